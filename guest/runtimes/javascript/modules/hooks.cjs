@@ -1,0 +1,97 @@
+// Module hooks that find the session's packages, and load a main module that is in no file.
+"use strict";
+
+const path = require("node:path");
+const { pathToFileURL } = require("node:url");
+const { Module } = require("./workspace.cjs");
+
+/** @typedef {{ url: string, source: string }} Main */
+/** @typedef {{ parentURL?: string, conditions: Iterable<string> }} Context */
+/** @typedef {(specifier: string, context?: Context) => any} Next */
+
+const RUNTIME = path.dirname(__dirname);
+/** Where hooks run on a Node without `registerHooks`. Also the name that `Main` is started by. */
+const THREAD = path.join(__dirname, "hooks-thread.mjs");
+const THREAD_URL = pathToFileURL(THREAD).href;
+/** `import` ignores NODE_PATH, but does search the `node_modules` beside an importer. */
+const BESIDE_PACKAGES = pathToFileURL(process.env.NODE_PATH?.split(path.delimiter)[0] ?? ".").href;
+
+/**
+ * Resolution, written once for both kinds of hook: it yields each result of `next`, and is sent
+ * that result back once it has settled.
+ * @param {Main | undefined} main
+ * @param {string} specifier
+ * @param {Context} context
+ * @param {Next} next
+ * @returns {Generator<any, object, any>}
+ */
+function* resolution(main, specifier, context, next) {
+  if (main && specifier === THREAD_URL) return { url: main.url, format: "module", shortCircuit: true };
+  try {
+    const found = yield next(specifier, context);
+    // A real file that has since taken the main module's name is another module.
+    return found.url === main?.url ? { ...found, url: `${found.url}?file` } : found;
+  } catch (first) {
+    let error = first;
+    if (isNotFound(first) && !/^[./]/.test(specifier)) {
+      try {
+        return yield next(specifier, { ...context, parentURL: BESIDE_PACKAGES });
+      } catch (second) {
+        if (!isNotFound(second)) error = second;
+      }
+    }
+    // Node looks for the words below, and then does not quote this line above the error.
+    throw withoutOurFrames(error); // node-do-not-add-exception-line
+  }
+}
+
+/** @param {any} error */
+function isNotFound(error) {
+  return error?.code === "ERR_MODULE_NOT_FOUND";
+}
+
+/** @param {unknown} error */
+function withoutOurFrames(error) {
+  if (error instanceof Error && error.stack) {
+    const ours = (/** @type {string} */ line) => line.includes(RUNTIME) || line.endsWith(".next (<anonymous>)");
+    error.stack = error.stack.split("\n").filter((line) => !ours(line)).join("\n");
+  }
+  return error;
+}
+
+/** @param {Main} [main] */
+function installInThisThread(main) {
+  /** @type {(specifier: string, context: Context, next: Next) => object} */
+  const resolve = (specifier, context, next) => {
+    const limit = Error.stackTraceLimit;
+    Error.stackTraceLimit += 10; // or the hook's frames push the user's line out of the trace
+    try {
+      const steps = resolution(main, specifier, context, next);
+      let step = steps.next();
+      while (!step.done) step = steps.next(step.value);
+      return step.value;
+    } finally {
+      Error.stackTraceLimit = limit;
+    }
+  };
+  Module.registerHooks({ resolve });
+  if (!main) return;
+
+  // Any load hook changes how Node loads CommonJS, so this one is gone once it has served.
+  const loading = Module.registerHooks({
+    /** @type {(url: string, context: Context, next: Next) => object} */
+    load(url, context, next) {
+      if (url !== main.url) return next(url, context);
+      loading.deregister();
+      return { format: "module", source: main.source, shortCircuit: true };
+    },
+  });
+}
+
+/** @param {Main} [main] */
+function install(main) {
+  if (Module.registerHooks) installInThisThread(main);
+  else Module.register(THREAD_URL, { data: main });
+}
+
+module.exports = { THREAD, install, resolution };
