@@ -1,0 +1,249 @@
+//! The one call path: a [`Call`] goes in, and [`Event`]s come out until one ends it.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Failure, Image, Outcome, SandboxId, Token};
+
+/// One thing to do in one sandbox.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Call {
+    /// Names the call to a later [`Signal`].
+    pub id: Token,
+    pub sandbox: SandboxId,
+    pub action: Action,
+    /// Whether the caller will answer [`Event::Ask`].
+    #[serde(default)]
+    pub answers_asks: bool,
+}
+
+impl Call {
+    pub fn new(sandbox: SandboxId, action: impl Into<Action>) -> Self {
+        Self { id: Token::random(), sandbox, action: action.into(), answers_asks: false }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Action {
+    Run(Run),
+    Upload(Upload),
+    /// Makes a download link for this path in the workspace.
+    Export(String),
+}
+
+impl Action {
+    /// The MCP tool that does this.
+    pub fn tool(&self) -> &'static str {
+        match self {
+            Self::Upload(_) => "upload_files",
+            Self::Export(_) => "export_file",
+            Self::Run(run) => match (run.mode, run.language) {
+                (Mode::Exec, _) => "sandbox_exec",
+                (Mode::Script, Language::Shell) => "execute_command",
+                (Mode::Script, _) => "execute_code",
+                (Mode::Cell { .. }, Language::Python) => "execute_python",
+                (Mode::Cell { .. }, _) => "execute_javascript",
+            },
+        }
+    }
+}
+
+impl From<Run> for Action {
+    fn from(run: Run) -> Self {
+        Self::Run(run)
+    }
+}
+
+impl From<Upload> for Action {
+    fn from(upload: Upload) -> Self {
+        Self::Upload(upload)
+    }
+}
+
+/// Code to run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Run {
+    pub mode: Mode,
+    pub language: Language,
+    pub code: String,
+    /// Without one, the mode's default applies.
+    #[serde(default)]
+    pub timeout_ms: Option<u64>,
+    /// Packages to install first.
+    #[serde(default)]
+    pub libraries: Vec<String>,
+}
+
+impl Run {
+    pub fn new(mode: Mode, language: Language, code: impl Into<String>) -> Self {
+        Self { mode, language, code: code.into(), timeout_ms: None, libraries: Vec::new() }
+    }
+
+    #[must_use]
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout_ms = Some(timeout.as_millis().try_into().unwrap_or(u64::MAX));
+        self
+    }
+
+    #[must_use]
+    pub fn libraries(mut self, libraries: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.libraries = libraries.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// The time that the caller asked for, before any limit.
+    pub fn requested_timeout(&self) -> Duration {
+        self.timeout_ms.map_or(self.mode.default_timeout(), Duration::from_millis)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Mode {
+    /// A fresh process under ClawQL's rules: `sh`, no packages, and a timeout that is clamped.
+    Exec,
+    /// A fresh process that can install packages. The shell is bash where there is one.
+    Script,
+    /// A cell of the session's live interpreter.
+    Cell { reset: bool },
+}
+
+impl Mode {
+    pub const fn default_timeout(self) -> Duration {
+        Duration::from_secs(match self {
+            Self::Script => 30,
+            Self::Exec | Self::Cell { .. } => 120,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Language {
+    Python,
+    JavaScript,
+    Shell,
+    Go,
+}
+
+impl Language {
+    pub const ALL: [Self; 4] = [Self::Python, Self::JavaScript, Self::Shell, Self::Go];
+
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Python => "python",
+            Self::JavaScript => "javascript",
+            Self::Shell => "shell",
+            Self::Go => "go",
+        }
+    }
+}
+
+impl fmt::Display for Language {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.name())
+    }
+}
+
+/// Files to put in `/workspace/files`. With none, the result is an upload link.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct Upload {
+    /// Ids of files stored on the bridge.
+    pub file_ids: Vec<String>,
+    pub files: Vec<InlineFile>,
+    /// Paths on the user's machine. Only a shim reads them, so they never cross the network.
+    #[serde(skip)]
+    pub host_paths: Vec<String>,
+}
+
+impl Upload {
+    pub fn of_ids(file_ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { file_ids: file_ids.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct InlineFile {
+    pub name: String,
+    pub content: String,
+    /// Whether `content` is base64 rather than the text itself.
+    #[serde(default)]
+    pub base64: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// Something that happened during a call. `Done` or `Failed` is the last.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Event {
+    /// A piece of output. The pieces of a stream add up to that stream in the outcome.
+    Output {
+        stream: Stream,
+        text: String,
+    },
+    /// A step of slow preparation, such as an install.
+    Progress {
+        message: String,
+    },
+    Image(Image),
+    /// A cell wants something of the caller's MCP servers, and waits for [`Signal::Answer`].
+    Ask {
+        id: u64,
+        request: Value,
+    },
+    Done(Box<Outcome>),
+    Failed(Failure),
+    /// An event of a newer bridge.
+    #[serde(other)]
+    Other,
+}
+
+impl Event {
+    /// The result of the call, if this event ends it.
+    pub fn into_result(self) -> Option<Result<Outcome, Failure>> {
+        match self {
+            Self::Done(outcome) => Some(Ok(*outcome)),
+            Self::Failed(failure) => Some(Err(failure)),
+            _ => None,
+        }
+    }
+
+    pub fn is_last(&self) -> bool {
+        matches!(self, Self::Done(_) | Self::Failed(_))
+    }
+}
+
+impl From<Result<Outcome, Failure>> for Event {
+    fn from(result: Result<Outcome, Failure>) -> Self {
+        result.map_or_else(Self::Failed, |outcome| Self::Done(Box::new(outcome)))
+    }
+}
+
+/// A message to a call that is under way.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Signal {
+    Cancel,
+    Answer { ask: u64, result: Result<Value, String> },
+}

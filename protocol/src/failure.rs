@@ -1,0 +1,104 @@
+//! Why a call could not be run.
+
+use std::error::Error;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Notice;
+
+/// A call that could not be run. Code that ran and failed is an [`Outcome`](crate::Outcome).
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct Failure {
+    /// Names the cause and, where there is one, the fix.
+    #[serde(rename = "error")]
+    pub message: String,
+    pub kind: FailureKind,
+    /// What else the caller should know, such as that the session had expired.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<Notice>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FailureKind {
+    /// The request is malformed.
+    Invalid,
+    /// The request is past a size limit.
+    TooLarge,
+    /// A file, link or sandbox does not exist.
+    NotFound,
+    /// The request is sound but the sandbox cannot do it: a missing runtime, a failed install.
+    Refused,
+    /// Too many sandboxes are live. Nothing ran; try again later.
+    Busy,
+    /// No sandbox could be started. Nothing ran.
+    Unavailable,
+    /// Something broke on the way, and the call may or may not have run.
+    #[serde(other)]
+    Unknown,
+}
+
+impl FailureKind {
+    /// Whether the call may safely go to another backend.
+    pub fn never_started(self) -> bool {
+        matches!(self, Self::Busy | Self::Unavailable)
+    }
+
+    pub fn http_status(self) -> u16 {
+        match self {
+            Self::Invalid => 400,
+            Self::NotFound => 404,
+            Self::TooLarge => 413,
+            Self::Refused => 422,
+            Self::Busy => 429,
+            Self::Unknown => 502,
+            Self::Unavailable => 503,
+        }
+    }
+}
+
+impl Failure {
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self { message: message.into(), kind, notices: Vec::new() }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(FailureKind::Invalid, message)
+    }
+
+    pub fn too_large(message: impl Into<String>) -> Self {
+        Self::new(FailureKind::TooLarge, message)
+    }
+
+    pub fn not_found(message: impl Into<String>) -> Self {
+        Self::new(FailureKind::NotFound, message)
+    }
+
+    pub fn refused(message: impl Into<String>) -> Self {
+        Self::new(FailureKind::Refused, message)
+    }
+
+    pub fn unavailable(message: impl Into<String>) -> Self {
+        Self::new(FailureKind::Unavailable, message)
+    }
+
+    pub fn unknown(message: impl Into<String>) -> Self {
+        Self::new(FailureKind::Unknown, message)
+    }
+
+    /// Puts `context` before the message.
+    #[must_use]
+    pub fn about(mut self, context: impl std::fmt::Display) -> Self {
+        self.message = format!("{context}: {}", self.message);
+        self
+    }
+}
+
+/// An error and all its causes on one line, since the useful words are often in the last.
+pub fn describe_error(error: &(dyn Error + 'static)) -> String {
+    let causes = std::iter::successors(Some(error), |&error| error.source());
+    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}

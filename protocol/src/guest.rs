@@ -1,0 +1,189 @@
+//! The HTTP API between a host and the guest in its sandbox.
+//!
+//! | Request | Body | Reply |
+//! |---|---|---|
+//! | `PUT /setup` | [`Setup`] | [`Hello`] |
+//! | `POST /runs/ID` | [`RunRequest`] | [`GuestEvent`]s as SSE |
+//! | `DELETE /runs/ID` | | Cancels the run |
+//! | `POST /answers/ID` | The answer to an [`Ask`] | |
+//! | `PUT /files/NAME` | The bytes | The path written, as JSON |
+//! | `GET /files/PATH` | | The file, or a directory as ZIP, named by [`FILE_NAME`] |
+//! | `GET /workspace` | | A tar archive, or 304 if it is as [`FINGERPRINT`] says |
+//! | `PUT /workspace` | A tar archive, or nothing | Restores it |
+//!
+//! Names and paths are percent-encoded. A refusal is a [`Failure`] as JSON.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Failure, Image, Language, Mode, Stream};
+
+/// Raised with any change that one side would misread, as images and hosts are upgraded apart.
+pub const VERSION: u32 = 1;
+
+/// Where an image's guest listens.
+pub const PORT: u16 = 8080;
+/// Holds the bearer that a listening guest demands, since the code that it runs can reach its port.
+pub const TOKEN_VARIABLE: &str = "SANDBRIDGE_GUEST_TOKEN";
+
+pub const FILE_NAME: &str = "x-file-name";
+pub const FILE_SIZE: &str = "x-file-size";
+pub const FINGERPRINT: &str = "x-fingerprint";
+/// On the answer to [`Ask::Package`]: a [`PackageHead`] as percent-encoded JSON.
+pub const PACKAGE_HEAD: &str = "x-package-head";
+
+/// Paths in a sandbox that has a filesystem of its own.
+pub const WORKSPACE: &str = "/workspace";
+pub const STATE: &str = "/sandbox";
+
+/// How a sandbox is laid out and limited. Only the first one that a guest receives takes effect.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::struct_excessive_bools, reason = "independent switches")]
+pub struct Setup {
+    pub version: u32,
+    pub workspace: String,
+    /// The user's own directory does not count toward the disk limit.
+    pub workspace_is_users: bool,
+    /// A private directory for packages, caches and the runs' own files.
+    pub state: String,
+    /// Whether `/tmp` belongs to this sandbox, and so may be emptied.
+    pub own_tmp: bool,
+    /// `PATH`, where it is not the image's.
+    pub path: Option<String>,
+    /// The Python to use, where it is not the first on `PATH`.
+    pub python: Option<String>,
+    /// A Go build cache that holds the standard library, where it is not the image's.
+    pub go_cache: Option<String>,
+    pub env: BTreeMap<String, String>,
+    pub limits: Limits,
+    /// Whether `/sys/fs/cgroup` shows a group that holds this sandbox to its limits.
+    pub in_cgroup: bool,
+    /// The port for the package mirror; 0 is any.
+    pub mirror_port: u16,
+    /// Whether to start the next process before it is asked for.
+    pub spares: bool,
+    /// What the first run will probably be.
+    pub expect: Option<Expected>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limits {
+    pub memory: u64,
+    pub processes: u64,
+    pub disk: u64,
+    pub file: u64,
+}
+
+impl Limits {
+    /// The limit to give the kernel: the guest needs a few tasks of its own to end a run.
+    pub fn hard_processes(&self) -> u64 {
+        self.processes.saturating_add(16)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Expected {
+    pub mode: Mode,
+    pub language: Language,
+    pub packages: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hello {
+    pub version: u32,
+    /// Whether a workspace has been restored into this guest.
+    pub restored: bool,
+    /// The image's registries. They are given only by the first hello, before any code has run.
+    pub registries: Option<Registries>,
+}
+
+/// Where packages come from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Registries {
+    pub pip: Option<String>,
+    pub npm: Option<String>,
+    pub go: Option<String>,
+    pub sumdb: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RunRequest {
+    pub language: Language,
+    pub task: Task,
+    pub timeout_ms: u64,
+    /// Bytes to keep of each stream.
+    pub output_limit: usize,
+    pub value_limit: usize,
+    /// Whether this run carries requests to the package mirror.
+    pub packages: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Task {
+    Code { mode: Mode, code: String },
+    Install { libraries: Vec<String> },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum GuestEvent {
+    Output { stream: Stream, text: String },
+    Image(Image),
+    Ask { id: u64, ask: Ask },
+    Exit(Exit),
+    Failed(Failure),
+}
+
+/// The two things that a sandbox can ask of its host.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Ask {
+    /// Answered with [`PACKAGE_HEAD`] and the download as the body.
+    Package(PackageRequest),
+    /// Answered with a `Result<Value, String>` as JSON.
+    Mcp(Value),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PackageRequest {
+    pub method: String,
+    /// The mirror's address in the sandbox, for the links in index pages.
+    pub base: String,
+    /// What follows `base`, starting with a slash.
+    pub path: String,
+    pub accept: Option<String>,
+    pub range: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PackageHead {
+    pub status: u16,
+    pub headers: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Exit {
+    pub code: Option<i32>,
+    pub signal: Option<i32>,
+    pub duration_ms: u64,
+    pub value: Option<String>,
+    pub observed: Vec<Observation>,
+}
+
+/// A fact about a run. The host puts it into words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Observation {
+    TimedOut,
+    Cancelled,
+    OutputCut { stream: Stream, bytes: u64 },
+    ValueCut { bytes: u64 },
+    ImagesDropped,
+    OutOfMemory,
+    TooManyProcesses,
+    DiskFull,
+    /// The interpreter died during this cell.
+    InterpreterDied,
+    /// The interpreter had died before this cell, which ran in a new one.
+    InterpreterReplaced,
+}

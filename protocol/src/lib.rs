@@ -1,0 +1,17 @@
+//! Sandbridge's wire types: calls, events, results, ids and errors. No I/O.
+//!
+//! This crate is internal. The types that `sandbridge-client` re-exports are stable through it.
+
+mod backend;
+mod call;
+mod failure;
+pub mod guest;
+mod ids;
+mod outcome;
+pub mod sse;
+
+pub use backend::{Abilities, Backend};
+pub use call::{Action, Call, Event, InlineFile, Language, Mode, Run, Signal, Stream, Upload};
+pub use failure::{Failure, FailureKind, describe_error};
+pub use ids::{SandboxId, SessionId, Token};
+pub use outcome::{BridgeInfo, Image, LiveSandbox, Notice, NoticeKind, Outcome};

@@ -1,0 +1,167 @@
+//! What calls and queries return.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Abilities, Backend, Failure, SandboxId};
+
+/// The result object of every tool and of `POST /exec`. The first fields are ClawQL's.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct Outcome {
+    pub stdout: String,
+    pub stderr: String,
+    /// -1 when the code did not exit by itself.
+    pub exit_code: i32,
+    pub success: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backend: Option<Backend>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration_ms: Option<u64>,
+    /// The signal that ended the code, unless a timeout or a cancellation sent it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signal: Option<i32>,
+    /// A cell's last expression.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
+    /// The paths that an upload wrote.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<Vec<String>>,
+    /// A download or upload link.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// A download link as Markdown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub link: Option<String>,
+    /// A copy of an export on the user's machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<Notice>,
+}
+
+impl Default for Outcome {
+    fn default() -> Self {
+        Self {
+            stdout: String::new(),
+            stderr: String::new(),
+            exit_code: -1,
+            success: false,
+            sandbox_id: None,
+            backend: None,
+            error: None,
+            duration_ms: None,
+            signal: None,
+            value: None,
+            files: None,
+            url: None,
+            link: None,
+            path: None,
+            notices: Vec::new(),
+        }
+    }
+}
+
+impl Outcome {
+    pub fn succeeded() -> Self {
+        Self { exit_code: 0, success: true, ..Self::default() }
+    }
+
+    pub fn has_notice(&self, kind: NoticeKind) -> bool {
+        self.notices.iter().any(|notice| notice.kind == kind)
+    }
+}
+
+impl From<Failure> for Outcome {
+    fn from(failure: Failure) -> Self {
+        Self { error: Some(failure.message), notices: failure.notices, ..Self::default() }
+    }
+}
+
+/// Something observed beside the code's own output: what happened, and what to do about it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Notice {
+    pub kind: NoticeKind,
+    pub message: String,
+}
+
+impl Notice {
+    pub fn new(kind: NoticeKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum NoticeKind {
+    Timeout,
+    Cancelled,
+    Truncated,
+    OutOfMemory,
+    Limit,
+    Blocked,
+    StateLost,
+    SessionExpired,
+    NewSession,
+    Fallback,
+    NotSaved,
+    Hint,
+    /// A kind of a newer bridge.
+    #[serde(other)]
+    Other,
+}
+
+/// A picture that a cell drew.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Image {
+    pub mime_type: String,
+    /// Base64.
+    pub data: String,
+}
+
+impl Image {
+    /// The most base64 characters that MCP hosts are known to take in one image.
+    pub const MAX_DATA: usize = 1_000_000;
+    pub const MAX_PER_CALL: usize = 8;
+}
+
+/// A sandbox that a bridge is keeping.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct LiveSandbox {
+    pub sandbox_id: SandboxId,
+    /// Milliseconds since the Unix epoch.
+    pub started_at: u64,
+}
+
+impl LiveSandbox {
+    pub fn new(sandbox_id: SandboxId, started_at: u64) -> Self {
+        Self { sandbox_id, started_at }
+    }
+}
+
+/// What a bridge says of itself.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct BridgeInfo {
+    pub version: String,
+    /// Which of the bridge's secrets the caller used: `current` or `previous`.
+    pub secret: String,
+    pub abilities: Abilities,
+}
+
+impl BridgeInfo {
+    pub fn new(secret: &str, abilities: Abilities) -> Self {
+        Self { version: env!("CARGO_PKG_VERSION").to_owned(), secret: secret.to_owned(), abilities }
+    }
+}
