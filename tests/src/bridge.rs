@@ -1,0 +1,208 @@
+//! The two servers of the HTTP routes: the Worker in workerd, and `sandbridge serve`.
+
+use std::collections::BTreeMap;
+use std::process::{Command, Stdio};
+use std::sync::{LazyLock, Mutex, OnceLock};
+use std::time::Duration;
+
+use reqwest::Method;
+use reqwest::blocking::{Body, Client, RequestBuilder};
+use serde_json::Value;
+
+use crate::machine::variable;
+use crate::{Machine, NATIVE, Process, Settings, provided, unique};
+
+/// An HTTP client that carries no credentials.
+pub fn http() -> &'static Client {
+    static CLIENT: LazyLock<Client> = LazyLock::new(|| {
+        let builder = Client::builder().no_proxy().pool_max_idle_per_host(0);
+        builder.timeout(Duration::from_mins(4)).build().expect("an HTTP client")
+    });
+    &CLIENT
+}
+
+/// Which program serves the routes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Server {
+    /// `sandbridge serve`.
+    Serve,
+    /// The Worker, with real containers.
+    Worker,
+}
+
+/// A running bridge.
+pub struct Bridge {
+    /// Where it listens, without a trailing slash.
+    pub url: String,
+    /// Its `BRIDGE_SECRET`.
+    pub secret: String,
+    /// Absent for the Worker that `scripts/test` started.
+    pub process: Option<Process>,
+    machine: Machine,
+}
+
+impl Bridge {
+    /// A bridge with these settings, which all tests that ask for the same ones share.
+    pub fn shared(server: Server, settings: &Settings) -> &'static Self {
+        type Slot = &'static OnceLock<Bridge>;
+        static BRIDGES: Mutex<BTreeMap<String, Slot>> = Mutex::new(BTreeMap::new());
+        let slot: Slot = BRIDGES
+            .lock()
+            .expect("no panic under this lock")
+            .entry(format!("{server:?} {settings:?}"))
+            .or_insert_with(|| Box::leak(Box::default()));
+        slot.get_or_init(|| match (server, settings) {
+            (Server::Worker, []) => Self {
+                url: provided("WORKER_URL").trim_end_matches('/').into(),
+                secret: provided("WORKER_SECRET"),
+                process: None,
+                machine: Machine::default(),
+            },
+            _ => Self::private(server, settings).stopped_at_exit(),
+        })
+    }
+
+    /// A bridge for one test, stopped when dropped.
+    pub fn private(server: Server, settings: &Settings) -> Self {
+        Self::start(server, settings, 0, &unique(), "")
+    }
+
+    /// A bridge with a chosen port (0 for any) and secrets.
+    pub fn start(
+        server: Server,
+        settings: &Settings,
+        port: u16,
+        secret: &str,
+        previous: &str,
+    ) -> Self {
+        let machine = Machine::on(NATIVE.name());
+        let (mut command, ready) = match server {
+            Server::Serve => {
+                let address = format!("127.0.0.1:{port}");
+                (machine.command(&["serve", "--listen", &address]), "listening on ")
+            }
+            Server::Worker => {
+                let mut dev = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/dev"));
+                dev.env("PORT", if port == 0 { free_port() } else { port }.to_string());
+                (dev, "ready on ")
+            }
+        };
+        command.envs(settings.iter().map(|(name, value)| (variable(name), value)));
+        command.env("BRIDGE_SECRET", secret).env("BRIDGE_SECRET_PREVIOUS", previous);
+        let mut process = Process::logged(&mut command);
+        let url = format!("http://{}", process.announced(&format!("{ready}http://")));
+        Self { url, secret: secret.into(), process: Some(process), machine }
+    }
+
+    /// Statics are never dropped, so a watcher does it when our end of its stdin closes.
+    fn stopped_at_exit(self) -> Self {
+        let id = self.process.as_ref().expect("our own bridge").id().to_string();
+        let script = r#"read -r _; kill "$1"; sleep 10; rm -rf "$2" "$3""#;
+        let log = self.process.as_ref().expect("our own bridge").log_path();
+        let watcher = Command::new("sh")
+            .args(["-c", script, "watcher", &id, &self.machine.path("")])
+            .arg(log)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn();
+        std::mem::forget(watcher.expect("a watcher"));
+        self
+    }
+
+    /// Points `machine`'s shim at this bridge.
+    pub fn serving(&self, machine: Machine) -> Machine {
+        machine.set(&[("bridge-url", &self.url), ("token", &self.secret)])
+    }
+
+    /// A new machine whose shim uses this bridge.
+    pub fn client(&self) -> Machine {
+        self.serving(Machine::default())
+    }
+
+    /// A request without the bearer.
+    pub fn anonymous(&self, method: Method, path: &str) -> RequestBuilder {
+        http().request(method, format!("{}{path}", self.url))
+    }
+
+    /// A POST with the bearer.
+    pub fn post(&self, path: &str) -> RequestBuilder {
+        self.anonymous(Method::POST, path).bearer_auth(&self.secret)
+    }
+
+    /// The result of a `POST /exec` that must answer 200.
+    #[track_caller]
+    pub fn exec(&self, body: &Value) -> Value {
+        let response = self.post("/exec").json(body).send().expect("an answer");
+        assert_eq!(response.status(), 200, "{:?}", response.text());
+        response.json().expect("JSON")
+    }
+
+    /// Stores a file with `POST /files`, and returns its id.
+    #[track_caller]
+    pub fn store(&self, name: &str, content: impl Into<Body>) -> String {
+        let request = self.post("/files").query(&[("name", name)]).body(content);
+        let answer: Value =
+            request.send().and_then(reqwest::blocking::Response::json).expect("JSON");
+        answer["id"].as_str().unwrap_or_else(|| panic!("no id in {answer}")).into()
+    }
+
+    /// The ids of its live sandboxes.
+    pub fn sandboxes(&self) -> Vec<String> {
+        let list = self.client().sandbridge(&["sessions", "list", "--json"]).json();
+        let entries = list.as_array().unwrap_or_else(|| panic!("not a list: {list}"));
+        entries.iter().map(|entry| entry["sandboxId"].as_str().expect("an id").into()).collect()
+    }
+
+    /// Ends a sandbox if it is still there, so that it does not count against later tests.
+    pub fn end(&self, sandbox: &str) {
+        self.client().sandbridge(&["sessions", "end", sandbox]);
+    }
+
+    /// A new session id, whose sandbox is ended when it is dropped.
+    pub fn lease(&self) -> Lease<'_> {
+        let id = unique();
+        Lease { bridge: self, sandbox: format!("session-{id}"), id }
+    }
+
+    /// The audit lines so far.
+    pub fn audit(&self) -> Vec<Value> {
+        let log = self.process.as_ref().expect("our own bridge").log();
+        let objects = log.lines().filter_map(|line| line.get(line.find('{')?..=line.rfind('}')?));
+        let objects = objects.filter_map(|text| serde_json::from_str::<Value>(text).ok());
+        objects.filter(|line| line.get("requestId").is_some()).collect()
+    }
+}
+
+/// A session on a bridge, for tests that speak HTTP.
+pub struct Lease<'a> {
+    bridge: &'a Bridge,
+    /// Its `sessionId`.
+    pub id: String,
+    /// Its `sandboxId`.
+    pub sandbox: String,
+}
+
+impl Lease<'_> {
+    /// The `/exec` body that runs a shell snippet here.
+    pub fn body(&self, code: &str) -> Value {
+        serde_json::json!({"code": code, "language": "shell", "sessionId": self.id})
+    }
+
+    /// Runs a shell snippet here through `/exec`.
+    #[track_caller]
+    pub fn sh(&self, code: &str) -> Value {
+        self.bridge.exec(&self.body(code))
+    }
+}
+
+impl Drop for Lease<'_> {
+    fn drop(&mut self) {
+        self.bridge.end(&self.sandbox);
+    }
+}
+
+fn free_port() -> u16 {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").expect("a free port");
+    listener.local_addr().expect("its address").port()
+}

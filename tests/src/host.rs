@@ -1,0 +1,219 @@
+//! An MCP host: rmcp's client, connected to a shim or to a bridge's `/mcp`.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, ProgressNotificationParam, ProtocolVersion,
+    ServerResult,
+};
+use rmcp::service::{
+    ClientLifecycleMode, ClientServiceExt, NotificationContext, PeerRequestOptions, RequestHandle,
+    RunningService,
+};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::{ClientHandler, RoleClient};
+use serde_json::Value;
+
+use crate::{Bridge, Machine, Process, Reply, Route, Settings, block_on, eventually, target};
+
+/// A generation of the protocol.
+#[derive(Clone, Copy, Debug)]
+pub enum Era {
+    /// 2025-11-25 and older, which begin with `initialize`.
+    Legacy,
+    /// 2026-07-28.
+    Stateless,
+}
+
+impl Era {
+    fn lifecycle(self) -> ClientLifecycleMode {
+        match self {
+            Self::Legacy => ClientLifecycleMode::Initialize,
+            Self::Stateless => ClientLifecycleMode::Discover {
+                preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+            },
+        }
+    }
+}
+
+#[derive(Default)]
+struct Listener(Mutex<Vec<ProgressNotificationParam>>);
+
+impl ClientHandler for Listener {
+    fn on_progress(
+        &self,
+        progress: ProgressNotificationParam,
+        _: NotificationContext<RoleClient>,
+    ) -> impl Future<Output = ()> {
+        lock(&self.0).push(progress);
+        std::future::ready(())
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A connected client. When dropped, it ends the sandboxes that it used on a bridge.
+pub struct Host {
+    client: RunningService<RoleClient, Listener>,
+    shim: Option<Mutex<Process>>,
+    sandboxes: Mutex<BTreeSet<String>>,
+    /// The bridge behind it, if any.
+    pub bridge: Option<&'static Bridge>,
+    /// Where its shim runs.
+    pub machine: Machine,
+}
+
+impl Host {
+    /// A machine for the target's shim.
+    pub fn machine() -> Machine {
+        if target().plain_user { Machine::of_plain_user() } else { Machine::default() }
+    }
+
+    /// Connects to the target in the era that hosts use by default on its transport.
+    pub fn start(settings: &Settings) -> Arc<Self> {
+        let era = if target().has_shim() { Era::Legacy } else { Era::Stateless };
+        Self::connect(Self::machine(), settings, era)
+    }
+
+    /// Connects to the target. `settings` go to whatever runs the code; `machine` has the shim's.
+    pub fn connect(machine: Machine, settings: &Settings, era: Era) -> Arc<Self> {
+        Arc::new(match target().route {
+            Route::Local => {
+                let backend = target().backend.name();
+                Self::spawn(machine.set(&[("backend", backend)]).set(settings), &[], era)
+            }
+            Route::Forwarded(server) => {
+                let bridge = Bridge::shared(server, settings);
+                let mut host = Self::spawn(bridge.serving(machine), &[], era);
+                host.bridge = Some(bridge);
+                host
+            }
+            Route::Direct(server) => Self::dial(Bridge::shared(server, settings), machine, era),
+        })
+    }
+
+    /// Connects to `sandbridge mcp FLAGS`, whatever the target.
+    pub fn stdio(machine: &Machine, flags: &[&str]) -> Arc<Self> {
+        Arc::new(Self::spawn(machine.clone(), flags, Era::Legacy))
+    }
+
+    fn spawn(machine: Machine, flags: &[&str], era: Era) -> Self {
+        let (shim, stdin, stdout) = Process::piped(machine.command(&["mcp"]).args(flags));
+        let client = block_on(async {
+            let stdout = tokio::process::ChildStdout::from_std(stdout).expect("a pipe");
+            let stdin = tokio::process::ChildStdin::from_std(stdin).expect("a pipe");
+            Listener::default().serve_with_lifecycle((stdout, stdin), era.lifecycle()).await
+        });
+        let (client, shim) = (client.expect("a handshake"), Some(Mutex::new(shim)));
+        Self { client, shim, sandboxes: Mutex::default(), bridge: None, machine }
+    }
+
+    fn dial(bridge: &'static Bridge, machine: Machine, era: Era) -> Self {
+        let config = StreamableHttpClientTransportConfig::with_uri(format!("{}/mcp", bridge.url));
+        let client = block_on(async {
+            let transport =
+                StreamableHttpClientTransport::from_config(config.auth_header(&bridge.secret));
+            Listener::default().serve_with_lifecycle(transport, era.lifecycle()).await
+        });
+        let client = client.expect("a handshake");
+        Self { client, shim: None, sandboxes: Mutex::default(), bridge: Some(bridge), machine }
+    }
+
+    /// The shim's process, if there is one.
+    pub fn shim(&self) -> Option<MutexGuard<'_, Process>> {
+        self.shim.as_ref().map(lock)
+    }
+
+    /// Closes the connection, as a host does when its user quits.
+    pub fn hang_up(&self) {
+        self.client.cancellation_token().cancel();
+    }
+
+    /// The tools on offer, as JSON.
+    pub fn tools(&self) -> Vec<Value> {
+        let tools = block_on(self.client.list_all_tools()).expect("a list of tools");
+        tools.iter().map(|tool| serde_json::json!(tool)).collect()
+    }
+
+    /// Sends a call with exactly these arguments, and does not wait.
+    pub fn begin(&self, tool: &str, arguments: Value) -> Pending<'_> {
+        let mut params = CallToolRequestParams::new(tool.to_owned());
+        params.arguments = serde_json::from_value(arguments).expect("an object");
+        let options = PeerRequestOptions::with_timeout(Duration::from_mins(5));
+        let sent =
+            self.client.send_cancellable_request(CallToolRequest::new(params).into(), options);
+        Pending { host: self, request: block_on(sent).expect("an open connection") }
+    }
+
+    /// Makes a call with exactly these arguments.
+    #[track_caller]
+    pub fn call(&self, tool: &str, arguments: Value) -> Reply {
+        self.begin(tool, arguments).reply()
+    }
+
+    /// Asserts that `work` raises the shim's peak memory by less than 30 MB, where that is known.
+    #[track_caller]
+    pub fn in_flat_memory<T>(&self, work: impl FnOnce() -> T) -> T {
+        let peak = || self.shim()?.peak_memory();
+        let before = peak();
+        let outcome = work();
+        if let Some((before, after)) = before.zip(peak()) {
+            assert!(after < before + 30_000_000, "the shim grew from {before} to {after} bytes");
+        }
+        outcome
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        self.hang_up();
+        if let Some(bridge) = self.bridge {
+            lock(&self.sandboxes).iter().for_each(|sandbox| bridge.end(sandbox));
+        }
+    }
+}
+
+/// A call in flight.
+pub struct Pending<'a> {
+    host: &'a Host,
+    request: RequestHandle<RoleClient>,
+}
+
+impl Pending<'_> {
+    /// The messages of its progress notifications so far, joined in order.
+    pub fn progress(&self) -> String {
+        let mut notes = lock(&self.host.client.service().0).clone();
+        notes.retain(|note| note.progress_token == self.request.progress_token);
+        notes.sort_by(|one, other| one.progress.total_cmp(&other.progress));
+        notes.into_iter().filter_map(|note| note.message).collect()
+    }
+
+    /// Waits until its progress has shown `text`.
+    #[track_caller]
+    pub fn showing(self, text: &str) -> Self {
+        eventually(&format!("progress shows {text:?}"), || self.progress().contains(text));
+        self
+    }
+
+    /// Cancels it.
+    pub fn cancel(self) {
+        block_on(self.request.cancel(None)).expect("an open connection");
+    }
+
+    /// Waits for its result.
+    #[track_caller]
+    pub fn reply(self) -> Reply {
+        let reply = match block_on(self.request.await_response()) {
+            Ok(ServerResult::CallToolResult(result)) => Reply::new(&serde_json::json!(result)),
+            other => panic!("not a tool result: {other:?}"),
+        };
+        let sandbox = reply["sandboxId"].as_str().filter(|id| !id.starts_with("ephemeral-"));
+        lock(&self.host.sandboxes).extend(sandbox.map(String::from));
+        reply
+    }
+}

@@ -1,0 +1,97 @@
+//! Calls that carry one `sessionId`, with a short form for each tool.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use crate::{Host, Pending, Reply, Settings, unique};
+
+/// One session of one host.
+pub struct Session {
+    /// The connection that it uses.
+    pub host: Arc<Host>,
+    /// Its `sessionId`.
+    pub id: String,
+}
+
+impl Session {
+    /// A new session on the target, with default settings.
+    pub fn start() -> Self {
+        Self::with(&[])
+    }
+
+    /// A new session on the target, with these settings.
+    pub fn with(settings: &Settings) -> Self {
+        Self::on(Host::start(settings))
+    }
+
+    /// A new session of `host`.
+    pub fn on(host: Arc<Host>) -> Self {
+        Self { host, id: unique() }
+    }
+
+    /// Another session of the same host.
+    pub fn neighbour(&self) -> Self {
+        Self::on(self.host.clone())
+    }
+
+    /// Sends a call, and does not wait.
+    pub fn begin(&self, tool: &str, mut arguments: Value) -> Pending<'_> {
+        arguments["sessionId"] = json!(self.id);
+        self.host.begin(tool, arguments)
+    }
+
+    /// Makes a call.
+    #[track_caller]
+    pub fn call(&self, tool: &str, arguments: Value) -> Reply {
+        self.begin(tool, arguments).reply()
+    }
+
+    /// `sandbox_exec`.
+    #[track_caller]
+    pub fn exec(&self, language: &str, code: &str) -> Reply {
+        self.call("sandbox_exec", json!({"language": language, "code": code}))
+    }
+
+    /// `execute_code`.
+    #[track_caller]
+    pub fn code(&self, language: &str, code: &str) -> Reply {
+        self.call("execute_code", json!({"language": language, "code": code, "timeout": 120}))
+    }
+
+    /// `execute_command`.
+    #[track_caller]
+    pub fn sh(&self, command: &str) -> Reply {
+        self.call("execute_command", json!({"command": command}))
+    }
+
+    /// `execute_python`.
+    #[track_caller]
+    pub fn py(&self, code: &str) -> Reply {
+        self.call("execute_python", json!({"code": code}))
+    }
+
+    /// `execute_javascript`.
+    #[track_caller]
+    pub fn js(&self, code: &str) -> Reply {
+        self.call("execute_javascript", json!({"code": code}))
+    }
+
+    /// `export_file`.
+    #[track_caller]
+    pub fn export(&self, path: &str) -> Reply {
+        self.call("export_file", json!({"file_path": path}))
+    }
+
+    /// `upload_files` with one inline text file.
+    #[track_caller]
+    pub fn upload(&self, name: &str, content: &str) -> Reply {
+        self.call("upload_files", json!({"files": [{"name": name, "content": content}]}))
+    }
+
+    /// Asserts that the session still answers.
+    #[track_caller]
+    pub fn assert_alive(&self) {
+        assert_eq!(self.sh("echo alive").ok(), "alive\n");
+    }
+}

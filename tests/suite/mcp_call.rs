@@ -1,0 +1,149 @@
+//! `mcp` inside Python: the shim's door to the user's other MCP servers.
+
+use sandbridge_tests::{
+    Era, Host, Machine, Session, assert_mentions, binary, mock, provided, requests, target,
+};
+use serde_json::{Value, json};
+use wiremock::{Request, ResponseTemplate};
+
+/// The reference filesystem server, over the machine's `shared` directory.
+fn filesystem() -> Value {
+    let server = format!(
+        "{}/@modelcontextprotocol/server-filesystem/dist/index.js",
+        provided("NODE_MODULES")
+    );
+    json!({"command": "${NO_SUCH_VARIABLE:-node}", "args": [server, "${SHARED}"]})
+}
+
+fn session_with(servers: &Value, configure: impl FnOnce(Machine) -> Machine) -> Session {
+    let machine = Host::machine();
+    machine.write("shared/note.txt", "from the host");
+    let config = machine.write("config/.mcp.json", json!({"mcpServers": servers}).to_string());
+    let machine =
+        machine.clone().env("SHARED", machine.path("shared")).set(&[("mcp-config", &config)]);
+    // Without isolation a sandbox could write any file, so there the user must vouch for it.
+    let trust = (!target().abilities().confined).to_string();
+    let machine = configure(machine.set(&[("trust-mcp-config", &trust)]));
+    Session::on(Host::connect(machine, &[], Era::Legacy))
+}
+
+#[test]
+fn the_door_is_shut_by_default() {
+    Session::start().py("mcp.call('files', 'list_allowed_directories')").failed(&["mcp"]).quiet();
+}
+
+#[test]
+fn a_cell_calls_the_reference_server() {
+    if !target().has_shim() {
+        return;
+    }
+    let session = session_with(&json!({"files": filesystem()}), |machine| machine);
+    let machine = &session.host.machine;
+    machine.write("config/.mcp.json", "read once, at start");
+    let (note, copy) = (machine.path("shared/note.txt"), machine.path("shared/copy.txt"));
+    assert_mentions(
+        session.py(&format!("mcp.call('files', 'read_text_file', path={note:?})")).value().unwrap(),
+        &["from the host"],
+    );
+    session
+        .py(&format!("mcp.call('files', 'write_file', path={copy:?}, content='é' * 100000)"))
+        .ok();
+    assert_eq!(machine.read("shared/copy.txt"), Some("é".repeat(100_000)));
+    for listing in ["mcp.list_tools()", "mcp.help()"] {
+        assert_mentions(
+            session.py(&format!("print({listing})")).ok(),
+            &["files", "read_text_file"],
+        );
+    }
+    session
+        .py(&format!("mcp.call('files', 'read_text_file', path={note:?} + '.gone')"))
+        .failed(&["ENOENT"]);
+    session.py("mcp.call('no' + 'body', 'tool')").failed(&["nobody"]);
+    assert_eq!(session.py("len(mcp.failed)").value(), Some("0"));
+}
+
+#[test]
+fn the_allow_list_narrows_the_door() {
+    if !target().has_shim() {
+        return;
+    }
+    let servers = json!({"files": filesystem(), "other": filesystem()});
+    let session =
+        session_with(&servers, |machine| machine.set(&[("mcp-allow", "files:read_text_file")]));
+    let note = session.host.machine.path("shared/note.txt");
+    session.py(&format!("mcp.call('files', 'read_text_file', path={note:?})")).ok();
+    session
+        .py(&format!("mcp.call('files', 'write_file', path={note:?}, content='changed')"))
+        .failed(&["mcp-allow"]);
+    session.py(&format!("mcp.call('other', 'read_text_file', path={note:?})")).failed(&[]);
+    assert!(!session.py("print(mcp.list_tools())").ok().contains("write_file"));
+    assert_eq!(session.host.machine.read("shared/note.txt").unwrap(), "from the host");
+}
+
+/// A legacy HTTP server that wants a bearer, and whose every tool echoes its arguments.
+fn echo(request: &Request) -> ResponseTemplate {
+    if request.headers.get("authorization").is_none_or(|given| given != "Bearer door-key-91") {
+        return ResponseTemplate::new(401);
+    }
+    let Ok(message) = request.body_json::<Value>() else { return ResponseTemplate::new(405) };
+    let (field, answer) = match message["method"].as_str() {
+        _ if message["id"].is_null() => return ResponseTemplate::new(202),
+        Some("initialize") => (
+            "result",
+            json!({
+                "protocolVersion": "2025-06-18",
+                "capabilities": {"tools": {}},
+                "serverInfo": {"name": "echo", "version": "1"},
+            }),
+        ),
+        Some("tools/list") => {
+            ("result", json!({"tools": [{"name": "echo", "inputSchema": {"type": "object"}}]}))
+        }
+        Some("tools/call") => (
+            "result",
+            json!({"content": [{"type": "text", "text": message["params"]["arguments"].to_string()}]}),
+        ),
+        _ => ("error", json!({"code": -32601, "message": "Method not found"})),
+    };
+    ResponseTemplate::new(200)
+        .set_body_json(json!({"jsonrpc": "2.0", "id": message["id"], field: answer}))
+}
+
+#[test]
+fn an_http_server_is_reached_lazily_and_its_key_stays_on_the_host() {
+    if !target().has_shim() {
+        return;
+    }
+    let server = mock(echo);
+    let web =
+        json!({"type": "http", "url": server.uri(), "headers": {"Authorization": "Bearer ${KEY}"}});
+    let session = session_with(&json!({"web": web}), |machine| machine.env("KEY", "door-key-91"));
+    session.py("1").ok();
+    assert!(requests(&server).is_empty());
+    assert_mentions(
+        session.py("mcp.call('web', 'echo', server='s1', tool='t2')").value().unwrap(),
+        &["s1", "t2"],
+    );
+    assert!(
+        !session.py("print(sh('env'), mcp.help(), mcp.list_tools())").ok().contains("door-key-91")
+    );
+}
+
+#[test]
+fn a_server_that_dies_hangs_or_is_sandbridge_raises_and_shows_as_failed() {
+    if !target().has_shim() {
+        return;
+    }
+    let servers = json!({
+        "dies": {"command": "false"},
+        "hangs": {"command": "sleep", "args": ["200"], "timeout": 1000},
+        "missing": {"command": "no-such-program"},
+        "itself": {"command": binary(), "args": ["mcp", "--backend", "host"]},
+    });
+    let session = session_with(&servers, |machine| machine);
+    for name in ["dies", "hangs", "missing"] {
+        session.py(&format!("mcp.call('{name}', 'tool')")).failed(&[]).quiet();
+        assert_eq!(session.py(&format!("'{name}' in mcp.failed")).value(), Some("True"));
+    }
+    session.py("mcp.call('itself', 'execute_command', command='true')").failed(&[]);
+}

@@ -1,0 +1,79 @@
+//! Output is kept as written, stays text, streams, and is capped.
+
+use sandbridge_tests::{Session, eventually};
+use serde_json::json;
+
+use crate::{AWAIT_GO, SMALL};
+
+#[test]
+fn output_is_kept_byte_for_byte_and_stays_text() {
+    let session = Session::start();
+    for (command, stdout, exit_code) in [
+        (r"printf 'top\n\n\nk=7'; exit 3", "top\n\n\nk=7", 3),
+        (r"printf ' a\r\n\tb \033[1m\000'", " a\r\n\tb \u{1b}[1m\0", 0),
+        (r"printf 'a\377b'", "a\u{fffd}b", 0),
+        (r"printf 'cut\360\237'", "cut\u{fffd}", 0),
+        (r"printf '\n\ndata: {}\n\n'", "\n\ndata: {}\n\n", 0),
+    ] {
+        let reply = session.sh(command);
+        assert_eq!((reply.text("stdout"), &reply["exitCode"]), (stdout, &json!(exit_code)));
+    }
+}
+
+#[test]
+fn output_of_children_and_c_code_is_in_order() {
+    let session = Session::start();
+    let code = r#"import os,ctypes; print("p1"); os.system("echo p2"); c=ctypes.CDLL(None); c.puts(b"p3"); c.fflush(None); print("p4")"#;
+    for reply in [session.exec("python", code), session.code("python", code), session.py(code)] {
+        assert_eq!(reply.ok(), "p1\np2\np3\np4\n");
+    }
+}
+
+#[test]
+fn output_streams_as_progress_in_whole_characters() {
+    let session = Session::start();
+    let command = format!(r"printf '\360\237'; sleep 0.3; printf '\246\200\n'; {AWAIT_GO}");
+    let run = session.begin("execute_command", json!({"command": command}));
+    eventually("the output has come", || run.progress().contains(['🦀', '\u{fffd}']));
+    assert!(run.progress().ends_with("🦀\n"), "{:?}", run.progress());
+    session.sh("touch go").ok();
+    assert_eq!(run.reply().ok(), "🦀\n");
+}
+
+#[test]
+fn a_flood_keeps_its_start_and_end_in_flat_memory() {
+    let session = Session::start();
+    session.assert_alive();
+    let command = r"echo FIRST; head -c 500000000 /dev/zero | tr '\0' z; echo; echo LAST";
+    let reply = session.host.in_flat_memory(|| {
+        session.call("execute_command", json!({"command": command, "timeout": 240}))
+    });
+    let stdout = reply.noticed("truncated", &["max-output"]).ok();
+    assert!(stdout.starts_with("FIRST\nzzz") && stdout.ends_with("zzz\nLAST\n"));
+    assert!((45_000..50_500).contains(&stdout.len()), "kept {} bytes", stdout.len());
+    let marker = stdout["FIRST\n".len()..stdout.len() - "\nLAST\n".len()].trim_matches('z');
+    assert!(marker.contains("499") || marker.contains("500"), "no amount left out in {marker:?}");
+    session.assert_alive();
+}
+
+#[test]
+fn each_cap_is_a_setting_and_cuts_between_characters() {
+    let session = Session::with(SMALL);
+    let flood =
+        |stream| format!("import sys; print('<' + '🦀' * 5000 + '>', end='', file=sys.{stream})");
+    for (reply, field, setting, cap) in [
+        (session.code("python", &flood("stdout")), "stdout", "max-output", 1000),
+        (session.code("python", &flood("stderr")), "stderr", "max-output", 1000),
+        (session.py(&flood("stdout")), "stdout", "max-output", 1000),
+        (session.exec("python", &flood("stdout")), "stdout", "max-exec-output", 3000),
+        (session.py("'<' + '🦀' * 5000 + '>'"), "value", "max-value", 500),
+    ] {
+        let kept = reply.noticed("truncated", &[setting]).text(field);
+        assert!(
+            kept.contains("<🦀") && kept.contains("🦀>") && !kept.contains('\u{fffd}'),
+            "{reply}"
+        );
+        assert!(kept.len().abs_diff(cap) < 200, "{setting} kept {} bytes", kept.len());
+    }
+    assert_eq!(session.code("python", "print('x' * 999)").quiet().ok().len(), 1000);
+}

@@ -1,0 +1,53 @@
+//! Pictures come back as image blocks, in the call that drew them.
+
+use sandbridge_tests::{Reply, Session};
+use serde_json::json;
+
+const PNG: &[u8] = b"\x89PNG\r\n\x1a\n";
+
+/// The most base64 that hosts take in one image is a million characters.
+const LARGEST: usize = 750_000;
+
+#[track_caller]
+fn count_pngs(reply: &Reply) -> usize {
+    reply.ok();
+    for (media_type, bytes) in &reply.images {
+        assert!(media_type == "image/png" && bytes.starts_with(PNG), "not a PNG: {media_type}");
+    }
+    reply.images.len()
+}
+
+#[test]
+fn matplotlib_figures_come_back_once_each_and_fit() {
+    let session = Session::start();
+    let code = r#"import matplotlib.pyplot as g; g.bar(["u","v"],[2,5]); g.show(); print("drawn")"#;
+    let reply = session.call("execute_python", json!({"code": code, "libraries": ["matplotlib"]}));
+    assert_eq!((reply.ok(), count_pngs(&reply)), ("drawn\n", 1));
+    for (code, count) in [
+        ("print('no picture')", 0),
+        ("g.plot([1, 2])", 1),
+        ("figure = g.figure(); g.plot([1]); figure", 1),
+        ("for n in range(2): g.figure(); g.plot([n])", 2),
+    ] {
+        assert_eq!(count_pngs(&session.py(code)), count, "{code}");
+    }
+    let noise = session
+        .py("import numpy; g.figure(figsize=(15, 15)); g.imshow(numpy.random.rand(1200, 1200, 3))");
+    assert!(matches!(&noise.images[..], [(_, bytes)] if bytes.len() <= LARGEST), "{noise}");
+    assert_eq!(session.sh("ls -A").ok(), "");
+}
+
+#[test]
+fn an_object_with_a_picture_of_itself_is_shown() {
+    let session = Session::start();
+    let jpeg = b"\xff\xd8\xff\xe0";
+    for (kind, bytes) in [("png", PNG), ("jpeg", jpeg)] {
+        let reply = session.py(&format!(
+            "class Art:\n    def _repr_{kind}_(self): return bytes({bytes:?})\nArt()"
+        ));
+        assert_eq!(reply.images, [(format!("image/{kind}"), bytes.to_vec())], "{reply}");
+    }
+    let huge = session
+        .py(&format!("class Art:\n    def _repr_png_(self): return bytes({PNG:?}) * 10**6\nArt()"));
+    assert!(huge.images.is_empty() && huge.to_string().contains("picture"), "{huge}");
+}

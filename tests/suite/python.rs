@@ -1,0 +1,202 @@
+//! `execute_python`.
+
+use sandbridge_tests::{Reply, Session};
+use serde_json::json;
+
+use crate::AWAIT_GO;
+
+/// A session whose interpreter has started and holds `kept = 1`.
+fn warm() -> Session {
+    let session = Session::start();
+    session.py("kept = 1").ok();
+    session
+}
+
+fn for_a_second(session: &Session, code: &str) -> Reply {
+    session.call("execute_python", json!({"code": code, "timeout": 1}))
+}
+
+#[test]
+fn state_lasts_and_the_last_expression_is_the_value() {
+    let session = Session::start();
+    for (code, value) in [
+        ("import math\ndef double(n): return 2 * n\ntotal = 20", None),
+        ("double(total) + math.isqrt(4)", Some("42")),
+        ("1\n'te' + 'xt'  # a comment\n\n", Some("'text'")),
+        ("None", None),
+        ("0", Some("0")),
+        ("if total:\n    total", None),
+        ("# nothing", None),
+    ] {
+        assert_eq!(session.py(code).quiet().value(), value, "{code}");
+    }
+    session.neighbour().py("total").failed(&["NameError"]);
+}
+
+#[test]
+fn what_works_in_a_script_works_in_a_cell() {
+    let session = Session::start();
+    for (code, stdout) in [
+        (
+            "import math; side=lambda a: math.isqrt(a); print([side(v) for v in (49,81)])",
+            "[7, 9]\n",
+        ),
+        ("if __name__ == '__main__': print('main')", "main\n"),
+        (
+            "import dataclasses, pickle\n@dataclasses.dataclass\nclass P: x: 'int'\nprint(pickle.loads(pickle.dumps(P(1))))",
+            "P(x=1)\n",
+        ),
+        (
+            "import inspect\ndef f(): return 1\nprint(inspect.getsource(f).strip())",
+            "def f(): return 1\n",
+        ),
+        ("import asyncio\nasync def main(): return 2\nprint(asyncio.run(main()))", "2\n"),
+        (
+            "import multiprocessing as m\nwith m.get_context('fork').Pool(2) as pool: print(pool.map(abs, [-1, -2]))",
+            "[1, 2]\n",
+        ),
+        (
+            "import threading; t = threading.Thread(target=print, args=['é🦀']); t.start(); t.join()",
+            "é🦀\n",
+        ),
+        ("import argparse; print(argparse.ArgumentParser().parse_args())", "Namespace()\n"),
+        ("import sys; sys.stdout.buffer.write(b'raw\\xff'); print(end='')", "raw\u{fffd}"),
+        (
+            "from __future__ import annotations\ndef g(x: Later): pass\nprint(g.__annotations__)",
+            "{'x': 'Later'}\n",
+        ),
+    ] {
+        assert_eq!(session.py(code).ok(), stdout, "{code}");
+    }
+    session.py("input('city? ')").failed(&["EOFError"]).quiet();
+}
+
+#[test]
+fn objects_from_a_top_level_await_stay_usable() {
+    let session = Session::start();
+    session.py("import asyncio\nqueue = asyncio.Queue()\ntask = asyncio.create_task(queue.get())\nawait asyncio.sleep(0)").ok();
+    assert_eq!(session.py("await queue.put(7)\nawait task").value(), Some("7"));
+}
+
+#[test]
+fn a_traceback_shows_the_users_lines_and_none_of_ours() {
+    let session = warm();
+    session.py("def divide(n):\n    return n / 0").ok();
+    for code in ["divide(kept)", "import asyncio; await asyncio.sleep(0); divide(kept)"] {
+        let reply = session.py(code);
+        let stderr =
+            reply.failed(&["divide(kept)", "return n / 0", "ZeroDivisionError"]).text("stderr");
+        assert_eq!(stderr.matches("  File ").count(), 2, "{stderr}");
+    }
+    let reply = session.py("kept = (");
+    assert_eq!(
+        reply.failed(&["SyntaxError", "kept = ("]).text("stderr").matches("  File ").count(),
+        1
+    );
+    assert_eq!(session.py("kept").value(), Some("1"));
+}
+
+#[test]
+fn reset_clears_variables_and_keeps_helpers_and_files() {
+    let session = warm();
+    session.py("open('file', 'w').write('[5]')").ok();
+    let cell = json!({"code": "'kept' in dir(), json.loads(sh('cat file'))", "reset": true});
+    assert_eq!(session.call("execute_python", cell).quiet().value(), Some("(False, [5])"));
+}
+
+#[test]
+fn sh_returns_stdout_or_raises_with_the_reason() {
+    let session = Session::start();
+    assert_eq!(
+        session.py(r#"json.loads(sh("echo '{\"a\": 1}'; echo noise >&2"))"#).value(),
+        Some("{'a': 1}")
+    );
+    session
+        .py("sh('echo $((40 + 2))nd-thoughts >&2; exit $((70 + 3))')")
+        .failed(&["73", "42nd-thoughts"]);
+}
+
+#[test]
+fn a_timeout_interrupts_and_keeps_variables_and_output() {
+    let session = warm();
+    for (step, wait) in [
+        "import threading; threading.Event().wait()",
+        "while True: pass",
+        "import asyncio; await asyncio.sleep(100)",
+        "import asyncio; await asyncio.sleep(0)\nwhile True: pass",
+        "sh('sleep 100')",
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let reply = for_a_second(&session, &format!("step = {step}; print('at', step)\n{wait}"));
+        assert_eq!(reply.failed(&[]).notices(), ["timeout"], "{wait}");
+        assert_eq!(reply.text("stdout"), format!("at {step}\n"));
+        assert_eq!(session.py("print(step)").quiet().ok(), format!("{step}\n"));
+    }
+}
+
+#[test]
+fn an_interpreter_that_is_stuck_or_dies_is_replaced_and_says_so() {
+    let session = warm();
+    for (code, notices) in [
+        (
+            "import time\nwhile True:\n    try: time.sleep(100)\n    except BaseException: pass",
+            &["state_lost", "timeout"][..],
+        ),
+        ("import itertools; sum(itertools.repeat(1))", &["state_lost", "timeout"]),
+        ("import ctypes; ctypes.string_at(0)", &["state_lost"]),
+        ("import os; os._exit(0)", &["state_lost"]),
+    ] {
+        let timeout = if notices.contains(&"timeout") { 1 } else { 60 };
+        let reply = session.call(
+            "execute_python",
+            json!({"code": format!("kept = 1; print('before')\n{code}"), "timeout": timeout}),
+        );
+        let mut found = reply.notices();
+        found.sort_unstable();
+        assert_eq!(
+            (&found[..], reply.text("stdout"), &reply["success"]),
+            (notices, "before\n", &json!(false)),
+            "{code}"
+        );
+        assert_eq!(session.py("'kept' in dir()").quiet().value(), Some("False"));
+    }
+}
+
+#[test]
+fn a_death_between_calls_is_reported_by_the_next() {
+    let session = warm();
+    let pid = session.py("import os; os.getpid()");
+    session.sh(&format!("kill -KILL {}; sleep 0.5", pid.value().unwrap())).ok();
+    assert_eq!(session.py("'kept' in dir()").noticed("state_lost", &[]).value(), Some("False"));
+}
+
+#[test]
+fn sys_exit_ends_only_the_cell() {
+    let session = warm();
+    assert_eq!(session.py("import sys; print('a'); sys.exit(); print('b')").quiet().ok(), "a\n");
+    assert_eq!(session.py("sys.exit(3)").failed(&[]).quiet()["exitCode"], 3);
+    assert_eq!(session.py("kept").value(), Some("1"));
+}
+
+#[test]
+fn cancelling_interrupts_and_keeps_variables() {
+    let session = warm();
+    let cell =
+        json!({"code": "import time; print('begun'); time.sleep(200); kept = 2", "timeout": 250});
+    session.begin("execute_python", cell).showing("begun").cancel();
+    assert_eq!(session.py("kept").quiet().value(), Some("1"));
+}
+
+#[test]
+fn cells_wait_their_turn_while_other_work_goes_on() {
+    let session = warm();
+    let cell = |code: &str| session.begin("execute_python", json!({"code": code}));
+    let first = cell(&format!("print('begun'); sh({AWAIT_GO:?}); kept = 2")).showing("begun");
+    let second = cell("print(kept)");
+    assert_eq!(session.neighbour().py("3").value(), Some("3"));
+    session.sh("touch go").ok();
+    assert_eq!(first.reply().ok(), "begun\n");
+    assert_eq!(second.reply().ok(), "2\n");
+}

@@ -1,0 +1,93 @@
+//! The mirror is the one way out of a sandbox, and it lets only package downloads through.
+
+use sandbridge_tests::{
+    REGISTRY_SECRET, Registries, Session, assert_mentions, mock, requests, target, unique,
+};
+use wiremock::ResponseTemplate;
+
+use crate::mirrored;
+
+/// Python that sends the mirror one request, spelled exactly so, and prints the status.
+/// `npm` is the mirror's npm registry, as the file that [`mirror_session`] leaves gives it.
+fn ask(method: &str, path: &str) -> String {
+    format!(
+        "import http.client, urllib.parse
+npm = urllib.parse.urlsplit(open('npm').read().strip().rstrip('/'))
+mirror = http.client.HTTPConnection(npm.netloc, timeout=20)
+mirror.request('{method}', f'{path}')
+print(mirror.getresponse().status)"
+    )
+}
+
+fn mirror_session() -> Session {
+    let session = Session::with(&mirrored());
+    session
+        .sh(r#"printf %s "${npm_config_registry:-$NPM_CONFIG_REGISTRY}" > npm; test -s npm"#)
+        .ok();
+    session
+}
+
+#[test]
+fn only_reads_of_package_paths_get_through() {
+    let (session, name) = (mirror_session(), unique());
+    let elsewhere = mock(ResponseTemplate::new(200));
+    for method in ["GET", "HEAD"] {
+        assert_eq!(session.code("python", &ask(method, "{npm.path}/tiny")).quiet().ok(), "200\n");
+    }
+    assert_eq!(session.code("python", &ask("GET", "{npm.path}/absent")).quiet().ok(), "404\n");
+    for (method, path) in [
+        ("PUT", format!("{{npm.path}}/{name}")),
+        ("POST", format!("{{npm.path}}/{name}")),
+        ("GET", format!("{{npm.path}}/../{name}")),
+        ("GET", format!("{{npm.path}}/%2e%2e/{name}")),
+        ("GET", format!("{}/{name}", elsewhere.uri())),
+        ("GET", format!("{{npm.path}}/{}/{name}", elsewhere.uri())),
+    ] {
+        let reply = session.code("python", &ask(method, &path));
+        assert!(reply.noticed("blocked", &[]).ok().starts_with('4'), "{method} {path}: {reply}");
+    }
+    assert!(Registries::shared().requests_for(&name).is_empty() && requests(&elsewhere).is_empty());
+}
+
+#[test]
+fn a_rewritten_link_takes_ranges_and_cannot_be_altered() {
+    let (session, name, other) = (mirror_session(), unique(), unique());
+    let fetch = format!(
+        "import urllib.request as web
+about = json.load(web.urlopen(open('npm').read().rstrip('/') + '/{name}'))
+link = about['versions']['1.0.0']['dist']['tarball']
+part = web.urlopen(web.Request(link, headers={{'Range': 'bytes=0-1'}}))
+part.status, part.read().hex()"
+    );
+    assert_eq!(session.py(&fetch).quiet().value(), Some("(206, '1f8b')"));
+    session.py(&format!("web.urlopen(link.replace('{name}', '{other}')).close()"));
+    assert!(Registries::shared().requests_for(&other).is_empty());
+}
+
+#[test]
+fn the_registries_credentials_stay_on_the_host() {
+    let session = mirror_session();
+    let settings =
+        session.sh("env; pip config list; npm config list; pip download --no-deps -vv tiny 2>&1");
+    assert!(!settings.ok().contains(REGISTRY_SECRET));
+}
+
+#[test]
+fn clawqls_tool_never_carries_the_mirror() {
+    let (session, name) = (mirror_session(), unique());
+    let code = ask("GET", &format!("{{npm.path}}/{name}"));
+    let reply = session.exec("python", &code);
+    assert!(
+        reply["stdout"] != "200\n" && Registries::shared().requests_for(&name).is_empty(),
+        "{reply}"
+    );
+    assert_eq!(session.code("python", &code).ok(), "200\n");
+}
+
+#[test]
+fn the_descriptions_say_that_there_is_no_other_network() {
+    let tools = Session::start().host.tools();
+    let command = tools.iter().find(|tool| tool["name"] == "execute_command").unwrap();
+    let truth = if target().abilities().confined { "network" } else { "isolation" };
+    assert_mentions(command["description"].as_str().unwrap(), &[truth]);
+}
