@@ -1,0 +1,14 @@
+# Builds the static Linux guest with this machine's toolchain, as guest/image/build-guest.sh does in the image.
+
+source "$ROOT/scripts/lib/tools.sh"
+
+# build_static_guest DIRECTORY
+build_static_guest() {
+  use_rust
+  # A directory of its own, where no dynamic build can take its place.
+  local target=$TARGET_DIR/static
+  say "Building the static guest"
+  quietly cargo rustc --manifest-path "$ROOT/Cargo.toml" --target-dir "$target" --profile "$BUILD_PROFILE" \
+    --package sandbridge-guest --bin sandbridge-guest -- -C target-feature=+crt-static
+  cp "$target/${BUILD_PROFILE/#dev/debug}/sandbridge-guest" "$1/"
+}

@@ -1,0 +1,108 @@
+# The steps of scripts/test. Each runs in a subshell, at the root of the checkout.
+
+# needs STEP: what to `provide` first. Fails if there is no such step.
+needs() {
+  case $1 in
+    lint | operations) ;;
+    unit) echo tools ;;
+    deploy-check) echo docker ;;
+    ship) echo tools docker ;;
+    host | bubblewrap | bubblewrap-user | seatbelt | serve | serve-mcp) echo shim ;;
+    docker | podman) echo shim "$1" ;;
+    worker | worker-mcp) echo shim worker ;;
+    product) echo shim docker podman worker ;;
+    *) return 1 ;;
+  esac
+}
+
+# run_step STEP [FILTER...]
+run_step() {
+  case $1 in
+    lint) lint ;;
+    unit) cargo test --no-fail-fast -- "${@:2}" ;;
+    operations) test_operations ;;
+    deploy-check) check_deploy ;;
+    ship) check_shipping ;;
+    product) cargo test --package sandbridge-tests --test product -- "${@:2}" ;;
+    *) SANDBRIDGE_TEST_TARGET=$1 cargo test --package sandbridge-tests --test suite -- "${@:2}" ;;
+  esac
+}
+
+lint() {
+  use_rust
+  use_openssl
+  use_linters
+  use_node_modules
+  local check failed=
+  for check in rustfmt clippy clippy_wasm macos rustdoc ruff mypy shellcheck oxlint tsc actionlint; do
+    say "--> $check"
+    ("lint_$check") || failed+=" $check"
+  done
+  [[ -z $failed ]] || die "these checks failed:$failed"
+}
+
+lint_rustfmt() { cargo fmt --all --check; }
+
+lint_clippy() { cargo clippy --locked --workspace --exclude sandbridge-worker --all-targets -- -D warnings; }
+
+lint_clippy_wasm() {
+  use_rust_target "$WASM_TARGET"
+  cargo clippy --package sandbridge-worker --target "$WASM_TARGET" -- -D warnings
+}
+
+lint_macos() {
+  use_rust_target "$MACOS_TARGET"
+  cargo check --package sandbridge --package sandbridge-guest --target "$MACOS_TARGET"
+}
+
+lint_rustdoc() { RUSTDOCFLAGS='-D warnings' cargo doc --no-deps; }
+
+lint_ruff() { ruff check --quiet && ruff format --check --quiet; }
+
+lint_mypy() { mypy; }
+
+lint_shellcheck() { { files '*.sh' && files_starting_with '#!.*[/ ]\(ba\)\?sh$'; } | sort -u | xargs shellcheck; }
+
+lint_oxlint() { oxlint --deny-warnings; }
+
+lint_tsc() { tsc; }
+
+lint_actionlint() { actionlint; }
+
+# files PATTERN: those that Git has or would add.
+files() { git ls-files --cached --others --exclude-standard "$1"; }
+
+files_starting_with() { git grep --untracked --line-number -e "^$1" | sed -n 's/:1:.*//p'; }
+
+test_operations() {
+  use_node_modules
+  node --test --test-concurrency=2 'tests/operations/*.test.mjs'
+}
+
+check_deploy() {
+  use_local_wrangler
+  bundle=$(temporary_directory)
+  at_exit rm -rf "$bundle"
+  wrangler deploy --dry-run --outdir "$bundle"
+}
+
+# Installs the last commit as a user would, and unpacks a release archive of the checkout.
+check_shipping() {
+  scratch=$(temporary_directory)
+  at_exit rm -rf "$scratch"
+  cargo install --git "file://$ROOT" --locked --target-dir "$TARGET_DIR/install" --root "$scratch/cargo" sandbridge
+  mkdir "$scratch/archive" "$scratch/empty"
+  tar -xzf "$(scripts/package "$scratch")" -C "$scratch/archive" --strip-components 1
+
+  cd "$scratch/empty" || exit
+  export SANDBRIDGE_DATA_DIR=$scratch/data
+  [[ -z $BUILD_ARGS ]] || export SANDBRIDGE_IMAGE_BUILD_ARG=$BUILD_ARGS
+  local shim backend answer
+  for shim in "$scratch/cargo/bin/sandbridge" "$scratch/archive/sandbridge"; do
+    for backend in bubblewrap docker; do
+      answer=$("$shim" run --backend "$backend" -l python -c 'print(6 * 7)')
+      [[ $answer == 42 ]] || die "$shim on $backend printed '$answer' instead of 42"
+      say "ok: $shim on $backend"
+    done
+  done
+}

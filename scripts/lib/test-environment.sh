@@ -1,0 +1,65 @@
+# What the tests are given: programs on PATH, running services and SANDBRIDGE_TEST_* variables.
+
+source "$ROOT/scripts/lib/worker.sh"
+
+provided=' '
+
+# provide NEED...: sets up each at most once.
+provide() {
+  local need
+  for need in "$@"; do
+    [[ $provided == *" $need "* ]] || "provide_$need"
+    provided+="$need "
+  done
+}
+
+provide_tools() {
+  use_rust
+  use_openssl
+  use_go
+  use_uv
+  use_node_modules
+  use_native_sandbox
+  export SANDBRIDGE_TEST_NODE_MODULES=$ROOT/node_modules
+}
+
+provide_shim() {
+  provide tools
+  cargo build --manifest-path "$ROOT/Cargo.toml" --package sandbridge
+}
+
+provide_docker() {
+  use_docker
+  provide_image docker
+}
+
+provide_podman() {
+  use_podman
+  provide_image podman
+}
+
+provide_image() {
+  use_image "$1"
+  export SANDBRIDGE_TEST_IMAGE=$IMAGE SANDBRIDGE_TEST_SH_IMAGE=$SH_IMAGE SANDBRIDGE_TEST_BUILD_ARGS=$BUILD_ARGS
+}
+
+provide_worker() {
+  provide docker
+  local log=$TARGET_DIR/worker.log secret server
+  secret=$(random_hex 16)
+  # Built here, where its errors can be seen.
+  build_worker
+  mkdir -p "$TARGET_DIR"
+  # A new file, since the Worker of another run may still be writing to the old one.
+  rm -f "$log" && touch "$log"
+  PORT=0 BRIDGE_SECRET=$secret "$ROOT/scripts/dev" >>"$log" 2>&1 &
+  server=$!
+  at_exit stop "$server"
+  wait_for 600 is_ready_or_has_ended "$log" "$server" || true
+  SANDBRIDGE_TEST_WORKER_URL=$(sed -n 's/^ready on //p' "$log")
+  [[ -n $SANDBRIDGE_TEST_WORKER_URL ]] || die "the Worker did not start:"$'\n'"$(tail -n 30 "$log")"
+  export SANDBRIDGE_TEST_WORKER_URL SANDBRIDGE_TEST_WORKER_SECRET=$secret
+  say "The Worker is at $SANDBRIDGE_TEST_WORKER_URL, and logs to $log"
+}
+
+is_ready_or_has_ended() { grep -q '^ready on ' "$1" || ! kill -0 "$2"; }

@@ -1,0 +1,4 @@
+ARG NODE_IMAGE
+FROM ${NODE_IMAGE}
+COPY sidecar.mjs /
+ENTRYPOINT ["node", "/sidecar.mjs"]
