@@ -1,0 +1,136 @@
+"""Sends figures, and objects that can draw themselves, to the guest as images."""
+
+from __future__ import annotations
+
+import binascii
+import io
+import os
+import sys
+from typing import Any
+
+from . import channel, interrupts
+from .cells import own
+
+MAX_SIDE = 2000
+MAX_BYTES = 750_000  # a million characters of base64
+# The guest reports an image that is too large, if it is small enough to be sent at all.
+MAX_SENT_BYTES = 5_900_000
+METHODS = {"image/png": "_repr_png_", "image/jpeg": "_repr_jpeg_"}
+
+
+def display(*objects: object, **_options: object) -> None:
+    """Shows each object as a picture if it has one, and otherwise prints it."""
+    for item in objects:
+        if not show(item):
+            print(repr(item))
+
+
+def show(item: Any) -> bool:
+    """Sends the picture of `item`, and says whether it had one."""
+    figures = sys.modules.get("matplotlib.figure")
+    if figures and isinstance(item, figures.Figure):
+        _show_figure(item)
+        return True
+    picture = _picture_of(item)
+    if picture:
+        _send(*picture)
+    return picture is not None
+
+
+def _picture_of(item: Any) -> tuple[str, bytes] | None:
+    def represent(method: str, **arguments: None) -> Any:
+        # Asked of the type, since a proxy or a mock claims to have every method.
+        result = getattr(item, method)(**arguments) if callable(getattr(type(item), method, None)) else None
+        return result[0] if isinstance(result, tuple) else result  # the second is metadata
+
+    try:
+        bundle = represent("_repr_mimebundle_", include=None, exclude=None) or {}
+        for mime_type, method in METHODS.items():
+            if data := bundle.get(mime_type) or represent(method):
+                return mime_type, binascii.a2b_base64(data) if isinstance(data, str) else bytes(data)
+    except NotImplementedError:
+        pass
+    except Exception as error:
+        _warn(f"The picture of this {type(item).__name__} could not be made: {error!r}")
+    return None
+
+
+def _show_figure(figure: Any) -> None:
+    image = io.BytesIO()
+    try:
+        dpi = min(figure.dpi, MAX_SIDE / max(figure.get_size_inches()))
+        figure.savefig(image, format="png", dpi=dpi, bbox_inches="tight")
+    finally:
+        # Closed, it is not shown a second time when the cell ends.
+        if pyplot := sys.modules.get("matplotlib.pyplot"):
+            pyplot.close(figure)
+    _send("image/png", image.getvalue())
+
+
+def show_open_figures(*, draw: bool = True) -> None:
+    """Shows and closes every figure of pyplot's, as a notebook does."""
+    pyplot = sys.modules.get("matplotlib.pyplot")
+    if not pyplot or not hasattr(pyplot, "get_fignums") or not pyplot.get_fignums():
+        return
+    try:
+        for figure in map(pyplot.figure, pyplot.get_fignums() if draw else ()):
+            if figure.get_children() != [figure.patch]:
+                _show_figure(figure)
+    finally:
+        pyplot.close("all")
+
+
+def _send(mime_type: str, data: bytes) -> None:
+    mime_type, data = _fit(mime_type, data)
+    if len(data) > MAX_SENT_BYTES:
+        _warn(f"A picture of {len(data)} bytes is too large to show. With Pillow installed it would be scaled down.")
+    elif not interrupts.armed:
+        _warn("A picture was not shown, because no cell was running.")
+    else:
+        encoded = binascii.b2a_base64(data, newline=False).decode()
+        channel.send(f'{{"type":"image","mimeType":"{mime_type}","data":"{encoded}"}}')
+
+
+def _fit(mime_type: str, data: bytes) -> tuple[str, bytes]:
+    """Scales an image down to what hosts accept, if Pillow is there to do it."""
+    try:
+        from PIL import Image
+
+        image: Any = Image.open(io.BytesIO(data))
+    except ImportError:
+        return mime_type, data
+    if len(data) <= MAX_BYTES and max(image.size) <= MAX_SIDE:
+        return mime_type, data
+
+    image = image.convert("RGBA")
+    image.thumbnail((MAX_SIDE, MAX_SIDE))
+    if mime_type == "image/png" and len(data := _encode(image, "PNG")) <= MAX_BYTES:
+        return mime_type, data
+    image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
+    while len(data := _encode(image, "JPEG")) > MAX_BYTES:
+        image.thumbnail((max(image.size) * 3 // 4,) * 2)
+    return "image/jpeg", data
+
+
+def _encode(image: Any, image_format: str) -> bytes:
+    encoded = io.BytesIO()
+    image.save(encoded, image_format, quality=85)
+    return encoded.getvalue()
+
+
+def _warn(message: str) -> None:
+    own("tracebacks").write_error(f"{message}\n")
+
+
+def adapt_matplotlib(matplotlib: Any) -> None:
+    # Not through MPLBACKEND: a child process would inherit a backend that it cannot import.
+    if not os.environ.get("MPLBACKEND"):
+        matplotlib.rcParams["backend"] = f"module://{__package__}.matplotlib_backend"
+
+
+def adapt_pillow(viewers: Any) -> None:
+    viewers.show = lambda image, *_title, **_options: show(image)
+
+
+def adapt_ipython(functions: Any) -> None:
+    functions.display = display

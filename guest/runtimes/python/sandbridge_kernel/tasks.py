@@ -1,0 +1,134 @@
+"""One event loop for the life of the kernel. It runs cells that await, and background tasks between cells.
+
+A cell that does not await runs outside it, so that it can start a loop of its own as a script can.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import contextvars
+import functools
+import threading
+from collections.abc import Coroutine, Iterator
+from types import CodeType
+from typing import Any
+
+from . import channel
+from .cells import CO_COROUTINE
+
+_loop: asyncio.AbstractEventLoop | None = None
+
+
+def _kernel_loop() -> asyncio.AbstractEventLoop:
+    global _loop
+    if _loop is None or _loop.is_closed():
+        _loop = asyncio.new_event_loop()
+        asyncio.set_event_loop(_loop)
+    return _loop
+
+
+def _is_kernel_thread() -> bool:
+    return threading.current_thread() is threading.main_thread() and not channel.is_forked()
+
+
+def adapt_asyncio(module: Any) -> None:
+    """Lets any cell use both a script's `asyncio.run` and a notebook's `asyncio.create_task`."""
+    real_run, real_create_task = module.run, module.create_task
+
+    @functools.wraps(real_run)
+    def run(main: Any, **options: Any) -> Any:
+        with _kernel_loop_set_aside() if _is_kernel_thread() else contextlib.nullcontext():
+            return real_run(main, **options)
+
+    @functools.wraps(real_create_task)
+    def create_task(coro: Any, **options: Any) -> Any:
+        if asyncio._get_running_loop() is None and _is_kernel_thread():
+            return _kernel_loop().create_task(coro, **options)
+        return real_create_task(coro, **options)
+
+    module.run, module.create_task = run, create_task
+    if _is_kernel_thread():
+        _kernel_loop()
+
+
+@contextlib.contextmanager
+def _kernel_loop_set_aside() -> Iterator[None]:
+    loop = _kernel_loop()
+    task = asyncio.current_task() if asyncio._get_running_loop() is loop else None
+    if task:
+        asyncio.tasks._leave_task(loop, task)
+        asyncio._set_running_loop(None)
+    try:
+        yield
+    finally:
+        asyncio.set_event_loop(loop)
+        if task:
+            asyncio._set_running_loop(loop)
+            asyncio.tasks._enter_task(loop, task)
+
+
+class _Cell:
+    """A cell that awaits. It keeps its outcome, as an exception that passed through the loop would gain its frames."""
+
+    def __init__(self) -> None:
+        self.value: object = None
+        self.error: BaseException | None = None
+        self.context = contextvars.Context()
+
+    async def run(self, parts: list[CodeType], names: dict[str, Any]) -> None:
+        try:
+            for part in parts:
+                result: Coroutine[Any, Any, object] = eval(part, names)
+                self.value = await result if part.co_flags & CO_COROUTINE else result
+        except BaseException as error:
+            self.error = error
+        self.context = contextvars.copy_context()
+
+
+def run_cell(parts: list[CodeType], names: dict[str, Any]) -> object:
+    loop = _kernel_loop()
+    cell = _Cell()
+    task = loop.create_task(cell.run(parts, names))
+    task.add_done_callback(lambda _: loop.stop())
+    stopped_by: BaseException | None = None
+    while not task.done():
+        try:
+            loop.run_forever()
+        except (KeyboardInterrupt, SystemExit) as error:
+            # Raised in the loop or in another task. The cell still gets to run its `finally` blocks.
+            stopped_by = stopped_by or error
+            task.cancel()
+    for variable, value in cell.context.items():
+        variable.set(value)
+    if stopped_by:
+        raise stopped_by.with_traceback(cell.error.__traceback__ if cell.error else None)
+    if cell.error:
+        raise cell.error
+    return cell.value
+
+
+def run_until_message() -> None:
+    """Runs background tasks until the guest has something to say."""
+    loop = _kernel_loop()
+    arrived = channel.has_message()
+
+    def stop() -> None:
+        nonlocal arrived
+        arrived = True
+        loop.stop()
+
+    loop.add_reader(channel.DESCRIPTOR, stop)
+    while not arrived:
+        # A task's `sys.exit()` ends that task alone.
+        with contextlib.suppress(KeyboardInterrupt, SystemExit):
+            loop.run_forever()
+    loop.remove_reader(channel.DESCRIPTOR)
+
+
+def cancel_all() -> None:
+    loop = _kernel_loop()
+    if tasks := asyncio.all_tasks(loop):
+        for task in tasks:
+            task.cancel()
+        loop.run_until_complete(asyncio.wait(tasks, timeout=0.5))
