@@ -1,1 +1,47 @@
-//! x
+//! Tests that choose their own backend: the command line, settings, and operating a bridge.
+
+/// Makes each of these functions of a `Server` into two tests.
+macro_rules! on_both_servers {
+    ($($test:ident),+ $(,)?) => {
+        mod serve {
+            $(#[test] fn $test() { super::$test(sandbridge_tests::Server::Serve) })+
+        }
+        mod worker {
+            $(#[test] fn $test() { super::$test(sandbridge_tests::Server::Worker) })+
+        }
+    };
+}
+
+mod clawql;
+mod cli;
+mod containers;
+mod durability;
+mod exec_route;
+mod large_files;
+mod mcp_http;
+mod mcp_stdio;
+mod overload;
+mod project;
+mod secrets;
+mod selection;
+mod serve;
+
+use sandbridge_tests::{Bridge, Machine, NATIVE, Server};
+
+/// A machine that uses this system's own sandbox.
+fn native() -> Machine {
+    Machine::on(NATIVE.name())
+}
+
+/// The one bridge, beside the default one, that tests share. Its log can be read.
+fn configured(server: Server) -> &'static Bridge {
+    Bridge::shared(server, &[("allowed-origins", "https://app.example"), ("max-file-size", "1MB")])
+}
+
+/// A loopback port that refuses connections for as long as the socket is held.
+fn closed_port() -> (tokio::net::TcpSocket, String) {
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let address = socket.local_addr().unwrap().to_string();
+    (socket, address)
+}

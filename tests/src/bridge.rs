@@ -83,7 +83,7 @@ impl Bridge {
             }
             Server::Worker => {
                 let mut dev = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/dev"));
-                dev.env("PORT", if port == 0 { free_port() } else { port }.to_string());
+                dev.env("PORT", port.to_string());
                 (dev, "ready on ")
             }
         };
@@ -96,9 +96,9 @@ impl Bridge {
 
     /// Statics are never dropped, so a watcher does it when our end of its stdin closes.
     fn stopped_at_exit(self) -> Self {
-        let id = self.process.as_ref().expect("our own bridge").id().to_string();
+        let id = self.process().id().to_string();
         let script = r#"read -r _; kill "$1"; sleep 10; rm -rf "$2" "$3""#;
-        let log = self.process.as_ref().expect("our own bridge").log_path();
+        let log = self.process().log_path();
         let watcher = Command::new("sh")
             .args(["-c", script, "watcher", &id, &self.machine.path("")])
             .arg(log)
@@ -165,9 +165,14 @@ impl Bridge {
         Lease { bridge: self, sandbox: format!("session-{id}"), id }
     }
 
+    /// Its process, which only the Worker that `scripts/test` started lacks.
+    pub fn process(&self) -> &Process {
+        self.process.as_ref().expect("a bridge of our own")
+    }
+
     /// The audit lines so far.
     pub fn audit(&self) -> Vec<Value> {
-        let log = self.process.as_ref().expect("our own bridge").log();
+        let log = self.process().log();
         let objects = log.lines().filter_map(|line| line.get(line.find('{')?..=line.rfind('}')?));
         let objects = objects.filter_map(|text| serde_json::from_str::<Value>(text).ok());
         objects.filter(|line| line.get("requestId").is_some()).collect()
@@ -200,9 +205,4 @@ impl Drop for Lease<'_> {
     fn drop(&mut self) {
         self.bridge.end(&self.sandbox);
     }
-}
-
-fn free_port() -> u16 {
-    let listener = std::net::TcpListener::bind("127.0.0.1:0").expect("a free port");
-    listener.local_addr().expect("its address").port()
 }

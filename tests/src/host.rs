@@ -88,10 +88,7 @@ impl Host {
                 Self::spawn(machine.set(&[("backend", backend)]).set(settings), &[], era)
             }
             Route::Forwarded(server) => {
-                let bridge = Bridge::shared(server, settings);
-                let mut host = Self::spawn(bridge.serving(machine), &[], era);
-                host.bridge = Some(bridge);
-                host
+                Self::forward(Bridge::shared(server, settings), machine, era)
             }
             Route::Direct(server) => Self::dial(Bridge::shared(server, settings), machine, era),
         })
@@ -100,6 +97,17 @@ impl Host {
     /// Connects to `sandbridge mcp FLAGS`, whatever the target.
     pub fn stdio(machine: &Machine, flags: &[&str]) -> Arc<Self> {
         Arc::new(Self::spawn(machine.clone(), flags, Era::Legacy))
+    }
+
+    /// Connects to a shim that uses `bridge`, whatever the target.
+    pub fn through(bridge: &'static Bridge) -> Arc<Self> {
+        Arc::new(Self::forward(bridge, Machine::default(), Era::Legacy))
+    }
+
+    fn forward(bridge: &'static Bridge, machine: Machine, era: Era) -> Self {
+        let mut host = Self::spawn(bridge.serving(machine), &[], era);
+        host.bridge = Some(bridge);
+        host
     }
 
     fn spawn(machine: Machine, flags: &[&str], era: Era) -> Self {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, chown};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -45,6 +45,12 @@ pub fn binary() -> PathBuf {
 pub fn walk(directory: impl AsRef<Path>) -> Vec<PathBuf> {
     let entries = walkdir::WalkDir::new(directory).min_depth(1).sort_by_file_name();
     entries.into_iter().flatten().map(walkdir::DirEntry::into_path).collect()
+}
+
+/// The group that may use the tests' Docker engine, which a plain user of Docker is in.
+fn engine_group() -> Option<u32> {
+    let host = std::env::var("DOCKER_HOST").ok()?;
+    Some(fs::metadata(host.strip_prefix("unix://")?).ok()?.gid())
 }
 
 /// The variable for the setting whose flag is `--name`.
@@ -176,7 +182,7 @@ impl Machine {
         let mut command = Command::new(program);
         command.env_clear().envs(&self.variables).current_dir(self.path("work"));
         if let Some(user) = self.user {
-            command.uid(user).gid(user);
+            command.uid(user).gid(engine_group().unwrap_or(user));
         }
         command
     }

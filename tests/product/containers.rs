@@ -1,0 +1,81 @@
+//! What is particular to Docker and Podman.
+
+use rustix::process::Signal;
+use sandbridge_tests::{Finished, Host, Machine, Session, eventually, mock, provided, unique};
+use serde_json::Value;
+use wiremock::ResponseTemplate;
+
+/// The containers, running or not, of the shim whose directory is `owner`.
+fn containers(machine: &Machine, engine: &str, owner: &str) -> Vec<String> {
+    let filter = format!("label=sandbridge.owner={owner}");
+    let list = Finished::run(
+        machine.program(engine).args(["ps", "--all", "--quiet", "--filter", &filter]),
+        "",
+    );
+    list.ok().lines().map(String::from).collect()
+}
+
+#[test]
+fn a_container_is_locked_down_and_goes_with_a_killed_shim() {
+    for engine in ["docker", "podman"] {
+        let machine = Machine::on(engine).set(&[
+            ("spares", "0"),
+            ("max-memory", "300MiB"),
+            ("max-cpus", "1"),
+        ]);
+        let session = Session::on(Host::stdio(&machine, &[]));
+        assert_ne!(session.sh("id -u").ok(), "0\n");
+        let owner = &machine.shim_directories()[0];
+        let [id] = &containers(&machine, engine, owner)[..] else { panic!("not one container") };
+        let inspected = Finished::run(machine.program(engine).args(["inspect", id]), "").json();
+        let limits = ["NetworkMode", "ReadonlyRootfs", "Memory", "NanoCpus"]
+            .map(|key| &inspected[0]["HostConfig"][key]);
+        let expected: [Value; 4] =
+            ["none".into(), true.into(), (300 << 20).into(), 1_000_000_000.into()];
+        assert_eq!(limits, expected.each_ref(), "{engine}");
+
+        session.host.shim().unwrap().signal(Signal::KILL);
+        eventually("the container is gone", || containers(&machine, engine, owner).is_empty());
+    }
+}
+
+#[test]
+fn our_image_is_built_on_first_use_outside_the_snippets_time() {
+    // A build argument that is new each time makes it a first use, on cached layers.
+    let build_args = format!("{},FIRST_USE={}", provided("BUILD_ARGS"), unique());
+    let machine = Machine::on("docker")
+        .unset("image")
+        .set(&[("image-build-arg", build_args.trim_start_matches(','))]);
+    let log = machine.path("builds");
+    let slow_build = format!(
+        r#"if [ "$1" = build ]; then echo "$@" >> {log}; sleep 6; fi; PATH=${{PATH#*:}} exec docker "$@""#
+    );
+    machine.script("bin/docker", &slow_build);
+    let [first, second] = [(); 2].map(|()| machine.sh(&["--timeout", "5"], "echo ran"));
+
+    let builds = machine.read("builds").unwrap_or_else(|| panic!("nothing was built: {first:#?}"));
+    let tag = builds.split_whitespace().skip_while(|word| !matches!(*word, "-t" | "--tag")).nth(1);
+    Finished::run(machine.program("docker").args(["rmi", "--no-prune", tag.unwrap()]), "");
+    first.exited(0, &["build"]);
+    assert_eq!((first.ok(), second.ok(), &*second.stderr), ("ran\n", "ran\n", ""));
+    assert_eq!(builds.lines().count(), 1);
+}
+
+#[test]
+fn an_engines_failure_is_not_the_snippets() {
+    let registry = mock(ResponseTemplate::new(404));
+    let image = format!("{}/absent", registry.address());
+    let session = Session::on(Host::stdio(&Machine::on("docker"), &["--image", &image]));
+    session.sh("true").refused(&[&image]);
+    assert_eq!(session.exec("shell", "true").not_run(&[&image])["sandboxId"], Value::Null);
+}
+
+#[test]
+fn a_shim_that_is_not_root_owns_what_its_container_writes() {
+    let machine = Machine::of_plain_user().set(&[("backend", "docker")]);
+    let session = Session::on(Host::stdio(&machine, &[]));
+    session.sh("mkdir -p o/p && echo made > o/p/q && chmod 700 o o/p").ok();
+    assert_eq!(session.export("o/p/q").download(), b"made\n");
+    drop(session);
+    assert_eq!(machine.shim_directories(), [""; 0]);
+}

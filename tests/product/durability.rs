@@ -1,0 +1,82 @@
+//! When a container is lost the caller is told, nothing runs twice, and persistent files are whole.
+
+use sandbridge_tests::{Bridge, Host, Server, Session, Sleeper, eventually, pause};
+use serde_json::{Value, json};
+
+use crate::configured;
+
+on_both_servers!(a_lost_session_is_reported_once, persistent_files_outlive_their_container);
+
+/// A session behind a bridge whose sandboxes are Docker containers.
+fn in_containers(server: Server) -> Session {
+    let bridge = match server {
+        Server::Worker => Bridge::shared(server, &[]),
+        Server::Serve => Bridge::shared(server, &[("backend", "docker")]),
+    };
+    Session::on(Host::through(bridge))
+}
+
+fn kill_container_of(job: &Sleeper) {
+    eventually("the job has begun", || job.is_running());
+    job.kill_its_container();
+}
+
+fn a_lost_session_is_reported_once(server: Server) {
+    let (session, job) = (in_containers(server), Sleeper::default());
+    session.py("kept = 1").ok();
+    session.sh(&format!("{job} &")).ok();
+    kill_container_of(&job);
+    let reply = session.py("'kept' in dir()");
+    assert_eq!(reply.noticed("state_lost", &[]).value(), Some("False"));
+    session.sh("true").quiet().ok();
+
+    let run = session.begin("execute_command", json!({"command": job.to_string(), "timeout": 200}));
+    kill_container_of(&job);
+    let reply = run.reply();
+    assert!(reply["success"] == false && reply.text("error").contains("unknown"), "{reply}");
+    session.assert_alive();
+    assert!(!job.is_running(), "the run was repeated");
+}
+
+fn persistent(code: &str) -> Value {
+    json!({"language": "shell", "code": code, "persistenceMode": "persistent"})
+}
+
+fn persistent_files_outlive_their_container(server: Server) {
+    // Not the default bridge, whose persistent sandbox other tests end.
+    let bridge = match server {
+        Server::Worker => configured(server),
+        Server::Serve => Bridge::shared(server, &[("backend", "docker")]),
+    };
+    let (host, job) = (Host::through(bridge), Sleeper::default());
+    let persist = |code: &str| host.call("sandbox_exec", persistent(code));
+    persist(
+        "mkdir -p d/empty; echo 'echo whole' > d/é; chmod +x d/é; ln -s d/é link; touch deleted",
+    )
+    .ok();
+    persist(&format!("rm deleted; {job} &")).ok();
+    let check =
+        || assert_eq!(persist("./link; ls -d d/empty; ls").ok(), "whole\nd/empty\nd\nlink\n");
+    kill_container_of(&job);
+    check();
+
+    let run = host.begin("sandbox_exec", persistent(&job.to_string()));
+    kill_container_of(&job);
+    run.reply().not_run(&["unknown"]);
+    check();
+
+    if server == Server::Worker {
+        persist(&format!("head -c 2000000 /dev/urandom > big; {job} &"))
+            .noticed("not_saved", &["max-file-size"]);
+        kill_container_of(&job);
+        check();
+    }
+}
+
+#[test]
+fn an_evicted_durable_object_finds_its_interpreter_again() {
+    let session = in_containers(Server::Worker);
+    session.py("kept = 1").ok();
+    pause(25); // workerd evicts an object after ten idle seconds.
+    assert_eq!(session.py("kept").quiet().value(), Some("1"));
+}
