@@ -1,11 +1,9 @@
 // The hooks of hooks.cjs in the asynchronous form that Node before 22.15 runs on its own thread.
-import { createRequire } from "node:module";
+import { resolution } from "./hooks.cjs";
+import { findPackagesInstalledLater } from "./workspace.cjs";
 
 /** @typedef {import("./hooks.cjs").Main} Main */
 /** @typedef {(name: string, context: import("./hooks.cjs").Context, next: import("./hooks.cjs").Next) => Promise<object>} Hook */
-
-/** @type {typeof import("./hooks.cjs")} */
-const { resolution } = createRequire(import.meta.url)("./hooks.cjs");
 
 /** @type {Main | undefined} */
 let main;
@@ -13,6 +11,8 @@ let main;
 /** @param {Main} [data] */
 export function initialize(data) {
   main = data;
+  // A failed import tries `require` too, to word its error.
+  findPackagesInstalledLater();
 }
 
 /** @type {Hook} */

@@ -1,6 +1,7 @@
 // What makes source that is in no file behave like a file in the workspace.
 "use strict";
 
+const fs = require("node:fs");
 const path = require("node:path");
 
 /** With the loader's undocumented members, which Node keeps stable for tools like this one. */
@@ -42,4 +43,17 @@ function requiresOwnFile(source) {
   return /\brequire\s*\(\s*(?!["'`][\w@])/.test(source);
 }
 
-module.exports = { Module, commonJsScope, mainModule, requiresOwnFile };
+/** Node remembers for good that a package.json was missing. Looking only where the package is gives it no cause to. */
+function findPackagesInstalledLater() {
+  const lookupPaths = Module._resolveLookupPaths;
+  Module._resolveLookupPaths = (/** @type {string} */ request, /** @type {unknown} */ parent) => {
+    /** @type {string[] | null} */
+    const places = lookupPaths(request, parent);
+    const name = /^(@[^/]+\/)?[^./][^/]*/.exec(request)?.[0];
+    if (!name || !places) return places;
+    const entries = ["", ...Object.keys(Module._extensions)].map((extension) => name + extension);
+    return places.filter((place) => entries.some((entry) => fs.existsSync(path.join(place, entry))));
+  };
+}
+
+module.exports = { Module, commonJsScope, findPackagesInstalledLater, mainModule, requiresOwnFile };

@@ -1,0 +1,184 @@
+// The life of a cell: it is compiled, runs, and ends once, whether it returns, throws, exits or is interrupted.
+"use strict";
+
+const { setImmediate } = require("node:timers");
+const { isPromise } = require("node:util").types;
+const vm = require("node:vm");
+const { findPackagesInstalledLater } = require("../modules/workspace.cjs");
+const channel = require("./channel.cjs");
+const loading = require("./loading.cjs");
+const output = require("./output.cjs");
+const owners = require("./owners.cjs");
+const report = require("./report.cjs");
+const { rewrite } = require("./rewrite.cjs");
+const scope = require("./scope.cjs");
+const watchdog = require("./watchdog.cjs");
+
+/** @type {Cell | undefined} */
+let running;
+let count = 0;
+/** Every cell since the last reset shares this, and is stopped by the next. */
+let era = { isOver: false };
+
+/** The public members are also what rewrite.cjs's output calls, as `$cell`. */
+class Cell {
+  #era = era;
+  #isStopped = false;
+  /** @type {unknown} */
+  #value;
+  #awaitsValue = false;
+
+  freeze = scope.freeze;
+  handOn = scope.handOn;
+  import = loading.importModule;
+  importInto = loading.importInto;
+  meta = loading.meta;
+
+  get stopped() {
+    return this.#isStopped || this.#era.isOver;
+  }
+
+  /**
+   * Follows each top-level `await`, so that a cell that wakes after it was stopped goes no further.
+   * @param {unknown} result
+   */
+  resume(result) {
+    if (this.stopped) throw new Error("The cell was stopped");
+    return result;
+  }
+
+  /** @param {unknown} value */
+  keep(value) {
+    this.#value = value;
+  }
+
+  /** @param {unknown} value */
+  settle(value) {
+    this.#value = value;
+    this.#awaitsValue = isPromise(value);
+  }
+
+  /** @param {import("./channel.cjs").Request} request */
+  async run({ code, valueLimit }) {
+    try {
+      const returned = await compile(code, this)();
+      const value = this.#awaitsValue ? await this.#value : (returned ?? this.#value);
+      if (!this.stopped) this.end(Number(process.exitCode ?? 0), report.value(value, valueLimit));
+    } catch (error) {
+      if (this.stopped) return;
+      report.error(error);
+      this.end(1);
+    }
+  }
+
+  /** @param {number} exitCode */
+  stop(exitCode) {
+    this.#isStopped = true;
+    owners.clearStoppedTimers();
+    this.end(exitCode);
+  }
+
+  /** @param {number} exitCode */
+  end(exitCode, valueFields = {}) {
+    // After one turn of the loop, in which Node reports the rejections that the cell left unhandled.
+    setImmediate(() => {
+      if (running !== this) return;
+      running = undefined;
+      channel.send({ type: "done", exitCode: exitCode & 0xff, ...valueFields });
+    });
+  }
+}
+
+/**
+ * @param {string} code
+ * @param {Cell} cell
+ * @returns {() => Promise<unknown>}
+ */
+function compile(code, cell) {
+  const filename = `<cell ${++count}>`;
+  report.sources.set(filename, code);
+  try {
+    const { declared, assigned, isStrict, hoisted, body } = rewrite(code);
+    scope.declare(declared);
+    scope.expectAssignments(assigned);
+    const { names, values, handOn } = scope.parametersFor(code);
+    const head = `${isStrict ? '"use strict";' : ""} return async () => {${handOn}${hoisted}`;
+    const make = vm.compileFunction(`${head}\n${body}\n}`, ["$cell", ...names], { filename, lineOffset: -1 });
+    loading.prepareFor(code);
+    return make.call(globalThis, cell, ...values);
+  } catch (error) {
+    const { message, loc } = /** @type {Error & { loc?: { line: number } }} */ (error);
+    if (!loc) throw error;
+    // The parser's own error has only the parser's frames.
+    const mistake = new SyntaxError(message.replace(/ \(\d+:\d+\)$/, ""));
+    mistake.stack = `${mistake}\n    at ${filename}:${loc.line}`;
+    throw mistake;
+  }
+}
+
+/** @param {import("./channel.cjs").Request} request */
+function run(request) {
+  if (request.reset) {
+    era.isOver = true;
+    era = { isOver: false };
+    owners.clearTimers(() => true);
+    report.sources.clear();
+    scope.reset(loading.variables());
+  }
+  process.exitCode = undefined;
+  watchdog.takeSignal(); // one that was meant for the cell before
+  catchStrayErrors();
+  running = new Cell();
+  owners.actAs(running);
+  channel.send({ type: "started" });
+  running.run(request);
+}
+
+function interrupt() {
+  if (!running) return false;
+  if (!running.stopped) output.writeAll(2, Buffer.from("Interrupted\n"));
+  owners.actAs(undefined);
+  running.stop(1);
+  return true;
+}
+
+/**
+ * `process.exit`, which ends the cell whose code called it.
+ * @param {number | string | null} [code]
+ * @returns {never}
+ */
+function exit(code) {
+  const cell = /** @type {Cell | undefined} */ (owners.current()) ?? running;
+  owners.actAs(undefined);
+  cell?.stop(Number(code ?? process.exitCode ?? 0));
+  watchdog.unwind();
+  for (;;);
+}
+
+/**
+ * @param {unknown} error
+ * @param {unknown} origin The promise, for a rejection.
+ */
+function reportStray(error, origin) {
+  const owner = isPromise(origin) ? owners.of(origin) : owners.current();
+  if (!owner?.stopped) report.error(error);
+}
+
+/** Called for each cell, as one may have removed every listener. */
+function catchStrayErrors() {
+  for (const event of ["uncaughtException", "unhandledRejection"]) {
+    if (process.listenerCount(event) === 0) process.on(event, reportStray);
+  }
+}
+
+function setUp() {
+  output.bypassStreamQueues();
+  owners.setUp();
+  findPackagesInstalledLater();
+  scope.reset(loading.variables());
+  process.argv.splice(1, 1, loading.meta.filename);
+  process.exit = exit;
+  Object.defineProperty(globalThis, "$isStopped", { value: () => owners.current()?.stopped });
+}
+
+module.exports = { interrupt, run, setUp };

@@ -1,0 +1,62 @@
+// Parses cells with the acorn that Node carries for its own REPL.
+"use strict";
+
+const vm = require("node:vm");
+
+/** @typedef {{ type: string, start: number, end: number, [field: string]: any }} Node An ESTree node. */
+
+const ACORN = "internal/deps/acorn/acorn/dist/acorn";
+const OPTIONS = {
+  ecmaVersion: "latest",
+  allowAwaitOutsideFunction: true,
+  allowImportExportEverywhere: true,
+  allowReturnOutsideFunction: true,
+  preserveParens: true,
+};
+
+/** @type {any} */
+const acorn = {};
+const source = /** @type {any} */ (process).binding("natives")[ACORN];
+vm.compileFunction(source, ["exports", "module"], { filename: `node:${ACORN}` })(acorn, {});
+
+/**
+ * @param {string} code
+ * @returns {Node[]} Its statements.
+ */
+function parse(code) {
+  // As in other consoles, `{ a: 1 }` alone is an object and not a block.
+  if (/^\s*\{/.test(code)) {
+    try {
+      const expression = acorn.parseExpressionAt(code, 0, OPTIONS);
+      const { start, end } = expression;
+      if (!code.slice(end).trim()) return [{ type: "ExpressionStatement", start, end, expression }];
+    } catch {
+      // It is a block.
+    }
+  }
+  return acorn.parse(code, OPTIONS).body;
+}
+
+/**
+ * @param {Node} node
+ * @returns {Node[]}
+ */
+function children(node) {
+  return Object.values(node)
+    .flat()
+    .filter((value) => typeof value?.type === "string");
+}
+
+/**
+ * @param {Node} pattern
+ * @returns {string[]} The names that it binds.
+ */
+function boundNames(pattern) {
+  if (pattern.type === "Identifier") return [pattern.name];
+  if (pattern.type === "MemberExpression") return [];
+  if (pattern.type === "Property") return boundNames(pattern.value);
+  if (pattern.type === "AssignmentPattern") return boundNames(pattern.left);
+  return children(pattern).flatMap(boundNames);
+}
+
+module.exports = { boundNames, children, parse };
