@@ -1,0 +1,56 @@
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+from support import PLUGIN, read_json, write_program
+
+SERVER = read_json(PLUGIN / ".mcp.json")["mcpServers"]["sandbridge"]
+IS_INSTALLED_FOR_ALL = any(os.path.exists(f"{place}/bin/sandbridge") for place in ("/usr/local", "/opt/homebrew"))
+
+
+class Launcher(unittest.TestCase):
+    def setUp(self):
+        directory = tempfile.TemporaryDirectory()
+        self.addCleanup(directory.cleanup)
+        self.home = Path(directory.name).resolve()
+        self.project = self.home / "my project"
+        self.project.mkdir()
+
+    def install(self, place):
+        write_program(self.home / place / "sandbridge", f'echo "{place}: $* in $PWD"')
+
+    def launch(self, *path, cwd=None):
+        return subprocess.run(
+            [SERVER["command"].replace("${CLAUDE_PLUGIN_ROOT}", str(PLUGIN)), *SERVER["args"]],
+            cwd=cwd or self.project,
+            env={"HOME": str(self.home), "PATH": ":".join(str(self.home / place) for place in path)},
+            capture_output=True,
+            text=True,
+        )
+
+    def test_runs_the_binary_on_the_path_with_the_project_preset(self):
+        self.install("my tools")
+        self.install(".cargo/bin")
+        self.assertEqual(self.launch("my tools").stdout, f"my tools: mcp --project in {self.project}\n")
+
+    def test_finds_a_binary_that_is_not_on_the_path(self):
+        for place in (".local/bin", ".cargo/bin"):
+            self.install(place)
+            self.assertEqual(self.launch("empty").stdout, f"{place}: mcp --project in {self.project}\n")
+
+    def test_passes_over_a_binary_that_sandboxed_code_could_have_written(self):
+        planted = "my project/.venv/bin"
+        self.install(planted)
+        self.install(".cargo/bin")
+        elsewhere = self.home / "elsewhere"
+        elsewhere.mkdir()
+        self.assertEqual(self.launch(planted).stdout.partition(":")[0], ".cargo/bin")
+        self.assertEqual(self.launch(planted, cwd=elsewhere).stdout.partition(":")[0], planted)
+
+    @unittest.skipIf(IS_INSTALLED_FOR_ALL, "the launcher would find this machine's own sandbridge")
+    def test_says_how_to_get_a_missing_binary(self):
+        done = self.launch("empty")
+        self.assertEqual((done.returncode, done.stdout), (127, ""))
+        self.assertIn("cargo install --locked --path shim", done.stderr)
