@@ -196,6 +196,8 @@ pub enum Stream {
 #[serde(tag = "type", rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Event {
+    /// There is room for the call. This comes first, and without waiting for a sandbox to start.
+    Accepted,
     /// A piece of output. The pieces of a stream add up to that stream in the outcome.
     Output {
         stream: Stream,

@@ -30,6 +30,8 @@ pub const TOKEN_VARIABLE: &str = "SANDBRIDGE_GUEST_TOKEN";
 
 pub const FILE_NAME: &str = "x-file-name";
 pub const FILE_SIZE: &str = "x-file-size";
+/// How many entries a ZIP leaves out.
+pub const FILES_SKIPPED: &str = "x-files-skipped";
 pub const FINGERPRINT: &str = "x-fingerprint";
 /// On the answer to [`Ask::Package`]: a [`PackageHead`] as percent-encoded JSON.
 pub const PACKAGE_HEAD: &str = "x-package-head";
@@ -109,6 +111,26 @@ pub struct Registries {
     pub sumdb: Option<String>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Registry {
+    Pip,
+    Npm,
+    Go,
+    /// Go's checksum database.
+    Sumdb,
+}
+
+impl Registries {
+    pub fn get(&self, registry: Registry) -> Option<String> {
+        match registry {
+            Registry::Pip => self.pip.clone(),
+            Registry::Npm => self.npm.clone(),
+            Registry::Go => self.go.clone(),
+            Registry::Sumdb => self.sumdb.clone(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RunRequest {
     pub language: Language,
@@ -145,6 +167,10 @@ pub enum Ask {
     Mcp(Value),
 }
 
+impl Ask {
+    pub const MAX_BYTES: usize = 4 << 20;
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PackageRequest {
     pub method: String,
@@ -176,8 +202,13 @@ pub struct Exit {
 pub enum Observation {
     TimedOut,
     Cancelled,
-    OutputCut { stream: Stream, bytes: u64 },
-    ValueCut { bytes: u64 },
+    OutputCut {
+        stream: Stream,
+        bytes: u64,
+    },
+    ValueCut {
+        bytes: u64,
+    },
     ImagesDropped,
     OutOfMemory,
     TooManyProcesses,

@@ -1,0 +1,76 @@
+//! The environment of the code: it starts empty and gains only what is listed here.
+
+use std::ffi::OsStr;
+use std::process::Command;
+
+use crate::layout::Scratch;
+use crate::sandbox::Sandbox;
+
+const FIXED: [(&str, &str); 20] = [
+    ("LANG", if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" }),
+    ("USER", "sandbox"),
+    ("LOGNAME", "sandbox"),
+    ("TERM", "dumb"),
+    // Output written before a kill must already have left the process.
+    ("PYTHONUNBUFFERED", "1"),
+    ("PYTHONDONTWRITEBYTECODE", "1"),
+    ("PYTHONNOUSERSITE", "1"),
+    ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
+    ("PIP_NO_CACHE_DIR", "1"),
+    ("PIP_NO_INPUT", "1"),
+    ("PIP_ROOT_USER_ACTION", "ignore"),
+    ("UV_COMPILE_BYTECODE", "1"),
+    ("UV_PYTHON_DOWNLOADS", "never"),
+    ("npm_config_audit", "false"),
+    ("npm_config_fund", "false"),
+    ("npm_config_update_notifier", "false"),
+    // The mirror's address means nothing outside this sandbox.
+    ("npm_config_omit_lockfile_registry_resolved", "true"),
+    // The prebuilt standard library fits only this setting.
+    ("CGO_ENABLED", "0"),
+    ("GOFLAGS", "-modcacherw"),
+    ("GOTOOLCHAIN", "local"),
+];
+
+/// The workspace is the home directory, so whatever would settle there is sent elsewhere.
+const IN_STATE: [(&str, &str); 15] = [
+    ("VIRTUAL_ENV", "python"),
+    ("NODE_PATH", "node_modules"),
+    ("XDG_CACHE_HOME", "cache"),
+    ("XDG_CONFIG_HOME", "config"),
+    ("XDG_DATA_HOME", "data"),
+    ("XDG_STATE_HOME", "data"),
+    ("MPLCONFIGDIR", "cache/matplotlib"),
+    ("IPYTHONDIR", "config/ipython"),
+    ("UV_CACHE_DIR", "cache/uv"),
+    ("npm_config_cache", "cache/npm"),
+    ("npm_config_devdir", "cache/node-gyp"),
+    ("npm_config_prefix", ""),
+    ("GOPATH", "go"),
+    ("GOCACHE", "cache/go-build"),
+    ("TEST_TELEMETRY_DIR", "config/go"),
+];
+
+/// A command that runs in the workspace. With `packages`, it is told of the mirror.
+pub fn command(
+    sandbox: &Sandbox,
+    program: impl AsRef<OsStr>,
+    scratch: &Scratch,
+    packages: bool,
+) -> Command {
+    let layout = &sandbox.layout;
+    let mut command = Command::new(program);
+    command
+        .current_dir(&layout.workspace)
+        .env_clear()
+        .envs(FIXED)
+        .envs(IN_STATE.map(|(name, path)| (name, layout.state.join(path))))
+        .envs(["HOME", "WORKSPACE", "PWD"].map(|name| (name, &layout.workspace)))
+        .env("PATH", &layout.path)
+        .env("TMPDIR", scratch.join("tmp"));
+    if packages {
+        command.envs(sandbox.mirror.variables());
+    }
+    command.envs(&sandbox.setup.env);
+    command
+}

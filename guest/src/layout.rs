@@ -1,0 +1,224 @@
+//! The sandbox's private directory, which keeps packages, caches and our files out of the workspace.
+//!
+//! | Path | Holds |
+//! |---|---|
+//! | `bin/`, `real/` | Wrappers for the package managers, and links to what they wrap |
+//! | `python/`, `node_modules/`, `go/` | The session's packages |
+//! | `runtimes/` | The launchers and kernels |
+//! | `runs/` | Each run's source and `$TMPDIR` |
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::SystemTime;
+
+use include_dir::{Dir, DirEntry, include_dir};
+use sandbridge_protocol::guest::{Registries, Setup};
+use sandbridge_protocol::{Failure, Language, Token};
+
+use crate::tree;
+
+static RUNTIMES: Dir = include_dir!("$CARGO_MANIFEST_DIR/runtimes");
+
+const IMAGE_GO_CACHE: &str = "/opt/sandbridge/go-cache";
+const IMAGE_REGISTRIES: &str = "/opt/sandbridge/registries.json";
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+pub struct Layout {
+    pub workspace: PathBuf,
+    pub state: PathBuf,
+    /// `PATH` for the code.
+    pub path: String,
+    site_packages: Option<PathBuf>,
+}
+
+impl Layout {
+    pub fn create(setup: &Setup) -> io::Result<Self> {
+        let inherited = setup.path.clone().or_else(|| std::env::var("PATH").ok());
+        let mut layout = Self {
+            workspace: setup.workspace.clone().into(),
+            state: setup.state.clone().into(),
+            path: inherited.unwrap_or_else(|| DEFAULT_PATH.to_owned()),
+            site_packages: None,
+        };
+        for directory in ["bin", "real", "node_modules"] {
+            fs::create_dir_all(layout.state.join(directory))?;
+        }
+        let python = setup.python.clone().map(PathBuf::from).or_else(|| layout.find("python3"));
+        if let Some(python) = python.filter(|python| python.exists()) {
+            layout.add_python(&python)?;
+        }
+        if let Some(npm) = layout.find("npm") {
+            layout.link("real/npm", &npm)?;
+            layout.add_tool("npm", include_str!("../tools/npm"))?;
+        }
+        if let Some(go) = layout.find("go") {
+            layout.link("real/go", &go)?;
+            let cache = setup.go_cache.as_deref().unwrap_or(IMAGE_GO_CACHE);
+            layout.link("real/go-cache", Path::new(cache))?;
+            layout.add_tool("go", include_str!("../tools/go"))?;
+            layout.add_tool("go-snippet", include_str!("../tools/go-snippet"))?;
+        }
+        let (state, inherited) = (&setup.state, &layout.path);
+        layout.path =
+            format!("{state}/bin:{state}/python/bin:{state}/node_modules/.bin:{inherited}");
+        Ok(layout)
+    }
+
+    pub fn find(&self, program: &str) -> Option<PathBuf> {
+        let is_program = |path: &PathBuf| {
+            path.metadata()
+                .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+        };
+        self.path.split(':').map(|directory| Path::new(directory).join(program)).find(is_program)
+    }
+
+    /// The program that runs `language`, or why there is none.
+    pub fn runtime(&self, language: Language) -> Result<PathBuf, Failure> {
+        let (program, needed) = match language {
+            Language::Python => (self.site_packages.as_ref().and(self.find("python3")), "python3"),
+            Language::JavaScript => (self.find("node"), "node"),
+            Language::Go => (self.find("go-snippet"), "go"),
+            _ => (self.find("sh"), "sh"),
+        };
+        program.ok_or_else(|| missing(needed, language))
+    }
+
+    /// The path of one of our launchers or kernels, written on first use.
+    pub fn runtime_file(&self, language: Language, name: &str) -> io::Result<PathBuf> {
+        let root = self.state.join("runtimes");
+        let path = root.join(language.name()).join(name);
+        if let Some(sources) = RUNTIMES.get_dir(language.name()).filter(|_| !path.exists()) {
+            extract(sources, &root)?;
+        }
+        Ok(path)
+    }
+
+    /// Changes whenever a package is installed or removed.
+    pub fn packages_stamp(&self, language: Language) -> Option<SystemTime> {
+        let path = match language {
+            Language::Python => self.site_packages.clone()?,
+            Language::JavaScript => self.state.join("node_modules"),
+            _ => self.state.join("go/module/go.mod"),
+        };
+        path.metadata().and_then(|packages| packages.modified()).ok()
+    }
+
+    /// Makes a virtual environment by hand, which takes microseconds where `venv` takes seconds.
+    fn add_python(&mut self, python: &Path) -> io::Result<()> {
+        let outer = python.ancestors().nth(2).filter(|root| root.join("pyvenv.cfg").exists());
+        let real = python.canonicalize()?;
+        let library = Path::new("lib").join(versioned_name(&real)?).join("site-packages");
+        let root = self.state.join("python");
+        let site_packages = root.join(&library);
+        fs::create_dir_all(&site_packages)?;
+        fs::create_dir_all(root.join("bin"))?;
+
+        // A virtual environment that the user chose shows through ours, and is never written to.
+        let mut home = real.parent().unwrap_or(&real).display().to_string();
+        let mut system_packages = "true".to_owned();
+        if let Some(outer) = outer {
+            let config = fs::read_to_string(outer.join("pyvenv.cfg"))?;
+            let value = |wanted: &str| {
+                let mut entries = config.lines().filter_map(|line| line.split_once('='));
+                entries.find(|(key, _)| key.trim() == wanted).map(|entry| entry.1.trim().to_owned())
+            };
+            home = value("home").filter(|_| real.starts_with(outer)).unwrap_or(home);
+            system_packages = value("include-system-site-packages").unwrap_or(system_packages);
+            let literal = serde_json::to_string(&outer.join(&library))?;
+            let import = format!("import site; site.addsitedir({literal})\n");
+            fs::write(site_packages.join("project.pth"), import)?;
+            self.path = format!("{}/bin:{}", outer.display(), self.path);
+        }
+        let config = format!("home = {home}\ninclude-system-site-packages = {system_packages}\n");
+        fs::write(root.join("pyvenv.cfg"), config)?;
+        self.link("python/bin/python", &real)?;
+        self.link("python/bin/python3", &real)?;
+        self.add_tool("pip", include_str!("../tools/pip"))?;
+        self.link("bin/pip3", Path::new("pip"))?;
+        if self.find("uv").is_none() {
+            self.add_tool("uv", include_str!("../tools/uv"))?;
+        }
+        self.site_packages = Some(site_packages);
+        Ok(())
+    }
+
+    fn link(&self, name: &str, target: &Path) -> io::Result<()> {
+        symlink(target, self.vacate(name))
+    }
+
+    fn add_tool(&self, name: &str, script: &str) -> io::Result<()> {
+        let path = self.vacate(&format!("bin/{name}"));
+        File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o755)
+            .open(path)?
+            .write_all(script.as_bytes())
+    }
+
+    /// A guest that replaces a dead one finds its files.
+    fn vacate(&self, name: &str) -> PathBuf {
+        let path = self.state.join(name);
+        let _ = fs::remove_file(&path);
+        path
+    }
+}
+
+pub fn missing(program: &str, language: Language) -> Failure {
+    Failure::refused(format!(
+        "{language} is not available in this sandbox: `{program}` was not found. Install it where \
+         the sandbox gets its interpreters, or choose another backend"
+    ))
+}
+
+/// Such as `python3.12`, which names the directory of an environment's packages.
+fn versioned_name(python: &Path) -> io::Result<String> {
+    const ASK: &str = "import sys; print('python%d.%d' % sys.version_info[:2], end='')";
+    match python.file_name().and_then(OsStr::to_str) {
+        Some(name) if name.starts_with("python3.") => Ok(name.to_owned()),
+        _ => {
+            let answer = Command::new(python).args(["-ISc", ASK]).output()?;
+            Ok(String::from_utf8_lossy(&answer.stdout).into_owned())
+        }
+    }
+}
+
+fn extract(sources: &Dir, root: &Path) -> io::Result<()> {
+    fs::create_dir_all(root.join(sources.path()))?;
+    sources.entries().iter().try_for_each(|entry| match entry {
+        DirEntry::Dir(inner) if inner.path().ends_with("__pycache__") => Ok(()),
+        DirEntry::Dir(inner) => extract(inner, root),
+        DirEntry::File(file) => fs::write(root.join(file.path()), file.contents()),
+    })
+}
+
+pub fn image_registries() -> Registries {
+    let recorded = fs::read(IMAGE_REGISTRIES).unwrap_or_default();
+    serde_json::from_slice(&recorded).unwrap_or_default()
+}
+
+/// A directory for one process's source and `$TMPDIR`, removed when dropped.
+pub struct Scratch(PathBuf);
+
+impl Scratch {
+    pub fn create(layout: &Layout) -> io::Result<Self> {
+        // Short, because sockets are made in `$TMPDIR` and their paths have little room.
+        let scratch = Self(layout.state.join("runs").join(&Token::random().to_string()[..8]));
+        fs::create_dir_all(scratch.join("tmp"))?;
+        Ok(scratch)
+    }
+
+    pub fn join(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let _ = tree::remove(&self.0);
+    }
+}

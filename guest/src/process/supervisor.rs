@@ -1,0 +1,137 @@
+//! The supervisor: a fork of the guest that stands between it and each process that it starts.
+//!
+//! On Linux it is a subreaper, so whatever the process leaves behind, however detached, stays its
+//! descendant. It reports the process's id and then its wait status on a pipe, and exits, closing
+//! the pipe, when its last descendant has.
+#![expect(unsafe_code, reason = "there is no safe fork")]
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::ptr::null_mut;
+
+use rustix::process::{Resource, Rlimit, WaitOptions};
+
+const CONTROL: RawFd = 3;
+
+/// Makes `command` start a supervisor, which starts the program with `control` as descriptor 3.
+pub fn interpose(
+    command: &mut Command,
+    reporter: OwnedFd,
+    control: Option<OwnedFd>,
+    max_file_size: Option<u64>,
+) {
+    let between_fork_and_exec = move || {
+        adopt_orphans()?;
+        // SAFETY: this process has one thread, and both sides make only system calls from here on.
+        match check(unsafe { libc::fork() })? {
+            0 => prepare_program(control.as_ref(), max_file_size),
+            leader => supervise(leader, reporter.as_raw_fd()),
+        }
+    };
+    // SAFETY: the closure neither allocates nor takes locks.
+    unsafe { command.pre_exec(between_fork_and_exec) };
+}
+
+fn prepare_program(control: Option<&OwnedFd>, max_file_size: Option<u64>) -> io::Result<()> {
+    rustix::process::setsid()?;
+    // A crash must not leave a core file in the workspace.
+    for (resource, limit) in [(Resource::Core, Some(0)), (Resource::Fsize, max_file_size)] {
+        if limit.is_some() {
+            // It fails only where the limit is already lower.
+            let _ = rustix::process::setrlimit(resource, Rlimit { current: limit, maximum: limit });
+        }
+    }
+    // SAFETY: the default action involves no code of ours. A shell that started the host in the
+    // background left these ignored.
+    unsafe {
+        libc::signal(libc::SIGINT, libc::SIG_DFL);
+        libc::signal(libc::SIGQUIT, libc::SIG_DFL);
+    }
+    if let Some(control) = control {
+        // SAFETY: what descriptor 3 was is the guest's, and would have closed at exec.
+        check(unsafe { libc::dup2(control.as_raw_fd(), CONTROL) })?;
+    }
+    Ok(())
+}
+
+fn supervise(leader: i32, reporter: RawFd) -> ! {
+    // SAFETY: the set is filled before it is read. The descriptors that close belong to objects
+    // which this process never uses or drops, since it leaves through `_exit`.
+    unsafe {
+        let mut all = MaybeUninit::uninit();
+        libc::sigfillset(all.as_mut_ptr());
+        libc::sigprocmask(libc::SIG_SETMASK, all.as_ptr(), null_mut());
+        libc::dup2(reporter, 0);
+        close_from(1);
+    }
+    let report = |number: i32| {
+        // SAFETY: the buffer is four bytes long.
+        unsafe { libc::write(0, number.to_ne_bytes().as_ptr().cast(), 4) };
+    };
+    report(leader);
+    while let Ok(Some((child, status))) =
+        rustix::io::retry_on_intr(|| rustix::process::wait(WaitOptions::empty()))
+    {
+        if child.as_raw_pid() == leader {
+            report(status.as_raw());
+        }
+    }
+    // SAFETY: always safe.
+    unsafe { libc::_exit(0) }
+}
+
+/// # Safety
+/// Nothing may use the closed descriptors afterwards.
+unsafe fn close_from(first: RawFd) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the caller's promise.
+    if unsafe { libc::syscall(libc::SYS_close_range, first, u32::MAX, 0) } == 0 {
+        return;
+    }
+    let open_max = rustix::process::getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    for descriptor in first..RawFd::try_from(open_max.min(8192)).unwrap_or(first) {
+        // SAFETY: the caller's promise.
+        unsafe { libc::close(descriptor) };
+    }
+}
+
+#[cfg_attr(not(target_os = "linux"), expect(clippy::unnecessary_wraps))]
+fn adopt_orphans() -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    Ok(())
+}
+
+pub fn adopt_orphans_and_hide() -> io::Result<()> {
+    // Otherwise code of the same user could write into our link to the host, through `/proc`.
+    #[cfg(target_os = "linux")]
+    rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
+    adopt_orphans()
+}
+
+/// Gives up root, and with it every capability.
+pub fn become_user(uid: u32, gid: u32) -> io::Result<()> {
+    // SAFETY: an empty list is not read, and the other calls take plain numbers.
+    unsafe {
+        check(libc::setgroups(0, std::ptr::null()))?;
+        check(libc::setgid(gid))?;
+        check(libc::setuid(uid))?;
+    }
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
+        let none = CapabilitySet::empty();
+        set_capabilities(
+            None,
+            CapabilitySets { effective: none, permitted: none, inheritable: none },
+        )?;
+    }
+    adopt_orphans_and_hide()
+}
+
+fn check(result: i32) -> io::Result<i32> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}

@@ -1,0 +1,153 @@
+//! The system's table of processes.
+
+use std::collections::HashSet;
+
+pub use system::process_ids;
+
+/// Whether a supervisor inherits its descendants' orphans. Otherwise only their group shows them.
+pub const ORPHANS_ARE_ADOPTED: bool = cfg!(target_os = "linux");
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Process {
+    pub id: i32,
+    pub parent: i32,
+    pub group: i32,
+    pub threads: u64,
+    /// Resident bytes, which overstate what a process shares with others.
+    pub resident: u64,
+}
+
+impl Process {
+    pub fn kill(&self) {
+        super::signal(self.id, rustix::process::Signal::KILL);
+    }
+
+    /// Its fair share of the memory that no file backs. This is slow to find out.
+    pub fn owned_memory(&self) -> u64 {
+        system::owned_memory(self.id).unwrap_or(self.resident)
+    }
+
+    /// Bytes written to disk by it and by the children that it has waited for.
+    pub fn written(&self) -> u64 {
+        system::written(self.id).unwrap_or(0)
+    }
+}
+
+/// The living processes at one moment.
+pub struct Table(Vec<Process>);
+
+impl Table {
+    pub fn read() -> Self {
+        Self(process_ids().into_iter().filter_map(system::describe).collect())
+    }
+
+    /// The processes that `is_founder` accepts, and their descendants, parents first.
+    pub fn families(&self, is_founder: impl Fn(&Process) -> bool) -> Vec<Process> {
+        let (mut found, mut others): (Vec<Process>, Vec<_>) =
+            self.0.iter().partition(|process| is_founder(process));
+        let mut searched = 0;
+        while searched < found.len() {
+            let parents: HashSet<_> = found[searched..].iter().map(|parent| parent.id).collect();
+            searched = found.len();
+            found.extend(others.extract_if(.., |other| parents.contains(&other.parent)));
+        }
+        found
+    }
+}
+
+#[cfg(target_os = "linux")]
+mod system {
+    use std::fs;
+
+    use super::Process;
+
+    pub fn process_ids() -> Vec<i32> {
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    }
+
+    pub fn describe(id: i32) -> Option<Process> {
+        parse_stat(id, &String::from_utf8_lossy(&fs::read(format!("/proc/{id}/stat")).ok()?))
+    }
+
+    fn parse_stat(id: i32, stat: &str) -> Option<Process> {
+        // The name before the last parenthesis is the process's own choice.
+        let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();
+        let threads = fields.get(17)?.parse().ok()?;
+        // A zombie with other threads is only a process whose first thread has left.
+        if matches!(fields[0], "Z" | "X") && threads <= 1 {
+            return None;
+        }
+        let pages: u64 = fields.get(21)?.parse().ok()?;
+        Some(Process {
+            id,
+            parent: fields[1].parse().ok()?,
+            group: fields[2].parse().ok()?,
+            threads,
+            resident: pages * rustix::param::page_size() as u64,
+        })
+    }
+
+    pub fn owned_memory(id: i32) -> Option<u64> {
+        let rollup = fs::read_to_string(format!("/proc/{id}/smaps_rollup")).ok()?;
+        Some((field(&rollup, "Pss_Anon:")? + field(&rollup, "Pss_Shmem:")?) * 1024)
+    }
+
+    pub fn written(id: i32) -> Option<u64> {
+        field(&fs::read_to_string(format!("/proc/{id}/io")).ok()?, "write_bytes:")
+    }
+
+    fn field(text: &str, name: &str) -> Option<u64> {
+        text.split_whitespace().skip_while(|word| *word != name).nth(1)?.parse().ok()
+    }
+
+    #[test]
+    fn a_name_cannot_forge_the_fields_after_it() {
+        let stat = "7 (x) Z 1 1) S 5 6 0 0 0 0 0 0 0 0 0 0 0 0 0 0 3 0 0 0 0 0";
+        let expected = Process { id: 7, parent: 5, group: 6, threads: 3, resident: 0 };
+        assert_eq!(parse_stat(7, stat), Some(expected));
+    }
+}
+
+#[cfg(target_os = "macos")]
+#[expect(unsafe_code, reason = "libproc has no safe binding")]
+mod system {
+    use std::mem::MaybeUninit;
+
+    use super::Process;
+
+    pub fn process_ids() -> Vec<i32> {
+        const MOST: i32 = 16_384;
+        let mut ids = vec![0; MOST as usize];
+        // SAFETY: the buffer is as many bytes long as the call is told.
+        let count = unsafe { libc::proc_listallpids(ids.as_mut_ptr().cast(), MOST * 4) };
+        ids.truncate(count.try_into().unwrap_or(0));
+        ids
+    }
+
+    pub fn describe(id: i32) -> Option<Process> {
+        let mut info = MaybeUninit::<libc::proc_taskallinfo>::uninit();
+        let size = size_of::<libc::proc_taskallinfo>().try_into().ok()?;
+        // SAFETY: the buffer has `size` bytes, and is read only if the call filled them all.
+        let info = unsafe {
+            let buffer = info.as_mut_ptr().cast();
+            let filled = libc::proc_pidinfo(id, libc::PROC_PIDTASKALLINFO, 0, buffer, size);
+            (filled == size).then(|| info.assume_init())?
+        };
+        Some(Process {
+            id,
+            parent: info.pbsd.pbi_ppid.cast_signed(),
+            group: info.pbsd.pbi_pgid.cast_signed(),
+            threads: info.ptinfo.pti_threadnum.try_into().ok()?,
+            resident: info.ptinfo.pti_resident_size,
+        })
+    }
+
+    pub fn owned_memory(_id: i32) -> Option<u64> {
+        None
+    }
+
+    pub fn written(_id: i32) -> Option<u64> {
+        None
+    }
+}

@@ -1,0 +1,150 @@
+//! Starts the guest and serves its API: HTTP/2 on stdio, or HTTP/1.1 on a port.
+
+use std::convert::Infallible;
+use std::ffi::OsString;
+use std::io;
+use std::net::SocketAddr;
+use std::os::fd::{AsFd, OwnedFd};
+use std::rc::Rc;
+use std::time::Duration;
+
+use http::{Request, Response};
+use hyper::body::Incoming;
+use hyper::server::conn::{http1, http2};
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use sandbridge_protocol::guest::TOKEN_VARIABLE;
+use tokio::net::TcpListener;
+use tokio::net::unix::pipe;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::{LocalSet, spawn_local};
+
+use crate::api::{Api, Body};
+use crate::process::{self, Processes};
+
+const USAGE: &str = "usage: sandbridge-guest (--stdio | --listen ADDRESS) [--user UID:GID]";
+
+#[derive(Default)]
+pub struct Options {
+    listen: Option<SocketAddr>,
+    /// Whom to become, when started as root.
+    user: Option<(u32, u32)>,
+}
+
+impl Options {
+    pub fn parse(arguments: impl Iterator<Item = OsString>) -> io::Result<Self> {
+        Self::try_parse(arguments).ok_or_else(|| io::Error::other(USAGE))
+    }
+
+    fn try_parse(arguments: impl Iterator<Item = OsString>) -> Option<Self> {
+        let mut arguments = arguments.map(|argument| argument.to_string_lossy().into_owned());
+        let (mut options, mut stdio) = (Self::default(), false);
+        while let Some(flag) = arguments.next() {
+            match flag.as_str() {
+                "--stdio" => stdio = true,
+                "--listen" => options.listen = Some(arguments.next()?.parse().ok()?),
+                "--user" => {
+                    let user = arguments.next()?;
+                    let (uid, gid) = user.split_once(':')?;
+                    options.user = Some((uid.parse().ok()?, gid.parse().ok()?));
+                }
+                _ => return None,
+            }
+        }
+        (stdio != options.listen.is_some()).then_some(options)
+    }
+}
+
+pub fn run(options: &Options) -> io::Result<()> {
+    let processes = Rc::new(Processes::take_charge()?);
+    if let Some((uid, gid)) = options.user {
+        process::become_user(uid, gid)?;
+    }
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    LocalSet::new().block_on(&runtime, async {
+        spawn_local(Rc::clone(&processes).reap(signal(SignalKind::child())?));
+        let mut terminate = signal(SignalKind::terminate())?;
+        let serving = async {
+            match options.listen {
+                Some(address) => serve_port(address, Rc::clone(&processes)).await,
+                None => serve_stdio(Rc::clone(&processes)).await,
+            }
+        };
+        let result = tokio::select! {
+            result = serving => result,
+            _ = terminate.recv() => Ok(()),
+        };
+        processes.kill_all().await;
+        result
+    })
+}
+
+async fn serve_stdio(processes: Rc<Processes>) -> io::Result<()> {
+    // Engines give pipes or sockets; both read and write alike.
+    let input = pipe::Receiver::from_owned_fd_unchecked(nonblocking(io::stdin())?)?;
+    let output = pipe::Sender::from_owned_fd_unchecked(nonblocking(io::stdout())?)?;
+    let api = Rc::new(Api::new(processes, None));
+    let service = service_fn(move |request| {
+        let api = Rc::clone(&api);
+        async move { Ok::<_, Infallible>(api.handle(request).await) }
+    });
+    let link = TokioIo::new(tokio::io::join(input, output));
+    // However the link ends, the host is gone and there is nobody to tell.
+    let _ = http2::Builder::new(LocalExecutor)
+        .max_concurrent_streams(None)
+        // One stalled download must not use up the window that every request shares.
+        .initial_stream_window_size(256 << 10)
+        .initial_connection_window_size(64 << 20)
+        .serve_connection(link, service)
+        .await;
+    Ok(())
+}
+
+fn nonblocking(stream: impl AsFd) -> io::Result<OwnedFd> {
+    rustix::io::ioctl_fionbio(&stream, true)?;
+    stream.as_fd().try_clone_to_owned()
+}
+
+async fn serve_port(address: SocketAddr, processes: Rc<Processes>) -> io::Result<()> {
+    let token = std::env::var(TOKEN_VARIABLE).ok().filter(|token| !token.is_empty());
+    let token =
+        token.ok_or_else(|| io::Error::other(format!("--listen needs {TOKEN_VARIABLE}")))?;
+    let api = Rc::new(Api::new(processes, Some(token)));
+    let listener = TcpListener::bind(address).await?;
+    serve_http1(listener, move |request| {
+        let api = Rc::clone(&api);
+        async move { api.handle(request).await }
+    })
+    .await;
+    Ok(())
+}
+
+pub async fn serve_http1<H, R>(listener: TcpListener, handle: H)
+where
+    H: Fn(Request<Incoming>) -> R + Clone + 'static,
+    R: Future<Output = Response<Body>> + 'static,
+{
+    loop {
+        let Ok((socket, _)) = listener.accept().await else {
+            // Out of descriptors, most likely, which passes.
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            continue;
+        };
+        let _ = socket.set_nodelay(true);
+        let handle = handle.clone();
+        let service = service_fn(move |request| {
+            let response = handle(request);
+            async move { Ok::<_, Infallible>(response.await) }
+        });
+        spawn_local(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
+    }
+}
+
+#[derive(Clone, Copy)]
+struct LocalExecutor;
+
+impl<F: Future + 'static> hyper::rt::Executor<F> for LocalExecutor {
+    fn execute(&self, future: F) {
+        spawn_local(future);
+    }
+}

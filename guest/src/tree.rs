@@ -1,0 +1,134 @@
+//! Removes and measures directory trees that hostile code has had its way with.
+//!
+//! No link is followed, and neither depth nor permissions are an obstacle.
+
+use std::ffi::{CStr, CString};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::Path;
+
+use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags};
+use rustix::io::Errno;
+use sandbridge_protocol::Token;
+
+/// Deeper directories are first moved to the top, so descriptors and stack never run out.
+const MAX_DEPTH: usize = 64;
+
+/// Removes `path` and all below it, apart from mount points and what they hold.
+pub fn remove(path: &Path) -> io::Result<()> {
+    let name = CString::new(path.as_os_str().as_encoded_bytes())?;
+    while let Some(top) = unlink_or_open(CWD, &name)? {
+        if !empty(top.as_fd(), top.as_fd(), 0)? {
+            return Ok(rustix::fs::unlinkat(CWD, &name, AtFlags::REMOVEDIR)?);
+        }
+    }
+    Ok(())
+}
+
+/// Returns whether something was moved to `top` for another pass.
+fn empty(directory: BorrowedFd, top: BorrowedFd, depth: usize) -> io::Result<bool> {
+    let mut moved = false;
+    for name in names(directory)? {
+        let Ok(Some(inner)) = unlink_or_open(directory, &name) else { continue };
+        if depth < MAX_DEPTH {
+            moved |= empty(inner.as_fd(), top, depth + 1)?;
+            let _ = rustix::fs::unlinkat(directory, &name, AtFlags::REMOVEDIR);
+        } else {
+            moved |=
+                rustix::fs::renameat(directory, &name, top, Token::random().to_string()).is_ok();
+        }
+    }
+    Ok(moved)
+}
+
+/// Removes `name`, or opens it if it is a directory that must be emptied first.
+fn unlink_or_open(parent: BorrowedFd, name: &CStr) -> io::Result<Option<OwnedFd>> {
+    if let Ok(()) | Err(Errno::NOENT) = rustix::fs::unlinkat(parent, name, AtFlags::empty()) {
+        return Ok(None);
+    }
+    // A mount point answers EBUSY here, whatever it holds.
+    match rustix::fs::unlinkat(parent, name, AtFlags::REMOVEDIR) {
+        Ok(()) => Ok(None),
+        Err(Errno::NOTEMPTY | Errno::EXIST) => {
+            let directory = open(parent, name).or_else(|error| {
+                if error != Errno::ACCESS {
+                    return Err(error);
+                }
+                unlock(parent, name)?;
+                open(parent, name)
+            })?;
+            let _ = rustix::fs::fchmod(&directory, Mode::RWXU);
+            Ok(Some(directory))
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Makes an unreadable directory readable, even if it is being swapped for a link.
+#[cfg(target_os = "linux")]
+fn unlock(parent: BorrowedFd, name: &CStr) -> Result<(), Errno> {
+    use std::os::fd::AsRawFd;
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let handle = rustix::fs::openat(parent, name, flags, Mode::empty())?;
+    rustix::fs::chmod(format!("/proc/self/fd/{}", handle.as_raw_fd()), Mode::RWXU)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn unlock(parent: BorrowedFd, name: &CStr) -> Result<(), Errno> {
+    rustix::fs::chmodat(parent, name, Mode::RWXU, AtFlags::SYMLINK_NOFOLLOW)
+}
+
+/// The bytes of disk that `path` and all below it take.
+pub(crate) fn size(path: &Path) -> u64 {
+    CString::new(path.as_os_str().as_encoded_bytes()).map_or(0, |name| size_at(CWD, &name, 0))
+}
+
+fn size_at(parent: BorrowedFd, name: &CStr, depth: usize) -> u64 {
+    let Ok(status) = rustix::fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW) else { return 0 };
+    let own = u64::try_from(status.st_blocks).unwrap_or(0) * 512;
+    if FileType::from_raw_mode(status.st_mode) != FileType::Directory {
+        // Each name of a hard-linked file takes its share.
+        #[allow(clippy::useless_conversion, reason = "its width differs by platform")]
+        return own / u64::from(status.st_nlink).max(1);
+    }
+    let below = open(parent, name).ok().filter(|_| depth < 4 * MAX_DEPTH).map_or(0, |directory| {
+        let names = names(directory.as_fd()).unwrap_or_default();
+        names.iter().map(|name| size_at(directory.as_fd(), name, depth + 1)).sum()
+    });
+    own + below
+}
+
+fn open(parent: BorrowedFd, name: &CStr) -> Result<OwnedFd, Errno> {
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    rustix::fs::openat(parent, name, flags, Mode::empty())
+}
+
+fn names(directory: BorrowedFd) -> io::Result<Vec<CString>> {
+    let entries = Dir::read_from(directory)?.map_while(Result::ok);
+    let names = entries.map(|entry| entry.file_name().to_owned());
+    Ok(names.filter(|name| ![c".", c".."].contains(&name.as_c_str())).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    use super::*;
+
+    #[test]
+    fn removes_deep_and_locked_trees_but_not_what_links_point_to() {
+        let root = tempfile::tempdir().unwrap();
+        let (doomed, kept) = (root.path().join("doomed"), root.path().join("kept"));
+        fs::create_dir_all(doomed.join("d/".repeat(5 * MAX_DEPTH))).unwrap();
+        fs::create_dir(&kept).unwrap();
+        fs::write(kept.join("file"), "mine").unwrap();
+        symlink(&kept, doomed.join("link")).unwrap();
+        fs::set_permissions(doomed.join("d"), fs::Permissions::from_mode(0o000)).unwrap();
+
+        remove(&doomed).unwrap();
+
+        assert!(!doomed.exists());
+        assert_eq!(fs::read_to_string(kept.join("file")).unwrap(), "mine");
+    }
+}
