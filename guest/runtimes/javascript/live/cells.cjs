@@ -136,8 +136,9 @@ function run(request) {
 
 function interrupt() {
   if (!running) return false;
-  if (!running.stopped) output.writeAll(2, Buffer.from("Interrupted\n"));
   owners.actAs(undefined);
+  // Later, since this may be running on top of another write.
+  if (!running.stopped) setImmediate(output.writeAll, 2, Buffer.from("Interrupted\n"));
   running.stop(1);
   return true;
 }
@@ -151,8 +152,7 @@ function exit(code) {
   const cell = /** @type {Cell | undefined} */ (owners.current()) ?? running;
   owners.actAs(undefined);
   cell?.stop(Number(code ?? process.exitCode ?? 0));
-  watchdog.unwind();
-  for (;;);
+  return watchdog.unwind();
 }
 
 /**

@@ -28,13 +28,14 @@ function bypassStreamQueues() {
     stream.setMaxListeners(0);
     const { write } = stream;
     /** @type {(chunk: string | Uint8Array, encoding?: any, callback?: any) => boolean} */
-    stream.write = (chunk, encoding, callback) => {
+    const writeNow = (chunk, encoding, callback) => {
       if (typeof encoding === "function") [encoding, callback] = [undefined, encoding];
       if (typeof chunk !== "string" && !ArrayBuffer.isView(chunk)) return write.call(stream, chunk); // which throws
       writeAll(stream.fd, typeof chunk === "string" ? Buffer.from(chunk, encoding) : chunk);
       if (callback) process.nextTick(callback, null);
       return true;
     };
+    stream.write = writeNow;
   }
 }
 

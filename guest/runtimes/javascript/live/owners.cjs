@@ -16,6 +16,7 @@ const { clearImmediate, clearTimeout } = timers;
 let acting;
 
 /** A constructor that returns its argument lets a subclass put a private field on any object. */
+// oxlint-disable-next-line no-extraneous-class
 class Adopted {
   /** @param {object} target */
   constructor(target) {

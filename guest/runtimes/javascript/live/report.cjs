@@ -16,6 +16,7 @@ const sources = new Map();
 
 /** @param {unknown} thrown */
 function describe(thrown) {
+  /** @type {string[]} */
   const lines = [];
   for (const line of inspect(thrown).split("\n")) {
     const frame = FRAME.exec(line);
@@ -40,6 +41,9 @@ function error(thrown) {
   writeAll(2, Buffer.from(`${text}\n`));
 }
 
+/** @param {number} count */
+const marker = (count) => `\n[... ${count} bytes omitted ...]\n`;
+
 /**
  * A value as the fields of a `done` message, cut to its start and end.
  * @param {unknown} result
@@ -50,7 +54,6 @@ function value(result, limit) {
   const bytes = Buffer.from(inspect(result, { depth: 4, maxStringLength: null }));
   if (bytes.length <= limit) return { value: bytes.toString() };
 
-  const marker = (/** @type {number} */ count) => `\n[... ${count} bytes omitted ...]\n`;
   const isInsideCharacter = (/** @type {number} */ at) => (bytes[at] & 0xc0) === 0x80;
   let head = Math.floor(Math.max(limit - marker(bytes.length).length, 0) / 2);
   let tail = bytes.length - head;

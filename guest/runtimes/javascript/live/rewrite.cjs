@@ -14,6 +14,9 @@ const LOOPS = /^(For|While|DoWhile)/;
 /** Parks a loop whose cell was stopped. It is harmless in a function whose text is run elsewhere. */
 const STOP_CHECK = "if (globalThis.$isStopped?.()) await new Promise(() => {});";
 
+/** @param {Node} name An identifier or a string. */
+const key = (name) => name.name ?? name.value;
+
 class Rewriter {
   /** @type {{ start: number, end: number, text: string }[]} */
   edits = [];
@@ -60,7 +63,10 @@ class Rewriter {
     this.insert(node.end, after);
   }
 
-  /** @param {Node} node A statement of the cell itself. */
+  /**
+   * @param {Node} node A statement of the cell itself.
+   * @returns {void}
+   */
   topLevel(node) {
     switch (node.type) {
       case "VariableDeclaration":
@@ -113,7 +119,6 @@ class Rewriter {
 
   /** @param {Node} node */
   import(node) {
-    const key = (/** @type {Node} */ name) => name.name ?? name.value;
     const bindings = node.specifiers.map((/** @type {Node} */ { type, local, imported }) => {
       this.declared.add(local.name);
       const exported = type === "ImportNamespaceSpecifier" ? null : imported ? key(imported) : "default";
@@ -184,7 +189,7 @@ class Rewriter {
     let text = "";
     let copied = 0;
     // The sort is stable, and edits at one place were made from left to right.
-    for (const edit of this.edits.sort((a, b) => a.start - b.start)) {
+    for (const edit of this.edits.toSorted((a, b) => a.start - b.start)) {
       text += this.code.slice(copied, edit.start) + edit.text;
       copied = Math.max(copied, edit.end);
     }

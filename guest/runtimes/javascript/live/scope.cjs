@@ -47,16 +47,17 @@ function declare(names) {
   }
 }
 
+function refuseAssignment() {
+  throw new TypeError("Assignment to constant variable.");
+}
+
 /**
  * Makes a name a constant whose value comes from `get`.
  * @param {string} name
  * @param {() => unknown} get
  */
 function bind(name, get) {
-  const set = () => {
-    throw new TypeError("Assignment to constant variable.");
-  };
-  if (globals.has(name)) defineProperty(world, name, { get, set });
+  if (globals.has(name)) defineProperty(world, name, { get, set: refuseAssignment });
   else parameters.get(name)?.set?.(get());
 }
 

@@ -7,8 +7,10 @@ const { parentPort, workerData } = require("node:worker_threads");
 /** How long the main thread has to answer before it counts as stuck. */
 const PATIENCE_MS = 100;
 
-/** @type {{ STATES: Record<"quiet" | "signalled" | "breakingIn", number>, state: Int32Array, breakIn: string }} */
+/** @type {{ STATES: Record<string, number>, state: Int32Array, breakIn: string }} */
 const { STATES, state, breakIn } = workerData;
+/** @type {import("node:inspector").Session | undefined} */
+let session;
 
 /** @param {() => void} work */
 function untilSignal(work) {
@@ -20,33 +22,53 @@ function untilSignal(work) {
   }
 }
 
+/**
+ * The inspector serves a request on top of whatever the main thread is running.
+ * @param {string} method
+ * @param {object} [parameters]
+ */
+function inspect(method, parameters) {
+  if (!session) {
+    session = new (require("node:inspector").Session)();
+    session.connectToMainThread();
+  }
+  session.post(method, parameters);
+}
+
+/** Asks first, and then breaks in for as long as the main thread does not get to the request. */
 function interruptMainThread() {
-  Atomics.store(state, 0, STATES.signalled);
-  parentPort?.postMessage("interrupt");
-  let session;
-  for (let seen = STATES.signalled; seen !== STATES.quiet; seen = Atomics.load(state, 0)) {
-    Atomics.wait(state, 0, seen, PATIENCE_MS);
-    if (Atomics.compareExchange(state, 0, STATES.signalled, STATES.breakingIn) !== STATES.signalled) continue;
-    if (!session) {
-      session = new (require("node:inspector").Session)();
-      session.connectToMainThread();
+  Atomics.compareExchange(state, 0, STATES.quiet, STATES.signalled);
+  parentPort?.postMessage("interrupt", []);
+  for (let seen; (seen = Atomics.load(state, 0)) !== STATES.quiet; ) {
+    if (seen === STATES.readyToUnwind) {
+      inspect("Runtime.terminateExecution");
+      Atomics.store(state, 0, STATES.signalled);
+    } else {
+      Atomics.wait(state, 0, seen, PATIENCE_MS);
+      if (Atomics.compareExchange(state, 0, STATES.signalled, STATES.breakingIn) === STATES.signalled) {
+        inspect("Runtime.evaluate", { expression: breakIn });
+      }
     }
-    // The inspector evaluates on top of whatever is running.
-    session.post("Runtime.evaluate", { expression: breakIn });
   }
   session?.disconnect();
+  session = undefined;
 }
+
+const waitForever = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
 
 // Outside `untilSignal`, SIGINT kills the process. Only the innermost call hears a signal, so the
 // outer one covers the gaps between the inner ones.
 for (;;) {
   untilSignal(() => {
+    untilSignal(() => {
+      parentPort?.postMessage("listening", []);
+      waitForever();
+    });
     for (;;) {
       untilSignal(() => {
-        parentPort?.postMessage("listening");
-        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
+        interruptMainThread();
+        waitForever();
       });
-      interruptMainThread();
     }
   });
 }

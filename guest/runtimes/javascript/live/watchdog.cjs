@@ -6,7 +6,8 @@ const { Worker } = require("node:worker_threads");
 
 /** The name under which the other thread finds our handler, in `process`. */
 const HANDLER = "sandbridge.interrupt";
-const STATES = { quiet: 0, signalled: 1, breakingIn: 2 };
+/** The main thread moves to `quiet` and `readyToUnwind`, the other to the rest. */
+const STATES = { quiet: 0, signalled: 1, breakingIn: 2, readyToUnwind: 3 };
 const state = new Int32Array(new SharedArrayBuffer(4));
 
 /** Node would take the signal from the watchdog as soon as a cell listens for it. */
@@ -17,21 +18,25 @@ function keepSignal() {
   }
 }
 
-/**
- * Has V8 unwind the whole stack, past every `catch` and `finally`, at the next call or turn of a loop.
- * The event loop goes on.
- */
-function unwind() {
-  // Node's own recovery from an uncaught exception puts its record of running callbacks in order.
+/** Node's own recovery from an uncaught exception puts its record of running callbacks in order. */
+function prepareToUnwind() {
   const listeners = process.rawListeners("uncaughtException");
   process.removeAllListeners("uncaughtException").once("uncaughtException", () => {});
   /** @type {any} */ (process)._fatalException(new Error("The running code was stopped"));
   for (const listener of listeners) process.on("uncaughtException", /** @type {() => void} */ (listener));
+}
 
+/**
+ * Unwinds the whole stack, past every `catch` and `finally`. The event loop goes on.
+ * @returns {never}
+ */
+function unwind() {
+  prepareToUnwind();
   const session = new (require("node:inspector").Session)();
   session.connect();
   setImmediate(() => session.disconnect());
   session.post("Runtime.terminateExecution");
+  for (;;); // V8 acts at the next turn of a loop
 }
 
 /** Takes the signal that is waiting, and says whether there was one. */
@@ -46,9 +51,18 @@ function takeSignal() {
  * @returns {Promise<unknown>} Settles once SIGINT is heard.
  */
 function start(interrupt) {
+  // `unwind` would end only this evaluation, so the other thread queues its request to follow it.
   function breakIn() {
-    const isWanted = Atomics.compareExchange(state, 0, STATES.breakingIn, STATES.signalled) === STATES.breakingIn;
-    if (isWanted && interrupt()) unwind();
+    if (Atomics.load(state, 0) !== STATES.breakingIn) return;
+    if (interrupt()) {
+      prepareToUnwind();
+      Atomics.store(state, 0, STATES.readyToUnwind);
+      Atomics.notify(state, 0);
+      // Not `Atomics.wait`: the cell may be in one, and a second on top of it corrupts V8's memory.
+      while (Atomics.load(state, 0) === STATES.readyToUnwind);
+    } else {
+      takeSignal();
+    }
   }
   Object.defineProperty(process, Symbol.for(HANDLER), { value: breakIn });
 

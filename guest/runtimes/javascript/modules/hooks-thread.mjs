@@ -3,7 +3,7 @@ import { resolution } from "./hooks.cjs";
 import { findPackagesInstalledLater } from "./workspace.cjs";
 
 /** @typedef {import("./hooks.cjs").Main} Main */
-/** @typedef {(name: string, context: import("./hooks.cjs").Context, next: import("./hooks.cjs").Next) => Promise<object>} Hook */
+/** @typedef {import("./hooks.cjs").Hook} Hook */
 
 /** @type {Main | undefined} */
 let main;

@@ -8,13 +8,14 @@ const { Module } = require("./workspace.cjs");
 /** @typedef {{ url: string, source: string }} Main */
 /** @typedef {{ parentURL?: string, conditions: Iterable<string> }} Context */
 /** @typedef {(specifier: string, context?: Context) => any} Next */
+/** @typedef {(specifier: string, context: Context, next: Next) => object} Hook */
 
 const RUNTIME = path.dirname(__dirname);
 /** Where hooks run on a Node without `registerHooks`. Also the name that `Main` is started by. */
 const THREAD = path.join(__dirname, "hooks-thread.mjs");
 const THREAD_URL = pathToFileURL(THREAD).href;
-/** `import` ignores NODE_PATH, but does search the `node_modules` beside an importer. */
-const BESIDE_PACKAGES = pathToFileURL(process.env.NODE_PATH?.split(path.delimiter)[0] ?? ".").href;
+/** `import` ignores NODE_PATH, but an importer here would find the session's `node_modules`. */
+const BESIDE_PACKAGES = pathToFileURL(path.join(RUNTIME, "../../")).href;
 
 /**
  * Resolution, written once for both kinds of hook: it yields each result of `next`, and is sent
@@ -61,7 +62,7 @@ function withoutOurFrames(error) {
 
 /** @param {Main} [main] */
 function installInThisThread(main) {
-  /** @type {(specifier: string, context: Context, next: Next) => object} */
+  /** @type {Hook} */
   const resolve = (specifier, context, next) => {
     const limit = Error.stackTraceLimit;
     Error.stackTraceLimit += 10; // or the hook's frames push the user's line out of the trace
@@ -79,7 +80,7 @@ function installInThisThread(main) {
 
   // Any load hook changes how Node loads CommonJS, so this one is gone once it has served.
   const loading = Module.registerHooks({
-    /** @type {(url: string, context: Context, next: Next) => object} */
+    /** @type {Hook} */
     load(url, context, next) {
       if (url !== main.url) return next(url, context);
       loading.deregister();

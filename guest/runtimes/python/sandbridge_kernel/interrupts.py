@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import _thread
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import signal
 else:
     import _signal as signal  # `signal` would import `enum`
-
-import _thread
 
 MAIN_THREAD = _thread.get_ident()
 

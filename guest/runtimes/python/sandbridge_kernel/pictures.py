@@ -94,7 +94,7 @@ def _send(mime_type: str, data: bytes) -> None:
 def _fit(mime_type: str, data: bytes) -> tuple[str, bytes]:
     """Scales an image down to what hosts accept, if Pillow is there to do it."""
     try:
-        from PIL import Image
+        from PIL import Image  # type: ignore[import-not-found, unused-ignore]
 
         image: Any = Image.open(io.BytesIO(data))
     except ImportError:
