@@ -61,7 +61,7 @@ lint_ruff() { ruff check --quiet && ruff format --check --quiet; }
 
 lint_mypy() { mypy; }
 
-lint_shellcheck() { { files '*.sh' && files_starting_with '#!.*[/ ]\(ba\)\?sh$'; } | sort -u | xargs shellcheck; }
+lint_shellcheck() { { files '*.sh' && files_starting_with '#!.*[/ ](ba)?sh$'; } | sort -u | xargs shellcheck; }
 
 lint_oxlint() { oxlint --deny-warnings; }
 
@@ -72,7 +72,7 @@ lint_actionlint() { actionlint; }
 # files PATTERN: those that Git has or would add.
 files() { git ls-files --cached --others --exclude-standard "$1"; }
 
-files_starting_with() { git grep --untracked --line-number -e "^$1" | sed -n 's/:1:.*//p'; }
+files_starting_with() { git grep --untracked --line-number --extended-regexp "^$1" | sed -n 's/:1:.*//p'; }
 
 test_operations() {
   use_node_modules
