@@ -1,1 +1,204 @@
+//! A typed async client for a Sandbridge bridge, or for an original ClawQL one.
+//!
+//! ```
+//! use sandbridge_client::{Call, Client, Language, Mode, Run, SandboxId};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # use wiremock::{Mock, MockServer, ResponseTemplate, matchers::path};
+//! # let bridge = MockServer::start().await;
+//! # let reply = serde_json::json!({"stdout": "4\n", "exitCode": 0, "success": true});
+//! # Mock::given(path("/exec")).respond_with(ResponseTemplate::new(200).set_body_json(reply)).mount(&bridge).await;
+//! # let (url, token) = (bridge.uri(), "secret");
+//! let client = Client::builder(&url, token).build()?;
+//! let run = Run::new(Mode::Exec, Language::Python, "print(2 + 2)");
+//! let outcome = client.call(Call::new(SandboxId::session("demo")?, run)).await?;
+//! assert_eq!(outcome.stdout, "4\n");
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! [`Client::stream`] gives output as it is written. Nothing is ever retried: [`Error::never_started`]
+//! says when that would be safe.
 
+mod builder;
+mod error;
+mod reply;
+mod stream;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
+use reqwest::{Method, RequestBuilder};
+use sandbridge_protocol::sse;
+pub use sandbridge_protocol::{
+    Abilities, Action, Backend, BridgeInfo, Call, Event, Failure, FailureKind, Image, InlineFile, Language,
+    LiveSandbox, Mode, Notice, NoticeKind, Outcome, Run, SandboxId, SessionId, Signal, Stream, Token, Upload,
+};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::time::{Instant, timeout_at};
+use url::Url;
+
+pub use builder::{Builder, http_client};
+pub use error::Error;
+pub use stream::CallStream;
+
+/// The time allowed for a request that runs nothing.
+const QUERY: Duration = Duration::from_secs(30);
+/// The time allowed for moving a file, or for installing libraries.
+const TRANSFER: Duration = Duration::from_mins(10);
+
+/// A connection to one bridge. Clones are cheap and share it.
+#[derive(Clone, Debug)]
+pub struct Client {
+    http: reqwest::Client,
+    /// Ends in a slash.
+    base: Url,
+    token: SecretString,
+    account_id: Option<HeaderValue>,
+    grace: Duration,
+    max_reply: usize,
+    /// Set once the bridge has shown that it has only `/exec`.
+    is_clawql: Arc<AtomicBool>,
+}
+
+impl Client {
+    /// `url` may have a path before the routes. `token` is the bridge's `BRIDGE_SECRET`.
+    pub fn builder(url: &str, token: impl Into<String>) -> Builder {
+        Builder::new(url, token.into().into())
+    }
+
+    /// The same connection with another token, as after a rotation.
+    #[must_use]
+    pub fn with_token(&self, token: impl Into<String>) -> Self {
+        Self { token: token.into().into(), ..self.clone() }
+    }
+
+    /// Performs `call` and waits for its end. Code that ran and failed is still `Ok`.
+    pub async fn call(&self, call: Call) -> Result<Outcome, Error> {
+        self.stream(call).await?.outcome().await
+    }
+
+    /// Starts `call`. Dropping the stream before its end cancels it.
+    ///
+    /// A ClawQL bridge can perform only [`Mode::Exec`] runs, and gives their output at the end.
+    pub async fn stream(&self, call: Call) -> Result<CallStream, Error> {
+        let mut stream = CallStream::new(self.clone(), &call, self.allowance(&call));
+        match stream.in_time(self.open(&call)).await {
+            Ok(Opened::Events(response)) => stream.follow(response),
+            Ok(Opened::Finished(outcome)) => stream.replay(*outcome),
+            Err(error @ Error::Deadline(_)) => return Err(error),
+            Err(error) => return Err(stream.abandon(error)),
+        }
+        Ok(stream)
+    }
+
+    /// Sends `signal` to the call with the id `call`. One that has ended ignores it.
+    pub async fn signal(&self, sandbox: &SandboxId, call: Token, signal: Signal) -> Result<(), Error> {
+        let body = json!({"sandbox": sandbox, "signal": signal});
+        self.query::<Value>(self.post(&format!("v1/calls/{call}/signal"), &body)?, QUERY).await.map(drop)
+    }
+
+    /// Stores a file on the bridge, and returns its id for [`Upload::of_ids`].
+    pub async fn store_file(&self, name: &str, content: impl Into<reqwest::Body>) -> Result<String, Error> {
+        #[derive(Deserialize)]
+        struct Stored {
+            id: String,
+        }
+        let query = url::form_urlencoded::Serializer::new(String::new()).append_pair("name", name).finish();
+        let request = self.request(Method::POST, &format!("files?{query}"))?.body(content);
+        Ok(self.query::<Stored>(request, TRANSFER).await?.id)
+    }
+
+    /// Deletes a stored file before it expires.
+    pub async fn delete_file(&self, id: &str) -> Result<(), Error> {
+        let id: Token = id.parse().map_err(|_| Error::Setup(format!("{id:?} is not a file's id")))?;
+        self.query::<Value>(self.request(Method::DELETE, &format!("v1/files/{id}"))?, QUERY).await.map(drop)
+    }
+
+    /// Opens the [`Outcome::url`] of an export, at this client's address for the bridge.
+    pub async fn download(&self, url: &str) -> Result<reqwest::Response, Error> {
+        let path = url.rfind("/downloads/").map(|start| &url[start + 1..]);
+        let path = path.ok_or_else(|| Error::Setup("that is not a download link".to_owned()))?;
+        reply::successful(self.request(Method::GET, path)?.timeout(TRANSFER).send().await?).await
+    }
+
+    /// Checks the address and the token without starting a sandbox.
+    pub async fn info(&self) -> Result<BridgeInfo, Error> {
+        self.query(self.request(Method::GET, "v1/info")?, QUERY).await
+    }
+
+    pub async fn sessions(&self) -> Result<Vec<LiveSandbox>, Error> {
+        self.query(self.request(Method::GET, "v1/sessions")?, QUERY).await
+    }
+
+    /// Destroys a sandbox, and returns whether it was live. Persistent files are kept.
+    pub async fn end_session(&self, sandbox: &SandboxId) -> Result<bool, Error> {
+        let request = self.post("v1/sessions/end", &json!({"sandbox": sandbox}))?;
+        Ok(self.query::<Value>(request, QUERY).await?["ended"] == true)
+    }
+
+    async fn open(&self, call: &Call) -> Result<Opened, Error> {
+        if !self.is_clawql.load(Ordering::Relaxed) {
+            match reply::successful(self.post("v1/calls", &json!(call))?.send().await?).await {
+                Ok(response) => return reply::of_type(response, sse::CONTENT_TYPE).await.map(Opened::Events),
+                Err(Error::Unsupported) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        let Action::Run(run @ Run { mode: Mode::Exec, .. }) = &call.action else { return Err(Error::Unsupported) };
+        let mut body = json!({"code": run.code, "language": run.language, "persistenceMode": "session"});
+        match &call.sandbox {
+            SandboxId::Session(session) => body["sessionId"] = session.as_str().into(),
+            SandboxId::Persistent => body["persistenceMode"] = "persistent".into(),
+            _ => body["persistenceMode"] = "ephemeral".into(),
+        }
+        body["timeoutMs"] = json!(u64::try_from(run.requested_timeout().as_millis()).ok());
+        // Such a bridge enforces no timeout, so the whole of it falls to us.
+        let outcome = self.query(self.post("exec", &body)?, run.requested_timeout()).await?;
+        self.is_clawql.store(true, Ordering::Relaxed);
+        Ok(Opened::Finished(Box::new(outcome)))
+    }
+
+    fn allowance(&self, call: &Call) -> Duration {
+        let work = match &call.action {
+            Action::Run(run) if run.libraries.is_empty() => run.requested_timeout(),
+            Action::Run(run) => run.requested_timeout().saturating_add(TRANSFER),
+            _ => TRANSFER,
+        };
+        work.saturating_add(self.grace)
+    }
+
+    fn request(&self, method: Method, path: &str) -> Result<RequestBuilder, Error> {
+        let url = self.base.join(path).map_err(|error| Error::Setup(error.to_string()))?;
+        let mut bearer = HeaderValue::try_from(format!("Bearer {}", self.token.expose_secret().trim()))
+            .map_err(|_| Error::Setup("the token holds a line break or a control character".to_owned()))?;
+        bearer.set_sensitive(true);
+        let request = self.http.request(method, url).header(AUTHORIZATION, bearer);
+        Ok(self.account_id.iter().fold(request, |request, id| request.header("CF-Account-ID", id)))
+    }
+
+    fn post(&self, path: &str, body: &Value) -> Result<RequestBuilder, Error> {
+        Ok(self.request(Method::POST, path)?.header(CONTENT_TYPE, "application/json").body(body.to_string()))
+    }
+
+    async fn query<T: DeserializeOwned>(&self, request: RequestBuilder, limit: Duration) -> Result<T, Error> {
+        let exchange = async { reply::json(reply::successful(request.send().await?).await?, self.max_reply).await };
+        timeout_at(deadline_after(limit), exchange).await.unwrap_or(Err(Error::Deadline(limit)))
+    }
+}
+
+enum Opened {
+    Events(reqwest::Response),
+    Finished(Box<Outcome>),
+}
+
+fn deadline_after(limit: Duration) -> Instant {
+    const NEVER: Duration = Duration::from_hours(24 * 365);
+    Instant::now() + limit.min(NEVER)
+}

@@ -1,0 +1,106 @@
+//! Makes a [`Client`].
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::redirect::Policy;
+use sandbridge_protocol::describe_error;
+use secrecy::SecretString;
+use url::{Host, Url};
+
+use crate::{Client, Error};
+
+/// The settings of a [`Client`], from [`Client::builder`].
+#[derive(Debug)]
+#[must_use]
+pub struct Builder {
+    /// Kept from `Debug` until it is known to hold no password.
+    url: SecretString,
+    token: SecretString,
+    account_id: Option<String>,
+    allow_http: bool,
+    grace: Duration,
+    max_reply: usize,
+}
+
+impl Builder {
+    pub(crate) fn new(url: &str, token: SecretString) -> Self {
+        let (grace, max_reply) = (Duration::from_secs(90), 32 << 20);
+        Self { url: url.into(), token, account_id: None, allow_http: false, grace, max_reply }
+    }
+
+    /// Lets the token travel unencrypted to a host other than this one.
+    pub fn allow_http(self, allow_http: bool) -> Self {
+        Self { allow_http, ..self }
+    }
+
+    /// Sends `CF-Account-ID`, as ClawQL's client does.
+    pub fn account_id(self, id: impl Into<String>) -> Self {
+        Self { account_id: Some(id.into()), ..self }
+    }
+
+    /// How long to wait beyond a call's own timeout, for a sandbox to start. The default is 90 s.
+    pub fn grace(self, grace: Duration) -> Self {
+        Self { grace, ..self }
+    }
+
+    /// The most bytes to accept for one reply or one event. The default is 32 MiB.
+    pub fn max_reply(self, bytes: usize) -> Self {
+        Self { max_reply: bytes, ..self }
+    }
+
+    pub fn build(self) -> Result<Client, Error> {
+        let setup = |message: &str| Error::Setup(message.to_owned());
+        let base = Url::parse(secrecy::ExposeSecret::expose_secret(&self.url).trim());
+        let mut base = base.map_err(|error| setup(&format!("Invalid URL for the bridge: {error}")))?;
+        let is_loopback = match base.host() {
+            Some(Host::Domain(name)) => name == "localhost",
+            Some(Host::Ipv4(address)) => address.is_loopback(),
+            Some(Host::Ipv6(address)) => address.is_loopback(),
+            None => false,
+        };
+        match base.scheme() {
+            "https" => {}
+            "http" if is_loopback || self.allow_http => {}
+            "http" => return Err(Error::PlainHttp),
+            _ => return Err(setup("Invalid URL for the bridge: it must start with https://")),
+        }
+        if !base.username().is_empty() || base.password().is_some() {
+            return Err(setup("Invalid URL for the bridge: it must hold no user or password"));
+        }
+        base.set_path(&format!("{}/", base.path().trim_end_matches('/')));
+
+        let mut http = http_client();
+        if is_loopback {
+            http = http.no_proxy();
+        }
+        // Reading the system's certificates is slow, and plain HTTP has no use for them.
+        if base.scheme() == "http" {
+            http = http.tls_certs_only([]);
+        }
+        let account_id = self.account_id.map(TryInto::try_into).transpose();
+        Ok(Client {
+            http: http.build().map_err(|error| Error::Setup(describe_error(&error)))?,
+            base,
+            token: self.token,
+            account_id: account_id.map_err(|_| setup("the account id is not a valid header"))?,
+            grace: self.grace,
+            max_reply: self.max_reply,
+            is_clawql: Arc::default(),
+        })
+    }
+}
+
+/// An HTTP client with this platform's TLS, which follows no redirect and repeats no request.
+#[doc(hidden)]
+pub fn http_client() -> reqwest::ClientBuilder {
+    // This fails only if the program has chosen a provider of its own, which serves as well.
+    #[cfg(not(target_os = "macos"))]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder()
+        .redirect(Policy::none())
+        .retry(reqwest::retry::never())
+        .connect_timeout(Duration::from_secs(10))
+        // A request on a connection that the server is just closing has an unknown outcome.
+        .pool_idle_timeout(Duration::from_secs(4))
+}

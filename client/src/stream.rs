@@ -1,0 +1,117 @@
+//! A call that is under way.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use sandbridge_protocol::sse::{DecodeError, Decoder};
+use sandbridge_protocol::{Call, Event, Outcome, SandboxId, Signal, Stream, Token};
+use tokio::time::{Instant, timeout_at};
+
+use crate::{Client, Error, deadline_after};
+
+/// The events of one call, from [`Client::stream`]. Dropping it before the last cancels the call.
+#[derive(Debug)]
+pub struct CallStream {
+    client: Client,
+    sandbox: SandboxId,
+    id: Token,
+    allowance: Duration,
+    deadline: Instant,
+    response: Option<reqwest::Response>,
+    decoder: Decoder,
+    /// The events of a bridge that cannot stream.
+    replayed: VecDeque<Event>,
+    /// Whether the bridge may still be working on the call.
+    is_open: bool,
+}
+
+impl CallStream {
+    pub(crate) fn new(client: Client, call: &Call, allowance: Duration) -> Self {
+        Self {
+            decoder: Decoder::new(client.max_reply),
+            client,
+            sandbox: call.sandbox.clone(),
+            id: call.id,
+            allowance,
+            deadline: deadline_after(allowance),
+            response: None,
+            replayed: VecDeque::new(),
+            is_open: true,
+        }
+    }
+
+    /// The next event. [`Event::Done`] or [`Event::Failed`] is the last, and `None` follows it.
+    pub async fn next(&mut self) -> Result<Option<Event>, Error> {
+        let Some(response) = &mut self.response else { return Ok(self.replayed.pop_front()) };
+        let reading = read_event(response, &mut self.decoder);
+        let event = timeout_at(self.deadline, reading).await.unwrap_or(Err(Error::Deadline(self.allowance)))?;
+        if event.is_last() {
+            self.is_open = false;
+            // A connection can be used again only once its reply has been read to the end.
+            if let Some(mut response) = self.response.take() {
+                let _ = tokio::time::timeout(Duration::from_millis(20), response.chunk()).await;
+            }
+        }
+        Ok(Some(event))
+    }
+
+    /// Skips to the end of the call.
+    pub async fn outcome(mut self) -> Result<Outcome, Error> {
+        while let Some(event) = self.next().await? {
+            if let Some(result) = event.into_result() {
+                return result.map_err(Error::Failed);
+            }
+        }
+        Err(Error::Setup("the outcome has already been read".to_owned()))
+    }
+
+    /// Stops the call. Its outcome still arrives, with the output so far.
+    pub async fn cancel(&self) -> Result<(), Error> {
+        self.client.signal(&self.sandbox, self.id, Signal::Cancel).await
+    }
+
+    pub(crate) async fn in_time<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        timeout_at(self.deadline, work).await.unwrap_or(Err(Error::Deadline(self.allowance)))
+    }
+
+    pub(crate) fn follow(&mut self, response: reqwest::Response) {
+        self.response = Some(response);
+    }
+
+    pub(crate) fn replay(&mut self, outcome: Outcome) {
+        self.is_open = false;
+        let streams = [(Stream::Stdout, &outcome.stdout), (Stream::Stderr, &outcome.stderr)];
+        let written = streams.into_iter().filter(|(_, text)| !text.is_empty());
+        self.replayed.extend(written.map(|(stream, text)| Event::Output { stream, text: text.clone() }));
+        self.replayed.push_back(Event::Done(Box::new(outcome)));
+    }
+
+    /// For a call that `error` shows there is no point in cancelling.
+    pub(crate) fn abandon(mut self, error: Error) -> Error {
+        self.is_open = matches!(error, Error::Interrupted(_));
+        error
+    }
+}
+
+async fn read_event(response: &mut reqwest::Response, decoder: &mut Decoder) -> Result<Event, Error> {
+    loop {
+        match decoder.pop() {
+            Ok(Some(event)) => return Ok(event),
+            Ok(None) => {}
+            Err(DecodeError::TooLong(limit)) => return Err(Error::ReplyTooLarge(limit)),
+            Err(error) => return Err(Error::Interrupted(error.to_string())),
+        }
+        let chunk = response.chunk().await?;
+        decoder.push(&chunk.ok_or_else(|| Error::Interrupted("it ended before its result".to_owned()))?);
+    }
+}
+
+impl Drop for CallStream {
+    fn drop(&mut self) {
+        // A Worker can take seconds to notice that a connection has closed.
+        if let (true, Ok(runtime)) = (self.is_open, tokio::runtime::Handle::try_current()) {
+            let (client, sandbox, id) = (self.client.clone(), self.sandbox.clone(), self.id);
+            runtime.spawn(async move { client.signal(&sandbox, id, Signal::Cancel).await });
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Refuses a call that is malformed or past a limit, before any sandbox is started for it.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use sandbridge_protocol::{Action, Call, Failure, Language, Mode, Run, Upload};
+
+use crate::platform::millis;
+use crate::settings::{self, Settings};
+
+const MAX_LIBRARIES: usize = 100;
+const MAX_LIBRARY: usize = 500;
+const MAX_PATH: usize = 1024;
+const MAX_FILE_NAME: usize = 255;
+
+/// Also settles the call's timeout.
+pub fn check(call: &mut Call, settings: &Settings) -> Result<(), Failure> {
+    match &mut call.action {
+        Action::Run(run) => check_run(run, settings),
+        Action::Upload(upload) => check_upload(upload),
+        Action::Export(path) if path.is_empty() || path.len() > MAX_PATH || path.contains('\0') => {
+            Err(Failure::invalid(format!("file_path must be a path of 1 to {MAX_PATH} bytes")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_run(run: &mut Run, settings: &Settings) -> Result<(), Failure> {
+    if run.code.len() > settings.max_code_size.bytes() {
+        return Err(Failure::too_large(format!(
+            "the code is {} bytes; the limit is {}. Put data in a file, or raise {}",
+            run.code.len(),
+            settings.max_code_size,
+            settings::name("max_code_size"),
+        )));
+    }
+    let (requested, cap) = (run.requested_timeout(), settings.max_timeout);
+    if run.mode != Mode::Exec && run.timeout_ms.is_some() && (requested.is_zero() || requested > cap) {
+        return Err(Failure::invalid(format!(
+            "timeout must be above 0 and at most {} seconds, the limit set by {}",
+            cap.as_secs_f64(),
+            settings::name("max_timeout"),
+        )));
+    }
+    let floor = if run.mode == Mode::Exec { Duration::from_secs(1) } else { Duration::ZERO };
+    run.timeout_ms = Some(millis(requested.max(floor).min(cap)));
+    check_libraries(run, settings)
+}
+
+fn check_libraries(run: &mut Run, settings: &Settings) -> Result<(), Failure> {
+    if run.libraries.is_empty() {
+        return Ok(());
+    }
+    if run.mode == Mode::Exec || run.language == Language::Shell {
+        return Err(Failure::invalid("libraries are for Python, JavaScript and Go code"));
+    }
+    if settings.no_packages && !settings.allow_network {
+        let setting = settings::name("no_packages");
+        return Err(Failure::refused(format!("libraries cannot be installed: {setting} is set")));
+    }
+    if run.libraries.len() > MAX_LIBRARIES {
+        return Err(Failure::invalid(format!("at most {MAX_LIBRARIES} libraries fit in one call")));
+    }
+    for library in &mut run.libraries {
+        *library = library.trim().to_owned();
+        if !(1..=MAX_LIBRARY).contains(&library.len())
+            || library.starts_with('-')
+            || library.contains(char::is_control)
+        {
+            return Err(Failure::invalid(format!(
+                "libraries: {:?} is not a package name such as \"pandas\" or \"pandas>=2\"",
+                shortened(library)
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn check_upload(upload: &Upload) -> Result<(), Failure> {
+    upload.files.iter().try_for_each(|file| check_file_name(&file.name))
+}
+
+/// A name may have directories in it, but none that leads upward.
+pub(crate) fn check_file_name(name: &str) -> Result<(), Failure> {
+    let is_bad = |part: &str| matches!(part, "" | "." | "..") || part.len() > MAX_FILE_NAME;
+    if name.len() > MAX_PATH || name.contains('\0') || name.split('/').any(is_bad) {
+        return Err(Failure::invalid(format!(
+            "{:?} is not a file name: use a relative name such as \"data.csv\", without \"..\" and \
+             of at most {MAX_FILE_NAME} bytes",
+            shortened(name)
+        )));
+    }
+    Ok(())
+}
+
+pub(crate) fn check_distinct<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<(), Failure> {
+    let mut seen = HashSet::new();
+    names.into_iter().find(|name| !seen.insert(*name)).map_or(Ok(()), |name| {
+        Err(Failure::invalid(format!("two files are named {name:?}; one would replace the other")))
+    })
+}
+
+/// As much of someone else's text as belongs in a message.
+pub(crate) fn shortened(text: &str) -> &str {
+    &text[..text.floor_char_boundary(300)]
+}

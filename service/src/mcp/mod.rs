@@ -1,0 +1,276 @@
+//! MCP's messages, for every revision and both transports.
+//!
+//! Nothing is remembered between messages: each says for itself which era it belongs to.
+
+mod arguments;
+mod tools;
+
+use std::rc::Rc;
+
+use futures::future::ready;
+use futures::stream::{LocalBoxStream, StreamExt};
+use sandbridge_protocol::{Abilities, Backend, Call, Event, Failure, Notice, NoticeKind, Outcome, SandboxId, SessionId};
+use serde_json::{Value, json};
+
+use crate::check::shortened;
+use crate::{Events, Settings, check};
+pub(crate) use arguments::seconds;
+pub use arguments::{ExecDefaults, Persistence};
+pub use tools::Tool;
+
+/// The revision without `initialize`, in which each request names its version.
+pub const STATELESS: &str = "2026-07-28";
+pub const VERSIONS: [&str; 5] = [STATELESS, "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+
+const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
+const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
+
+pub const PARSE_ERROR: i32 = -32700;
+pub const INVALID_REQUEST: i32 = -32600;
+pub const METHOD_NOT_FOUND: i32 = -32601;
+pub const INVALID_PARAMS: i32 = -32602;
+pub const HEADER_MISMATCH: i32 = -32020;
+pub const UNSUPPORTED_VERSION: i32 = -32022;
+
+pub struct Server {
+    pub settings: Rc<Settings>,
+    pub tools: Vec<Tool>,
+    pub abilities: Abilities,
+    pub exec_defaults: ExecDefaults,
+    /// Whether this is a shim on the user's machine, which can read files there.
+    pub on_stdio: bool,
+    /// Whether the workspace is a directory of the user's.
+    pub users_workspace: bool,
+    /// The MCP servers that Python can call.
+    pub mcp_servers: Vec<String>,
+}
+
+/// What a transport must do about a message.
+pub enum Dispatch {
+    Nothing,
+    /// Cancel the call that answers this request id.
+    Cancel(Value),
+    Reply(Value),
+    /// The message itself is at fault, which HTTP says with its status too.
+    Reject(Value),
+    Call(Call, Responder),
+}
+
+pub fn error(id: &Value, code: i32, message: impl Into<String>) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message.into()}})
+}
+
+pub fn unsupported_version(id: &Value, requested: &str) -> Value {
+    let mut reply = error(id, UNSUPPORTED_VERSION, "Unsupported protocol version");
+    reply["error"]["data"] = json!({"supported": VERSIONS, "requested": shortened(requested)});
+    reply
+}
+
+/// The version that `message` names for itself.
+pub fn version_of(message: &Value) -> Option<&str> {
+    message["params"]["_meta"][VERSION_KEY].as_str()
+}
+
+impl Server {
+    pub fn new(settings: Rc<Settings>, abilities: Abilities) -> Self {
+        Self {
+            settings,
+            tools: Tool::ALL.into(),
+            abilities,
+            exec_defaults: ExecDefaults::default(),
+            on_stdio: false,
+            users_workspace: false,
+            mcp_servers: Vec::new(),
+        }
+    }
+
+    /// A call that names no session gets `session`, or without that a new one.
+    pub fn dispatch(&self, message: &Value, session: Option<&SessionId>) -> Dispatch {
+        let (id, params) = (&message["id"], &message["params"]);
+        let has_valid_id = id.is_string() || id.is_number();
+        let Some(method) = message["method"].as_str().filter(|_| message["jsonrpc"] == "2.0") else {
+            if message.get("result").or(message.get("error")).is_some() {
+                return Dispatch::Nothing;
+            }
+            let id = if has_valid_id { id } else { &Value::Null };
+            return Dispatch::Reject(error(id, INVALID_REQUEST, "Expected one JSON-RPC 2.0 request"));
+        };
+        match (message.get("id"), method) {
+            (None, "notifications/cancelled") => return Dispatch::Cancel(params["requestId"].clone()),
+            (None, _) => return Dispatch::Nothing,
+            _ if has_valid_id => {}
+            _ => return Dispatch::Reject(error(&Value::Null, INVALID_REQUEST, "id must be a string or a number")),
+        }
+        let version = version_of(message);
+        if let Some(unknown) = version.filter(|version| !VERSIONS.contains(version)) {
+            return Dispatch::Reject(unsupported_version(id, unknown));
+        }
+        let stateless = version == Some(STATELESS);
+        if stateless && !params["_meta"][CAPABILITIES_KEY].is_object() {
+            return Dispatch::Reject(error(id, INVALID_PARAMS, format!("_meta lacks {CAPABILITIES_KEY}")));
+        }
+        let envelope = Envelope { id: id.clone(), stateless: stateless || method == "server/discover" };
+        let capabilities = json!({"tools": {}});
+        Dispatch::Reply(match method {
+            "tools/call" => return self.call(envelope, params, session),
+            "tools/list" => {
+                let tools: Vec<_> = self.tools.iter().map(|tool| tool.definition(self)).collect();
+                envelope.cacheable(json!({"tools": tools}))
+            }
+            "server/discover" => {
+                envelope.cacheable(json!({"supportedVersions": VERSIONS, "capabilities": capabilities}))
+            }
+            "initialize" if !stateless => {
+                let known = VERSIONS[1..].iter().find(|known| params["protocolVersion"] == **known);
+                let version = known.unwrap_or(&VERSIONS[1]);
+                envelope.result(json!({"protocolVersion": version, "capabilities": capabilities, "serverInfo": identity()}))
+            }
+            "ping" if !stateless => envelope.result(json!({})),
+            _ => {
+                let reply = error(id, METHOD_NOT_FOUND, format!("Method not found: {}", shortened(method)));
+                return if stateless { Dispatch::Reject(reply) } else { Dispatch::Reply(reply) };
+            }
+        })
+    }
+
+    fn call(&self, envelope: Envelope, params: &Value, session: Option<&SessionId>) -> Dispatch {
+        let Some(&tool) = self.tools.iter().find(|tool| params["name"] == tool.name()) else {
+            let message = format!("Unknown tool: {}", shortened(&params["name"].to_string()));
+            return Dispatch::Reply(error(&envelope.id, INVALID_PARAMS, message));
+        };
+        let minted = session.is_none().then(SessionId::random);
+        let parsed = arguments::parse(self, tool, &params["arguments"], session.or(minted.as_ref()));
+        let mut responder = Responder {
+            envelope,
+            tool,
+            on_stdio: self.on_stdio,
+            progress_token: Some(params["_meta"]["progressToken"].clone()).filter(|token| token.is_string() || token.is_number()),
+            minted: None,
+            steps: 0,
+            images: Vec::new(),
+        };
+        let checked = parsed.and_then(|mut call| check(&mut call, &self.settings).map(|()| call));
+        match checked {
+            Ok(mut call) => {
+                call.answers_asks = !self.mcp_servers.is_empty();
+                responder.minted = minted.filter(|minted| call.sandbox == SandboxId::Session(minted.clone()));
+                Dispatch::Call(call, responder)
+            }
+            Err(failure) => Dispatch::Reply(responder.bad_arguments(failure)),
+        }
+    }
+}
+
+fn identity() -> Value {
+    json!({"name": "sandbridge", "version": env!("CARGO_PKG_VERSION")})
+}
+
+struct Envelope {
+    id: Value,
+    stateless: bool,
+}
+
+impl Envelope {
+    fn result(&self, mut result: Value) -> Value {
+        if self.stateless {
+            result["resultType"] = "complete".into();
+            result["_meta"] = json!({"io.modelcontextprotocol/serverInfo": identity()});
+        }
+        let mut reply = json!({"jsonrpc": "2.0", "id": self.id});
+        reply["result"] = result;
+        reply
+    }
+
+    fn cacheable(&self, mut result: Value) -> Value {
+        if self.stateless {
+            result["ttlMs"] = 60_000.into();
+            result["cacheScope"] = "private".into();
+        }
+        self.result(result)
+    }
+}
+
+/// Turns the events of one tool call into messages.
+pub struct Responder {
+    envelope: Envelope,
+    tool: Tool,
+    on_stdio: bool,
+    progress_token: Option<Value>,
+    /// A session that was made for this call, and that the model must be told of.
+    minted: Option<SessionId>,
+    steps: u64,
+    images: Vec<Value>,
+}
+
+impl Responder {
+    pub fn request_id(&self) -> &Value {
+        &self.envelope.id
+    }
+
+    /// Progress notifications if they were asked for, and then the response.
+    pub fn messages(mut self, events: Events) -> LocalBoxStream<'static, Value> {
+        events.filter_map(move |event| ready(self.message(event))).boxed_local()
+    }
+
+    fn message(&mut self, event: Event) -> Option<Value> {
+        match event {
+            Event::Output { text: message, .. } | Event::Progress { message } => {
+                self.steps += 1;
+                let params = json!({"progressToken": self.progress_token.as_ref()?, "progress": self.steps, "message": message});
+                Some(json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params}))
+            }
+            Event::Image(image) => {
+                self.images.push(json!({"type": "image", "mimeType": image.mime_type, "data": image.data}));
+                None
+            }
+            Event::Done(outcome) => Some(self.done(*outcome)),
+            // ClawQL's tool reports even these as results.
+            Event::Failed(failure) => Some(self.outcome(&failure.into(), self.tool != Tool::SandboxExec)),
+            _ => None,
+        }
+    }
+
+    fn done(&mut self, mut outcome: Outcome) -> Value {
+        if let Some(session) = &self.minted {
+            let message = format!(
+                "This call began a new session. To keep its files and variables, pass \"sessionId\": \"{}\" in later calls.",
+                session.as_str()
+            );
+            outcome.notices.push(Notice::new(NoticeKind::NewSession, message));
+        }
+        let ran_locally = self.on_stdio && outcome.backend != Some(Backend::Bridge);
+        if self.tool == Tool::SandboxExec && ran_locally && !outcome.success && outcome.error.is_none() {
+            outcome.error = Some(clawql_error(&outcome));
+        }
+        self.outcome(&outcome, false)
+    }
+
+    fn bad_arguments(&mut self, failure: Failure) -> Value {
+        if self.tool == Tool::SandboxExec {
+            return self.content(format!("MCP error {INVALID_PARAMS}: Input validation error: {failure}"), true);
+        }
+        self.outcome(&failure.into(), true)
+    }
+
+    fn outcome(&mut self, outcome: &Outcome, is_error: bool) -> Value {
+        self.content(serde_json::to_string_pretty(outcome).unwrap_or_default(), is_error)
+    }
+
+    fn content(&mut self, text: String, is_error: bool) -> Value {
+        let text = Value::from_iter([("type", "text".to_owned()), ("text", text)]);
+        let content: Value = std::iter::once(text).chain(self.images.drain(..)).collect();
+        let mut result = Value::from_iter([("content", content)]);
+        if is_error {
+            result["isError"] = true.into();
+        }
+        self.envelope.result(result)
+    }
+}
+
+/// What ClawQL puts in `error` when a local run fails.
+fn clawql_error(outcome: &Outcome) -> String {
+    let in_container = matches!(outcome.backend, Some(Backend::Docker | Backend::Podman));
+    let said = [outcome.stderr.trim(), if in_container { outcome.stdout.trim() } else { "" }];
+    let said = said.into_iter().find(|text| !text.is_empty());
+    said.map_or_else(|| format!("exit {}", outcome.exit_code), str::to_owned)
+}

@@ -1,0 +1,114 @@
+//! What the service needs from the place where it runs.
+
+use std::io;
+use std::rc::Rc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::future::{FutureExt, LocalBoxFuture};
+use http::{Request, Response};
+use sandbridge_protocol::guest::{Registries, Registry, Setup};
+use sandbridge_protocol::{Backend, Failure, Language, Run};
+use serde::{Deserialize, Serialize};
+
+use crate::{Body, Caller};
+
+pub trait Runtime {
+    /// Milliseconds since the Unix epoch.
+    fn now(&self) -> u64;
+    fn sleep(&self, duration: Duration) -> LocalBoxFuture<'static, ()>;
+    fn spawn_boxed(&self, task: LocalBoxFuture<'static, ()>);
+    fn log(&self, line: &str);
+}
+
+impl dyn Runtime {
+    pub fn spawn(&self, task: impl Future<Output = ()> + 'static) {
+        self.spawn_boxed(task.boxed_local());
+    }
+
+    /// `None` if `work` is not done in time.
+    pub async fn timeout<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            result = work => Some(result),
+            () = async { self.sleep(limit).await } => None,
+        }
+    }
+
+    /// The time, as [`Runtime::now`] gives it, when `duration` will have passed.
+    pub fn after(&self, duration: Duration) -> u64 {
+        self.now().saturating_add(millis(duration))
+    }
+}
+
+pub fn millis(duration: Duration) -> u64 {
+    duration.as_millis().try_into().unwrap_or(u64::MAX)
+}
+
+/// Sends one HTTP request, and follows no redirect.
+#[async_trait(?Send)]
+pub trait Fetch {
+    /// [`io::ErrorKind::NotConnected`] promises that the request was not delivered.
+    async fn fetch(&self, request: Request<Body>) -> io::Result<Response<Body>>;
+}
+
+/// The connection to one guest. Requests to it have a path and no host.
+#[async_trait(?Send)]
+pub trait Link: Fetch {
+    fn is_alive(&self) -> bool;
+
+    /// Ends the guest and all that it runs. Returns what its launcher had to say, if anything.
+    async fn destroy(&self) -> String;
+}
+
+/// A backend's part in one sandbox: it starts confined guests, and nothing more.
+#[async_trait(?Send)]
+pub trait Sandbox {
+    fn backend(&self) -> Backend;
+
+    /// Where languages have images of their own over one workspace, the one that serves `run`.
+    fn image_for(&self, _run: &Run) -> Option<Language> {
+        None
+    }
+
+    /// Starts a guest, and fills in what only the backend knows of `setup`.
+    async fn start(
+        &self,
+        image: Option<Language>,
+        setup: &mut Setup,
+        caller: &Caller,
+    ) -> Result<Rc<dyn Link>, Failure>;
+
+    /// Slow preparation for `language`, which must not use up a run's timeout.
+    async fn prepare(&self, _language: Language, _caller: &Caller) {}
+
+    /// Told what a new guest's image recorded, before any code has run in it.
+    async fn record_registries(&self, registries: Registries);
+
+    /// The address to use for `registry` when no setting gives one.
+    async fn default_registry(&self, registry: Registry) -> Option<String>;
+}
+
+/// Storage for uploads, exports and the persistent workspace. It deletes what has expired.
+#[async_trait(?Send)]
+pub trait Blobs {
+    /// Stores all of `body` or, on an error, leaves what was there.
+    async fn put(&self, key: &str, label: &Label, body: Body) -> io::Result<()>;
+    async fn get(&self, key: &str) -> io::Result<Option<Blob>>;
+    async fn delete(&self, key: &str) -> io::Result<()>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Label {
+    /// The version of the stored format.
+    pub format: u32,
+    pub name: String,
+    pub expires_at: Option<u64>,
+}
+
+pub struct Blob {
+    pub label: Label,
+    pub size: u64,
+    pub body: Body,
+}

@@ -1,0 +1,77 @@
+//! `POST /exec`: ClawQL's route, with its order of checks and its messages.
+
+use std::rc::Rc;
+
+use http::StatusCode;
+use sandbridge_protocol::{Call, Failure, Language, Mode, Notice, Run, SandboxId};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::visit::OnDisconnect;
+use super::{Handled, Visit, reply};
+use crate::mcp::{Persistence, seconds};
+use crate::{Body, Settings, check, final_result};
+
+impl Visit {
+    pub(super) async fn exec(self: &Rc<Self>, body: Body) -> Handled {
+        let mut call = parse(&self.read(body).await?, self.settings())
+            .map_err(|error| reply::json(StatusCode::BAD_REQUEST, &json!({"error": error})))?;
+        check(&mut call, self.settings())?;
+        let result = match self.start(call, OnDisconnect::Cancel).await? {
+            Ok(events) => final_result(events).await,
+            Err(failure) => Err(failure),
+        };
+        // ClawQL's client drops every field that it does not know, and `error` too on a 200.
+        Ok(match result {
+            Ok(mut outcome) => {
+                let error = outcome.error.as_deref().filter(|_| outcome.duration_ms.is_none());
+                append(&mut outcome.stderr, error, &outcome.notices);
+                reply::ok(&outcome)
+            }
+            Err(failure) if failure.notices.is_empty() => reply::failure(&failure),
+            Err(failure) => {
+                let (mut body, mut stderr) = (json!(failure), String::new());
+                append(&mut stderr, None, &failure.notices);
+                body["stderr"] = stderr.into();
+                reply::failure_as(failure.kind, &body)
+            }
+        })
+    }
+}
+
+fn append(stderr: &mut String, error: Option<&str>, notices: &[Notice]) {
+    for line in error.into_iter().chain(notices.iter().map(|notice| notice.message.as_str())) {
+        if !stderr.is_empty() && !stderr.ends_with('\n') {
+            stderr.push('\n');
+        }
+        stderr.extend(["[sandbridge] ", line, "\n"]);
+    }
+}
+
+fn parse(body: &[u8], settings: &Settings) -> Result<Call, String> {
+    let body: Value = serde_json::from_slice(body).map_err(|_| "Invalid JSON")?;
+    let code = body["code"].as_str().filter(|code| !code.is_empty()).ok_or("Missing code")?;
+    let language = match word(&body["language"]) {
+        Ok(None) => Language::Python,
+        Ok(Some(language)) if language != Language::Go => language,
+        _ => return Err("Invalid language".into()),
+    };
+    let persistence = word(&body["persistenceMode"]).map_err(|()| "Invalid persistenceMode")?;
+    let sandbox = match persistence.unwrap_or_default() {
+        Persistence::Ephemeral => SandboxId::ephemeral(),
+        Persistence::Persistent => SandboxId::Persistent,
+        Persistence::Session => {
+            let name = word::<String>(&body["sessionId"]).map_err(|()| "Invalid sessionId: it must be a string")?;
+            SandboxId::session(&name.unwrap_or_default()).map_err(|Failure { message, .. }| message)?
+        }
+    };
+    let timeout = Option::<f64>::deserialize(&body["timeoutMs"]).map_err(|_| "Invalid timeoutMs: it must be a number")?;
+    // An old client sends none, and may wait as long as the cap.
+    let timeout = timeout.map_or(settings.max_timeout, |ms| seconds(ms / 1000.0));
+    Ok(Call::new(sandbox, Run::new(Mode::Exec, language, code).timeout(timeout)))
+}
+
+/// A string, or nothing. Serde alone would also take `{"python": null}` for a variant.
+fn word<'a, T: Deserialize<'a>>(value: &'a Value) -> Result<Option<T>, ()> {
+    if value.is_object() { Err(()) } else { Option::deserialize(value).map_err(drop) }
+}

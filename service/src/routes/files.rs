@@ -1,0 +1,70 @@
+//! Files over HTTP: storing one, and the links that need no bearer.
+
+use std::rc::Rc;
+
+use http::{Method, StatusCode};
+use percent_encoding::percent_decode_str;
+use sandbridge_protocol::{Call, Failure, Token, Upload};
+use serde_json::json;
+
+use super::visit::OnDisconnect;
+use super::{Handled, Visit, reply};
+use crate::store::encoded;
+use crate::{Body, final_result, notices};
+
+impl Visit {
+    pub(super) async fn store_file(&self, body: Body) -> Handled {
+        let name = self.name_in_query().ok_or_else(|| Failure::invalid("the address must end in ?name=NAME"))?;
+        Ok(reply::ok(&json!({"id": self.store(&name, body).await?})))
+    }
+
+    /// `curl -T FILE` adds the file's name to a link that ends in a slash.
+    pub(super) async fn upload_by_link(self: &Rc<Self>, token: &str, name: &str, body: Body) -> Handled {
+        let store = &self.bridge.store;
+        let sandbox = store.upload_target(token).await?;
+        let name = self.name_in_query().unwrap_or_else(|| percent_decode_str(name).decode_utf8_lossy().into_owned());
+        if name.is_empty() {
+            return Err(Failure::invalid("add the file's name to the link, as `curl -T FILE LINK` does").into());
+        }
+        let id = self.store(&name, body).await?;
+        let uploading = async {
+            let call = Call::new(sandbox, Upload::of_ids([id]));
+            let outcome = final_result(self.start(call, OnDisconnect::Cancel).await??).await?;
+            Ok(reply::ok(&json!({"files": outcome.files, "notices": outcome.notices})))
+        };
+        let handled = uploading.await;
+        store.delete_file(id).await;
+        handled
+    }
+
+    pub(super) async fn download(&self, token: &str) -> Handled {
+        let file = self.bridge.store.download(token).await?;
+        let name = &file.label.name;
+        let plain = name.replace(|character: char| !character.is_ascii_alphanumeric() && !" .-_()".contains(character), "_");
+        let disposition = format!("attachment; filename=\"{plain}\"; filename*=UTF-8''{}", encoded(name));
+        let body = if self.head.method == Method::HEAD { Body::empty() } else { file.body };
+        // The code chose these bytes, so no browser may treat them as a page of this origin.
+        let headers = [
+            ("content-disposition", disposition.as_str()),
+            ("content-length", &file.size.to_string()),
+            ("content-security-policy", "sandbox; default-src 'none'"),
+            ("x-content-type-options", "nosniff"),
+            ("cache-control", "private, no-store, no-transform"),
+        ];
+        let response = reply::typed(StatusCode::OK, "application/octet-stream", body);
+        Ok(headers.into_iter().fold(response, |response, (name, value)| reply::with_header(response, name, value)))
+    }
+
+    fn name_in_query(&self) -> Option<String> {
+        let mut pairs = url::form_urlencoded::parse(self.head.uri.query()?.as_bytes());
+        pairs.find(|(key, _)| key == "name").map(|(_, name)| name.into_owned())
+    }
+
+    async fn store(&self, name: &str, body: Body) -> Result<Token, Failure> {
+        let (settings, length) = (self.settings(), self.declared_length());
+        if length > settings.max_file_size.0 {
+            return Err(notices::file_too_large(settings).about("the file was not stored"));
+        }
+        self.bridge.store.put_file(name, if length > 0 { body.exactly(length) } else { body }).await
+    }
+}

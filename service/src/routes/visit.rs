@@ -1,0 +1,145 @@
+//! What every call over HTTP goes through: its idempotency key, its links and its audit line.
+
+use std::rc::Rc;
+
+use futures::{StreamExt, stream};
+use http::{StatusCode, header};
+use sandbridge_protocol::{Backend, Call, Event, Failure, FailureKind, Outcome, Token};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::{Refusal, Visit, reply};
+use crate::calls::cut_short;
+use crate::{Claim, Emitter, Events, Store, events_from};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OnDisconnect {
+    Cancel,
+    Finish,
+}
+
+/// A name of fixed size and alphabet for any text.
+pub fn token_for(text: &[u8]) -> Token {
+    let digest = Sha256::digest(text);
+    Token::from_bytes(std::array::from_fn(|index| digest[index]))
+}
+
+impl Visit {
+    /// Starts a checked call. The inner error is a failure that came before the call was accepted.
+    pub(super) async fn start(
+        self: &Rc<Self>,
+        call: Call,
+        on_disconnect: OnDisconnect,
+    ) -> Result<Result<Events, Failure>, Refusal> {
+        let key = self.claim().await?;
+        let (visit, mut audit) = (Rc::clone(self), Audit::new(self, &call));
+        let mut events = events_from(|emitter| async move {
+            let mut result = emitter.relay(visit.bridge.fleet.call(call)).await;
+            if let Some(key) = key {
+                let never_ran = result.as_ref().is_err_and(|failure| failure.kind.never_started());
+                visit.bridge.fleet.settle(key, !never_ran).await;
+            }
+            if let Ok(outcome) = &mut result {
+                Store::publish(outcome, &visit.origin());
+            }
+            audit.record(&result);
+            result
+        });
+        // A key promises that the call happens once, so a retry must not find it half done.
+        if key.is_some() || on_disconnect == OnDisconnect::Finish {
+            let (emitter, detached) = Emitter::channel();
+            self.bridge.store.runtime.spawn(events.for_each(move |event| {
+                emitter.emit(event);
+                async {}
+            }));
+            events = detached.boxed_local();
+        }
+        Ok(match events.next().await {
+            Some(Event::Failed(failure)) => Err(failure),
+            Some(first) => Ok(stream::iter([first]).chain(events).boxed_local()),
+            None => Err(cut_short()),
+        })
+    }
+
+    async fn claim(&self) -> Result<Option<Token>, Refusal> {
+        let key = self.head.headers.get("idempotency-key").filter(|key| !key.is_empty());
+        let Some(key) = key.map(|key| token_for(key.as_bytes())) else { return Ok(None) };
+        let state = match self.bridge.fleet.claim(key).await? {
+            Claim::New => return Ok(Some(key)),
+            Claim::Running => "running",
+            Claim::Finished => "finished",
+        };
+        let error = format!("A call with this Idempotency-Key is already {state}, so it was not run again.");
+        Err(reply::json(StatusCode::CONFLICT, &json!({"error": error, "state": state})).into())
+    }
+
+    /// Where the caller reaches this bridge.
+    fn origin(&self) -> String {
+        if let Some(public) = &self.settings().public_url {
+            return public.to_string();
+        }
+        let uri = &self.head.uri;
+        let host = uri.authority().map(http::uri::Authority::as_str).or_else(|| self.header(header::HOST.as_str()));
+        let address = format!("{}://{}", uri.scheme_str().unwrap_or("http"), host.unwrap_or("localhost"));
+        // The host is the caller's text, and the link goes into a shell command.
+        address.chars().filter(|&character| character.is_ascii_alphanumeric() || ":/.-_[]".contains(character)).collect()
+    }
+}
+
+/// Logs one line when dropped, so that an abandoned call has one too. It holds no code or output.
+struct Audit {
+    visit: Rc<Visit>,
+    sandbox: String,
+    tool: &'static str,
+    started: u64,
+    backend: Option<Backend>,
+    outcome: Value,
+}
+
+impl Audit {
+    fn new(visit: &Rc<Visit>, call: &Call) -> Self {
+        Self {
+            visit: Rc::clone(visit),
+            sandbox: call.sandbox.to_string(),
+            tool: call.action.tool(),
+            started: visit.bridge.store.runtime.now(),
+            backend: None,
+            outcome: "cancelled".into(),
+        }
+    }
+
+    fn record(&mut self, result: &Result<Outcome, Failure>) {
+        use sandbridge_protocol::NoticeKind::{Cancelled, Timeout};
+        self.backend = result.as_ref().ok().and_then(|outcome| outcome.backend);
+        self.outcome = match result {
+            Ok(outcome) if outcome.success => "success".into(),
+            Ok(outcome) => {
+                let stopped = [Timeout, Cancelled].into_iter().find(|kind| outcome.has_notice(*kind));
+                stopped.map_or("failure".into(), |kind| json!(kind))
+            }
+            Err(Failure { kind: FailureKind::Unknown, .. }) => "unknown".into(),
+            Err(failure) => json!(failure.kind),
+        };
+    }
+}
+
+impl Drop for Audit {
+    fn drop(&mut self) {
+        let bridge = &self.visit.bridge;
+        if !bridge.audits {
+            return;
+        }
+        let time = jiff::Timestamp::from_millisecond(self.started.cast_signed()).unwrap_or_default();
+        let line = json!({
+            "time": time.to_string(),
+            "requestId": self.visit.id,
+            "sandbox": self.sandbox,
+            "tool": self.tool,
+            "backend": self.backend,
+            "durationMs": bridge.store.runtime.now().saturating_sub(self.started),
+            "outcome": self.outcome,
+            "secret": self.visit.secret,
+        });
+        bridge.store.runtime.log(&line.to_string());
+    }
+}

@@ -1,0 +1,72 @@
+//! The other end of one call, as the session that performs it sees it.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use sandbridge_protocol::{Event, Notice, Signal};
+use serde_json::Value;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use crate::Emitter;
+
+type Answer = Result<Value, String>;
+
+pub struct Caller {
+    pub events: Emitter,
+    pub(super) cancellation: CancellationToken,
+    notices: RefCell<Vec<Notice>>,
+    /// `None` if the caller has no MCP servers to offer.
+    asks: Option<RefCell<HashMap<u64, oneshot::Sender<Answer>>>>,
+}
+
+impl Caller {
+    /// A sandbox can cause notices without end.
+    const MAX_NOTICES_OF_A_KIND: usize = 3;
+
+    pub(super) fn new(events: Emitter, answers_asks: bool) -> Self {
+        let (cancellation, asks) = (CancellationToken::new(), answers_asks.then(RefCell::default));
+        Self { events, cancellation, notices: RefCell::default(), asks }
+    }
+
+    pub fn notice(&self, notice: Notice) {
+        let mut notices = self.notices.borrow_mut();
+        let alike = notices.iter().filter(|other| other.kind == notice.kind).count();
+        if alike < Self::MAX_NOTICES_OF_A_KIND && !notices.contains(&notice) {
+            notices.push(notice);
+        }
+    }
+
+    pub(super) fn take_notices(&self) -> Vec<Notice> {
+        self.notices.take()
+    }
+
+    pub(super) fn is_cancelled(&self) -> bool {
+        self.cancellation.is_cancelled()
+    }
+
+    /// `None` if the call is cancelled first.
+    pub(super) async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        self.cancellation.run_until_cancelled(work).await
+    }
+
+    pub(super) fn signal(&self, signal: Signal) {
+        match (signal, &self.asks) {
+            (Signal::Cancel, _) => self.cancellation.cancel(),
+            (Signal::Answer { ask, result }, Some(asks)) => {
+                asks.borrow_mut().remove(&ask).map(|asker| asker.send(result));
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) async fn ask(&self, id: u64, request: Value) -> Answer {
+        let asks = self.asks.as_ref().ok_or(
+            "MCP calls from code are off. They need `sandbridge mcp --mcp-config FILE` on the user's machine",
+        )?;
+        let (asker, answer) = oneshot::channel();
+        asks.borrow_mut().insert(id, asker);
+        self.events.emit(Event::Ask { id, request });
+        answer.await.map_err(|_| "the request was superseded")?
+    }
+}

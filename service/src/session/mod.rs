@@ -1,0 +1,293 @@
+//! Performs calls beside one sandbox: in the shim, or in a Durable Object.
+
+mod caller;
+mod code;
+mod files;
+mod guest;
+mod persist;
+mod watch;
+
+#[cfg(test)]
+mod hostile_tests;
+
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, VecDeque};
+use std::rc::Rc;
+
+use futures::StreamExt;
+use futures::future::join_all;
+use sandbridge_protocol::guest::{self as wire, Expected, Setup};
+use sandbridge_protocol::{Action, Call, Event, Failure, Language, Notice, Outcome, Signal, Token};
+use tokio::sync::Mutex;
+
+use crate::mirror::Mirror;
+use crate::platform::{Fetch, Runtime, Sandbox};
+use crate::{Emitter, Events, Settings, Store, notices, settings};
+pub use caller::Caller;
+use guest::Guest;
+use persist::Persistence;
+
+/// What all the sessions of one process share.
+pub struct Host {
+    pub runtime: Rc<dyn Runtime>,
+    pub settings: Rc<Settings>,
+    pub store: Store,
+    mirror: Mirror,
+}
+
+impl Host {
+    /// `registries` is the only way in which a sandbox's requests reach a network.
+    pub fn new(store: Store, registries: Rc<dyn Fetch>) -> Rc<Self> {
+        let (runtime, settings) = (Rc::clone(&store.runtime), Rc::clone(&store.settings));
+        Rc::new(Self { runtime, settings, store, mirror: Mirror::new(registries) })
+    }
+}
+
+pub struct Session {
+    host: Rc<Host>,
+    sandbox: Rc<dyn Sandbox>,
+    /// By image. Started on first use, and again if one dies.
+    guests: RefCell<HashMap<Option<Language>, Rc<Guest>>>,
+    starting: Mutex<()>,
+    installing: Mutex<()>,
+    /// Cells take turns, in the order of their calls.
+    turns: HashMap<Language, Mutex<()>>,
+    persistence: Option<Persistence>,
+    calls: RefCell<HashMap<Token, Rc<Caller>>>,
+    /// A cancellation can overtake its call on the way here.
+    cancelled_early: RefCell<VecDeque<Token>>,
+    /// Notices for the next result.
+    news: RefCell<Vec<Notice>>,
+    work: Cell<usize>,
+    last_used: Cell<u64>,
+    ended: Cell<bool>,
+}
+
+impl Session {
+    /// With `saved_in_store`, the workspace is restored at each start and saved after each call.
+    pub fn new(host: Rc<Host>, sandbox: Rc<dyn Sandbox>, saved_in_store: bool) -> Rc<Self> {
+        Rc::new(Self {
+            last_used: Cell::new(host.runtime.now()),
+            host,
+            sandbox,
+            guests: RefCell::default(),
+            starting: Mutex::default(),
+            installing: Mutex::default(),
+            turns: Language::ALL.map(|language| (language, Mutex::default())).into(),
+            persistence: saved_in_store.then(Persistence::default),
+            calls: RefCell::default(),
+            cancelled_early: RefCell::default(),
+            news: RefCell::default(),
+            work: Cell::new(0),
+            ended: Cell::new(false),
+        })
+    }
+
+    /// Returns the call's events and its work, which must be driven to the end whoever listens.
+    pub fn call(self: &Rc<Self>, call: Call) -> (Events, impl Future<Output = Finished> + use<>) {
+        let (emitter, events) = Emitter::channel();
+        emitter.emit(Event::Accepted);
+        let caller = Rc::new(Caller::new(emitter, call.answers_asks));
+        if self.cancelled_early.borrow().contains(&call.id) {
+            caller.signal(Signal::Cancel);
+        }
+        self.calls.borrow_mut().insert(call.id, Rc::clone(&caller));
+        let cancel_on_drop = caller.cancellation.clone().drop_guard();
+        let busy = Busy::new(self);
+        let work = async move {
+            let result = busy.0.perform(&call, &caller).await;
+            busy.0.calls.borrow_mut().remove(&call.id);
+            Finished { result: busy.0.complete(&call, &caller, result), caller }
+        };
+        (events.inspect(move |_| _ = &cancel_on_drop).boxed_local(), work)
+    }
+
+    pub fn signal(&self, call: Token, signal: Signal) {
+        const REMEMBERED: usize = 64;
+        if let Some(caller) = self.calls.borrow().get(&call) {
+            caller.signal(signal);
+        } else if signal == Signal::Cancel {
+            let mut early = self.cancelled_early.borrow_mut();
+            early.truncate(REMEMBERED);
+            early.push_front(call);
+        }
+    }
+
+    /// Has the next result carry `notice`.
+    pub fn tell(&self, notice: Notice) {
+        self.news.borrow_mut().push(notice);
+    }
+
+    /// When the last call ended; `None` during one.
+    pub fn idle_since(&self) -> Option<u64> {
+        (self.work.get() == 0).then(|| self.last_used.get())
+    }
+
+    pub fn has_started(&self) -> bool {
+        !self.guests.borrow().is_empty()
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.has_started() && self.guests.borrow().values().all(|guest| guest.link.is_alive())
+    }
+
+    /// Starts the sandbox before any call, ready for one like `next`.
+    pub async fn warm(&self, next: Option<Expected>) -> Result<(), Failure> {
+        let run = next.map(|next| sandbridge_protocol::Run::new(next.mode, next.language, ""));
+        let image = run.and_then(|run| self.sandbox.image_for(&run));
+        let start = Start { image, expect: next, keeps_running: false };
+        self.guest(start, &Caller::new(Emitter::channel().0, false)).await.map(drop)
+    }
+
+    /// Destroys the sandbox, after saving what background jobs have written since the last call.
+    pub async fn end(&self) {
+        self.ended.set(true);
+        let guests = self.guests.take();
+        if let (Some(persistence), Some(guest)) = (&self.persistence, guests.get(&None)) {
+            let _ = persistence.save(&self.host, guest).await;
+        }
+        join_all(guests.values().map(|guest| guest.link.destroy())).await;
+    }
+
+    async fn perform(self: &Rc<Self>, call: &Call, caller: &Rc<Caller>) -> Result<Outcome, Failure> {
+        let result = match &call.action {
+            Action::Run(run) => self.run(run, !call.sandbox.is_ephemeral(), caller).await,
+            Action::Upload(upload) => self.upload(upload, &call.sandbox, caller).await,
+            Action::Export(path) => return self.export(path, caller).await,
+            _ => return Err(Failure::invalid("this version cannot perform that action")),
+        };
+        let guest = self.guests.borrow().get(&None).cloned();
+        if let (Some(persistence), Some(guest)) = (&self.persistence, guest)
+            && let Err(notice) = persistence.save(&self.host, &guest).await
+        {
+            caller.notice(notice);
+        }
+        result
+    }
+
+    /// Adds what every result says.
+    fn complete(
+        &self,
+        call: &Call,
+        caller: &Caller,
+        mut result: Result<Outcome, Failure>,
+    ) -> Result<Outcome, Failure> {
+        // A cancelled call has no reader, so the news waits for the next.
+        let mut notices = if caller.is_cancelled() { Vec::new() } else { self.news.take() };
+        notices.extend(caller.take_notices());
+        match &mut result {
+            Ok(outcome) => {
+                outcome.sandbox_id = Some(call.sandbox.to_string());
+                outcome.backend = Some(self.sandbox.backend());
+                outcome.notices.splice(0..0, notices);
+            }
+            Err(failure) => failure.notices = notices,
+        }
+        result
+    }
+
+    async fn guest(&self, start: Start, caller: &Caller) -> Result<Rc<Guest>, Failure> {
+        let _starting = self.starting.lock().await;
+        let known = self.guests.borrow().get(&start.image).cloned();
+        match known {
+            Some(guest) if guest.link.is_alive() => return Ok(guest),
+            Some(guest) => drop(self.lose(&guest).await),
+            None => {}
+        }
+        let guest = Rc::new(self.start(start, caller).await?);
+        if self.ended.get() {
+            guest.link.destroy().await;
+            return Err(Failure::refused("the session was ended on request before this call ran"));
+        }
+        self.guests.borrow_mut().insert(start.image, Rc::clone(&guest));
+        Ok(guest)
+    }
+
+    async fn start(&self, start: Start, caller: &Caller) -> Result<Guest, Failure> {
+        let settings = &self.host.settings;
+        let mut setup = Setup {
+            version: wire::VERSION,
+            workspace: wire::WORKSPACE.to_owned(),
+            state: wire::STATE.to_owned(),
+            own_tmp: self.sandbox.backend().abilities().own_filesystem,
+            limits: settings.sandbox_limits(),
+            spares: start.keeps_running && settings.spares.is_some_and(|spares| spares > 0),
+            expect: start.expect,
+            ..Setup::default()
+        };
+        if settings.go_sumdb.as_deref() == Some("off") {
+            setup.env.insert("GOSUMDB".to_owned(), "off".to_owned());
+        }
+        let guest = Guest::new(self.sandbox.start(start.image, &mut setup, caller).await?);
+        let greeting = async {
+            let hello = self.host.runtime.timeout(settings.start_timeout, guest.set_up(&setup)).await;
+            let late = || format!("it did not answer within {}", settings::name("start_timeout"));
+            let hello = hello.ok_or_else(|| Failure::unavailable(late()))??;
+            if let Some(registries) = hello.registries {
+                self.sandbox.record_registries(registries).await;
+            }
+            match &self.persistence {
+                Some(persistence) if !hello.restored => persistence.restore(&self.host, &guest).await,
+                _ => Ok(()),
+            }
+        };
+        let Err(failure) = greeting.await else { return Ok(guest) };
+        let last_words = guest.link.destroy().await;
+        let cause = if last_words.is_empty() { failure.message } else { last_words };
+        Err(Failure::unavailable(format!("the sandbox did not start: {cause}")))
+    }
+
+    /// Gives up on a guest that has died or broken the rules, and returns its launcher's last words.
+    async fn lose(&self, guest: &Rc<Guest>) -> String {
+        let was_ours = self.guests.borrow_mut().extract_if(|_, ours| Rc::ptr_eq(ours, guest)).count() > 0;
+        if !was_ours {
+            return String::new();
+        }
+        let files_kept = self.persistence.is_some() || self.sandbox.backend().abilities().local;
+        self.tell(notices::sandbox_stopped(files_kept));
+        guest.link.destroy().await
+    }
+}
+
+/// Which guest a call needs, and what to tell it if it has to be started.
+#[derive(Clone, Copy)]
+struct Start {
+    image: Option<Language>,
+    expect: Option<Expected>,
+    /// Whether more runs may follow the first.
+    keeps_running: bool,
+}
+
+impl Start {
+    const FOR_FILES: Self = Self { image: None, expect: None, keeps_running: true };
+}
+
+/// A call's result, held back until the session's owner has done what must precede the reply.
+#[must_use]
+pub struct Finished {
+    pub result: Result<Outcome, Failure>,
+    caller: Rc<Caller>,
+}
+
+impl Finished {
+    pub fn reply(self) {
+        self.caller.events.emit(self.result.into());
+    }
+}
+
+/// Keeps a session from counting as idle.
+struct Busy(Rc<Session>);
+
+impl Busy {
+    fn new(session: &Rc<Session>) -> Self {
+        session.work.update(|work| work + 1);
+        Self(Rc::clone(session))
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        self.0.work.update(|work| work - 1);
+        self.0.last_used.set(self.0.host.runtime.now());
+    }
+}

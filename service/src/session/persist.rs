@@ -1,0 +1,66 @@
+//! Keeps the persistent workspace in the store, where the sandbox's own disk does not last.
+
+use http::{Request, StatusCode};
+use sandbridge_protocol::guest::{FILE_SIZE, FINGERPRINT};
+use sandbridge_protocol::{Failure, FailureKind, Notice, NoticeKind};
+use tokio::sync::Mutex;
+
+use super::Host;
+use super::files::TRANSFER_TIMEOUT;
+use super::guest::{Guest, file_body, header};
+use crate::{Body, notices};
+
+#[derive(Default)]
+pub struct Persistence {
+    /// The guest's fingerprint of the workspace that the store holds. Locked while either changes.
+    saved: Mutex<Option<u64>>,
+}
+
+impl Persistence {
+    /// A guest for which this fails is destroyed, so an empty workspace is never saved over a full one.
+    pub async fn restore(&self, host: &Host, guest: &Guest) -> Result<(), Failure> {
+        let mut saved = self.saved.lock().await;
+        let restoring = async {
+            let archive = host.store.workspace().await?;
+            let (size, body) = archive.map_or((0, Body::empty()), |archive| (archive.size, archive.body));
+            let response = guest.request(Request::put("/workspace").header(FILE_SIZE, size), body).await?;
+            Ok(header(&response, FINGERPRINT)?)
+        };
+        let restored = in_time(host, restoring).await;
+        *saved = Some(restored.map_err(|failure| failure.about("the persistent workspace could not be restored"))?);
+        Ok(())
+    }
+
+    /// Saves the workspace if it has changed.
+    pub async fn save(&self, host: &Host, guest: &Guest) -> Result<(), Notice> {
+        let mut saved = self.saved.lock().await;
+        let saving = async {
+            let request = Request::get("/workspace");
+            let request = saved.iter().fold(request, |request, saved| request.header(FINGERPRINT, *saved));
+            let response = guest.request(request, Body::empty()).await?;
+            let current = header(&response, FINGERPRINT)?;
+            if response.status() != StatusCode::NOT_MODIFIED {
+                host.store.save_workspace(file_body(response)?).await?;
+            }
+            Ok(current)
+        };
+        let current = in_time(host, saving).await.map_err(|failure| {
+            let (kind, cause) = match failure.kind {
+                FailureKind::TooLarge => (NoticeKind::Limit, notices::file_too_large(&host.settings)),
+                _ => (NoticeKind::NotSaved, failure),
+            };
+            let message = format!(
+                "The persistent workspace was not saved: {cause}. The last saved copy is kept, and \
+                 changes since then end with the sandbox unless a later call saves them."
+            );
+            Notice::new(kind, message)
+        })?;
+        *saved = Some(current);
+        Ok(())
+    }
+}
+
+async fn in_time(host: &Host, work: impl Future<Output = Result<u64, Failure>>) -> Result<u64, Failure> {
+    let result = host.runtime.timeout(TRANSFER_TIMEOUT, work).await;
+    result.unwrap_or_else(|| Err(Failure::unknown("the transfer stalled")))
+}

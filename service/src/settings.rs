@@ -1,0 +1,281 @@
+//! Settings, each declared once. A declaration gives a flag, a variable and a line of the manual.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use sandbridge_protocol::guest::{Limits, Registries};
+
+/// One setting, as help and the manual show it.
+#[derive(Clone, Copy, Debug)]
+pub struct Declaration {
+    pub field: &'static str,
+    pub help: &'static str,
+    pub placeholder: &'static str,
+    /// Empty if there is none.
+    pub default: &'static str,
+    pub is_list: bool,
+}
+
+impl Declaration {
+    /// The flag, without its dashes.
+    pub fn flag(&self) -> String {
+        self.field.replace('_', "-")
+    }
+
+    pub fn variable(&self) -> String {
+        variable(self.field)
+    }
+
+    pub fn is_switch(&self) -> bool {
+        self.placeholder.is_empty()
+    }
+
+    /// The values in a variable's text. A blank variable is an unset one.
+    pub fn split(&self, text: &str) -> Vec<String> {
+        let values = text.split(|character| self.is_list && character == ',').map(str::trim);
+        values.filter(|value| !value.is_empty()).map(str::to_owned).collect()
+    }
+
+    pub fn read<T: Setting>(&self, mut given: Vec<String>) -> Result<T, String> {
+        if given.is_empty() {
+            given = self.split(self.default);
+        }
+        T::from_values(&given).map_err(|reason| format!("{}: {reason}", name(self.field)))
+    }
+}
+
+fn variable(field: &str) -> String {
+    format!("SANDBRIDGE_{}", field.to_uppercase())
+}
+
+/// How a message names the setting `field`.
+pub fn name(field: &str) -> String {
+    format!("--{} ({})", field.replace('_', "-"), variable(field))
+}
+
+/// Declares a struct of settings. Each field reads `name: Type, "PLACEHOLDER" = "default";`.
+#[macro_export]
+macro_rules! declare_settings {
+    ($(#[$meta:meta])* $name:ident {
+        $($(#[doc = $help:literal])+ $field:ident: $kind:ty, $placeholder:literal = $default:literal;)*
+    }) => {
+        $(#[$meta])*
+        #[derive(Clone)]
+        pub struct $name {
+            $($(#[doc = $help])+ pub $field: $kind,)*
+        }
+
+        impl $name {
+            pub const DECLARATIONS: &[$crate::settings::Declaration] = &[$(
+                $crate::declare_settings!(@one $field, $kind, $placeholder, $default, $($help)+)
+            ),*];
+
+            /// `given` returns the user's values for a setting, or none for its default.
+            pub fn read(
+                given: impl Fn(&$crate::settings::Declaration) -> Vec<String>,
+            ) -> Result<Self, String> {
+                Ok(Self {$($field: {
+                    let one = $crate::declare_settings!(@one $field, $kind, $placeholder, $default, $($help)+);
+                    one.read(given(&one))?
+                },)*})
+            }
+        }
+    };
+    (@one $field:ident, $kind:ty, $placeholder:literal, $default:literal, $($help:literal)+) => {
+        $crate::settings::Declaration {
+            field: stringify!($field),
+            help: concat!($($help),+).trim_ascii(),
+            placeholder: $placeholder,
+            default: $default,
+            is_list: <$kind as $crate::settings::Setting>::IS_LIST,
+        }
+    };
+}
+
+declare_settings! {
+    /// The settings that the shim and the Worker share. It has no `Debug`: addresses hold passwords.
+    Settings {
+        /// The longest source that a call may carry.
+        max_code_size: Size, "SIZE" = "1MiB";
+        /// The longest timeout that a call may ask for.
+        max_timeout: Duration, "SECONDS" = "300";
+        /// The largest upload, export or saved workspace.
+        max_file_size: Size, "SIZE" = "100MB";
+        /// Output kept of each stream: its start and its end.
+        max_output: Size, "SIZE" = "50KB";
+        /// The same for `sandbox_exec`, `POST /exec` and `run`.
+        max_exec_output: Size, "SIZE" = "1MiB";
+        /// Text kept of a cell's value.
+        max_value: Size, "SIZE" = "20KB";
+        /// Memory for one sandbox.
+        max_memory: Size, "SIZE" = "1GiB";
+        /// Processes and threads in one sandbox.
+        max_processes: u32, "COUNT" = "256";
+        /// Disk for one sandbox, packages included.
+        max_disk: Size, "SIZE" = "2GiB";
+        /// Live sandboxes. The default is 256 locally and 20 on the Worker.
+        max_sandboxes: Option<u32>, "COUNT" = "";
+        /// A session ends after this long without a call; 0 is never.
+        idle_timeout: Duration, "SECONDS" = "600";
+        /// How long a sandbox may take to start, not counting an image's first pull or build.
+        start_timeout: Duration, "SECONDS" = "60";
+        /// How long installing `libraries` may take.
+        install_timeout: Duration, "SECONDS" = "300";
+        /// How long a download or upload link works.
+        link_ttl: Duration, "SECONDS" = "600";
+        /// How long a bridge keeps a stored file.
+        upload_ttl: Duration, "SECONDS" = "86400";
+        /// Ephemeral sandboxes started ahead of their calls; 0 also stops sessions from starting
+        /// their next interpreter early. The default is 2 locally and 0 on the Worker.
+        spares: Option<u32>, "COUNT" = "";
+        /// Give the code the network.
+        allow_network: bool, "" = "false";
+        /// Turn the package mirror off.
+        no_packages: bool, "" = "false";
+        /// The Python package index. The default is pip's own.
+        pip_index: Option<String>, "URL" = "";
+        /// The npm registry. The default is npm's own.
+        npm_registry: Option<String>, "URL" = "";
+        /// The Go module proxy. The default is Go's own.
+        go_proxy: Option<String>, "URL" = "";
+        /// Go's checksum database, or `off`. The default is Go's own.
+        go_sumdb: Option<String>, "URL" = "";
+        /// Web origins, beside loopback ones, that may call `/mcp`.
+        allowed_origins: Vec<String>, "ORIGIN" = "";
+        /// The address for links, where callers reach a bridge through a proxy.
+        public_url: Option<url::Url>, "URL" = "";
+    }
+}
+
+impl Settings {
+    pub fn sandbox_limits(&self) -> Limits {
+        Limits {
+            memory: self.max_memory.0,
+            processes: self.max_processes.into(),
+            disk: self.max_disk.0,
+            file: self.max_file_size.0,
+        }
+    }
+
+    pub fn registries(&self) -> Registries {
+        Registries {
+            pip: self.pip_index.clone(),
+            npm: self.npm_registry.clone(),
+            go: self.go_proxy.clone(),
+            sumdb: self.go_sumdb.clone(),
+        }
+    }
+
+    /// The longest JSON request: room for inline files, and for code of nothing but escapes.
+    pub fn max_request(&self) -> Size {
+        Size(self.max_code_size.0.saturating_mul(7).max(16 << 20))
+    }
+
+    pub fn idle_limit(&self) -> Option<Duration> {
+        (!self.idle_timeout.is_zero()).then_some(self.idle_timeout)
+    }
+}
+
+/// A number of bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Size(pub u64);
+
+impl Size {
+    pub fn bytes(self) -> usize {
+        self.0.try_into().unwrap_or(usize::MAX)
+    }
+}
+
+impl fmt::Display for Size {
+    /// In the largest unit that says it exactly.
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        use bytesize::{GB, GIB, KB, KIB, MB, MIB};
+        let units = [(GIB, "GiB"), (GB, "GB"), (MIB, "MiB"), (MB, "MB"), (KIB, "KiB"), (KB, "KB")];
+        let unit = units.into_iter().find(|(size, _)| self.0 >= *size && self.0.is_multiple_of(*size));
+        let (size, unit) = unit.unwrap_or((1, "bytes"));
+        write!(formatter, "{} {unit}", self.0 / size)
+    }
+}
+
+/// One value of a setting.
+pub trait Value: Sized {
+    fn parse(text: &str) -> Result<Self, String>;
+}
+
+/// A setting's type: a [`Value`], an optional one, or a list.
+pub trait Setting: Sized {
+    const IS_LIST: bool = false;
+    fn from_values(values: &[String]) -> Result<Self, String>;
+}
+
+impl<T: Value> Setting for T {
+    fn from_values(values: &[String]) -> Result<Self, String> {
+        T::parse(values.last().ok_or("it needs a value")?)
+    }
+}
+
+impl<T: Value> Setting for Option<T> {
+    fn from_values(values: &[String]) -> Result<Self, String> {
+        values.last().map(|value| T::parse(value)).transpose()
+    }
+}
+
+impl<T: Value> Setting for Vec<T> {
+    const IS_LIST: bool = true;
+
+    fn from_values(values: &[String]) -> Result<Self, String> {
+        values.iter().map(|value| T::parse(value)).collect()
+    }
+}
+
+impl Value for Size {
+    fn parse(text: &str) -> Result<Self, String> {
+        let size = text.parse::<ByteSize>().ok().filter(|size| size.0 > 0);
+        size.map(|size| Self(size.0)).ok_or_else(|| format!("{text:?} is not a size such as 64MiB"))
+    }
+}
+
+impl Value for Duration {
+    fn parse(text: &str) -> Result<Self, String> {
+        // The bound keeps every sum of a time and a duration far from overflow.
+        let seconds = text.parse().ok().filter(|seconds| (0.0..=1e9).contains(seconds));
+        seconds.map(Self::from_secs_f64).ok_or_else(|| format!("{text:?} is not a number of seconds"))
+    }
+}
+
+impl Value for u32 {
+    fn parse(text: &str) -> Result<Self, String> {
+        text.parse().map_err(|_| format!("{text:?} is not a whole number"))
+    }
+}
+
+impl Value for bool {
+    fn parse(text: &str) -> Result<Self, String> {
+        match text.to_ascii_lowercase().as_str() {
+            "1" | "true" | "yes" | "on" => Ok(true),
+            "0" | "false" | "no" | "off" => Ok(false),
+            _ => Err(format!("{text:?} is neither true nor false")),
+        }
+    }
+}
+
+impl Value for url::Url {
+    fn parse(text: &str) -> Result<Self, String> {
+        let url = text.parse::<Self>().ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.ok_or_else(|| "it is not an http or https address".to_owned())
+    }
+}
+
+impl Value for String {
+    fn parse(text: &str) -> Result<Self, String> {
+        Ok(text.to_owned())
+    }
+}
+
+impl Value for PathBuf {
+    fn parse(text: &str) -> Result<Self, String> {
+        Ok(text.into())
+    }
+}

@@ -1,0 +1,158 @@
+//! What is kept outside sandboxes: uploads, exports, upload links and the persistent workspace.
+
+use std::io;
+use std::rc::Rc;
+use std::time::Duration;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use sandbridge_protocol::{Failure, Outcome, SandboxId, Token};
+
+use crate::check::{check_file_name, shortened};
+use crate::platform::{Blob, Blobs, Label, Runtime};
+use crate::{Body, Settings, notices};
+
+/// Raised, with a migration, whenever what is stored changes its meaning.
+const FORMAT: u32 = 1;
+const WORKSPACE: &str = "persistent/workspace.tar";
+
+pub(crate) const DOWNLOADS: &str = "downloads";
+pub(crate) const UPLOADS: &str = "uploads";
+const FILES: &str = "files";
+
+const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
+
+/// `text` as one segment of a path, or as a header's value.
+pub(crate) fn encoded(text: &str) -> String {
+    utf8_percent_encode(text, UNRESERVED).to_string()
+}
+
+#[derive(Clone)]
+pub struct Store {
+    pub blobs: Rc<dyn Blobs>,
+    pub runtime: Rc<dyn Runtime>,
+    pub settings: Rc<Settings>,
+}
+
+impl Store {
+    /// Stores a file for a later upload into a sandbox, and returns its id.
+    pub async fn put_file(&self, name: &str, body: Body) -> Result<Token, Failure> {
+        check_file_name(name)?;
+        self.put_new(FILES, name, self.settings.upload_ttl, body).await
+    }
+
+    pub(crate) async fn file(&self, id: &str) -> Result<Blob, Failure> {
+        self.get_unexpired(FILES, id).await?.ok_or_else(|| {
+            Failure::not_found(format!(
+                "no stored file has the id {:?}. Ids come from a bridge's POST /files or from \
+                 `sandbridge upload`, and they expire",
+                shortened(id)
+            ))
+        })
+    }
+
+    pub async fn delete_file(&self, id: Token) {
+        // It expires anyway.
+        let _ = self.blobs.delete(&format!("{FILES}/{id}")).await;
+    }
+
+    /// Stores an export, and returns the path of its link.
+    pub(crate) async fn put_download(&self, name: &str, body: Body) -> Result<String, Failure> {
+        let token = self.put_new(DOWNLOADS, name, self.settings.link_ttl, body).await?;
+        Ok(format!("/{DOWNLOADS}/{token}/{}", encoded(name)))
+    }
+
+    pub(crate) async fn download(&self, token: &str) -> Result<Blob, Failure> {
+        self.get_unexpired(DOWNLOADS, token).await?.ok_or_else(no_such_link)
+    }
+
+    /// Returns the path of a link that takes files for `sandbox`.
+    pub(crate) async fn open_uploads(&self, sandbox: &SandboxId) -> Result<String, Failure> {
+        let (sandbox, life) = (sandbox.to_string(), self.settings.link_ttl);
+        let token = self.put_new(UPLOADS, &sandbox, life, Body::empty()).await?;
+        Ok(format!("/{UPLOADS}/{token}/"))
+    }
+
+    pub(crate) async fn upload_target(&self, token: &str) -> Result<SandboxId, Failure> {
+        self.get_unexpired(UPLOADS, token).await?.ok_or_else(no_such_link)?.label.name.parse()
+    }
+
+    pub(crate) async fn save_workspace(&self, archive: Body) -> Result<(), Failure> {
+        self.put(WORKSPACE, "workspace.tar", None, archive).await
+    }
+
+    pub(crate) async fn workspace(&self) -> Result<Option<Blob>, Failure> {
+        self.get(WORKSPACE).await
+    }
+
+    /// Completes the link in `outcome`, which is only a path until a front end gives its address.
+    pub fn publish(outcome: &mut Outcome, origin: &str) {
+        let Some(path) = outcome.url.take_if(|url| url.starts_with('/')) else { return };
+        let url = format!("{}{path}", origin.trim_end_matches('/'));
+        if let Some(name) = Self::download_of(&path).map(|(_, name)| name) {
+            let escape = |character: char| match character {
+                '\\' | '[' | ']' | '<' | '>' | '`' | '*' | '&' => format!("\\{character}"),
+                _ if character.is_control() => " ".to_owned(),
+                _ => character.to_string(),
+            };
+            outcome.link = Some(format!("[{}]({url})", name.chars().map(escape).collect::<String>()));
+        } else {
+            outcome.stdout = format!("curl --fail-with-body -T FILE '{url}'\n");
+        }
+        outcome.url = Some(url);
+    }
+
+    /// The blob's key and the file's name in a download link.
+    pub fn download_of(url: &str) -> Option<(String, String)> {
+        let mut segments = url.rsplit('/');
+        let (name, token) = (segments.next()?, segments.next()?.parse::<Token>().ok()?);
+        let name = percent_encoding::percent_decode_str(name).decode_utf8_lossy().into_owned();
+        (segments.next()? == DOWNLOADS).then(|| (format!("{DOWNLOADS}/{token}"), name))
+    }
+
+    async fn put_new(&self, kind: &str, name: &str, life: Duration, body: Body) -> Result<Token, Failure> {
+        let token = Token::random();
+        self.put(&format!("{kind}/{token}"), name, Some(self.runtime.after(life)), body).await?;
+        Ok(token)
+    }
+
+    pub async fn put(&self, key: &str, name: &str, expires_at: Option<u64>, body: Body) -> Result<(), Failure> {
+        let label = Label { format: FORMAT, name: name.to_owned(), expires_at };
+        let stored = self.blobs.put(key, &label, body.at_most(self.settings.max_file_size.0)).await;
+        stored.map_err(|error| match error.kind() {
+            io::ErrorKind::FileTooLarge => notices::file_too_large(&self.settings).about(format!("{name:?}")),
+            _ => Failure::unknown(format!("{name:?} could not be stored: {error}")),
+        })
+    }
+
+    async fn get_unexpired(&self, kind: &str, token: &str) -> Result<Option<Blob>, Failure> {
+        let Ok(token) = token.trim().parse::<Token>() else { return Ok(None) };
+        let blob = self.get(&format!("{kind}/{token}")).await?;
+        Ok(blob.filter(|blob| blob.label.expires_at.is_none_or(|end| self.runtime.now() < end)))
+    }
+
+    async fn get(&self, key: &str) -> Result<Option<Blob>, Failure> {
+        let blob = self.blobs.get(key).await;
+        match blob.map_err(|error| Failure::unknown(format!("storage could not be read: {error}")))? {
+            Some(blob) if blob.label.format > FORMAT => Err(Failure::refused(format!(
+                "{:?} was stored in format {}, by a newer Sandbridge. Upgrade to open it",
+                blob.label.name, blob.label.format
+            ))),
+            blob => Ok(blob),
+        }
+    }
+}
+
+fn no_such_link() -> Failure {
+    Failure::not_found("This link has expired or never existed. Ask for a new one.")
+}
+
+#[test]
+fn a_file_name_stays_text_in_its_link() {
+    let (name, token) = ("a](x) <b>\n.csv", Token::random());
+    let mut outcome = Outcome::succeeded();
+    outcome.url = Some(format!("/{DOWNLOADS}/{token}/{}", encoded(name)));
+    Store::publish(&mut outcome, "https://bridge.test/");
+    let url = format!("https://bridge.test/downloads/{token}/a%5D%28x%29%20%3Cb%3E%0A.csv");
+    assert_eq!(outcome.link, Some(format!("[a\\](x) \\<b\\> .csv]({url})")));
+    assert_eq!(Store::download_of(&url), Some((format!("downloads/{token}"), name.to_owned())));
+}
