@@ -20,7 +20,9 @@ pub enum Error {
     #[error("{message}")]
     Busy { message: String, retry_after: Option<Duration> },
     /// The route does not exist: this is a ClawQL bridge, or no bridge at all.
-    #[error("the bridge has no route for this (HTTP 404). A ClawQL bridge offers only sandbox_exec; otherwise check its address")]
+    #[error(
+        "the bridge has no route for this (HTTP 404). A ClawQL bridge offers only sandbox_exec; otherwise check its address"
+    )]
     Unsupported,
     /// The bridge could not run the call, and says why.
     #[error(transparent)]
@@ -45,9 +47,18 @@ impl Error {
     /// Whether the call provably did not run, and so may be sent again.
     pub fn never_started(&self) -> bool {
         match self {
-            Self::Setup(_) | Self::PlainHttp | Self::Unreachable(_) | Self::Unauthorized | Self::Busy { .. } | Self::Unsupported => true,
+            Self::Setup(_)
+            | Self::PlainHttp
+            | Self::Unreachable(_)
+            | Self::Unauthorized
+            | Self::Busy { .. }
+            | Self::Unsupported => true,
             Self::Failed(failure) => failure.kind.never_started(),
-            Self::Status { .. } | Self::NotJson { .. } | Self::ReplyTooLarge(_) | Self::Deadline(_) | Self::Interrupted(_) => false,
+            Self::Status { .. }
+            | Self::NotJson { .. }
+            | Self::ReplyTooLarge(_)
+            | Self::Deadline(_)
+            | Self::Interrupted(_) => false,
         }
     }
 }

@@ -34,8 +34,9 @@ use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, RequestBuilder};
 use sandbridge_protocol::sse;
 pub use sandbridge_protocol::{
-    Abilities, Action, Backend, BridgeInfo, Call, Event, Failure, FailureKind, Image, InlineFile, Language,
-    LiveSandbox, Mode, Notice, NoticeKind, Outcome, Run, SandboxId, SessionId, Signal, Stream, Token, Upload,
+    Abilities, Action, Backend, BridgeInfo, Call, Event, Failure, FailureKind, Image, InlineFile,
+    Language, LiveSandbox, Mode, Notice, NoticeKind, Outcome, Run, SandboxId, SessionId, Signal,
+    Stream, Token, Upload,
 };
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -99,26 +100,41 @@ impl Client {
     }
 
     /// Sends `signal` to the call with the id `call`. One that has ended ignores it.
-    pub async fn signal(&self, sandbox: &SandboxId, call: Token, signal: Signal) -> Result<(), Error> {
+    pub async fn signal(
+        &self,
+        sandbox: &SandboxId,
+        call: Token,
+        signal: Signal,
+    ) -> Result<(), Error> {
         let body = json!({"sandbox": sandbox, "signal": signal});
-        self.query::<Value>(self.post(&format!("v1/calls/{call}/signal"), &body)?, QUERY).await.map(drop)
+        self.query::<Value>(self.post(&format!("v1/calls/{call}/signal"), &body)?, QUERY)
+            .await
+            .map(drop)
     }
 
     /// Stores a file on the bridge, and returns its id for [`Upload::of_ids`].
-    pub async fn store_file(&self, name: &str, content: impl Into<reqwest::Body>) -> Result<String, Error> {
+    pub async fn store_file(
+        &self,
+        name: &str,
+        content: impl Into<reqwest::Body>,
+    ) -> Result<String, Error> {
         #[derive(Deserialize)]
         struct Stored {
             id: String,
         }
-        let query = url::form_urlencoded::Serializer::new(String::new()).append_pair("name", name).finish();
+        let query =
+            url::form_urlencoded::Serializer::new(String::new()).append_pair("name", name).finish();
         let request = self.request(Method::POST, &format!("files?{query}"))?.body(content);
         Ok(self.query::<Stored>(request, TRANSFER).await?.id)
     }
 
     /// Deletes a stored file before it expires.
     pub async fn delete_file(&self, id: &str) -> Result<(), Error> {
-        let id: Token = id.parse().map_err(|_| Error::Setup(format!("{id:?} is not a file's id")))?;
-        self.query::<Value>(self.request(Method::DELETE, &format!("v1/files/{id}"))?, QUERY).await.map(drop)
+        let id: Token =
+            id.parse().map_err(|_| Error::Setup(format!("{id:?} is not a file's id")))?;
+        self.query::<Value>(self.request(Method::DELETE, &format!("v1/files/{id}"))?, QUERY)
+            .await
+            .map(drop)
     }
 
     /// Opens the [`Outcome::url`] of an export, at this client's address for the bridge.
@@ -146,13 +162,18 @@ impl Client {
     async fn open(&self, call: &Call) -> Result<Opened, Error> {
         if !self.is_clawql.load(Ordering::Relaxed) {
             match reply::successful(self.post("v1/calls", &json!(call))?.send().await?).await {
-                Ok(response) => return reply::of_type(response, sse::CONTENT_TYPE).await.map(Opened::Events),
+                Ok(response) => {
+                    return reply::of_type(response, sse::CONTENT_TYPE).await.map(Opened::Events);
+                }
                 Err(Error::Unsupported) => {}
                 Err(error) => return Err(error),
             }
         }
-        let Action::Run(run @ Run { mode: Mode::Exec, .. }) = &call.action else { return Err(Error::Unsupported) };
-        let mut body = json!({"code": run.code, "language": run.language, "persistenceMode": "session"});
+        let Action::Run(run @ Run { mode: Mode::Exec, .. }) = &call.action else {
+            return Err(Error::Unsupported);
+        };
+        let mut body =
+            json!({"code": run.code, "language": run.language, "persistenceMode": "session"});
         match &call.sandbox {
             SandboxId::Session(session) => body["sessionId"] = session.as_str().into(),
             SandboxId::Persistent => body["persistenceMode"] = "persistent".into(),
@@ -176,19 +197,31 @@ impl Client {
 
     fn request(&self, method: Method, path: &str) -> Result<RequestBuilder, Error> {
         let url = self.base.join(path).map_err(|error| Error::Setup(error.to_string()))?;
-        let mut bearer = HeaderValue::try_from(format!("Bearer {}", self.token.expose_secret().trim()))
-            .map_err(|_| Error::Setup("the token holds a line break or a control character".to_owned()))?;
+        let mut bearer =
+            HeaderValue::try_from(format!("Bearer {}", self.token.expose_secret().trim()))
+                .map_err(|_| {
+                    Error::Setup("the token holds a line break or a control character".to_owned())
+                })?;
         bearer.set_sensitive(true);
         let request = self.http.request(method, url).header(AUTHORIZATION, bearer);
         Ok(self.account_id.iter().fold(request, |request, id| request.header("CF-Account-ID", id)))
     }
 
     fn post(&self, path: &str, body: &Value) -> Result<RequestBuilder, Error> {
-        Ok(self.request(Method::POST, path)?.header(CONTENT_TYPE, "application/json").body(body.to_string()))
+        Ok(self
+            .request(Method::POST, path)?
+            .header(CONTENT_TYPE, "application/json")
+            .body(body.to_string()))
     }
 
-    async fn query<T: DeserializeOwned>(&self, request: RequestBuilder, limit: Duration) -> Result<T, Error> {
-        let exchange = async { reply::json(reply::successful(request.send().await?).await?, self.max_reply).await };
+    async fn query<T: DeserializeOwned>(
+        &self,
+        request: RequestBuilder,
+        limit: Duration,
+    ) -> Result<T, Error> {
+        let exchange = async {
+            reply::json(reply::successful(request.send().await?).await?, self.max_reply).await
+        };
         timeout_at(deadline_after(limit), exchange).await.unwrap_or(Err(Error::Deadline(limit)))
     }
 }

@@ -19,14 +19,17 @@ pub async fn successful(mut response: Response) -> Result<Response, Error> {
     if status.is_success() {
         return Ok(response);
     }
-    let retry_after = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+    let retry_after =
+        response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
     let bytes = start_of(&mut response, MAX_ERROR).await.unwrap_or_default();
     let body = serde_json::from_slice::<Value>(&bytes).ok();
     let said = body.as_ref().and_then(|body| body["error"].as_str());
     let message = said.map_or_else(|| format!("HTTP {}", status.as_u16()), str::to_owned);
     Err(match (status, body.as_ref().map(Failure::deserialize)) {
         (StatusCode::UNAUTHORIZED, _) => Error::Unauthorized,
-        (StatusCode::TOO_MANY_REQUESTS, _) => Error::Busy { message, retry_after: retry_after.map(Duration::from_secs) },
+        (StatusCode::TOO_MANY_REQUESTS, _) => {
+            Error::Busy { message, retry_after: retry_after.map(Duration::from_secs) }
+        }
         (_, Some(Ok(failure))) => Error::Failed(failure),
         (StatusCode::NOT_FOUND, _) => Error::Unsupported,
         (_, Some(Err(_))) => Error::Status { status: status.as_u16(), message },
@@ -35,7 +38,11 @@ pub async fn successful(mut response: Response) -> Result<Response, Error> {
 }
 
 pub async fn of_type(mut response: Response, content_type: &str) -> Result<Response, Error> {
-    if response.headers().get(CONTENT_TYPE).is_some_and(|given| given.as_bytes().starts_with(content_type.as_bytes())) {
+    if response
+        .headers()
+        .get(CONTENT_TYPE)
+        .is_some_and(|given| given.as_bytes().starts_with(content_type.as_bytes()))
+    {
         return Ok(response);
     }
     Err(not_json(response.status(), &start_of(&mut response, MAX_ERROR).await?))

@@ -44,7 +44,9 @@ impl CallStream {
     pub async fn next(&mut self) -> Result<Option<Event>, Error> {
         let Some(response) = &mut self.response else { return Ok(self.replayed.pop_front()) };
         let reading = read_event(response, &mut self.decoder);
-        let event = timeout_at(self.deadline, reading).await.unwrap_or(Err(Error::Deadline(self.allowance)))?;
+        let event = timeout_at(self.deadline, reading)
+            .await
+            .unwrap_or(Err(Error::Deadline(self.allowance)))?;
         if event.is_last() {
             self.is_open = false;
             // A connection can be used again only once its reply has been read to the end.
@@ -70,7 +72,10 @@ impl CallStream {
         self.client.signal(&self.sandbox, self.id, Signal::Cancel).await
     }
 
-    pub(crate) async fn in_time<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    pub(crate) async fn in_time<T>(
+        &self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
         timeout_at(self.deadline, work).await.unwrap_or(Err(Error::Deadline(self.allowance)))
     }
 
@@ -82,7 +87,8 @@ impl CallStream {
         self.is_open = false;
         let streams = [(Stream::Stdout, &outcome.stdout), (Stream::Stderr, &outcome.stderr)];
         let written = streams.into_iter().filter(|(_, text)| !text.is_empty());
-        self.replayed.extend(written.map(|(stream, text)| Event::Output { stream, text: text.clone() }));
+        self.replayed
+            .extend(written.map(|(stream, text)| Event::Output { stream, text: text.clone() }));
         self.replayed.push_back(Event::Done(Box::new(outcome)));
     }
 
@@ -93,7 +99,10 @@ impl CallStream {
     }
 }
 
-async fn read_event(response: &mut reqwest::Response, decoder: &mut Decoder) -> Result<Event, Error> {
+async fn read_event(
+    response: &mut reqwest::Response,
+    decoder: &mut Decoder,
+) -> Result<Event, Error> {
     loop {
         match decoder.pop() {
             Ok(Some(event)) => return Ok(event),
@@ -102,7 +111,9 @@ async fn read_event(response: &mut reqwest::Response, decoder: &mut Decoder) -> 
             Err(error) => return Err(Error::Interrupted(error.to_string())),
         }
         let chunk = response.chunk().await?;
-        decoder.push(&chunk.ok_or_else(|| Error::Interrupted("it ended before its result".to_owned()))?);
+        decoder.push(
+            &chunk.ok_or_else(|| Error::Interrupted("it ended before its result".to_owned()))?,
+        );
     }
 }
 

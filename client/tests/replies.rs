@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use sandbridge_client::{Action, Call, Client, Error, Event, FailureKind, Language, Mode, Run, SandboxId, Stream};
+use sandbridge_client::{
+    Action, Call, Client, Error, Event, FailureKind, Language, Mode, Run, SandboxId, Stream,
+};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
@@ -32,7 +34,8 @@ async fn error_for(route: &str, reply: ResponseTemplate) -> Error {
 }
 
 fn events(events: &[Value]) -> ResponseTemplate {
-    let frames: Vec<_> = events.iter().map(|event| format!(": wait\n\ndata: {event}\n\n")).collect();
+    let frames: Vec<_> =
+        events.iter().map(|event| format!(": wait\n\ndata: {event}\n\n")).collect();
     ResponseTemplate::new(200).set_body_raw(frames.concat(), "text/event-stream")
 }
 
@@ -46,7 +49,10 @@ async fn output_is_streamed_and_newer_events_are_tolerated() {
     let server = bridge("/prefix/v1/calls", reply).await;
     let mut stream = client(&format!("{}/prefix/", server.uri())).stream(call()).await.unwrap();
 
-    assert_eq!(stream.next().await.unwrap(), Some(Event::Output { stream: Stream::Stdout, text: "hi".into() }));
+    assert_eq!(
+        stream.next().await.unwrap(),
+        Some(Event::Output { stream: Stream::Stdout, text: "hi".into() })
+    );
     assert_eq!(stream.next().await.unwrap(), Some(Event::Other));
     assert_eq!(stream.outcome().await.unwrap().stdout, "hi");
 }
@@ -55,8 +61,14 @@ async fn output_is_streamed_and_newer_events_are_tolerated() {
 async fn a_clawql_bridge_runs_snippets_and_nothing_else() {
     let server = MockServer::start().await;
     let sent = json!({"code": "echo hi", "language": "shell", "persistenceMode": "session", "sessionId": "s", "timeoutMs": 1000});
-    let reply = ResponseTemplate::new(200).set_body_json(json!({"stdout": "hi\n", "exitCode": 3, "sandboxId": "session-s"}));
-    Mock::given(path("/exec")).and(body_json(sent)).respond_with(reply).expect(1).mount(&server).await;
+    let reply = ResponseTemplate::new(200)
+        .set_body_json(json!({"stdout": "hi\n", "exitCode": 3, "sandboxId": "session-s"}));
+    Mock::given(path("/exec"))
+        .and(body_json(sent))
+        .respond_with(reply)
+        .expect(1)
+        .mount(&server)
+        .await;
     let client = client(&server.uri());
 
     let outcome = client.call(call()).await.unwrap();
@@ -73,11 +85,19 @@ async fn error_statuses_are_typed_on_both_kinds_of_bridge() {
         let error = error_for(route, with(401, json!({"error": "Unauthorized"}))).await;
         assert!(matches!(error, Error::Unauthorized) && error.never_started());
 
-        let error = error_for(route, with(429, json!({"error": "full"})).insert_header("retry-after", "7")).await;
-        assert!(matches!(&error, Error::Busy { message, retry_after } if message == "full" && retry_after.unwrap().as_secs() == 7));
+        let error =
+            error_for(route, with(429, json!({"error": "full"})).insert_header("retry-after", "7"))
+                .await;
+        assert!(
+            matches!(&error, Error::Busy { message, retry_after } if message == "full" && retry_after.unwrap().as_secs() == 7)
+        );
 
-        let error = error_for(route, with(503, json!({"error": "no boot", "kind": "unavailable"}))).await;
-        assert!(matches!(&error, Error::Failed(failure) if failure.kind == FailureKind::Unavailable) && error.never_started());
+        let error =
+            error_for(route, with(503, json!({"error": "no boot", "kind": "unavailable"}))).await;
+        assert!(
+            matches!(&error, Error::Failed(failure) if failure.kind == FailureKind::Unavailable)
+                && error.never_started()
+        );
 
         let error = error_for(route, with(500, json!({}))).await;
         assert_eq!((error.to_string().as_str(), error.never_started()), ("HTTP 500", false));
@@ -87,7 +107,9 @@ async fn error_statuses_are_typed_on_both_kinds_of_bridge() {
 #[tokio::test]
 async fn a_page_in_place_of_a_reply_is_quoted_in_part() {
     for status in [200, 302, 502] {
-        let page = ResponseTemplate::new(status).insert_header("location", "/exec").set_body_raw("é".repeat(100_000), "text/html");
+        let page = ResponseTemplate::new(status)
+            .insert_header("location", "/exec")
+            .set_body_raw("é".repeat(100_000), "text/html");
         let error = error_for("/v1/calls", page).await;
         assert_eq!(error.to_string(), format!("Bridge returned non-JSON (HTTP {status})"));
         assert!(matches!(error, Error::NotJson { excerpt, .. } if excerpt == "é".repeat(4000)));
@@ -97,7 +119,10 @@ async fn a_page_in_place_of_a_reply_is_quoted_in_part() {
 #[tokio::test]
 async fn replies_are_bounded() {
     let long = json!({"type": "done", "stdout": "x".repeat(2000)});
-    assert!(matches!(error_for("/exec", ResponseTemplate::new(200).set_body_json(&long)).await, Error::ReplyTooLarge(1000)));
+    assert!(matches!(
+        error_for("/exec", ResponseTemplate::new(200).set_body_json(&long)).await,
+        Error::ReplyTooLarge(1000)
+    ));
     assert!(matches!(error_for("/v1/calls", events(&[long])).await, Error::ReplyTooLarge(1000)));
 }
 
@@ -129,8 +154,10 @@ async fn a_cut_reply_has_an_unknown_outcome() {
 #[tokio::test]
 async fn dropping_a_stream_cancels_its_call() {
     let server = bridge("/v1/calls", events(&[json!({"type": "accepted"})])).await;
-    let cancel = Mock::given(path_regex("/signal$")).and(body_json(json!({"sandbox": "session-s", "signal": "cancel"})));
-    let cancel = cancel.respond_with(ResponseTemplate::new(200)).expect(1).mount_as_scoped(&server).await;
+    let cancel = Mock::given(path_regex("/signal$"))
+        .and(body_json(json!({"sandbox": "session-s", "signal": "cancel"})));
+    let cancel =
+        cancel.respond_with(ResponseTemplate::new(200)).expect(1).mount_as_scoped(&server).await;
 
     drop(client(&server.uri()).stream(call()).await.unwrap());
 

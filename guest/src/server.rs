@@ -13,6 +13,7 @@ use hyper::body::Incoming;
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
+use rustix::process::{Resource, Rlimit, setrlimit};
 use sandbridge_protocol::guest::TOKEN_VARIABLE;
 use tokio::net::TcpListener;
 use tokio::net::unix::pipe;
@@ -22,13 +23,16 @@ use tokio::task::{LocalSet, spawn_local};
 use crate::api::{Api, Body};
 use crate::process::{self, Processes};
 
-const USAGE: &str = "usage: sandbridge-guest (--stdio | --listen ADDRESS) [--user UID:GID]";
+const USAGE: &str =
+    "usage: sandbridge-guest (--stdio | --listen ADDRESS) [--user UID:GID] [--max-processes COUNT]";
 
 #[derive(Default)]
 pub struct Options {
     listen: Option<SocketAddr>,
     /// Whom to become, when started as root.
     user: Option<(u32, u32)>,
+    /// Set from inside, where the kernel counts only the sandbox's processes.
+    max_processes: Option<u64>,
 }
 
 impl Options {
@@ -48,6 +52,7 @@ impl Options {
                     let (uid, gid) = user.split_once(':')?;
                     options.user = Some((uid.parse().ok()?, gid.parse().ok()?));
                 }
+                "--max-processes" => options.max_processes = Some(arguments.next()?.parse().ok()?),
                 _ => return None,
             }
         }
@@ -59,6 +64,10 @@ pub fn run(options: &Options) -> io::Result<()> {
     let processes = Rc::new(Processes::take_charge()?);
     if let Some((uid, gid)) = options.user {
         process::become_user(uid, gid)?;
+    }
+    if let limit @ Some(_) = options.max_processes {
+        // It fails only where the limit is already lower.
+        let _ = setrlimit(Resource::Nproc, Rlimit { current: limit, maximum: limit });
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     LocalSet::new().block_on(&runtime, async {

@@ -39,6 +39,20 @@ pub struct Abilities {
     pub uses_image: bool,
 }
 
+impl Abilities {
+    /// What is true of both.
+    #[must_use]
+    pub fn shared_with(self, other: Self) -> Self {
+        Self {
+            confined: self.confined && other.confined,
+            own_filesystem: self.own_filesystem && other.own_filesystem,
+            kills_whole_tree: self.kills_whole_tree && other.kills_whole_tree,
+            local: self.local && other.local,
+            uses_image: self.uses_image && other.uses_image,
+        }
+    }
+}
+
 impl Backend {
     pub const ALL: [Self; 6] =
         [Self::Seatbelt, Self::Bubblewrap, Self::Docker, Self::Podman, Self::Bridge, Self::Host];

@@ -4,7 +4,7 @@ use std::error::Error;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Notice;
+use crate::{Backend, Notice};
 
 /// A call that could not be run. Code that ran and failed is an [`Outcome`](crate::Outcome).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -18,6 +18,9 @@ pub struct Failure {
     /// What else the caller should know, such as that the session had expired.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notices: Vec<Notice>,
+    /// The backend that was asked, where the caller chose among several.
+    #[serde(skip)]
+    pub backend: Option<Backend>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,7 +65,7 @@ impl FailureKind {
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { message: message.into(), kind, notices: Vec::new() }
+        Self { message: message.into(), kind, notices: Vec::new(), backend: None }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -87,6 +90,11 @@ impl Failure {
 
     pub fn unknown(message: impl Into<String>) -> Self {
         Self::new(FailureKind::Unknown, message)
+    }
+
+    #[must_use]
+    pub fn on(self, backend: Backend) -> Self {
+        Self { backend: Some(backend), ..self }
     }
 
     /// Puts `context` before the message.

@@ -78,7 +78,8 @@ impl Outcome {
 
 impl From<Failure> for Outcome {
     fn from(failure: Failure) -> Self {
-        Self { error: Some(failure.message), notices: failure.notices, ..Self::default() }
+        let Failure { message, notices, backend, .. } = failure;
+        Self { error: Some(message), notices, backend, ..Self::default() }
     }
 }
 

@@ -42,16 +42,22 @@ impl Body {
     /// Also fails if it ends early, which some transports report as a clean end.
     #[must_use]
     pub fn exactly(self, size: u64) -> Self {
-        Self::streamed(stream::try_unfold((self.at_most(size), size), |(mut body, missing)| async move {
-            match body.try_next().await? {
-                Some(chunk) => {
-                    let missing = missing - chunk.len() as u64;
-                    Ok(Some((chunk, (body, missing))))
+        Self::streamed(stream::try_unfold(
+            (self.at_most(size), size),
+            |(mut body, missing)| async move {
+                match body.try_next().await? {
+                    Some(chunk) => {
+                        let missing = missing - chunk.len() as u64;
+                        Ok(Some((chunk, (body, missing))))
+                    }
+                    None if missing == 0 => Ok(None),
+                    None => Err(io::Error::new(
+                        io::ErrorKind::UnexpectedEof,
+                        "the transfer was cut short",
+                    )),
                 }
-                None if missing == 0 => Ok(None),
-                None => Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the transfer was cut short")),
-            }
-        }))
+            },
+        ))
     }
 
     pub async fn read(self, limit: u64) -> io::Result<Vec<u8>> {
@@ -92,7 +98,9 @@ impl Stream for Body {
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         match self.get_mut() {
-            Self::Whole(bytes) => Poll::Ready((!bytes.is_empty()).then(|| Ok(std::mem::take(bytes)))),
+            Self::Whole(bytes) => {
+                Poll::Ready((!bytes.is_empty()).then(|| Ok(std::mem::take(bytes))))
+            }
             Self::Streamed(chunks) => chunks.poll_next_unpin(context),
         }
     }

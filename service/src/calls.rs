@@ -4,7 +4,9 @@ use async_trait::async_trait;
 use futures::channel::mpsc;
 use futures::stream::{self, LocalBoxStream, StreamExt};
 use futures::{FutureExt, future};
-use sandbridge_protocol::{Abilities, Call, Event, Failure, LiveSandbox, Outcome, SandboxId, Signal, Token};
+use sandbridge_protocol::{
+    Abilities, Call, Event, Failure, LiveSandbox, Outcome, SandboxId, Signal, Token,
+};
 use serde::{Deserialize, Serialize};
 
 /// The events of one call. Dropping them before the last cancels the call.

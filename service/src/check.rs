@@ -35,7 +35,10 @@ fn check_run(run: &mut Run, settings: &Settings) -> Result<(), Failure> {
         )));
     }
     let (requested, cap) = (run.requested_timeout(), settings.max_timeout);
-    if run.mode != Mode::Exec && run.timeout_ms.is_some() && (requested.is_zero() || requested > cap) {
+    if run.mode != Mode::Exec
+        && run.timeout_ms.is_some()
+        && (requested.is_zero() || requested > cap)
+    {
         return Err(Failure::invalid(format!(
             "timeout must be above 0 and at most {} seconds, the limit set by {}",
             cap.as_secs_f64(),

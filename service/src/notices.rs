@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use sandbridge_protocol::guest::Observation;
-use sandbridge_protocol::{Failure, FailureKind, Image, Mode, Notice, NoticeKind, SandboxId, Stream};
+use sandbridge_protocol::{
+    Failure, FailureKind, Image, Mode, Notice, NoticeKind, SandboxId, Stream,
+};
 
 use crate::settings::{Settings, name};
 

@@ -193,7 +193,8 @@ impl fmt::Display for Size {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         use bytesize::{GB, GIB, KB, KIB, MB, MIB};
         let units = [(GIB, "GiB"), (GB, "GB"), (MIB, "MiB"), (MB, "MB"), (KIB, "KiB"), (KB, "KB")];
-        let unit = units.into_iter().find(|(size, _)| self.0 >= *size && self.0.is_multiple_of(*size));
+        let unit =
+            units.into_iter().find(|(size, _)| self.0 >= *size && self.0.is_multiple_of(*size));
         let (size, unit) = unit.unwrap_or((1, "bytes"));
         write!(formatter, "{} {unit}", self.0 / size)
     }
@@ -241,7 +242,9 @@ impl Value for Duration {
     fn parse(text: &str) -> Result<Self, String> {
         // The bound keeps every sum of a time and a duration far from overflow.
         let seconds = text.parse().ok().filter(|seconds| (0.0..=1e9).contains(seconds));
-        seconds.map(Self::from_secs_f64).ok_or_else(|| format!("{text:?} is not a number of seconds"))
+        seconds
+            .map(Self::from_secs_f64)
+            .ok_or_else(|| format!("{text:?} is not a number of seconds"))
     }
 }
 

@@ -52,7 +52,11 @@ impl Store {
 
     pub async fn delete_file(&self, id: Token) {
         // It expires anyway.
-        let _ = self.blobs.delete(&format!("{FILES}/{id}")).await;
+        let _ = self.blobs.delete(&Self::file_key(id)).await;
+    }
+
+    pub fn file_key(id: impl std::fmt::Display) -> String {
+        format!("{FILES}/{id}")
     }
 
     /// Stores an export, and returns the path of its link.
@@ -94,7 +98,8 @@ impl Store {
                 _ if character.is_control() => " ".to_owned(),
                 _ => character.to_string(),
             };
-            outcome.link = Some(format!("[{}]({url})", name.chars().map(escape).collect::<String>()));
+            outcome.link =
+                Some(format!("[{}]({url})", name.chars().map(escape).collect::<String>()));
         } else {
             outcome.stdout = format!("curl --fail-with-body -T FILE '{url}'\n");
         }
@@ -109,17 +114,31 @@ impl Store {
         (segments.next()? == DOWNLOADS).then(|| (format!("{DOWNLOADS}/{token}"), name))
     }
 
-    async fn put_new(&self, kind: &str, name: &str, life: Duration, body: Body) -> Result<Token, Failure> {
+    async fn put_new(
+        &self,
+        kind: &str,
+        name: &str,
+        life: Duration,
+        body: Body,
+    ) -> Result<Token, Failure> {
         let token = Token::random();
         self.put(&format!("{kind}/{token}"), name, Some(self.runtime.after(life)), body).await?;
         Ok(token)
     }
 
-    pub async fn put(&self, key: &str, name: &str, expires_at: Option<u64>, body: Body) -> Result<(), Failure> {
+    pub async fn put(
+        &self,
+        key: &str,
+        name: &str,
+        expires_at: Option<u64>,
+        body: Body,
+    ) -> Result<(), Failure> {
         let label = Label { format: FORMAT, name: name.to_owned(), expires_at };
         let stored = self.blobs.put(key, &label, body.at_most(self.settings.max_file_size.0)).await;
         stored.map_err(|error| match error.kind() {
-            io::ErrorKind::FileTooLarge => notices::file_too_large(&self.settings).about(format!("{name:?}")),
+            io::ErrorKind::FileTooLarge => {
+                notices::file_too_large(&self.settings).about(format!("{name:?}"))
+            }
             _ => Failure::unknown(format!("{name:?} could not be stored: {error}")),
         })
     }
@@ -132,7 +151,9 @@ impl Store {
 
     async fn get(&self, key: &str) -> Result<Option<Blob>, Failure> {
         let blob = self.blobs.get(key).await;
-        match blob.map_err(|error| Failure::unknown(format!("storage could not be read: {error}")))? {
+        match blob
+            .map_err(|error| Failure::unknown(format!("storage could not be read: {error}")))?
+        {
             Some(blob) if blob.label.format > FORMAT => Err(Failure::refused(format!(
                 "{:?} was stored in format {}, by a newer Sandbridge. Upgrade to open it",
                 blob.label.name, blob.label.format

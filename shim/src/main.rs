@@ -1,1 +1,34 @@
-fn main(){}
+//! The `sandbridge` program: a command line and an MCP server over local and remote sandboxes.
+//!
+//! A [command](commands) gives calls to the [`router`], which sends each to a [`local`] sandbox or
+//! to a [`remote`] bridge.
+
+mod cli;
+mod commands;
+mod door;
+mod fleet;
+mod host_files;
+mod local;
+mod platform;
+mod private_dir;
+mod recent;
+mod remote;
+mod router;
+mod settings;
+
+use std::process::ExitCode;
+
+/// The status for a failure of ours rather than the code's, as `env` and `docker` have it.
+const COULD_NOT_RUN: u8 = 125;
+
+fn main() -> ExitCode {
+    // Inside a native sandbox this program is the guest.
+    if std::env::args_os().nth(1).is_some_and(|first| first == "--stdio") {
+        return sandbridge_guest::main(std::env::args_os().skip(1));
+    }
+    let (command, config) = cli::parse();
+    platform::block_on(command.perform(config)).unwrap_or_else(|error| {
+        platform::say(format_args!("sandbridge: {error:#}"));
+        ExitCode::from(COULD_NOT_RUN)
+    })
+}

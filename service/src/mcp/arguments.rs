@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use sandbridge_protocol::{Action, Call, Failure, InlineFile, Language, Mode, Run, SandboxId, SessionId, Upload};
+use sandbridge_protocol::{
+    Action, Call, Failure, InlineFile, Language, Mode, Run, SandboxId, SessionId, Upload,
+};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -26,32 +28,47 @@ pub struct ExecDefaults {
     pub timeout: Option<Duration>,
 }
 
-pub fn parse(server: &Server, tool: Tool, arguments: &Value, default: Option<&SessionId>) -> Result<Call, Failure> {
+pub fn parse(
+    server: &Server,
+    tool: Tool,
+    arguments: &Value,
+    default: Option<&SessionId>,
+) -> Result<Call, Failure> {
     if !arguments.is_object() && !arguments.is_null() {
         return Err(Failure::invalid("arguments must be an object"));
     }
     let arguments = Arguments(arguments);
-    let usual = if tool == Tool::SandboxExec { server.exec_defaults.persistence } else { Persistence::Session };
-    let persistence = arguments.optional("persistenceMode", "\"ephemeral\", \"session\" or \"persistent\"")?;
+    let usual = if tool == Tool::SandboxExec {
+        server.exec_defaults.persistence
+    } else {
+        Persistence::Session
+    };
+    let persistence =
+        arguments.optional("persistenceMode", "\"ephemeral\", \"session\" or \"persistent\"")?;
     let named = arguments.optional::<String>("sessionId", "a string")?.unwrap_or_default();
     let sandbox = match persistence.unwrap_or(usual) {
         Persistence::Ephemeral => SandboxId::ephemeral(),
         Persistence::Persistent => SandboxId::Persistent,
-        Persistence::Session => {
-            SandboxId::Session(SessionId::parse(&named)?.or_else(|| default.cloned()).unwrap_or_else(SessionId::random))
-        }
+        Persistence::Session => SandboxId::Session(
+            SessionId::parse(&named)?
+                .or_else(|| default.cloned())
+                .unwrap_or_else(SessionId::random),
+        ),
     };
     let action = match tool {
         Tool::SandboxExec => arguments.exec(server.exec_defaults)?.into(),
         Tool::ExecuteCode => {
-            let language = arguments.language([Language::Python, Language::JavaScript, Language::Go])?;
+            let language =
+                arguments.language([Language::Python, Language::JavaScript, Language::Go])?;
             arguments.run(Mode::Script, language, "code")?.into()
         }
         Tool::ExecuteCommand => arguments.run(Mode::Script, Language::Shell, "command")?.into(),
         Tool::ExecutePython => arguments.cell(Language::Python)?.into(),
         Tool::ExecuteJavascript => arguments.cell(Language::JavaScript)?.into(),
         Tool::UploadFiles => arguments.upload(server.on_stdio)?.into(),
-        Tool::ExportFile => Action::Export(arguments.required("file_path", "a path such as \"report.csv\"")?),
+        Tool::ExportFile => {
+            Action::Export(arguments.required("file_path", "a path such as \"report.csv\"")?)
+        }
     };
     Ok(Call::new(sandbox, action))
 }
@@ -59,28 +76,40 @@ pub fn parse(server: &Server, tool: Tool, arguments: &Value, default: Option<&Se
 struct Arguments<'a>(&'a Value);
 
 impl Arguments<'_> {
-    fn optional<T: DeserializeOwned>(&self, name: &str, expected: &str) -> Result<Option<T>, Failure> {
+    fn optional<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        expected: &str,
+    ) -> Result<Option<T>, Failure> {
         let value = &self.0[name];
         // Some hosts send every argument as a string of JSON.
         let unquoted = || serde_json::from_str(value.as_str()?).ok();
         Option::deserialize(value).ok().or_else(unquoted).ok_or_else(|| {
-            Failure::invalid(format!("{name} must be {expected}, not {}", shortened(&value.to_string())))
+            Failure::invalid(format!(
+                "{name} must be {expected}, not {}",
+                shortened(&value.to_string())
+            ))
         })
     }
 
     fn required<T: DeserializeOwned>(&self, name: &str, expected: &str) -> Result<T, Failure> {
-        self.optional(name, expected)?.ok_or_else(|| Failure::invalid(format!("{name} is required: {expected}")))
+        self.optional(name, expected)?
+            .ok_or_else(|| Failure::invalid(format!("{name} is required: {expected}")))
     }
 
     fn strings(&self, name: &str, example: &str) -> Result<Vec<String>, Failure> {
-        Ok(self.optional(name, &format!("a list of strings such as [\"{example}\"]"))?.unwrap_or_default())
+        Ok(self
+            .optional(name, &format!("a list of strings such as [\"{example}\"]"))?
+            .unwrap_or_default())
     }
 
     fn language(&self, allowed: [Language; 3]) -> Result<Language, Failure> {
         let expected = format!("\"{}\", \"{}\" or \"{}\"", allowed[0], allowed[1], allowed[2]);
         let name: String = self.required("language", &expected)?;
         let known = allowed.into_iter().find(|language| language.name() == name);
-        known.ok_or_else(|| Failure::invalid(format!("language must be {expected}, not {:?}", shortened(&name))))
+        known.ok_or_else(|| {
+            Failure::invalid(format!("language must be {expected}, not {:?}", shortened(&name)))
+        })
     }
 
     fn exec(&self, defaults: ExecDefaults) -> Result<Run, Failure> {
@@ -100,7 +129,9 @@ impl Arguments<'_> {
     fn run(&self, mode: Mode, language: Language, source: &str) -> Result<Run, Failure> {
         let code: String = match (mode, self.optional(source, "a string")?) {
             (Mode::Cell { reset: true }, code) => code.unwrap_or_default(),
-            (_, code) => code.ok_or_else(|| Failure::invalid(format!("{source} is required: a string")))?,
+            (_, code) => {
+                code.ok_or_else(|| Failure::invalid(format!("{source} is required: a string")))?
+            }
         };
         let run = Run::new(mode, language, code).libraries(self.strings("libraries", "pandas")?);
         Ok(match self.optional("timeout", "a number of seconds such as 30")? {
@@ -138,8 +169,10 @@ impl Arguments<'_> {
             ));
         }
         let files = self.optional::<Vec<File>>("files", FILES)?.into_iter().flatten();
-        upload.files.extend(files.map(|File { name, content, encoding }| {
-            InlineFile { name, content, base64: encoding == Some(Encoding::Base64) }
+        upload.files.extend(files.map(|File { name, content, encoding }| InlineFile {
+            name,
+            content,
+            base64: encoding == Some(Encoding::Base64),
         }));
         Ok(upload)
     }

@@ -9,7 +9,9 @@ use std::rc::Rc;
 
 use futures::future::ready;
 use futures::stream::{LocalBoxStream, StreamExt};
-use sandbridge_protocol::{Abilities, Backend, Call, Event, Failure, Notice, NoticeKind, Outcome, SandboxId, SessionId};
+use sandbridge_protocol::{
+    Abilities, Backend, Call, Event, Failure, Notice, NoticeKind, Outcome, SandboxId, SessionId,
+};
 use serde_json::{Value, json};
 
 use crate::check::shortened;
@@ -88,18 +90,31 @@ impl Server {
     pub fn dispatch(&self, message: &Value, session: Option<&SessionId>) -> Dispatch {
         let (id, params) = (&message["id"], &message["params"]);
         let has_valid_id = id.is_string() || id.is_number();
-        let Some(method) = message["method"].as_str().filter(|_| message["jsonrpc"] == "2.0") else {
+        let Some(method) = message["method"].as_str().filter(|_| message["jsonrpc"] == "2.0")
+        else {
             if message.get("result").or(message.get("error")).is_some() {
                 return Dispatch::Nothing;
             }
             let id = if has_valid_id { id } else { &Value::Null };
-            return Dispatch::Reject(error(id, INVALID_REQUEST, "Expected one JSON-RPC 2.0 request"));
+            return Dispatch::Reject(error(
+                id,
+                INVALID_REQUEST,
+                "Expected one JSON-RPC 2.0 request",
+            ));
         };
         match (message.get("id"), method) {
-            (None, "notifications/cancelled") => return Dispatch::Cancel(params["requestId"].clone()),
+            (None, "notifications/cancelled") => {
+                return Dispatch::Cancel(params["requestId"].clone());
+            }
             (None, _) => return Dispatch::Nothing,
             _ if has_valid_id => {}
-            _ => return Dispatch::Reject(error(&Value::Null, INVALID_REQUEST, "id must be a string or a number")),
+            _ => {
+                return Dispatch::Reject(error(
+                    &Value::Null,
+                    INVALID_REQUEST,
+                    "id must be a string or a number",
+                ));
+            }
         }
         let version = version_of(message);
         if let Some(unknown) = version.filter(|version| !VERSIONS.contains(version)) {
@@ -107,9 +122,14 @@ impl Server {
         }
         let stateless = version == Some(STATELESS);
         if stateless && !params["_meta"][CAPABILITIES_KEY].is_object() {
-            return Dispatch::Reject(error(id, INVALID_PARAMS, format!("_meta lacks {CAPABILITIES_KEY}")));
+            return Dispatch::Reject(error(
+                id,
+                INVALID_PARAMS,
+                format!("_meta lacks {CAPABILITIES_KEY}"),
+            ));
         }
-        let envelope = Envelope { id: id.clone(), stateless: stateless || method == "server/discover" };
+        let envelope =
+            Envelope { id: id.clone(), stateless: stateless || method == "server/discover" };
         let capabilities = json!({"tools": {}});
         Dispatch::Reply(match method {
             "tools/call" => return self.call(envelope, params, session),
@@ -117,9 +137,8 @@ impl Server {
                 let tools: Vec<_> = self.tools.iter().map(|tool| tool.definition(self)).collect();
                 envelope.cacheable(json!({"tools": tools}))
             }
-            "server/discover" => {
-                envelope.cacheable(json!({"supportedVersions": VERSIONS, "capabilities": capabilities}))
-            }
+            "server/discover" => envelope
+                .cacheable(json!({"supportedVersions": VERSIONS, "capabilities": capabilities})),
             "initialize" if !stateless => {
                 let known = VERSIONS[1..].iter().find(|known| params["protocolVersion"] == **known);
                 let version = known.unwrap_or(&VERSIONS[1]);
@@ -127,7 +146,8 @@ impl Server {
             }
             "ping" if !stateless => envelope.result(json!({})),
             _ => {
-                let reply = error(id, METHOD_NOT_FOUND, format!("Method not found: {}", shortened(method)));
+                let reply =
+                    error(id, METHOD_NOT_FOUND, format!("Method not found: {}", shortened(method)));
                 return if stateless { Dispatch::Reject(reply) } else { Dispatch::Reply(reply) };
             }
         })
@@ -139,12 +159,14 @@ impl Server {
             return Dispatch::Reply(error(&envelope.id, INVALID_PARAMS, message));
         };
         let minted = session.is_none().then(SessionId::random);
-        let parsed = arguments::parse(self, tool, &params["arguments"], session.or(minted.as_ref()));
+        let parsed =
+            arguments::parse(self, tool, &params["arguments"], session.or(minted.as_ref()));
         let mut responder = Responder {
             envelope,
             tool,
             on_stdio: self.on_stdio,
-            progress_token: Some(params["_meta"]["progressToken"].clone()).filter(|token| token.is_string() || token.is_number()),
+            progress_token: Some(params["_meta"]["progressToken"].clone())
+                .filter(|token| token.is_string() || token.is_number()),
             minted: None,
             steps: 0,
             images: Vec::new(),
@@ -153,7 +175,8 @@ impl Server {
         match checked {
             Ok(mut call) => {
                 call.answers_asks = !self.mcp_servers.is_empty();
-                responder.minted = minted.filter(|minted| call.sandbox == SandboxId::Session(minted.clone()));
+                responder.minted =
+                    minted.filter(|minted| call.sandbox == SandboxId::Session(minted.clone()));
                 Dispatch::Call(call, responder)
             }
             Err(failure) => Dispatch::Reply(responder.bad_arguments(failure)),
@@ -217,15 +240,21 @@ impl Responder {
             Event::Output { text: message, .. } | Event::Progress { message } => {
                 self.steps += 1;
                 let params = json!({"progressToken": self.progress_token.as_ref()?, "progress": self.steps, "message": message});
-                Some(json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params}))
+                Some(
+                    json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params}),
+                )
             }
             Event::Image(image) => {
-                self.images.push(json!({"type": "image", "mimeType": image.mime_type, "data": image.data}));
+                self.images.push(
+                    json!({"type": "image", "mimeType": image.mime_type, "data": image.data}),
+                );
                 None
             }
             Event::Done(outcome) => Some(self.done(*outcome)),
             // ClawQL's tool reports even these as results.
-            Event::Failed(failure) => Some(self.outcome(&failure.into(), self.tool != Tool::SandboxExec)),
+            Event::Failed(failure) => {
+                Some(self.outcome(&failure.into(), self.tool != Tool::SandboxExec))
+            }
             _ => None,
         }
     }
@@ -239,7 +268,11 @@ impl Responder {
             outcome.notices.push(Notice::new(NoticeKind::NewSession, message));
         }
         let ran_locally = self.on_stdio && outcome.backend != Some(Backend::Bridge);
-        if self.tool == Tool::SandboxExec && ran_locally && !outcome.success && outcome.error.is_none() {
+        if self.tool == Tool::SandboxExec
+            && ran_locally
+            && !outcome.success
+            && outcome.error.is_none()
+        {
             outcome.error = Some(clawql_error(&outcome));
         }
         self.outcome(&outcome, false)
@@ -247,7 +280,10 @@ impl Responder {
 
     fn bad_arguments(&mut self, failure: Failure) -> Value {
         if self.tool == Tool::SandboxExec {
-            return self.content(format!("MCP error {INVALID_PARAMS}: Input validation error: {failure}"), true);
+            return self.content(
+                format!("MCP error {INVALID_PARAMS}: Input validation error: {failure}"),
+                true,
+            );
         }
         self.outcome(&failure.into(), true)
     }

@@ -44,7 +44,11 @@ impl Tool {
         let (mut properties, required) = self.arguments(server);
         properties["sessionId"] = text(&format!(
             "Names the sandbox: calls with one id share files, packages and variables, across all tools. {}",
-            if server.on_stdio { "Leave it out for the usual one." } else { "Reuse the one that an earlier result gave." },
+            if server.on_stdio {
+                "Leave it out for the usual one."
+            } else {
+                "Reuse the one that an earlier result gave."
+            },
         ));
         let schema = json!({"type": "object", "properties": properties, "required": required});
         json!({"name": self.name(), "description": self.description(server), "inputSchema": schema})
@@ -82,7 +86,11 @@ impl Tool {
                 "Puts files of up to {size} into {}, and returns their paths. With no source it returns an \
                  upload link, good for {minutes} minutes, and the curl command for it: use that for large \
                  files rather than inline content.",
-                if server.abilities.own_filesystem { "/workspace/files" } else { "files/ in the workspace" },
+                if server.abilities.own_filesystem {
+                    "/workspace/files"
+                } else {
+                    "files/ in the workspace"
+                },
             ),
             Self::ExportFile => format!(
                 "Gives the user a file from the workspace, or a directory as ZIP, of up to {size}. Returns a \
@@ -97,8 +105,12 @@ impl Tool {
             let (usual, cap) = (mode.default_timeout().min(cap).as_secs_f64(), cap.as_secs_f64());
             json!({"type": "number", "description": format!("Seconds; {usual} by default and at most {cap}.")})
         };
-        let libraries = strings("Packages to install first, kept for the session, such as [\"pandas\"].");
-        let workspace = choice(&["session", "persistent"], "`persistent` reaches sandbox_exec's persistent workspace.");
+        let libraries =
+            strings("Packages to install first, kept for the session, such as [\"pandas\"].");
+        let workspace = choice(
+            &["session", "persistent"],
+            "`persistent` reaches sandbox_exec's persistent workspace.",
+        );
         match self {
             Self::SandboxExec => (
                 json!({
@@ -126,9 +138,10 @@ impl Tool {
                 }),
                 &["code", "language"],
             ),
-            Self::ExecuteCommand => {
-                (json!({"command": text("The command or script."), "timeout": timeout(Mode::Script)}), &["command"])
-            }
+            Self::ExecuteCommand => (
+                json!({"command": text("The command or script."), "timeout": timeout(Mode::Script)}),
+                &["command"],
+            ),
             Self::ExecutePython | Self::ExecuteJavascript => (
                 json!({
                     "code": text("The cell."),
@@ -144,20 +157,24 @@ impl Tool {
                     "content": text("Its content."),
                     "encoding": choice(&["utf8", "base64"], "How the content is written; utf8 by default."),
                 });
-                let file = json!({"type": "object", "properties": file, "required": ["name", "content"]});
+                let file =
+                    json!({"type": "object", "properties": file, "required": ["name", "content"]});
                 let mut properties = json!({
                     "file_ids": strings("Ids of files that the user stored on the bridge."),
                     "files": {"type": "array", "items": file, "description": "Small files, given inline."},
                     "persistenceMode": workspace,
                 });
                 if server.on_stdio {
-                    properties["paths"] = strings("Files on the user's machine, in directories that the user allowed.");
+                    properties["paths"] = strings(
+                        "Files on the user's machine, in directories that the user allowed.",
+                    );
                 }
                 (properties, &[])
             }
-            Self::ExportFile => {
-                (json!({"file_path": text("A path in the workspace."), "persistenceMode": workspace}), &["file_path"])
-            }
+            Self::ExportFile => (
+                json!({"file_path": text("A path in the workspace."), "persistenceMode": workspace}),
+                &["file_path"],
+            ),
         }
     }
 }
@@ -175,7 +192,11 @@ fn place(server: &Server) -> String {
     } else {
         "There is no /workspace: use relative paths, or the WORKSPACE variable."
     };
-    let owner = if server.users_workspace { " The workspace is the user's own project directory." } else { "" };
+    let owner = if server.users_workspace {
+        " The workspace is the user's own project directory."
+    } else {
+        ""
+    };
     let life = server.settings.idle_limit().map_or_else(String::new, |idle| {
         format!(" A session ends after {} idle seconds.", idle.as_secs_f64())
     });
@@ -183,10 +204,18 @@ fn place(server: &Server) -> String {
 }
 
 fn network(server: &Server, installs: bool) -> &'static str {
-    match (server.abilities.confined, server.settings.allow_network, installs && !server.settings.no_packages) {
-        (false, ..) => "There is no isolation: the code runs on the host machine, with its files and network.",
+    match (
+        server.abilities.confined,
+        server.settings.allow_network,
+        installs && !server.settings.no_packages,
+    ) {
+        (false, ..) => {
+            "There is no isolation: the code runs on the host machine, with its files and network."
+        }
         (true, true, _) => "The network is available.",
-        (true, false, true) => "pip, uv, npm and go can download packages; there is no other network.",
+        (true, false, true) => {
+            "pip, uv, npm and go can download packages; there is no other network."
+        }
         (true, false, false) => "There is no network, and packages cannot be installed.",
     }
 }

@@ -7,7 +7,10 @@ const ATTRIBUTE: &[u8] = b" href=";
 enum State {
     /// This many bytes of [`ATTRIBUTE`] have just gone by.
     Seeking(usize),
-    InLink { quote: Option<u8>, link: Vec<u8> },
+    InLink {
+        quote: Option<u8>,
+        link: Vec<u8>,
+    },
 }
 
 pub struct Rewriter<F> {
@@ -38,15 +41,19 @@ impl<F: Fn(&str) -> Option<String>> Rewrite for Rewriter<F> {
                 };
             }
             State::InLink { quote, link } => {
-                let is_end = quote.map_or(byte == b'>' || byte.is_ascii_whitespace(), |quote| byte == quote);
+                let is_end =
+                    quote.map_or(byte == b'>' || byte.is_ascii_whitespace(), |quote| byte == quote);
                 if !is_end {
                     link.extend((link.len() < MAX_LINK).then_some(byte));
                     return;
                 }
                 let text = str::from_utf8(link).ok().filter(|text| text.len() < MAX_LINK);
-                let new = text.and_then(|text| (self.relink)(&html_escape::decode_html_entities(text)));
+                let new =
+                    text.and_then(|text| (self.relink)(&html_escape::decode_html_entities(text)));
                 let new = new.unwrap_or_default();
-                output.extend(format!("\"{}\"", html_escape::encode_double_quoted_attribute(&new)).bytes());
+                output.extend(
+                    format!("\"{}\"", html_escape::encode_double_quoted_attribute(&new)).bytes(),
+                );
                 output.extend(quote.is_none().then_some(byte));
                 self.state = State::Seeking(0);
             }

@@ -27,7 +27,16 @@ pub struct Rewriter<F> {
 impl<F> Rewriter<F> {
     pub fn new(place: Place, relink: F) -> Self {
         let (after_colon, in_string, escaped) = (false, false, false);
-        Self { place, relink, depth: 0, matched: 0, after_colon, in_string, escaped, text: Vec::new() }
+        Self {
+            place,
+            relink,
+            depth: 0,
+            matched: 0,
+            after_colon,
+            in_string,
+            escaped,
+            text: Vec::new(),
+        }
     }
 
     fn is_at_link(&self) -> bool {
@@ -69,7 +78,9 @@ impl<F: Fn(&str) -> Option<String>> Rewrite for Rewriter<F> {
             _ if is_text => {}
             b':' => {
                 self.after_colon = true;
-                self.enter(|text, key| text.get(1..text.len().saturating_sub(1)) == Some(key.as_bytes()));
+                self.enter(|text, key| {
+                    text.get(1..text.len().saturating_sub(1)) == Some(key.as_bytes())
+                });
             }
             b'{' | b'[' => {
                 self.depth += 1;
@@ -114,7 +125,9 @@ mod tests {
     fn sign(value: &mut Value, place: &[Option<&str>]) {
         match (place.split_first(), value) {
             (None, Value::String(link)) => *link = format!("signed:{link}"),
-            (Some((None, rest)), Value::Array(items)) => items.iter_mut().for_each(|item| sign(item, rest)),
+            (Some((None, rest)), Value::Array(items)) => {
+                items.iter_mut().for_each(|item| sign(item, rest))
+            }
             (Some((wanted, rest)), Value::Object(fields)) => fields
                 .iter_mut()
                 .filter(|(key, _)| wanted.is_none_or(|wanted| wanted == *key))

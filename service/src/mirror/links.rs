@@ -33,15 +33,19 @@ impl Signer {
         url.set_fragment(None);
         let kind = if registry == Registry::Npm { "npm" } else { "pip" };
         let target = URL_SAFE_NO_PAD.encode(url.as_str());
-        let tag = URL_SAFE_NO_PAD.encode(&self.mac(kind, &target).finalize().into_bytes()[..TAG_BYTES]);
+        let tag =
+            URL_SAFE_NO_PAD.encode(&self.mac(kind, &target).finalize().into_bytes()[..TAG_BYTES]);
         Some(format!("/link/{kind}/{tag}/{target}/{}{hash}", url.path_segments()?.next_back()?))
     }
 
     pub fn verify(&self, path: &str) -> Option<(Registry, Url)> {
-        let ["", "link", kind, tag, target, name] = path.split('/').collect::<Vec<_>>()[..] else { return None };
+        let ["", "link", kind, tag, target, name] = path.split('/').collect::<Vec<_>>()[..] else {
+            return None;
+        };
         let tag = URL_SAFE_NO_PAD.decode(tag).ok().filter(|tag| tag.len() == TAG_BYTES)?;
         self.mac(kind, target).verify_truncated_left(&tag).ok()?;
-        let mut url = Url::parse(str::from_utf8(&URL_SAFE_NO_PAD.decode(target).ok()?).ok()?).ok()?;
+        let mut url =
+            Url::parse(str::from_utf8(&URL_SAFE_NO_PAD.decode(target).ok()?).ok()?).ok()?;
         if name.ends_with(METADATA) && !url.path().ends_with(METADATA) {
             url.set_path(&format!("{}{METADATA}", url.path()));
         }
@@ -56,14 +60,16 @@ impl Signer {
 #[test]
 fn only_links_that_were_signed_here_are_honoured() {
     let (signer, url) = (Signer::random(), |text: &str| Url::parse(text).unwrap());
-    let signed = signer.sign(Registry::Pip, url("https://me:secret@files.test/a.whl#sha256=00")).unwrap();
+    let signed =
+        signer.sign(Registry::Pip, url("https://me:secret@files.test/a.whl#sha256=00")).unwrap();
     let path = signed.strip_suffix("#sha256=00").unwrap();
 
     assert_eq!(signer.verify(path), Some((Registry::Pip, url("https://files.test/a.whl"))));
     let metadata = signer.verify(&format!("{path}.metadata"));
     assert_eq!(metadata, Some((Registry::Pip, url("https://files.test/a.whl.metadata"))));
 
-    let [ours, other] = ["https://files.test/a.whl", "https://other.test/"].map(|url| URL_SAFE_NO_PAD.encode(url));
+    let [ours, other] =
+        ["https://files.test/a.whl", "https://other.test/"].map(|url| URL_SAFE_NO_PAD.encode(url));
     assert_eq!(signer.verify(&path.replace(&ours, &other)), None);
     assert_eq!(signer.verify(&path.replace("/pip/", "/npm/")), None);
     assert_eq!(Signer::random().verify(path), None);

@@ -70,7 +70,10 @@ impl Mirror {
             Refusal::Failed(status, reason) => (status, NoticeKind::Hint, reason),
         };
         // Package managers ask for things that do not exist as a matter of course.
-        if !matches!(status, StatusCode::NOT_FOUND | StatusCode::GONE | StatusCode::RANGE_NOT_SATISFIABLE) {
+        if !matches!(
+            status,
+            StatusCode::NOT_FOUND | StatusCode::GONE | StatusCode::RANGE_NOT_SATISFIABLE
+        ) {
             caller.notice(Notice::new(kind, &message));
         }
         let headers = vec![(header::CONTENT_TYPE.to_string(), "text/plain".to_owned())];
@@ -91,34 +94,44 @@ impl Mirror {
             .filter(|_| request.base.len() < 200)
             .ok_or_else(|| blocked("that is not the path of a package"))?;
         let root = address(registry, settings, sandbox).await?;
-        let under_root = |path: &str| root.join(&format!("./{path}")).map_err(|_| blocked("bad path"));
+        let under_root =
+            |path: &str| root.join(&format!("./{path}")).map_err(|_| blocked("bad path"));
         let (url, is_index) = match wanted {
             Wanted::Index(path) => (under_root(&path)?, true),
             Wanted::File(path) => (under_root(&path)?, false),
             Wanted::Link(url) => (url, false),
             // Told no, Go would dial the checksum database itself.
-            Wanted::SumdbSupport => return Ok((PackageHead { status: 200, headers: Vec::new() }, Body::empty())),
+            Wanted::SumdbSupport => {
+                return Ok((PackageHead { status: 200, headers: Vec::new() }, Body::empty()));
+            }
         };
         let (url, response) = self.follow(url, &root, request, is_index).await?;
-        let text = |name: &HeaderName| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
+        let text =
+            |name: &HeaderName| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
         let mut kept = vec![header::CONTENT_TYPE];
         if !is_index && text(&header::CONTENT_ENCODING).is_none() {
             kept.extend([header::CONTENT_LENGTH, header::CONTENT_RANGE, header::ACCEPT_RANGES]);
         }
-        let headers = kept.iter().filter_map(|name| Some((name.to_string(), text(name)?))).collect();
+        let headers =
+            kept.iter().filter_map(|name| Some((name.to_string(), text(name)?))).collect();
         let head = PackageHead { status: response.status().as_u16(), headers };
         if !is_index {
             return Ok((head, response.into_body()));
         }
         let is_json = text(&header::CONTENT_TYPE).is_some_and(|kind| kind.contains("json"));
         let (signer, base) = (self.signer.clone(), request.base.clone());
-        let relink = move |link: &str| Some(format!("{base}{}", signer.sign(registry, url.join(link).ok()?)?));
+        let relink = move |link: &str| {
+            Some(format!("{base}{}", signer.sign(registry, url.join(link).ok()?)?))
+        };
         let body = response.into_body();
-        Ok((head, match registry {
-            Registry::Npm => rewritten(body, json::Rewriter::new(json::NPM_TARBALLS, relink)),
-            _ if is_json => rewritten(body, json::Rewriter::new(json::PIP_FILES, relink)),
-            _ => rewritten(body, html::Rewriter::new(relink)),
-        }))
+        Ok((
+            head,
+            match registry {
+                Registry::Npm => rewritten(body, json::Rewriter::new(json::NPM_TARBALLS, relink)),
+                _ if is_json => rewritten(body, json::Rewriter::new(json::PIP_FILES, relink)),
+                _ => rewritten(body, html::Rewriter::new(relink)),
+            },
+        ))
     }
 
     /// Fetches `url` through its redirects, and returns where they led.
@@ -132,13 +145,21 @@ impl Mirror {
         for _ in 0..=MAX_REDIRECTS {
             strip_credentials(&mut url);
             let host = url.host_str().unwrap_or_default().to_owned();
-            let failed = |status, what: String| Refusal::Failed(status, format!("The registry at {host} {what}."));
+            let failed = |status, what: String| {
+                Refusal::Failed(status, format!("The registry at {host} {what}."))
+            };
             let headers = [
                 (header::ACCEPT, wanted.accept.clone().filter(|accept| accept.len() < 300)),
                 (header::RANGE, wanted.range.clone().filter(|range| !is_index && range.len() < 60)),
                 (header::ACCEPT_ENCODING, Some("identity".to_owned())),
-                (header::USER_AGENT, Some(concat!("sandbridge/", env!("CARGO_PKG_VERSION")).to_owned())),
-                (header::AUTHORIZATION, authorization(root).filter(|_| url.origin() == root.origin())),
+                (
+                    header::USER_AGENT,
+                    Some(concat!("sandbridge/", env!("CARGO_PKG_VERSION")).to_owned()),
+                ),
+                (
+                    header::AUTHORIZATION,
+                    authorization(root).filter(|_| url.origin() == root.origin()),
+                ),
             ];
             let method = if wanted.method == "HEAD" { Method::HEAD } else { Method::GET };
             let request = headers
@@ -148,14 +169,20 @@ impl Mirror {
             let request = request.method(method).uri(url.as_str()).body(Body::empty());
             let request = request.map_err(|error| Refusal::Blocked(error.to_string()))?;
             let response = self.upstream.fetch(request).await;
-            let response = response
-                .map_err(|error| failed(StatusCode::BAD_GATEWAY, format!("cannot be reached: {error}")))?;
-            let location = response.headers().get(header::LOCATION).and_then(|to| url.join(to.to_str().ok()?).ok());
+            let response = response.map_err(|error| {
+                failed(StatusCode::BAD_GATEWAY, format!("cannot be reached: {error}"))
+            })?;
+            let location = response
+                .headers()
+                .get(header::LOCATION)
+                .and_then(|to| url.join(to.to_str().ok()?).ok());
             match (response.status(), location) {
                 (status, _) if status.is_success() => return Ok((url, response)),
                 (status, Some(next)) if status.is_redirection() => {
                     if next.scheme() != "https" && next.scheme() != url.scheme() {
-                        return Err(Refusal::Blocked(format!("{host} redirected it to an insecure address")));
+                        return Err(Refusal::Blocked(format!(
+                            "{host} redirected it to an insecure address"
+                        )));
                     }
                     url = next;
                 }
@@ -163,12 +190,19 @@ impl Mirror {
                 (status, _) => return Err(failed(status, format!("answered {status}"))),
             }
         }
-        Err(Refusal::Failed(StatusCode::BAD_GATEWAY, "The registry redirects without end.".to_owned()))
+        Err(Refusal::Failed(
+            StatusCode::BAD_GATEWAY,
+            "The registry redirects without end.".to_owned(),
+        ))
     }
 }
 
 /// The registry's address, with its credentials and a final slash.
-async fn address(registry: Registry, settings: &Settings, sandbox: &dyn Sandbox) -> Result<Url, Refusal> {
+async fn address(
+    registry: Registry,
+    settings: &Settings,
+    sandbox: &dyn Sandbox,
+) -> Result<Url, Refusal> {
     let address = match settings.registries().get(registry) {
         Some(address) => Some(address),
         None => sandbox.default_registry(registry).await,
@@ -181,7 +215,9 @@ async fn address(registry: Registry, settings: &Settings, sandbox: &dyn Sandbox)
             Registry::Go => "go_proxy",
             Registry::Sumdb => "go_sumdb",
         });
-        Refusal::Blocked(format!("no http or https address is known for its registry; set {setting}"))
+        Refusal::Blocked(format!(
+            "no http or https address is known for its registry; set {setting}"
+        ))
     })
 }
 
@@ -190,9 +226,10 @@ fn authorization(root: &Url) -> Option<String> {
     let decoded = |text| percent_decode_str(text).decode_utf8_lossy();
     match (decoded(root.username()), root.password().map(decoded)) {
         (user, token) if user.is_empty() => token.map(|token| format!("Bearer {token}")),
-        (user, password) => {
-            Some(format!("Basic {}", STANDARD.encode(format!("{user}:{}", password.unwrap_or_default()))))
-        }
+        (user, password) => Some(format!(
+            "Basic {}",
+            STANDARD.encode(format!("{user}:{}", password.unwrap_or_default()))
+        )),
     }
 }
 

@@ -30,12 +30,17 @@ pub fn parse(path: &str, signer: &Signer) -> Option<(Registry, Wanted)> {
         return None;
     }
     let file = |segments: &[&str]| Wanted::File(segments.join("/"));
-    let ends_with = |name: &str, endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
+    let ends_with =
+        |name: &str, endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
     Some(match segments[..] {
-        ["pip", project] if is_name(project) => (Registry::Pip, Wanted::Index(format!("{project}/"))),
+        ["pip", project] if is_name(project) => {
+            (Registry::Pip, Wanted::Index(format!("{project}/")))
+        }
         ["npm", ref rest @ ..] => {
             let name_length = if rest.first()?.starts_with('@') { 2 } else { 1 };
-            let (name, tail) = rest.split_at_checked(name_length).filter(|(name, _)| is_name(name[name_length - 1]))?;
+            let (name, tail) = rest
+                .split_at_checked(name_length)
+                .filter(|(name, _)| is_name(name[name_length - 1]))?;
             match tail {
                 [] => (Registry::Npm, Wanted::Index(name.join("%2f"))),
                 ["-", archive] if ends_with(archive, &[".tgz"]) => (Registry::Npm, file(rest)),
@@ -46,7 +51,9 @@ pub fn parse(path: &str, signer: &Signer) -> Option<(Registry, Wanted)> {
         ["go", "sumdb", _, "latest"] | ["go", "sumdb", _, "lookup" | "tile", _, ..] => {
             (Registry::Sumdb, file(&segments[3..]))
         }
-        ["go", _, .., "@latest"] | ["go", _, .., "@v", "list"] => (Registry::Go, file(&segments[1..])),
+        ["go", _, .., "@latest"] | ["go", _, .., "@v", "list"] => {
+            (Registry::Go, file(&segments[1..]))
+        }
         ["go", _, .., "@v", name] if ends_with(name, &[".info", ".mod", ".zip"]) => {
             (Registry::Go, file(&segments[1..]))
         }
@@ -74,7 +81,8 @@ mod tests {
 
     #[test]
     fn package_paths_are_allowed() {
-        let (index, file) = (|path: &str| Wanted::Index(path.into()), |path: &str| Wanted::File(path.into()));
+        let (index, file) =
+            (|path: &str| Wanted::Index(path.into()), |path: &str| Wanted::File(path.into()));
         for (path, expected) in [
             ("/pip/pandas/", (Registry::Pip, index("pandas/"))),
             ("/npm/@types%2fnode", (Registry::Npm, index("@types%2fnode"))),
@@ -89,8 +97,19 @@ mod tests {
     #[test]
     fn other_paths_are_not() {
         for path in [
-            "/pip/", "/pip/a/b", "/pip/..", "/pip/%2e%2e/", "/pip/a?q=1", "/pip/a%5cb", "/npm/-/whoami",
-            "/npm/@a", "/npm/a/-/b", "/go/a/../../b/@v/list", "/go/a/@v/b", "//evil.test/", "",
+            "/pip/",
+            "/pip/a/b",
+            "/pip/..",
+            "/pip/%2e%2e/",
+            "/pip/a?q=1",
+            "/pip/a%5cb",
+            "/npm/-/whoami",
+            "/npm/@a",
+            "/npm/a/-/b",
+            "/go/a/../../b/@v/list",
+            "/go/a/@v/b",
+            "//evil.test/",
+            "",
         ] {
             assert_eq!(parse(path, &Signer::random()), None, "{path}");
         }

@@ -61,11 +61,14 @@ fn parse(body: &[u8], settings: &Settings) -> Result<Call, String> {
         Persistence::Ephemeral => SandboxId::ephemeral(),
         Persistence::Persistent => SandboxId::Persistent,
         Persistence::Session => {
-            let name = word::<String>(&body["sessionId"]).map_err(|()| "Invalid sessionId: it must be a string")?;
-            SandboxId::session(&name.unwrap_or_default()).map_err(|Failure { message, .. }| message)?
+            let name = word::<String>(&body["sessionId"])
+                .map_err(|()| "Invalid sessionId: it must be a string")?;
+            SandboxId::session(&name.unwrap_or_default())
+                .map_err(|Failure { message, .. }| message)?
         }
     };
-    let timeout = Option::<f64>::deserialize(&body["timeoutMs"]).map_err(|_| "Invalid timeoutMs: it must be a number")?;
+    let timeout = Option::<f64>::deserialize(&body["timeoutMs"])
+        .map_err(|_| "Invalid timeoutMs: it must be a number")?;
     // An old client sends none, and may wait as long as the cap.
     let timeout = timeout.map_or(settings.max_timeout, |ms| seconds(ms / 1000.0));
     Ok(Call::new(sandbox, Run::new(Mode::Exec, language, code).timeout(timeout)))

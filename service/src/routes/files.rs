@@ -14,17 +14,29 @@ use crate::{Body, final_result, notices};
 
 impl Visit {
     pub(super) async fn store_file(&self, body: Body) -> Handled {
-        let name = self.name_in_query().ok_or_else(|| Failure::invalid("the address must end in ?name=NAME"))?;
+        let name = self
+            .name_in_query()
+            .ok_or_else(|| Failure::invalid("the address must end in ?name=NAME"))?;
         Ok(reply::ok(&json!({"id": self.store(&name, body).await?})))
     }
 
     /// `curl -T FILE` adds the file's name to a link that ends in a slash.
-    pub(super) async fn upload_by_link(self: &Rc<Self>, token: &str, name: &str, body: Body) -> Handled {
+    pub(super) async fn upload_by_link(
+        self: &Rc<Self>,
+        token: &str,
+        name: &str,
+        body: Body,
+    ) -> Handled {
         let store = &self.bridge.store;
         let sandbox = store.upload_target(token).await?;
-        let name = self.name_in_query().unwrap_or_else(|| percent_decode_str(name).decode_utf8_lossy().into_owned());
+        let name = self
+            .name_in_query()
+            .unwrap_or_else(|| percent_decode_str(name).decode_utf8_lossy().into_owned());
         if name.is_empty() {
-            return Err(Failure::invalid("add the file's name to the link, as `curl -T FILE LINK` does").into());
+            return Err(Failure::invalid(
+                "add the file's name to the link, as `curl -T FILE LINK` does",
+            )
+            .into());
         }
         let id = self.store(&name, body).await?;
         let uploading = async {
@@ -40,8 +52,12 @@ impl Visit {
     pub(super) async fn download(&self, token: &str) -> Handled {
         let file = self.bridge.store.download(token).await?;
         let name = &file.label.name;
-        let plain = name.replace(|character: char| !character.is_ascii_alphanumeric() && !" .-_()".contains(character), "_");
-        let disposition = format!("attachment; filename=\"{plain}\"; filename*=UTF-8''{}", encoded(name));
+        let plain = name.replace(
+            |character: char| !character.is_ascii_alphanumeric() && !" .-_()".contains(character),
+            "_",
+        );
+        let disposition =
+            format!("attachment; filename=\"{plain}\"; filename*=UTF-8''{}", encoded(name));
         let body = if self.head.method == Method::HEAD { Body::empty() } else { file.body };
         // The code chose these bytes, so no browser may treat them as a page of this origin.
         let headers = [
@@ -52,7 +68,9 @@ impl Visit {
             ("cache-control", "private, no-store, no-transform"),
         ];
         let response = reply::typed(StatusCode::OK, "application/octet-stream", body);
-        Ok(headers.into_iter().fold(response, |response, (name, value)| reply::with_header(response, name, value)))
+        Ok(headers
+            .into_iter()
+            .fold(response, |response, (name, value)| reply::with_header(response, name, value)))
     }
 
     fn name_in_query(&self) -> Option<String> {

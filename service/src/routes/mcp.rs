@@ -21,9 +21,15 @@ const SERVER_ERROR: i32 = -32000;
 
 impl Visit {
     pub(super) async fn mcp(self: &Rc<Self>, body: Body) -> Handled {
-        if self.head.headers.contains_key("origin") && !self.header("origin").is_some_and(|origin| self.trusts(origin)) {
-            let message = format!("This Origin is not allowed; see {}", settings::name("allowed_origins"));
-            return Ok(reply::json(StatusCode::FORBIDDEN, &mcp::error(&Value::Null, SERVER_ERROR, message)));
+        if self.head.headers.contains_key("origin")
+            && !self.header("origin").is_some_and(|origin| self.trusts(origin))
+        {
+            let message =
+                format!("This Origin is not allowed; see {}", settings::name("allowed_origins"));
+            return Ok(reply::json(
+                StatusCode::FORBIDDEN,
+                &mcp::error(&Value::Null, SERVER_ERROR, message),
+            ));
         }
         let fleet = &self.bridge.fleet;
         let session = self.header(SESSION).map(SessionId::parse).transpose()?.flatten();
@@ -33,36 +39,49 @@ impl Visit {
             }
             return Ok(reply::empty(StatusCode::NO_CONTENT));
         }
-        let message: Value = serde_json::from_slice(&self.read(body).await?)
-            .map_err(|error| rejection(&mcp::error(&Value::Null, mcp::PARSE_ERROR, format!("Invalid JSON: {error}"))))?;
+        let message: Value = serde_json::from_slice(&self.read(body).await?).map_err(|error| {
+            rejection(&mcp::error(&Value::Null, mcp::PARSE_ERROR, format!("Invalid JSON: {error}")))
+        })?;
         self.check_headers(&message).map_err(|error| rejection(&error))?;
         let stateless = mcp::version_of(&message) == Some(STATELESS);
         let session = session.filter(|_| !stateless);
         // An older host cancels by its own request id, and any instance of ours may hear it.
-        let call_id = |request: &Value| Some(token_for(format!("{request} {}", session.as_ref()?.as_str()).as_bytes()));
+        let call_id = |request: &Value| {
+            Some(token_for(format!("{request} {}", session.as_ref()?.as_str()).as_bytes()))
+        };
 
-        Ok(match Server::new(Rc::clone(self.settings()), fleet.abilities()).dispatch(&message, session.as_ref()) {
-            Dispatch::Nothing => reply::empty(StatusCode::ACCEPTED),
-            Dispatch::Cancel(request) => {
-                if let Some(call) = call_id(&request) {
-                    fleet.signal(None, call, Signal::Cancel).await;
+        Ok(
+            match Server::new(Rc::clone(self.settings()), fleet.abilities())
+                .dispatch(&message, session.as_ref())
+            {
+                Dispatch::Nothing => reply::empty(StatusCode::ACCEPTED),
+                Dispatch::Cancel(request) => {
+                    if let Some(call) = call_id(&request) {
+                        fleet.signal(None, call, Signal::Cancel).await;
+                    }
+                    reply::empty(StatusCode::ACCEPTED)
                 }
-                reply::empty(StatusCode::ACCEPTED)
-            }
-            Dispatch::Reject(error) => rejection(&error),
-            Dispatch::Reply(response) if message["method"] == "initialize" => {
-                reply::with_header(reply::ok(&response), SESSION, SessionId::random().as_str())
-            }
-            Dispatch::Reply(response) => reply::ok(&response),
-            Dispatch::Call(mut call, responder) => {
-                call.id = call_id(responder.request_id()).unwrap_or_else(Token::random);
-                let on_disconnect = if stateless { OnDisconnect::Cancel } else { OnDisconnect::Finish };
-                self.call_tool(call, responder, on_disconnect).await?
-            }
-        })
+                Dispatch::Reject(error) => rejection(&error),
+                Dispatch::Reply(response) if message["method"] == "initialize" => {
+                    reply::with_header(reply::ok(&response), SESSION, SessionId::random().as_str())
+                }
+                Dispatch::Reply(response) => reply::ok(&response),
+                Dispatch::Call(mut call, responder) => {
+                    call.id = call_id(responder.request_id()).unwrap_or_else(Token::random);
+                    let on_disconnect =
+                        if stateless { OnDisconnect::Cancel } else { OnDisconnect::Finish };
+                    self.call_tool(call, responder, on_disconnect).await?
+                }
+            },
+        )
     }
 
-    async fn call_tool(self: &Rc<Self>, call: Call, responder: Responder, on_disconnect: OnDisconnect) -> Handled {
+    async fn call_tool(
+        self: &Rc<Self>,
+        call: Call,
+        responder: Responder,
+        on_disconnect: OnDisconnect,
+    ) -> Handled {
         let events = match self.start(call, on_disconnect).await? {
             Ok(events) => events,
             Err(failure) if failure.kind == FailureKind::Busy => {
@@ -82,12 +101,24 @@ impl Visit {
             Some(Host::Ipv6(address)) => address.is_loopback(),
             None => false,
         };
-        is_loopback || self.settings().allowed_origins.iter().any(|allowed| allowed.trim_end_matches('/') == origin)
+        is_loopback
+            || self
+                .settings()
+                .allowed_origins
+                .iter()
+                .any(|allowed| allowed.trim_end_matches('/') == origin)
     }
 
     fn check_headers(&self, message: &Value) -> Result<(), Value> {
-        let (id, in_header, in_body) = (&message["id"], self.header(VERSION), mcp::version_of(message));
-        let mismatch = |name: &str| Err(mcp::error(id, mcp::HEADER_MISMATCH, format!("The {name} header is missing or differs from the body")));
+        let (id, in_header, in_body) =
+            (&message["id"], self.header(VERSION), mcp::version_of(message));
+        let mismatch = |name: &str| {
+            Err(mcp::error(
+                id,
+                mcp::HEADER_MISMATCH,
+                format!("The {name} header is missing or differs from the body"),
+            ))
+        };
         if in_body.is_some() && in_header != in_body {
             return mismatch(VERSION);
         }
@@ -98,13 +129,19 @@ impl Visit {
             return Ok(());
         }
         if in_body.is_none() {
-            return Err(mcp::error(id, mcp::INVALID_PARAMS, "_meta lacks io.modelcontextprotocol/protocolVersion"));
+            return Err(mcp::error(
+                id,
+                mcp::INVALID_PARAMS,
+                "_meta lacks io.modelcontextprotocol/protocolVersion",
+            ));
         }
         if self.header("mcp-method") != message["method"].as_str() {
             return mismatch("mcp-method");
         }
         let name = self.header("mcp-name").and_then(decode_name);
-        if message["method"] == "tools/call" && name.as_deref() != message["params"]["name"].as_str() {
+        if message["method"] == "tools/call"
+            && name.as_deref() != message["params"]["name"].as_str()
+        {
             return mismatch("mcp-name");
         }
         Ok(())

@@ -102,12 +102,15 @@ impl Bridge {
         let Some((route, methods)) = Route::find(&path) else {
             return reply::text(StatusCode::NOT_FOUND, "Not found");
         };
-        let ends_nothing = matches!(route, Route::Mcp) && head.method == Method::DELETE && !head.headers.contains_key(mcp::SESSION);
+        let ends_nothing = matches!(route, Route::Mcp)
+            && head.method == Method::DELETE
+            && !head.headers.contains_key(mcp::SESSION);
         if ends_nothing || !methods.split(", ").any(|method| method == head.method) {
             let refusal = reply::text(StatusCode::METHOD_NOT_ALLOWED, "Method not allowed");
             return reply::with_header(refusal, header::ALLOW, methods);
         }
-        let secret = if route.needs_bearer() { self.secrets.admit(&head.headers) } else { Some("link") };
+        let secret =
+            if route.needs_bearer() { self.secrets.admit(&head.headers) } else { Some("link") };
         let Some(secret) = secret else {
             return reply::json(StatusCode::UNAUTHORIZED, &json!({"error": "Unauthorized"}));
         };

@@ -16,7 +16,11 @@ use crate::platform::Runtime;
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
 const RETRY_AFTER_SECONDS: &str = "5";
 
-pub fn with_header(mut response: Response<Body>, name: impl IntoHeaderName, value: &str) -> Response<Body> {
+pub fn with_header(
+    mut response: Response<Body>,
+    name: impl IntoHeaderName,
+    value: &str,
+) -> Response<Body> {
     if let Ok(value) = value.try_into() {
         response.headers_mut().insert(name, value);
     }
@@ -52,11 +56,18 @@ pub fn failure(failure: &Failure) -> Response<Body> {
 /// The status and headers of a failure of `kind`, with a body of the route's own form.
 pub fn failure_as(kind: FailureKind, body: &impl Serialize) -> Response<Body> {
     let response = json(kind.http_status().try_into().unwrap_or(StatusCode::BAD_GATEWAY), body);
-    if kind.never_started() { with_header(response, header::RETRY_AFTER, RETRY_AFTER_SECONDS) } else { response }
+    if kind.never_started() {
+        with_header(response, header::RETRY_AFTER, RETRY_AFTER_SECONDS)
+    } else {
+        response
+    }
 }
 
 /// Server-sent events. They start at once, and a comment fills every silence.
-pub fn events<T: Serialize>(runtime: Rc<dyn Runtime>, events: impl Stream<Item = T> + 'static) -> Response<Body> {
+pub fn events<T: Serialize + 'static>(
+    runtime: Rc<dyn Runtime>,
+    events: impl Stream<Item = T> + 'static,
+) -> Response<Body> {
     let batches = events.ready_chunks(16).boxed_local();
     let frames = stream::unfold((batches, Duration::ZERO), move |(mut batches, patience)| {
         let runtime = Rc::clone(&runtime);

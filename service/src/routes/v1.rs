@@ -46,7 +46,8 @@ impl Visit {
     }
 
     async fn parse<T: DeserializeOwned>(&self, body: Body) -> Result<T, Failure> {
-        serde_json::from_slice(&self.read(body).await?)
-            .map_err(|error| Failure::invalid(format!("Invalid request: {}", shortened(&error.to_string()))))
+        serde_json::from_slice(&self.read(body).await?).map_err(|error| {
+            Failure::invalid(format!("Invalid request: {}", shortened(&error.to_string())))
+        })
     }
 }

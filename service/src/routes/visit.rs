@@ -69,7 +69,9 @@ impl Visit {
             Claim::Running => "running",
             Claim::Finished => "finished",
         };
-        let error = format!("A call with this Idempotency-Key is already {state}, so it was not run again.");
+        let error = format!(
+            "A call with this Idempotency-Key is already {state}, so it was not run again."
+        );
         Err(reply::json(StatusCode::CONFLICT, &json!({"error": error, "state": state})).into())
     }
 
@@ -79,10 +81,17 @@ impl Visit {
             return public.to_string();
         }
         let uri = &self.head.uri;
-        let host = uri.authority().map(http::uri::Authority::as_str).or_else(|| self.header(header::HOST.as_str()));
-        let address = format!("{}://{}", uri.scheme_str().unwrap_or("http"), host.unwrap_or("localhost"));
+        let host = uri
+            .authority()
+            .map(http::uri::Authority::as_str)
+            .or_else(|| self.header(header::HOST.as_str()));
+        let address =
+            format!("{}://{}", uri.scheme_str().unwrap_or("http"), host.unwrap_or("localhost"));
         // The host is the caller's text, and the link goes into a shell command.
-        address.chars().filter(|&character| character.is_ascii_alphanumeric() || ":/.-_[]".contains(character)).collect()
+        address
+            .chars()
+            .filter(|&character| character.is_ascii_alphanumeric() || ":/.-_[]".contains(character))
+            .collect()
     }
 }
 
@@ -114,7 +123,8 @@ impl Audit {
         self.outcome = match result {
             Ok(outcome) if outcome.success => "success".into(),
             Ok(outcome) => {
-                let stopped = [Timeout, Cancelled].into_iter().find(|kind| outcome.has_notice(*kind));
+                let stopped =
+                    [Timeout, Cancelled].into_iter().find(|kind| outcome.has_notice(*kind));
                 stopped.map_or("failure".into(), |kind| json!(kind))
             }
             Err(Failure { kind: FailureKind::Unknown, .. }) => "unknown".into(),
@@ -129,7 +139,8 @@ impl Drop for Audit {
         if !bridge.audits {
             return;
         }
-        let time = jiff::Timestamp::from_millisecond(self.started.cast_signed()).unwrap_or_default();
+        let time =
+            jiff::Timestamp::from_millisecond(self.started.cast_signed()).unwrap_or_default();
         let line = json!({
             "time": time.to_string(),
             "requestId": self.visit.id,

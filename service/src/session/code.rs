@@ -32,7 +32,10 @@ impl Session {
             self.sandbox.prepare(run.language, caller).await;
         }
         if !run.libraries.is_empty() && !caller.is_cancelled() {
-            caller.unless_cancelled(self.install_regardless(run, start, caller)).await.transpose()?;
+            caller
+                .unless_cancelled(self.install_regardless(run, start, caller))
+                .await
+                .transpose()?;
         }
         if caller.is_cancelled() {
             return Ok(cancelled());
@@ -52,7 +55,8 @@ impl Session {
 
     fn request(&self, run: &Run, task: Task) -> RunRequest {
         let settings = &self.host.settings;
-        let output = if run.mode == Mode::Exec { settings.max_exec_output } else { settings.max_output };
+        let output =
+            if run.mode == Mode::Exec { settings.max_exec_output } else { settings.max_output };
         let timeout = match task {
             Task::Code { .. } => run.requested_timeout(),
             Task::Install { .. } => settings.install_timeout,
@@ -104,7 +108,12 @@ impl Session {
     }
 
     /// The install goes on if the caller gives up, so that a retry finds it done or under way.
-    async fn install_regardless(self: &Rc<Self>, run: &Run, start: Start, caller: &Rc<Caller>) -> Result<(), Failure> {
+    async fn install_regardless(
+        self: &Rc<Self>,
+        run: &Run,
+        start: Start,
+        caller: &Rc<Caller>,
+    ) -> Result<(), Failure> {
         let request = self.request(run, Task::Install { libraries: run.libraries.clone() });
         let (busy, caller, names) = (Busy::new(self), Rc::clone(caller), run.libraries.join(", "));
         let (done, result) = oneshot::channel();
@@ -121,7 +130,12 @@ impl Session {
         result.await.map_err(|_| Failure::unknown("the install was abandoned"))?
     }
 
-    async fn install(self: &Rc<Self>, request: &RunRequest, start: Start, caller: &Rc<Caller>) -> Result<(), Failure> {
+    async fn install(
+        self: &Rc<Self>,
+        request: &RunRequest,
+        start: Start,
+        caller: &Rc<Caller>,
+    ) -> Result<(), Failure> {
         let transcript = self.execute(request, start, caller).await?;
         let Transcript { outcome, exit } =
             transcript.map_err(|outcome| Failure::unknown(outcome.error.unwrap_or_default()))?;
@@ -132,16 +146,32 @@ impl Session {
         for observation in exit.observed {
             match observation {
                 Observation::TimedOut => {
-                    let (limit, setting) = (settings.install_timeout, settings::name("install_timeout"));
-                    let message = format!("it took over {} s, the limit set by {setting}", limit.as_secs_f64());
-                    caller.notice(sandbridge_protocol::Notice::new(NoticeKind::Timeout, format!("Installing stopped: {message}.")));
+                    let (limit, setting) =
+                        (settings.install_timeout, settings::name("install_timeout"));
+                    let message = format!(
+                        "it took over {} s, the limit set by {setting}",
+                        limit.as_secs_f64()
+                    );
+                    caller.notice(sandbridge_protocol::Notice::new(
+                        NoticeKind::Timeout,
+                        format!("Installing stopped: {message}."),
+                    ));
                     return Err(Failure::refused(message));
                 }
                 Observation::OutputCut { .. } => {}
-                other => caller.notice(notices::observed(other, Mode::Script, settings.install_timeout, settings)),
+                other => caller.notice(notices::observed(
+                    other,
+                    Mode::Script,
+                    settings.install_timeout,
+                    settings,
+                )),
             }
         }
-        let reason = if outcome.stderr.trim().is_empty() { outcome.stdout.trim() } else { outcome.stderr.trim() };
+        let reason = if outcome.stderr.trim().is_empty() {
+            outcome.stdout.trim()
+        } else {
+            outcome.stderr.trim()
+        };
         let end = reason.ceil_char_boundary(reason.len().saturating_sub(INSTALLER_REASON));
         Err(Failure::refused(&reason[end..]))
     }

@@ -4,12 +4,14 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use base64::Engine;
-use base64::engine::general_purpose::{GeneralPurpose, GeneralPurposeConfig};
 use base64::engine::DecodePaddingMode;
+use base64::engine::general_purpose::{GeneralPurpose, GeneralPurposeConfig};
 use http::Request;
 use percent_encoding::percent_decode_str;
 use sandbridge_protocol::guest::{FILE_NAME, FILE_SIZE, FILES_SKIPPED};
-use sandbridge_protocol::{Failure, FailureKind, InlineFile, Notice, NoticeKind, Outcome, SandboxId, Upload};
+use sandbridge_protocol::{
+    Failure, FailureKind, InlineFile, Notice, NoticeKind, Outcome, SandboxId, Upload,
+};
 
 use super::guest::{Fault, Guest, file_body, header};
 use super::{Caller, Session, Start};
@@ -26,19 +28,30 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
 );
 
 impl Session {
-    pub(super) async fn upload(&self, upload: &Upload, sandbox: &SandboxId, caller: &Caller) -> Result<Outcome, Failure> {
+    pub(super) async fn upload(
+        &self,
+        upload: &Upload,
+        sandbox: &SandboxId,
+        caller: &Caller,
+    ) -> Result<Outcome, Failure> {
         let (store, mut outcome) = (&self.host.store, Outcome::succeeded());
         if upload.file_ids.is_empty() && upload.files.is_empty() {
             outcome.url = Some(store.open_uploads(sandbox).await?);
             return Ok(outcome);
         }
         // Everything is checked before anything is written.
-        let inline = upload.files.iter().map(|file| self.decode(file)).collect::<Result<Vec<_>, _>>()?;
+        let inline =
+            upload.files.iter().map(|file| self.decode(file)).collect::<Result<Vec<_>, _>>()?;
         let mut stored_names = Vec::new();
         for id in &upload.file_ids {
             stored_names.push(store.file(id).await?.label.name);
         }
-        check_distinct(stored_names.iter().chain(upload.files.iter().map(|file| &file.name)).map(String::as_str))?;
+        check_distinct(
+            stored_names
+                .iter()
+                .chain(upload.files.iter().map(|file| &file.name))
+                .map(String::as_str),
+        )?;
 
         let guest = self.guest(Start::FOR_FILES, caller).await?;
         let mut written = Vec::new();
@@ -48,7 +61,9 @@ impl Session {
         }
         for (file, bytes) in upload.files.iter().zip(inline) {
             let size = bytes.len() as u64;
-            written.push(self.write(&guest, &file.name, size, Body::Whole(bytes.into()), caller).await?);
+            written.push(
+                self.write(&guest, &file.name, size, Body::Whole(bytes.into()), caller).await?,
+            );
         }
         outcome.files = Some(written);
         Ok(outcome)
@@ -63,12 +78,21 @@ impl Session {
             })?;
         }
         if bytes.len() > self.host.settings.max_file_size.bytes() {
-            return Err(notices::file_too_large(&self.host.settings).about(format!("{:?}", file.name)));
+            return Err(
+                notices::file_too_large(&self.host.settings).about(format!("{:?}", file.name))
+            );
         }
         Ok(bytes)
     }
 
-    async fn write(&self, guest: &Rc<Guest>, name: &str, size: u64, body: Body, caller: &Caller) -> Result<String, Failure> {
+    async fn write(
+        &self,
+        guest: &Rc<Guest>,
+        name: &str,
+        size: u64,
+        body: Body,
+        caller: &Caller,
+    ) -> Result<String, Failure> {
         let request = Request::put(format!("/files/{}", encoded(name))).header(FILE_SIZE, size);
         let written = self.transfer(guest, caller, guest.request_json(request, body)).await;
         written.map_err(|failure| failure.about(format!("{name:?} could not be written")))
@@ -93,7 +117,9 @@ impl Session {
         };
         let exported = self.transfer(&guest, caller, exporting).await;
         let mut outcome = Outcome::succeeded();
-        outcome.url = Some(exported.map_err(|failure| failure.about(format!("{path:?} cannot be exported")))?);
+        outcome.url = Some(
+            exported.map_err(|failure| failure.about(format!("{path:?} cannot be exported")))?,
+        );
         Ok(outcome)
     }
 
@@ -103,7 +129,8 @@ impl Session {
         caller: &Caller,
         work: impl Future<Output = Result<T, Fault>>,
     ) -> Result<T, Failure> {
-        let result = caller.unless_cancelled(self.host.runtime.timeout(TRANSFER_TIMEOUT, work)).await;
+        let result =
+            caller.unless_cancelled(self.host.runtime.timeout(TRANSFER_TIMEOUT, work)).await;
         let result = result.ok_or_else(|| Failure::refused("the call was cancelled"))?;
         match result.unwrap_or_else(|| Err(Fault::Broken("the transfer stalled".to_owned()))) {
             Ok(value) => Ok(value),

@@ -41,8 +41,12 @@ impl From<io::Error> for Fault {
 impl From<Fault> for Failure {
     fn from(fault: Fault) -> Self {
         match fault {
-            Fault::Undelivered(error) => Self::unknown(format!("the sandbox cannot be reached: {error}")),
-            Fault::Broken(cause) => Self::unknown(format!("the sandbox stopped answering: {cause}")),
+            Fault::Undelivered(error) => {
+                Self::unknown(format!("the sandbox cannot be reached: {error}"))
+            }
+            Fault::Broken(cause) => {
+                Self::unknown(format!("the sandbox stopped answering: {cause}"))
+            }
             Fault::Refused(failure) => failure,
         }
     }
@@ -90,7 +94,11 @@ impl Guest {
         }
     }
 
-    pub async fn request_json<T: DeserializeOwned>(&self, request: Builder, body: Body) -> Result<T, Fault> {
+    pub async fn request_json<T: DeserializeOwned>(
+        &self,
+        request: Builder,
+        body: Body,
+    ) -> Result<T, Fault> {
         Ok(self.request(request, body).await?.into_body().read_json(MAX_REPLY).await?)
     }
 }

@@ -17,7 +17,9 @@ use std::rc::Rc;
 use futures::StreamExt;
 use futures::future::join_all;
 use sandbridge_protocol::guest::{self as wire, Expected, Setup};
-use sandbridge_protocol::{Action, Call, Event, Failure, Language, Notice, Outcome, Signal, Token};
+use sandbridge_protocol::{
+    Action, Call, Event, Failure, Language, Notice, Outcome, Run, Signal, Token,
+};
 use tokio::sync::Mutex;
 
 use crate::mirror::Mirror;
@@ -132,10 +134,9 @@ impl Session {
     }
 
     /// Starts the sandbox before any call, ready for one like `next`.
-    pub async fn warm(&self, next: Option<Expected>) -> Result<(), Failure> {
-        let run = next.map(|next| sandbridge_protocol::Run::new(next.mode, next.language, ""));
-        let image = run.and_then(|run| self.sandbox.image_for(&run));
-        let start = Start { image, expect: next, keeps_running: false };
+    pub async fn warm(&self, next: Expected, keeps_running: bool) -> Result<(), Failure> {
+        let image = self.sandbox.image_for(&Run::new(next.mode, next.language, ""));
+        let start = Start { image, expect: Some(next), keeps_running };
         self.guest(start, &Caller::new(Emitter::channel().0, false)).await.map(drop)
     }
 
@@ -149,7 +150,11 @@ impl Session {
         join_all(guests.values().map(|guest| guest.link.destroy())).await;
     }
 
-    async fn perform(self: &Rc<Self>, call: &Call, caller: &Rc<Caller>) -> Result<Outcome, Failure> {
+    async fn perform(
+        self: &Rc<Self>,
+        call: &Call,
+        caller: &Rc<Caller>,
+    ) -> Result<Outcome, Failure> {
         let result = match &call.action {
             Action::Run(run) => self.run(run, !call.sandbox.is_ephemeral(), caller).await,
             Action::Upload(upload) => self.upload(upload, &call.sandbox, caller).await,
@@ -220,14 +225,17 @@ impl Session {
         }
         let guest = Guest::new(self.sandbox.start(start.image, &mut setup, caller).await?);
         let greeting = async {
-            let hello = self.host.runtime.timeout(settings.start_timeout, guest.set_up(&setup)).await;
+            let hello =
+                self.host.runtime.timeout(settings.start_timeout, guest.set_up(&setup)).await;
             let late = || format!("it did not answer within {}", settings::name("start_timeout"));
             let hello = hello.ok_or_else(|| Failure::unavailable(late()))??;
             if let Some(registries) = hello.registries {
                 self.sandbox.record_registries(registries).await;
             }
             match &self.persistence {
-                Some(persistence) if !hello.restored => persistence.restore(&self.host, &guest).await,
+                Some(persistence) if !hello.restored => {
+                    persistence.restore(&self.host, &guest).await
+                }
                 _ => Ok(()),
             }
         };
@@ -239,7 +247,8 @@ impl Session {
 
     /// Gives up on a guest that has died or broken the rules, and returns its launcher's last words.
     async fn lose(&self, guest: &Rc<Guest>) -> String {
-        let was_ours = self.guests.borrow_mut().extract_if(|_, ours| Rc::ptr_eq(ours, guest)).count() > 0;
+        let was_ours =
+            self.guests.borrow_mut().extract_if(|_, ours| Rc::ptr_eq(ours, guest)).count() > 0;
         if !was_ours {
             return String::new();
         }

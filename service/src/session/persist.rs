@@ -22,12 +22,17 @@ impl Persistence {
         let mut saved = self.saved.lock().await;
         let restoring = async {
             let archive = host.store.workspace().await?;
-            let (size, body) = archive.map_or((0, Body::empty()), |archive| (archive.size, archive.body));
-            let response = guest.request(Request::put("/workspace").header(FILE_SIZE, size), body).await?;
+            let (size, body) =
+                archive.map_or((0, Body::empty()), |archive| (archive.size, archive.body));
+            let response =
+                guest.request(Request::put("/workspace").header(FILE_SIZE, size), body).await?;
             Ok(header(&response, FINGERPRINT)?)
         };
         let restored = in_time(host, restoring).await;
-        *saved = Some(restored.map_err(|failure| failure.about("the persistent workspace could not be restored"))?);
+        *saved =
+            Some(restored.map_err(|failure| {
+                failure.about("the persistent workspace could not be restored")
+            })?);
         Ok(())
     }
 
@@ -36,7 +41,8 @@ impl Persistence {
         let mut saved = self.saved.lock().await;
         let saving = async {
             let request = Request::get("/workspace");
-            let request = saved.iter().fold(request, |request, saved| request.header(FINGERPRINT, *saved));
+            let request =
+                saved.iter().fold(request, |request, saved| request.header(FINGERPRINT, *saved));
             let response = guest.request(request, Body::empty()).await?;
             let current = header(&response, FINGERPRINT)?;
             if response.status() != StatusCode::NOT_MODIFIED {
@@ -45,22 +51,25 @@ impl Persistence {
             Ok(current)
         };
         let current = in_time(host, saving).await.map_err(|failure| {
-            let (kind, cause) = match failure.kind {
-                FailureKind::TooLarge => (NoticeKind::Limit, notices::file_too_large(&host.settings)),
-                _ => (NoticeKind::NotSaved, failure),
+            let cause = match failure.kind {
+                FailureKind::TooLarge => notices::file_too_large(&host.settings),
+                _ => failure,
             };
             let message = format!(
                 "The persistent workspace was not saved: {cause}. The last saved copy is kept, and \
                  changes since then end with the sandbox unless a later call saves them."
             );
-            Notice::new(kind, message)
+            Notice::new(NoticeKind::NotSaved, message)
         })?;
         *saved = Some(current);
         Ok(())
     }
 }
 
-async fn in_time(host: &Host, work: impl Future<Output = Result<u64, Failure>>) -> Result<u64, Failure> {
+async fn in_time(
+    host: &Host,
+    work: impl Future<Output = Result<u64, Failure>>,
+) -> Result<u64, Failure> {
     let result = host.runtime.timeout(TRANSFER_TIMEOUT, work).await;
     result.unwrap_or_else(|| Err(Failure::unknown("the transfer stalled")))
 }

@@ -10,7 +10,9 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use futures::TryStreamExt;
 use http::Request;
-use sandbridge_protocol::guest::{Ask, Exit, GuestEvent, PACKAGE_HEAD, PackageRequest, RunRequest, Task};
+use sandbridge_protocol::guest::{
+    Ask, Exit, GuestEvent, PACKAGE_HEAD, PackageRequest, RunRequest, Task,
+};
 use sandbridge_protocol::{Event, Image, Mode, Outcome, Stream, Token};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -110,7 +112,8 @@ impl<'a> Watch<'a> {
         let response = self.guest.request(Request::post(path), Body::json(request)).await?;
         // JSON can take six bytes for one.
         let longest_text = request.output_limit.max(request.value_limit).saturating_mul(6);
-        let mut events = response.into_body().events(longest_text.max(Ask::MAX_BYTES).saturating_add(4096));
+        let mut events =
+            response.into_body().events(longest_text.max(Ask::MAX_BYTES).saturating_add(4096));
         while let Some(event) = events.try_next().await? {
             match event {
                 GuestEvent::Output { stream, text } => self.take_output(stream, text)?,
@@ -121,7 +124,11 @@ impl<'a> Watch<'a> {
                     let value = exit.value.as_ref().map_or(0, String::len);
                     let fits = value <= request.value_limit.saturating_add(MARKER);
                     let is_sane = fits && exit.observed.len() <= MAX_OBSERVATIONS;
-                    return if is_sane { Ok(exit) } else { Err(broken("its result is past the limits")) };
+                    return if is_sane {
+                        Ok(exit)
+                    } else {
+                        Err(broken("its result is past the limits"))
+                    };
                 }
             }
         }
@@ -134,7 +141,9 @@ impl<'a> Watch<'a> {
             Stream::Stdout => &mut self.outcome.stdout,
             Stream::Stderr => &mut self.outcome.stderr,
         };
-        if self.pieces == 0 || kept.len() + text.len() > self.request.output_limit.saturating_add(MARKER) {
+        if self.pieces == 0
+            || kept.len() + text.len() > self.request.output_limit.saturating_add(MARKER)
+        {
             return Err(broken("it sent more output than the limit"));
         }
         self.pieces -= 1;
@@ -172,15 +181,21 @@ impl<'a> Watch<'a> {
         let size = serde_json::to_vec(&ask).map_or(0, |ask| ask.len());
         self.asked.update(|asked| asked + size);
         // Each open ask holds a clone of the count.
-        if !is_allowed || Rc::strong_count(&self.asked) > MAX_OPEN_ASKS || self.asked.get() > 4 * Ask::MAX_BYTES {
+        if !is_allowed
+            || Rc::strong_count(&self.asked) > MAX_OPEN_ASKS
+            || self.asked.get() > 4 * Ask::MAX_BYTES
+        {
             return Err(broken("it asked for more than it may"));
         }
-        let (session, guest, caller) = (Rc::clone(self.session), Rc::clone(self.guest), Rc::clone(self.caller));
+        let (session, guest, caller) =
+            (Rc::clone(self.session), Rc::clone(self.guest), Rc::clone(self.caller));
         let (asked, over) = (Rc::clone(&self.asked), self.over.clone());
         let answering = async move {
             let answer = Request::post(format!("/answers/{id}"));
             match ask {
-                Ask::Package(request) => download(&session, &guest, &caller, &request, answer).await,
+                Ask::Package(request) => {
+                    download(&session, &guest, &caller, &request, answer).await
+                }
                 Ask::Mcp(request) => {
                     if let Some(result) = over.run_until_cancelled(caller.ask(id, request)).await {
                         let _ = guest.request_json::<()>(answer, Body::json(&result)).await;
@@ -205,7 +220,8 @@ async fn download(
     let host = &session.host;
     let downloading = async {
         let _permit = guest.downloads.acquire().await;
-        let (head, body) = host.mirror.respond(request, &host.settings, &*session.sandbox, caller).await;
+        let (head, body) =
+            host.mirror.respond(request, &host.settings, &*session.sandbox, caller).await;
         let head = encoded(&serde_json::to_string(&head).unwrap_or_default());
         // If it fails, the package manager sees that and says so.
         let _ = guest.request_json::<()>(answer.header(PACKAGE_HEAD, head), body).await;

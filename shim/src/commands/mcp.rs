@@ -1,0 +1,194 @@
+//! `sandbridge mcp`: MCP on stdio, one message to a line.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::io;
+use std::pin::pin;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use futures::StreamExt;
+use futures::future::join;
+use sandbridge_protocol::{Call, Event, SandboxId, SessionId, Signal, Token};
+use sandbridge_service::mcp::{self, Dispatch, Responder, Server};
+use sandbridge_service::{Calls, events_from, settings};
+use serde_json::Value;
+use tokio::io::BufReader;
+use tokio::sync::mpsc;
+use tokio::task::spawn_local;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use crate::door::{BEHIND_DOOR, Door};
+use crate::host_files::HostFiles;
+use crate::platform::stdio::{Line, id_in, read_line, write};
+use crate::platform::stop_signal;
+use crate::router::Router;
+use crate::settings::{Config, variable};
+
+/// How long calls may go on once stdin has closed, and how long the goodbyes to others may take.
+const GRACE: Duration = Duration::from_secs(5);
+
+struct Shim {
+    server: Server,
+    router: Router,
+    files: HostFiles,
+    door: Door,
+    /// The session of calls that name none.
+    session: SessionId,
+    /// The calls under way, each with its request's id.
+    calls: RefCell<HashMap<Token, (Value, CancellationToken)>>,
+}
+
+pub async fn mcp(config: Config) -> Result<()> {
+    ensure!(
+        variable(BEHIND_DOOR).is_none(),
+        "Sandbridge does not start itself from an MCP configuration"
+    );
+    let (stop, chain) = (stop_signal()?, config.chain());
+    Router::scope(config, chain, async |router| {
+        let shim = Rc::new(Shim::new(router)?);
+        if shim.server.tools.contains(&mcp::Tool::ExecutePython) {
+            router.expect_session();
+        }
+        let (replies, outbox) = mpsc::channel(64);
+        let reading = async {
+            shim.read(replies).await?;
+            tokio::time::sleep(GRACE).await;
+            io::Result::Ok(())
+        };
+        let result = tokio::select! {
+            result = reading => result,
+            // It ends once stdin has, and every call has replied; or when the host stops listening.
+            _ = write(outbox) => Ok(()),
+            _ = stop => Ok(()),
+        };
+        let _ = timeout(GRACE, shim.close()).await;
+        Ok(result?)
+    })
+    .await
+}
+
+impl Shim {
+    fn new(router: &Router) -> Result<Self> {
+        let (config, door) = (&router.machine.config, Door::open(router)?);
+        let mut server = Server::new(Rc::clone(&config.shared), router.abilities());
+        server.on_stdio = true;
+        server.users_workspace = config.shim.workspace.is_some();
+        server.mcp_servers = door.names();
+        let mut session = SessionId::random();
+        if let Some(clawql) = &config.clawql {
+            server.exec_defaults = clawql.exec_defaults();
+            server.tools.retain(|_| clawql.offers_tools() || !config.mcp.tools.is_empty());
+            session = SessionId::shared_default();
+        }
+        server.tools.retain(|tool| config.mcp.tools.is_empty() || config.mcp.tools.contains(tool));
+        Ok(Self {
+            server,
+            router: router.clone(),
+            files: HostFiles::new(router)?,
+            door,
+            session,
+            calls: RefCell::default(),
+        })
+    }
+
+    async fn read(self: &Rc<Self>, replies: mpsc::Sender<Value>) -> io::Result<()> {
+        let (mut stdin, limit) = (
+            BufReader::with_capacity(64 << 10, tokio::io::stdin()),
+            self.server.settings.max_request(),
+        );
+        loop {
+            let reply = match read_line(&mut stdin, limit.0).await? {
+                Line::End => return Ok(()),
+                Line::Whole(line) => self.handle(line.trim_ascii(), &replies),
+                Line::TooLong(start) => {
+                    let setting = settings::name("max_code_size");
+                    let message = format!(
+                        "The message is larger than {limit}. Code is limited by {setting}; upload large files by path"
+                    );
+                    Some(mcp::error(&id_in(&start), mcp::INVALID_REQUEST, message))
+                }
+            };
+            if let Some(reply) = reply {
+                let _ = replies.send(reply).await;
+            }
+        }
+    }
+
+    /// Returns the reply, if it is ready at once.
+    fn handle(self: &Rc<Self>, line: &[u8], replies: &mpsc::Sender<Value>) -> Option<Value> {
+        let message = match serde_json::from_slice(line) {
+            Ok(message) => message,
+            Err(_) if line.is_empty() => return None,
+            Err(error) => {
+                return Some(mcp::error(
+                    &id_in(line),
+                    mcp::PARSE_ERROR,
+                    format!("Invalid JSON: {error}"),
+                ));
+            }
+        };
+        match self.server.dispatch(&message, Some(&self.session)) {
+            Dispatch::Reply(reply) | Dispatch::Reject(reply) => return Some(reply),
+            Dispatch::Nothing => {}
+            Dispatch::Cancel(request) => {
+                self.calls
+                    .borrow()
+                    .values()
+                    .filter(|(id, _)| *id == request)
+                    .for_each(|(_, call)| call.cancel());
+            }
+            Dispatch::Call(call, responder) => {
+                let (shim, replies, id, cancellation) =
+                    (Rc::clone(self), replies.clone(), call.id, CancellationToken::new());
+                self.calls
+                    .borrow_mut()
+                    .insert(id, (responder.request_id().clone(), cancellation.clone()));
+                spawn_local(async move {
+                    cancellation.run_until_cancelled(shim.perform(call, responder, replies)).await;
+                    shim.calls.borrow_mut().remove(&id);
+                });
+            }
+        }
+        None
+    }
+
+    async fn perform(
+        self: &Rc<Self>,
+        call: Call,
+        responder: Responder,
+        replies: mpsc::Sender<Value>,
+    ) {
+        let (shim, sandbox, id) = (Rc::clone(self), call.sandbox.clone(), call.id);
+        let events = events_from(|emitter| async move { shim.files.call(call, &emitter).await });
+        let (shim, over) = (Rc::clone(self), CancellationToken::new().drop_guard());
+        let events = events.inspect(move |event| {
+            if let Event::Ask { id: ask, request } = event {
+                let answering = Rc::clone(&shim).answer(sandbox.clone(), id, *ask, request.clone());
+                spawn_local(over.token().clone().run_until_cancelled_owned(answering));
+            }
+        });
+        let mut messages = pin!(responder.messages(events.boxed_local()));
+        while let Some(message) = messages.next().await {
+            let _ = replies.send(message).await;
+        }
+    }
+
+    async fn answer(self: Rc<Self>, sandbox: SandboxId, call: Token, ask: u64, request: Value) {
+        let result = self.door.answer(request).await;
+        self.router.signal(Some(&sandbox), call, Signal::Answer { ask, result }).await;
+    }
+
+    async fn close(&self) {
+        self.calls.borrow().values().for_each(|(_, call)| call.cancel());
+        let ending = async {
+            // ClawQL's default session belongs to everyone.
+            if self.session != SessionId::shared_default() {
+                self.router.remote.end(&SandboxId::Session(self.session.clone())).await;
+            }
+        };
+        join(ending, self.door.close()).await;
+    }
+}

@@ -1,0 +1,81 @@
+//! The commands.
+
+mod bridge;
+mod doctor;
+mod mcp;
+mod run;
+mod serve;
+
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use crate::settings::Config;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run one snippet, stream its output and exit with its status
+    Run(run::Arguments),
+    /// Serve the tools to an MCP host on stdio
+    Mcp,
+    /// Serve a bridge's HTTP routes over a local backend (needs a secret in the variable `BRIDGE_SECRET`)
+    Serve {
+        /// The address to listen on
+        #[arg(
+            long,
+            value_name = "ADDRESS",
+            default_value = "127.0.0.1:8787",
+            env = "SANDBRIDGE_LISTEN"
+        )]
+        listen: SocketAddr,
+    },
+    /// Store files on a bridge, and print their ids
+    Upload {
+        #[arg(value_name = "FILE", required = true)]
+        files: Vec<PathBuf>,
+    },
+    /// See and end a bridge's sandboxes
+    #[command(subcommand)]
+    Sessions(bridge::Sessions),
+    /// Start each backend, and show what works and how to fix the rest
+    Doctor {
+        /// Print the report as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    pub async fn perform(self, config: Config) -> Result<ExitCode> {
+        match self {
+            Self::Run(arguments) => return run::run(arguments, config).await,
+            Self::Doctor { json } => return doctor::doctor(config, json).await,
+            Self::Mcp => mcp::mcp(config).await?,
+            Self::Serve { listen } => serve::serve(config, listen).await?,
+            Self::Upload { files } => bridge::upload(config, &files).await?,
+            Self::Sessions(command) => command.perform(config).await?,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(
+                    shell,
+                    &mut crate::cli::definition(),
+                    "sandbridge",
+                    &mut script,
+                );
+                io::stdout().write_all(&script)?;
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Unlike `println!`, it does not panic if stdout is closed.
+fn print(line: impl std::fmt::Display) -> io::Result<()> {
+    writeln!(io::stdout(), "{line}")
+}

@@ -1,0 +1,170 @@
+//! `sandbridge run`.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::pin::pin;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use futures::StreamExt;
+use sandbridge_protocol::{
+    Call, Event, Language, Mode, NoticeKind, Outcome, Run, SandboxId, Signal, Stream,
+};
+use sandbridge_service::settings::Value;
+use sandbridge_service::{Calls, check};
+
+use super::print;
+use crate::COULD_NOT_RUN;
+use crate::platform::{say, stop_signal};
+use crate::router::Router;
+use crate::settings::{Config, read_text};
+
+/// As `timeout` has it.
+const TIMED_OUT: u8 = 124;
+/// How long a bridge gets to hear of an interruption.
+const FAREWELL: Duration = Duration::from_secs(3);
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(group(clap::ArgGroup::new("source").required(true)))]
+pub struct Arguments {
+    /// The code's language. The default follows the file's name, and is otherwise python
+    #[arg(short, long, value_parser = language())]
+    language: Option<Language>,
+    /// The code itself
+    #[arg(short, long, group = "source", allow_hyphen_values = true)]
+    code: Option<String>,
+    /// A file of code, or - for stdin
+    #[arg(group = "source")]
+    file: Option<PathBuf>,
+    /// Run in this session, which on a bridge outlives the command
+    #[arg(long, value_name = "NAME")]
+    session: Option<String>,
+    /// Stop the code after this long [default: 120]
+    #[arg(long, value_name = "SECONDS", value_parser = Duration::parse)]
+    timeout: Option<Duration>,
+    /// Install this package first
+    #[arg(long, value_name = "PACKAGE")]
+    library: Vec<String>,
+    /// Print the result object instead of the output
+    #[arg(long)]
+    json: bool,
+}
+
+fn language() -> impl TypedValueParser<Value = Language> {
+    PossibleValuesParser::new(Language::ALL.map(Language::name))
+        .try_map(|name| serde_json::from_value(name.into()))
+}
+
+pub async fn run(arguments: Arguments, config: Config) -> Result<ExitCode> {
+    let mut call = arguments.call(config.shared.max_timeout)?;
+    let checked = check(&mut call, &config.shared);
+    let (mut stop, chain) = (pin!(stop_signal()?), config.chain());
+    let status = Router::scope(config.without_spares(), chain, async |router| {
+        let (sandbox, id) = (call.sandbox.clone(), call.id);
+        let running = async {
+            let outcome = match checked {
+                Ok(()) => follow(router, call, !arguments.json).await?,
+                Err(failure) => failure.into(),
+            };
+            report(&outcome, arguments.json)?;
+            anyhow::Ok(status(&outcome))
+        };
+        tokio::select! {
+            status = running => status,
+            signal = &mut stop => {
+                let _ = tokio::time::timeout(FAREWELL, router.signal(Some(&sandbox), id, Signal::Cancel)).await;
+                Ok(ended_by(signal))
+            }
+        }
+    });
+    Ok(status.await?.into())
+}
+
+impl Arguments {
+    fn call(&self, max_timeout: Duration) -> Result<Call> {
+        let code = match (&self.code, &self.file) {
+            (Some(code), _) => code.clone(),
+            (_, Some(file)) if file != "-" => {
+                File::open(file).and_then(read_code).with_context(|| file.display().to_string())?
+            }
+            _ => read_code(io::stdin()).context("stdin")?,
+        };
+        let language =
+            self.language.or_else(|| language_of(self.file.as_ref()?)).unwrap_or(Language::Python);
+        let timeout = self.timeout.unwrap_or(Mode::Exec.default_timeout().min(max_timeout));
+        // A ClawQL bridge has only `Exec`, which cannot run Go, install, or refuse a timeout.
+        let is_plain = language != Language::Go
+            && self.library.is_empty()
+            && (Duration::from_secs(1)..=max_timeout).contains(&timeout);
+        let run = Run::new(if is_plain { Mode::Exec } else { Mode::Script }, language, code);
+        let sandbox = self
+            .session
+            .as_deref()
+            .map_or_else(|| Ok(SandboxId::ephemeral()), SandboxId::session)?;
+        Ok(Call::new(sandbox, run.timeout(timeout).libraries(&self.library)))
+    }
+}
+
+/// A shell would take the carriage returns of a file from Windows for parts of its words.
+fn read_code(file: impl io::Read) -> io::Result<String> {
+    Ok(read_text(file)?.replace("\r\n", "\n"))
+}
+
+fn language_of(file: &Path) -> Option<Language> {
+    match file.extension()?.to_str()? {
+        "js" | "mjs" | "cjs" => Some(Language::JavaScript),
+        "sh" => Some(Language::Shell),
+        "go" => Some(Language::Go),
+        _ => None,
+    }
+}
+
+async fn follow(router: &Router, call: Call, shows_output: bool) -> Result<Outcome> {
+    let mut events = router.call(call);
+    loop {
+        match events.next().await.context("the call ended without a result")? {
+            Event::Output { stream: Stream::Stdout, text } if shows_output => {
+                io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush())?;
+            }
+            Event::Output { text, .. } if shows_output => {
+                io::stderr().write_all(text.as_bytes())?
+            }
+            Event::Progress { message } => say(message),
+            Event::Done(outcome) => return Ok(*outcome),
+            Event::Failed(failure) => return Ok(failure.into()),
+            _ => {}
+        }
+    }
+}
+
+fn report(outcome: &Outcome, as_json: bool) -> Result<()> {
+    if as_json {
+        return Ok(print(serde_json::to_string_pretty(outcome)?)?);
+    }
+    let error = outcome
+        .error
+        .iter()
+        .filter(|_| !outcome.has_notice(NoticeKind::Timeout) || outcome.duration_ms.is_none());
+    for line in outcome.notices.iter().map(|notice| &notice.message).chain(error) {
+        say(format_args!("sandbridge: {line}"));
+    }
+    Ok(())
+}
+
+fn status(outcome: &Outcome) -> u8 {
+    match (u8::try_from(outcome.exit_code), outcome.signal) {
+        (Ok(code), _) => code,
+        _ if outcome.has_notice(NoticeKind::Timeout) => TIMED_OUT,
+        (_, Some(signal)) => ended_by(signal),
+        _ => COULD_NOT_RUN,
+    }
+}
+
+/// As a shell reports it.
+fn ended_by(signal: i32) -> u8 {
+    u8::try_from(signal).map_or(COULD_NOT_RUN, |signal| signal.saturating_add(128))
+}

@@ -1,0 +1,49 @@
+//! `sandbridge serve`.
+
+use std::net::SocketAddr;
+use std::rc::Rc;
+
+use anyhow::{Context, Result, ensure};
+use sandbridge_service::routes::{Bridge, Secrets};
+use tokio::net::TcpListener;
+use tokio::time::timeout;
+
+use crate::fleet::LocalFleet;
+use crate::platform::{say, server, stop_signal};
+use crate::router::Router;
+use crate::settings::{Config, variable};
+
+pub async fn serve(mut config: Config, address: SocketAddr) -> Result<()> {
+    let secrets = Secrets::read(variable);
+    ensure!(
+        secrets.has_current(),
+        "BRIDGE_SECRET is not set. Make one with `openssl rand -hex 32`"
+    );
+    // An address that is set for this user's other commands may well be our own.
+    config.shim.bridge_url = None;
+    let mut chain = config.chain();
+    chain.backends.retain(|backend| backend.abilities().local);
+    ensure!(
+        !chain.backends.is_empty(),
+        "serve runs code on this machine; choose a local --backend"
+    );
+    let listener =
+        TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+    let (stop, longest_call) =
+        (stop_signal()?, config.shared.max_timeout + config.shared.install_timeout);
+
+    Router::scope(config, chain, async |router| {
+        let fleet = Rc::new(LocalFleet::new(router.clone()));
+        let bridge = Rc::new(Bridge { fleet, store: router.store.clone(), secrets, audits: true });
+        say(format_args!("listening on http://{}", listener.local_addr()?));
+        let connections = server::serve(listener, bridge, stop).await;
+        let stop_now = stop_signal()?;
+        say("finishing the calls under way; a second signal ends them");
+        tokio::select! {
+            _ = timeout(longest_call, connections.shutdown()) => {}
+            _ = stop_now => {}
+        }
+        Ok(())
+    })
+    .await
+}

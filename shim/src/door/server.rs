@@ -1,0 +1,146 @@
+//! The connection to one of the user's MCP servers, made when it is first needed.
+
+use std::cell::RefCell;
+use std::path::Path;
+use std::process::Stdio;
+use std::rc::Rc;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rmcp::model::ProtocolVersion;
+use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
+use rmcp::{Peer, RoleClient, ServiceError};
+use tokio::process::Command;
+use tokio::sync::Mutex;
+use tokio::time::timeout;
+
+use super::config::{Entry, Transport};
+use crate::local::Machine;
+use crate::settings::{TOKEN_VARIABLE, clawql};
+
+/// Set for every server that we start, so that a Sandbridge behind any wrapper knows to refuse.
+pub const BEHIND_DOOR: &str = "SANDBRIDGE_BEHIND_MCP_CALL";
+
+type Connection = RunningService<RoleClient, ()>;
+
+pub struct Server {
+    machine: Rc<Machine>,
+    entry: Result<Entry>,
+    connection: Mutex<Option<Connection>>,
+    /// Why the last attempt to use it failed.
+    failure: RefCell<Option<String>>,
+}
+
+impl Server {
+    pub fn new(machine: Rc<Machine>, entry: Result<Entry>) -> Self {
+        let failure = RefCell::new(entry.as_ref().err().map(ToString::to_string));
+        Self { machine, entry, connection: Mutex::default(), failure }
+    }
+
+    pub fn failure(&self) -> Option<String> {
+        self.failure.borrow().clone()
+    }
+
+    /// A server that hangs or dies is dropped, and the next request connects anew.
+    pub async fn request<T>(
+        &self,
+        send: impl AsyncFnOnce(Peer<RoleClient>) -> Result<T, ServiceError>,
+    ) -> Result<T> {
+        let entry = self.entry.as_ref().map_err(|error| anyhow!("{error}"))?;
+        let exchange = async {
+            match send(self.peer(entry).await?).await {
+                Ok(value) => Ok(Ok(value)),
+                Err(ServiceError::McpError(refusal)) => Ok(Err(anyhow!("{}", refusal.message))),
+                Err(error) => bail!(error),
+            }
+        };
+        let late = |_| Err(anyhow!("it did not answer within {} s", entry.timeout.as_secs_f64()));
+        let failure = match timeout(entry.timeout, exchange).await.unwrap_or_else(late) {
+            Ok(answer) => {
+                self.failure.take();
+                return answer;
+            }
+            Err(error) => without_address(&format!("{error:#}"), entry),
+        };
+        self.failure.replace(Some(failure.clone()));
+        if let Ok(mut connection) = self.connection.try_lock() {
+            *connection = None;
+        }
+        bail!(failure)
+    }
+
+    pub async fn close(&self) {
+        if let Some(connection) = self.connection.try_lock().ok().and_then(|mut open| open.take()) {
+            let _ = connection.cancel().await;
+        }
+    }
+
+    async fn peer(&self, entry: &Entry) -> Result<Peer<RoleClient>> {
+        let mut connection = self.connection.lock().await;
+        let open = match connection.take().filter(|open| !open.is_transport_closed()) {
+            Some(open) => open,
+            None => self.connect(&entry.transport).await?,
+        };
+        Ok(connection.insert(open).peer().clone())
+    }
+
+    async fn connect(&self, transport: &Transport) -> Result<Connection> {
+        let lifecycle = ClientLifecycleMode::Auto {
+            preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+            legacy_version: None,
+        };
+        Ok(match transport {
+            Transport::Stdio { command, args, env } => {
+                let mut command = self.command(command)?;
+                command.args(args).envs(env).env(BEHIND_DOOR, "1");
+                let builder = TokioChildProcess::builder(command)
+                    .stderr(Stdio::inherit())
+                    .process_tree_cleanup(true);
+                ().serve_with_lifecycle(builder.spawn()?.0, lifecycle).await?
+            }
+            Transport::Http { url, headers } => {
+                let headers =
+                    headers.iter().map(|(name, value)| Ok((name.parse()?, value.trim().parse()?)));
+                let headers = headers.collect::<Result<_>>().context("one of its headers")?;
+                let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+                    .custom_headers(headers);
+                let transport = StreamableHttpClientTransport::with_client(
+                    sandbridge_client::http_client().build()?,
+                    config,
+                );
+                ().serve_with_lifecycle(transport, lifecycle).await?
+            }
+        })
+    }
+
+    fn command(&self, name: &str) -> Result<Command> {
+        let (machine, path) = (&self.machine, Path::new(name));
+        let is_trusted = machine.config.mcp.trust_mcp_config;
+        let program =
+            if name.contains('/') { std::path::absolute(path).ok() } else { machine.find(name) };
+        let program = program.with_context(|| format!("{name} was not found"))?;
+        ensure!(
+            is_trusted || !machine.grants.exposes(&program),
+            "sandboxed code could have written {name}"
+        );
+        let mut command = machine.command(&program);
+        // Launchers such as npx run what they find in their working directory.
+        let here = std::env::current_dir()?;
+        if is_trusted || !machine.grants.exposes(&here) {
+            command.current_dir(here);
+        }
+        for secret in [TOKEN_VARIABLE, clawql::TOKEN] {
+            command.env_remove(secret);
+        }
+        Ok(command)
+    }
+}
+
+/// An address may hold a key, and the sandbox reads these messages.
+fn without_address(message: &str, entry: &Entry) -> String {
+    let words = message.split_inclusive(char::is_whitespace);
+    let is_address =
+        |word: &&str| matches!(entry.transport, Transport::Http { .. }) && word.contains("://");
+    words.map(|word| if is_address(&word) { "(its address) " } else { word }).collect()
+}

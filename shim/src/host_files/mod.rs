@@ -1,0 +1,132 @@
+//! Files between the user's machine and a sandbox: uploads by path, and exports as links and copies.
+
+mod allowed;
+
+use std::future::pending;
+use std::io;
+use std::net::Ipv4Addr;
+use std::path::Path;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use futures::TryStreamExt;
+use http::Response;
+use http_body_util::BodyExt;
+use sandbridge_protocol::{Action, Call, Failure, Notice, NoticeKind, Outcome, Token};
+use sandbridge_service::routes::{Bridge, Secrets};
+use sandbridge_service::{Body, Calls, Emitter, Store, notices};
+use tokio::net::TcpListener;
+use tokio::sync::OnceCell;
+use tokio::task::spawn_local;
+
+use crate::fleet::LocalFleet;
+use crate::platform::{server, streamed_file, write_file};
+use crate::router::Router;
+use allowed::Allowed;
+
+pub struct HostFiles {
+    router: Router,
+    allowed: Allowed,
+    /// Where links to local sandboxes are served, once one has been asked for.
+    origin: OnceCell<String>,
+}
+
+impl HostFiles {
+    pub fn new(router: &Router) -> Result<Self> {
+        let allowed = Allowed::new(&router.machine.config.mcp.upload_dir)?;
+        Ok(Self { router: router.clone(), allowed, origin: OnceCell::new() })
+    }
+
+    /// Performs `call`, with whatever it needs from this machine or leaves on it.
+    pub async fn call(&self, mut call: Call, emitter: &Emitter) -> Result<Outcome, Failure> {
+        let mut staged = Staged { store: self.router.store.clone(), ids: Vec::new() };
+        if let Action::Upload(upload) = &mut call.action {
+            for path in std::mem::take(&mut upload.host_paths) {
+                staged.ids.push(self.stage(&path).await?);
+            }
+            upload.file_ids.extend(staged.ids.iter().map(Token::to_string));
+        }
+        let mut outcome = emitter.relay(self.router.call(call)).await?;
+        if outcome.url.as_ref().is_some_and(|url| url.starts_with('/')) {
+            let origin = self.origin.get_or_try_init(|| self.serve_links()).await;
+            let origin = origin
+                .map_err(|error| Failure::refused(format!("links cannot be served: {error}")))?;
+            Store::publish(&mut outcome, origin);
+        }
+        match self.copy_export(outcome.url.as_deref().unwrap_or_default()).await {
+            Ok(path) => outcome.path = path,
+            Err(error) => {
+                let message =
+                    format!("No copy was made on this machine ({error:#}). Use the link.");
+                outcome.notices.push(Notice::new(NoticeKind::Hint, message));
+            }
+        }
+        Ok(outcome)
+    }
+
+    async fn stage(&self, path: &str) -> Result<Token, Failure> {
+        let (store, context) = (&self.router.store, format!("{path:?} cannot be uploaded"));
+        let opened = self.allowed.open(Path::new(path));
+        let (file, size) =
+            opened.map_err(|error| Failure::refused(format!("{context}: {error:#}")))?;
+        if size > store.settings.max_file_size.0 {
+            return Err(notices::file_too_large(&store.settings).about(context));
+        }
+        store.put_file(path.rsplit('/').next().unwrap_or(path), streamed_file(file.into())).await
+    }
+
+    /// With no secrets, only the routes that need no bearer can be reached.
+    async fn serve_links(&self) -> io::Result<String> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let origin = format!("http://{}", listener.local_addr()?);
+        let (fleet, store) =
+            (Rc::new(LocalFleet::new(self.router.clone())), self.router.store.clone());
+        let bridge = Bridge { fleet, store, secrets: Secrets::default(), audits: false };
+        spawn_local(server::serve(listener, Rc::new(bridge), pending::<()>()));
+        Ok(origin)
+    }
+
+    /// The copy lasts as long as the shim. `None` if `url` is not an export's.
+    async fn copy_export(&self, url: &str) -> Result<Option<String>> {
+        let Some((key, name)) = Store::download_of(url) else { return Ok(None) };
+        let store = &self.router.store;
+        let body = if let Some(blob) = store.blobs.get(&key).await? {
+            blob.body
+        } else {
+            let response =
+                Response::from(self.router.remote.connection.client()?.download(url).await?);
+            Body::streamed(
+                response
+                    .into_body()
+                    .into_data_stream()
+                    .map_err(|error| io::Error::other(error.without_url())),
+            )
+        };
+        let directory = self.router.machine.root.join(key);
+        // A bridge chose the name.
+        let path = directory.join(Path::new(&name).file_name().context("the export has no name")?);
+        std::fs::create_dir_all(&directory)?;
+        write_file(&directory, body.at_most(store.settings.max_file_size.0))
+            .await?
+            .persist(&path)?;
+        Ok(Some(path.display().to_string()))
+    }
+}
+
+/// Files that are stored only for the length of one call.
+struct Staged {
+    store: Store,
+    ids: Vec<Token>,
+}
+
+impl Drop for Staged {
+    fn drop(&mut self) {
+        for id in self.ids.drain(..) {
+            let store = self.store.clone();
+            // There is no runtime while the shim exits, and then all goes anyway.
+            if tokio::runtime::Handle::try_current().is_ok() {
+                spawn_local(async move { store.delete_file(id).await });
+            }
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! A control group for one sandbox, where the user may make one.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use sandbridge_protocol::guest::Limits;
+
+const ROOT: &str = "/sys/fs/cgroup";
+
+/// A directory in which groups can be made.
+struct Parent {
+    /// Empty in version 2, where one group has both.
+    controller: &'static str,
+    path: PathBuf,
+}
+
+static PARENTS: LazyLock<Vec<Parent>> = LazyLock::new(|| parents().unwrap_or_default());
+
+fn parents() -> Option<Vec<Parent>> {
+    let memberships = fs::read_to_string("/proc/self/cgroup").ok()?;
+    let own = |controller: &'static str| {
+        let mut lines =
+            memberships.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
+        let (_, group) =
+            lines.find(|(names, _)| names.split(',').any(|name| name == controller))?;
+        Some(Parent {
+            controller,
+            path: Path::new(ROOT).join(controller).join(group.trim_start_matches('/')),
+        })
+    };
+    if let (Some(memory), Some(pids)) = (own("memory"), own("pids")) {
+        return Some(vec![memory, pids]);
+    }
+    // In version 2 a group with processes cannot limit its children, so ours go beside it.
+    let mut parent = own("")?;
+    parent.path.pop();
+    File::options().write(true).open(parent.path.join("cgroup.procs")).ok()?;
+    Some(vec![parent])
+}
+
+#[derive(Default)]
+pub struct Cgroup {
+    groups: Vec<(&'static str, PathBuf)>,
+    /// A process joins by writing 0 to each.
+    doors: Vec<File>,
+}
+
+impl Cgroup {
+    pub fn create(name: &str, limits: &Limits) -> Option<Self> {
+        let mut cgroup = Self::default();
+        PARENTS.iter().try_for_each(|parent| cgroup.add(parent, name, limits)).ok()?;
+        (!cgroup.groups.is_empty()).then_some(cgroup)
+    }
+
+    fn add(&mut self, parent: &Parent, name: &str, limits: &Limits) -> io::Result<()> {
+        let group = parent.path.join(name);
+        fs::create_dir(&group)?;
+        self.groups.push((parent.controller, group.clone()));
+        let set = |file, limit: u64| fs::write(group.join(file), limit.to_string());
+        // A kernel that does not account for swap has no file for it.
+        match parent.controller {
+            "memory" => set("memory.limit_in_bytes", limits.memory)
+                .map(|()| _ = set("memory.memsw.limit_in_bytes", limits.memory))?,
+            "" => set("memory.max", limits.memory).map(|()| _ = set("memory.swap.max", 0))?,
+            _ => {}
+        }
+        if parent.controller != "memory" {
+            set("pids.max", limits.hard_processes())?;
+        }
+        // Moving one thread is far quicker than moving a process, and a new process has only one.
+        let door = if parent.controller.is_empty() { "cgroup.procs" } else { "tasks" };
+        self.doors.push(File::options().write(true).open(group.join(door))?);
+        Ok(())
+    }
+
+    /// Each group, and where the guest expects to read it.
+    pub fn views(&self) -> Vec<(PathBuf, PathBuf)> {
+        self.groups
+            .iter()
+            .map(|(controller, group)| (group.clone(), Path::new(ROOT).join(controller)))
+            .collect()
+    }
+
+    pub fn take_doors(&mut self) -> Vec<File> {
+        std::mem::take(&mut self.doors)
+    }
+
+    /// A group stays busy until the kernel has finished with its last process.
+    pub async fn remove(mut self) {
+        for _ in 0..200 {
+            self.groups.retain(|(_, group)| fs::remove_dir(group).is_err());
+            if self.groups.is_empty() {
+                return;
+            }
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    }
+}
+
+impl Drop for Cgroup {
+    fn drop(&mut self) {
+        for (_, group) in &self.groups {
+            let _ = fs::remove_dir(group);
+        }
+    }
+}
+
+/// Removes the groups of the killed shim called `owner`.
+pub fn sweep(owner: &str) {
+    let groups = PARENTS.iter().flat_map(|parent| fs::read_dir(&parent.path)).flatten().flatten();
+    for group in
+        groups.filter(|group| group.file_name().to_string_lossy().starts_with(&format!("{owner}-")))
+    {
+        let _ = fs::remove_dir(group.path());
+    }
+}

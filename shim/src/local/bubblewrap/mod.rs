@@ -1,0 +1,145 @@
+//! bubblewrap: new namespaces around an empty root, a system-call filter and a control group.
+
+mod cgroup;
+mod policy;
+mod seccomp;
+
+use std::fs;
+use std::io::{self, Write};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use futures::FutureExt;
+use rustix::io::{FdFlags, fcntl_setfd};
+use sandbridge_protocol::Language;
+use sandbridge_protocol::guest::{Setup, WORKSPACE};
+use sandbridge_service::Emitter;
+use tokio::process::Command;
+
+use super::machine::User;
+use super::place::{check_mount_points, short_name};
+use super::{Launch, Launcher, Machine, Place};
+use cgroup::Cgroup;
+pub use cgroup::sweep;
+use policy::{Policy, System, TOOLS};
+
+pub struct Bubblewrap {
+    machine: Rc<Machine>,
+    program: PathBuf,
+    system: System,
+    filter: Vec<u8>,
+}
+
+impl Bubblewrap {
+    pub fn new(machine: Rc<Machine>) -> Result<Self> {
+        let program =
+            machine.find("bwrap").context("bwrap not found. Install the bubblewrap package")?;
+        check_mount_points(&machine.grants)?;
+        let etc = machine.root.join("etc");
+        write_etc(&etc, machine.user)?;
+        let system = System::survey(&etc, machine.grants.network);
+        Ok(Self { machine, program, system, filter: seccomp::filter()? })
+    }
+}
+
+#[async_trait(?Send)]
+impl Launcher for Bubblewrap {
+    async fn launch(
+        &self,
+        place: &Place,
+        _: Option<Language>,
+        setup: &mut Setup,
+        _: &Emitter,
+    ) -> Result<Launch> {
+        let (machine, user) = (&self.machine, self.machine.user);
+        let toolchain = machine.toolchain().await?;
+        toolchain.describe(setup, Path::new(TOOLS), "/usr/local/bin:/usr/bin:/bin");
+        if let Some(within) =
+            toolchain.python.as_ref().and_then(|python| python.strip_prefix(&place.workspace).ok())
+        {
+            setup.python = Some(Path::new(WORKSPACE).join(within).display().to_string());
+        }
+        let (filter, mut writer) = io::pipe()?;
+        writer.write_all(&self.filter)?;
+        let mut policy = Policy {
+            system: &self.system,
+            toolchain,
+            grants: &machine.grants,
+            guest: std::env::current_exe()?,
+            workspace: place.workspace_for(user)?,
+            state: place.directory("state", user)?,
+            shm: place.fresh_directory("state/shm", user)?,
+            tmp: place.fresh_directory("tmp", user)?,
+            cgroup: Vec::new(),
+            filter: filter.as_raw_fd(),
+            drop_to: User::current().is_root().then_some(user),
+            max_processes: None,
+        };
+        let mut cgroup =
+            Cgroup::create(&format!("{}-{}", machine.owner, short_name()), &setup.limits);
+        setup.in_cgroup = cgroup.is_some();
+        match &cgroup {
+            Some(cgroup) => policy.cgroup = cgroup.views(),
+            // The guest polls for the limit itself; this stops a fork bomb between two looks.
+            None => {
+                policy.max_processes =
+                    counts_by_namespace().then(|| setup.limits.hard_processes() * 4)
+            }
+        }
+        let mut command = machine.command(&self.program);
+        command.env_clear().args(policy.arguments().0);
+        inherit(
+            &mut command,
+            filter.into(),
+            cgroup.as_mut().map(Cgroup::take_doors).unwrap_or_default(),
+        );
+        let cleanup = cgroup.map(|cgroup| cgroup.remove().boxed_local());
+        Ok(Launch { command, advice, force: None, cleanup })
+    }
+}
+
+/// Has the command keep `filter` open, and join a control group through `doors`.
+#[expect(unsafe_code, reason = "both must happen between fork and exec")]
+fn inherit(command: &mut Command, filter: OwnedFd, doors: Vec<fs::File>) {
+    let prepare = move || {
+        fcntl_setfd(&filter, FdFlags::empty())?;
+        doors.iter().try_for_each(|mut door| door.write_all(b"0"))
+    };
+    // SAFETY: the closure makes only system calls.
+    unsafe { command.pre_exec(prepare) };
+}
+
+/// Before Linux 5.14, and for root, a process limit counts all of the user's processes.
+fn counts_by_namespace() -> bool {
+    let release = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
+    let version: Vec<u32> =
+        release.split('.').map_while(|number| number.parse().ok()).take(2).collect();
+    version[..] >= [5, 14][..] && !User::current().is_root()
+}
+
+/// The host's own copies of these would name its users and its neighbours.
+fn write_etc(directory: &Path, User { uid, gid }: User) -> io::Result<()> {
+    fs::create_dir_all(directory)?;
+    fs::write(directory.join("passwd"), format!("sandbox:x:{uid}:{gid}::{WORKSPACE}:/bin/sh\n"))?;
+    fs::write(directory.join("group"), format!("sandbox:x:{gid}:\n"))?;
+    fs::write(directory.join("hosts"), "127.0.0.1 localhost sandbox\n::1 localhost\n")
+}
+
+fn advice(complaint: &str) -> Option<&'static str> {
+    let has = |words: &[&str]| words.iter().any(|word| complaint.contains(word));
+    if has(&["uid map", "RTM_NEWADDR"]) {
+        Some(
+            "AppArmor restricts user namespaces here, as on Ubuntu 24.04. As root, install apparmor-profiles and \
+             run `apparmor_parser -r /usr/share/apparmor/extra-profiles/bwrap-userns-restrict`",
+        )
+    } else if has(&["namespace", "mount proc"]) {
+        Some(
+            "This system forbids new namespaces, as containers and WSL 1 do. Allow them, or choose another backend",
+        )
+    } else {
+        None
+    }
+}

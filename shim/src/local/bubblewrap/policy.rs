@@ -1,0 +1,164 @@
+//! What a bubblewrap sandbox can see, as bubblewrap's arguments.
+
+use std::fs;
+use std::os::fd::RawFd;
+use std::path::{Path, PathBuf};
+
+use sandbridge_protocol::guest::{STATE, WORKSPACE};
+
+use crate::local::Arguments;
+use crate::local::machine::User;
+use crate::local::place::is_reserved;
+use crate::local::toolchain::Toolchain;
+use crate::settings::Grants;
+
+pub const TOOLS: &str = "/sandbridge/bin";
+const GUEST: &str = "/sandbridge/guest";
+
+const PROGRAMS: [&str; 8] = [
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib64",
+    "/nix/store",
+    "/home/linuxbrew/.linuxbrew",
+    "/etc/alternatives",
+];
+/// What interpreters and common libraries read, none of it private.
+const CONFIGURATION: [&str; 9] = [
+    "/etc/ld.so.cache",
+    "/etc/localtime",
+    "/etc/fonts",
+    "/etc/matplotlibrc",
+    "/etc/ssl/certs",
+    "/etc/ssl/cert.pem",
+    "/etc/pki/tls/certs",
+    "/etc/pki/ca-trust",
+    "/etc/ca-certificates/extracted",
+];
+const NETWORK: [&str; 3] = ["/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf"];
+
+/// The parts of the operating system that every sandbox gets.
+pub struct System {
+    /// Each as its source and where it appears.
+    readable: Vec<(PathBuf, PathBuf)>,
+    /// Each as its target and the link.
+    links: Vec<(PathBuf, PathBuf)>,
+}
+
+impl System {
+    /// `etc` holds our own stand-ins for files of `/etc`.
+    pub fn survey(etc: &Path, network: bool) -> Self {
+        let mut system = Self { readable: Vec::new(), links: Vec::new() };
+        let wanted =
+            PROGRAMS.iter().chain(&CONFIGURATION).chain(NETWORK.iter().filter(|_| network));
+        for path in wanted.map(PathBuf::from).filter(|path| path.exists()) {
+            match fs::read_link(&path) {
+                Ok(target) if !path.starts_with("/etc") => system.links.push((target, path)),
+                _ => system.readable.push((path.clone(), path)),
+            }
+        }
+        let ours = ["passwd", "group"].into_iter().chain((!network).then_some("hosts"));
+        system.readable.extend(ours.map(|name| (etc.join(name), Path::new("/etc").join(name))));
+        system
+    }
+}
+
+pub struct Policy<'a> {
+    pub system: &'a System,
+    pub toolchain: &'a Toolchain,
+    pub grants: &'a Grants,
+    pub guest: PathBuf,
+    pub workspace: &'a Path,
+    pub state: PathBuf,
+    pub tmp: PathBuf,
+    pub shm: PathBuf,
+    /// Each as its source and where it appears.
+    pub cgroup: Vec<(PathBuf, PathBuf)>,
+    pub filter: RawFd,
+    /// Whom the guest becomes, when root starts it.
+    pub drop_to: Option<User>,
+    pub max_processes: Option<u64>,
+}
+
+impl Policy<'_> {
+    pub fn arguments(&self) -> Arguments {
+        let mut arguments = Arguments::default();
+        self.isolate(&mut arguments);
+        self.mount(&mut arguments);
+        arguments.set("--chdir", "/").add("--").add(GUEST).add("--stdio");
+        if let Some(user) = self.drop_to {
+            arguments.set("--user", user.to_string());
+        }
+        if let Some(limit) = self.max_processes {
+            arguments.set("--max-processes", limit.to_string());
+        }
+        arguments
+    }
+
+    fn isolate(&self, arguments: &mut Arguments) {
+        // As process 1 the guest cannot be killed from inside, and its end is everyone's.
+        arguments.extend(["--unshare-pid", "--as-pid-1", "--die-with-parent"]);
+        arguments
+            .extend(["--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"])
+            .set("--hostname", "sandbox");
+        if !self.grants.network {
+            arguments.add("--unshare-net");
+        }
+        // A user namespace made by root would leave the code root on the host's files.
+        match self.drop_to {
+            Some(_) => arguments
+                .set("--cap-drop", "ALL")
+                .set("--cap-add", "CAP_SETUID")
+                .set("--cap-add", "CAP_SETGID"),
+            None => arguments.add("--unshare-user"),
+        };
+        arguments.set("--seccomp", self.filter.to_string());
+    }
+
+    fn mount(&self, arguments: &mut Arguments) {
+        arguments
+            .set("--proc", "/proc")
+            .set("--ro-bind", "/proc/sys")
+            .add("/proc/sys")
+            .set("--dev", "/dev");
+        let mut put =
+            |flag, source: &Path, path: &Path| _ = arguments.set(flag, source).extend([path]);
+        put("--ro-bind", &self.guest, GUEST.as_ref());
+        put("--ro-bind", &self.toolchain.tools, TOOLS.as_ref());
+        put("--bind", self.workspace, WORKSPACE.as_ref());
+        put("--bind", &self.state, STATE.as_ref());
+        // On disk, where the limit counts them; a tmpfs would be memory that nothing counts.
+        put("--bind", &self.tmp, "/tmp".as_ref());
+        put("--bind", &self.shm, "/dev/shm".as_ref());
+        // ES imports ignore NODE_PATH, but do find a node_modules above the workspace.
+        put("--symlink", &Path::new(STATE).join("node_modules"), "/node_modules".as_ref());
+        for (source, path) in self.system.readable.iter().chain(&self.cgroup) {
+            put("--ro-bind", source, path);
+        }
+        for (target, link) in &self.system.links {
+            put("--symlink", target, link);
+        }
+
+        // The user's workspace is at its own path too, which its virtual environment names.
+        let given: Vec<_> =
+            self.grants.directories().filter(|mount| !is_reserved(&mount.path)).collect();
+        let system = self.system.readable.iter().chain(&self.system.links).map(|(_, path)| path);
+        let mut shown: Vec<_> = system.chain(given.iter().map(|mount| &mount.path)).collect();
+        let tools = self.toolchain.readable.iter().map(|path| ("--ro-bind", path, path));
+        let aliases = self.toolchain.aliases.iter().map(|(link, real)| ("--symlink", real, link));
+        for (flag, source, path) in tools.chain(aliases) {
+            if !is_reserved(path) && !shown.iter().any(|outer| path.starts_with(outer)) {
+                put(flag, source, path);
+                shown.push(path);
+            }
+        }
+        let (writable, read_only): (Vec<_>, Vec<_>) =
+            given.iter().partition(|mount| mount.writable);
+        for mount in read_only.into_iter().chain(writable) {
+            put(if mount.writable { "--bind" } else { "--ro-bind" }, &mount.path, &mount.path);
+        }
+        arguments.set("--remount-ro", "/dev").set("--remount-ro", "/");
+    }
+}

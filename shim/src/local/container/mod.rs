@@ -1,0 +1,121 @@
+//! Docker and Podman: a locked-down container whose entry point is the guest.
+
+mod engine;
+mod policy;
+
+use std::fs;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use anyhow::{Context, Result, ensure};
+use async_trait::async_trait;
+use sandbridge_protocol::guest::Setup;
+use sandbridge_protocol::{Backend, Language, Mode, Run};
+use sandbridge_service::Emitter;
+use sandbridge_service::settings::name;
+use tokio::sync::OnceCell;
+
+use super::place::{check_mount_points, short_name};
+use super::{Launch, Launcher, Machine, Place};
+use engine::{Engine, Stage};
+use policy::Policy;
+
+pub struct Containers {
+    machine: Rc<Machine>,
+    engine: Engine,
+    static_guest: OnceCell<PathBuf>,
+}
+
+impl Containers {
+    pub fn new(backend: Backend, machine: Rc<Machine>) -> Result<Self> {
+        let engine = Engine::find(backend, &machine)?;
+        ensure!(
+            machine.grants.python.is_none(),
+            "a container has its image's Python, so it cannot honour {}",
+            name("python")
+        );
+        check_mount_points(&machine.grants)?;
+        Ok(Self { machine, engine, static_guest: OnceCell::new() })
+    }
+
+    /// The user's image if they named one, or else this stage of ours.
+    async fn own_image(&self, stage: Stage, progress: &Emitter) -> Result<String> {
+        match &self.machine.config.shim.image {
+            Some(image) => self.engine.pull(image, progress).await,
+            None => self.engine.build(stage, progress).await,
+        }
+    }
+
+    /// A guest for images that are not ours.
+    async fn find_static_guest(&self, progress: &Emitter) -> Result<PathBuf> {
+        if let Some(given) = &self.machine.config.shim.guest_binary {
+            return given
+                .canonicalize()
+                .with_context(|| format!("{}: {}", name("guest_binary"), given.display()));
+        }
+        let copy = self.machine.root.join("sandbridge-guest");
+        self.engine.copy_guest(&self.own_image(Stage::Guest, progress).await?, &copy).await?;
+        Ok(copy)
+    }
+}
+
+#[async_trait(?Send)]
+impl Launcher for Containers {
+    fn image_for(&self, run: &Run) -> Option<Language> {
+        (self.machine.config.clawql.is_some() && run.mode == Mode::Exec).then_some(run.language)
+    }
+
+    async fn launch(
+        &self,
+        place: &Place,
+        language: Option<Language>,
+        setup: &mut Setup,
+        progress: &Emitter,
+    ) -> Result<Launch> {
+        let (machine, config, user) = (&self.machine, &self.machine.config, self.machine.user);
+        let image = match config.clawql.as_ref().zip(language) {
+            Some((clawql, language)) => self.engine.pull(clawql.image(language), progress).await?,
+            None => self.own_image(Stage::Whole, progress).await?,
+        };
+        let guest = if language.is_some() || config.shim.guest_binary.is_some() {
+            Some(
+                self.static_guest
+                    .get_or_try_init(|| self.find_static_guest(progress))
+                    .await?
+                    .as_path(),
+            )
+        } else {
+            None
+        };
+        let variant = language.map_or("all", Language::name);
+        let tmp = place.fresh_directory(&format!("tmp-{variant}"), user)?;
+        // The engine would make these mount points as root, and then we could not remove them.
+        for within in
+            machine.grants.mounts.iter().filter_map(|mount| mount.path.strip_prefix("/tmp").ok())
+        {
+            fs::create_dir_all(tmp.join(within))?;
+        }
+        let name = format!("{}-{}", machine.owner, short_name());
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let policy = Policy {
+            name: &name,
+            owner: &machine.owner,
+            image: &image,
+            guest,
+            dialect: self.engine.dialect().await?,
+            user,
+            grants: &machine.grants,
+            clawql: config.clawql.as_ref(),
+            limits: setup.limits,
+            cpus: config.shim.max_cpus.map_or(if cores > 1 { 2.0 } else { 1.0 }, |cpus| cpus.0),
+            workspace: place.workspace_for(user)?,
+            state: &place.directory(&format!("state-{variant}"), user)?,
+            tmp: &tmp,
+        };
+        setup.in_cgroup = true;
+        let (mut command, mut force) = (self.engine.command(), self.engine.command());
+        command.args(policy.arguments().0);
+        force.args(["rm", "--force", &name]);
+        Ok(Launch { force: Some(force), ..command.into() })
+    }
+}

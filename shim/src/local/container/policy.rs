@@ -1,0 +1,118 @@
+//! What a container may do, as the arguments of `run`.
+
+use std::path::Path;
+
+use sandbridge_protocol::guest::{Limits, STATE, WORKSPACE};
+
+use super::engine::{Dialect, IMAGE_GUEST};
+use crate::local::Arguments;
+use crate::local::machine::User;
+use crate::settings::{Clawql, Grants};
+
+const MOUNTED_GUEST: &str = "/sandbridge/guest";
+
+pub struct Policy<'a> {
+    pub name: &'a str,
+    pub owner: &'a str,
+    pub image: &'a str,
+    /// For an image that has none.
+    pub guest: Option<&'a Path>,
+    pub dialect: Dialect,
+    pub user: User,
+    pub grants: &'a Grants,
+    pub clawql: Option<&'a Clawql>,
+    pub limits: Limits,
+    pub cpus: f64,
+    pub workspace: &'a Path,
+    pub state: &'a Path,
+    pub tmp: &'a Path,
+}
+
+impl Policy<'_> {
+    pub fn arguments(&self) -> Arguments {
+        let mut arguments = Arguments::default();
+        // The guest leaves when its stdin closes, so the container goes even if the shim is killed.
+        arguments.extend(["run", "--interactive", "--rm"]).set("--name", self.name);
+        arguments
+            .set("--label", format!("sandbridge.owner={}", self.owner))
+            .set("--log-driver", "none");
+        self.confine(&mut arguments);
+        self.mount(&mut arguments);
+        arguments.extend(self.clawql.into_iter().flat_map(Clawql::run_flags));
+        arguments
+            .set("--entrypoint", if self.guest.is_some() { MOUNTED_GUEST } else { IMAGE_GUEST });
+        arguments.extend(["--", self.image, "--stdio"]);
+        arguments
+    }
+
+    fn confine(&self, arguments: &mut Arguments) {
+        let network = self.clawql.and_then(Clawql::network);
+        if let Some(network) = network.or((!self.grants.network).then_some("none")) {
+            arguments.set("--network", network);
+        }
+        arguments
+            .add("--read-only")
+            .set("--cap-drop", "ALL")
+            .set("--security-opt", "no-new-privileges");
+        // The alternative under SELinux is to relabel the user's own directories.
+        arguments.set("--security-opt", "label=disable");
+        let Dialect { is_podman, is_rootless } = self.dialect;
+        match (is_podman, is_rootless) {
+            (true, true) => {
+                arguments.set("--userns", "keep-id").set("--user", self.user.to_string())
+            }
+            // There, root in the container is the user on the host.
+            (false, true) => arguments.set("--user", "0:0"),
+            (_, false) => arguments.set("--user", self.user.to_string()),
+        };
+        if is_podman {
+            arguments.extend(["--read-only-tmpfs=false", "--http-proxy=false"]);
+        }
+        let memory = self.limits.memory.to_string();
+        arguments
+            .set("--memory", &memory)
+            .set("--memory-swap", &memory)
+            .set("--cpus", self.cpus.to_string());
+        arguments.set("--pids-limit", self.limits.hard_processes().to_string());
+    }
+
+    fn mount(&self, arguments: &mut Arguments) {
+        let ours = [(self.workspace, WORKSPACE), (self.state, STATE), (self.tmp, "/tmp")];
+        let ours = ours.map(|(source, target)| bind(source, target.as_ref(), true));
+        let guest = self.guest.map(|guest| bind(guest, MOUNTED_GUEST.as_ref(), false));
+        let given =
+            self.grants.mounts.iter().map(|mount| bind(&mount.path, &mount.path, mount.writable));
+        for mount in ours.into_iter().chain(guest).chain(given) {
+            arguments.set("--mount", mount);
+        }
+    }
+}
+
+/// `--mount` takes a line of CSV.
+fn bind(source: &Path, target: &Path, writable: bool) -> String {
+    let field =
+        |key, path: &Path| format!("\"{key}={}\"", path.display().to_string().replace('"', "\"\""));
+    let mode = if writable { "" } else { ",readonly" };
+    format!("type=bind,{},{}{mode}", field("source", source), field("target", target))
+}
+
+#[test]
+fn rootless_podman_keeps_the_users_identity_and_paths_stay_paths() {
+    let mount = crate::settings::Mount { path: "/data/a\",source=/".into(), writable: false };
+    let policy = Policy {
+        name: "sandbridge-1-2",
+        owner: "sandbridge-1",
+        image: "--privileged",
+        guest: Some("/private/sandbridge-guest".as_ref()),
+        dialect: Dialect { is_podman: true, is_rootless: true },
+        user: User { uid: 1000, gid: 100 },
+        grants: &Grants { mounts: vec![mount], ..Grants::default() },
+        clawql: None,
+        limits: Limits { memory: 1 << 30, processes: 256, ..Limits::default() },
+        cpus: 1.5,
+        workspace: "/private/2/workspace".as_ref(),
+        state: "/private/2/state".as_ref(),
+        tmp: "/private/2/tmp".as_ref(),
+    };
+    insta::assert_snapshot!(policy.arguments().listing());
+}

@@ -1,0 +1,31 @@
+//! No isolation at all: the guest is an ordinary child process.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use sandbridge_protocol::Language;
+use sandbridge_protocol::guest::Setup;
+use sandbridge_service::Emitter;
+
+use super::{Launch, Launcher, Machine, Place};
+
+pub struct Host(pub Rc<Machine>);
+
+#[async_trait(?Send)]
+impl Launcher for Host {
+    async fn launch(
+        &self,
+        place: &Place,
+        _: Option<Language>,
+        setup: &mut Setup,
+        _: &Emitter,
+    ) -> Result<Launch> {
+        let toolchain = self.0.toolchain().await?;
+        place.use_in_place(setup)?;
+        toolchain.describe(setup, &toolchain.tools, &self.0.path.to_string_lossy());
+        let mut command = self.0.command(&std::env::current_exe()?);
+        command.arg("--stdio").env_clear();
+        Ok(command.into())
+    }
+}

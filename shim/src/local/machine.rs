@@ -1,0 +1,133 @@
+//! What all local backends share: the user's grants, and the programs on the host that can be trusted.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use tokio::process::Command;
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::toolchain::{HostRegistries, Toolchain};
+use crate::private_dir::PrivateDir;
+use crate::settings::{Config, Grants};
+
+/// How long a program on the host may take to answer a question.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+pub struct Machine {
+    pub config: Config,
+    pub grants: Grants,
+    /// The shim's private directory.
+    pub root: PathBuf,
+    /// Names this shim on containers and control groups.
+    pub owner: String,
+    /// `PATH`, without the directories that code can write to.
+    pub(super) path: OsString,
+    /// Whom confined code runs as.
+    pub(super) user: User,
+    pub(super) registries: HostRegistries,
+    /// Cancelled as the shim exits, which then waits for `tasks`.
+    pub(super) closing: CancellationToken,
+    pub(super) tasks: TaskTracker,
+    empty: PathBuf,
+    toolchain: OnceCell<Toolchain>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct User {
+    pub uid: u32,
+    pub gid: u32,
+}
+
+impl Machine {
+    pub fn new(config: Config, private: &PrivateDir) -> Result<Self> {
+        let grants = Grants::resolve(&config, private.path())?;
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let trusted = std::env::split_paths(&path)
+            .filter(|entry| entry.is_absolute() && !grants.exposes(entry));
+        Ok(Self {
+            path: std::env::join_paths(trusted)?,
+            user: User::for_code(&grants),
+            config,
+            grants,
+            root: private.path().to_owned(),
+            owner: private.name().to_owned(),
+            registries: HostRegistries::default(),
+            closing: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+            empty: private.directory("empty")?,
+            toolchain: OnceCell::new(),
+        })
+    }
+
+    /// Looks `program` up as a shell would, passing over any that code could have planted.
+    pub fn find(&self, program: impl AsRef<Path>) -> Option<PathBuf> {
+        let is_program = |path: &Path| {
+            path.metadata()
+                .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+        };
+        let mut candidates =
+            std::env::split_paths(&self.path).map(|directory| directory.join(&program));
+        candidates.find(|path| is_program(path) && !self.grants.exposes(path))
+    }
+
+    /// A command on the host. It starts in an empty directory, where no project's files can steer it.
+    pub fn command(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.empty).env("PATH", &self.path).env("GOTOOLCHAIN", "local");
+        command.stdin(Stdio::null()).kill_on_drop(true);
+        command
+    }
+
+    /// What a program on the host prints, or an error with what it complained of.
+    pub(super) async fn ask(&self, program: &Path, arguments: &[&str]) -> Result<String> {
+        let output =
+            tokio::time::timeout(PATIENCE, self.command(program).args(arguments).output()).await;
+        let output = output.with_context(|| format!("{} did not answer", program.display()))??;
+        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
+        Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    }
+
+    pub(super) async fn toolchain(&self) -> Result<&Toolchain> {
+        self.toolchain.get_or_try_init(|| Toolchain::find(self)).await
+    }
+}
+
+impl User {
+    const NOBODY: Self = Self { uid: 65534, gid: 65534 };
+
+    pub fn current() -> Self {
+        Self { uid: rustix::process::geteuid().as_raw(), gid: rustix::process::getegid().as_raw() }
+    }
+
+    pub fn is_root(self) -> bool {
+        self.uid == 0
+    }
+
+    /// Root lends code the least identity that can use the directories it was given.
+    fn for_code(grants: &Grants) -> Self {
+        let current = Self::current();
+        if !current.is_root() {
+            return current;
+        }
+        let needed_owner = grants.directories().find_map(|mount| {
+            let directory = mount.path.metadata().ok()?;
+            let is_public = directory.mode() & 0o005 == 0o005;
+            (mount.writable || !is_public)
+                .then(|| Self { uid: directory.uid(), gid: directory.gid() })
+        });
+        needed_owner.unwrap_or(Self::NOBODY)
+    }
+}
+
+impl fmt::Display for User {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}:{}", self.uid, self.gid)
+    }
+}

@@ -1,0 +1,108 @@
+//! Sandboxes on this machine. A backend here is a [`Launcher`]: a way to start a confined guest.
+
+#[cfg(target_os = "linux")]
+mod bubblewrap;
+mod container;
+mod host;
+mod link;
+mod machine;
+mod place;
+mod pool;
+mod sandbox;
+mod seatbelt;
+mod spares;
+mod toolchain;
+
+use std::ffi::{OsStr, OsString};
+use std::rc::Rc;
+
+use anyhow::{Result, bail};
+use async_trait::async_trait;
+use futures::future::LocalBoxFuture;
+use sandbridge_protocol::guest::Setup;
+use sandbridge_protocol::{Backend, Language, Run};
+use sandbridge_service::Emitter;
+use tokio::process::Command;
+
+pub use machine::Machine;
+use place::Place;
+pub use pool::Pool;
+
+#[async_trait(?Send)]
+trait Launcher {
+    fn image_for(&self, _run: &Run) -> Option<Language> {
+        None
+    }
+
+    /// Readies one guest in `place`, and fills in what only this backend knows of `setup`.
+    async fn launch(
+        &self,
+        place: &Place,
+        image: Option<Language>,
+        setup: &mut Setup,
+        progress: &Emitter,
+    ) -> Result<Launch>;
+}
+
+/// A command that becomes a guest, speaking on its stdin and stdout.
+struct Launch {
+    command: Command,
+    /// The fix for what the command said as it failed, if one is known.
+    advice: fn(&str) -> Option<&'static str>,
+    /// Runs if the guest has to be killed, where killing the command is not enough.
+    force: Option<Command>,
+    /// Runs once the command has ended.
+    cleanup: Option<LocalBoxFuture<'static, ()>>,
+}
+
+impl From<Command> for Launch {
+    fn from(command: Command) -> Self {
+        Self { command, advice: |_| None, force: None, cleanup: None }
+    }
+}
+
+fn launcher(backend: Backend, machine: &Rc<Machine>) -> Result<Rc<dyn Launcher>> {
+    let machine = Rc::clone(machine);
+    Ok(match backend {
+        Backend::Host => Rc::new(host::Host(machine)),
+        Backend::Docker | Backend::Podman => Rc::new(container::Containers::new(backend, machine)?),
+        Backend::Seatbelt if cfg!(target_os = "macos") => Rc::new(seatbelt::Seatbelt(machine)),
+        Backend::Seatbelt => bail!("Seatbelt requires macOS (darwin)"),
+        #[cfg(target_os = "linux")]
+        Backend::Bubblewrap => Rc::new(bubblewrap::Bubblewrap::new(machine)?),
+        _ => bail!("{backend} requires Linux"),
+    })
+}
+
+/// Removes what the killed shim called `owner` left outside its directory.
+pub fn sweep(owner: &str) {
+    #[cfg(target_os = "linux")]
+    bubblewrap::sweep(owner);
+    #[cfg(not(target_os = "linux"))]
+    let _ = owner;
+}
+
+/// A launcher's arguments. Building them starts nothing, so they can be tested on any system.
+#[derive(Default)]
+struct Arguments(Vec<OsString>);
+
+impl Arguments {
+    fn add(&mut self, flag: &str) -> &mut Self {
+        self.extend([flag])
+    }
+
+    fn set(&mut self, flag: &str, value: impl AsRef<OsStr>) -> &mut Self {
+        self.add(flag).extend([value])
+    }
+
+    fn extend(&mut self, words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> &mut Self {
+        self.0.extend(words.into_iter().map(|word| word.as_ref().to_owned()));
+        self
+    }
+
+    /// One flag to a line.
+    #[cfg(test)]
+    fn listing(&self) -> String {
+        self.0.join(OsStr::new(" ")).display().to_string().replace(" -", "\n-")
+    }
+}

@@ -1,0 +1,138 @@
+//! The directories of one sandbox.
+
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, lchown, symlink};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use sandbridge_guest::tree;
+use sandbridge_protocol::Token;
+use sandbridge_protocol::guest::{STATE, Setup, WORKSPACE};
+use sandbridge_service::settings::name;
+use tokio::runtime::Handle;
+use tokio_util::task::TaskTracker;
+
+use super::Machine;
+use super::machine::User;
+use crate::settings::{Grants, user_directory};
+
+/// The version of the data directory's layout.
+const FORMAT: &str = "1";
+
+/// Dropping it deletes `root`, and so the workspace unless that is elsewhere.
+pub struct Place {
+    /// Code can write inside the directories here, but cannot replace them.
+    pub root: PathBuf,
+    pub workspace: PathBuf,
+    workspace_is_users: bool,
+    tasks: TaskTracker,
+}
+
+impl Place {
+    pub fn create(machine: &Machine, is_persistent: bool) -> Result<Self> {
+        let root = machine.root.join(short_name());
+        let workspace = match &machine.grants.workspace {
+            Some(users) => users.clone(),
+            None if is_persistent => persistent_workspace(machine)?,
+            None => root.join("workspace"),
+        };
+        fs::create_dir(&root).with_context(|| root.display().to_string())?;
+        fs::create_dir_all(&workspace).with_context(|| workspace.display().to_string())?;
+        let workspace_is_users = machine.grants.workspace.is_some();
+        Ok(Self { root, workspace, workspace_is_users, tasks: machine.tasks.clone() })
+    }
+
+    /// A directory for `user`, which keeps what an earlier guest put there.
+    pub fn directory(&self, name: &str, user: User) -> io::Result<PathBuf> {
+        let path = self.root.join(name);
+        fs::create_dir_all(&path)?;
+        hand_over(&path, user)?;
+        Ok(path)
+    }
+
+    /// An empty one. Mount points are made only in these, where no link can have been left.
+    pub fn fresh_directory(&self, name: &str, user: User) -> io::Result<PathBuf> {
+        tree::remove(&self.root.join(name))?;
+        self.directory(name, user)
+    }
+
+    pub fn workspace_for(&self, user: User) -> io::Result<&Path> {
+        if !self.workspace_is_users {
+            hand_over(&self.workspace, user)?;
+        }
+        Ok(&self.workspace)
+    }
+
+    /// For a backend with no filesystem of its own: the guest uses these directories where they are.
+    pub fn use_in_place(&self, setup: &mut Setup) -> io::Result<()> {
+        setup.workspace = self.workspace.display().to_string();
+        setup.state = self.directory("state", User::current())?.display().to_string();
+        // ES imports ignore NODE_PATH, but do find a node_modules above the workspace.
+        let modules = self.root.join("node_modules");
+        if modules.is_symlink() { Ok(()) } else { symlink("state/node_modules", modules) }
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        // Without a runtime the shim is exiting, and removes everything.
+        if let Ok(runtime) = Handle::try_current() {
+            let root = std::mem::take(&mut self.root);
+            self.tasks.spawn_blocking_on(move || tree::remove(&root), &runtime);
+        }
+    }
+}
+
+/// Short, because sockets are made beneath it and their paths have little room.
+pub fn short_name() -> String {
+    Token::random().to_string().split_off(26)
+}
+
+/// Whether a sandbox with a filesystem of its own needs `path` for itself.
+pub fn is_reserved(path: &Path) -> bool {
+    let ours = [WORKSPACE, STATE, "/sandbridge", "/node_modules", "/proc", "/dev"];
+    path == "/tmp" || ours.iter().any(|ours| path.starts_with(ours))
+}
+
+pub fn check_mount_points(grants: &Grants) -> Result<()> {
+    match grants.mounts.iter().find(|mount| is_reserved(&mount.path)) {
+        Some(mount) => bail!(
+            "{}: the sandbox needs the path {} for itself",
+            name("mount"),
+            mount.path.display()
+        ),
+        None => Ok(()),
+    }
+}
+
+fn hand_over(path: &Path, user: User) -> io::Result<()> {
+    if user == User::current() { Ok(()) } else { lchown(path, Some(user.uid), Some(user.gid)) }
+}
+
+fn persistent_workspace(machine: &Machine) -> Result<PathBuf> {
+    let usual = || user_directory("XDG_DATA_HOME", ".local/share", "Library/Application Support");
+    let data = machine.config.shim.data_dir.clone().or_else(usual);
+    let data =
+        data.with_context(|| format!("there is no home directory; set {}", name("data_dir")))?;
+    let directory = std::path::absolute(data)?.join("persistent");
+    let (shown, version) = (directory.display(), directory.join("format"));
+    ensure!(
+        !machine.grants.exposes(&directory),
+        "{shown} is in a writable mount; move it with {}",
+        name("data_dir")
+    );
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&directory)
+        .with_context(|| shown.to_string())?;
+    match fs::read_to_string(&version).unwrap_or_default().trim() {
+        "" => fs::write(version, FORMAT).with_context(|| shown.to_string())?,
+        format => ensure!(
+            format == FORMAT,
+            "{shown} has format {format:?}, from a newer Sandbridge. Upgrade to open it"
+        ),
+    }
+    Ok(directory.canonicalize()?.join("workspace"))
+}

@@ -1,0 +1,78 @@
+//! One local sandbox, as its session sees it.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use async_trait::async_trait;
+use sandbridge_protocol::guest::{Registries, Registry, Setup};
+use sandbridge_protocol::{Backend, Failure, Language, Run};
+use sandbridge_service::Caller;
+use sandbridge_service::platform::{Link, Sandbox};
+
+use super::link::ChildLink;
+use super::{Launcher, Machine, Place};
+use crate::settings::variable;
+
+pub struct LocalSandbox {
+    pub backend: Backend,
+    pub(super) launcher: Rc<dyn Launcher>,
+    pub machine: Rc<Machine>,
+    pub place: Rc<Place>,
+    /// Only the first guest is believed, since no code has run before it.
+    pub image_registries: OnceCell<Registries>,
+}
+
+#[async_trait(?Send)]
+impl Sandbox for LocalSandbox {
+    fn backend(&self) -> Backend {
+        self.backend
+    }
+
+    fn image_for(&self, run: &Run) -> Option<Language> {
+        self.launcher.image_for(run)
+    }
+
+    async fn start(
+        &self,
+        image: Option<Language>,
+        setup: &mut Setup,
+        caller: &Caller,
+    ) -> Result<Rc<dyn Link>, Failure> {
+        let grants = &self.machine.grants;
+        setup.workspace_is_users = grants.workspace.is_some();
+        for name in ["GOSUMDB", "GONOSUMDB"] {
+            if let Some(value) = variable(name) {
+                setup.env.entry(name.to_owned()).or_insert(value);
+            }
+        }
+        setup.env.extend(grants.env.clone());
+        let starting = async {
+            let launch = self.launcher.launch(&self.place, image, setup, &caller.events).await?;
+            ChildLink::start(&self.machine, Rc::clone(&self.place), launch).await
+        };
+        Ok(Rc::new(starting.await.map_err(|error| unavailable(&error))?))
+    }
+
+    async fn prepare(&self, language: Language, caller: &Caller) {
+        if language == Language::Go
+            && !self.backend.abilities().uses_image
+            && let Ok(toolchain) = self.machine.toolchain().await
+            && let Some(cache) = &toolchain.go_cache
+        {
+            cache.fill(&self.machine, &caller.events).await;
+        }
+    }
+
+    async fn record_registries(&self, registries: Registries) {
+        let _ = self.image_registries.set(registries);
+    }
+
+    async fn default_registry(&self, registry: Registry) -> Option<String> {
+        let hosts = self.machine.registries.address(&self.machine, registry).await;
+        hosts.or_else(|| self.image_registries.get()?.get(registry))
+    }
+}
+
+pub fn unavailable(error: &anyhow::Error) -> Failure {
+    Failure::unavailable(format!("{error:#}"))
+}

@@ -1,0 +1,72 @@
+//! Sandboxes started before anyone has asked for them. Each is used once.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use sandbridge_protocol::Backend;
+use sandbridge_protocol::guest::Expected;
+use sandbridge_service::Session;
+use tokio::task::spawn_local;
+
+const LIFE: Duration = Duration::from_mins(2);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Session,
+    Ephemeral(Expected),
+}
+
+struct Spare {
+    backend: Backend,
+    purpose: Purpose,
+    session: Rc<Session>,
+}
+
+/// Oldest first. Dropping one ends its guest.
+#[derive(Default)]
+pub struct Spares(RefCell<Vec<Spare>>);
+
+impl Spares {
+    pub fn take(&self, backend: Backend, purpose: Purpose) -> Option<Rc<Session>> {
+        let mut spares = self.0.borrow_mut();
+        spares.retain(|spare| !spare.session.has_started() || spare.session.is_alive());
+        let index =
+            spares.iter().position(|spare| (spare.backend, spare.purpose) == (backend, purpose))?;
+        Some(spares.remove(index).session)
+    }
+
+    /// Whether one more of this kind is wanted. A caller that alternates keeps one of each.
+    pub fn make_room(&self, backend: Backend, purpose: Purpose, limit: usize) -> bool {
+        let mut spares = self.0.borrow_mut();
+        let ephemeral = spares.iter().filter(|spare| spare.purpose != Purpose::Session);
+        if ephemeral.count() < limit {
+            return true;
+        }
+        if spares.iter().any(|spare| (spare.backend, spare.purpose) == (backend, purpose)) {
+            return false;
+        }
+        let oldest = spares.iter().position(|spare| spare.purpose != Purpose::Session);
+        oldest.map(|index| spares.remove(index)).is_some()
+    }
+
+    pub fn add(
+        self: &Rc<Self>,
+        backend: Backend,
+        purpose: Purpose,
+        session: Rc<Session>,
+        next: Expected,
+    ) {
+        self.0.borrow_mut().push(Spare { backend, purpose, session: Rc::clone(&session) });
+        let spares = Rc::clone(self);
+        spawn_local(async move {
+            let is_ready = session.warm(next, purpose == Purpose::Session).await.is_ok();
+            let ours = Rc::downgrade(&session);
+            drop(session);
+            if is_ready {
+                tokio::time::sleep(LIFE).await;
+            }
+            spares.0.borrow_mut().retain(|spare| Rc::as_ptr(&spare.session) != ours.as_ptr());
+        });
+    }
+}

@@ -1,0 +1,150 @@
+//! Finds the user's interpreters, and the least that a native sandbox must see to run them.
+
+mod go_cache;
+mod python;
+mod registries;
+
+use std::fs;
+use std::io::Read;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use sandbridge_protocol::guest::Setup;
+
+use super::Machine;
+use crate::settings::home;
+use go_cache::GoCache;
+pub use registries::HostRegistries;
+
+#[derive(Default)]
+pub struct Toolchain {
+    /// Holds links to the chosen programs, so that none hides another on `PATH`.
+    pub tools: PathBuf,
+    pub python: Option<PathBuf>,
+    /// Files and directories to show read-only.
+    pub readable: Vec<PathBuf>,
+    /// Links on the way to an interpreter, each with where it finally leads.
+    pub aliases: Vec<(PathBuf, PathBuf)>,
+    pub go_cache: Option<GoCache>,
+}
+
+impl Toolchain {
+    pub async fn find(machine: &Machine) -> Result<Self> {
+        let mut toolchain = Self { tools: machine.root.join("tools"), ..Self::default() };
+        fs::create_dir_all(&toolchain.tools)?;
+        let (python, node, go) = tokio::join!(
+            python::choose(machine),
+            locate(machine, "node", &["-p", "process.execPath"], ""),
+            locate(machine, "go", &["env", "GOROOT"], "bin/go"),
+        );
+        if let Some(python) = python {
+            toolchain.add_python(python)?;
+        }
+        if let Some(node) = node {
+            toolchain.add_node(machine, &node);
+        }
+        if let Some(go) = go {
+            toolchain.add_go(machine, &go);
+        }
+        if let Some(uv) = machine
+            .find("uv")
+            .and_then(|uv| uv.canonicalize().ok())
+            .filter(|uv| !is_proxy(uv, "uv"))
+        {
+            toolchain.link("uv", &uv);
+            toolchain.readable.push(uv);
+        }
+        toolchain.readable.retain(|path| path.exists() && !machine.grants.exposes(path));
+        toolchain.readable.sort();
+        toolchain.readable.dedup_by(|inner, outer| inner.starts_with(outer));
+        Ok(toolchain)
+    }
+
+    /// `tools` is where the sandbox sees the links, and `system` is the rest of its `PATH`.
+    pub fn describe(&self, setup: &mut Setup, tools: &Path, system: &str) {
+        let real = self.python.as_deref().and_then(|python| python.canonicalize().ok());
+        // Scripts of the packages that this Python already has.
+        let scripts = real.as_deref().and_then(Path::parent).filter(|bin| !bin.starts_with("/usr"));
+        let scripts = scripts.map(|bin| format!("{}:", bin.display())).unwrap_or_default();
+        setup.path = Some(format!("{}:{scripts}{system}", tools.display()));
+        setup.python = self.python.as_ref().map(|python| python.display().to_string());
+        setup.go_cache = self.go_cache.as_ref().map(|cache| cache.directory.display().to_string());
+    }
+
+    fn add_node(&mut self, machine: &Machine, node: &Path) {
+        self.link("node", node);
+        self.show_installation(node);
+        for name in ["npm", "npx"] {
+            let candidates = [Some(node.with_file_name(name)), machine.find(name)];
+            let mut scripts = candidates.into_iter().filter_map(|path| path?.canonicalize().ok());
+            if let Some(script) =
+                scripts.find(|script| script.ends_with(format!("bin/{name}-cli.js")))
+            {
+                self.link(name, &script);
+                self.readable.extend(prefix(&script).map(Path::to_owned));
+            }
+        }
+    }
+
+    fn add_go(&mut self, machine: &Machine, go: &Path) {
+        self.link("go", go);
+        self.link("gofmt", &go.with_file_name("gofmt"));
+        if let Some(root) = go.ancestors().find(|root| root.join("src/runtime").is_dir()) {
+            self.readable.push(root.to_owned());
+            self.go_cache =
+                GoCache::open(go, root).filter(|cache| !machine.grants.exposes(&cache.directory));
+            self.readable.extend(self.go_cache.iter().map(|cache| cache.directory.clone()));
+        } else {
+            self.show_installation(go);
+        }
+    }
+
+    /// Only the parts that hold programs: beside them are files such as `.condarc` and `etc/npmrc`.
+    fn show_installation(&mut self, program: &Path) {
+        self.readable.push(program.to_owned());
+        let Some(prefix) = prefix(program) else { return };
+        let is_personal =
+            home().is_some_and(|home| home.starts_with(prefix) || prefix == home.join(".local"));
+        let parts: &[_] = if is_personal {
+            &["lib"]
+        } else {
+            &["bin", "include", "lib", "lib64", "share", "ssl"]
+        };
+        self.readable
+            .extend(parts.iter().map(|part| prefix.join(part)).filter(|part| !part.is_symlink()));
+    }
+
+    fn link(&self, name: &str, program: &Path) {
+        // It exists already if an earlier search failed further on.
+        let _ = symlink(program, self.tools.join(name));
+    }
+}
+
+/// The directory above a program's `bin`.
+fn prefix(program: &Path) -> Option<&Path> {
+    program.ancestors().nth(2)
+}
+
+/// The real file behind `name`. A version manager's stand-in is asked `question`, and `rest` is
+/// joined to its answer.
+async fn locate(machine: &Machine, name: &str, question: &[&str], rest: &str) -> Option<PathBuf> {
+    let found = machine.find(name)?;
+    let real = found.canonicalize().ok()?;
+    if !is_proxy(&real, name) {
+        return Some(real);
+    }
+    let mut answer = PathBuf::from(machine.ask(&found, question).await.ok()?);
+    answer.extend(Path::new(rest));
+    answer.canonicalize().ok().filter(|real| !machine.grants.exposes(real))
+}
+
+/// Whether `real` only passes its work on, as pyenv's scripts, mise's links and Apple's stubs do.
+fn is_proxy(real: &Path, name: &str) -> bool {
+    let mut start = [0; 2];
+    let is_script = fs::File::open(real).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == *b"#!";
+    let has_its_name =
+        real.file_name().is_some_and(|file| file.as_encoded_bytes().starts_with(name.as_bytes()));
+    is_script || !has_its_name || cfg!(target_os = "macos") && real.starts_with("/usr/bin")
+}

@@ -1,0 +1,85 @@
+//! Stored files, kept on disk for as long as the shim lives.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::TryStreamExt;
+use sandbridge_service::Body;
+use sandbridge_service::platform::{Blob, Blobs, Label, Runtime};
+use tempfile::{NamedTempFile, TempPath};
+use tokio::fs::File;
+use tokio::io::AsyncWriteExt;
+use tokio::task::spawn_local;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Tokio, streamed_file};
+
+pub struct DiskBlobs {
+    directory: PathBuf,
+    entries: Rc<RefCell<HashMap<String, Entry>>>,
+}
+
+/// Dropping it deletes the file.
+struct Entry {
+    label: Label,
+    path: TempPath,
+    _expiry: Option<AbortOnDropHandle<()>>,
+}
+
+impl DiskBlobs {
+    pub fn new(directory: PathBuf) -> Self {
+        Self { directory, entries: Rc::default() }
+    }
+
+    pub fn open(&self, key: &str) -> io::Result<Option<(Label, File)>> {
+        let open =
+            |entry: &Entry| Ok((entry.label.clone(), std::fs::File::open(&entry.path)?.into()));
+        self.entries.borrow().get(key).map(open).transpose()
+    }
+
+    fn expire(&self, key: &str, at: u64) -> AbortOnDropHandle<()> {
+        let (entries, key) = (Rc::clone(&self.entries), key.to_owned());
+        AbortOnDropHandle::new(spawn_local(async move {
+            tokio::time::sleep(Duration::from_millis(at.saturating_sub(Tokio.now()))).await;
+            entries.borrow_mut().remove(&key);
+        }))
+    }
+}
+
+#[async_trait(?Send)]
+impl Blobs for DiskBlobs {
+    async fn put(&self, key: &str, label: &Label, body: Body) -> io::Result<()> {
+        let path = write_file(&self.directory, body).await?;
+        let expiry = label.expires_at.map(|at| self.expire(key, at));
+        self.entries
+            .borrow_mut()
+            .insert(key.to_owned(), Entry { label: label.clone(), path, _expiry: expiry });
+        Ok(())
+    }
+
+    async fn get(&self, key: &str) -> io::Result<Option<Blob>> {
+        let Some((label, file)) = self.open(key)? else { return Ok(None) };
+        Ok(Some(Blob { label, size: file.metadata().await?.len(), body: streamed_file(file) }))
+    }
+
+    async fn delete(&self, key: &str) -> io::Result<()> {
+        self.entries.borrow_mut().remove(key);
+        Ok(())
+    }
+}
+
+/// Writes all of `body` to a new file in `directory`, or leaves nothing.
+pub async fn write_file(directory: &Path, mut body: Body) -> io::Result<TempPath> {
+    let (file, path) = NamedTempFile::new_in(directory)?.into_parts();
+    let mut file = File::from(file);
+    while let Some(chunk) = body.try_next().await? {
+        file.write_all(&chunk).await?;
+    }
+    file.flush().await?;
+    Ok(path)
+}

@@ -1,0 +1,50 @@
+//! The service's bodies as hyper's, and back.
+
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt};
+use http_body_util::BodyExt;
+use hyper::body::{Frame, Incoming, SizeHint};
+use sandbridge_protocol::describe_error;
+use sandbridge_service::Body;
+use tokio_util::io::ReaderStream;
+
+const CHUNK: usize = 256 << 10;
+
+pub fn incoming(body: Incoming) -> Body {
+    Body::streamed(
+        body.into_data_stream().map_err(|error| io::Error::other(describe_error(&error))),
+    )
+}
+
+pub fn streamed_file(file: tokio::fs::File) -> Body {
+    Body::streamed(ReaderStream::with_capacity(file, CHUNK))
+}
+
+pub struct Outgoing(pub Body);
+
+impl hyper::body::Body for Outgoing {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        self.0.poll_next_unpin(context).map_ok(Frame::data)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.size_hint().exact() == Some(0)
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        match &self.0 {
+            Body::Whole(bytes) => SizeHint::with_exact(bytes.len() as u64),
+            Body::Streamed(_) => SizeHint::new(),
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! What the user has given the code of their own machine.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use sandbridge_service::settings::name;
+
+use super::{Config, Mount, home};
+
+/// Every path is absolute, and every directory has its links resolved.
+#[derive(Clone, Debug, Default)]
+pub struct Grants {
+    pub workspace: Option<PathBuf>,
+    /// Outer ones first.
+    pub mounts: Vec<Mount>,
+    pub env: BTreeMap<String, String>,
+    pub python: Option<PathBuf>,
+    pub network: bool,
+}
+
+impl Grants {
+    /// `private` is the shim's own directory, which holds every sandbox.
+    pub fn resolve(config: &Config, private: &Path) -> Result<Self> {
+        let shim = &config.shim;
+        let workspace =
+            shim.workspace.as_deref().map(|path| directory(path, "workspace")).transpose()?;
+        if let (true, Some(project), Some(home)) = (shim.project, &workspace, home()) {
+            ensure!(
+                !home.starts_with(project),
+                "--project would give the code your whole home directory. Start it in a project, or name one with --workspace"
+            );
+        }
+        let mounts = shim
+            .mount
+            .iter()
+            .map(|mount| Ok(Mount { path: directory(&mount.path, "mount")?, ..*mount }));
+        let mut mounts = mounts.collect::<Result<Vec<_>>>()?;
+        mounts.sort_by(|one, other| one.path.cmp(&other.path));
+        mounts.dedup();
+        let env = shim.env.iter().map(|wanted| passed_variable(wanted)).collect::<Result<_>>()?;
+        let python = shim.python.as_deref().map(python).transpose()?;
+        let grants = Self { workspace, mounts, env, python, network: config.shared.allow_network };
+        grants.check_nesting(private)?;
+        Ok(grants)
+    }
+
+    /// The workspace and the mounts.
+    pub fn directories(&self) -> impl Iterator<Item = Mount> {
+        let workspace =
+            self.workspace.iter().map(|path| Mount { path: path.clone(), writable: true });
+        workspace.chain(self.mounts.iter().cloned())
+    }
+
+    /// Whether code could change what `path` leads to, at any step of the way.
+    pub fn exposes(&self, path: &Path) -> bool {
+        let writable: Vec<_> = self.directories().filter(|mount| mount.writable).collect();
+        let is_inside = |step: PathBuf| writable.iter().any(|mount| step.starts_with(&mount.path));
+        !writable.is_empty()
+            && path.ancestors().filter_map(|step| step.canonicalize().ok()).any(is_inside)
+    }
+
+    /// Code could swap a directory inside a writable one for a link, and so choose what is mounted next.
+    fn check_nesting(&self, private: &Path) -> Result<()> {
+        for (index, outer) in self.directories().enumerate() {
+            let shown = outer.path.display();
+            ensure!(
+                !private.starts_with(&outer.path),
+                "{shown} holds the sandboxes' own directory. Give a narrower one, or point TMPDIR elsewhere"
+            );
+            let mut others = self.directories().enumerate().filter(|(other, _)| *other != index);
+            if let Some((_, inner)) =
+                others.find(|(_, inner)| outer.writable && inner.path.starts_with(&outer.path))
+            {
+                bail!(
+                    "{} is inside {shown}, which is writable. Give only one of them",
+                    inner.path.display()
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+fn directory(path: &Path, setting: &str) -> Result<PathBuf> {
+    let context = || format!("{}: {}", name(setting), path.display());
+    let real = path.canonicalize().with_context(context)?;
+    ensure!(real.is_dir(), "{} is not a directory", context());
+    ensure!(real.to_str().is_some(), "{} is not named in UTF-8", context());
+    Ok(real)
+}
+
+/// Its last link is kept, since that is what makes it a virtual environment's.
+fn python(path: &Path) -> Result<PathBuf> {
+    let context = || format!("{}: {}", name("python"), path.display());
+    let path = std::path::absolute(path).with_context(context)?;
+    let (true, Some(directory), Some(file)) = (path.is_file(), path.parent(), path.file_name())
+    else {
+        bail!("{} is not a file. Give a path such as .venv/bin/python", context());
+    };
+    Ok(directory.canonicalize().with_context(context)?.join(file))
+}
+
+fn passed_variable(wanted: &str) -> Result<(String, String)> {
+    ensure!(!wanted.contains('='), "{} takes a variable's name, without its value", name("env"));
+    let value = std::env::var(wanted).with_context(|| format!("{}: {wanted}", name("env")))?;
+    Ok((wanted.to_owned(), value))
+}

@@ -1,0 +1,175 @@
+//! The shim's settings. A flag wins over its variable, that over `--project`, and that over ClawQL's.
+
+pub mod clawql;
+mod grants;
+#[cfg(test)]
+mod manual;
+mod values;
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use sandbridge_protocol::Backend;
+use sandbridge_service::mcp::Tool;
+use sandbridge_service::settings::Declaration;
+use sandbridge_service::{Settings, declare_settings};
+
+pub use clawql::Clawql;
+pub use grants::Grants;
+pub use values::{Choice, Cpus, Mount, SeatbeltProfile};
+
+pub const TOKEN_VARIABLE: &str = "SANDBRIDGE_TOKEN";
+
+declare_settings! {
+    /// Where code runs, and what it is given there.
+    ShimSettings {
+        /// `auto`, `bridge`, `seatbelt`, `bubblewrap`, `docker`, `podman` or `host`; or several, to
+        /// try in order. The default is `bridge` if there is a URL, and otherwise `auto`.
+        backend: Vec<Choice>, "NAME" = "";
+        /// The bridge's address.
+        bridge_url: Option<String>, "URL" = "";
+        /// A file that holds the bridge's secret, read for each call. Without it, the secret is
+        /// `SANDBRIDGE_TOKEN`.
+        token_file: Option<PathBuf>, "FILE" = "";
+        /// Accept a plain-HTTP bridge that is not on this machine.
+        allow_http: bool, "" = "false";
+        /// Work on the current directory, with its `.venv`, the network and no idle timeout.
+        project: bool, "" = "false";
+        /// Use this directory as the workspace of every sandbox. It is never emptied.
+        workspace: Option<PathBuf>, "DIR" = "";
+        /// Show a directory at its own path, read-only unless it ends in `:rw`.
+        mount: Vec<Mount>, "DIR[:rw]" = "";
+        /// Pass this variable of yours to the code.
+        env: Vec<String>, "NAME" = "";
+        /// The Python for native backends, such as a virtual environment's.
+        python: Option<PathBuf>, "PATH" = "";
+        /// Where the persistent workspace is kept. The default is `sandbridge` in your data directory.
+        data_dir: Option<PathBuf>, "DIR" = "";
+        /// Processor cores for one container. The default is 2, or 1 on a machine with one.
+        max_cpus: Option<Cpus>, "CORES" = "";
+        /// The image for Docker and Podman. The default is built on first use.
+        image: Option<String>, "IMAGE" = "";
+        /// A build argument for the default image.
+        image_build_arg: Vec<String>, "NAME=VALUE" = "";
+        /// A static Linux `sandbridge-guest`, for images that have none.
+        guest_binary: Option<PathBuf>, "FILE" = "";
+        /// `strict`, or `clawql`, which allows everything but the network.
+        seatbelt_profile: SeatbeltProfile, "NAME" = "strict";
+    }
+}
+
+declare_settings! {
+    /// What `sandbridge mcp` offers.
+    McpSettings {
+        /// Offer only these tools.
+        tools: Vec<Tool>, "TOOL" = "";
+        /// A directory or file that `upload_files` may read. The default is the working directory,
+        /// unless that is your home or the root.
+        upload_dir: Vec<PathBuf>, "PATH" = "";
+        /// An `.mcp.json` whose servers Python cells may call.
+        mcp_config: Option<PathBuf>, "FILE" = "";
+        /// Allow only these of its servers or tools.
+        mcp_allow: Vec<String>, "SERVER[:TOOL]" = "";
+        /// Use that file even though sandboxed code could write to it.
+        trust_mcp_config: bool, "" = "false";
+    }
+}
+
+/// Every setting, read and checked.
+#[derive(Clone)]
+pub struct Config {
+    pub shared: Rc<Settings>,
+    pub shim: ShimSettings,
+    pub mcp: McpSettings,
+    /// Present once any of ClawQL's variables is set.
+    pub clawql: Option<Clawql>,
+}
+
+/// The backends to try, in order.
+#[derive(Clone)]
+pub struct Chain {
+    pub backends: Vec<Backend>,
+    /// Whether the user left the choice to us, so that moving on is no fallback.
+    pub is_auto: bool,
+}
+
+impl Config {
+    pub fn read(flags: impl Fn(&Declaration) -> Vec<String>) -> Result<Self, String> {
+        let clawql = Clawql::read(variable);
+        let layered = |setting: &Declaration, preset: Option<&str>| {
+            let inherited = clawql.as_ref().and_then(|clawql| clawql.setting(setting.field));
+            let text = variable(&setting.variable()).or(preset.map(str::to_owned)).or(inherited);
+            let flags = flags(setting);
+            if flags.is_empty() { setting.split(&text.unwrap_or_default()) } else { flags }
+        };
+        let is_project = ShimSettings::read(|setting| layered(setting, None))?.project;
+        let given = |setting: &Declaration| {
+            layered(setting, project_preset(setting.field).filter(|_| is_project))
+        };
+        let mut shared = Settings::read(given)?;
+        shared.spares.get_or_insert(2);
+        shared.max_sandboxes.get_or_insert(256);
+        let (shim, mcp) = (ShimSettings::read(given)?, McpSettings::read(given)?);
+        Ok(Self { shared: Rc::new(shared), shim, mcp, clawql })
+    }
+
+    /// For a command that makes no second call.
+    #[must_use]
+    pub fn without_spares(mut self) -> Self {
+        Rc::make_mut(&mut self.shared).spares = Some(0);
+        self
+    }
+
+    pub fn chain(&self) -> Chain {
+        use Backend::{Bridge, Bubblewrap, Docker, Podman, Seatbelt};
+        let choices = match (&self.shim.backend[..], &self.clawql) {
+            ([], Some(clawql)) => vec![clawql.backend()],
+            ([], None) if self.shim.bridge_url.is_some() => vec![Choice::Only(Bridge)],
+            ([], None) => vec![Choice::Auto],
+            (choices, _) => choices.to_vec(),
+        };
+        let auto: &[Backend] = match (cfg!(target_os = "macos"), &self.clawql) {
+            (true, None) => &[Seatbelt, Docker, Podman, Bridge],
+            (false, None) => &[Bubblewrap, Docker, Podman, Bridge],
+            (true, Some(_)) => &[Seatbelt, Docker, Bridge],
+            (false, Some(_)) => &[Docker, Bridge, Bubblewrap],
+        };
+        let backends = choices.iter().flat_map(|choice| match choice {
+            Choice::Auto => auto,
+            Choice::Only(backend) => std::slice::from_ref(backend),
+        });
+        Chain { backends: backends.copied().collect(), is_auto: choices == [Choice::Auto] }
+    }
+}
+
+fn project_preset(field: &str) -> Option<&'static str> {
+    match field {
+        "workspace" => Some("."),
+        "allow_network" => Some("true"),
+        "idle_timeout" => Some("0"),
+        _ => None,
+    }
+}
+
+/// A variable's trimmed text. A blank one counts as unset.
+pub fn variable(name: &str) -> Option<String> {
+    let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
+    (!value.is_empty()).then_some(value)
+}
+
+/// The user's home directory, with links resolved.
+pub fn home() -> Option<PathBuf> {
+    std::env::home_dir()?.canonicalize().ok()
+}
+
+/// Our directory under one of the user's base directories.
+pub fn user_directory(xdg_variable: &str, on_linux: &str, on_macos: &str) -> Option<PathBuf> {
+    let usual = || Some(home()?.join(if cfg!(target_os = "macos") { on_macos } else { on_linux }));
+    let chosen = variable(xdg_variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(chosen.or_else(usual)?.join("sandbridge"))
+}
+
+/// Reads a file that the user wrote, without its byte order mark.
+pub fn read_text(file: impl std::io::Read) -> std::io::Result<String> {
+    Ok(std::io::read_to_string(file)?.trim_start_matches('\u{feff}').to_owned())
+}
