@@ -1,1 +1,52 @@
+//! Sandbridge on Cloudflare Workers. This crate is internal.
+//!
+//! The fetch handler serves the service's routes. It gives each call to its [`sandbox`]'s Durable
+//! Object, which drives one [`container`]. One more Durable Object keeps the [`ledger`].
 
+mod blobs;
+mod container;
+mod fleet;
+mod js;
+mod ledger;
+mod objects;
+mod platform;
+mod record;
+mod sandbox;
+
+use std::rc::Rc;
+
+use futures::{FutureExt, StreamExt};
+use sandbridge_protocol::Failure;
+use sandbridge_service::Body;
+use sandbridge_service::routes::{Bridge, Secrets, reply};
+use worker::{Context, Env, Result, event, web_sys};
+
+use fleet::ObjectFleet;
+use platform::{Workers, variable};
+
+#[event(fetch)]
+async fn fetch(request: web_sys::Request, env: Env, context: Context) -> Result<web_sys::Response> {
+    let store = match platform::store(&env, Workers::new(move |task| context.wait_until(task))) {
+        Ok(store) => store,
+        Err(failure) => return Ok(js::to_response(reply::failure(&failure))?),
+    };
+    let fleet = Rc::new(ObjectFleet { env: env.clone(), runtime: Rc::clone(&store.runtime) });
+    let secrets = Secrets::read(|name| variable(&env, name));
+    let bridge = Rc::new(Bridge { fleet, store, secrets, audits: true });
+
+    // The runtime abandons a request without dropping anything, and a call is cancelled by being dropped.
+    let hung_up = js::aborted(&request.signal()).shared();
+    let response = match js::from_request(&request) {
+        Ok(request) => tokio::select! {
+            response = bridge.handle(request) => response,
+            () = hung_up.clone() => reply::failure(&Failure::unknown("the caller hung up")),
+        },
+        Err(error) => {
+            reply::failure(&Failure::invalid(format!("the request is malformed: {error}")))
+        }
+    };
+    Ok(js::to_response(response.map(|body| match body {
+        Body::Streamed(chunks) => Body::streamed(chunks.take_until(hung_up)),
+        whole @ Body::Whole(_) => whole,
+    }))?)
+}

@@ -97,6 +97,7 @@ impl Builder {
 pub fn http_client() -> reqwest::ClientBuilder {
     // This fails only if the program has chosen a provider of its own, which serves as well.
     #[cfg(not(target_os = "macos"))]
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds without CMake")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     reqwest::Client::builder()
         .redirect(Policy::none())

@@ -140,6 +140,11 @@ impl Session {
         self.guest(start, &Caller::new(Emitter::channel().0, false)).await.map(drop)
     }
 
+    /// Connects to a guest that an earlier session of this sandbox left running.
+    pub async fn rejoin(&self) -> Result<(), Failure> {
+        self.guest(Start::FOR_FILES, &Caller::new(Emitter::channel().0, false)).await.map(drop)
+    }
+
     /// Destroys the sandbox, after saving what background jobs have written since the last call.
     pub async fn end(&self) {
         self.ended.set(true);

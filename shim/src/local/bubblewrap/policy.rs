@@ -1,5 +1,6 @@
 //! What a bubblewrap sandbox can see, as bubblewrap's arguments.
 
+use std::collections::HashSet;
 use std::fs;
 use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
@@ -123,8 +124,14 @@ impl Policy<'_> {
             .set("--ro-bind", "/proc/sys")
             .add("/proc/sys")
             .set("--dev", "/dev");
-        let mut put =
-            |flag, source: &Path, path: &Path| _ = arguments.set(flag, source).extend([path]);
+        let mut parents = HashSet::from([PathBuf::from("/")]);
+        let mut put = |flag, source: &Path, path: &Path| {
+            // Left to bubblewrap, a parent would be closed to all but whoever started it.
+            if let Some(parent) = path.parent().filter(|parent| parents.insert(parent.into())) {
+                arguments.set("--dir", parent);
+            }
+            arguments.set(flag, source).extend([path]);
+        };
         put("--ro-bind", &self.guest, GUEST.as_ref());
         put("--ro-bind", &self.toolchain.tools, TOOLS.as_ref());
         put("--bind", self.workspace, WORKSPACE.as_ref());

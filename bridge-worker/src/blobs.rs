@@ -1,0 +1,123 @@
+//! Stored files, in R2.
+
+use std::io;
+
+use async_trait::async_trait;
+use bytes::BytesMut;
+use futures::TryStreamExt;
+use sandbridge_service::Body;
+use sandbridge_service::platform::{Blob, Blobs, Label};
+use worker::{Bucket, Env, MultipartUpload, ResponseBody};
+
+use crate::js;
+use crate::ledger::Entry;
+
+/// R2 takes no stream of unknown length, so a file goes in parts of the least size that it allows.
+const PART: usize = 5 << 20;
+/// The custom metadata that holds a [`Label`] as JSON.
+const LABEL: &str = "label";
+
+pub struct R2Blobs {
+    pub env: Env,
+}
+
+pub fn bucket(env: &Env) -> worker::Result<Bucket> {
+    env.bucket("FILES")
+}
+
+#[async_trait(?Send)]
+impl Blobs for R2Blobs {
+    async fn put(&self, key: &str, label: &Label, body: Body) -> io::Result<()> {
+        // First, so that no crash can leave a file that nothing will delete.
+        if let Some(at) = label.expires_at {
+            Entry::DeleteBlob { key: key.to_owned(), at }
+                .send::<()>(&self.env)
+                .await
+                .map_err(io::Error::other)?;
+        }
+        let bucket = bucket(&self.env).map_err(js::error)?;
+        let metadata = [(LABEL.to_owned(), serde_json::to_string(label)?)];
+        let mut parts = Parts { body, held: BytesMut::new() };
+        let first = parts.next().await?;
+        if first.len() < PART {
+            return bucket
+                .put(key, first)
+                .custom_metadata(metadata)
+                .execute()
+                .await
+                .map(drop)
+                .map_err(js::error);
+        }
+        let upload = bucket
+            .create_multipart_upload(key)
+            .custom_metadata(metadata)
+            .execute()
+            .await
+            .map_err(js::error)?;
+        match parts.upload(&upload, first).await {
+            Ok(uploaded) => upload.complete(uploaded).await.map(drop).map_err(js::error),
+            Err(error) => {
+                let _ = upload.abort().await;
+                Err(error)
+            }
+        }
+    }
+
+    async fn get(&self, key: &str) -> io::Result<Option<Blob>> {
+        let object =
+            bucket(&self.env).map_err(js::error)?.get(key).execute().await.map_err(js::error)?;
+        let Some(object) = object else { return Ok(None) };
+        let metadata = object.custom_metadata().map_err(js::error)?;
+        let label = serde_json::from_str(metadata.get(LABEL).map_or("", String::as_str))?;
+        let body = match object
+            .body()
+            .map(worker::ObjectBody::response_body)
+            .transpose()
+            .map_err(js::error)?
+        {
+            Some(ResponseBody::Stream(stream)) => js::from_stream(Some(stream)),
+            _ => Body::empty(),
+        };
+        Ok(Some(Blob { label, size: object.size(), body: body.exactly(object.size()) }))
+    }
+
+    async fn delete(&self, key: &str) -> io::Result<()> {
+        bucket(&self.env).map_err(js::error)?.delete(key).await.map_err(js::error)
+    }
+}
+
+struct Parts {
+    body: Body,
+    held: BytesMut,
+}
+
+impl Parts {
+    /// Only the last is short, and after it comes an empty one.
+    async fn next(&mut self) -> io::Result<Vec<u8>> {
+        while self.held.len() < PART {
+            let Some(chunk) = self.body.try_next().await? else {
+                self.body = Body::empty();
+                break;
+            };
+            self.held.extend_from_slice(&chunk);
+        }
+        let rest = BytesMut::from(&self.held[self.held.len().min(PART)..]);
+        self.held.truncate(PART);
+        Ok(std::mem::replace(&mut self.held, rest).into())
+    }
+
+    async fn upload(
+        &mut self,
+        upload: &MultipartUpload,
+        first: Vec<u8>,
+    ) -> io::Result<Vec<worker::UploadedPart>> {
+        let (mut part, mut uploaded) = (first, Vec::new());
+        while !part.is_empty() {
+            let number =
+                u16::try_from(uploaded.len() + 1).map_err(|_| io::ErrorKind::FileTooLarge)?;
+            uploaded.push(upload.upload_part(number, part).await.map_err(js::error)?);
+            part = self.next().await?;
+        }
+        Ok(uploaded)
+    }
+}

@@ -1,0 +1,103 @@
+//! The bridge's sandboxes, as the fetch handler reaches them.
+
+use std::rc::Rc;
+
+use async_trait::async_trait;
+use futures::StreamExt;
+use futures::future::join_all;
+use sandbridge_protocol::{
+    Abilities, Backend, Call, Event, Failure, LiveSandbox, SandboxId, Signal, Token,
+};
+use sandbridge_service::platform::Runtime;
+use sandbridge_service::{Calls, Claim, Events, Fleet, events_from};
+use worker::Env;
+
+use crate::ledger::Entry;
+use crate::objects;
+use crate::sandbox::Order;
+
+/// Output is bounded by the object that sends it; this only guards against a mistake.
+const MAX_EVENT: usize = 64 << 20;
+
+#[derive(Clone)]
+pub struct ObjectFleet {
+    pub env: Env,
+    pub runtime: Rc<dyn Runtime>,
+}
+
+#[async_trait(?Send)]
+impl Calls for ObjectFleet {
+    fn abilities(&self) -> Abilities {
+        Backend::Bridge.abilities()
+    }
+
+    fn call(&self, call: Call) -> Events {
+        let fleet = self.clone();
+        events_from(|emitter| async move {
+            let mut unfinished = CancelOnDrop(Some((fleet.clone(), call.sandbox.clone(), call.id)));
+            let sandbox = call.sandbox.clone();
+            let result = async {
+                let events = Order::Call(call).send(&fleet.env, &sandbox).await?.events(MAX_EVENT);
+                let lost = |error| {
+                    Failure::unknown(format!(
+                        "the sandbox's Durable Object was lost ({error}); the outcome is unknown"
+                    ))
+                };
+                emitter
+                    .relay(
+                        events
+                            .map(move |event| {
+                                event.unwrap_or_else(|error| Event::Failed(lost(error)))
+                            })
+                            .boxed_local(),
+                    )
+                    .await
+            };
+            let result = result.await;
+            unfinished.0 = None;
+            result
+        })
+    }
+
+    async fn signal(&self, sandbox: Option<&SandboxId>, call: Token, signal: Signal) {
+        let addressed = match sandbox {
+            Some(sandbox) => vec![sandbox.clone()],
+            None => self.list().await.into_iter().flatten().map(|live| live.sandbox_id).collect(),
+        };
+        let order = Order::Signal { call, signal };
+        // The call's own deadline covers a signal that is lost.
+        join_all(addressed.iter().map(|sandbox| order.send(&self.env, sandbox))).await;
+    }
+}
+
+#[async_trait(?Send)]
+impl Fleet for ObjectFleet {
+    async fn list(&self) -> Result<Vec<LiveSandbox>, Failure> {
+        Entry::List.send(&self.env).await
+    }
+
+    async fn end(&self, sandbox: &SandboxId) -> Result<bool, Failure> {
+        objects::read(Order::End.send(&self.env, sandbox).await?).await
+    }
+
+    async fn claim(&self, key: Token) -> Result<Claim, Failure> {
+        Entry::Claim(key).send(&self.env).await
+    }
+
+    async fn settle(&self, key: Token, ran: bool) {
+        // A key that stays unsettled still keeps its call from running again.
+        let _ = Entry::Settle { key, ran }.send::<()>(&self.env).await;
+    }
+}
+
+/// The object goes on with a call whose stream closes, since that also happens when a Worker is cut off.
+struct CancelOnDrop(Option<(ObjectFleet, SandboxId, Token)>);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        if let Some((fleet, sandbox, call)) = self.0.take() {
+            Rc::clone(&fleet.runtime)
+                .spawn(async move { fleet.signal(Some(&sandbox), call, Signal::Cancel).await });
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! What the service needs from a place to run, on Workers.
+
+use std::io;
+use std::rc::Rc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::future::{FutureExt, LocalBoxFuture};
+use http::{Request, Response};
+use sandbridge_protocol::Failure;
+use sandbridge_service::platform::{Fetch, Runtime};
+use sandbridge_service::settings::Declaration;
+use sandbridge_service::{Body, Settings, Store};
+use wasm_bindgen::{JsCast, JsValue};
+use worker::js_sys::{self, Reflect};
+use worker::web_sys::WorkerGlobalScope;
+use worker::{Date, Delay, Env, console_log};
+
+use crate::blobs::R2Blobs;
+use crate::js;
+
+const MAX_SANDBOXES: u32 = 20;
+/// A longer timer would fire at once.
+const LONGEST_SLEEP: Duration = Duration::from_millis(i32::MAX as u64);
+
+pub fn store(env: &Env, runtime: Rc<dyn Runtime>) -> Result<Store, Failure> {
+    let blobs = Rc::new(R2Blobs { env: env.clone() });
+    Ok(Store { blobs, runtime, settings: Rc::new(settings(env)?) })
+}
+
+pub fn settings(env: &Env) -> Result<Settings, Failure> {
+    let given = |setting: &Declaration| {
+        setting.split(&variable(env, &setting.variable()).unwrap_or_default())
+    };
+    let mut settings = Settings::read(given)
+        .map_err(|reason| Failure::unavailable(reason).about("the bridge is misconfigured"))?;
+    settings.max_sandboxes.get_or_insert(MAX_SANDBOXES);
+    Ok(settings)
+}
+
+/// A variable or a secret. `wrangler.toml` may also give it as a number or a boolean.
+pub fn variable(env: &Env, name: &str) -> Option<String> {
+    let value = Reflect::get(env, &JsValue::from_str(name)).ok()?;
+    let other = || {
+        value
+            .as_f64()
+            .map(|number| number.to_string())
+            .or(value.as_bool().map(|flag| flag.to_string()))
+    };
+    value.as_string().or_else(other)
+}
+
+pub fn now() -> u64 {
+    Date::now().as_millis()
+}
+
+pub struct Workers<F> {
+    /// Keeps a request or an object alive until a task is done.
+    wait_until: F,
+}
+
+impl<F: Fn(LocalBoxFuture<'static, ()>)> Workers<F> {
+    pub fn new(wait_until: F) -> Rc<Self> {
+        Rc::new(Self { wait_until })
+    }
+}
+
+impl<F: Fn(LocalBoxFuture<'static, ()>)> Runtime for Workers<F> {
+    fn now(&self) -> u64 {
+        now()
+    }
+
+    fn sleep(&self, duration: Duration) -> LocalBoxFuture<'static, ()> {
+        Delay::from(duration.min(LONGEST_SLEEP)).boxed_local()
+    }
+
+    fn spawn_boxed(&self, task: LocalBoxFuture<'static, ()>) {
+        (self.wait_until)(task);
+    }
+
+    fn log(&self, line: &str) {
+        console_log!("{line}");
+    }
+}
+
+pub struct Internet;
+
+#[async_trait(?Send)]
+impl Fetch for Internet {
+    async fn fetch(&self, request: Request<Body>) -> io::Result<Response<Body>> {
+        let global: WorkerGlobalScope = js_sys::global().unchecked_into();
+        js::fetch(request, |request| Ok(global.fetch_with_request(request))).await
+    }
+}

@@ -1,0 +1,65 @@
+//! What a sandbox's Durable Object remembers when it is evicted or restarted.
+
+use std::cell::RefCell;
+
+use sandbridge_protocol::guest::Registries;
+use sandbridge_protocol::{Notice, SandboxId};
+use serde::{Deserialize, Serialize};
+use wasm_bindgen::prelude::*;
+use worker::js_sys::Reflect;
+use worker::{Storage, console_error};
+
+/// The version of the format is in the key.
+const KEY: &str = "record-v1";
+
+#[wasm_bindgen]
+extern "C" {
+    /// `storage.kv`. It is synchronous, so nothing can come between a read and a write.
+    type SyncKv;
+
+    #[wasm_bindgen(method, catch)]
+    fn get(this: &SyncKv, key: &str) -> Result<Option<String>, JsValue>;
+
+    #[wasm_bindgen(method, catch)]
+    fn put(this: &SyncKv, key: &str, value: &str) -> Result<(), JsValue>;
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    /// Present while the sandbox holds a lease.
+    pub live: Option<SandboxId>,
+    pub last_used: u64,
+    /// The bearer of the guest in the container that was last started.
+    pub guest_token: Option<String>,
+    pub registries: Registries,
+    /// Why the session ended, for its next call.
+    pub farewell: Option<Notice>,
+}
+
+pub struct Stored {
+    kv: SyncKv,
+    record: RefCell<Record>,
+}
+
+impl Stored {
+    pub fn load(storage: &Storage) -> Self {
+        let kv: SyncKv =
+            Reflect::get(storage.as_raw(), &"kv".into()).unwrap_or_default().unchecked_into();
+        let record = kv.get(KEY).ok().flatten().and_then(|json| serde_json::from_str(&json).ok());
+        Self { kv, record: RefCell::new(record.unwrap_or_default()) }
+    }
+
+    pub fn get(&self) -> Record {
+        self.record.borrow().clone()
+    }
+
+    pub fn update(&self, change: impl FnOnce(&mut Record)) {
+        change(&mut self.record.borrow_mut());
+        if let Err(error) =
+            self.kv.put(KEY, &serde_json::to_string(&self.record).unwrap_or_default())
+        {
+            console_error!("a sandbox's record could not be written: {}", crate::js::error(error));
+        }
+    }
+}

@@ -1,0 +1,280 @@
+//! The Durable Object of one sandbox: it holds a lease, performs calls, and ends when idle.
+
+use std::cell::{Cell, RefCell};
+use std::future::ready;
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use http::Response;
+use sandbridge_protocol::{Call, Failure, Notice, SandboxId, Signal, Token};
+use sandbridge_service::platform::millis;
+use sandbridge_service::routes::reply;
+use sandbridge_service::{Body, Emitter, Host, Session, notices};
+use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
+use wasm_bindgen::JsCast;
+use worker::{DurableObject, Env, State, Storage, durable_object};
+
+use crate::container::Container;
+use crate::ledger::Entry;
+use crate::objects;
+use crate::platform::{self, Internet, Workers, now, variable};
+use crate::record::{Record, Stored};
+
+/// The least instance type that can run pandas.
+const USUAL_SIZE: &str = "standard-1";
+const HEARTBEAT: Duration = Duration::from_mins(2);
+/// How long an ended session can still tell its next call why.
+const FAREWELL_LIFE: Duration = Duration::from_hours(7 * 24);
+/// A write holds up every reply until it is durable, so the time of last use is written late.
+const WRITE_DELAY: Duration = Duration::from_secs(2);
+
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    Call(Call),
+    Signal { call: Token, signal: Signal },
+    End,
+}
+
+impl Order {
+    pub async fn send(&self, env: &Env, sandbox: &SandboxId) -> Result<Body, Failure> {
+        objects::send(env, "SANDBOX", &sandbox.to_string(), self).await
+    }
+}
+
+#[durable_object(alarm)]
+pub struct Sandbox(Result<Rc<Keeper>, Failure>);
+
+impl DurableObject for Sandbox {
+    fn new(state: State, env: Env) -> Self {
+        Self(Keeper::new(state, env))
+    }
+
+    async fn fetch(&self, request: worker::Request) -> worker::Result<worker::Response> {
+        objects::receive(request, async |order| {
+            let keeper = self.0.clone()?;
+            match order {
+                Order::Call(call) => keeper.call(call).await,
+                Order::Signal { call, signal } => {
+                    keeper.signal(call, signal).await;
+                    Ok(reply::ok(&()))
+                }
+                Order::End => Ok(reply::ok(&keeper.end_on_request().await)),
+            }
+        })
+        .await
+    }
+
+    async fn alarm(&self) -> worker::Result<worker::Response> {
+        self.0.as_ref().map_err(ToString::to_string)?.alarm().await?;
+        worker::Response::empty()
+    }
+}
+
+struct Keeper {
+    env: Env,
+    storage: Storage,
+    host: Rc<Host>,
+    container: Container,
+    record: Rc<Stored>,
+    /// Present from the first call until the end. After a restart it is made again.
+    session: RefCell<Option<Rc<Session>>>,
+    /// Held while the sandbox begins or ends. Calls pass it in the order in which they came.
+    gate: Mutex<()>,
+    has_run: Cell<bool>,
+    write_is_due: Cell<bool>,
+}
+
+impl Keeper {
+    fn new(state: State, env: Env) -> Result<Rc<Self>, Failure> {
+        let binding = state
+            .container()
+            .ok_or_else(|| Failure::unavailable("the bridge was deployed without its container"))?;
+        let storage = state.storage();
+        let store = platform::store(&env, Workers::new(move |task| state.wait_until(task)))?;
+        let record = Rc::new(Stored::load(&storage));
+        let was_live = record.get().live.is_some();
+        let container = Container {
+            binding: binding.unchecked_into(),
+            record: Rc::clone(&record),
+            store: store.clone(),
+            size: variable(&env, "SANDBRIDGE_INSTANCE").unwrap_or_else(|| USUAL_SIZE.to_owned()),
+            may_rejoin: Rc::new(Cell::new(was_live)),
+        };
+        if container.binding.running() {
+            let container = container.clone();
+            store.runtime.spawn(async move { container.outlive_eviction().await });
+        }
+        Ok(Rc::new(Self {
+            env,
+            storage,
+            host: Host::new(store, Rc::new(Internet)),
+            container,
+            record,
+            session: RefCell::default(),
+            gate: Mutex::default(),
+            has_run: Cell::new(was_live),
+            write_is_due: Cell::new(false),
+        }))
+    }
+
+    async fn call(self: Rc<Self>, call: Call) -> Result<Response<Body>, Failure> {
+        let (sandbox, runtime) = (call.sandbox.clone(), Rc::clone(&self.host.runtime));
+        let gate = self.gate.lock().await;
+        let session = self.begin(&sandbox).await?;
+        let (events, work) = session.call(call);
+        drop(gate);
+        runtime.spawn(async move {
+            let finished = work.await;
+            let ran = !finished.result.as_ref().is_err_and(|failure| failure.kind.never_started());
+            self.has_run.update(|has_run| has_run || ran);
+            if self.has_run.get() && !sandbox.is_ephemeral() {
+                finished.reply();
+                return self.note_use().await;
+            }
+            let _gate = self.gate.lock().await;
+            if session.idle_since().is_some() {
+                // The place is free by the time that the caller hears.
+                self.release(&sandbox).await;
+                finished.reply();
+                self.end(None).await;
+            } else {
+                finished.reply();
+            }
+        });
+        // Only a signal cancels the call, so its events are read whoever listens.
+        let (emitter, relayed) = Emitter::channel();
+        runtime.spawn(events.for_each(move |event| ready(emitter.emit(event))));
+        Ok(reply::events(runtime, relayed))
+    }
+
+    async fn signal(&self, call: Token, signal: Signal) {
+        // Its call may be waiting for a lease.
+        let _gate = self.gate.lock().await;
+        self.session.borrow().as_ref().inspect(|session| session.signal(call, signal));
+    }
+
+    async fn begin(&self, sandbox: &SandboxId) -> Result<Rc<Session>, Failure> {
+        if let Some(session) = self.session.borrow().clone() {
+            return Ok(session);
+        }
+        let Record { live, farewell, .. } = self.record.get();
+        let news = if live.is_some() {
+            self.rejoin(sandbox)
+                .await
+                .then(|| notices::sandbox_stopped(*sandbox == SandboxId::Persistent))
+        } else {
+            Entry::Lease(sandbox.clone()).send::<()>(&self.env).await?;
+            self.record.update(|record| {
+                *record =
+                    Record { live: Some(sandbox.clone()), last_used: now(), ..Record::default() }
+            });
+            let _ = self.storage.set_alarm(self.next_alarm(now())).await;
+            farewell
+        };
+        let session = self.session(sandbox);
+        if let Some(notice) = news {
+            session.tell(notice);
+        }
+        Ok(session)
+    }
+
+    fn session(&self, sandbox: &SandboxId) -> Rc<Session> {
+        let new = || {
+            Session::new(
+                Rc::clone(&self.host),
+                Rc::new(self.container.clone()),
+                *sandbox == SandboxId::Persistent,
+            )
+        };
+        Rc::clone(self.session.borrow_mut().get_or_insert_with(new))
+    }
+
+    /// Finds the guest again after a restart. Returns whether there was one and it is gone.
+    async fn rejoin(&self, sandbox: &SandboxId) -> bool {
+        let is_found =
+            self.container.binding.running() && self.session(sandbox).rejoin().await.is_ok();
+        !is_found && self.record.get().guest_token.is_some()
+    }
+
+    async fn note_use(&self) {
+        if !self.write_is_due.replace(true) {
+            self.host.runtime.sleep(WRITE_DELAY).await;
+            self.write_is_due.set(false);
+            if self.record.get().live.is_some() {
+                self.record.update(|record| record.last_used = now());
+            }
+        }
+    }
+
+    async fn alarm(&self) -> worker::Result<()> {
+        let _gate = self.gate.lock().await;
+        let record = self.record.get();
+        let Some(sandbox) = record.live else { return self.forget().await };
+        let session = self.session.borrow().clone();
+        let last_used = session
+            .as_ref()
+            .map_or(record.last_used, |session| session.idle_since().unwrap_or_else(now));
+        let settings = &self.host.settings;
+        if self.next_alarm(last_used).is_zero() {
+            self.release(&sandbox).await;
+            self.end(Some(notices::session_expired(&sandbox, settings))).await;
+        } else if sandbox.is_ephemeral() && session.is_none() {
+            self.release(&sandbox).await;
+            self.end(None).await;
+        } else {
+            self.record.update(|record| record.last_used = last_used);
+            self.storage.set_alarm(self.next_alarm(last_used)).await?;
+            // The lease outlasts two heartbeats, so one may fail.
+            let _ = Entry::Renew(sandbox).send::<()>(&self.env).await;
+        }
+        Ok(())
+    }
+
+    fn next_alarm(&self, last_used: u64) -> Duration {
+        let until_idle =
+            |limit| Duration::from_millis((last_used + millis(limit)).saturating_sub(now()));
+        self.host.settings.idle_limit().map_or(HEARTBEAT, |limit| until_idle(limit).min(HEARTBEAT))
+    }
+
+    async fn end_on_request(&self) -> bool {
+        let _gate = self.gate.lock().await;
+        let Some(sandbox) = self.record.get().live else { return false };
+        self.release(&sandbox).await;
+        self.end(Some(notices::session_ended(&sandbox))).await;
+        true
+    }
+
+    async fn release(&self, sandbox: &SandboxId) {
+        // It expires anyway.
+        let _ = Entry::Release(sandbox.clone()).send::<()>(&self.env).await;
+    }
+
+    async fn end(&self, farewell: Option<Notice>) {
+        // Its background jobs may have written something since the last save.
+        if self.record.get().live == Some(SandboxId::Persistent) && self.session.borrow().is_none()
+        {
+            self.rejoin(&SandboxId::Persistent).await;
+        }
+        if let Some(session) = self.session.take() {
+            session.end().await;
+        }
+        self.container.destroy().await;
+        self.container.may_rejoin.set(false);
+        self.has_run.set(false);
+        let _ = if farewell.is_some() {
+            self.record.update(|record| *record = Record { farewell, ..Record::default() });
+            self.storage.set_alarm(FAREWELL_LIFE).await
+        } else {
+            self.forget().await
+        };
+    }
+
+    /// An object with nothing stored ceases to exist.
+    async fn forget(&self) -> worker::Result<()> {
+        self.record.update(|record| *record = Record::default());
+        self.storage.delete_alarm().await?;
+        self.storage.delete_all().await
+    }
+}
