@@ -1,7 +1,7 @@
 //! A tool's result, and the claims that tests make about it.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{assert_mentions, http};
 
@@ -25,8 +25,10 @@ impl Reply {
             let bytes = BASE64_STANDARD.decode(block["data"].as_str().expect("an image block"));
             (block["mimeType"].as_str().expect("a media type").into(), bytes.expect("base64"))
         };
+        // As ClawQL's tool does, `sandbox_exec` refuses bad arguments in plain text.
+        let refusal = text.starts_with("MCP error").then(|| json!({"success": false, "error": text}));
         Self {
-            object: serde_json::from_str(text).unwrap_or_else(|_| panic!("not JSON: {text}")),
+            object: refusal.unwrap_or_else(|| serde_json::from_str(text).expect(text)),
             is_error: result["isError"] == true,
             images: blocks[1..].iter().map(image).collect(),
         }

@@ -40,12 +40,13 @@ fn only_reads_of_package_paths_get_through() {
         ("POST", format!("{{npm.path}}/{name}")),
         ("GET", format!("{{npm.path}}/../{name}")),
         ("GET", format!("{{npm.path}}/%2e%2e/{name}")),
-        ("GET", format!("{}/{name}", elsewhere.uri())),
         ("GET", format!("{{npm.path}}/{}/{name}", elsewhere.uri())),
     ] {
         let reply = session.code("python", &ask(method, &path));
         assert!(reply.noticed("blocked", &[]).ok().starts_with('4'), "{method} {path}: {reply}");
     }
+    let as_a_proxy = ask("GET", &format!("{}/{name}", elsewhere.uri()));
+    assert_eq!(session.code("python", &as_a_proxy).ok(), "404\n");
     assert!(Registries::shared().requests_for(&name).is_empty() && requests(&elsewhere).is_empty());
 }
 

@@ -14,7 +14,7 @@ use crate::SMALL;
 /// Every file in the workspace, by path, with its text.
 fn contents(session: &Session) -> Value {
     let list = "import json, pathlib
-print(json.dumps({str(p): p.read_text() for p in pathlib.Path().rglob('*') if p.is_file()}))";
+print(json.dumps({str(p): p.read_bytes().decode() for p in pathlib.Path().rglob('*') if p.is_file()}))";
     serde_json::from_str(session.code("python", list).ok()).unwrap()
 }
 

@@ -88,6 +88,8 @@ class Notebook:
         parts = self.compile(source)
         value = None
         if any(part.co_flags & CO_COROUTINE for part in parts):
+            # Its arrival loads `tasks`, which must not be half loaded at that moment.
+            __import__("asyncio")
             value = own("tasks").run_cell(parts, self.names)
         else:
             for part in parts:

@@ -1,0 +1,1 @@
+"""Benchmarks and endurance runs. `scripts/bench` sets them up."""
