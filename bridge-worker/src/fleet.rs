@@ -84,6 +84,10 @@ impl Fleet for ObjectFleet {
         Entry::Claim(key).send(&self.env).await
     }
 
+    async fn knows(&self, key: Token) -> Result<bool, Failure> {
+        Entry::Knows(key).send(&self.env).await
+    }
+
     async fn settle(&self, key: Token, ran: bool) {
         // A key that stays unsettled still keeps its call from running again.
         let _ = Entry::Settle { key, ran }.send::<()>(&self.env).await;

@@ -40,6 +40,7 @@ pub enum Entry {
     Release(SandboxId),
     List,
     Claim(Token),
+    Knows(Token),
     Settle {
         key: Token,
         ran: bool,
@@ -145,6 +146,9 @@ impl Fleet {
                 let longest_call =
                     settings.start_timeout + settings.install_timeout + settings.max_timeout;
                 return Ok(reply::ok(&self.claim(&key.to_string(), longest_call)?));
+            }
+            Entry::Knows(key) => {
+                return Ok(reply::ok(&self.get(KEYS, &key.to_string())?.is_some()));
             }
             Entry::Settle { key, ran: true } => {
                 self.put(KEYS, &key.to_string(), 0, now() + millis(Claim::LIFE))?

@@ -3,7 +3,7 @@
 # needs STEP: what to `provide` first. Fails if there is no such step.
 needs() {
   case $1 in
-    lint | operations) ;;
+    lint | operations | plugin) ;;
     unit) echo tools ;;
     deploy-check) echo docker ;;
     ship) echo tools docker ;;
@@ -21,6 +21,7 @@ run_step() {
     lint) lint ;;
     unit) cargo test --no-fail-fast -- "${@:2}" ;;
     operations) test_operations ;;
+    plugin) python3 -B -m unittest discover --start-directory tests/plugin ;;
     deploy-check) check_deploy ;;
     ship) check_shipping ;;
     product) cargo test --package sandbridge-tests --test product -- "${@:2}" ;;
@@ -30,7 +31,6 @@ run_step() {
 
 lint() {
   use_rust
-  use_openssl
   use_linters
   use_node_modules
   local check failed=

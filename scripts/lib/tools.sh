@@ -18,7 +18,7 @@ use_rust() {
   at_least 1.95 rustc --version || use_conda_rust
 }
 
-# The shim's TLS on Linux.
+# worker-build links to it.
 use_openssl() {
   is_linux || return 0
   need_system pkg-config pkg-config

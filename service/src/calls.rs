@@ -34,6 +34,9 @@ pub trait Fleet: Calls {
     /// Records an idempotency key as running, unless it is known.
     async fn claim(&self, key: Token) -> Result<Claim, Failure>;
 
+    /// Whether a key has been claimed, without claiming it.
+    async fn knows(&self, key: Token) -> Result<bool, Failure>;
+
     /// Marks a key as finished or, if its call never started, forgets it.
     async fn settle(&self, key: Token, ran: bool);
 }

@@ -13,7 +13,7 @@ const MAX_LIBRARY: usize = 500;
 const MAX_PATH: usize = 1024;
 const MAX_FILE_NAME: usize = 255;
 
-/// Also settles the call's timeout.
+/// Also brings a default or ClawQL's timeout within the limit.
 pub fn check(call: &mut Call, settings: &Settings) -> Result<(), Failure> {
     match &mut call.action {
         Action::Run(run) => check_run(run, settings),
@@ -46,7 +46,10 @@ fn check_run(run: &mut Run, settings: &Settings) -> Result<(), Failure> {
         )));
     }
     let floor = if run.mode == Mode::Exec { Duration::from_secs(1) } else { Duration::ZERO };
-    run.timeout_ms = Some(millis(requested.max(floor).min(cap)));
+    // A default that fits stays unnamed, so that a bridge with a lower limit can lower it too.
+    if !(floor..=cap).contains(&requested) {
+        run.timeout_ms = Some(millis(requested.max(floor).min(cap)));
+    }
     check_libraries(run, settings)
 }
 

@@ -59,6 +59,10 @@ impl Fleet for LocalFleet {
         Ok(known.unwrap_or(Claim::New))
     }
 
+    async fn knows(&self, key: Token) -> Result<bool, Failure> {
+        Ok(self.claims.borrow().contains_key(&key))
+    }
+
     async fn settle(&self, key: Token, ran: bool) {
         if ran {
             self.claims.borrow_mut().insert(key, Claim::Finished);

@@ -16,6 +16,7 @@ fn in_containers(server: Server) -> Session {
     Session::on(Host::through(bridge))
 }
 
+#[track_caller]
 fn kill_container_of(job: &Sleeper) {
     eventually("the job has begun", || job.is_running());
     job.kill_its_container();

@@ -105,6 +105,7 @@ fn a_snippet_that_ran_is_a_200_in_each_mode(server: Server) {
         (json!({"sessionId": 7, "persistenceMode": "persistent"}), "clawql-persistent"),
     ] {
         body["code"] = json!(code);
+        bridge.exec(&body); // Takes the notice, if another test has ended this shared sandbox.
         let result = bridge.exec(&body);
         let fields =
             ["stdout", "stderr", "exitCode", "success", "sandboxId"].map(|field| &result[field]);

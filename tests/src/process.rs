@@ -191,18 +191,24 @@ impl std::fmt::Display for Sleeper {
     }
 }
 
+fn commands() -> String {
+    Finished::run(Command::new("ps").args(["-A", "-ww", "-o", "args="]), "").ok().to_owned()
+}
+
 impl Sleeper {
     /// Whether it is running on this computer, in any sandbox or none.
     pub fn is_running(&self) -> bool {
-        let table = Finished::run(Command::new("ps").args(["-A", "-o", "args="]), "");
-        table.ok().lines().any(|line| line.trim() == self.0)
+        commands().lines().any(|line| line.trim() == self.0)
     }
 
     /// Kills the Docker container that it runs in, as a failing platform would.
     pub fn kill_its_container(&self) {
         let docker = |args: &[&str]| Finished::run(Command::new("docker").args(args), "");
-        let running = docker(&["ps", "--quiet"]);
+        let running = docker(&["ps", "--format", "{{.Names}}"]);
         let holds_it = |id: &&str| docker(&["top", id]).stdout.contains(&self.0);
-        docker(&["kill", running.ok().lines().find(holds_it).expect("its container")]).ok();
+        let name = running.ok().lines().find(holds_it).expect("its container");
+        docker(&["kill", name]).ok();
+        // Until `docker run` has exited nobody can know, and a call's outcome is rightly unknown.
+        eventually("its launcher has ended", || !commands().contains(&format!("--name {name}")));
     }
 }

@@ -26,7 +26,8 @@ impl Reply {
             (block["mimeType"].as_str().expect("a media type").into(), bytes.expect("base64"))
         };
         // As ClawQL's tool does, `sandbox_exec` refuses bad arguments in plain text.
-        let refusal = text.starts_with("MCP error").then(|| json!({"success": false, "error": text}));
+        let refusal =
+            text.starts_with("MCP error").then(|| json!({"success": false, "error": text}));
         Self {
             object: refusal.unwrap_or_else(|| serde_json::from_str(text).expect(text)),
             is_error: result["isError"] == true,

@@ -3,6 +3,8 @@
 //! Nothing is remembered between messages: each says for itself which era it belongs to.
 
 mod arguments;
+#[cfg(test)]
+mod fuzz_tests;
 mod tools;
 
 use std::rc::Rc;

@@ -35,6 +35,7 @@ impl Visit {
         let session = self.header(SESSION).map(SessionId::parse).transpose()?.flatten();
         if self.head.method == Method::DELETE {
             if let Some(session) = session {
+                fleet.settle(tombstone(&session), true).await;
                 fleet.end(&SandboxId::Session(session)).await?;
             }
             return Ok(reply::empty(StatusCode::NO_CONTENT));
@@ -45,6 +46,17 @@ impl Visit {
         self.check_headers(&message).map_err(|error| rejection(&error))?;
         let stateless = mcp::version_of(&message) == Some(STATELESS);
         let session = session.filter(|_| !stateless);
+        // A tool call is spared this lookup: its result says that the session had ended.
+        if let Some(session) = session.as_ref().filter(|_| message["method"] != "tools/call")
+            && fleet.knows(tombstone(session)).await?
+        {
+            let error = mcp::error(
+                &message["id"],
+                SERVER_ERROR,
+                "This session has ended; initialize again",
+            );
+            return Ok(reply::json(StatusCode::NOT_FOUND, &error));
+        }
         // An older host cancels by its own request id, and any instance of ours may hear it.
         let call_id = |request: &Value| {
             Some(token_for(format!("{request} {}", session.as_ref()?.as_str()).as_bytes()))
@@ -146,6 +158,11 @@ impl Visit {
         }
         Ok(())
     }
+}
+
+/// The key that marks a session as deleted. No header, and so no caller's key, holds a line break.
+fn tombstone(session: &SessionId) -> Token {
+    token_for(format!("ended\n{}", session.as_str()).as_bytes())
 }
 
 fn decode_name(header: &str) -> Option<String> {

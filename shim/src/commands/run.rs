@@ -43,7 +43,7 @@ pub struct Arguments {
     /// Run in this session, which on a bridge outlives the command
     #[arg(long, value_name = "NAME")]
     session: Option<String>,
-    /// Stop the code after this long [default: 120]
+    /// Stop the code after this long [default: 120, or 30 for Go and with --library]
     #[arg(long, value_name = "SECONDS", value_parser = Duration::parse)]
     timeout: Option<Duration>,
     /// Install this package first
@@ -95,17 +95,21 @@ impl Arguments {
         };
         let language =
             self.language.or_else(|| language_of(self.file.as_ref()?)).unwrap_or(Language::Python);
-        let timeout = self.timeout.unwrap_or(Mode::Exec.default_timeout().min(max_timeout));
         // A ClawQL bridge has only `Exec`, which cannot run Go, install, or refuse a timeout.
         let is_plain = language != Language::Go
             && self.library.is_empty()
-            && (Duration::from_secs(1)..=max_timeout).contains(&timeout);
+            && self
+                .timeout
+                .is_none_or(|timeout| (Duration::from_secs(1)..=max_timeout).contains(&timeout));
         let run = Run::new(if is_plain { Mode::Exec } else { Mode::Script }, language, code);
         let sandbox = self
             .session
             .as_deref()
             .map_or_else(|| Ok(SandboxId::ephemeral()), SandboxId::session)?;
-        Ok(Call::new(sandbox, run.timeout(timeout).libraries(&self.library)))
+        Ok(Call::new(
+            sandbox,
+            self.timeout.into_iter().fold(run, Run::timeout).libraries(&self.library),
+        ))
     }
 }
 

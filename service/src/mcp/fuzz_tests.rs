@@ -1,0 +1,81 @@
+//! Well-formed messages with values of any shape in any place.
+
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+const ARGUMENTS: [&str; 13] = [
+    "code",
+    "command",
+    "language",
+    "libraries",
+    "timeout",
+    "timeoutMs",
+    "reset",
+    "sessionId",
+    "persistenceMode",
+    "file_path",
+    "file_ids",
+    "files",
+    "paths",
+];
+
+fn any_json() -> impl Strategy<Value = Value> {
+    let words = select(
+        &[
+            "python",
+            "shell",
+            "ephemeral",
+            "tools/call",
+            "initialize",
+            STATELESS,
+            "[\"a\"]",
+            "1e999",
+        ][..],
+    );
+    let leaf = prop_oneof![
+        Just(Value::Null),
+        any::<bool>().prop_map(Value::from),
+        any::<i64>().prop_map(Value::from),
+        any::<f64>().prop_map(Value::from),
+        words.prop_map(Value::from),
+        "(?s).{0,400}".prop_map(Value::from),
+    ];
+    leaf.prop_recursive(2, 8, 3, |inner| {
+        let key = select(&["name", "content", "encoding", "progressToken", VERSION_KEY][..]);
+        let object = prop::collection::vec((key, inner.clone()), 0..3).prop_map(Value::from_iter);
+        prop_oneof![prop::collection::vec(inner, 0..3).prop_map(Value::from), object]
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn every_request_gets_its_own_reply_or_a_call_within_the_limits(
+        tool in select(&Tool::ALL[..]),
+        odd_arguments in prop::collection::vec((select(&ARGUMENTS[..]), any_json()), 0..3),
+        odd_part in prop::option::of((select(&["/method", "/params", "/params/_meta", "/params/arguments"][..]), any_json())),
+    ) {
+        let mut arguments = json!({"code": "1", "command": "true", "language": "python", "file_path": "a"});
+        for (name, value) in odd_arguments {
+            arguments[name] = value;
+        }
+        let params = json!({"name": tool.name(), "arguments": arguments, "_meta": {}});
+        let mut message = json!({"jsonrpc": "2.0", "id": 7, "method": "tools/call", "params": params});
+        if let Some((pointer, value)) = odd_part {
+            *message.pointer_mut(pointer).unwrap() = value;
+        }
+        let settings = Rc::new(Settings::read(|_| Vec::new()).unwrap());
+        match Server::new(Rc::clone(&settings), Backend::Host.abilities()).dispatch(&message, None) {
+            Dispatch::Reply(reply) | Dispatch::Reject(reply) => prop_assert_eq!(&reply["id"], 7),
+            Dispatch::Call(Call { action: sandbridge_protocol::Action::Run(run), .. }, _) => {
+                prop_assert!(run.requested_timeout() <= settings.max_timeout);
+            }
+            Dispatch::Call(call, _) => prop_assert_eq!(call.action.tool(), tool.name()),
+            Dispatch::Nothing | Dispatch::Cancel(_) => prop_assert!(false, "the request was ignored"),
+        }
+    }
+}
