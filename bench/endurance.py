@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import json
 import os
 import random
@@ -25,8 +24,8 @@ FLAT_MEGABYTES = 5
 LINEAR = 2
 
 
-def containers() -> set[str]:
-    return set(subprocess.check_output(["docker", "ps", "--all", "--quiet"], text=True).split())
+def containers(*filters: str) -> set[str]:
+    return set(subprocess.check_output(["docker", "ps", "--all", "--quiet", *filters], text=True).split())
 
 
 def notices(result: Json) -> list[str]:
@@ -162,7 +161,7 @@ def file_count() -> str:
     def round_trip(count: int) -> None:
         files = [{"name": f"{count}/{index}", "content": str(index)} for index in range(count)]
         expect(len(server.call("upload_files", files=files)["files"]), count)
-        archive = zipfile.ZipFile(io.BytesIO(Path(server.call("export_file", file_path=f"files/{count}")["path"]).read_bytes()))
+        archive = zipfile.ZipFile(server.call("export_file", file_path=f"files/{count}")["path"])
         contents = {Path(name).name: archive.read(name).decode() for name in archive.namelist() if name[-1] != "/"}
         expect(contents, {str(index): str(index) for index in range(count)})
 
@@ -184,9 +183,7 @@ def worker_at_once() -> str:
             seconds.append(time.perf_counter() - started)
         for index in range(10):
             Http(address).request("POST", "/v1/sessions/end", {"sandbox": f"session-{index}"})
-        listing = ["docker", "ps", "--no-trunc", "--format", "{{.ID}} {{.Command}}"]
-        guests = [line[:12] for line in subprocess.check_output(listing, text=True).splitlines() if "sandbridge-guest" in line]
-        expect(set(guests) - before, set())
+        expect(containers("--filter", "label=sandbridge.dev-server") - before, set())
     return f"one-second calls over 10 sessions: {seconds[0]:.1f} s with their starts, {seconds[1]:.1f} s warm"
 
 

@@ -18,12 +18,17 @@ WARM_UP = 3
 
 
 @dataclass
+class Peer:
+    name: str
+    contender: Contender
+
+
+@dataclass
 class Row:
     title: str
     ours: Callable[[tuple[str, ...]], Contender]
     """Takes the shim's extra flags."""
-    peer_name: str
-    peer: Contender
+    peer: Peer
     target: float | None
     """Our time over the peer's."""
     count: int
@@ -39,27 +44,35 @@ def cold_cell(flags: tuple[str, ...]) -> Contender:
     return partial(from_cold, cell(flags))
 
 
-def fresh(backend: str, mode: str, language: str = "python") -> Callable[[tuple[str, ...]], Contender]:
+def fresh(
+    backend: str = "bubblewrap", mode: str = "ephemeral", language: str = "python"
+) -> Callable[[tuple[str, ...]], Contender]:
     arguments = {"code": CODE if language == "python" else NODE_CODE, "language": language, "persistenceMode": mode}
     return lambda flags: partial(tool, backend, flags, "sandbox_exec", **arguments)
 
 
-PYTHON = "bare python3 -c", partial(command, "python3", "-c", CODE)
-NODE = "bare node -e", partial(command, "node", "-e", NODE_CODE)
-DOCKER = "docker run --rm", partial(command, *"docker run --rm --network none --entrypoint python3".split(), IMAGE, "-c", CODE)
-POSIT = "posit-mcp-repl", contenders.posit_repl
+DOCKER_RUN = "docker", "run", "--rm", "--network=none", "--entrypoint=python3", IMAGE, "-c", CODE
+
+IPYKERNEL = Peer("ipykernel", contenders.ipykernel)
+POSIT = Peer("posit-mcp-repl", contenders.posit_repl)
+COLD_POSIT = Peer(POSIT.name, partial(from_cold, POSIT.contender))
+PYTHON = Peer("bare python3 -c", partial(command, "python3", "-c", CODE))
+NODE = Peer("bare node -e", partial(command, "node", "-e", NODE_CODE))
+DOCKER = Peer("docker run --rm", partial(command, *DOCKER_RUN))
+LLM_SANDBOX = Peer("llm-sandbox", contenders.llm_sandbox)
+PASS_THROUGH = Peer("a pass-through", contenders.pass_through)
 
 ROWS = [
-    Row("Warm execute_python, bubblewrap", cell, "ipykernel", contenders.ipykernel, 1 / 8, 1000, uses_spares=False),
-    Row("Warm execute_python, bubblewrap", cell, *POSIT, None, 100, uses_spares=False),
-    Row("Ephemeral Python, bubblewrap, 0.3 s apart", fresh("bubblewrap", "ephemeral"), *PYTHON, 0.6, 50, 0.3),
-    Row("Ephemeral JavaScript, bubblewrap, 0.3 s apart", fresh("bubblewrap", "ephemeral", "javascript"), *NODE, 0.25, 50, 0.3),
-    Row("Ephemeral Python, bubblewrap, back to back", fresh("bubblewrap", "ephemeral"), *PYTHON, 2, 300),
-    Row("Ephemeral Python, Docker, 1 s apart", fresh("docker", "ephemeral"), *DOCKER, 1 / 20, 20, 1),
-    Row("Session sandbox_exec, Docker, 0.3 s apart", fresh("docker", "session"), "llm-sandbox", contenders.llm_sandbox, 1 / 15, 40, 0.3),
-    Row("Start to first execute_python result", cold_cell, POSIT[0], partial(from_cold, POSIT[1]), 1 / 4, 20, 0.3),
-    Row("Warm execute_python, Worker", lambda _: contenders.our_worker, "a pass-through", contenders.pass_through, 1.5, 500, uses_spares=False),
-]  # fmt: skip
+    Row("Warm execute_python, bubblewrap", cell, IPYKERNEL, 1 / 8, 1000, uses_spares=False),
+    Row("Warm execute_python, bubblewrap", cell, POSIT, None, 100, uses_spares=False),
+    Row("Ephemeral Python, bubblewrap, 0.3 s apart", fresh(), PYTHON, 0.6, 50, 0.3),
+    Row("Ephemeral JavaScript, bubblewrap, 0.3 s apart", fresh(language="javascript"), NODE, 0.25, 50, 0.3),
+    Row("Ephemeral Python, bubblewrap, back to back", fresh(), PYTHON, 2, 300),
+    Row("Ephemeral Python, Docker, 1 s apart", fresh("docker"), DOCKER, 1 / 20, 20, 1),
+    Row("Session sandbox_exec, Docker, 0.3 s apart", fresh("docker", "session"), LLM_SANDBOX, 1 / 15, 40, 0.3),
+    Row("Start to first execute_python result", cold_cell, COLD_POSIT, 1 / 4, 20, 0.3),
+    Row("Warm execute_python, Worker", lambda _: contenders.our_worker, PASS_THROUGH, 1.5, 500, uses_spares=False),
+]
 
 
 def measure(contender: Contender, row: Row) -> list[float]:
@@ -88,12 +101,12 @@ def run(is_wanted: Callable[[str], bool], plot_file: str | None) -> None:
     print("| Work | Calls | Sandbridge | No spares | Beside | Its time | Ratio | Target |\n" + "|---" * 8 + "|")
     medians = []
     for row in (row for row in ROWS if is_wanted(row.title)):
-        ours, theirs = measure(row.ours(()), row), measure(row.peer, row)
+        ours, theirs = measure(row.ours(()), row), measure(row.peer.contender, row)
         unaided = summary(measure(row.ours(("--spares", "0")), row)) if row.uses_spares else ""
-        medians.append((f"{row.title}\nbeside {row.peer_name}", statistics.median(ours), statistics.median(theirs)))
+        medians.append((f"{row.title}\nbeside {row.peer.name}", statistics.median(ours), statistics.median(theirs)))
         ratio = medians[-1][1] / medians[-1][2]
         verdict = f"{in_words(row.target)}: {'met' if ratio <= row.target else 'missed'}" if row.target else ""
-        cells = row.title, row.count, summary(ours), unaided, row.peer_name, summary(theirs), in_words(ratio), verdict
+        cells = row.title, row.count, summary(ours), unaided, row.peer.name, summary(theirs), in_words(ratio), verdict
         print("|", " | ".join(map(str, cells)), "|", flush=True)
     if is_wanted("Idle memory"):
         print_idle_memory()

@@ -1,5 +1,7 @@
 // The floor for a Worker: it hands each request to one container's guest, and does nothing else.
 
+const pause = () => new Promise((resolve) => setTimeout(resolve, 50));
+
 export default {
   fetch: (request, env) =>
     new URL(request.url).pathname === "/health" ? new Response() : env.SANDBOX.getByName("one").fetch(request),
@@ -20,7 +22,7 @@ export class Sandbox {
     const { container, token } = this;
     container.start({ image: container.images.runtime, enableInternet: false, env: { SANDBRIDGE_GUEST_TOKEN: token } });
     const probe = () => container.getTcpPort(8080).fetch("http://guest/");
-    const untilItAnswers = () => probe().catch(() => scheduler.wait(50).then(untilItAnswers));
+    const untilItAnswers = () => probe().catch(() => pause().then(untilItAnswers));
     await untilItAnswers();
   }
 }

@@ -29,8 +29,8 @@ pub async fn fetch(
     request: Request<Body>,
     send: impl FnOnce(&web_sys::Request) -> Result<Promise, JsValue>,
 ) -> io::Result<Response<Body>> {
-    let sent = to_request(request).and_then(|request| send(&request)).map_err(error)?;
-    let received: web_sys::Response = JsFuture::from(sent).await.map_err(error)?.unchecked_into();
+    let reply = to_request(request).and_then(|request| send(&request)).map_err(error)?;
+    let received: web_sys::Response = JsFuture::from(reply).await.map_err(error)?.unchecked_into();
     let mut response = Response::new(from_stream(received.body()));
     *response.status_mut() = StatusCode::from_u16(received.status()).map_err(io::Error::other)?;
     *response.headers_mut() = from_headers(&received.headers());
@@ -90,7 +90,7 @@ pub fn from_stream(stream: Option<ReadableStream>) -> Body {
 
 pub fn aborted(signal: &AbortSignal) -> impl Future<Output = ()> + use<> {
     let event = Promise::new(&mut |resolve, _| {
-        _ = signal.add_event_listener_with_callback("abort", &resolve)
+        _ = signal.add_event_listener_with_callback("abort", &resolve);
     });
     async { _ = JsFuture::from(event).await }
 }

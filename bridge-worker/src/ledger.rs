@@ -151,7 +151,7 @@ impl Fleet {
                 return Ok(reply::ok(&self.get(KEYS, &key.to_string())?.is_some()));
             }
             Entry::Settle { key, ran: true } => {
-                self.put(KEYS, &key.to_string(), 0, now() + millis(Claim::LIFE))?
+                self.put(KEYS, &key.to_string(), 0, now() + millis(Claim::LIFE))?;
             }
             Entry::Settle { key, ran: false } => self.remove(KEYS, &key.to_string())?,
             Entry::DeleteBlob { key, at } => self.put(BLOBS, &key, 0, at)?,

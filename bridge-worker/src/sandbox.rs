@@ -1,7 +1,6 @@
 //! The Durable Object of one sandbox: it holds a lease, performs calls, and ends when idle.
 
 use std::cell::{Cell, RefCell};
-use std::future::ready;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -145,7 +144,7 @@ impl Keeper {
         });
         // Only a signal cancels the call, so its events are read whoever listens.
         let (emitter, relayed) = Emitter::channel();
-        runtime.spawn(events.for_each(move |event| ready(emitter.emit(event))));
+        runtime.spawn(events.map(move |event| emitter.emit(event)).collect());
         Ok(reply::events(runtime, relayed))
     }
 

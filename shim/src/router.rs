@@ -103,7 +103,7 @@ impl Router {
                     return Err(failure);
                 }
                 Err(failure) if failure.kind.never_started() => {
-                    refusals.push((home.backend, failure))
+                    refusals.push((home.backend, failure));
                 }
                 _ => {
                     let notices = match &mut result {
@@ -215,7 +215,7 @@ impl Calls for Router {
     async fn signal(&self, sandbox: Option<&SandboxId>, call: Token, signal: Signal) {
         match sandbox {
             Some(sandbox) if !self.pool.has(sandbox) => {
-                self.remote.signal(sandbox, call, signal).await
+                self.remote.signal(sandbox, call, signal).await;
             }
             _ => self.pool.signal(sandbox, call, &signal),
         }

@@ -209,6 +209,8 @@ impl Sleeper {
         let name = running.ok().lines().find(holds_it).expect("its container");
         docker(&["kill", name]).ok();
         // Until `docker run` has exited nobody can know, and a call's outcome is rightly unknown.
-        eventually("its launcher has ended", || !commands().contains(&format!("--name {name}")));
+        crate::eventually("its launcher has ended", || {
+            !commands().contains(&format!("--name {name}"))
+        });
     }
 }

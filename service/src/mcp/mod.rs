@@ -50,6 +50,7 @@ pub struct Server {
 }
 
 /// What a transport must do about a message.
+#[allow(clippy::large_enum_variant, reason = "it is matched at once, and never stored")]
 pub enum Dispatch {
     Nothing,
     /// Cancel the call that answers this request id.

@@ -47,7 +47,7 @@ impl<F> Rewriter<F> {
     fn enter(&mut self, is_key: impl FnOnce(&[u8], &str) -> bool) {
         let Some(level) = self.depth.checked_sub(1) else { return };
         self.matched = self.matched.min(level);
-        let fits = |wanted: &Option<&str>| wanted.is_none_or(|wanted| is_key(&self.text, wanted));
+        let fits = |&wanted: &Option<_>| wanted.is_none_or(|wanted| is_key(&self.text, wanted));
         if self.matched == level && self.place.get(level).is_some_and(fits) {
             self.matched += 1;
         }
@@ -126,7 +126,9 @@ mod tests {
         match (place.split_first(), value) {
             (None, Value::String(link)) => *link = format!("signed:{link}"),
             (Some((None, rest)), Value::Array(items)) => {
-                items.iter_mut().for_each(|item| sign(item, rest))
+                for item in items {
+                    sign(item, rest);
+                }
             }
             (Some((wanted, rest)), Value::Object(fields)) => fields
                 .iter_mut()

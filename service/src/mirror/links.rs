@@ -60,9 +60,9 @@ impl Signer {
 #[test]
 fn only_links_that_were_signed_here_are_honoured() {
     let (signer, url) = (Signer::random(), |text: &str| Url::parse(text).unwrap());
-    let signed =
+    let link =
         signer.sign(Registry::Pip, url("https://me:secret@files.test/a.whl#sha256=00")).unwrap();
-    let path = signed.strip_suffix("#sha256=00").unwrap();
+    let path = link.strip_suffix("#sha256=00").unwrap();
 
     assert_eq!(signer.verify(path), Some((Registry::Pip, url("https://files.test/a.whl"))));
     let metadata = signer.verify(&format!("{path}.metadata"));

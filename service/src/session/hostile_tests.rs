@@ -145,7 +145,8 @@ fn endure(
             Host::new(Store { blobs: fake.clone(), runtime: fake.clone(), settings }, fake.clone());
         let (events, work) = Session::new(host, Rc::new(fake.clone()), false).call(call);
         let result = work.await.result;
-        let events = events.take_until(tokio::time::sleep(Duration::from_millis(1))).collect().await;
+        let events =
+            events.take_until(tokio::time::sleep(Duration::from_millis(1))).collect().await;
         assert_eq!(fake.requests.get(), 1, "the call must be sent once");
         Aftermath { result, events, elapsed: fake.epoch.elapsed(), fake }
     })

@@ -194,7 +194,7 @@ impl<'a> Watch<'a> {
             let answer = Request::post(format!("/answers/{id}"));
             match ask {
                 Ask::Package(request) => {
-                    download(&session, &guest, &caller, &request, answer).await
+                    download(&session, &guest, &caller, &request, answer).await;
                 }
                 Ask::Mcp(request) => {
                     if let Some(result) = over.run_until_cancelled(caller.ask(id, request)).await {

@@ -135,7 +135,7 @@ async fn follow(router: &Router, call: Call, shows_output: bool) -> Result<Outco
                 io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush())?;
             }
             Event::Output { text, .. } if shows_output => {
-                io::stderr().write_all(text.as_bytes())?
+                io::stderr().write_all(text.as_bytes())?;
             }
             Event::Progress { message } => say(message),
             Event::Done(outcome) => return Ok(*outcome),

@@ -86,7 +86,7 @@ impl Launcher for Bubblewrap {
             // The guest polls for the limit itself; this stops a fork bomb between two looks.
             None => {
                 policy.max_processes =
-                    counts_by_namespace().then(|| setup.limits.hard_processes() * 4)
+                    counts_by_namespace().then(|| setup.limits.hard_processes() * 4);
             }
         }
         let mut command = machine.command(&self.program);
