@@ -20,9 +20,10 @@ Json = dict[str, Any]
 ROOT = Path(__file__).parent.parent
 IMAGE = os.environ["SANDBRIDGE_TEST_IMAGE"]
 SECRET = os.urandom(16).hex()
-# Without a version manager's stand-in, which would cost the bare runs more than ours.
-PYTHON = Path(sys.base_prefix, "bin", "python3")
-ENVIRONMENT = {**os.environ, "PATH": f"{PYTHON.parent}:{os.environ['PATH']}"}
+# Everyone gets the Python that the peers were installed for, and the same Node.
+_CHOSEN = tempfile.TemporaryDirectory()
+Path(_CHOSEN.name, "python3").symlink_to(Path(sys.executable).resolve())
+ENVIRONMENT = {**os.environ, "PATH": f"{_CHOSEN.name}:{os.environ['PATH']}"}
 
 
 def expect(got: object, wanted: object) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import statistics
+import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -115,15 +116,23 @@ def run(is_wanted: Callable[[str], bool], plot_file: str | None) -> None:
 
 
 def print_idle_memory() -> None:
-    with shim("bubblewrap") as server:
-        expect(server.call("execute_python", code=CODE)["stdout"], "4\n")
+    print("\n| Idle, with one session | Resident | Of that, not shared | Target |\n|---|---|---|---|")
+
+    def show(name: str, pid: int, target: int) -> None:
+        resident, own = processes.megabytes(pid), processes.megabytes(pid, "RssAnon")
+        print(
+            f"| {name} | {resident:.1f} MB | {own:.1f} MB | {target} MB: {'met' if resident <= target else 'missed'} |"
+        )
+
+    with shim("bubblewrap") as native, shim("docker") as docker:
+        for server in native, docker:
+            expect(server.call("execute_python", code=CODE)["stdout"], "4\n")
         time.sleep(1)
-        [launcher] = processes.children(server.pid)
-        [guest] = processes.children(launcher)
-        print("\n| Idle, with one session | Resident | Target |\n|---|---|---|")
-        for name, pid, target in ("Shim", server.pid, 15), ("Guest", guest, 5):
-            size = processes.megabytes(pid)
-            print(f"| {name} | {size:.1f} MB | {target} MB: {'met' if size <= target else 'missed'} |")
+        show("Shim", native.pid, 15)
+        [launcher] = processes.children(native.pid)
+        show("Guest, bubblewrap", processes.children(launcher)[0], 5)
+        container = docker.call("execute_command", command="cat /proc/sys/kernel/hostname")["stdout"].strip()
+        show("Guest, Docker", int(subprocess.check_output(["docker", "inspect", "-f", "{{.State.Pid}}", container])), 5)
 
 
 def plot(medians: list[tuple[str, float, float]], file: str) -> None:

@@ -145,7 +145,7 @@ impl Keeper {
         // Only a signal cancels the call, so its events are read whoever listens.
         let (emitter, relayed) = Emitter::channel();
         runtime.spawn(events.map(move |event| emitter.emit(event)).collect());
-        Ok(reply::events(runtime, relayed))
+        Ok(reply::events(runtime, relayed).await)
     }
 
     async fn signal(&self, call: Token, signal: Signal) {

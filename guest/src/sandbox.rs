@@ -1,8 +1,9 @@
 //! Everything that the guest holds once it is set up, and the life of a run.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::io;
 use std::rc::Rc;
+use std::time::Duration;
 
 use sandbridge_protocol::guest::{Exit, GuestEvent, RunRequest, Setup, Task};
 use sandbridge_protocol::{Failure, Mode, Token};
@@ -11,12 +12,15 @@ use tokio::task::spawn_local;
 
 use crate::install::Installed;
 use crate::kernel::Kernels;
-use crate::layout::Layout;
+use crate::layout::{Layout, Scratch};
 use crate::limits::{SharedTmp, Watchdog};
 use crate::mirror::Mirror;
 use crate::process::Processes;
 use crate::run::{Run, Runs};
 use crate::script::{self, Spare};
+
+/// Lets a reply leave before the work that follows it takes the thread.
+const AFTER_REPLY: Duration = Duration::from_millis(2);
 
 pub struct Sandbox {
     pub setup: Setup,
@@ -27,6 +31,8 @@ pub struct Sandbox {
     pub tmp: SharedTmp,
     pub watchdog: Watchdog,
     pub spare: Spare,
+    /// Directories of finished runs, removed after their replies and before any other run.
+    pub spent: RefCell<Vec<Scratch>>,
     pub restored: Cell<bool>,
     kernels: Kernels,
     installed: Installed,
@@ -43,6 +49,7 @@ impl Sandbox {
             tmp: SharedTmp::new(setup.own_tmp),
             watchdog: Watchdog::new(&setup),
             spare: Spare::default(),
+            spent: RefCell::default(),
             restored: Cell::new(false),
             kernels: Kernels::default(),
             installed: Installed::default(),
@@ -65,16 +72,19 @@ impl Sandbox {
         id: Token,
         request: RunRequest,
     ) -> mpsc::UnboundedReceiver<GuestEvent> {
+        self.spent.take();
         let (run, events) = self.runs.open(id, request);
         self.watchdog.wake();
         let sandbox = Rc::clone(self);
         spawn_local(async move {
             let result = sandbox.perform(&run).await;
             sandbox.conclude(&run, result);
-            let next = script::kind_of(&run.request).filter(|_| sandbox.setup.spares);
+            let Some(kind) = script::kind_of(&run.request) else { return };
             drop(run);
-            if let Some(next) = next {
-                Spare::prepare_soon(&sandbox, next).await;
+            tokio::time::sleep(AFTER_REPLY).await;
+            sandbox.spent.take();
+            if sandbox.setup.spares {
+                Spare::prepare(&sandbox, kind);
             }
         });
         events

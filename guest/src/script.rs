@@ -15,7 +15,7 @@ use std::time::{Duration, SystemTime};
 use sandbridge_protocol::guest::{Exit, Expected, RunRequest, Task};
 use sandbridge_protocol::{Failure, Language, Mode};
 use tokio::task::spawn_local;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use crate::environment;
 use crate::layout::Scratch;
@@ -44,7 +44,7 @@ pub async fn run(
     spare: Option<Gated>,
 ) -> Result<Exit, Failure> {
     let kind = kind_of(&run.request).ok_or_else(|| Failure::invalid("not a script"))?;
-    let (child, _scratch) = if is_gated(kind.language) {
+    let (child, scratch) = if is_gated(kind.language) {
         let gated = spare.map_or_else(|| Gated::start(sandbox, kind), Ok)?;
         gated.open(code).map_err(cannot_start)?
     } else {
@@ -52,7 +52,12 @@ pub async fn run(
         fs::write(&script.source, code).map_err(cannot_start)?;
         (spawn(sandbox, script.command, false)?, script.scratch)
     };
-    Ok(attend(run, child).await)
+    let exit = attend(run, child).await;
+    // After a failure it goes at once, since it may be what filled the disk.
+    if exit.code == Some(0) {
+        sandbox.spent.borrow_mut().push(scratch);
+    }
+    Ok(exit)
 }
 
 pub fn spawn(sandbox: &Sandbox, command: Command, with_control: bool) -> Result<Child, Failure> {
@@ -188,12 +193,6 @@ impl Spare {
         let Ok(spare) = Gated::start(sandbox, kind) else { return };
         spawn_local(Self::expire(Rc::clone(sandbox), Rc::clone(&spare.child.tree)));
         sandbox.spare.0.replace(Some(spare));
-    }
-
-    /// Lets the reply to the last run leave first.
-    pub async fn prepare_soon(sandbox: &Rc<Sandbox>, kind: Expected) {
-        sleep(Duration::from_millis(2)).await;
-        Self::prepare(sandbox, kind);
     }
 
     async fn expire(sandbox: Rc<Sandbox>, tree: Rc<Tree>) {

@@ -102,7 +102,7 @@ impl Visit {
             }
             Err(failure) => stream::iter([Event::Failed(failure)]).boxed_local(),
         };
-        Ok(reply::events(Rc::clone(&self.bridge.store.runtime), responder.messages(events)))
+        Ok(reply::events(Rc::clone(&self.bridge.store.runtime), responder.messages(events)).await)
     }
 
     /// The request's own host proves nothing, since a page can point its name at this address.

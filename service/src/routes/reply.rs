@@ -13,6 +13,7 @@ use serde::Serialize;
 use crate::Body;
 use crate::platform::Runtime;
 
+const QUICK: Duration = Duration::from_millis(25);
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
 const RETRY_AFTER_SECONDS: &str = "5";
 
@@ -63,22 +64,33 @@ pub fn failure_as(kind: FailureKind, body: &impl Serialize) -> Response<Body> {
     }
 }
 
-/// Server-sent events. They start at once, and a comment fills every silence.
-pub fn events<T: Serialize + 'static>(
+/// Server-sent events. A quick call's go in one piece, which costs a Worker far less than a stream.
+/// The rest start at once, and a comment fills every silence.
+pub async fn events<T: Serialize + 'static>(
     runtime: Rc<dyn Runtime>,
     events: impl Stream<Item = T> + 'static,
 ) -> Response<Body> {
-    let batches = events.ready_chunks(16).boxed_local();
-    let frames = stream::unfold((batches, Duration::ZERO), move |(mut batches, patience)| {
-        let runtime = Rc::clone(&runtime);
-        async move {
-            let frame = match runtime.timeout(patience, batches.next()).await {
-                Some(batch) => batch?.iter().map(sse::encode).collect::<Vec<_>>().concat().into(),
-                None => Bytes::from_static(sse::KEEP_ALIVE),
-            };
-            Some((Ok(frame), (batches, KEEP_ALIVE)))
+    let mut frames = events.map(|event| sse::encode(&event)).boxed_local();
+    let mut start = Vec::new();
+    let gathering = async {
+        while let Some(frame) = frames.next().await {
+            start.extend(frame);
         }
-    });
-    let response = typed(StatusCode::OK, sse::CONTENT_TYPE, Body::streamed(frames));
+    };
+    let body = if runtime.timeout(QUICK, gathering).await.is_some() {
+        Body::Whole(start.into())
+    } else {
+        start.extend(sse::KEEP_ALIVE);
+        let rest =
+            stream::unfold((frames.ready_chunks(16), runtime), async |(mut batches, runtime)| {
+                let frame = match runtime.timeout(KEEP_ALIVE, batches.next()).await {
+                    Some(batch) => batch?.concat().into(),
+                    None => Bytes::from_static(sse::KEEP_ALIVE),
+                };
+                Some((frame, (batches, runtime)))
+            });
+        Body::streamed(stream::iter([start.into()]).chain(rest).map(Ok))
+    };
+    let response = typed(StatusCode::OK, sse::CONTENT_TYPE, body);
     with_header(response, header::CACHE_CONTROL, "no-store, no-transform")
 }

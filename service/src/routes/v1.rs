@@ -22,7 +22,7 @@ impl Visit {
         let mut call: Call = self.parse(body).await?;
         check(&mut call, self.settings())?;
         let events = self.start(call, OnDisconnect::Cancel).await??;
-        Ok(reply::events(Rc::clone(&self.bridge.store.runtime), events))
+        Ok(reply::events(Rc::clone(&self.bridge.store.runtime), events).await)
     }
 
     pub(super) async fn signal(&self, call: Token, body: Body) -> Handled {
