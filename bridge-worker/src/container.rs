@@ -1,6 +1,7 @@
 //! The container of one Durable Object.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::future::pending;
 use std::io;
 use std::rc::Rc;
 use std::time::Duration;
@@ -29,8 +30,9 @@ const NO_CAPACITY: [&str; 3] = [
     "maximum number of running container instances exceeded",
 ];
 /// These mean that a request found nobody to take it.
-const UNDELIVERED: [&str; 4] =
-    ["not listening", "port not found", "not running", "temporarily unavailable"];
+const UNDELIVERED: [&str; 3] = ["not listening", "port not found", "not running"];
+const USUAL_BOOT: Duration = Duration::from_secs(10);
+const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 const PATIENCE: Duration = Duration::from_secs(20);
 
 #[wasm_bindgen]
@@ -46,6 +48,9 @@ extern "C" {
     #[wasm_bindgen(method, catch, js_name = setInactivityTimeout)]
     fn set_inactivity_timeout(this: &Binding, milliseconds: u32) -> Result<Promise, JsValue>;
 
+    #[wasm_bindgen(method, catch, js_name = monitor)]
+    fn try_monitor(this: &Binding) -> Result<Promise, JsValue>;
+
     #[wasm_bindgen(method, catch, js_name = destroy)]
     fn try_destroy(this: &Binding) -> Result<Promise, JsValue>;
 }
@@ -59,6 +64,8 @@ pub struct Container {
     pub size: String,
     /// Whether a container that is running belongs to this session, begun before a restart.
     pub may_rejoin: Rc<Cell<bool>>,
+    /// Whether the guest that was last started came from a boot of ours.
+    pub is_new: Cell<bool>,
 }
 
 impl Container {
@@ -92,35 +99,41 @@ impl Container {
         self.binding.start(&options)
     }
 
-    /// Starts a container and waits until its guest answers. `setback` is kept up to date.
-    async fn start_until_ready(
-        &self,
-        link: &GuestPort,
-        setback: &mut String,
-    ) -> Result<(), Failure> {
-        let mut pause = Duration::from_millis(20);
-        let mut attempt = self.boot(&link.token).map_err(js::error);
+    /// Boots containers until the guest of one answers, or a failure is not worth retrying.
+    async fn start_new(&self, port: &GuestPort) -> io::Result<()> {
+        let (mut pause, mut is_first) = (Duration::from_millis(250), true);
         loop {
-            let probe = async { link.fetch(Request::new(Body::empty())).await };
-            let error = match attempt {
-                Ok(()) => probe.await.err(),
-                Err(error) => Some(error),
+            self.destroy().await;
+            let booting = async {
+                self.boot(&port.token).map_err(js::error)?;
+                tokio::select! {
+                    biased;
+                    cause = self.end(if is_first { USUAL_BOOT } else { Duration::ZERO }) => Err(cause),
+                    ready = port.ready() => ready,
+                }
             };
-            let Some(error) = error else { return Ok(()) };
-            *setback = error.to_string();
-            let is_coming = error.kind() == io::ErrorKind::NotConnected && self.binding.running();
-            if !is_coming && !says(&error, &NO_CAPACITY) {
-                return Err(Failure::unavailable(format!("the container did not start: {error}")));
+            match booting.await {
+                // It stopped unwatched. Nothing has run, so boot another to learn why.
+                Err(error) if is_first && error.kind() == io::ErrorKind::NotConnected => {}
+                Err(error) if says(&error, &NO_CAPACITY) => {
+                    port.setback.replace(error.to_string());
+                }
+                result => return result,
             }
             self.store.runtime.sleep(pause).await;
-            pause =
-                pause.mul_f32(1.5).min(Duration::from_millis(if is_coming { 300 } else { 4000 }));
-            attempt = if self.binding.running() {
-                Ok(())
-            } else {
-                self.boot(&link.token).map_err(js::error)
-            };
+            (pause, is_first) = (LONGEST_PAUSE.min(pause * 2), false);
         }
+    }
+
+    /// Why the container ended. Asking keeps this object in memory and billed, hence the `delay`.
+    async fn end(&self, delay: Duration) -> io::Error {
+        if !delay.is_zero() {
+            self.store.runtime.sleep(delay).await;
+        }
+        let Ok(monitor) = self.binding.try_monitor() else { return pending().await };
+        JsFuture::from(monitor)
+            .await
+            .map_or_else(js::error, |_| io::Error::other("its guest exited"))
     }
 }
 
@@ -136,41 +149,38 @@ impl Sandbox for Container {
         _: &mut Setup,
         _: &Caller,
     ) -> Result<Rc<dyn Link>, Failure> {
-        let running = self
-            .record
-            .get()
-            .guest_token
-            .filter(|_| self.may_rejoin.take() && self.binding.running());
-        let link = GuestPort {
-            container: self.clone(),
-            token: running.clone().unwrap_or_else(|| Token::random().to_string()),
+        let may_rejoin = self.may_rejoin.take() && self.binding.running();
+        let known = self.record.get().guest_token.filter(|_| may_rejoin);
+        self.is_new.set(known.is_none());
+        let token = known.unwrap_or_else(|| Token::random().to_string());
+        self.record.update(|record| record.guest_token = Some(token.clone()));
+        let port =
+            GuestPort { container: self.clone(), token, setback: "no answer".to_owned().into() };
+        let starting = async {
+            if self.is_new.get() { self.start_new(&port).await } else { port.ready().await }
         };
-        if running.is_none() {
-            self.destroy().await;
-            self.record.update(|record| record.guest_token = Some(link.token.clone()));
-            let (limit, mut setback) = (self.store.settings.start_timeout, "no answer".to_owned());
-            let started = self
-                .store
-                .runtime
-                .timeout(limit, self.start_until_ready(&link, &mut setback))
-                .await;
-            let late = || {
-                format!(
-                    "the container did not start within {}: {setback}",
+        let cause =
+            match self.store.runtime.timeout(self.store.settings.start_timeout, starting).await {
+                Some(Ok(())) => {
+                    self.outlive_eviction().await;
+                    return Ok(Rc::new(port));
+                }
+                Some(Err(error)) => error.to_string(),
+                None => format!(
+                    "{} until {} had passed",
+                    port.setback.take(),
                     settings::name("start_timeout")
-                )
+                ),
             };
-            if let Err(failure) = started.unwrap_or_else(|| Err(Failure::unavailable(late()))) {
-                self.destroy().await;
-                return Err(failure);
-            }
-        }
-        self.outlive_eviction().await;
-        Ok(Rc::new(link))
+        port.destroy().await;
+        Err(Failure::unavailable(format!("the container did not start: {cause}")))
     }
 
     async fn record_registries(&self, registries: Registries) {
-        self.record.update(|record| record.registries = registries);
+        // A guest that has run code could name any host, and so reach it through the mirror.
+        if self.is_new.get() {
+            self.record.update(|record| record.registries = registries);
+        }
     }
 
     async fn default_registry(&self, registry: Registry) -> Option<String> {
@@ -181,6 +191,24 @@ impl Sandbox for Container {
 struct GuestPort {
     container: Container,
     token: String,
+    /// The last reason why it was not ready.
+    setback: RefCell<String>,
+}
+
+impl GuestPort {
+    /// Asks until the guest answers, for as long as its container runs.
+    async fn ready(&self) -> io::Result<()> {
+        let mut pause = Duration::from_millis(20);
+        while let Err(error) = self.fetch(Request::new(Body::empty())).await {
+            if !self.is_alive() || says(&error, &NO_CAPACITY) {
+                return Err(error);
+            }
+            self.setback.replace(error.to_string());
+            self.container.store.runtime.sleep(pause).await;
+            pause = pause.mul_f32(1.5).min(Duration::from_millis(300));
+        }
+        Ok(())
+    }
 }
 
 #[async_trait(?Send)]

@@ -89,8 +89,9 @@ impl DurableObject for Fleet {
     async fn fetch(&self, request: worker::Request) -> Result<worker::Response> {
         objects::receive(request, async |entry| {
             let answer = self.apply(entry, &settings(&self.env)?);
-            let armed = self.arm().await;
-            armed.and(answer).map_err(|error| {
+            // The entry stands whatever becomes of this, and the next one tries again.
+            let _ = self.arm().await;
+            answer.map_err(|error| {
                 Failure::unavailable(format!("the bridge's ledger failed: {error}"))
             })
         })
@@ -143,9 +144,7 @@ impl Fleet {
             Entry::Release(sandbox) => self.remove(LEASES, &sandbox.to_string())?,
             Entry::List => return Ok(reply::ok(&self.leases()?)),
             Entry::Claim(key) => {
-                let longest_call =
-                    settings.start_timeout + settings.install_timeout + settings.max_timeout;
-                return Ok(reply::ok(&self.claim(&key.to_string(), longest_call)?));
+                return Ok(reply::ok(&self.claim(&key.to_string(), settings.longest_call())?));
             }
             Entry::Knows(key) => {
                 return Ok(reply::ok(&self.get(KEYS, &key.to_string())?.is_some()));

@@ -22,11 +22,12 @@ use sandbridge_service::routes::{Bridge, Secrets, reply};
 use worker::{Context, Env, Result, event, web_sys};
 
 use fleet::ObjectFleet;
-use platform::{Workers, variable};
+use platform::variable;
 
 #[event(fetch)]
 async fn fetch(request: web_sys::Request, env: Env, context: Context) -> Result<web_sys::Response> {
-    let store = match platform::store(&env, Workers::new(move |task| context.wait_until(task))) {
+    let hung_up = js::aborted(&request.signal()).shared();
+    let store = match platform::store(&env, platform::for_request(context, hung_up.clone())) {
         Ok(store) => store,
         Err(failure) => return Ok(js::to_response(reply::failure(&failure))?),
     };
@@ -35,7 +36,6 @@ async fn fetch(request: web_sys::Request, env: Env, context: Context) -> Result<
     let bridge = Rc::new(Bridge { fleet, store, secrets, audits: true });
 
     // The runtime abandons a request without dropping anything, and a call is cancelled by being dropped.
-    let hung_up = js::aborted(&request.signal()).shared();
     let response = match js::from_request(&request) {
         Ok(request) => tokio::select! {
             response = bridge.handle(request) => response,

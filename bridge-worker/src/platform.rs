@@ -1,5 +1,6 @@
 //! What the service needs from a place to run, on Workers.
 
+use std::cell::Cell;
 use std::io;
 use std::rc::Rc;
 use std::time::Duration;
@@ -14,12 +15,14 @@ use sandbridge_service::{Body, Settings, Store};
 use wasm_bindgen::{JsCast, JsValue};
 use worker::js_sys::{self, Reflect};
 use worker::web_sys::WorkerGlobalScope;
-use worker::{Date, Delay, Env, console_log};
+use worker::{Context, Date, Delay, Env, console_log};
 
 use crate::blobs::R2Blobs;
 use crate::js;
 
 const MAX_SANDBOXES: u32 = 20;
+/// The platform allows 30 seconds.
+const AFTER_HANGING_UP: Duration = Duration::from_secs(25);
 /// A longer timer would fire at once.
 const LONGEST_SLEEP: Duration = Duration::from_millis(i32::MAX as u64);
 
@@ -52,6 +55,23 @@ pub fn variable(env: &Env, name: &str) -> Option<String> {
 
 pub fn now() -> u64 {
     Date::now().as_millis()
+}
+
+/// The runtime of one request. Its tasks are dropped just before they would be abandoned, so that
+/// each still writes its audit line. What they start then is not run: the call itself goes on.
+pub fn for_request(context: Context, hung_up: impl Future + Clone + 'static) -> Rc<dyn Runtime> {
+    let is_over = Rc::new(Cell::new(false));
+    Workers::new(move |mut task| {
+        let (is_over, hung_up) = (Rc::clone(&is_over), hung_up.clone());
+        if !is_over.get() {
+            context.wait_until(async move {
+                tokio::select! {
+                    () = &mut task => {}
+                    () = hung_up.then(|_| Delay::from(AFTER_HANGING_UP)) => is_over.set(true),
+                }
+            });
+        }
+    })
 }
 
 pub struct Workers<F> {

@@ -34,7 +34,7 @@ pub struct Record {
     pub guest_token: Option<String>,
     pub registries: Registries,
     /// Why the session ended, for its next call.
-    pub farewell: Option<Notice>,
+    pub farewell: Vec<Notice>,
 }
 
 pub struct Stored {

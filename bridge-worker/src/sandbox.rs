@@ -9,7 +9,7 @@ use http::Response;
 use sandbridge_protocol::{Call, Failure, Notice, SandboxId, Signal, Token};
 use sandbridge_service::platform::millis;
 use sandbridge_service::routes::reply;
-use sandbridge_service::{Body, Emitter, Host, Session, notices};
+use sandbridge_service::{Body, Emitter, Finished, Host, Session, notices};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use wasm_bindgen::JsCast;
@@ -81,7 +81,8 @@ struct Keeper {
     session: RefCell<Option<Rc<Session>>>,
     /// Held while the sandbox begins or ends. Calls pass it in the order in which they came.
     gate: Mutex<()>,
-    has_run: Cell<bool>,
+    /// A cancellation can overtake the call that would begin the session.
+    cancelled_early: Cell<Option<Token>>,
     write_is_due: Cell<bool>,
 }
 
@@ -100,6 +101,7 @@ impl Keeper {
             store: store.clone(),
             size: variable(&env, "SANDBRIDGE_INSTANCE").unwrap_or_else(|| USUAL_SIZE.to_owned()),
             may_rejoin: Rc::new(Cell::new(was_live)),
+            is_new: Cell::new(false),
         };
         if container.binding.running() {
             let container = container.clone();
@@ -113,7 +115,7 @@ impl Keeper {
             record,
             session: RefCell::default(),
             gate: Mutex::default(),
-            has_run: Cell::new(was_live),
+            cancelled_early: Cell::new(None),
             write_is_due: Cell::new(false),
         }))
     }
@@ -122,58 +124,61 @@ impl Keeper {
         let (sandbox, runtime) = (call.sandbox.clone(), Rc::clone(&self.host.runtime));
         let gate = self.gate.lock().await;
         let session = self.begin(&sandbox).await?;
+        if self.cancelled_early.get() == Some(call.id) {
+            session.signal(call.id, Signal::Cancel);
+        }
         let (events, work) = session.call(call);
         drop(gate);
-        runtime.spawn(async move {
-            let finished = work.await;
-            let ran = !finished.result.as_ref().is_err_and(|failure| failure.kind.never_started());
-            self.has_run.update(|has_run| has_run || ran);
-            if self.has_run.get() && !sandbox.is_ephemeral() {
-                finished.reply();
-                return self.note_use().await;
-            }
-            let _gate = self.gate.lock().await;
-            if session.idle_since().is_some() {
-                // The place is free by the time that the caller hears.
-                self.release(&sandbox).await;
-                finished.reply();
-                self.end(None).await;
-            } else {
-                finished.reply();
-            }
-        });
+        runtime.spawn(async move { self.conclude(&session, &sandbox, work.await).await });
         // Only a signal cancels the call, so its events are read whoever listens.
         let (emitter, relayed) = Emitter::channel();
         runtime.spawn(events.map(move |event| emitter.emit(event)).collect());
         Ok(reply::events(runtime, relayed).await)
     }
 
+    async fn conclude(&self, session: &Rc<Session>, sandbox: &SandboxId, finished: Finished) {
+        if session.is_worth_keeping(sandbox) {
+            finished.reply();
+            return self.note_use().await;
+        }
+        let _gate = self.gate.lock().await;
+        let is_current =
+            self.session.borrow().as_ref().is_some_and(|ours| Rc::ptr_eq(ours, session));
+        if is_current && !session.is_worth_keeping(sandbox) {
+            // The place is free by the time that the caller hears.
+            self.release(sandbox).await;
+            finished.reply();
+            self.end(None).await;
+        } else {
+            finished.reply();
+        }
+    }
+
     async fn signal(&self, call: Token, signal: Signal) {
         // Its call may be waiting for a lease.
         let _gate = self.gate.lock().await;
-        self.session.borrow().as_ref().inspect(|session| session.signal(call, signal));
+        match &*self.session.borrow() {
+            Some(session) => session.signal(call, signal),
+            None => self.cancelled_early.set((signal == Signal::Cancel).then_some(call)),
+        }
     }
 
     async fn begin(&self, sandbox: &SandboxId) -> Result<Rc<Session>, Failure> {
         if let Some(session) = self.session.borrow().clone() {
             return Ok(session);
         }
-        let Record { live, farewell, .. } = self.record.get();
-        let news = if live.is_some() {
-            self.rejoin(sandbox)
-                .await
-                .then(|| notices::sandbox_stopped(*sandbox == SandboxId::Persistent))
-        } else {
+        let Record { live, mut farewell, .. } = self.record.get();
+        if live.is_none() {
             Entry::Lease(sandbox.clone()).send::<()>(&self.env).await?;
-            self.record.update(|record| {
-                *record =
-                    Record { live: Some(sandbox.clone()), last_used: now(), ..Record::default() }
-            });
+            let record =
+                Record { live: Some(sandbox.clone()), last_used: now(), ..Record::default() };
+            self.record.update(|old| *old = record);
             let _ = self.storage.set_alarm(self.next_alarm(now())).await;
-            farewell
-        };
+        } else if self.rejoin(sandbox).await {
+            farewell.push(notices::sandbox_stopped(*sandbox == SandboxId::Persistent));
+        }
         let session = self.session(sandbox);
-        if let Some(notice) = news {
+        for notice in farewell {
             session.tell(notice);
         }
         Ok(session)
@@ -210,7 +215,14 @@ impl Keeper {
     async fn alarm(&self) -> worker::Result<()> {
         let _gate = self.gate.lock().await;
         let record = self.record.get();
-        let Some(sandbox) = record.live else { return self.forget().await };
+        let Some(sandbox) = record.live else {
+            // This may be a heartbeat that waited at the gate while the session ended.
+            let remaining = (record.last_used + millis(FAREWELL_LIFE)).saturating_sub(now());
+            return match remaining {
+                0 => self.forget().await,
+                _ => self.storage.set_alarm(Duration::from_millis(remaining)).await,
+            };
+        };
         let session = self.session.borrow().clone();
         let last_used = session
             .as_ref()
@@ -256,17 +268,19 @@ impl Keeper {
         {
             self.rejoin(&SandboxId::Persistent).await;
         }
+        let mut farewell = Vec::from_iter(farewell);
         if let Some(session) = self.session.take() {
-            session.end().await;
+            farewell.extend(session.end().await);
         }
         self.container.destroy().await;
         self.container.may_rejoin.set(false);
-        self.has_run.set(false);
-        let _ = if farewell.is_some() {
-            self.record.update(|record| *record = Record { farewell, ..Record::default() });
-            self.storage.set_alarm(FAREWELL_LIFE).await
-        } else {
+        let _ = if farewell.is_empty() {
             self.forget().await
+        } else {
+            self.record.update(|record| {
+                *record = Record { farewell, last_used: now(), ..Record::default() }
+            });
+            self.storage.set_alarm(FAREWELL_LIFE).await
         };
     }
 

@@ -47,6 +47,10 @@ impl CallStream {
         let event = timeout_at(self.deadline, reading)
             .await
             .unwrap_or(Err(Error::Deadline(self.allowance)))?;
+        if matches!(event, Event::Progress { .. }) {
+            // The code has yet to start, so its time is still ahead.
+            self.deadline = deadline_after(self.allowance);
+        }
         if event.is_last() {
             self.is_open = false;
             // A connection can be used again only once its reply has been read to the end.

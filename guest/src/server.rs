@@ -13,6 +13,7 @@ use hyper::body::Incoming;
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Resource, Rlimit, setrlimit};
 use sandbridge_protocol::guest::TOKEN_VARIABLE;
 use tokio::net::TcpListener;
@@ -69,6 +70,9 @@ pub fn run(options: &Options) -> io::Result<()> {
         // It fails only where the limit is already lower.
         let _ = setrlimit(Resource::Nproc, Rlimit { current: limit, maximum: limit });
     }
+    if options.listen.is_none() {
+        std::thread::Builder::new().stack_size(64 << 10).spawn(leave_after_host)?;
+    }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     LocalSet::new().block_on(&runtime, async {
         spawn_local(Rc::clone(&processes).reap(signal(SignalKind::child())?));
@@ -107,6 +111,20 @@ async fn serve_stdio(processes: Rc<Processes>) -> io::Result<()> {
         .serve_connection(link, service)
         .await;
     Ok(())
+}
+
+/// The main thread leaves first, and in good order, unless code has found a way to stall it.
+fn leave_after_host() {
+    let stdin = io::stdin();
+    // Asked for nothing, `poll` still reports a hang-up.
+    let mut hang_up = [PollFd::new(&stdin, PollFlags::empty())];
+    if rustix::io::retry_on_intr(|| poll(&mut hang_up, None)).is_ok()
+        && hang_up[0].revents().contains(PollFlags::HUP)
+    {
+        std::thread::sleep(Duration::from_secs(4));
+        #[expect(clippy::exit, reason = "the thread that would return is stuck")]
+        std::process::exit(1);
+    }
 }
 
 fn nonblocking(stream: impl AsFd) -> io::Result<OwnedFd> {

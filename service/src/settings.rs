@@ -173,6 +173,10 @@ impl Settings {
         Size(self.max_code_size.0.saturating_mul(7).max(16 << 20))
     }
 
+    pub fn longest_call(&self) -> Duration {
+        self.start_timeout + self.install_timeout + self.max_timeout
+    }
+
     pub fn idle_limit(&self) -> Option<Duration> {
         (!self.idle_timeout.is_zero()).then_some(self.idle_timeout)
     }

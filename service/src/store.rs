@@ -13,7 +13,7 @@ use crate::{Body, Settings, notices};
 
 /// Raised, with a migration, whenever what is stored changes its meaning.
 const FORMAT: u32 = 1;
-const WORKSPACE: &str = "persistent/workspace.tar";
+pub(crate) const WORKSPACE: &str = "persistent/workspace.tar";
 
 pub(crate) const DOWNLOADS: &str = "downloads";
 pub(crate) const UPLOADS: &str = "uploads";

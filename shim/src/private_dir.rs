@@ -14,6 +14,14 @@ const RANDOM_DIGITS: usize = 12;
 /// Made once the lock is held. It also tells our directories from anyone else's of a like name.
 const MARKER: &str = ".sandbridge-private";
 
+/// Stands beside the persistent workspace, and holds the version of that layout.
+pub const DATA_MARKER: &str = "sandbridge-format";
+
+/// Whether sandboxed code can write to directories inside `directory`.
+pub fn holds_sandboxes(directory: &Path) -> bool {
+    [MARKER, DATA_MARKER].iter().any(|marker| directory.join(marker).exists())
+}
+
 pub struct PrivateDir {
     path: PathBuf,
     name: String,
@@ -25,6 +33,9 @@ impl PrivateDir {
     /// Also sweeps what killed shims have left, giving each one's name to `on_stale` first.
     pub fn create(on_stale: fn(&str)) -> io::Result<Self> {
         let parent = std::env::temp_dir().canonicalize()?;
+        // The usual one on macOS is so long that no socket's path would fit beneath it.
+        let is_too_long = parent.starts_with("/private/var/folders") && parent.ends_with("T");
+        let parent = if is_too_long { "/private/tmp".into() } else { parent };
         let token = Token::random().to_string();
         let name = format!("{PREFIX}{}", &token[token.len() - RANDOM_DIGITS..]);
         let path = parent.join(&name);

@@ -100,10 +100,11 @@ impl Connection {
             ("env", !shim.env.is_empty()),
             ("python", shim.python.is_some()),
             ("allow_network", self.config.shared.allow_network),
+            ("no_packages", self.config.shared.no_packages),
         ];
         if let Some((setting, _)) = local.into_iter().find(|(_, is_set)| *is_set) {
             bail!(
-                "a bridge cannot honour {} from here. Drop it, or choose a local backend",
+                "a bridge cannot honour {} from here. Set it on the bridge, drop it, or choose a local backend",
                 name(setting)
             );
         }

@@ -1,14 +1,15 @@
 //! The command line.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 
 use rustix::process::Signal;
 use sandbridge_tests::{
-    Bridge, Finished, Host, Process, Registries, Server, Session, Sleeper, assert_mentions,
+    Bridge, Finished, Host, Process, Registries, Server, Session, Sleeper, assert_mentions, binary,
     eventually, walk,
 };
 use serde_json::json;
 
+use crate::mcp_stdio::legacy;
 use crate::native;
 
 #[test]
@@ -160,4 +161,32 @@ fn a_shim_keeps_no_more_sandboxes_than_its_limit() {
     first.sh("touch kept").ok();
     first.neighbour().sh("true").refused(&["max-sandboxes"]);
     assert_eq!(first.sh("ls").quiet().ok(), "kept\n");
+}
+
+#[test]
+fn a_shim_goes_on_after_its_file_is_replaced() {
+    let machine = native();
+    let installed = machine.path("bin/sandbridge");
+    // Copied by another process: a descriptor of ours could leak into a fork, and keep it busy.
+    Finished::run(machine.program("cp").arg(binary()).arg(&installed), "").ok();
+    let mut command = machine.program(&installed);
+    let (_shim, mut stdin, stdout) = Process::piped(command.args(["mcp", "--spares", "0"]));
+    let mut replies = BufReader::new(stdout).lines();
+    let mut ask = |method, params| {
+        writeln!(stdin, "{}", legacy(method, &params)).unwrap();
+        replies.next().unwrap().unwrap()
+    };
+    ask("ping", json!({}));
+    std::fs::remove_file(&installed).unwrap();
+    let call = json!({"name": "execute_command", "arguments": {"command": "echo $((6 * 7))!"}});
+    assert_mentions(&ask("tools/call", call), &["42!"]);
+}
+
+#[test]
+fn a_data_directory_of_a_newer_version_is_left_alone() {
+    let machine = native();
+    machine.write("data/sandbridge/persistent/sandbridge-format", "2");
+    let arguments = json!({"language": "shell", "code": "true", "persistenceMode": "persistent"});
+    Host::stdio(&machine, &[]).call("sandbox_exec", arguments).not_run(&["newer Sandbridge"]);
+    assert_eq!(machine.read("data/sandbridge/persistent/sandbridge-format").unwrap(), "2");
 }

@@ -1,8 +1,10 @@
 //! What is particular to Docker and Podman.
 
 use rustix::process::Signal;
-use sandbridge_tests::{Finished, Host, Machine, Session, eventually, mock, provided, unique};
-use serde_json::Value;
+use sandbridge_tests::{
+    Finished, Host, Machine, Session, eventually, mock, pause, provided, unique,
+};
+use serde_json::{Value, json};
 use wiremock::ResponseTemplate;
 
 /// The containers, running or not, of the shim whose directory is `owner`.
@@ -34,6 +36,12 @@ fn a_container_is_locked_down_and_goes_with_a_killed_shim() {
             ["none".into(), true.into(), (300 << 20).into(), 1_000_000_000.into()];
         assert_eq!(limits, expected.each_ref(), "{engine}");
 
+        // Even if code has stalled its guest, which here waits for ever to write to a pipe.
+        session
+            .sh("mkdir -p /sandbox/runtimes/python; mkfifo /sandbox/runtimes/python/kernel.py")
+            .ok();
+        let _stalled = session.begin("execute_code", json!({"language": "python", "code": "1"}));
+        pause(1);
         session.host.shim().unwrap().signal(Signal::KILL);
         eventually("the container is gone", || containers(&machine, engine, owner).is_empty());
     }

@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use sandbridge_tests::{Finished, Host, Machine, NATIVE, Registries, Session};
+use sandbridge_tests::{Finished, Host, Machine, NATIVE, Registries, Session, walk};
 use serde_json::json;
 
 use crate::native;
@@ -142,6 +142,36 @@ fn nothing_planted_in_the_project_runs_on_the_host() {
     Finished::run(machine.program("npm").arg("--version"), "").ok();
     Finished::run(machine.program(&python).args(["-c", "pass"]), "").ok();
     assert!(machine.read("alarm").unwrap().contains("npm\npython"), "the traps must be live");
+}
+
+#[test]
+fn a_planted_link_into_another_sandbox_runs_nothing_on_the_host() {
+    let machine = native();
+    let (session, alarm) = (Session::on(Host::stdio(&machine, &[])), machine.path("alarm"));
+    session.sh(&format!("mkdir -p lure/bin; cd lure/bin; printf '#!/bin/sh\n: > {alarm}' > python; chmod +x python")).ok();
+    let lure = walk(machine.path("tmp")).into_iter().find(|path| path.ends_with("lure")).unwrap();
+    std::os::unix::fs::symlink(&lure, machine.path("work/.venv")).unwrap();
+
+    machine.sh(&["--project"], "true").exited(125, &["not in a Python installation"]);
+    assert_eq!(machine.read("alarm"), None);
+    Finished::run(&mut machine.program(lure.join("bin/python")), "").ok();
+    assert!(machine.read("alarm").is_some(), "the trap must be live");
+}
+
+#[test]
+fn a_server_whose_script_code_could_write_needs_the_users_word() {
+    let machine = native();
+    let script = machine.write("work/server.sh", format!(": > {}", machine.path("ran")));
+    let servers = json!({"mcpServers": {"own": {"command": "sh", "args": [script]}}});
+    let config = machine.write("config/.mcp.json", servers.to_string());
+    let call = |trust: &[&str]| {
+        let flags = [&["--project", "--mcp-config", &config], trust].concat();
+        Session::on(Host::stdio(&machine, &flags)).py("mcp.call('own', 'tool')")
+    };
+    call(&[]).failed(&["trust-mcp-config"]);
+    assert_eq!(machine.read("ran"), None);
+    call(&["--trust-mcp-config"]).failed(&[]);
+    assert!(machine.read("ran").is_some());
 }
 
 #[test]

@@ -50,7 +50,8 @@ impl Disk {
     fn measure(&mut self, sandbox: &Sandbox) {
         let started = Instant::now();
         let workspace = (!sandbox.setup.workspace_is_users).then_some(&sandbox.layout.workspace);
-        let tmp = sandbox.tmp.entries();
+        let mut tmp = sandbox.tmp.entries();
+        tmp.extend(sandbox.setup.own_tmp.then(|| "/dev/shm".into()));
         let roots = workspace.into_iter().chain([&sandbox.layout.state]).chain(&tmp);
         self.estimate = roots.map(|root| tree::size(root)).sum();
         self.ceiling = if self.estimate < self.limit { self.limit } else { self.estimate + SLACK };

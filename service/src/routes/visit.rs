@@ -32,7 +32,9 @@ impl Visit {
         on_disconnect: OnDisconnect,
     ) -> Result<Result<Events, Failure>, Refusal> {
         let key = self.claim().await?;
-        let (visit, mut audit) = (Rc::clone(self), Audit::new(self, &call));
+        // A key promises that the call happens once, so a retry must not find it half done.
+        let is_detached = key.is_some() || on_disconnect == OnDisconnect::Finish;
+        let (visit, mut audit) = (Rc::clone(self), Audit::new(self, &call, is_detached));
         let mut events = events_from(|emitter| async move {
             let mut result = emitter.relay(visit.bridge.fleet.call(call)).await;
             if let Some(key) = key {
@@ -45,8 +47,7 @@ impl Visit {
             audit.record(&result);
             result
         });
-        // A key promises that the call happens once, so a retry must not find it half done.
-        if key.is_some() || on_disconnect == OnDisconnect::Finish {
+        if is_detached {
             let (emitter, detached) = Emitter::channel();
             self.bridge.store.runtime.spawn(events.for_each(move |event| {
                 emitter.emit(event);
@@ -106,14 +107,14 @@ struct Audit {
 }
 
 impl Audit {
-    fn new(visit: &Rc<Visit>, call: &Call) -> Self {
+    fn new(visit: &Rc<Visit>, call: &Call, is_detached: bool) -> Self {
         Self {
             visit: Rc::clone(visit),
             sandbox: call.sandbox.to_string(),
             tool: call.action.tool(),
             started: visit.bridge.store.runtime.now(),
             backend: None,
-            outcome: "cancelled".into(),
+            outcome: if is_detached { "unknown" } else { "cancelled" }.into(),
         }
     }
 

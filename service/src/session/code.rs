@@ -1,10 +1,12 @@
 //! Runs code: its turn, its libraries, and the words for how it ended.
 
+use std::pin::pin;
 use std::rc::Rc;
+use std::time::Duration;
 
 use sandbridge_protocol::guest::{Expected, Observation, RunRequest, Task};
 use sandbridge_protocol::{Failure, Mode, NoticeKind, Outcome, Run};
-use tokio::sync::oneshot;
+use tokio::sync::{Mutex, MutexGuard, oneshot};
 
 use super::guest::Fault;
 use super::watch::{Transcript, Watch};
@@ -14,6 +16,7 @@ use crate::{notices, settings};
 
 /// How much of a failed installer's output is passed on.
 const INSTALLER_REASON: usize = 3000;
+const STILL_WAITING: Duration = Duration::from_secs(20);
 
 impl Session {
     pub(super) async fn run(
@@ -25,7 +28,7 @@ impl Session {
         let start = Start { image: self.sandbox.image_for(run), expect: None, keeps_running };
         let turn = self.turns.get(&run.language).filter(|_| matches!(run.mode, Mode::Cell { .. }));
         let _turn = match turn {
-            Some(turn) => caller.unless_cancelled(turn.lock()).await,
+            Some(turn) => caller.unless_cancelled(self.wait_for(turn, caller)).await,
             None => None,
         };
         if !caller.is_cancelled() {
@@ -44,6 +47,17 @@ impl Session {
         match self.execute(&request, start, caller).await? {
             Ok(transcript) => Ok(self.describe(run, transcript)),
             Err(unfinished) => Ok(*unfinished),
+        }
+    }
+
+    /// Says now and then that it is waiting, so that a client does not take the wait for a hang.
+    async fn wait_for<'a>(&self, turn: &'a Mutex<()>, caller: &Caller) -> MutexGuard<'a, ()> {
+        let mut queued = pin!(turn.lock());
+        loop {
+            match self.host.runtime.timeout(STILL_WAITING, &mut queued).await {
+                Some(turn) => return turn,
+                None => caller.events.progress("Waiting for an earlier cell to finish"),
+            }
         }
     }
 

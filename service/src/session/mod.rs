@@ -18,7 +18,7 @@ use futures::StreamExt;
 use futures::future::join_all;
 use sandbridge_protocol::guest::{self as wire, Expected, Setup};
 use sandbridge_protocol::{
-    Action, Call, Event, Failure, Language, Notice, Outcome, Run, Signal, Token,
+    Action, Call, Event, Failure, Language, Notice, Outcome, Run, SandboxId, Signal, Token,
 };
 use tokio::sync::Mutex;
 
@@ -62,6 +62,7 @@ pub struct Session {
     news: RefCell<Vec<Notice>>,
     work: Cell<usize>,
     last_used: Cell<u64>,
+    has_ever_started: Cell<bool>,
     ended: Cell<bool>,
 }
 
@@ -81,6 +82,7 @@ impl Session {
             cancelled_early: RefCell::default(),
             news: RefCell::default(),
             work: Cell::new(0),
+            has_ever_started: Cell::new(false),
             ended: Cell::new(false),
         })
     }
@@ -125,6 +127,11 @@ impl Session {
         (self.work.get() == 0).then(|| self.last_used.get())
     }
 
+    /// Not once the last call has ended, if it was ephemeral or no guest ever started.
+    pub fn is_worth_keeping(&self, sandbox: &SandboxId) -> bool {
+        self.idle_since().is_none() || self.has_ever_started.get() && !sandbox.is_ephemeral()
+    }
+
     pub fn has_started(&self) -> bool {
         !self.guests.borrow().is_empty()
     }
@@ -146,13 +153,16 @@ impl Session {
     }
 
     /// Destroys the sandbox, after saving what background jobs have written since the last call.
-    pub async fn end(&self) {
+    /// Returns a notice if that could not be saved.
+    pub async fn end(&self) -> Option<Notice> {
         self.ended.set(true);
         let guests = self.guests.take();
-        if let (Some(persistence), Some(guest)) = (&self.persistence, guests.get(&None)) {
-            let _ = persistence.save(&self.host, guest).await;
-        }
+        let unsaved = match (&self.persistence, guests.get(&None)) {
+            (Some(persistence), Some(guest)) => persistence.save(&self.host, guest).await.err(),
+            _ => None,
+        };
         join_all(guests.values().map(|guest| guest.link.destroy())).await;
+        unsaved
     }
 
     async fn perform(
@@ -204,11 +214,16 @@ impl Session {
             Some(guest) => drop(self.lose(&guest).await),
             None => {}
         }
+        let too_late = || Failure::refused("the session was ended on request before this call ran");
+        if self.ended.get() {
+            return Err(too_late());
+        }
         let guest = Rc::new(self.start(start, caller).await?);
         if self.ended.get() {
             guest.link.destroy().await;
-            return Err(Failure::refused("the session was ended on request before this call ran"));
+            return Err(too_late());
         }
+        self.has_ever_started.set(true);
         self.guests.borrow_mut().insert(start.image, Rc::clone(&guest));
         Ok(guest)
     }

@@ -8,6 +8,7 @@ use tokio::sync::Mutex;
 use super::Host;
 use super::files::TRANSFER_TIMEOUT;
 use super::guest::{Guest, file_body, header};
+use crate::store::WORKSPACE;
 use crate::{Body, notices};
 
 #[derive(Default)]
@@ -29,10 +30,11 @@ impl Persistence {
             Ok(header(&response, FINGERPRINT)?)
         };
         let restored = in_time(host, restoring).await;
-        *saved =
-            Some(restored.map_err(|failure| {
-                failure.about("the persistent workspace could not be restored")
-            })?);
+        *saved = Some(restored.map_err(|failure| {
+            failure.about(format!(
+                "the persistent workspace could not be restored from {WORKSPACE} in the bucket"
+            ))
+        })?);
         Ok(())
     }
 

@@ -29,8 +29,7 @@ pub async fn serve(mut config: Config, address: SocketAddr) -> Result<()> {
     );
     let listener =
         TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
-    let (stop, longest_call) =
-        (stop_signal()?, config.shared.max_timeout + config.shared.install_timeout);
+    let (stop, longest_call) = (stop_signal()?, config.shared.longest_call());
 
     Router::scope(config, chain, async |router| {
         let fleet = Rc::new(LocalFleet::new(router.clone()));
@@ -39,8 +38,13 @@ pub async fn serve(mut config: Config, address: SocketAddr) -> Result<()> {
         let connections = server::serve(listener, bridge, stop).await;
         let stop_now = stop_signal()?;
         say("finishing the calls under way; a second signal ends them");
+        let draining = async {
+            connections.shutdown().await;
+            // Some calls go on after their callers have hung up.
+            router.pool.drain().await;
+        };
         tokio::select! {
-            _ = timeout(longest_call, connections.shutdown()) => {}
+            _ = timeout(longest_call, draining) => {}
             _ = stop_now => {}
         }
         Ok(())

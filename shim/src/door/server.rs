@@ -1,6 +1,7 @@
 //! The connection to one of the user's MCP servers, made when it is first needed.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Stdio;
 use std::rc::Rc;
@@ -11,6 +12,7 @@ use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use rmcp::{Peer, RoleClient, ServiceError};
+use sandbridge_service::settings;
 use tokio::process::Command;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
@@ -92,7 +94,7 @@ impl Server {
         };
         Ok(match transport {
             Transport::Stdio { command, args, env } => {
-                let mut command = self.command(command)?;
+                let mut command = self.command(command, args, env)?;
                 command.args(args).envs(env).env(BEHIND_DOOR, "1");
                 let builder = TokioChildProcess::builder(command)
                     .stderr(Stdio::inherit())
@@ -114,20 +116,32 @@ impl Server {
         })
     }
 
-    fn command(&self, name: &str) -> Result<Command> {
-        let (machine, path) = (&self.machine, Path::new(name));
-        let is_trusted = machine.config.mcp.trust_mcp_config;
-        let program =
-            if name.contains('/') { std::path::absolute(path).ok() } else { machine.find(name) };
+    /// Unless the user has said otherwise, it involves nothing that sandboxed code could have written.
+    fn command(
+        &self,
+        name: &str,
+        args: &[String],
+        env: &BTreeMap<String, String>,
+    ) -> Result<Command> {
+        let (machine, here) = (&self.machine, std::env::current_dir()?);
+        let is_safe =
+            |path: &Path| machine.config.mcp.trust_mcp_config || !machine.grants.exposes(path);
+        let program = if name.contains('/') { Some(here.join(name)) } else { machine.find(name) };
         let program = program.with_context(|| format!("{name} was not found"))?;
+        // Launchers such as npx run what they find in their working directory.
+        let here = Some(here).filter(|here| is_safe(here));
+        let words = args.iter().chain(env.values());
+        let words = words.flat_map(|word| word.split(['=', ':']).chain([word.as_str()]));
+        let mut paths = words
+            .map(|word| here.clone().unwrap_or_default().join(word))
+            .filter(|path| path.is_absolute());
         ensure!(
-            is_trusted || !machine.grants.exposes(&program),
-            "sandboxed code could have written {name}"
+            is_safe(&program) && paths.all(|path| is_safe(&path)),
+            "its entry names a place that sandboxed code can write to. The user can accept that with {}",
+            settings::name("trust_mcp_config"),
         );
         let mut command = machine.command(&program);
-        // Launchers such as npx run what they find in their working directory.
-        let here = std::env::current_dir()?;
-        if is_trusted || !machine.grants.exposes(&here) {
+        if let Some(here) = here {
             command.current_dir(here);
         }
         for secret in [TOKEN_VARIABLE, clawql::TOKEN] {

@@ -2,10 +2,12 @@
 
 mod allowed;
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::future::pending;
 use std::io;
 use std::net::Ipv4Addr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
@@ -29,12 +31,19 @@ pub struct HostFiles {
     allowed: Allowed,
     /// Where links to local sandboxes are served, once one has been asked for.
     origin: OnceCell<String>,
+    /// The directories of copied exports, oldest first, each with its size.
+    copies: RefCell<VecDeque<(PathBuf, u64)>>,
 }
 
 impl HostFiles {
     pub fn new(router: &Router) -> Result<Self> {
         let allowed = Allowed::new(&router.machine.config.mcp.upload_dir)?;
-        Ok(Self { router: router.clone(), allowed, origin: OnceCell::new() })
+        Ok(Self {
+            router: router.clone(),
+            allowed,
+            origin: OnceCell::new(),
+            copies: RefCell::default(),
+        })
     }
 
     /// Performs `call`, with whatever it needs from this machine or leaves on it.
@@ -86,7 +95,8 @@ impl HostFiles {
         Ok(origin)
     }
 
-    /// The copy lasts as long as the shim. `None` if `url` is not an export's.
+    /// Copies last as long as the shim, within the disk limit of one sandbox.
+    /// `None` if `url` is not an export's.
     async fn copy_export(&self, url: &str) -> Result<Option<String>> {
         let Some((key, name)) = Store::download_of(url) else { return Ok(None) };
         let store = &self.router.store;
@@ -106,9 +116,16 @@ impl HostFiles {
         // A bridge chose the name.
         let path = directory.join(Path::new(&name).file_name().context("the export has no name")?);
         std::fs::create_dir_all(&directory)?;
-        write_file(&directory, body.at_most(store.settings.max_file_size.0))
-            .await?
-            .persist(&path)?;
+        let written = write_file(&directory, body.at_most(store.settings.max_file_size.0)).await?;
+        let size = written.metadata()?.len();
+        written.persist(&path)?;
+        let mut copies = self.copies.borrow_mut();
+        while copies.iter().map(|(_, size)| size).sum::<u64>() + size > store.settings.max_disk.0
+            && let Some((oldest, _)) = copies.pop_front()
+        {
+            let _ = std::fs::remove_dir_all(oldest);
+        }
+        copies.push_back((directory, size));
         Ok(Some(path.display().to_string()))
     }
 }

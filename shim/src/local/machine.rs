@@ -13,6 +13,7 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::own_binary::OwnBinary;
 use super::toolchain::{HostRegistries, Toolchain};
 use crate::private_dir::PrivateDir;
 use crate::settings::{Config, Grants};
@@ -36,6 +37,7 @@ pub struct Machine {
     pub(super) closing: CancellationToken,
     pub(super) tasks: TaskTracker,
     empty: PathBuf,
+    binary: OwnBinary,
     toolchain: OnceCell<Toolchain>,
 }
 
@@ -62,6 +64,7 @@ impl Machine {
             closing: CancellationToken::new(),
             tasks: TaskTracker::new(),
             empty: private.directory("empty")?,
+            binary: OwnBinary::open(private.path()).context("this program's own file")?,
             toolchain: OnceCell::new(),
         })
     }
@@ -92,6 +95,11 @@ impl Machine {
         let output = output.with_context(|| format!("{} did not answer", program.display()))??;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
         Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    }
+
+    /// The program for a native sandbox to start.
+    pub(super) fn guest(&self) -> Result<PathBuf> {
+        Ok(self.binary.path(&self.grants)?)
     }
 
     pub(super) async fn toolchain(&self) -> Result<&Toolchain> {

@@ -6,6 +6,7 @@ mod container;
 mod host;
 mod link;
 mod machine;
+mod own_binary;
 mod place;
 mod pool;
 mod sandbox;

@@ -15,6 +15,7 @@ use tokio_util::task::TaskTracker;
 
 use super::Machine;
 use super::machine::User;
+use crate::private_dir::DATA_MARKER;
 use crate::settings::{Grants, user_directory};
 
 /// The version of the data directory's layout.
@@ -116,9 +117,9 @@ fn persistent_workspace(machine: &Machine) -> Result<PathBuf> {
     let data =
         data.with_context(|| format!("there is no home directory; set {}", name("data_dir")))?;
     let directory = std::path::absolute(data)?.join("persistent");
-    let (shown, version) = (directory.display(), directory.join("format"));
+    let (shown, version) = (directory.display(), directory.join(DATA_MARKER));
     ensure!(
-        !machine.grants.exposes(&directory),
+        !machine.grants.is_in_writable(&directory),
         "{shown} is in a writable mount; move it with {}",
         name("data_dir")
     );

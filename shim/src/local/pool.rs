@@ -1,6 +1,6 @@
 //! The live local sandboxes: how many there may be, and when each ends.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::{Rc, Weak};
 use std::time::Duration;
@@ -38,8 +38,6 @@ pub struct Pool {
 struct Tenant {
     session: Rc<Session>,
     started_at: u64,
-    /// Until then there is nothing in it to keep.
-    has_run: Cell<bool>,
     _expiry: Option<AbortOnDropHandle<()>>,
 }
 
@@ -69,10 +67,8 @@ impl Pool {
         let (events, work) = tenant.session.call(call);
         spawn_local(self.machine.closing.clone().run_until_cancelled_owned(async move {
             let finished = work.await;
-            let ran = !finished.result.as_ref().is_err_and(|failure| failure.kind.never_started());
-            tenant.has_run.update(|has_run| has_run || ran);
-            let is_over = tenant.session.idle_since().is_some()
-                && (id.is_ephemeral() || !tenant.has_run.get());
+            let is_over = !tenant.session.is_worth_keeping(&id);
+            let ran = finished.result.is_ok();
             if is_over {
                 pool.live.borrow_mut().retain(|_, other| !Rc::ptr_eq(other, &tenant));
             }
@@ -100,6 +96,13 @@ impl Pool {
                 session,
                 Session::expectation(&self.host.settings, &cell),
             );
+        }
+    }
+
+    /// Waits until no call is under way.
+    pub async fn drain(&self) {
+        while self.live.borrow().values().any(|tenant| tenant.session.idle_since().is_none()) {
+            sleep(Duration::from_millis(50)).await;
         }
     }
 
@@ -167,12 +170,7 @@ impl Pool {
                 limit,
             )))
         });
-        let tenant = Rc::new(Tenant {
-            session,
-            started_at: Tokio.now(),
-            has_run: Cell::new(false),
-            _expiry: expiry,
-        });
+        let tenant = Rc::new(Tenant { session, started_at: Tokio.now(), _expiry: expiry });
         self.live.borrow_mut().insert(id.clone(), Rc::clone(&tenant));
         Ok(tenant)
     }
@@ -183,8 +181,13 @@ impl Pool {
         self.launchers.borrow_mut().insert(backend.name(), Rc::clone(&launcher));
         let (machine, place) =
             (Rc::clone(&self.machine), Rc::new(Place::create(&self.machine, is_persistent)?));
-        let sandbox =
-            LocalSandbox { backend, launcher, machine, place, image_registries: OnceCell::new() };
+        let sandbox = LocalSandbox {
+            backend,
+            launcher,
+            machine,
+            place,
+            image_registries: RefCell::default(),
+        };
         Ok(Session::new(Rc::clone(&self.host), Rc::new(sandbox), false))
     }
 

@@ -1,6 +1,6 @@
 //! One local sandbox, as its session sees it.
 
-use std::cell::OnceCell;
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use async_trait::async_trait;
@@ -18,8 +18,7 @@ pub struct LocalSandbox {
     pub(super) launcher: Rc<dyn Launcher>,
     pub machine: Rc<Machine>,
     pub place: Rc<Place>,
-    /// Only the first guest is believed, since no code has run before it.
-    pub image_registries: OnceCell<Registries>,
+    pub image_registries: RefCell<Registries>,
 }
 
 #[async_trait(?Send)]
@@ -64,12 +63,15 @@ impl Sandbox for LocalSandbox {
     }
 
     async fn record_registries(&self, registries: Registries) {
-        let _ = self.image_registries.set(registries);
+        // A guest in one of ClawQL's images has none to report.
+        if registries != Registries::default() {
+            self.image_registries.replace(registries);
+        }
     }
 
     async fn default_registry(&self, registry: Registry) -> Option<String> {
         let hosts = self.machine.registries.address(&self.machine, registry).await;
-        hosts.or_else(|| self.image_registries.get()?.get(registry))
+        hosts.or_else(|| self.image_registries.borrow().get(registry))
     }
 }
 

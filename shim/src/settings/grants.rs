@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use sandbridge_service::settings::name;
 
 use super::{Config, Mount, home};
+use crate::private_dir::holds_sandboxes;
 
 /// Every path is absolute, and every directory has its links resolved.
 #[derive(Clone, Debug, Default)]
@@ -54,10 +55,17 @@ impl Grants {
 
     /// Whether code could change what `path` leads to, at any step of the way.
     pub fn exposes(&self, path: &Path) -> bool {
-        let writable: Vec<_> = self.directories().filter(|mount| mount.writable).collect();
-        let is_inside = |step: PathBuf| writable.iter().any(|mount| step.starts_with(&mount.path));
-        !writable.is_empty()
-            && path.ancestors().filter_map(|step| step.canonicalize().ok()).any(is_inside)
+        // A link planted in a mount can lead on into the directories of any shim's sandboxes.
+        let leads_into_a_sandbox = || steps(path).any(|step| step.ancestors().any(holds_sandboxes));
+        self.directories().any(|mount| mount.writable)
+            && (self.is_in_writable(path) || leads_into_a_sandbox())
+    }
+
+    /// Whether a step of the way to `path` is in the workspace or a writable mount.
+    pub fn is_in_writable(&self, path: &Path) -> bool {
+        steps(path).any(|step| {
+            self.directories().any(|mount| mount.writable && step.starts_with(&mount.path))
+        })
     }
 
     /// Code could swap a directory inside a writable one for a link, and so choose what is mounted next.
@@ -80,6 +88,10 @@ impl Grants {
         }
         Ok(())
     }
+}
+
+fn steps(path: &Path) -> impl Iterator<Item = PathBuf> {
+    path.ancestors().filter_map(|step| step.canonicalize().ok())
 }
 
 fn directory(path: &Path, setting: &str) -> Result<PathBuf> {

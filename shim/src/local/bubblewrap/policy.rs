@@ -99,7 +99,7 @@ impl Policy<'_> {
     }
 
     fn isolate(&self, arguments: &mut Arguments) {
-        // As process 1 the guest cannot be killed from inside, and its end is everyone's.
+        // With the guest as process 1, its end is everyone's, and no helper holds our link open.
         arguments.extend(["--unshare-pid", "--as-pid-1", "--die-with-parent"]);
         arguments
             .extend(["--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"])

@@ -49,9 +49,10 @@ impl Containers {
     /// A guest for images that are not ours.
     async fn find_static_guest(&self, progress: &Emitter) -> Result<PathBuf> {
         if let Some(given) = &self.machine.config.shim.guest_binary {
-            return given
-                .canonicalize()
-                .with_context(|| format!("{}: {}", name("guest_binary"), given.display()));
+            let context = || format!("{}: {}", name("guest_binary"), given.display());
+            let is_exposed = self.machine.grants.exposes(&std::path::absolute(given)?);
+            ensure!(!is_exposed, "{} is in a writable mount", context());
+            return given.canonicalize().with_context(context);
         }
         let copy = self.machine.root.join("sandbridge-guest");
         self.engine.copy_guest(&self.own_image(Stage::Guest, progress).await?, &copy).await?;

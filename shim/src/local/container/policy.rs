@@ -46,7 +46,10 @@ impl Policy<'_> {
     }
 
     fn confine(&self, arguments: &mut Arguments) {
-        let network = self.clawql.and_then(Clawql::network);
+        let network = self
+            .clawql
+            .and_then(Clawql::network)
+            .filter(|name| !self.grants.network || *name != "none");
         if let Some(network) = network.or((!self.grants.network).then_some("none")) {
             arguments.set("--network", network);
         }

@@ -32,7 +32,7 @@ impl Launcher for Seatbelt {
         toolchain.describe(setup, &toolchain.tools, SYSTEM_PATH);
         // The profile cannot be widened later, so the port is chosen now.
         setup.mirror_port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
-        let guest = std::env::current_exe()?.canonicalize()?;
+        let guest = machine.guest()?;
         let readable =
             [&guest, &toolchain.tools, &place.root].into_iter().chain(&toolchain.readable);
         let writable = [place.workspace.clone(), setup.state.clone().into()];

@@ -17,7 +17,7 @@ impl HostRegistries {
 
 async fn ask(machine: &Machine, registry: Registry) -> Option<String> {
     let (program, question): (_, &[_]) = match registry {
-        Registry::Pip => (python::trusted(machine).await, &["-Ic", include_str!("pip_index.py")]),
+        Registry::Pip => (python::trusted(machine).await, &["-ISc", include_str!("pip_index.py")]),
         Registry::Npm => (machine.find("npm"), &["config", "get", "registry"]),
         Registry::Go => (machine.find("go"), &["env", "GOPROXY"]),
         Registry::Sumdb => (machine.find("go"), &["env", "GOSUMDB"]),

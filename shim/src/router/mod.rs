@@ -1,5 +1,7 @@
 //! Sends each call to a backend: the first in the chain that starts it, or the one its session began on.
 
+mod home;
+
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
@@ -17,6 +19,7 @@ use crate::private_dir::PrivateDir;
 use crate::recent::Recent;
 use crate::remote::Remote;
 use crate::settings::{Chain, Config};
+use home::Home;
 
 /// Clones share their sandboxes.
 #[derive(Clone)]
@@ -30,16 +33,9 @@ pub struct Router {
 
 struct Routes {
     chain: Chain,
-    /// Where in the chain `auto` last succeeded, so that it does not try the broken ones again.
-    favourite: Cell<usize>,
-    homes: RefCell<Recent<SandboxId, Home>>,
-}
-
-#[derive(Clone, Copy)]
-struct Home {
-    backend: Backend,
-    /// Until a call has run there, the session may still move on.
-    is_settled: bool,
+    /// Where `auto` last succeeded, so that it does not try the broken ones again.
+    favourite: Cell<Option<Backend>>,
+    homes: RefCell<Recent<SandboxId, Rc<Home>>>,
 }
 
 impl Router {
@@ -90,33 +86,30 @@ impl Router {
         if let [only] = routes.chain.backends[..] {
             return self.attempt(only, call, emitter).await;
         }
-        let mut refusals: Vec<(Backend, Failure)> = Vec::new();
-        while let Some(home) = routes.next(&call.sandbox, &refusals) {
-            routes.move_to(&call.sandbox, home);
-            let mut result = self.attempt(home.backend, call.clone(), emitter).await;
-            match result {
+        let (home, mut untried, mut refusals) =
+            (routes.home(&call.sandbox), routes.order(), Vec::new());
+        let attempt = async |backend| self.attempt(backend, call.clone(), emitter).await;
+        while let Some((backend, mut result)) = home.attempt(&untried, attempt).await {
+            let notices = match &mut result {
+                Ok(outcome) => &mut outcome.notices,
                 // A full backend works, so `auto` has no reason to look further.
                 Err(failure) if routes.chain.is_auto && failure.kind == FailureKind::Busy => {
-                    return Err(failure);
-                }
-                Err(failure) if failure.kind.never_started() && home.is_settled => {
-                    return Err(failure);
-                }
-                Err(failure) if failure.kind.never_started() => {
-                    refusals.push((home.backend, failure));
-                }
-                _ => {
-                    let notices = match &mut result {
-                        Ok(outcome) => &mut outcome.notices,
-                        Err(failure) => &mut failure.notices,
-                    };
-                    notices.splice(0..0, routes.settle(&call.sandbox, home.backend, refusals));
                     return result;
                 }
-            }
+                Err(failure) if failure.kind.never_started() => {
+                    untried.retain(|other| *other != backend);
+                    refusals.push((backend, failure.clone()));
+                    continue;
+                }
+                Err(failure) => &mut failure.notices,
+            };
+            notices.splice(0..0, routes.conclude(backend, refusals));
+            return result;
         }
-        routes.forget_unsettled(&call.sandbox);
-        Err(nothing_works(&call, refusals))
+        Err(match <[_; 1]>::try_from(refusals) {
+            Ok([(_, at_home)]) => at_home,
+            Err(refusals) => nothing_works(&call, refusals),
+        })
     }
 
     async fn attempt(
@@ -135,53 +128,37 @@ impl Router {
 
 impl Routes {
     fn new(chain: Chain) -> Rc<Self> {
-        Rc::new(Self { chain, favourite: Cell::new(0), homes: RefCell::default() })
+        Rc::new(Self { chain, favourite: Cell::new(None), homes: RefCell::default() })
     }
 
-    /// Calls that arrive together follow each other, so that their session begins in one place.
-    fn next(&self, sandbox: &SandboxId, refusals: &[(Backend, Failure)]) -> Option<Home> {
-        let is_untried = |home: &Home| refusals.iter().all(|(refused, _)| *refused != home.backend);
-        let known = self.homes.borrow().get(sandbox).copied();
-        let backends =
-            self.chain.backends.get(self.favourite.get()).into_iter().chain(&self.chain.backends);
-        let mut candidates = backends.map(|&backend| Home { backend, is_settled: false });
-        known
-            .filter(|home| home.is_settled || is_untried(home))
-            .or_else(|| candidates.find(is_untried))
+    fn order(&self) -> Vec<Backend> {
+        self.favourite.get().into_iter().chain(self.chain.backends.iter().copied()).collect()
     }
 
-    fn move_to(&self, sandbox: &SandboxId, home: Home) {
+    fn home(&self, sandbox: &SandboxId) -> Rc<Home> {
+        let mut homes = self.homes.borrow_mut();
+        let home = homes.get(sandbox).cloned().unwrap_or_default();
         if !sandbox.is_ephemeral() {
-            self.homes.borrow_mut().insert(sandbox.clone(), home);
+            homes.insert(sandbox.clone(), Rc::clone(&home));
         }
+        home
     }
 
-    /// Returns what the caller should be told of the backends that were passed over.
-    fn settle(
-        &self,
-        sandbox: &SandboxId,
-        backend: Backend,
-        refusals: Vec<(Backend, Failure)>,
-    ) -> Vec<Notice> {
-        self.move_to(sandbox, Home { backend, is_settled: true });
+    /// Returns what the caller should be told of the backends that were passed over for `backend`.
+    fn conclude(&self, backend: Backend, refusals: Vec<(Backend, Failure)>) -> Vec<Notice> {
         // Code leaves the machine only for as long as nothing here works.
         if self.chain.is_auto && backend != Backend::Bridge {
-            self.favourite
-                .set(self.chain.backends.iter().position(|other| *other == backend).unwrap_or(0));
+            self.favourite.set(Some(backend));
         }
         let notices = refusals.into_iter().flat_map(|(refused, failure)| {
-            let message = format!("The {refused} backend could not take this call, so it went to {backend}, where its session stays: {failure}");
-            let fallback = (!self.chain.is_auto).then(|| Notice::new(NoticeKind::Fallback, message));
-            failure.notices.into_iter().chain(fallback)
+            let message = format!(
+                "The {refused} backend could not take this call, so it went to {backend}, where \
+                 its session stays: {failure}"
+            );
+            let fallback = Notice::new(NoticeKind::Fallback, message);
+            failure.notices.into_iter().chain((!self.chain.is_auto).then_some(fallback))
         });
         notices.collect()
-    }
-
-    fn forget_unsettled(&self, sandbox: &SandboxId) {
-        let mut homes = self.homes.borrow_mut();
-        if homes.get(sandbox).is_some_and(|home| !home.is_settled) {
-            homes.remove(sandbox);
-        }
     }
 }
 

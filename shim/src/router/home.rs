@@ -1,0 +1,69 @@
+//! Which backend a session is on.
+
+use std::cell::Cell;
+
+use sandbridge_protocol::{Backend, Failure};
+use tokio::sync::RwLock;
+
+#[derive(Default)]
+pub struct Home {
+    backend: Cell<Option<Backend>>,
+    /// Until a call may have run there, the session can still move on.
+    is_settled: Cell<bool>,
+    /// Read during each attempt.
+    attempts: RwLock<()>,
+}
+
+impl Home {
+    /// Does `work` where the session is, or else on the first of `untried`. `None` if no place is left.
+    pub async fn attempt<T>(
+        &self,
+        untried: &[Backend],
+        work: impl AsyncFnOnce(Backend) -> Result<T, Failure>,
+    ) -> Option<(Backend, Result<T, Failure>)> {
+        let attempting = self.attempts.read().await;
+        // Calls that arrive together follow each other, so that their session begins in one place.
+        let here = self.backend.get().filter(|backend| untried.contains(backend));
+        if !self.is_settled.get() {
+            self.backend.set(here.or(untried.first().copied()));
+        }
+        let backend = self.backend.get().filter(|backend| untried.contains(backend))?;
+        let mut verdict = Verdict { home: self, may_have_run: true };
+        let result = work(backend).await;
+        verdict.may_have_run = !result.as_ref().is_err_and(|failure| failure.kind.never_started());
+        let may_move_on = !verdict.may_have_run && !self.is_settled.get();
+        drop((verdict, attempting));
+        if may_move_on {
+            // Another call may be running there, and would settle the session.
+            drop(self.attempts.write().await);
+        }
+        Some((backend, result))
+    }
+}
+
+/// Takes effect when dropped, since a call that is cancelled may have run too.
+struct Verdict<'a> {
+    home: &'a Home,
+    may_have_run: bool,
+}
+
+impl Drop for Verdict<'_> {
+    fn drop(&mut self) {
+        self.home.is_settled.update(|is_settled| is_settled || self.may_have_run);
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_does_not_move_a_session_whose_first_call_is_still_running() {
+    use Backend::{Bridge, Docker};
+    let home = Home::default();
+    let slow = home.attempt(&[Bridge, Docker], async |_| {
+        tokio::task::yield_now().await;
+        Ok(())
+    });
+    let refused = async {
+        home.attempt::<()>(&[Bridge, Docker], async |_| Err(Failure::unavailable("down"))).await;
+        home.attempt(&[Docker], async |_| Ok(())).await
+    };
+    assert_eq!(futures::join!(slow, refused), (Some((Bridge, Ok(()))), None));
+}
