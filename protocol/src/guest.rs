@@ -8,7 +8,7 @@
 //! | `POST /answers/ID` | The answer to an [`Ask`] | |
 //! | `PUT /files/NAME` | The bytes | The path written, as JSON |
 //! | `GET /files/PATH` | | The file, or a directory as ZIP, named by [`FILE_NAME`] |
-//! | `GET /workspace` | | A tar archive, or 304 if it is as [`FINGERPRINT`] says |
+//! | `GET /workspace` | | A tar archive, unless [`FINGERPRINT`] is the same both ways |
 //! | `PUT /workspace` | A tar archive, or nothing | Restores it |
 //!
 //! Names and paths are percent-encoded. A refusal is a [`Failure`] as JSON.

@@ -5,9 +5,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufReader, BufWriter, Read};
 use std::path::PathBuf;
 
-use bytes::Bytes;
 use cap_std::fs::{Dir, Metadata, MetadataExt};
-use http::{HeaderMap, Request, Response, StatusCode};
+use http::{HeaderMap, Request, Response};
 use hyper::body::Incoming;
 use sandbridge_protocol::Failure;
 use sandbridge_protocol::guest::FINGERPRINT;
@@ -32,8 +31,8 @@ pub async fn save(sandbox: &Sandbox, headers: &HeaderMap) -> Result<Response<Bod
         Ok((current, archive.transpose()?))
     });
     let (current, archive) = archiving.await.map_err(failure)?;
-    let mut response =
-        archive.map_or_else(|| api::reply(StatusCode::NOT_MODIFIED, Bytes::new()), file_response);
+    // Not a 304, after which workerd breaks the next request on the connection.
+    let mut response = archive.map_or_else(|| api::json(&()), file_response);
     response.headers_mut().insert(FINGERPRINT, current.into());
     Ok(response)
 }

@@ -86,7 +86,7 @@ impl Guest {
             _ => error.into(),
         })?;
         match response.status() {
-            StatusCode::OK | StatusCode::NOT_MODIFIED => Ok(response),
+            StatusCode::OK => Ok(response),
             StatusCode::UNPROCESSABLE_ENTITY => {
                 Err(Fault::refusal(&response.into_body().read_json(MAX_REPLY).await?))
             }

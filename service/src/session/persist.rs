@@ -1,6 +1,6 @@
 //! Keeps the persistent workspace in the store, where the sandbox's own disk does not last.
 
-use http::{Request, StatusCode};
+use http::Request;
 use sandbridge_protocol::guest::{FILE_SIZE, FINGERPRINT};
 use sandbridge_protocol::{Failure, FailureKind, Notice, NoticeKind};
 use tokio::sync::Mutex;
@@ -47,7 +47,7 @@ impl Persistence {
                 saved.iter().fold(request, |request, saved| request.header(FINGERPRINT, *saved));
             let response = guest.request(request, Body::empty()).await?;
             let current = header(&response, FINGERPRINT)?;
-            if response.status() != StatusCode::NOT_MODIFIED {
+            if Some(current) != *saved {
                 host.store.save_workspace(file_body(response)?).await?;
             }
             Ok(current)

@@ -121,6 +121,12 @@ impl<'a> Watch<'a> {
                 GuestEvent::Ask { id, ask } => self.take_ask(id, ask)?,
                 GuestEvent::Failed(failure) => return Err(Fault::refusal(&failure)),
                 GuestEvent::Exit(exit) => {
+                    // A connection is used again only if its reply has been read to the end.
+                    let runtime = Rc::clone(&self.session.host.runtime);
+                    self.session
+                        .host
+                        .runtime
+                        .spawn(async move { _ = runtime.timeout(MARGIN, events.try_next()).await });
                     let value = exit.value.as_ref().map_or(0, String::len);
                     let fits = value <= request.value_limit.saturating_add(MARKER);
                     let is_sane = fits && exit.observed.len() <= MAX_OBSERVATIONS;

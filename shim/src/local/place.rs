@@ -77,8 +77,8 @@ impl Place {
 
 impl Drop for Place {
     fn drop(&mut self) {
-        // Without a runtime the shim is exiting, and removes everything.
-        if let Ok(runtime) = Handle::try_current() {
+        // A shim that is exiting removes everything itself.
+        if let (false, Ok(runtime)) = (self.tasks.is_closed(), Handle::try_current()) {
             let root = std::mem::take(&mut self.root);
             self.tasks.spawn_blocking_on(move || tree::remove(&root), &runtime);
         }
