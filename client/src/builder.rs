@@ -52,8 +52,9 @@ impl Builder {
     pub fn build(self) -> Result<Client, Error> {
         let setup = |message: &str| Error::Setup(message.to_owned());
         let base = Url::parse(secrecy::ExposeSecret::expose_secret(&self.url).trim());
-        let mut base =
-            base.map_err(|error| setup(&format!("Invalid URL for the bridge: {error}")))?;
+        let mut base = base.map_err(|error| {
+            setup(&format!("Invalid URL for the bridge ({error}): write it as https://HOST"))
+        })?;
         let is_loopback = match base.host() {
             Some(Host::Domain(name)) => name == "localhost",
             Some(Host::Ipv4(address)) => address.is_loopback(),

@@ -87,7 +87,7 @@ impl Client {
 
     /// Starts `call`. Dropping the stream before its end cancels it.
     ///
-    /// A ClawQL bridge can perform only [`Mode::Exec`] runs, and gives their output at the end.
+    /// A ClawQL bridge can perform only runs that [suit it](Run::suits_clawql), and gives their output at the end.
     pub async fn stream(&self, call: Call) -> Result<CallStream, Error> {
         let mut stream = CallStream::new(self.clone(), &call, self.allowance(&call));
         match stream.in_time(self.open(&call)).await {
@@ -169,8 +169,9 @@ impl Client {
                 Err(error) => return Err(error),
             }
         }
-        let Action::Run(run @ Run { mode: Mode::Exec, .. }) = &call.action else {
-            return Err(Error::Unsupported);
+        let run = match &call.action {
+            Action::Run(run) if run.suits_clawql() => run,
+            _ => return Err(Error::Unsupported),
         };
         let mut body =
             json!({"code": run.code, "language": run.language, "persistenceMode": "session"});

@@ -44,7 +44,7 @@ const IN_STATE: [(&str, &str); 15] = [
     ("IPYTHONDIR", "config/ipython"),
     ("UV_CACHE_DIR", "cache/uv"),
     ("npm_config_cache", "cache/npm"),
-    ("npm_config_devdir", "cache/node-gyp"),
+    ("GIT_CONFIG_GLOBAL", "gitconfig"),
     ("npm_config_prefix", ""),
     ("GOPATH", "go"),
     ("GOCACHE", "cache/go-build"),
@@ -70,6 +70,9 @@ pub fn command(
         .env("TMPDIR", scratch.join("tmp"));
     if packages {
         command.envs(sandbox.mirror.variables());
+        if sandbox.setup.workspace_is_users {
+            command.env_remove("UV_DEFAULT_INDEX");
+        }
     }
     command.envs(&sandbox.setup.env);
     command

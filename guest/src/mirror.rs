@@ -2,10 +2,11 @@
 //!
 //! The host decides what is allowed. Nothing here is trusted.
 
-use std::io;
 use std::net::{Ipv4Addr, TcpListener};
+use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
+use std::{fs, io};
 
 use futures::{StreamExt, TryStreamExt};
 use http::header::{ACCEPT, RANGE};
@@ -57,6 +58,17 @@ impl Mirror {
             ("npm_config_fetch_retry_maxtimeout", "2000".to_owned()),
             ("GOPROXY", format!("{base}/go")),
         ]
+    }
+
+    /// In a user's project only `uv pip` gets the mirror: uv's other commands would write its
+    /// address into `uv.lock` and `pyproject.toml`.
+    pub fn offer_to_uv_pip(&self, state: &Path) -> io::Result<()> {
+        let directory = state.join("config/uv");
+        fs::create_dir_all(&directory)?;
+        fs::write(
+            directory.join("uv.toml"),
+            format!("[pip]\nindex-url = \"{}/pip/\"\n", self.base()),
+        )
     }
 
     pub async fn serve(sandbox: Rc<Sandbox>, listener: tokio::net::TcpListener) {

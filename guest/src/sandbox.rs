@@ -55,6 +55,9 @@ impl Sandbox {
             installed: Installed::default(),
             setup,
         });
+        if sandbox.setup.workspace_is_users {
+            sandbox.mirror.offer_to_uv_pip(&sandbox.layout.state)?;
+        }
         spawn_local(Mirror::serve(Rc::clone(&sandbox), listener));
         spawn_local(Watchdog::patrol(Rc::clone(&sandbox)));
         match sandbox.setup.expect {

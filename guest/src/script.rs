@@ -30,7 +30,7 @@ const TRAILING_OUTPUT: Duration = Duration::from_millis(100);
 /// What kind of fresh process `request` needs, if it needs one.
 pub fn kind_of(request: &RunRequest) -> Option<Expected> {
     match request.task {
-        Task::Code { mode: mode @ (Mode::Exec | Mode::Script), .. } => {
+        Task::Code { mode: mode @ (Mode::Exec | Mode::Script | Mode::Terminal), .. } => {
             Some(Expected { mode, language: request.language, packages: request.packages })
         }
         Task::Code { .. } | Task::Install { .. } => None,
@@ -113,7 +113,7 @@ struct Script {
 impl Script {
     fn new(sandbox: &Sandbox, kind: Expected) -> Result<Self, Failure> {
         let (layout, language) = (&sandbox.layout, kind.language);
-        let wants_bash = (kind.mode, language) == (Mode::Script, Language::Shell);
+        let wants_bash = language == Language::Shell && kind.mode != Mode::Exec;
         let bash = wants_bash.then(|| layout.find("bash")).flatten();
         let program = bash.map_or_else(|| layout.runtime(language), Ok)?;
         let scratch = Scratch::create(layout).map_err(cannot_start)?;

@@ -39,13 +39,14 @@ pub enum Action {
 }
 
 impl Action {
-    /// The MCP tool that does this.
+    /// The MCP tool, or the command, that does this.
     pub fn tool(&self) -> &'static str {
         match self {
             Self::Upload(_) => "upload_files",
             Self::Export(_) => "export_file",
             Self::Run(run) => match (run.mode, run.language) {
                 (Mode::Exec, _) => "sandbox_exec",
+                (Mode::Terminal, _) => "run",
                 (Mode::Script, Language::Shell) => "execute_command",
                 (Mode::Script, _) => "execute_code",
                 (Mode::Cell { .. }, Language::Python) => "execute_python",
@@ -100,6 +101,13 @@ impl Run {
         self
     }
 
+    /// Whether ClawQL has a way to do it.
+    pub fn suits_clawql(&self) -> bool {
+        matches!(self.mode, Mode::Exec | Mode::Terminal)
+            && self.language != Language::Go
+            && self.libraries.is_empty()
+    }
+
     /// The time that the caller asked for, before any limit.
     pub fn requested_timeout(&self) -> Duration {
         self.timeout_ms.map_or(self.mode.default_timeout(), Duration::from_millis)
@@ -114,6 +122,8 @@ pub enum Mode {
     Exec,
     /// A fresh process that can install packages. The shell is bash where there is one.
     Script,
+    /// `sandbridge run`: as `Script`, but with the output limit and the default timeout of `Exec`.
+    Terminal,
     /// A cell of the session's live interpreter.
     Cell { reset: bool },
 }
@@ -122,7 +132,7 @@ impl Mode {
     pub const fn default_timeout(self) -> Duration {
         Duration::from_secs(match self {
             Self::Script => 30,
-            Self::Exec | Self::Cell { .. } => 120,
+            Self::Exec | Self::Terminal | Self::Cell { .. } => 120,
         })
     }
 }

@@ -31,7 +31,7 @@ pub(crate) fn observed(
             format!(
                 "{bytes} bytes were left out of the middle of {}. Print less, write to a file, or raise {}.",
                 if stream == Stream::Stdout { "stdout" } else { "stderr" },
-                name(if mode == Mode::Exec { "max_exec_output" } else { "max_output" }),
+                name(settings.output_limit(mode).1),
             ),
         ),
         Observation::ValueCut { bytes } => (

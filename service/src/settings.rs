@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use sandbridge_protocol::Mode;
 use sandbridge_protocol::guest::{Limits, Registries};
 
 /// One setting, as help and the manual show it.
@@ -171,6 +172,14 @@ impl Settings {
     /// The longest JSON request: room for inline files, and for code of nothing but escapes.
     pub fn max_request(&self) -> Size {
         Size(self.max_code_size.0.saturating_mul(7).max(16 << 20))
+    }
+
+    /// How much of each stream a run keeps, and the setting that says so.
+    pub fn output_limit(&self, mode: Mode) -> (Size, &'static str) {
+        match mode {
+            Mode::Exec | Mode::Terminal => (self.max_exec_output, "max_exec_output"),
+            _ => (self.max_output, "max_output"),
+        }
     }
 
     pub fn longest_call(&self) -> Duration {

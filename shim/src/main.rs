@@ -16,10 +16,13 @@ mod remote;
 mod router;
 mod settings;
 
+use std::io;
 use std::process::ExitCode;
 
 /// The status for a failure of ours rather than the code's, as `env` and `docker` have it.
 const COULD_NOT_RUN: u8 = 125;
+/// As if by SIGPIPE, which is how `| head` ends other programs.
+const READER_LEFT: u8 = 141;
 
 fn main() -> ExitCode {
     // Inside a native sandbox this program is the guest.
@@ -28,6 +31,12 @@ fn main() -> ExitCode {
     }
     let (command, config) = cli::parse();
     platform::block_on(command.perform(config)).unwrap_or_else(|error| {
+        if error
+            .downcast_ref()
+            .is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe)
+        {
+            return ExitCode::from(READER_LEFT);
+        }
         platform::say(format_args!("sandbridge: {error:#}"));
         ExitCode::from(COULD_NOT_RUN)
     })

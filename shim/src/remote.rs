@@ -128,7 +128,7 @@ impl Remote {
     pub async fn call(&self, mut call: Call, emitter: &Emitter) -> Result<Outcome, Failure> {
         let client = self.connection.check_settings().and_then(|()| self.connection.client());
         let client = client.map_err(|error| Failure::unavailable(format!("{error:#}")))?;
-        let is_exec = matches!(call.action, Action::Run(Run { mode: Mode::Exec, .. }));
+        let is_exec = matches!(&call.action, Action::Run(run) if run.suits_clawql());
         let mut sent = Vec::new();
         let result = async {
             self.send_staged(&client, &mut call, &mut sent).await?;

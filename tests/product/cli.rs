@@ -16,9 +16,13 @@ use crate::native;
 fn run_takes_code_from_an_argument_a_file_or_stdin() {
     let machine = native();
     machine.write("work/snippet.py", "print(42)");
+    machine.write("work/SNIPPET.JS", "\u{feff}console.log(42)");
+    machine.write("work/script", "#!/usr/bin/env bash\r\nwords=(41 42)\r\necho ${words[1]}\r\n");
     for (args, stdin) in [
         (&["run", "-c", "print(42)"][..], ""),
         (&["run", "snippet.py"], ""),
+        (&["run", "SNIPPET.JS"], ""),
+        (&["run", "script"], ""),
         (&["run", "-l", "javascript", "-"], "console.log(42)"),
     ] {
         let expected = Finished { code: Some(0), stdout: "42\n".into(), stderr: String::new() };
@@ -45,6 +49,7 @@ fn run_has_statuses_of_its_own() {
         (&["run", "-l", "ruby", "-c", "1"], "javascript"),
         (&["run", "-c", "1", "--backend", "dokcer"], "docker"),
         (&["run", "-c", "1", "--max-memory", "lots"], "max-memory"),
+        (&["run", "-c", "1", "--max-memory", "512"], "512MiB"),
         (&["run", "-c", "1", "--token", "in-arguments"], "--token"),
         (&["mcp", "--tools", "execute_ruby"], "execute_python"),
     ] {
@@ -99,6 +104,7 @@ fn run_installs_libraries() {
         "import one, two; print(one.NAME, two.NAME)",
     ];
     assert_eq!(machine.sandbridge(&args).ok(), "one two\n");
+    assert_eq!(machine.sh(&[], "pip install -q one && python3 -c 'import one'").ok(), "");
 }
 
 #[test]

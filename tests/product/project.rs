@@ -2,8 +2,11 @@
 
 use std::net::TcpListener;
 
-use sandbridge_tests::{Finished, Host, Machine, NATIVE, Registries, Session, walk};
+use sandbridge_tests::{
+    Finished, Host, Machine, NATIVE, Registries, Session, mock, requests, walk,
+};
 use serde_json::json;
+use wiremock::ResponseTemplate;
 
 use crate::native;
 
@@ -105,6 +108,25 @@ fn the_project_preset_has_the_directory_its_environment_and_the_network() {
     session.py("import installed; open('answer', 'w').write(str(installed.NAME))").ok();
     assert_eq!(machine.read("work/answer").unwrap(), "42");
     session.py(&dial(&listener)).ok();
+}
+
+#[test]
+fn uv_leaves_a_project_usable_outside_the_sandbox() {
+    let (machine, index) =
+        (native().set(&Registries::shared().settings()), mock(ResponseTemplate::new(404)));
+    virtual_environment(&machine, "work/.venv");
+    let project = format!(
+        "[project]\nname = 'mine'\nversion = '1'\n[tool.uv]\nindex-url = '{}'\n",
+        index.uri()
+    );
+    let session = Session::on(Host::stdio(&machine, &["--project"]));
+    let installed = session.sh("uv pip install -q one && python3 -c 'import one' && pwd");
+    assert_eq!(installed.ok().trim(), machine.path("work"));
+
+    machine.write("work/pyproject.toml", &project);
+    session.sh("uv add one").failed(&["one"]);
+    assert!(!requests(&index).is_empty(), "the project's own index must be asked");
+    assert_eq!(machine.read("work/pyproject.toml").unwrap(), project);
 }
 
 #[test]

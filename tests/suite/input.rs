@@ -76,3 +76,9 @@ fn code_may_be_as_large_as_the_limit_and_no_larger() {
         session.assert_alive();
     }
 }
+
+#[test]
+fn a_misspelt_argument_is_pointed_out() {
+    let arguments = json!({"command": "true", "session_id": "mine"});
+    Session::start().call("execute_command", arguments).noticed("hint", &["session_id"]).ok();
+}

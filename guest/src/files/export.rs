@@ -50,9 +50,12 @@ async fn export(sandbox: &Sandbox, requested: &Path) -> io::Result<Response<Body
 
 /// Where `path` really leads, relative to the workspace at `root`.
 fn resolve(root: &Path, path: &Path) -> io::Result<PathBuf> {
-    let real = root.join(path).canonicalize()?;
-    let inside =
-        real.strip_prefix(root).map_err(|_| io::Error::other("it is outside the workspace"))?;
+    let (outside, path) =
+        (|| io::Error::other("it is outside the workspace; write it there"), root.join(path));
+    let real = path
+        .canonicalize()
+        .map_err(|error| if path.starts_with(root) { error } else { outside() })?;
+    let inside = real.strip_prefix(root).map_err(|_| outside())?;
     Ok(Path::new(".").join(inside))
 }
 

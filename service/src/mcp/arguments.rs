@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use sandbridge_protocol::{
-    Action, Call, Failure, InlineFile, Language, Mode, Run, SandboxId, SessionId, Upload,
+    Action, Call, Failure, InlineFile, Language, Mode, Notice, NoticeKind, Run, SandboxId,
+    SessionId, Upload,
 };
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -26,6 +27,33 @@ pub enum Persistence {
 pub struct ExecDefaults {
     pub persistence: Persistence,
     pub timeout: Option<Duration>,
+}
+
+/// The arguments of all the tools.
+pub const NAMES: [&str; 13] = [
+    "code",
+    "command",
+    "language",
+    "libraries",
+    "timeout",
+    "timeoutMs",
+    "reset",
+    "sessionId",
+    "persistenceMode",
+    "file_path",
+    "file_ids",
+    "files",
+    "paths",
+];
+
+/// A misspelt `sessionId` would otherwise put a call in another sandbox without a word.
+pub fn note_unknown(arguments: &Value) -> Option<Notice> {
+    let unknown = arguments.as_object()?.keys().find(|name| !NAMES.contains(&name.as_str()))?;
+    let message = format!(
+        "The argument {:?} was ignored: this tool has none of that name.",
+        shortened(unknown)
+    );
+    Some(Notice::new(NoticeKind::Hint, message))
 }
 
 pub fn parse(

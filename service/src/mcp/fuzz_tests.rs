@@ -6,22 +6,6 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 
-const ARGUMENTS: [&str; 13] = [
-    "code",
-    "command",
-    "language",
-    "libraries",
-    "timeout",
-    "timeoutMs",
-    "reset",
-    "sessionId",
-    "persistenceMode",
-    "file_path",
-    "file_ids",
-    "files",
-    "paths",
-];
-
 fn any_json() -> impl Strategy<Value = Value> {
     let words = select(
         &[
@@ -56,7 +40,7 @@ proptest! {
     #[test]
     fn every_request_gets_its_own_reply_or_a_call_within_the_limits(
         tool in select(&Tool::ALL[..]),
-        odd_arguments in prop::collection::vec((select(&ARGUMENTS[..]), any_json()), 0..3),
+        odd_arguments in prop::collection::vec((select(&arguments::NAMES[..]), any_json()), 0..3),
         odd_part in prop::option::of((select(&["/method", "/params", "/params/_meta", "/params/arguments"][..]), any_json())),
     ) {
         let mut arguments = json!({"code": "1", "command": "true", "language": "python", "file_path": "a"});

@@ -171,6 +171,9 @@ impl Server {
             progress_token: Some(params["_meta"]["progressToken"].clone())
                 .filter(|token| token.is_string() || token.is_number()),
             minted: None,
+            // ClawQL's tool drops them silently.
+            hint: arguments::note_unknown(&params["arguments"])
+                .filter(|_| tool != Tool::SandboxExec),
             steps: 0,
             images: Vec::new(),
         };
@@ -224,6 +227,7 @@ pub struct Responder {
     progress_token: Option<Value>,
     /// A session that was made for this call, and that the model must be told of.
     minted: Option<SessionId>,
+    hint: Option<Notice>,
     steps: u64,
     images: Vec<Value>,
 }
@@ -263,6 +267,7 @@ impl Responder {
     }
 
     fn done(&mut self, mut outcome: Outcome) -> Value {
+        outcome.notices.extend(self.hint.take());
         if let Some(session) = &self.minted {
             let message = format!(
                 "This call began a new session. To keep its files and variables, pass \"sessionId\": \"{}\" in later calls.",

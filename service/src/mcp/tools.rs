@@ -187,20 +187,20 @@ impl settings::Value for Tool {
 }
 
 fn place(server: &Server) -> String {
-    let directory = if server.abilities.own_filesystem {
-        "The working and home directory is /workspace; /tmp does not last between calls."
-    } else {
-        "There is no /workspace: use relative paths, or the WORKSPACE variable."
-    };
-    let owner = if server.users_workspace {
-        " The workspace is the user's own project directory."
-    } else {
-        ""
+    let directory = match (server.abilities.own_filesystem, server.users_workspace) {
+        (true, false) => {
+            "The working and home directory is /workspace; /tmp does not last between calls."
+        }
+        (true, true) => {
+            "The working directory, also at /workspace, is the user's own; /tmp does not last between calls."
+        }
+        (false, false) => "There is no /workspace: use relative paths, or the WORKSPACE variable.",
+        (false, true) => "The working directory is the user's own. There is no /workspace.",
     };
     let life = server.settings.idle_limit().map_or_else(String::new, |idle| {
         format!(" A session ends after {} idle seconds.", idle.as_secs_f64())
     });
-    format!("{directory}{owner}{life}")
+    format!("{directory}{life}")
 }
 
 fn network(server: &Server, installs: bool) -> &'static str {

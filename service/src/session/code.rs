@@ -69,8 +69,7 @@ impl Session {
 
     fn request(&self, run: &Run, task: Task) -> RunRequest {
         let settings = &self.host.settings;
-        let output =
-            if run.mode == Mode::Exec { settings.max_exec_output } else { settings.max_output };
+        let (output, _) = settings.output_limit(run.mode);
         let timeout = match task {
             Task::Code { .. } => run.requested_timeout(),
             Task::Install { .. } => settings.install_timeout,

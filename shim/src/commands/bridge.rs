@@ -47,7 +47,7 @@ impl Sessions {
                     let age = Tokio.now().saturating_sub(sandbox.started_at) / 1000;
                     // Anyone with the secret can put a terminal's escapes in a session's name.
                     print(format_args!(
-                        "{}\t{age} s",
+                        "{}\tstarted {age} s ago",
                         sandbox.sandbox_id.to_string().escape_debug()
                     ))?;
                 }

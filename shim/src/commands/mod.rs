@@ -7,7 +7,6 @@ mod run;
 mod serve;
 
 use std::io::{self, Write};
-use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -31,7 +30,7 @@ pub enum Command {
             default_value = "127.0.0.1:8787",
             env = "SANDBRIDGE_LISTEN"
         )]
-        listen: SocketAddr,
+        listen: String,
     },
     /// Store files on a bridge, and print their ids
     Upload {
@@ -57,7 +56,7 @@ impl Command {
             Self::Run(arguments) => return run::run(arguments, config).await,
             Self::Doctor { json } => return doctor::doctor(config, json).await,
             Self::Mcp => mcp::mcp(config).await?,
-            Self::Serve { listen } => serve::serve(config, listen).await?,
+            Self::Serve { listen } => serve::serve(config, &listen).await?,
             Self::Upload { files } => bridge::upload(config, &files).await?,
             Self::Sessions(command) => command.perform(config).await?,
             Self::Completions { shell } => {

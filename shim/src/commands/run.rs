@@ -1,5 +1,6 @@
 //! `sandbridge run`.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -8,7 +9,6 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use futures::StreamExt;
 use sandbridge_protocol::{
     Call, Event, Language, Mode, NoticeKind, Outcome, Run, SandboxId, Signal, Stream,
@@ -31,8 +31,8 @@ const FAREWELL: Duration = Duration::from_secs(3);
 #[group(skip)]
 #[command(group(clap::ArgGroup::new("source").required(true)))]
 pub struct Arguments {
-    /// The code's language. The default follows the file's name, and is otherwise python
-    #[arg(short, long, value_parser = language())]
+    /// python, javascript, shell or go. The default follows the file's name or #! line, and is otherwise python
+    #[arg(short, long, value_parser = language)]
     language: Option<Language>,
     /// The code itself
     #[arg(short, long, group = "source", allow_hyphen_values = true)]
@@ -43,7 +43,7 @@ pub struct Arguments {
     /// Run in this session, which on a bridge outlives the command
     #[arg(long, value_name = "NAME")]
     session: Option<String>,
-    /// Stop the code after this long [default: 120, or 30 for Go and with --library]
+    /// Stop the code after this long [default: 120]
     #[arg(long, value_name = "SECONDS", value_parser = Duration::parse)]
     timeout: Option<Duration>,
     /// Install this package first
@@ -54,13 +54,18 @@ pub struct Arguments {
     json: bool,
 }
 
-fn language() -> impl TypedValueParser<Value = Language> {
-    PossibleValuesParser::new(Language::ALL.map(Language::name))
-        .try_map(|name| serde_json::from_value(name.into()))
+fn language(name: &str) -> Result<Language, String> {
+    match name.to_lowercase().as_str() {
+        "python" | "python3" | "py" => Ok(Language::Python),
+        "javascript" | "node" | "js" | "mjs" | "cjs" => Ok(Language::JavaScript),
+        "shell" | "bash" | "sh" => Ok(Language::Shell),
+        "go" => Ok(Language::Go),
+        _ => Err(format!("it is not one of {}", Language::ALL.map(Language::name).join(", "))),
+    }
 }
 
 pub async fn run(arguments: Arguments, config: Config) -> Result<ExitCode> {
-    let mut call = arguments.call(config.shared.max_timeout)?;
+    let mut call = arguments.call()?;
     let checked = check(&mut call, &config.shared);
     let (mut stop, chain) = (pin!(stop_signal()?), config.chain());
     let status = Router::scope(config.without_spares(), chain, async |router| {
@@ -85,7 +90,7 @@ pub async fn run(arguments: Arguments, config: Config) -> Result<ExitCode> {
 }
 
 impl Arguments {
-    fn call(&self, max_timeout: Duration) -> Result<Call> {
+    fn call(&self) -> Result<Call> {
         let code = match (&self.code, &self.file) {
             (Some(code), _) => code.clone(),
             (_, Some(file)) if file != "-" => {
@@ -93,15 +98,8 @@ impl Arguments {
             }
             _ => read_code(io::stdin()).context("stdin")?,
         };
-        let language =
-            self.language.or_else(|| language_of(self.file.as_ref()?)).unwrap_or(Language::Python);
-        // A ClawQL bridge has only `Exec`, which cannot run Go, install, or refuse a timeout.
-        let is_plain = language != Language::Go
-            && self.library.is_empty()
-            && self
-                .timeout
-                .is_none_or(|timeout| (Duration::from_secs(1)..=max_timeout).contains(&timeout));
-        let run = Run::new(if is_plain { Mode::Exec } else { Mode::Script }, language, code);
+        let language = self.language.or_else(|| language_of(self.file.as_ref()?, &code));
+        let run = Run::new(Mode::Terminal, language.unwrap_or(Language::Python), code);
         let sandbox = self
             .session
             .as_deref()
@@ -113,18 +111,17 @@ impl Arguments {
     }
 }
 
-/// A shell would take the carriage returns of a file from Windows for parts of its words.
+/// A shell would take carriage returns for parts of its words.
 fn read_code(file: impl io::Read) -> io::Result<String> {
-    Ok(read_text(file)?.replace("\r\n", "\n"))
+    Ok(read_text(file)?.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-fn language_of(file: &Path) -> Option<Language> {
-    match file.extension()?.to_str()? {
-        "js" | "mjs" | "cjs" => Some(Language::JavaScript),
-        "sh" => Some(Language::Shell),
-        "go" => Some(Language::Go),
-        _ => None,
-    }
+/// By the file's extension, or else by its `#!` line.
+fn language_of(file: &Path, code: &str) -> Option<Language> {
+    let extension = file.extension().and_then(OsStr::to_str);
+    let interpreter =
+        code.lines().next().and_then(|line| line.strip_prefix("#!")).unwrap_or_default();
+    extension.into_iter().chain(interpreter.split(['/', ' '])).find_map(|name| language(name).ok())
 }
 
 async fn follow(router: &Router, call: Call, shows_output: bool) -> Result<Outcome> {

@@ -1,6 +1,5 @@
 //! `sandbridge serve`.
 
-use std::net::SocketAddr;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
@@ -13,7 +12,7 @@ use crate::platform::{say, server, stop_signal};
 use crate::router::Router;
 use crate::settings::{Config, variable};
 
-pub async fn serve(mut config: Config, address: SocketAddr) -> Result<()> {
+pub async fn serve(mut config: Config, address: &str) -> Result<()> {
     let secrets = Secrets::read(variable);
     ensure!(
         secrets.has_current(),
@@ -27,8 +26,9 @@ pub async fn serve(mut config: Config, address: SocketAddr) -> Result<()> {
         !chain.backends.is_empty(),
         "serve runs code on this machine; choose a local --backend"
     );
-    let listener =
-        TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+    let listener = TcpListener::bind(address)
+        .await
+        .with_context(|| format!("cannot listen on {address:?} (HOST:PORT)"))?;
     let (stop, longest_call) = (stop_signal()?, config.shared.longest_call());
 
     Router::scope(config, chain, async |router| {

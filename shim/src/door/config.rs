@@ -44,7 +44,11 @@ pub fn parse(
     variable: impl Fn(&str) -> Option<String>,
 ) -> Result<BTreeMap<String, Result<Entry>>> {
     let servers = serde_json::from_str::<File>(text)?.mcp_servers;
-    Ok(servers.into_iter().map(|(name, written)| (name, entry(&written, &variable))).collect())
+    Ok(servers
+        .into_iter()
+        .filter(|(_, written)| written["disabled"] != true)
+        .map(|(name, written)| (name, entry(&written, &variable)))
+        .collect())
 }
 
 fn entry(written: &Value, variable: &impl Fn(&str) -> Option<String>) -> Result<Entry> {

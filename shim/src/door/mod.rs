@@ -10,9 +10,8 @@ use std::rc::Rc;
 use anyhow::{Context, Result, ensure};
 use futures::future::join_all;
 use rmcp::model::CallToolRequestParams;
-use sandbridge_protocol::guest::Ask;
 use sandbridge_service::Calls;
-use sandbridge_service::settings::name;
+use sandbridge_service::settings::{Size, name};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -20,6 +19,9 @@ use crate::router::Router;
 use crate::settings::{SeatbeltProfile, read_text};
 pub use server::BEHIND_DOOR;
 use server::Server;
+
+/// It must fit in one request to a bridge.
+const MAX_ANSWER: Size = Size(8 << 20);
 
 #[derive(Default)]
 pub struct Door {
@@ -98,9 +100,8 @@ impl Door {
                     .collect(),
             };
             ensure!(
-                answer.to_string().len() < Ask::MAX_BYTES,
-                "the answer is longer than {} bytes",
-                Ask::MAX_BYTES
+                answer.to_string().len() <= MAX_ANSWER.bytes(),
+                "the answer is longer than {MAX_ANSWER}; ask for less"
             );
             Ok(answer)
         };

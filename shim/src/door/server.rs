@@ -54,6 +54,7 @@ impl Server {
             match send(self.peer(entry).await?).await {
                 Ok(value) => Ok(Ok(value)),
                 Err(ServiceError::McpError(refusal)) => Ok(Err(anyhow!("{}", refusal.message))),
+                Err(ServiceError::TransportClosed) => bail!("it ended before it answered"),
                 Err(error) => bail!(error),
             }
         };
@@ -99,7 +100,10 @@ impl Server {
                 let builder = TokioChildProcess::builder(command)
                     .stderr(Stdio::inherit())
                     .process_tree_cleanup(true);
-                ().serve_with_lifecycle(builder.spawn()?.0, lifecycle).await?
+                let connection = ().serve_with_lifecycle(builder.spawn()?.0, lifecycle).await;
+                connection.map_err(|_| {
+                    anyhow!("it ended, or does not speak MCP. What it said is in Sandbridge's log")
+                })?
             }
             Transport::Http { url, headers } => {
                 let headers =

@@ -74,7 +74,10 @@ impl ChildLink {
             .handshake(TokioIo::new(tokio::io::join(stdout, stdin)));
         let Ok((sender, connection)) = handshake.await else {
             drop(stop);
-            return Err(anyhow!("the sandbox did not start: {}", last_words.wait().await));
+            return Err(anyhow!(
+                "the sandbox did not start: its launcher ended. {}",
+                last_words.wait().await
+            ));
         };
         executor.execute(connection);
         Ok(Self { sender, stop, last_words })

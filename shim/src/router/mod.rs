@@ -8,8 +8,8 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use sandbridge_protocol::{
-    Abilities, Backend, Call, Failure, FailureKind, Notice, NoticeKind, Outcome, SandboxId, Signal,
-    Token,
+    Abilities, Action, Backend, Call, Failure, FailureKind, Notice, NoticeKind, Outcome, SandboxId,
+    Signal, Token,
 };
 use sandbridge_service::{Calls, Emitter, Events, Host, Store, events_from};
 
@@ -166,11 +166,14 @@ fn nothing_works(call: &Call, refusals: Vec<(Backend, Failure)>) -> Failure {
     let is_busy = refusals.iter().any(|(_, failure)| failure.kind == FailureKind::Busy);
     let reasons: Vec<_> =
         refusals.iter().map(|(backend, failure)| format!("- {backend}: {failure}")).collect();
-    let message = format!(
-        "No {} backend available, so nothing was run.\n{}",
-        call.action.tool(),
-        reasons.join("\n")
-    );
+    // ClawQL's callers know this failure by its first words.
+    let which = if matches!(&call.action, Action::Run(run) if run.suits_clawql()) {
+        "sandbox_exec"
+    } else {
+        "sandbox"
+    };
+    let message =
+        format!("No {which} backend available, so nothing was run.\n{}", reasons.join("\n"));
     let mut failure =
         Failure::new(if is_busy { FailureKind::Busy } else { FailureKind::Unavailable }, message);
     failure.notices = refusals.into_iter().flat_map(|(_, failure)| failure.notices).collect();

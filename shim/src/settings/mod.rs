@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 use sandbridge_protocol::Backend;
 use sandbridge_service::mcp::Tool;
-use sandbridge_service::settings::Declaration;
+use sandbridge_service::settings::{Declaration, Size, name};
 use sandbridge_service::{Settings, declare_settings};
 
 pub use clawql::Clawql;
@@ -19,6 +19,7 @@ pub use grants::Grants;
 pub use values::{Choice, Cpus, Mount, SeatbeltProfile};
 
 pub const TOKEN_VARIABLE: &str = "SANDBRIDGE_TOKEN";
+const LEAST_MEMORY: Size = Size(16 << 20);
 
 declare_settings! {
     /// Where code runs, and what it is given there.
@@ -110,6 +111,15 @@ impl Config {
         shared.spares.get_or_insert(2);
         shared.max_sandboxes.get_or_insert(256);
         let (shim, mcp) = (ShimSettings::read(given)?, McpSettings::read(given)?);
+        if shared.max_memory.0 < LEAST_MEMORY.0 {
+            let (setting, size) = (name("max_memory"), shared.max_memory);
+            return Err(format!(
+                "{setting}: a sandbox needs {LEAST_MEMORY}, and this is {size}. Give a unit, as in 512MiB"
+            ));
+        }
+        if mcp.mcp_config.is_none() && !mcp.mcp_allow.is_empty() {
+            return Err(format!("{} needs {}", name("mcp_allow"), name("mcp_config")));
+        }
         Ok(Self { shared: Rc::new(shared), shim, mcp, clawql })
     }
 

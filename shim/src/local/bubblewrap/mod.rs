@@ -20,7 +20,7 @@ use sandbridge_service::Emitter;
 use tokio::process::Command;
 
 use super::machine::User;
-use super::place::{check_mount_points, short_name};
+use super::place::{check_mount_points, is_reserved, short_name};
 use super::{Launch, Launcher, Machine, Place};
 use cgroup::Cgroup;
 pub use cgroup::sweep;
@@ -57,10 +57,15 @@ impl Launcher for Bubblewrap {
         let (machine, user) = (&self.machine, self.machine.user);
         let toolchain = machine.toolchain().await?;
         toolchain.describe(setup, Path::new(TOOLS), "/usr/local/bin:/usr/bin:/bin");
-        if let Some(within) =
-            toolchain.python.as_ref().and_then(|python| python.strip_prefix(&place.workspace).ok())
-        {
-            setup.python = Some(Path::new(WORKSPACE).join(within).display().to_string());
+        let python =
+            toolchain.python.as_ref().and_then(|python| python.strip_prefix(&place.workspace).ok());
+        if is_reserved(&place.workspace) {
+            let inside =
+                python.map(|python| Path::new(WORKSPACE).join(python).display().to_string());
+            setup.python = inside.or(setup.python.take());
+        } else if python.is_some() || machine.config.shim.project {
+            // Installers write the working directory into the project's environment.
+            setup.workspace = place.workspace.display().to_string();
         }
         let (filter, mut writer) = io::pipe()?;
         writer.write_all(&self.filter)?;

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use sandbridge_protocol::guest::Setup;
-use sandbridge_protocol::{Backend, Language, Mode, Run};
+use sandbridge_protocol::{Backend, Language, Run};
 use sandbridge_service::Emitter;
 use sandbridge_service::settings::name;
 use tokio::sync::OnceCell;
@@ -63,7 +63,7 @@ impl Containers {
 #[async_trait(?Send)]
 impl Launcher for Containers {
     fn image_for(&self, run: &Run) -> Option<Language> {
-        (self.machine.config.clawql.is_some() && run.mode == Mode::Exec).then_some(run.language)
+        (self.machine.config.clawql.is_some() && run.suits_clawql()).then_some(run.language)
     }
 
     async fn launch(
