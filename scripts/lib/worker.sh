@@ -45,6 +45,8 @@ locked_version() { sed -n "/^name = \"$1\"\$/{n;s/^version = \"\(.*\)\"/\1/p;}" 
 use_local_wrangler() {
   export WRANGLER_SEND_METRICS=false WRANGLER_SEND_ERROR_REPORTS=false WRANGLER_HIDE_BANNER=true
   export WRANGLER_WRITE_LOGS=false CLOUDFLARE_CF_FETCH_ENABLED=false
+  # wrangler would store a trace of every request in SQLite, which slows each by milliseconds.
+  export X_LOCAL_OBSERVABILITY=${X_LOCAL_OBSERVABILITY:-false}
   use_node_modules
   use_docker
   use_image docker
