@@ -4,10 +4,13 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use sandbridge_protocol::Backend;
 use sandbridge_protocol::guest::Expected;
 use sandbridge_service::Session;
 use tokio::task::spawn_local;
+use tokio::time::sleep;
+use tokio_util::task::AbortOnDropHandle;
 
 const LIFE: Duration = Duration::from_mins(2);
 
@@ -21,6 +24,7 @@ struct Spare {
     backend: Backend,
     purpose: Purpose,
     session: Rc<Session>,
+    _expiry: AbortOnDropHandle<()>,
 }
 
 /// Oldest first. Dropping one ends its guest.
@@ -57,16 +61,20 @@ impl Spares {
         session: Rc<Session>,
         next: Expected,
     ) {
-        self.0.borrow_mut().push(Spare { backend, purpose, session: Rc::clone(&session) });
-        let spares = Rc::clone(self);
-        spawn_local(async move {
-            let is_ready = session.warm(next, purpose == Purpose::Session).await.is_ok();
-            let ours = Rc::downgrade(&session);
-            drop(session);
-            if is_ready {
-                tokio::time::sleep(LIFE).await;
+        let discard = {
+            let (spares, ours) = (Rc::downgrade(self), Rc::downgrade(&session));
+            move || {
+                let is_other = |spare: &Spare| Rc::as_ptr(&spare.session) != ours.as_ptr();
+                spares.upgrade().inspect(|spares| spares.0.borrow_mut().retain(is_other));
             }
-            spares.0.borrow_mut().retain(|spare| Rc::as_ptr(&spare.session) != ours.as_ptr());
+        };
+        let (starting, expire) = (Rc::clone(&session), discard.clone());
+        spawn_local(async move {
+            if starting.warm(next, purpose == Purpose::Session).await.is_err() {
+                discard();
+            }
         });
+        let expiry = AbortOnDropHandle::new(spawn_local(sleep(LIFE).map(move |()| expire())));
+        self.0.borrow_mut().push(Spare { backend, purpose, session, _expiry: expiry });
     }
 }
