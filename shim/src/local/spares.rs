@@ -68,13 +68,14 @@ impl Spares {
                 spares.upgrade().inspect(|spares| spares.0.borrow_mut().retain(is_other));
             }
         };
-        let (starting, expire) = (Rc::clone(&session), discard.clone());
+        let (starting, discard_later) = (Rc::clone(&session), discard.clone());
         spawn_local(async move {
             if starting.warm(next, purpose == Purpose::Session).await.is_err() {
                 discard();
             }
         });
-        let expiry = AbortOnDropHandle::new(spawn_local(sleep(LIFE).map(move |()| expire())));
+        let expiry =
+            AbortOnDropHandle::new(spawn_local(sleep(LIFE).map(move |()| discard_later())));
         self.0.borrow_mut().push(Spare { backend, purpose, session, _expiry: expiry });
     }
 }
