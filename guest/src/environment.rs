@@ -33,7 +33,7 @@ const FIXED: [(&str, &str); 20] = [
 ];
 
 /// The workspace is the home directory, so whatever would settle there is sent elsewhere.
-const IN_STATE: [(&str, &str); 15] = [
+const IN_STATE: [(&str, &str); 16] = [
     ("VIRTUAL_ENV", "python"),
     ("NODE_PATH", "node_modules"),
     ("XDG_CACHE_HOME", "cache"),
@@ -46,6 +46,8 @@ const IN_STATE: [(&str, &str); 15] = [
     ("npm_config_cache", "cache/npm"),
     ("GIT_CONFIG_GLOBAL", "gitconfig"),
     ("npm_config_prefix", ""),
+    // pip asks rustc for its version.
+    ("RUSTUP_HOME", "data/rustup"),
     ("GOPATH", "go"),
     ("GOCACHE", "cache/go-build"),
     ("TEST_TELEMETRY_DIR", "config/go"),

@@ -26,6 +26,18 @@ provide_tools() {
 provide_shim() {
   provide tools
   cargo build --manifest-path "$ROOT/Cargo.toml" --package sandbridge
+  [[ $EUID == 0 ]] && is_linux || return 0
+  setpriv --reuid 65534 --regid 65534 --clear-groups test -x "$TARGET_DIR/debug/sandbridge" || copy_for_nobody
+}
+
+# Root runs some tests as nobody, who cannot enter a checkout in root's home.
+copy_for_nobody() {
+  local public
+  public=$(temporary_directory)
+  at_exit rm -rf "$public"
+  cp -R "$TARGET_DIR/debug/sandbridge" "$ROOT/node_modules" "$public"
+  chmod -R a+rX "$public"
+  export SANDBRIDGE_TEST_BIN=$public/sandbridge SANDBRIDGE_TEST_NODE_MODULES=$public/node_modules
 }
 
 provide_docker() {

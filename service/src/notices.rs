@@ -122,8 +122,8 @@ fn loss(files_kept: bool) -> &'static str {
 }
 
 pub(crate) fn no_real_workspace() -> Notice {
-    let message = "This backend has no /workspace directory. Use relative paths, or the WORKSPACE \
-                   environment variable.";
+    let message = "This backend has no /workspace directory. Use relative paths, or the environment \
+                   variable $WORKSPACE.";
     Notice::new(NoticeKind::Hint, message)
 }
 

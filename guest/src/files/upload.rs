@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::{Dir, OpenOptions};
 use http::{Request, Response};
 use hyper::body::Incoming;
+use sandbridge_protocol::guest::WORKSPACE;
 use sandbridge_protocol::{Failure, Token};
 
 use super::{copy_body, failure, open_workspace};
@@ -19,7 +20,9 @@ pub async fn receive(
 ) -> Result<Response<Body>, Failure> {
     let path = Path::new("files").join(name);
     write(sandbox, &path, request).await.map_err(failure)?;
-    Ok(api::json(&sandbox.layout.workspace.join(path)))
+    // Where there is no real `/workspace`, the model is told to use relative paths.
+    let workspace = Some(sandbox.layout.workspace.as_path()).filter(|root| *root == WORKSPACE);
+    Ok(api::json(&workspace.unwrap_or(Path::new("")).join(path)))
 }
 
 async fn write(sandbox: &Sandbox, path: &Path, request: Request<Incoming>) -> io::Result<()> {
