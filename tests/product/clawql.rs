@@ -121,6 +121,13 @@ fn each_language_has_its_image_over_one_workspace() {
 }
 
 #[test]
+fn an_image_with_only_sh_needs_no_build_of_ours() {
+    let machine = clawql().env(BACKEND, "docker").unset("image");
+    let finished = machine.sh(&[], "echo ran");
+    assert_eq!((finished.ok(), &*finished.stderr), ("ran\n", ""));
+}
+
+#[test]
 fn a_runtime_that_the_image_lacks_is_a_clear_error() {
     let machine = clawql()
         .env(BACKEND, "docker")

@@ -1,13 +1,13 @@
 //! Docker and Podman: a locked-down container whose entry point is the guest.
 
 mod engine;
+mod lent_guest;
 mod policy;
 
 use std::fs;
-use std::path::PathBuf;
 use std::rc::Rc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use sandbridge_protocol::guest::Setup;
 use sandbridge_protocol::{Backend, Language, Run};
@@ -18,12 +18,13 @@ use tokio::sync::OnceCell;
 use super::place::{check_mount_points, short_name};
 use super::{Launch, Launcher, Machine, Place};
 use engine::{Engine, Stage};
+use lent_guest::LentGuest;
 use policy::Policy;
 
 pub struct Containers {
     machine: Rc<Machine>,
     engine: Engine,
-    static_guest: OnceCell<PathBuf>,
+    lent_guest: OnceCell<LentGuest>,
 }
 
 impl Containers {
@@ -35,28 +36,7 @@ impl Containers {
             name("python")
         );
         check_mount_points(&machine.grants)?;
-        Ok(Self { machine, engine, static_guest: OnceCell::new() })
-    }
-
-    /// The user's image if they named one, or else this stage of ours.
-    async fn own_image(&self, stage: Stage, progress: &Emitter) -> Result<String> {
-        match &self.machine.config.shim.image {
-            Some(image) => self.engine.pull(image, progress).await,
-            None => self.engine.build(stage, progress).await,
-        }
-    }
-
-    /// A guest for images that are not ours.
-    async fn find_static_guest(&self, progress: &Emitter) -> Result<PathBuf> {
-        if let Some(given) = &self.machine.config.shim.guest_binary {
-            let context = || format!("{}: {}", name("guest_binary"), given.display());
-            let is_exposed = self.machine.grants.exposes(&std::path::absolute(given)?);
-            ensure!(!is_exposed, "{} is in a writable mount", context());
-            return given.canonicalize().with_context(context);
-        }
-        let copy = self.machine.root.join("sandbridge-guest");
-        self.engine.copy_guest(&self.own_image(Stage::Guest, progress).await?, &copy).await?;
-        Ok(copy)
+        Ok(Self { machine, engine, lent_guest: OnceCell::new() })
     }
 }
 
@@ -74,17 +54,15 @@ impl Launcher for Containers {
         progress: &Emitter,
     ) -> Result<Launch> {
         let (machine, config, user) = (&self.machine, &self.machine.config, self.machine.user);
-        let image = match config.clawql.as_ref().zip(language) {
-            Some((clawql, language)) => self.engine.pull(clawql.image(language), progress).await?,
-            None => self.own_image(Stage::Whole, progress).await?,
+        let clawqls =
+            config.clawql.as_ref().zip(language).map(|(clawql, language)| clawql.image(language));
+        let image = match clawqls.or(config.shim.image.as_deref()) {
+            Some(image) => self.engine.pull(image, progress).await?,
+            None => self.engine.build(Stage::Whole, progress).await?,
         };
         let guest = if language.is_some() || config.shim.guest_binary.is_some() {
-            Some(
-                self.static_guest
-                    .get_or_try_init(|| self.find_static_guest(progress))
-                    .await?
-                    .as_path(),
-            )
+            let prepare = || LentGuest::prepare(machine, &self.engine, progress);
+            Some(self.lent_guest.get_or_try_init(prepare).await?)
         } else {
             None
         };

@@ -5,18 +5,17 @@ use std::path::Path;
 use sandbridge_protocol::guest::{Limits, STATE, WORKSPACE};
 
 use super::engine::{Dialect, IMAGE_GUEST};
+use super::lent_guest::{LentGuest, MOUNT_POINT};
 use crate::local::Arguments;
 use crate::local::machine::User;
 use crate::settings::{Clawql, Grants};
-
-const MOUNTED_GUEST: &str = "/sandbridge/guest";
 
 pub struct Policy<'a> {
     pub name: &'a str,
     pub owner: &'a str,
     pub image: &'a str,
     /// For an image that has none.
-    pub guest: Option<&'a Path>,
+    pub guest: Option<&'a LentGuest>,
     pub dialect: Dialect,
     pub user: User,
     pub grants: &'a Grants,
@@ -39,9 +38,9 @@ impl Policy<'_> {
         self.confine(&mut arguments);
         self.mount(&mut arguments);
         arguments.extend(self.clawql.into_iter().flat_map(Clawql::run_flags));
-        arguments
-            .set("--entrypoint", if self.guest.is_some() { MOUNTED_GUEST } else { IMAGE_GUEST });
-        arguments.extend(["--", self.image, "--stdio"]);
+        let (program, rest) = self.guest.and_then(|guest| guest.command.split_first()).unzip();
+        arguments.set("--entrypoint", program.map_or(IMAGE_GUEST, String::as_str));
+        arguments.set("--", self.image).extend(rest.unwrap_or_default()).add("--stdio");
         arguments
     }
 
@@ -82,7 +81,7 @@ impl Policy<'_> {
     fn mount(&self, arguments: &mut Arguments) {
         let ours = [(self.workspace, WORKSPACE), (self.state, STATE), (self.tmp, "/tmp")];
         let ours = ours.map(|(source, target)| bind(source, target.as_ref(), true));
-        let guest = self.guest.map(|guest| bind(guest, MOUNTED_GUEST.as_ref(), false));
+        let guest = self.guest.map(|guest| bind(&guest.directory, MOUNT_POINT.as_ref(), false));
         let given =
             self.grants.mounts.iter().map(|mount| bind(&mount.path, &mount.path, mount.writable));
         for mount in ours.into_iter().chain(guest).chain(given) {
@@ -106,7 +105,10 @@ fn rootless_podman_keeps_the_users_identity_and_paths_stay_paths() {
         name: "sandbridge-1-2",
         owner: "sandbridge-1",
         image: "--privileged",
-        guest: Some("/private/sandbridge-guest".as_ref()),
+        guest: Some(&LentGuest {
+            directory: "/private/lent".into(),
+            command: vec!["/sandbridge/guest".into()],
+        }),
         dialect: Dialect { is_podman: true, is_rootless: true },
         user: User { uid: 1000, gid: 100 },
         grants: &Grants { mounts: vec![mount], ..Grants::default() },
