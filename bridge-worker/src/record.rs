@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use sandbridge_protocol::guest::Registries;
-use sandbridge_protocol::{Notice, SandboxId};
+use sandbridge_protocol::{Notice, SandboxId, Token};
 use serde::{Deserialize, Serialize};
 use wasm_bindgen::prelude::*;
 use worker::js_sys::Reflect;
@@ -33,6 +33,8 @@ pub struct Record {
     /// The bearer of the guest in the container that was last started.
     pub guest_token: Option<String>,
     pub registries: Registries,
+    /// Keeps the links that the package mirror gave out working after an eviction.
+    pub link_secret: Option<Token>,
     /// Why the session ended, for its next call.
     pub farewell: Vec<Notice>,
 }

@@ -75,6 +75,7 @@ struct Keeper {
     env: Env,
     storage: Storage,
     host: Rc<Host>,
+    link_secret: Token,
     container: Container,
     record: Rc<Stored>,
     /// Present from the first call until the end. After a restart it is made again.
@@ -95,6 +96,7 @@ impl Keeper {
         let store = platform::store(&env, Workers::new(move |task| state.wait_until(task)))?;
         let record = Rc::new(Stored::load(&storage));
         let was_live = record.get().live.is_some();
+        let link_secret = record.get().link_secret.unwrap_or_else(Token::random);
         let container = Container {
             binding: binding.unchecked_into(),
             record: Rc::clone(&record),
@@ -110,7 +112,8 @@ impl Keeper {
         Ok(Rc::new(Self {
             env,
             storage,
-            host: Host::new(store, Rc::new(Internet)),
+            host: Host::new(store, Rc::new(Internet), link_secret),
+            link_secret,
             container,
             record,
             session: RefCell::default(),
@@ -170,8 +173,12 @@ impl Keeper {
         let Record { live, mut farewell, .. } = self.record.get();
         if live.is_none() {
             Entry::Lease(sandbox.clone()).send::<()>(&self.env).await?;
-            let record =
-                Record { live: Some(sandbox.clone()), last_used: now(), ..Record::default() };
+            let record = Record {
+                live: Some(sandbox.clone()),
+                link_secret: Some(self.link_secret),
+                last_used: now(),
+                ..Record::default()
+            };
             self.record.update(|old| *old = record);
             let _ = self.storage.set_alarm(self.next_alarm(now())).await;
         } else if self.rejoin(sandbox).await {

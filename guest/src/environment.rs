@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::process::Command;
 
 use crate::layout::Scratch;
+use crate::mirror::UV_PIP_CONFIG;
 use crate::sandbox::Sandbox;
 
 const FIXED: [(&str, &str); 20] = [
@@ -73,7 +74,9 @@ pub fn command(
     if packages {
         command.envs(sandbox.mirror.variables());
         if sandbox.setup.workspace_is_users {
-            command.env_remove("UV_DEFAULT_INDEX");
+            command
+                .env_remove("UV_DEFAULT_INDEX")
+                .env("XDG_CONFIG_DIRS", layout.state.join(UV_PIP_CONFIG));
         }
     }
     command.envs(&sandbox.setup.env);

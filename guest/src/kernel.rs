@@ -242,7 +242,10 @@ impl Kernel {
                     let _ = self.outbox.send(json!({"type": "answer", "id": id, "error": error}));
                 }
                 Message::Ask { id, request } => {
-                    answers.push(relay_answer(id, sandbox.runs.ask(run, Ask::Mcp(request))));
+                    answers.push(relay_answer(
+                        id,
+                        sandbox.runs.ask(run, Ask::Mcp(request.to_string())),
+                    ));
                 }
                 Message::Done { exit_code, value, value_omitted } => {
                     if value_omitted > 0 {

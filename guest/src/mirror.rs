@@ -23,6 +23,8 @@ use crate::run::Answer;
 use crate::sandbox::Sandbox;
 use crate::server;
 
+/// In the state directory. uv reads it as its system's configuration, which a project's overrides.
+pub const UV_PIP_CONFIG: &str = "config/mirror";
 const PATIENCE: Duration = Duration::from_mins(2);
 
 pub struct Mirror {
@@ -63,7 +65,7 @@ impl Mirror {
     /// In a user's project only `uv pip` gets the mirror: uv's other commands would write its
     /// address into `uv.lock` and `pyproject.toml`.
     pub fn offer_to_uv_pip(&self, state: &Path) -> io::Result<()> {
-        let directory = state.join("config/uv");
+        let directory = state.join(UV_PIP_CONFIG).join("uv");
         fs::create_dir_all(&directory)?;
         fs::write(
             directory.join("uv.toml"),

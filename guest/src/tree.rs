@@ -91,10 +91,16 @@ fn size_at(parent: BorrowedFd, name: &CStr, depth: usize) -> u64 {
         #[allow(clippy::useless_conversion, reason = "its width differs by platform")]
         return own / u64::from(status.st_nlink).max(1);
     }
-    let below = open(parent, name).ok().filter(|_| depth < 4 * MAX_DEPTH).map_or(0, |directory| {
-        let names = names(directory.as_fd()).unwrap_or_default();
-        names.iter().map(|name| size_at(directory.as_fd(), name, depth + 1)).sum()
-    });
+    // Code could otherwise hide its files by closing their directory to itself.
+    let mode = Mode::from_raw_mode(status.st_mode);
+    let was_closed = !mode.contains(Mode::RUSR | Mode::XUSR) && unlock(parent, name).is_ok();
+    let Ok(directory) = open(parent, name) else { return own };
+    let names = if depth < 4 * MAX_DEPTH { names(directory.as_fd()) } else { Ok(Vec::new()) };
+    let below: u64 =
+        names.iter().flatten().map(|name| size_at(directory.as_fd(), name, depth + 1)).sum();
+    if was_closed {
+        let _ = rustix::fs::fchmod(&directory, mode);
+    }
     own + below
 }
 

@@ -20,11 +20,20 @@ pub struct Call {
     /// Whether the caller will answer [`Event::Ask`].
     #[serde(default)]
     pub answers_asks: bool,
+    /// Whether the session's news should wait for a later call, as when `curl` makes this one.
+    #[serde(default)]
+    pub leaves_news: bool,
 }
 
 impl Call {
     pub fn new(sandbox: SandboxId, action: impl Into<Action>) -> Self {
-        Self { id: Token::random(), sandbox, action: action.into(), answers_asks: false }
+        Self {
+            id: Token::random(),
+            sandbox,
+            action: action.into(),
+            answers_asks: false,
+            leaves_news: false,
+        }
     }
 }
 
@@ -221,7 +230,8 @@ pub enum Event {
     /// A cell wants something of the caller's MCP servers, and waits for [`Signal::Answer`].
     Ask {
         id: u64,
-        request: Value,
+        /// JSON.
+        request: String,
     },
     Done(Box<Outcome>),
     Failed(Failure),

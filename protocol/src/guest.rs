@@ -16,7 +16,6 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::{Failure, Image, Language, Mode, Stream};
 
@@ -163,8 +162,8 @@ pub enum GuestEvent {
 pub enum Ask {
     /// Answered with [`PACKAGE_HEAD`] and the download as the body.
     Package(PackageRequest),
-    /// Answered with a `Result<Value, String>` as JSON.
-    Mcp(Value),
+    /// JSON, which only whoever answers has to parse. The answer is a `Result<Value, String>`.
+    Mcp(String),
 }
 
 impl Ask {

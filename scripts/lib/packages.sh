@@ -1,4 +1,4 @@
-# Installs programs: into the cache from conda-forge or crates.io, or system-wide with apt.
+# Installs programs: into the cache from conda-forge or with Cargo, or system-wide with apt.
 
 # use_conda NAME SPEC...: puts conda-forge's packages first on PATH.
 use_conda() {

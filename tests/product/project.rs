@@ -184,7 +184,7 @@ fn a_planted_link_into_another_sandbox_runs_nothing_on_the_host() {
 fn a_server_whose_script_code_could_write_needs_the_users_word() {
     let machine = native();
     let script = machine.write("work/server.sh", format!(": > {}", machine.path("ran")));
-    let servers = json!({"mcpServers": {"own": {"command": "sh", "args": [script]}}});
+    let servers = json!({"mcpServers": {"own": {"command": "sh", "args": ["-c", format!("exec sh {script}")]}}});
     let config = machine.write("config/.mcp.json", servers.to_string());
     let call = |trust: &[&str]| {
         let flags = [&["--project", "--mcp-config", &config], trust].concat();

@@ -66,9 +66,9 @@ fn a_full_disk_can_be_cleared() {
     if has_limits() {
         survived(|session| {
             let reply = session.sh(
-                "for n in $(seq 12); do head -c 8000000 /dev/zero > big$n || exit; done; sleep 20",
+                "mkdir -m 300 closed; for n in $(seq 12); do head -c 8000000 /dev/zero > closed/$n || exit; done; sleep 20",
             );
-            session.sh("rm big*").ok();
+            session.sh("chmod 700 closed; rm -r closed").ok();
             reply
         })
         .failed(&[])

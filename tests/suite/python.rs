@@ -200,3 +200,11 @@ fn cells_wait_their_turn_while_other_work_goes_on() {
     assert_eq!(first.reply().ok(), "begun\n");
     assert_eq!(second.reply().ok(), "2\n");
 }
+
+#[test]
+fn variables_lost_to_a_cancellation_are_reported_by_the_next_call() {
+    let session = Session::start();
+    let deaf = "import signal, time; signal.signal(signal.SIGINT, signal.SIG_IGN); print('deaf'); time.sleep(100)";
+    session.begin("execute_python", json!({"code": deaf})).showing("deaf").cancel();
+    session.py("1").noticed("state_lost", &[]);
+}

@@ -18,6 +18,8 @@ use super::{
 use crate::api::{self, Body};
 use crate::sandbox::Sandbox;
 
+const LONGEST_PATH: usize = 4000;
+
 type Entries = [(PathBuf, Metadata)];
 
 pub async fn save(sandbox: &Sandbox, headers: &HeaderMap) -> Result<Response<Body>, Failure> {
@@ -78,6 +80,9 @@ fn archive(workspace: &Dir, entries: &Entries, spool: Spool) -> io::Result<(File
     }
     let mut builder = tar::Builder::new(BufWriter::new(&spool.file));
     for (path, entry) in entries {
+        if path.as_os_str().len() > LONGEST_PATH {
+            return Err(io::Error::other("it holds a path that is too long to restore"));
+        }
         let mut header = Header::new_gnu();
         header.set_mode(entry.mode() & 0o777);
         header.set_mtime(entry.mtime().try_into().unwrap_or(0));

@@ -29,26 +29,24 @@ pub struct ExecDefaults {
     pub timeout: Option<Duration>,
 }
 
-/// The arguments of all the tools.
-pub const NAMES: [&str; 13] = [
-    "code",
-    "command",
-    "language",
-    "libraries",
-    "timeout",
-    "timeoutMs",
-    "reset",
-    "sessionId",
-    "persistenceMode",
-    "file_path",
-    "file_ids",
-    "files",
-    "paths",
-];
+/// What each tool reads, beside `sessionId` and `persistenceMode`.
+pub fn names(tool: Tool) -> &'static [&'static str] {
+    match tool {
+        Tool::SandboxExec => &["code", "language", "timeoutMs"],
+        Tool::ExecuteCode => &["code", "language", "libraries", "timeout"],
+        Tool::ExecuteCommand => &["command", "timeout"],
+        Tool::ExecutePython | Tool::ExecuteJavascript => &["code", "reset", "libraries", "timeout"],
+        Tool::UploadFiles => &["file_ids", "files", "paths"],
+        Tool::ExportFile => &["file_path"],
+    }
+}
+
+pub const SHARED_NAMES: [&str; 2] = ["sessionId", "persistenceMode"];
 
 /// A misspelt `sessionId` would otherwise put a call in another sandbox without a word.
-pub fn note_unknown(arguments: &Value) -> Option<Notice> {
-    let unknown = arguments.as_object()?.keys().find(|name| !NAMES.contains(&name.as_str()))?;
+pub fn note_unknown(tool: Tool, arguments: &Value) -> Option<Notice> {
+    let is_known = |name: &str| names(tool).contains(&name) || SHARED_NAMES.contains(&name);
+    let unknown = arguments.as_object()?.keys().find(|name| !is_known(name))?;
     let message = format!(
         "The argument {:?} was ignored: this tool has none of that name.",
         shortened(unknown)

@@ -34,13 +34,17 @@ fn any_json() -> impl Strategy<Value = Value> {
     })
 }
 
+fn any_name() -> impl Strategy<Value = &'static str> {
+    select([&Tool::ALL.map(arguments::names).concat()[..], &arguments::SHARED_NAMES].concat())
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
     #[test]
     fn every_request_gets_its_own_reply_or_a_call_within_the_limits(
         tool in select(&Tool::ALL[..]),
-        odd_arguments in prop::collection::vec((select(&arguments::NAMES[..]), any_json()), 0..3),
+        odd_arguments in prop::collection::vec((any_name(), any_json()), 0..3),
         odd_part in prop::option::of((select(&["/method", "/params", "/params/_meta", "/params/arguments"][..]), any_json())),
     ) {
         let mut arguments = json!({"code": "1", "command": "true", "language": "python", "file_path": "a"});

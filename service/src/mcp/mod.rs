@@ -172,7 +172,7 @@ impl Server {
                 .filter(|token| token.is_string() || token.is_number()),
             minted: None,
             // ClawQL's tool drops them silently.
-            hint: arguments::note_unknown(&params["arguments"])
+            hint: arguments::note_unknown(tool, &params["arguments"])
                 .filter(|_| tool != Tool::SandboxExec),
             steps: 0,
             images: Vec::new(),
@@ -260,21 +260,26 @@ impl Responder {
             Event::Done(outcome) => Some(self.done(*outcome)),
             // ClawQL's tool reports even these as results.
             Event::Failed(failure) => {
-                Some(self.outcome(&failure.into(), self.tool != Tool::SandboxExec))
+                let has_session = !failure.kind.never_started();
+                let mut outcome = Outcome::from(failure);
+                outcome.notices.extend(self.new_session().filter(|_| has_session));
+                Some(self.outcome(&outcome, self.tool != Tool::SandboxExec))
             }
             _ => None,
         }
     }
 
+    fn new_session(&self) -> Option<Notice> {
+        let message = format!(
+            "This call began a new session. To keep its files and variables, pass \
+             \"sessionId\": \"{}\" in later calls.",
+            self.minted.as_ref()?.as_str()
+        );
+        Some(Notice::new(NoticeKind::NewSession, message))
+    }
+
     fn done(&mut self, mut outcome: Outcome) -> Value {
-        outcome.notices.extend(self.hint.take());
-        if let Some(session) = &self.minted {
-            let message = format!(
-                "This call began a new session. To keep its files and variables, pass \"sessionId\": \"{}\" in later calls.",
-                session.as_str()
-            );
-            outcome.notices.push(Notice::new(NoticeKind::NewSession, message));
-        }
+        outcome.notices.extend(self.hint.take().into_iter().chain(self.new_session()));
         let ran_locally = self.on_stdio && outcome.backend != Some(Backend::Bridge);
         if self.tool == Tool::SandboxExec
             && ran_locally

@@ -1,26 +1,27 @@
 //! Download links that carry their own proof of having come from an index page.
 //!
-//! Nothing is remembered, so a page with a hundred thousand links costs no memory.
+//! Nothing is remembered, so a page with a hundred thousand links costs no memory. The target is
+//! encrypted as well, since some registries keep a credential in its path or query.
 
+use aes_gcm_siv::aead::{Aead, KeyInit, Payload};
+use aes_gcm_siv::{Aes256GcmSiv, Nonce};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use hmac::{Hmac, Mac};
 use sandbridge_protocol::Token;
 use sandbridge_protocol::guest::Registry;
-use sha2::Sha256;
+use sha2::{Digest, Sha256};
 use url::Url;
 
-const TAG_BYTES: usize = 18;
 /// What pip appends to a wheel's link to get only its dependencies.
 const METADATA: &str = ".metadata";
 
+/// With this cipher a fixed nonce shows only which links are equal, as installers' caches need.
 #[derive(Clone)]
-pub struct Signer(Hmac<Sha256>);
+pub struct Signer(Aes256GcmSiv);
 
 impl Signer {
-    pub fn random() -> Self {
-        let key = format!("{}{}", Token::random(), Token::random());
-        Self(Hmac::new_from_slice(key.as_bytes()).expect("a key of any length will do"))
+    pub fn new(secret: Token) -> Self {
+        Self(Aes256GcmSiv::new(&Sha256::digest(secret.to_string())))
     }
 
     /// The mirror's path for `url`. It ends in the file's name and hash, which installers read.
@@ -32,45 +33,40 @@ impl Signer {
         let hash = url.fragment().map(|hash| format!("#{hash}")).unwrap_or_default();
         url.set_fragment(None);
         let kind = if registry == Registry::Npm { "npm" } else { "pip" };
-        let target = URL_SAFE_NO_PAD.encode(url.as_str());
-        let tag =
-            URL_SAFE_NO_PAD.encode(&self.mac(kind, &target).finalize().into_bytes()[..TAG_BYTES]);
-        Some(format!("/link/{kind}/{tag}/{target}/{}{hash}", url.path_segments()?.next_back()?))
+        let target = Payload { msg: url.as_str().as_bytes(), aad: kind.as_bytes() };
+        let sealed = URL_SAFE_NO_PAD.encode(self.0.encrypt(&Nonce::default(), target).ok()?);
+        Some(format!("/link/{kind}/{sealed}/{}{hash}", url.path_segments()?.next_back()?))
     }
 
     pub fn verify(&self, path: &str) -> Option<(Registry, Url)> {
-        let ["", "link", kind, tag, target, name] = path.split('/').collect::<Vec<_>>()[..] else {
+        let ["", "link", kind, sealed, name] = path.split('/').collect::<Vec<_>>()[..] else {
             return None;
         };
-        let tag = URL_SAFE_NO_PAD.decode(tag).ok().filter(|tag| tag.len() == TAG_BYTES)?;
-        self.mac(kind, target).verify_truncated_left(&tag).ok()?;
-        let mut url =
-            Url::parse(str::from_utf8(&URL_SAFE_NO_PAD.decode(target).ok()?).ok()?).ok()?;
+        let sealed = Payload { msg: &URL_SAFE_NO_PAD.decode(sealed).ok()?, aad: kind.as_bytes() };
+        let target = self.0.decrypt(&Nonce::default(), sealed).ok()?;
+        let mut url = Url::parse(str::from_utf8(&target).ok()?).ok()?;
         if name.ends_with(METADATA) && !url.path().ends_with(METADATA) {
             url.set_path(&format!("{}{METADATA}", url.path()));
         }
         Some((if kind == "npm" { Registry::Npm } else { Registry::Pip }, url))
     }
-
-    fn mac(&self, kind: &str, target: &str) -> Hmac<Sha256> {
-        self.0.clone().chain_update(kind).chain_update("/").chain_update(target)
-    }
 }
 
 #[test]
-fn only_links_that_were_signed_here_are_honoured() {
-    let (signer, url) = (Signer::random(), |text: &str| Url::parse(text).unwrap());
-    let link =
-        signer.sign(Registry::Pip, url("https://me:secret@files.test/a.whl#sha256=00")).unwrap();
+fn only_links_that_were_signed_here_are_honoured_and_they_hide_their_targets() {
+    let (signer, url) = (Signer::new(Token::random()), |text: &str| Url::parse(text).unwrap());
+    let link = signer
+        .sign(Registry::Pip, url("https://me:secret@files.test/KEY/a.whl#sha256=00"))
+        .unwrap();
     let path = link.strip_suffix("#sha256=00").unwrap();
 
-    assert_eq!(signer.verify(path), Some((Registry::Pip, url("https://files.test/a.whl"))));
+    assert_eq!(signer.verify(path), Some((Registry::Pip, url("https://files.test/KEY/a.whl"))));
     let metadata = signer.verify(&format!("{path}.metadata"));
-    assert_eq!(metadata, Some((Registry::Pip, url("https://files.test/a.whl.metadata"))));
+    assert_eq!(metadata, Some((Registry::Pip, url("https://files.test/KEY/a.whl.metadata"))));
 
-    let [ours, other] =
-        ["https://files.test/a.whl", "https://other.test/"].map(|url| URL_SAFE_NO_PAD.encode(url));
-    assert_eq!(signer.verify(&path.replace(&ours, &other)), None);
+    let sealed = path.split('/').nth(3).unwrap();
+    assert!(!String::from_utf8_lossy(&URL_SAFE_NO_PAD.decode(sealed).unwrap()).contains("/KEY/"));
+    assert_eq!(signer.verify(&path.replace(sealed, &sealed[4..])), None);
     assert_eq!(signer.verify(&path.replace("/pip/", "/npm/")), None);
-    assert_eq!(Signer::random().verify(path), None);
+    assert_eq!(Signer::new(Token::random()).verify(path), None);
 }

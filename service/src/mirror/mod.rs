@@ -17,7 +17,7 @@ use http::header::{self, HeaderName};
 use http::{Method, Request, Response, StatusCode};
 use percent_encoding::percent_decode_str;
 use sandbridge_protocol::guest::{PackageHead, PackageRequest, Registry};
-use sandbridge_protocol::{Notice, NoticeKind};
+use sandbridge_protocol::{Notice, NoticeKind, Token};
 use url::Url;
 
 use crate::check::shortened;
@@ -42,8 +42,8 @@ enum Refusal {
 }
 
 impl Mirror {
-    pub fn new(upstream: Rc<dyn Fetch>) -> Self {
-        Self { upstream, signer: Signer::random() }
+    pub fn new(upstream: Rc<dyn Fetch>, secret: Token) -> Self {
+        Self { upstream, signer: Signer::new(secret) }
     }
 
     pub async fn respond(

@@ -90,7 +90,10 @@ mod tests {
             ("/go/a.test/%21b/@v/v1.0.0.zip", (Registry::Go, file("a.test/!b/@v/v1.0.0.zip"))),
             ("/go/sumdb/sum.test/tile/8/0/001", (Registry::Sumdb, file("tile/8/0/001"))),
         ] {
-            assert_eq!(parse(path, &Signer::random()), Some(expected));
+            assert_eq!(
+                parse(path, &Signer::new(sandbridge_protocol::Token::random())),
+                Some(expected)
+            );
         }
     }
 
@@ -111,7 +114,11 @@ mod tests {
             "//evil.test/",
             "",
         ] {
-            assert_eq!(parse(path, &Signer::random()), None, "{path}");
+            assert_eq!(
+                parse(path, &Signer::new(sandbridge_protocol::Token::random())),
+                None,
+                "{path}"
+            );
         }
     }
 
@@ -122,7 +129,7 @@ mod tests {
         fn no_path_leads_out_of_its_registry(
             path in r"/(pip|npm|go)(/(a|@a|\.\.|%2e%2e|%2f|%252e|-|@v|list|a\.tgz|a:b|\\|)){1,5}",
         ) {
-            if let Some((_, Wanted::Index(path) | Wanted::File(path))) = parse(&path, &Signer::random()) {
+            if let Some((_, Wanted::Index(path) | Wanted::File(path))) = parse(&path, &Signer::new(sandbridge_protocol::Token::random())) {
                 let url = Url::parse("https://registry.test/root/").unwrap().join(&format!("./{path}")).unwrap();
                 prop_assert_eq!(url.as_str(), format!("https://registry.test/root/{path}"));
             }

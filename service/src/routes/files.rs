@@ -40,7 +40,8 @@ impl Visit {
         }
         let id = self.store(&name, body).await?;
         let uploading = async {
-            let call = Call::new(sandbox, Upload::of_ids([id]));
+            let mut call = Call::new(sandbox, Upload::of_ids([id]));
+            call.leaves_news = true;
             let outcome = final_result(self.start(call, OnDisconnect::Cancel).await??).await?;
             Ok(reply::ok(&json!({"files": outcome.files, "notices": outcome.notices})))
         };

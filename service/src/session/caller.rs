@@ -1,7 +1,7 @@
 //! The other end of one call, as the session that performs it sees it.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 
 use sandbridge_protocol::{Event, Notice, Signal};
 use serde_json::Value;
@@ -60,13 +60,16 @@ impl Caller {
         }
     }
 
-    pub(super) async fn ask(&self, id: u64, request: Value) -> Answer {
+    pub(super) async fn ask(&self, id: u64, request: String) -> Answer {
         let asks = self.asks.as_ref().ok_or(
             "MCP calls from code are off. They need `sandbridge mcp --mcp-config FILE` on the user's machine",
         )?;
         let (asker, answer) = oneshot::channel();
-        asks.borrow_mut().insert(id, asker);
+        match asks.borrow_mut().entry(id) {
+            Entry::Vacant(place) => place.insert(asker),
+            Entry::Occupied(_) => return Err("that request is already open".to_owned()),
+        };
         self.events.emit(Event::Ask { id, request });
-        answer.await.map_err(|_| "the request was superseded")?
+        answer.await.map_err(|_| "the request was abandoned")?
     }
 }

@@ -94,6 +94,9 @@ impl Session {
         let mut may_retry = true;
         loop {
             let guest = self.guest(start, caller).await?;
+            if caller.is_cancelled() && matches!(request.task, Task::Code { .. }) {
+                return Ok(Err(Box::new(cancelled())));
+            }
             let mut watch = Watch::new(self, &guest, request, caller);
             let cause = match watch.follow().await {
                 Ok(exit) => return Ok(Ok(watch.into_transcript(exit))),

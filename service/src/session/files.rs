@@ -132,13 +132,14 @@ impl Session {
         let result =
             caller.unless_cancelled(self.host.runtime.timeout(TRANSFER_TIMEOUT, work)).await;
         let result = result.ok_or_else(|| Failure::refused("the call was cancelled"))?;
+        let has_stalled = result.is_none();
         match result.unwrap_or_else(|| Err(Fault::Broken("the transfer stalled".to_owned()))) {
             Ok(value) => Ok(value),
             Err(Fault::Refused(failure)) if failure.kind == FailureKind::TooLarge => {
                 Err(notices::file_too_large(&self.host.settings))
             }
             Err(fault) => {
-                if matches!(fault, Fault::Undelivered(_)) || !guest.link.is_alive() {
+                if has_stalled || matches!(fault, Fault::Undelivered(_)) || !guest.link.is_alive() {
                     self.lose(guest).await;
                 }
                 Err(fault.into())

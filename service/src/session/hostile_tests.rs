@@ -141,8 +141,11 @@ fn endure(
         let settings = Rc::new(Settings::read(|_| Vec::new()).unwrap());
         let mut call = Call::new(SandboxId::ephemeral(), action);
         check(&mut call, &settings).unwrap();
-        let host =
-            Host::new(Store { blobs: fake.clone(), runtime: fake.clone(), settings }, fake.clone());
+        let host = Host::new(
+            Store { blobs: fake.clone(), runtime: fake.clone(), settings },
+            fake.clone(),
+            Token::random(),
+        );
         let (events, work) = Session::new(host, Rc::new(fake.clone()), false).call(call);
         let result = work.await.result;
         let events =
@@ -200,7 +203,7 @@ fn an_honest_guest_is_kept() {
 #[test]
 fn a_flood_of_any_kind_ends_the_sandbox() {
     let picture = json!({"Image": {"mimeType": "image/png", "data": "iVBORw0KGgo="}});
-    let ask = json!({"Ask": {"id": 1, "ask": {"Mcp": null}}});
+    let ask = json!({"Ask": {"id": 1, "ask": {"Mcp": "{}"}}});
     for event in [output(&"x".repeat(1000)), output(""), picture, ask] {
         assert_given_up(&endure(cell(), repeating(sse::encode(&event))));
     }
@@ -258,6 +261,7 @@ fn an_export_is_stored_only_if_it_is_what_the_guest_said() {
                 Response::builder().header(FILE_NAME, "..%2F..%2Fx").header(FILES_SKIPPED, 0);
             head.header(FILE_SIZE, size).body(content().into_body()).unwrap()
         });
+        assert_eq!(aftermath.fake.is_destroyed.get(), aftermath.elapsed > Duration::from_mins(1));
         (aftermath.result.is_ok(), aftermath.fake.stored.take())
     };
     let four = || Rc::new(|| body(stream::iter(["four".into()])));

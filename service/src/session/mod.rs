@@ -18,7 +18,8 @@ use futures::StreamExt;
 use futures::future::join_all;
 use sandbridge_protocol::guest::{self as wire, Expected, Setup};
 use sandbridge_protocol::{
-    Action, Call, Event, Failure, Language, Notice, Outcome, Run, SandboxId, Signal, Token,
+    Action, Call, Event, Failure, Language, Notice, NoticeKind, Outcome, Run, SandboxId, Signal,
+    Token,
 };
 use tokio::sync::Mutex;
 
@@ -38,10 +39,11 @@ pub struct Host {
 }
 
 impl Host {
-    /// `registries` is the only way in which a sandbox's requests reach a network.
-    pub fn new(store: Store, registries: Rc<dyn Fetch>) -> Rc<Self> {
+    /// `registries` is the only way in which a sandbox's requests reach a network. The mirror's
+    /// links work for as long as `link_secret` stays the same.
+    pub fn new(store: Store, registries: Rc<dyn Fetch>, link_secret: Token) -> Rc<Self> {
         let (runtime, settings) = (Rc::clone(&store.runtime), Rc::clone(&store.settings));
-        Rc::new(Self { runtime, settings, store, mirror: Mirror::new(registries) })
+        Rc::new(Self { runtime, settings, store, mirror: Mirror::new(registries, link_secret) })
     }
 }
 
@@ -119,7 +121,10 @@ impl Session {
 
     /// Has the next result carry `notice`.
     pub fn tell(&self, notice: Notice) {
-        self.news.borrow_mut().push(notice);
+        let mut news = self.news.borrow_mut();
+        if !news.contains(&notice) {
+            news.push(notice);
+        }
     }
 
     /// When the last call ended; `None` during one.
@@ -129,7 +134,8 @@ impl Session {
 
     /// Not once the last call has ended, if it was ephemeral or no guest ever started.
     pub fn is_worth_keeping(&self, sandbox: &SandboxId) -> bool {
-        self.idle_since().is_none() || self.has_ever_started.get() && !sandbox.is_ephemeral()
+        let has_life = self.has_ever_started.get() || self.idle_since().is_none();
+        !self.calls.borrow().is_empty() || has_life && !sandbox.is_ephemeral()
     }
 
     pub fn has_started(&self) -> bool {
@@ -192,16 +198,25 @@ impl Session {
         caller: &Caller,
         mut result: Result<Outcome, Failure>,
     ) -> Result<Outcome, Failure> {
-        // A cancelled call has no reader, so the news waits for the next.
-        let mut notices = if caller.is_cancelled() { Vec::new() } else { self.news.take() };
-        notices.extend(caller.take_notices());
-        match &mut result {
+        let notices = match &mut result {
             Ok(outcome) => {
                 outcome.sandbox_id = Some(call.sandbox.to_string());
                 outcome.backend = Some(self.sandbox.backend());
-                outcome.notices.splice(0..0, notices);
+                &mut outcome.notices
             }
-            Err(failure) => failure.notices = notices,
+            Err(failure) => &mut failure.notices,
+        };
+        notices.splice(0..0, caller.take_notices());
+        // The model does not read this result, so what it must know waits for the next.
+        if caller.is_cancelled() || call.leaves_news {
+            let losses = notices.iter().filter(|notice| {
+                matches!(notice.kind, NoticeKind::StateLost | NoticeKind::NotSaved)
+            });
+            for Notice { kind, message, .. } in losses {
+                self.tell(Notice::new(*kind, format!("From an earlier call: {message}")));
+            }
+        } else {
+            notices.splice(0..0, self.news.take());
         }
         result
     }

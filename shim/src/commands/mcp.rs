@@ -176,8 +176,8 @@ impl Shim {
         }
     }
 
-    async fn answer(self: Rc<Self>, sandbox: SandboxId, call: Token, ask: u64, request: Value) {
-        let result = self.door.answer(request).await;
+    async fn answer(self: Rc<Self>, sandbox: SandboxId, call: Token, ask: u64, request: String) {
+        let result = self.door.answer(&request).await;
         self.router.signal(Some(&sandbox), call, Signal::Answer { ask, result }).await;
     }
 

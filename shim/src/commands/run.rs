@@ -113,7 +113,8 @@ impl Arguments {
 
 /// A shell would take carriage returns for parts of its words.
 fn read_code(file: impl io::Read) -> io::Result<String> {
-    Ok(read_text(file)?.replace("\r\n", "\n").replace('\r', "\n"))
+    let code = read_text(file)?;
+    Ok(code.replace(if code.contains('\n') { "\r\n" } else { "\r" }, "\n"))
 }
 
 /// By the file's extension, or else by its `#!` line.

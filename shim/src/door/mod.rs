@@ -23,6 +23,9 @@ use server::Server;
 /// It must fit in one request to a bridge.
 const MAX_ANSWER: Size = Size(8 << 20);
 
+/// Parsed, a value takes some fifty times its least size.
+const MAX_VALUES: usize = 250_000;
+
 #[derive(Default)]
 pub struct Door {
     /// Only those of which something is allowed.
@@ -81,9 +84,14 @@ impl Door {
         self.servers.keys().cloned().collect()
     }
 
-    pub async fn answer(&self, request: Value) -> Result<Value, String> {
+    pub async fn answer(&self, request: &str) -> Result<Value, String> {
         let answering = async {
-            let answer = match serde_json::from_value(request)? {
+            let values = request.bytes().filter(|byte| b",[{".contains(byte)).count();
+            ensure!(
+                values <= MAX_VALUES,
+                "the arguments hold over {MAX_VALUES} values; send fewer at a time"
+            );
+            let answer = match serde_json::from_str(request)? {
                 Request::Call { server, tool, arguments } => {
                     self.call(&server, tool, arguments).await?
                 }

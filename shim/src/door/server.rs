@@ -134,19 +134,29 @@ impl Server {
         let program = program.with_context(|| format!("{name} was not found"))?;
         // Launchers such as npx run what they find in their working directory.
         let here = Some(here).filter(|here| is_safe(here));
-        let words = args.iter().chain(env.values());
-        let words = words.flat_map(|word| word.split(['=', ':']).chain([word.as_str()]));
+        let is_innocent =
+            |text: &str| machine.config.mcp.trust_mcp_config || !machine.grants.is_named_in(text);
+        let texts = || args.iter().chain(env.values()).map(String::as_str);
+        let words = texts().flat_map(|text| {
+            text.split(|mark: char| mark.is_whitespace() || "=:;&'\"".contains(mark)).chain([text])
+        });
         let mut paths = words
             .map(|word| here.clone().unwrap_or_default().join(word))
             .filter(|path| path.is_absolute());
         ensure!(
-            is_safe(&program) && paths.all(|path| is_safe(&path)),
+            is_safe(&program) && texts().all(is_innocent) && paths.all(|path| is_safe(&path)),
             "its entry names a place that sandboxed code can write to. The user can accept that with {}",
             settings::name("trust_mcp_config"),
         );
         let mut command = machine.command(&program);
         if let Some(here) = here {
             command.current_dir(here);
+        }
+        // Such as a PYTHONPATH that leads into the project. Our own PATH has been sifted already.
+        for (name, value) in std::env::vars_os() {
+            if name != "PATH" && !is_innocent(&value.to_string_lossy()) {
+                command.env_remove(name);
+            }
         }
         for secret in [TOKEN_VARIABLE, clawql::TOKEN] {
             command.env_remove(secret);

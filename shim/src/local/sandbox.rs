@@ -40,7 +40,10 @@ impl Sandbox for LocalSandbox {
         let grants = &self.machine.grants;
         setup.workspace_is_users = grants.workspace.is_some();
         for name in ["GOSUMDB", "GONOSUMDB"] {
-            if let Some(value) = variable(name) {
+            // An address may follow, which can hold a password and which only the mirror can reach.
+            if let Some(value) =
+                variable(name).and_then(|value| Some(value.split_whitespace().next()?.to_owned()))
+            {
                 setup.env.entry(name.to_owned()).or_insert(value);
             }
         }

@@ -58,8 +58,10 @@ impl Router {
         };
         let remote = Rc::new(Remote::new(config.clone(), blobs));
         let machine = Rc::new(Machine::new(config, &private)?);
-        let pool =
-            Pool::new(Host::new(store.clone(), Rc::new(Internet::default())), Rc::clone(&machine));
+        let pool = Pool::new(
+            Host::new(store.clone(), Rc::new(Internet::default()), Token::random()),
+            Rc::clone(&machine),
+        );
         let router = Self { machine, store, pool, remote, routes: Routes::new(chain) };
         let result = work(&router).await;
         router.pool.close().await;

@@ -68,6 +68,15 @@ impl Grants {
         })
     }
 
+    /// Whether `text` holds the path of the workspace or of a writable mount.
+    pub fn is_named_in(&self, text: &str) -> bool {
+        let is_whole = |rest: &str| {
+            !rest.starts_with(|next: char| next.is_alphanumeric() || "-_.".contains(next))
+        };
+        let mut writable = self.directories().filter(|mount| mount.writable);
+        writable.any(|mount| text.split(&*mount.path.to_string_lossy()).skip(1).any(is_whole))
+    }
+
     /// Code could swap a directory inside a writable one for a link, and so choose what is mounted next.
     fn check_nesting(&self, private: &Path) -> Result<()> {
         for (index, outer) in self.directories().enumerate() {

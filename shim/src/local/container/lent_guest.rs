@@ -1,6 +1,7 @@
 //! A guest for images that are not ours. It needs nothing of the image, not even a C library.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -45,6 +46,12 @@ impl LentGuest {
             );
         } else {
             engine.copy_guest(&engine.build(Stage::Guest, progress).await?, &file).await?;
+        }
+        // Whatever our umask, the container's user must be able to run them.
+        for entry in
+            fs::read_dir(&directory)?.flatten().map(|entry| entry.path()).chain([directory.clone()])
+        {
+            fs::set_permissions(entry, fs::Permissions::from_mode(0o755))?;
         }
         Ok(Self { directory, command })
     }
