@@ -167,7 +167,6 @@ impl Server {
         let mut responder = Responder {
             envelope,
             tool,
-            on_stdio: self.on_stdio,
             progress_token: Some(params["_meta"]["progressToken"].clone())
                 .filter(|token| token.is_string() || token.is_number()),
             minted: None,
@@ -223,7 +222,6 @@ impl Envelope {
 pub struct Responder {
     envelope: Envelope,
     tool: Tool,
-    on_stdio: bool,
     progress_token: Option<Value>,
     /// A session that was made for this call, and that the model must be told of.
     minted: Option<SessionId>,
@@ -280,7 +278,7 @@ impl Responder {
 
     fn done(&mut self, mut outcome: Outcome) -> Value {
         outcome.notices.extend(self.hint.take().into_iter().chain(self.new_session()));
-        let ran_locally = self.on_stdio && outcome.backend != Some(Backend::Bridge);
+        let ran_locally = outcome.backend != Some(Backend::Bridge);
         if self.tool == Tool::SandboxExec
             && ran_locally
             && !outcome.success
