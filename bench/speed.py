@@ -145,5 +145,5 @@ def plot(medians: list[tuple[str, float, float]], file: str) -> None:
     axes.set(xscale="log", xlabel="Median milliseconds for print(2+2); less is better")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="lower left", frameon=False)
+    axes.legend(loc="lower right", frameon=False)
     figure.savefig(file, dpi=90, metadata={"Software": None})
