@@ -82,6 +82,7 @@ impl Visit {
     async fn store(&self, name: &str, body: Body) -> Result<Token, Failure> {
         let (settings, length) = (self.settings(), self.declared_length());
         if length > settings.max_file_size.0 {
+            self.discard(body).await;
             return Err(notices::file_too_large(settings).about("the file was not stored"));
         }
         self.bridge.store.put_file(name, if length > 0 { body.exactly(length) } else { body }).await

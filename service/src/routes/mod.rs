@@ -10,7 +10,9 @@ mod visit;
 
 use std::io;
 use std::rc::Rc;
+use std::time::Duration;
 
+use futures::TryStreamExt;
 use http::request::Parts;
 use http::{Method, Request, Response, StatusCode, header};
 use sandbridge_protocol::{Failure, Token};
@@ -153,10 +155,17 @@ impl Visit {
         self.header("content-length").and_then(|length| length.parse().ok()).unwrap_or(0)
     }
 
+    /// A caller that is still sending would see a broken connection instead of our refusal.
+    async fn discard(&self, body: Body) {
+        const PATIENCE: Duration = Duration::from_secs(2);
+        self.bridge.store.runtime.timeout(PATIENCE, body.try_for_each(async |_| Ok(()))).await;
+    }
+
     /// Reads a JSON body, without its byte order mark.
     async fn read(&self, body: Body) -> Result<Vec<u8>, Failure> {
         let limit = self.settings().max_request();
         let read = if self.declared_length() > limit.0 {
+            self.discard(body).await;
             Err(io::ErrorKind::FileTooLarge.into())
         } else {
             body.read(limit.0).await
