@@ -4,12 +4,11 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
-use futures::StreamExt;
 use http::Response;
 use sandbridge_protocol::{Call, Failure, Notice, SandboxId, Signal, Token};
 use sandbridge_service::platform::millis;
 use sandbridge_service::routes::reply;
-use sandbridge_service::{Body, Emitter, Finished, Host, Session, notices};
+use sandbridge_service::{Body, Finished, Host, Session, detached, notices};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use wasm_bindgen::JsCast;
@@ -134,9 +133,8 @@ impl Keeper {
         drop(gate);
         runtime.spawn(async move { self.conclude(&session, &sandbox, work.await).await });
         // Only a signal cancels the call, so its events are read whoever listens.
-        let (emitter, relayed) = Emitter::channel();
-        runtime.spawn(events.map(move |event| emitter.emit(event)).collect());
-        Ok(reply::events(runtime, relayed).await)
+        let events = detached(&*runtime, events);
+        Ok(reply::events(runtime, events).await)
     }
 
     async fn conclude(&self, session: &Rc<Session>, sandbox: &SandboxId, finished: Finished) {

@@ -9,6 +9,8 @@ use sandbridge_protocol::{
 };
 use serde::{Deserialize, Serialize};
 
+use crate::platform::Runtime;
+
 /// The events of one call. Dropping them before the last cancels the call.
 pub type Events = LocalBoxStream<'static, Event>;
 
@@ -94,6 +96,13 @@ where
     let working = work(emitter.clone()).map(move |result| emitter.emit(result.into()));
     let silent = working.into_stream().filter_map(|()| future::ready(None));
     stream::select(events, silent).boxed_local()
+}
+
+/// The same events, but dropping them no longer cancels the call.
+pub fn detached(runtime: &(dyn Runtime + 'static), events: Events) -> Events {
+    let (emitter, relayed) = Emitter::channel();
+    runtime.spawn(events.map(move |event| emitter.emit(event)).collect());
+    relayed.boxed_local()
 }
 
 /// Waits for the end of a call, ignoring what comes before it.

@@ -19,7 +19,7 @@ pub mod settings;
 mod store;
 
 pub use body::Body;
-pub use calls::{Calls, Claim, Emitter, Events, Fleet, events_from, final_result};
+pub use calls::{Calls, Claim, Emitter, Events, Fleet, detached, events_from, final_result};
 pub use check::check;
 pub use session::{Caller, Finished, Host, Session};
 pub use settings::Settings;

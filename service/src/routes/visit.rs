@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Refusal, Visit, reply};
 use crate::calls::cut_short;
-use crate::{Claim, Emitter, Events, Store, events_from};
+use crate::{Claim, Events, Store, detached, events_from};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum OnDisconnect {
@@ -48,12 +48,7 @@ impl Visit {
             result
         });
         if is_detached {
-            let (emitter, detached) = Emitter::channel();
-            self.bridge.store.runtime.spawn(events.for_each(move |event| {
-                emitter.emit(event);
-                async {}
-            }));
-            events = detached.boxed_local();
+            events = detached(&*self.bridge.store.runtime, events);
         }
         Ok(match events.next().await {
             Some(Event::Failed(failure)) => Err(failure),
