@@ -4,7 +4,9 @@
 set -euo pipefail
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
-CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/sandbridge-dev
+# Not in root's home, where the plain user of some tests could not reach the tools.
+if [[ $EUID == 0 && -d /var/cache ]]; then CACHE=/var/cache; else CACHE=$HOME/.cache; fi
+CACHE=${XDG_CACHE_HOME:-$CACHE}/sandbridge-dev
 # shellcheck disable=SC2034
 TARGET_DIR=${CARGO_TARGET_DIR:-$ROOT/target}
 # Cargo's profile for the Worker and the image's guest.

@@ -22,6 +22,7 @@ mod mcp_http;
 mod mcp_stdio;
 mod overload;
 mod project;
+mod promises;
 mod secrets;
 mod selection;
 mod serve;

@@ -30,6 +30,14 @@ pub enum Server {
     Worker,
 }
 
+const WORKER_IS_READY: &str = "ready on ";
+
+fn dev_server(port: u16) -> Command {
+    let mut dev = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/dev"));
+    dev.env("PORT", port.to_string());
+    dev
+}
+
 /// A running bridge.
 pub struct Bridge {
     /// Where it listens, without a trailing slash.
@@ -81,15 +89,22 @@ impl Bridge {
                 let address = format!("127.0.0.1:{port}");
                 (machine.command(&["serve", "--listen", &address]), "listening on ")
             }
-            Server::Worker => {
-                let mut dev = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/dev"));
-                dev.env("PORT", port.to_string());
-                (dev, "ready on ")
-            }
+            Server::Worker => (dev_server(port), WORKER_IS_READY),
         };
         command.envs(settings.iter().map(|(name, value)| (variable(name), value)));
-        command.env("BRIDGE_SECRET", secret).env("BRIDGE_SECRET_PREVIOUS", previous);
-        let mut process = Process::logged(&mut command);
+        command.env("BRIDGE_SECRET_PREVIOUS", previous);
+        Self::launch(command, ready, secret, machine)
+    }
+
+    /// A Worker that `scripts/dev` starts with these variables of its own.
+    pub fn worker_with(variables: &[(&str, &str)]) -> Self {
+        let mut dev = dev_server(0);
+        dev.envs(variables.iter().copied());
+        Self::launch(dev, WORKER_IS_READY, &unique(), Machine::default())
+    }
+
+    fn launch(mut command: Command, ready: &str, secret: &str, machine: Machine) -> Self {
+        let mut process = Process::logged(command.env("BRIDGE_SECRET", secret));
         let url = format!("http://{}", process.announced(&format!("{ready}http://")));
         Self { url, secret: secret.into(), process: Some(process), machine }
     }
