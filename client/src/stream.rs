@@ -48,7 +48,7 @@ impl CallStream {
             .await
             .unwrap_or(Err(Error::Deadline(self.allowance)))?;
         if matches!(event, Event::Progress { .. }) {
-            // The code has yet to start, so its time is still ahead.
+            // The code may have yet to start, with its time still ahead.
             self.deadline = deadline_after(self.allowance);
         }
         if event.is_last() {

@@ -11,15 +11,16 @@ use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Frame, Incoming};
 use percent_encoding::percent_decode_str;
-use sandbridge_protocol::guest::{Hello, Setup, VERSION};
+use sandbridge_protocol::guest::{GuestEvent, Hello, Setup, VERSION};
 use sandbridge_protocol::{Failure, sse};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use subtle::ConstantTimeEq;
+use tokio::sync::mpsc;
 
 use crate::process::Processes;
 use crate::sandbox::Sandbox;
-use crate::{files, layout};
+use crate::{fatal, files, layout};
 
 pub type Body = StreamBody<LocalBoxStream<'static, io::Result<Frame<Bytes>>>>;
 
@@ -62,10 +63,8 @@ impl Api {
         let sandbox = sandbox.ok_or_else(|| Failure::unavailable("the guest is not set up"))?;
         match (method, resource) {
             (Method::POST, "runs") => {
-                let mut events =
-                    sandbox.start(name.parse()?, read_json(request.into_body()).await?);
-                let events = stream::poll_fn(move |context| events.poll_recv(context));
-                let batches = events.ready_chunks(16).map(|batch| {
+                let events = sandbox.start(name.parse()?, read_json(request.into_body()).await?);
+                let batches = until_fatal(events).ready_chunks(16).map(|batch| {
                     Ok(batch.iter().map(sse::encode).collect::<Vec<_>>().concat().into())
                 });
                 let mut response = streamed(batches);
@@ -103,6 +102,18 @@ impl Api {
         }
         Ok(hello)
     }
+}
+
+/// A run's events. If the sandbox must end first, the last says why.
+fn until_fatal(events: mpsc::UnboundedReceiver<GuestEvent>) -> impl Stream<Item = GuestEvent> {
+    stream::unfold(Some(events), async |events| {
+        let mut events = events?;
+        tokio::select! {
+            biased;
+            cause = fatal::cause() => Some((GuestEvent::Ending { cause: cause.to_owned() }, None)),
+            event = events.recv() => Some((event?, Some(events))),
+        }
+    })
 }
 
 pub async fn read_json<T: DeserializeOwned>(body: Incoming) -> Result<T, Failure> {

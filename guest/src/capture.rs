@@ -31,10 +31,6 @@ impl Capture {
         }
     }
 
-    pub fn has_ready(&self) -> bool {
-        !self.ready.is_empty()
-    }
-
     pub fn take_ready(&mut self) -> String {
         mem::take(&mut self.ready)
     }
@@ -99,7 +95,7 @@ fn characters(bytes: &[u8]) -> impl Iterator<Item = (char, usize)> {
 }
 
 /// How many of the last bytes begin a character that later bytes could complete.
-fn unfinished_character(bytes: &[u8]) -> usize {
+pub fn unfinished_character(bytes: &[u8]) -> usize {
     let is_unfinished = |length: &usize| {
         str::from_utf8(&bytes[bytes.len() - length..])
             .is_err_and(|error| error.valid_up_to() == 0 && error.error_len().is_none())

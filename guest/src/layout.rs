@@ -181,7 +181,7 @@ fn versioned_name(python: &Path) -> io::Result<String> {
     match python.file_name().and_then(OsStr::to_str) {
         Some(name) if name.starts_with("python3.") => Ok(name.to_owned()),
         _ => {
-            let answer = Command::new(python).args(["-ISc", ASK]).output()?;
+            let answer = Command::new(python).args(["-BISc", ASK]).output()?;
             Ok(String::from_utf8_lossy(&answer.stdout).into_owned())
         }
     }

@@ -5,6 +5,7 @@
 mod api;
 mod capture;
 mod environment;
+mod fatal;
 mod files;
 mod install;
 mod kernel;
@@ -15,6 +16,7 @@ mod output;
 mod process;
 mod run;
 mod sandbox;
+mod screen;
 mod script;
 mod server;
 pub mod tree;

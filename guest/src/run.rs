@@ -1,14 +1,14 @@
 //! The runs that are open: their events, what stops them, and what they have asked of the host.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::rc::Rc;
 use std::time::Duration;
 
 use http::Request;
 use hyper::body::Incoming;
 use sandbridge_protocol::Token;
-use sandbridge_protocol::guest::{Ask, GuestEvent, Observation, RunRequest};
+use sandbridge_protocol::guest::{Ask, GuestEvent, Hint, Observation, RunRequest};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -22,6 +22,7 @@ pub struct Run {
     events: mpsc::UnboundedSender<GuestEvent>,
     stop: CancellationToken,
     observed: RefCell<Vec<Observation>>,
+    hints: RefCell<BTreeSet<Hint>>,
     /// The processes that this run answers for.
     pub tree: RefCell<Option<Rc<Tree>>>,
 }
@@ -41,6 +42,14 @@ impl Run {
 
     pub fn take_observed(&self) -> Vec<Observation> {
         self.observed.take()
+    }
+
+    pub fn hint(&self, hint: Hint) {
+        self.hints.borrow_mut().insert(hint);
+    }
+
+    pub fn take_hints(&self) -> BTreeSet<Hint> {
+        self.hints.take()
     }
 
     pub fn stop(&self, reason: Observation) {
@@ -95,6 +104,7 @@ impl Runs {
             events,
             stop: CancellationToken::new(),
             observed: RefCell::default(),
+            hints: RefCell::default(),
             tree: RefCell::default(),
         });
         if self.cancelled_early.borrow().contains(&id) {

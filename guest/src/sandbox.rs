@@ -108,6 +108,7 @@ impl Sandbox {
             exit.duration_ms = run.started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
             self.watchdog.settle(self, run, exit.code != Some(0));
             exit.observed = run.take_observed();
+            exit.hints = run.take_hints();
             GuestEvent::Exit(exit)
         });
         self.runs.close(run);

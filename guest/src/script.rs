@@ -76,7 +76,7 @@ pub fn cannot_start(error: io::Error) -> Failure {
 pub async fn attend(run: &Run, child: Child) -> Exit {
     let Child { tree, pipes, .. } = child;
     run.tree.replace(Some(Rc::clone(&tree)));
-    let mut output = Output::new(pipes, run.request.output_limit);
+    let mut output = Output::new(pipes, &run.request);
     let status = loop {
         tokio::select! {
             () = output.forward(run) => {}

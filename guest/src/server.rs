@@ -2,9 +2,11 @@
 
 use std::convert::Infallible;
 use std::ffi::OsString;
+use std::fs::{self, Permissions};
 use std::io;
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::PermissionsExt;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -13,7 +15,7 @@ use hyper::body::Incoming;
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Resource, Rlimit, setrlimit};
 use sandbridge_protocol::guest::TOKEN_VARIABLE;
 use tokio::net::TcpListener;
@@ -22,6 +24,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::{LocalSet, spawn_local};
 
 use crate::api::{Api, Body};
+use crate::fatal;
 use crate::process::{self, Processes};
 
 const USAGE: &str =
@@ -62,6 +65,8 @@ impl Options {
 }
 
 pub fn run(options: &Options) -> io::Result<()> {
+    fatal::end_on_panic();
+    provide_shared_memory();
     let processes = Rc::new(Processes::take_charge()?);
     if let Some((uid, gid)) = options.user {
         process::become_user(uid, gid)?;
@@ -83,13 +88,27 @@ pub fn run(options: &Options) -> io::Result<()> {
                 None => serve_stdio(Rc::clone(&processes)).await,
             }
         };
+        let failed = async {
+            let cause = fatal::cause().await;
+            // Open runs pass it on meanwhile.
+            tokio::time::sleep(Duration::from_millis(200)).await;
+            cause
+        };
         let result = tokio::select! {
             result = serving => result,
             _ = terminate.recv() => Ok(()),
+            cause = failed => Err(io::Error::other(cause)),
         };
         processes.kill_all().await;
         result
     })
+}
+
+/// Cloudflare's containers have no `/dev/shm`, without which Python cannot make a process pool.
+fn provide_shared_memory() {
+    if rustix::process::getpid().is_init() && fs::create_dir("/dev/shm").is_ok() {
+        let _ = fs::set_permissions("/dev/shm", Permissions::from_mode(0o1777));
+    }
 }
 
 async fn serve_stdio(processes: Rc<Processes>) -> io::Result<()> {
@@ -116,15 +135,16 @@ async fn serve_stdio(processes: Rc<Processes>) -> io::Result<()> {
 /// The main thread leaves first, and in good order, unless code has found a way to stall it.
 fn leave_after_host() {
     let stdin = io::stdin();
-    // Asked for nothing, `poll` still reports a hang-up.
-    let mut hang_up = [PollFd::new(&stdin, PollFlags::empty())];
-    if rustix::io::retry_on_intr(|| poll(&mut hang_up, None)).is_ok()
-        && hang_up[0].revents().contains(PollFlags::HUP)
+    let mut stdin = [PollFd::new(&stdin, PollFlags::HUP)];
+    // Not one long wait: on macOS the first data to arrive would use it up.
+    while poll(&mut stdin, Some(&Timespec::default())).is_err()
+        || !stdin[0].revents().contains(PollFlags::HUP)
     {
-        std::thread::sleep(Duration::from_secs(4));
-        #[expect(clippy::exit, reason = "the thread that would return is stuck")]
-        std::process::exit(1);
+        std::thread::sleep(Duration::from_secs(1));
     }
+    std::thread::sleep(Duration::from_secs(3));
+    #[expect(clippy::exit, reason = "the thread that would return is stuck")]
+    std::process::exit(1);
 }
 
 fn nonblocking(stream: impl AsFd) -> io::Result<OwnedFd> {

@@ -78,30 +78,36 @@ fn unlock(parent: BorrowedFd, name: &CStr) -> Result<(), Errno> {
     rustix::fs::chmodat(parent, name, Mode::RWXU, AtFlags::SYMLINK_NOFOLLOW)
 }
 
-/// The bytes of disk that `path` and all below it take.
-pub(crate) fn size(path: &Path) -> u64 {
-    CString::new(path.as_os_str().as_encoded_bytes()).map_or(0, |name| size_at(CWD, &name, 0))
+/// The bytes of disk that `path` and all below it take. What goes meanwhile counts for nothing.
+pub(crate) fn size(path: &Path) -> io::Result<u64> {
+    Ok(size_at(CWD, &CString::new(path.as_os_str().as_encoded_bytes())?, 0)?)
 }
 
-fn size_at(parent: BorrowedFd, name: &CStr, depth: usize) -> u64 {
-    let Ok(status) = rustix::fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW) else { return 0 };
+fn size_at(parent: BorrowedFd, name: &CStr, depth: usize) -> Result<u64, Errno> {
+    let Ok(status) = rustix::fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW) else {
+        return Ok(0);
+    };
     let own = u64::try_from(status.st_blocks).unwrap_or(0) * 512;
     if FileType::from_raw_mode(status.st_mode) != FileType::Directory {
         // Each name of a hard-linked file takes its share.
         #[allow(clippy::useless_conversion, reason = "its width differs by platform")]
-        return own / u64::from(status.st_nlink).max(1);
+        return Ok(own / u64::from(status.st_nlink).max(1));
     }
     // Code could otherwise hide its files by closing their directory to itself.
     let mode = Mode::from_raw_mode(status.st_mode);
     let was_closed = !mode.contains(Mode::RUSR | Mode::XUSR) && unlock(parent, name).is_ok();
-    let Ok(directory) = open(parent, name) else { return own };
-    let names = if depth < 4 * MAX_DEPTH { names(directory.as_fd()) } else { Ok(Vec::new()) };
-    let below: u64 =
-        names.iter().flatten().map(|name| size_at(directory.as_fd(), name, depth + 1)).sum();
-    if was_closed {
-        let _ = rustix::fs::fchmod(&directory, mode);
+    let below = open(parent, name).and_then(|directory| {
+        let names = if depth < 4 * MAX_DEPTH { names(directory.as_fd())? } else { Vec::new() };
+        let below = names.iter().map(|name| size_at(directory.as_fd(), name, depth + 1)).sum();
+        if was_closed {
+            let _ = rustix::fs::fchmod(&directory, mode);
+        }
+        below
+    });
+    match below {
+        Err(lack @ (Errno::MFILE | Errno::NFILE | Errno::NOMEM)) => Err(lack),
+        below => Ok(own + below.unwrap_or(0)),
     }
-    own + below
 }
 
 fn open(parent: BorrowedFd, name: &CStr) -> Result<OwnedFd, Errno> {
@@ -109,7 +115,7 @@ fn open(parent: BorrowedFd, name: &CStr) -> Result<OwnedFd, Errno> {
     rustix::fs::openat(parent, name, flags, Mode::empty())
 }
 
-fn names(directory: BorrowedFd) -> io::Result<Vec<CString>> {
+fn names(directory: BorrowedFd) -> Result<Vec<CString>, Errno> {
     let entries = Dir::read_from(directory)?.map_while(Result::ok);
     let names = entries.map(|entry| entry.file_name().to_owned());
     Ok(names.filter(|name| ![c".", c".."].contains(&name.as_c_str())).collect())

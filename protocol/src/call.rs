@@ -222,7 +222,7 @@ pub enum Event {
         stream: Stream,
         text: String,
     },
-    /// A step of slow preparation, such as an install.
+    /// A step of slow preparation, such as an install, or a line that is still being drawn.
     Progress {
         message: String,
     },

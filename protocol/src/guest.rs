@@ -13,7 +13,8 @@
 //!
 //! Names and paths are percent-encoded. A refusal is a [`Failure`] as JSON.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -59,7 +60,7 @@ pub struct Setup {
     pub go_cache: Option<String>,
     pub env: BTreeMap<String, String>,
     pub limits: Limits,
-    /// Whether `/sys/fs/cgroup` shows a group that holds this sandbox to its limits.
+    /// Whether `/sys/fs/cgroup` shows a group of this sandbox's own. The guest checks its limits.
     pub in_cgroup: bool,
     /// The port for the package mirror; 0 is any.
     pub mirror_port: u16,
@@ -140,6 +141,9 @@ pub struct RunRequest {
     pub value_limit: usize,
     /// Whether this run carries requests to the package mirror.
     pub packages: bool,
+    /// Whether to keep what a terminal would show rather than the bytes, and to send drafts.
+    #[serde(default)]
+    pub as_on_terminal: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -150,11 +154,29 @@ pub enum Task {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum GuestEvent {
-    Output { stream: Stream, text: String },
+    Output {
+        stream: Stream,
+        text: String,
+    },
+    /// The rows that may yet be drawn over. What remains of them follows as output.
+    Draft {
+        text: String,
+    },
     Image(Image),
-    Ask { id: u64, ask: Ask },
+    Ask {
+        id: u64,
+        ask: Ask,
+    },
     Exit(Exit),
     Failed(Failure),
+    /// The guest cannot go on, and is ending the sandbox.
+    Ending {
+        cause: String,
+    },
+}
+
+impl GuestEvent {
+    pub const MAX_DRAFT: usize = 1000;
 }
 
 /// The two things that a sandbox can ask of its host.
@@ -194,6 +216,46 @@ pub struct Exit {
     pub duration_ms: u64,
     pub value: Option<String>,
     pub observed: Vec<Observation>,
+    #[serde(default)]
+    pub hints: BTreeSet<Hint>,
+}
+
+/// A fact that calls for advice. Unlike an observation, it may be one that the host has not heard of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Hint {
+    /// A chart or a page was to be shown in a browser.
+    NeedsBrowser,
+    /// `savefig` was given a blank figure, and saved the last one shown instead.
+    SavedShownFigure,
+    NewerInterpreter,
+    #[serde(other)]
+    Other,
+}
+
+/// The versions of a live interpreter that are supported, and tested.
+pub struct Versions {
+    name: &'static str,
+    pub oldest: [u32; 2],
+    /// Without a minor version, it takes in all.
+    pub newest: &'static [u32],
+}
+
+impl Versions {
+    pub fn of(language: Language) -> Self {
+        if language == Language::Python {
+            Self { name: "Python", oldest: [3, 9], newest: &[3, 15] }
+        } else {
+            Self { name: "Node", oldest: [20, 6], newest: &[26] }
+        }
+    }
+}
+
+impl fmt::Display for Versions {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let dotted = |parts: &[u32]| parts.iter().map(u32::to_string).collect::<Vec<_>>().join(".");
+        write!(formatter, "{} {} to {}", self.name, dotted(&self.oldest), dotted(self.newest))
+    }
 }
 
 /// A fact about a run. The host puts it into words.

@@ -14,4 +14,4 @@ pub use backend::{Abilities, Backend};
 pub use call::{Action, Call, Event, InlineFile, Language, Mode, Run, Signal, Stream, Upload};
 pub use failure::{Failure, FailureKind, describe_error};
 pub use ids::{SandboxId, SessionId, Token};
-pub use outcome::{BridgeInfo, Image, LiveSandbox, Notice, NoticeKind, Outcome};
+pub use outcome::{Allowance, BridgeInfo, Image, LiveSandbox, Notice, NoticeKind, Outcome};

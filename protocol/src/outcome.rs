@@ -159,10 +159,27 @@ pub struct BridgeInfo {
     /// Which of the bridge's secrets the caller used: `current` or `previous`.
     pub secret: String,
     pub abilities: Abilities,
+    /// What its settings allow a sandbox. Older bridges do not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allowance: Option<Allowance>,
+}
+
+/// What one sandbox may use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct Allowance {
+    pub memory_bytes: u64,
+    pub processes: u64,
+    pub disk_bytes: u64,
+    pub network: bool,
+    /// Whether the package mirror is on.
+    pub packages: bool,
 }
 
 impl BridgeInfo {
     pub fn new(secret: &str, abilities: Abilities) -> Self {
-        Self { version: env!("CARGO_PKG_VERSION").to_owned(), secret: secret.to_owned(), abilities }
+        let version = env!("CARGO_PKG_VERSION").to_owned();
+        Self { version, secret: secret.to_owned(), abilities, allowance: None }
     }
 }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use sandbridge_protocol::guest::Observation;
+use sandbridge_protocol::guest::{Hint, Observation, Versions};
 use sandbridge_protocol::{
-    Failure, FailureKind, Image, Mode, Notice, NoticeKind, SandboxId, Stream,
+    Failure, FailureKind, Image, Language, Mode, Notice, NoticeKind, SandboxId, Stream,
 };
 
 use crate::settings::{Settings, name};
@@ -81,6 +81,28 @@ pub(crate) fn observed(
     Notice::new(kind, message)
 }
 
+pub(crate) fn hint(hint: Hint, language: Language) -> Option<Notice> {
+    let message = match hint {
+        Hint::NeedsBrowser => {
+            "A chart or page was not shown, because it needs a browser. For a picture, \
+            draw it with matplotlib. For the user, save it as HTML and call export_file."
+                .to_owned()
+        }
+        Hint::SavedShownFigure => {
+            "A figure is closed once it has been shown, so savefig saved the last \
+            one shown rather than a blank one. To change it further, keep it in a variable."
+                .to_owned()
+        }
+        Hint::NewerInterpreter => format!(
+            "Cells are supported on {}, and this sandbox has a newer one. If they misbehave, use \
+             execute_code, or upgrade Sandbridge.",
+            Versions::of(language),
+        ),
+        Hint::Other => return None,
+    };
+    Some(Notice::new(NoticeKind::Hint, message))
+}
+
 fn state_lost(when: &str) -> String {
     format!(
         "The interpreter ended {when}, and its variables and imports are gone; files and packages \
@@ -95,6 +117,11 @@ pub(crate) fn cancelled() -> Notice {
 pub fn sandbox_stopped(files_kept: bool) -> Notice {
     let loss = loss(files_kept);
     Notice::new(NoticeKind::StateLost, format!("The sandbox stopped unexpectedly. {loss}"))
+}
+
+/// What a sandbox that stopped between calls gave as its reason.
+pub(crate) fn last_words(words: &str) -> Notice {
+    Notice::new(NoticeKind::Hint, format!("As it stopped, it said: {words}."))
 }
 
 pub fn session_expired(sandbox: &SandboxId, settings: &Settings) -> Notice {

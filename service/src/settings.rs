@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use sandbridge_protocol::Mode;
 use sandbridge_protocol::guest::{Limits, Registries};
+use sandbridge_protocol::{Allowance, Mode};
 
 /// One setting, as help and the manual show it.
 #[derive(Clone, Copy, Debug)]
@@ -158,6 +158,16 @@ impl Settings {
             disk: self.max_disk.0,
             file: self.max_file_size.0,
         }
+    }
+
+    pub fn allowance(&self) -> Allowance {
+        let mut allowance = Allowance::default();
+        allowance.memory_bytes = self.max_memory.0;
+        allowance.processes = self.max_processes.into();
+        allowance.disk_bytes = self.max_disk.0;
+        allowance.network = self.allow_network;
+        allowance.packages = !self.no_packages;
+        allowance
     }
 
     pub fn registries(&self) -> Registries {

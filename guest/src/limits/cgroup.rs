@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::fs::File;
+use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -12,19 +13,20 @@ pub struct Counter {
 }
 
 impl Counter {
-    pub fn oom_kills() -> Option<Self> {
-        Self::open(["memory.events", "memory/memory.oom_control"], "oom_kill")
+    /// `None` unless the kernel really holds us to `limit`: some engines take a limit and ignore it.
+    pub fn oom_kills(limit: u64) -> Option<Self> {
+        let in_force =
+            io::read_to_string(open(["memory.max", "memory/memory.limit_in_bytes"])?).ok()?;
+        let is_held = in_force.trim().parse().is_ok_and(|in_force: u64| in_force <= limit);
+        Self::open(["memory.events", "memory/memory.oom_control"], "oom_kill").filter(|_| is_held)
     }
 
     pub fn refused_forks() -> Option<Self> {
         Self::open(["pids.events", "pids/pids.events"], "max")
     }
 
-    /// `paths` are the file's places under version 2 and version 1.
     fn open(paths: [&str; 2], name: &'static str) -> Option<Self> {
-        let root = Path::new("/sys/fs/cgroup");
-        let file = paths.iter().find_map(|path| File::open(root.join(path)).ok())?;
-        let counter = Self { file, name, last: Cell::new(0) };
+        let counter = Self { file: open(paths)?, name, last: Cell::new(0) };
         counter.last.set(counter.read()?);
         Some(counter)
     }
@@ -40,4 +42,9 @@ impl Counter {
         let mut words = str::from_utf8(&buffer[..length]).ok()?.split_whitespace();
         words.find(|word| *word == self.name).and(words.next())?.parse().ok()
     }
+}
+
+/// `paths` are the file's places under version 2 and version 1.
+fn open(paths: [&str; 2]) -> Option<File> {
+    paths.iter().find_map(|path| File::open(Path::new("/sys/fs/cgroup").join(path)).ok())
 }

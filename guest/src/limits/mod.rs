@@ -2,21 +2,24 @@
 //!
 //! Where there is a control group the kernel enforces memory and processes, and its counters say
 //! when it did. Elsewhere, and always for disk, the guest measures often and ends the culprit.
+//! A guest that can no longer measure ends the sandbox.
 
 mod cgroup;
 mod disk;
 mod tmp;
 
 use std::cell::RefCell;
+use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
 use sandbridge_protocol::guest::{Limits, Observation, Setup};
 use tokio::sync::Notify;
 use tokio::task::spawn_local;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
-use crate::process::{Process, Table, Tree};
+use crate::fatal;
+use crate::process::{Process, Tree};
 use crate::run::Run;
 use crate::sandbox::Sandbox;
 use cgroup::Counter;
@@ -25,6 +28,8 @@ pub use tmp::SharedTmp;
 
 const DURING_RUNS: Duration = Duration::from_millis(50);
 const BETWEEN_RUNS: Duration = Duration::from_millis(500);
+/// How long measuring may fail, as it does while descriptors have run out.
+const BLIND_AT_MOST: Duration = Duration::from_secs(1);
 
 pub struct Watchdog {
     limits: Limits,
@@ -40,7 +45,7 @@ impl Watchdog {
     pub fn new(setup: &Setup) -> Self {
         Self {
             limits: setup.limits,
-            oom_kills: setup.in_cgroup.then(Counter::oom_kills).flatten(),
+            oom_kills: setup.in_cgroup.then(|| Counter::oom_kills(setup.limits.memory)).flatten(),
             refused_forks: setup.in_cgroup.then(Counter::refused_forks).flatten(),
             disk: RefCell::new(Disk::new(setup.limits.disk)),
             unclaimed: RefCell::default(),
@@ -54,8 +59,9 @@ impl Watchdog {
 
     pub async fn patrol(sandbox: Rc<Sandbox>) {
         let watchdog = &sandbox.watchdog;
+        let mut blind_since = None;
         loop {
-            if sandbox.runs.count() == 0 {
+            if sandbox.runs.count() == 0 && blind_since.is_none() {
                 let started = watchdog.run_started.notified();
                 if sandbox.processes.trees().is_empty() {
                     started.await;
@@ -64,18 +70,27 @@ impl Watchdog {
                 }
             }
             sleep(DURING_RUNS).await;
-            watchdog.check_processes(&sandbox);
-            watchdog.check_disk(&sandbox, true);
+            match watchdog.check_processes(&sandbox).and(watchdog.check_disk(&sandbox, true)) {
+                Ok(()) => blind_since = None,
+                Err(_)
+                    if blind_since.get_or_insert_with(Instant::now).elapsed() < BLIND_AT_MOST => {}
+                Err(error) => {
+                    return fatal::end_sandbox(format!(
+                        "its limits can no longer be enforced: {error}"
+                    ));
+                }
+            }
         }
     }
 
     /// The last look at a run that is ending, which may have been too quick for the patrol.
+    /// If it cannot measure, the patrol cannot either, and acts on that.
     pub fn settle(&self, sandbox: &Sandbox, run: &Run, failed: bool) {
         let refused_forks = self.refused_forks.as_ref().is_some_and(Counter::has_risen);
         if failed || refused_forks {
-            self.check_processes(sandbox);
+            let _ = self.check_processes(sandbox);
         }
-        self.check_disk(sandbox, failed);
+        let _ = self.check_disk(sandbox, failed);
         if self.oom_kills.as_ref().is_some_and(Counter::has_risen) {
             self.unclaimed.borrow_mut().push(Observation::OutOfMemory);
         }
@@ -90,8 +105,8 @@ impl Watchdog {
         }
     }
 
-    fn check_processes(&self, sandbox: &Sandbox) {
-        let families = families(sandbox);
+    fn check_processes(&self, sandbox: &Sandbox) -> io::Result<()> {
+        let families = families(sandbox)?;
         let everyone = || families.iter().flat_map(|(_, members)| members);
         let tasks = |members: &[Process]| members.iter().map(|member| member.threads).sum::<u64>();
 
@@ -118,14 +133,15 @@ impl Watchdog {
                 None => self.leave_unclaimed(Observation::OutOfMemory),
             }
         }
+        Ok(())
     }
 
-    fn check_disk(&self, sandbox: &Sandbox, unhurried: bool) {
+    fn check_disk(&self, sandbox: &Sandbox, unhurried: bool) -> io::Result<()> {
         const BUSY_WRITER: u64 = 1 << 20;
-        if !self.disk.borrow_mut().has_overflowed(sandbox, unhurried) {
-            return;
+        if !self.disk.borrow_mut().has_overflowed(sandbox, unhurried)? {
+            return Ok(());
         }
-        let suspects = families(sandbox).into_iter().map(|(tree, members)| {
+        let suspects = families(sandbox)?.into_iter().map(|(tree, members)| {
             let written: u64 = members.iter().map(Process::written).sum();
             let in_a_run = sandbox.runs.answering_for(&tree).is_some();
             ((written > BUSY_WRITER, in_a_run, written), tree)
@@ -136,6 +152,7 @@ impl Watchdog {
             }
             _ => self.leave_unclaimed(Observation::DiskFull),
         }
+        Ok(())
     }
 
     fn end(&self, sandbox: &Sandbox, tree: &Rc<Tree>, reason: Observation) {
@@ -162,8 +179,11 @@ impl Watchdog {
     }
 }
 
-fn families(sandbox: &Sandbox) -> Vec<(Rc<Tree>, Vec<Process>)> {
-    let table = Table::read();
+fn families(sandbox: &Sandbox) -> io::Result<Vec<(Rc<Tree>, Vec<Process>)>> {
+    let table = sandbox.processes.table();
+    if !table.is_real() {
+        return Err(io::Error::other("the table of processes cannot be read"));
+    }
     let trees = sandbox.processes.trees().into_iter();
-    trees.map(|tree| (Rc::clone(&tree), tree.members(&table))).collect()
+    Ok(trees.map(|tree| (Rc::clone(&tree), tree.members(&table))).collect())
 }

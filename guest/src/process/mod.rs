@@ -1,10 +1,10 @@
 //! Starts processes so that each, with all its descendants, can be found and ended.
 
+mod bystanders;
 mod supervisor;
 mod table;
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
@@ -22,6 +22,7 @@ use tokio::sync::SetOnce;
 use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep};
 
+pub use bystanders::Bystanders;
 pub use supervisor::become_user;
 pub use table::{Process, Table};
 
@@ -104,7 +105,7 @@ impl Processes {
         let _ = tree.status.set(ExitStatus::from_raw(status));
         let _ = reports.read_u8().await;
         tree.supervised.set(false);
-        while !table::ORPHANS_ARE_ADOPTED && !tree.members(&Table::read()).is_empty() {
+        while !table::ORPHANS_ARE_ADOPTED && !tree.members(&tree.table()).is_empty() {
             sleep(Duration::from_secs(1)).await;
         }
         self.trees.borrow_mut().retain(|other| !Rc::ptr_eq(other, &tree));
@@ -114,6 +115,10 @@ impl Processes {
         self.trees.borrow().clone()
     }
 
+    pub fn table(&self) -> Table {
+        Table::read(self.trees.borrow().iter().map(|tree| tree.leader))
+    }
+
     pub async fn reap(self: Rc<Self>, mut child_exits: tokio::signal::unix::Signal) {
         while child_exits.recv().await.is_some() {
             let mut supervisor_killed = false;
@@ -121,15 +126,15 @@ impl Processes {
                 supervisor_killed |= status.signaled();
             }
             if supervisor_killed {
-                kill_until_gone(|table| self.strays(table)).await;
+                kill_until_gone(async || self.strays()).await;
             }
         }
     }
 
     /// What a killed supervisor has left to us. No run answers for these.
-    fn strays(&self, table: &Table) -> Vec<Process> {
+    fn strays(&self) -> Vec<Process> {
         let (us, trees) = (rustix::process::getpid().as_raw_pid(), self.trees.borrow());
-        table.families(|process| {
+        self.table().families(|process| {
             process.parent == us && trees.iter().all(|tree| tree.supervisor != process.id)
         })
     }
@@ -140,7 +145,7 @@ impl Processes {
             for tree in self.trees() {
                 tree.kill().await;
             }
-            kill_until_gone(|table| self.strays(table)).await;
+            kill_until_gone(async || self.strays()).await;
         }
     }
 }
@@ -171,6 +176,10 @@ impl Tree {
         })
     }
 
+    fn table(&self) -> Table {
+        Table::read([self.leader])
+    }
+
     pub fn interrupt(&self) {
         if self.is_running() {
             signal(self.leader, Signal::INT);
@@ -183,42 +192,37 @@ impl Tree {
             let group = Pid::from_raw(self.leader);
             group.map(|group| rustix::process::kill_process_group(group, Signal::KILL));
         }
-        kill_until_gone(|table| self.members(table)).await;
+        kill_until_gone(async || self.members(&self.table())).await;
         if self.supervised.get() {
             // The code may have stopped it.
             signal(self.supervisor, Signal::CONT);
         }
     }
 
-    /// Kills what the leader has started since `before`, and returns whether there was any.
-    pub async fn kill_newer_than(&self, before: &Census) -> bool {
-        kill_until_gone(|table| {
-            let is_new = |process: &Process| !before.0.contains(&process.id);
-            let members = self.members(table);
-            let older = table.families(|process| {
-                process.id != self.leader && !is_new(process) && members.contains(process)
-            });
-            members.into_iter().filter(|member| is_new(member) && !older.contains(member)).collect()
+    /// Kills what the leader has started, bar `bystanders` and their descendants. Returns whether there was any.
+    pub async fn kill_all_but(&self, bystanders: &Bystanders) -> bool {
+        kill_until_gone(async || {
+            let table = self.table();
+            let mut members = self.members(&table);
+            members.retain(|member| member.id != self.leader);
+            if members.iter().any(|member| !bystanders.has(member.id)) {
+                bystanders.catch_up().await;
+            }
+            let spared =
+                table.families(|process| bystanders.has(process.id) && members.contains(process));
+            members.retain(|member| !spared.contains(member));
+            members
         })
         .await
     }
 }
 
-/// The processes that existed at one moment.
-pub struct Census(HashSet<i32>);
-
-impl Census {
-    pub fn take() -> Self {
-        Self(table::process_ids().into_iter().collect())
-    }
-}
-
 /// Kills again and again, since a victim can fork between being listed and being killed.
-async fn kill_until_gone(victims: impl Fn(&Table) -> Vec<Process>) -> bool {
+async fn kill_until_gone(victims: impl AsyncFn() -> Vec<Process>) -> bool {
     let give_up = Instant::now() + KILL_PATIENCE;
     let mut killed = false;
     loop {
-        let victims = victims(&Table::read());
+        let victims = victims().await;
         if victims.is_empty() || Instant::now() > give_up {
             return killed;
         }

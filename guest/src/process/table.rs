@@ -37,8 +37,14 @@ impl Process {
 pub struct Table(Vec<Process>);
 
 impl Table {
-    pub fn read() -> Self {
-        Self(process_ids().into_iter().filter_map(system::describe).collect())
+    /// It has at least this process, its descendants, and the members of `groups` with theirs.
+    pub fn read(groups: impl IntoIterator<Item = i32>) -> Self {
+        Self(system::relatives(groups).into_iter().filter_map(system::describe).collect())
+    }
+
+    /// Whether the system let it be read. If so, it has this process.
+    pub fn is_real(&self) -> bool {
+        self.0.iter().any(|process| process.id.cast_unsigned() == std::process::id())
     }
 
     /// The processes that `is_founder` accepts, and their descendants, parents first.
@@ -64,6 +70,10 @@ mod system {
     pub fn process_ids() -> Vec<i32> {
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
         entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    }
+
+    pub fn relatives(_groups: impl IntoIterator<Item = i32>) -> Vec<i32> {
+        process_ids()
     }
 
     pub fn describe(id: i32) -> Option<Process> {
@@ -112,15 +122,41 @@ mod system {
 #[cfg(target_os = "macos")]
 #[expect(unsafe_code, reason = "libproc has no safe binding")]
 mod system {
+    use std::collections::HashSet;
+    use std::ffi::c_void;
     use std::mem::MaybeUninit;
 
     use super::Process;
 
     pub fn process_ids() -> Vec<i32> {
+        // SAFETY: `list` gives the buffer's true size.
+        list(|buffer, size| unsafe { libc::proc_listallpids(buffer, size) })
+    }
+
+    /// Seatbelt would refuse a question about any other process, and log each refusal.
+    pub fn relatives(groups: impl IntoIterator<Item = i32>) -> Vec<i32> {
+        // SAFETY: `list` gives the buffer's true size.
+        let members =
+            |group| list(|buffer, size| unsafe { libc::proc_listpgrppids(group, buffer, size) });
+        let mut unsearched: Vec<_> = groups.into_iter().flat_map(members).collect();
+        unsearched.push(std::process::id().cast_signed());
+        let mut found = HashSet::new();
+        while let Some(id) = unsearched.pop() {
+            if found.insert(id) {
+                // SAFETY: `list` gives the buffer's true size.
+                unsearched.extend(list(|buffer, size| unsafe {
+                    libc::proc_listchildpids(id, buffer, size)
+                }));
+            }
+        }
+        found.into_iter().collect()
+    }
+
+    /// `fill` takes a size in bytes, and returns a count of ids.
+    fn list(fill: impl FnOnce(*mut c_void, i32) -> i32) -> Vec<i32> {
         const MOST: i32 = 16_384;
         let mut ids = vec![0; MOST as usize];
-        // SAFETY: the buffer is as many bytes long as the call is told.
-        let count = unsafe { libc::proc_listallpids(ids.as_mut_ptr().cast(), MOST * 4) };
+        let count = fill(ids.as_mut_ptr().cast(), MOST * 4);
         ids.truncate(count.try_into().unwrap_or(0));
         ids
     }

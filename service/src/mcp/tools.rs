@@ -194,8 +194,12 @@ fn place(server: &Server) -> String {
         (true, true) => {
             "The working directory, also at /workspace, is the user's own; /tmp does not last between calls."
         }
-        (false, false) => "There is no /workspace: use relative paths, or the WORKSPACE variable.",
-        (false, true) => "The working directory is the user's own. There is no /workspace.",
+        (false, false) => {
+            "There is no /workspace: use relative paths, or the WORKSPACE variable. Use $TMPDIR, not /tmp."
+        }
+        (false, true) => {
+            "The working directory is the user's own. There is no /workspace. Use $TMPDIR, not /tmp."
+        }
     };
     let life = server.settings.idle_limit().map_or_else(String::new, |idle| {
         format!(" A session ends after {} idle seconds.", idle.as_secs_f64())

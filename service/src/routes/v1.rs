@@ -15,7 +15,9 @@ use crate::{Body, check};
 
 impl Visit {
     pub(super) fn info(&self) -> Response<Body> {
-        reply::ok(&BridgeInfo::new(self.secret, self.bridge.fleet.abilities()))
+        let mut info = BridgeInfo::new(self.secret, self.bridge.fleet.abilities());
+        info.allowance = Some(self.settings().allowance());
+        reply::ok(&info)
     }
 
     pub(super) async fn call(self: &Rc<Self>, body: Body) -> Handled {

@@ -81,6 +81,7 @@ impl Session {
             output_limit: output.bytes(),
             value_limit: settings.max_value.bytes(),
             packages: Self::expectation(settings, run).packages,
+            as_on_terminal: matches!(run.mode, Mode::Script | Mode::Cell { .. }),
         }
     }
 
@@ -205,6 +206,9 @@ impl Session {
         }
         let into_words = |observation| notices::observed(observation, run.mode, timeout, settings);
         outcome.notices = exit.observed.into_iter().map(into_words).collect();
+        outcome
+            .notices
+            .extend(exit.hints.into_iter().filter_map(|hint| notices::hint(hint, run.language)));
         let has_real_workspace = self.sandbox.backend().abilities().own_filesystem;
         if !outcome.success && !has_real_workspace && run.code.contains("/workspace") {
             outcome.notices.push(notices::no_real_workspace());

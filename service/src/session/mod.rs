@@ -226,7 +226,12 @@ impl Session {
         let known = self.guests.borrow().get(&start.image).cloned();
         match known {
             Some(guest) if guest.link.is_alive() => return Ok(guest),
-            Some(guest) => drop(self.lose(&guest).await),
+            Some(guest) => {
+                let last_words = self.lose(&guest).await;
+                if !last_words.is_empty() {
+                    self.tell(notices::last_words(&last_words));
+                }
+            }
             None => {}
         }
         let too_late = || Failure::refused("the session was ended on request before this call ran");

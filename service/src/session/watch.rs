@@ -19,6 +19,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::guest::{Fault, Guest};
 use super::{Caller, Session};
 use crate::Body;
+use crate::check::shortened;
 use crate::store::encoded;
 
 /// How long past a deadline or a cancellation a guest may take to stop a run and say so.
@@ -117,9 +118,11 @@ impl<'a> Watch<'a> {
         while let Some(event) = events.try_next().await? {
             match event {
                 GuestEvent::Output { stream, text } => self.take_output(stream, text)?,
+                GuestEvent::Draft { text } => self.take_draft(text)?,
                 GuestEvent::Image(image) => self.take_image(image)?,
                 GuestEvent::Ask { id, ask } => self.take_ask(id, ask)?,
                 GuestEvent::Failed(failure) => return Err(Fault::refusal(&failure)),
+                GuestEvent::Ending { cause } => return Err(broken(shortened(&cause))),
                 GuestEvent::Exit(exit) => {
                     // A connection is used again only if its reply has been read to the end.
                     let runtime = Rc::clone(&self.session.host.runtime);
@@ -159,6 +162,15 @@ impl<'a> Watch<'a> {
         } else {
             self.caller.events.emit(Event::Output { stream, text });
         }
+        Ok(())
+    }
+
+    fn take_draft(&mut self, text: String) -> Result<(), Fault> {
+        if self.pieces == 0 || text.len() > GuestEvent::MAX_DRAFT {
+            return Err(broken("it sent more output than the limit"));
+        }
+        self.pieces -= 1;
+        self.caller.events.progress(text);
         Ok(())
     }
 

@@ -7,11 +7,13 @@ const vm = require("node:vm");
 const { findPackagesInstalledLater } = require("../modules/workspace.cjs");
 const channel = require("./channel.cjs");
 const loading = require("./loading.cjs");
+const origins = require("./origins.cjs");
 const output = require("./output.cjs");
 const owners = require("./owners.cjs");
 const report = require("./report.cjs");
-const { rewrite } = require("./rewrite.cjs");
+const { mark, rewrite } = require("./rewrite.cjs");
 const scope = require("./scope.cjs");
+const values = require("./values.cjs");
 const watchdog = require("./watchdog.cjs");
 
 /** @type {Cell | undefined} */
@@ -22,6 +24,7 @@ let era = { isOver: false };
 
 /** The public members are also what rewrite.cjs's output calls, as `$cell`. */
 class Cell {
+  name = `<cell ${++count}>`;
   #era = era;
   #isStopped = false;
   /** @type {unknown} */
@@ -29,9 +32,9 @@ class Cell {
   #awaitsValue = false;
 
   freeze = scope.freeze;
-  handOn = scope.handOn;
   import = loading.importModule;
   importInto = loading.importInto;
+  mark = mark;
   meta = loading.meta;
 
   get stopped() {
@@ -63,7 +66,7 @@ class Cell {
     try {
       const returned = await compile(code, this)();
       const value = this.#awaitsValue ? await this.#value : (returned ?? this.#value);
-      if (!this.stopped) this.end(Number(process.exitCode ?? 0), report.value(value, valueLimit));
+      if (!this.stopped) this.end(Number(process.exitCode ?? 0), values.fields(value, valueLimit));
     } catch (error) {
       if (this.stopped) return;
       report.error(error);
@@ -71,19 +74,23 @@ class Cell {
     }
   }
 
-  /** @param {number} exitCode */
-  stop(exitCode) {
+  /**
+   * @param {number} exitCode
+   * @param {string} [reason] For stderr, unless the cell has ended by itself meanwhile.
+   */
+  stop(exitCode, reason) {
     this.#isStopped = true;
     owners.clearStoppedTimers();
-    this.end(exitCode);
+    this.end(exitCode, {}, reason);
   }
 
   /** @param {number} exitCode */
-  end(exitCode, valueFields = {}) {
+  end(exitCode, valueFields = {}, reason = "") {
     // After one turn of the loop, in which Node reports the rejections that the cell left unhandled.
     setImmediate(() => {
       if (running !== this) return;
       running = undefined;
+      output.writeAll(2, Buffer.from(reason));
       channel.send({ type: "done", exitCode: exitCode & 0xff, ...valueFields });
     });
   }
@@ -95,17 +102,16 @@ class Cell {
  * @returns {() => Promise<unknown>}
  */
 function compile(code, cell) {
-  const filename = `<cell ${++count}>`;
+  const filename = cell.name;
   report.sources.set(filename, code);
   try {
     const { declared, assigned, isStrict, hoisted, body } = rewrite(code);
     scope.declare(declared);
     scope.expectAssignments(assigned);
-    const { names, values, handOn } = scope.parametersFor(code);
-    const head = `${isStrict ? '"use strict";' : ""} return async () => {${handOn}${hoisted}`;
-    const make = vm.compileFunction(`${head}\n${body}\n}`, ["$cell", ...names], { filename, lineOffset: -1 });
+    const head = `${isStrict ? '"use strict";' : ""} return async () => {${hoisted}`;
+    const make = vm.compileFunction(`${head} ${body}\n}`, ["$cell"], { filename });
     loading.prepareFor(code);
-    return make.call(globalThis, cell, ...values);
+    return make.call(globalThis, cell);
   } catch (error) {
     const { message, loc } = /** @type {Error & { loc?: { line: number } }} */ (error);
     if (!loc) throw error;
@@ -126,10 +132,11 @@ function run(request) {
     scope.reset(loading.variables());
   }
   process.exitCode = undefined;
-  watchdog.takeSignal(); // one that was meant for the cell before
+  watchdog.dropOldSignals(request.interrupts);
   catchStrayErrors();
   running = new Cell();
   owners.actAs(running);
+  origins.enter(running);
   channel.send({ type: "started" });
   running.run(request);
 }
@@ -137,9 +144,7 @@ function run(request) {
 function interrupt() {
   if (!running) return false;
   owners.actAs(undefined);
-  // Later, since this may be running on top of another write.
-  if (!running.stopped) setImmediate(output.writeAll, 2, Buffer.from("Interrupted\n"));
-  running.stop(1);
+  running.stop(1, "Interrupted\n");
   return true;
 }
 
@@ -149,9 +154,14 @@ function interrupt() {
  * @returns {never}
  */
 function exit(code) {
-  const cell = /** @type {Cell | undefined} */ (owners.current()) ?? running;
+  const cell = origins.current(running);
+  const exitCode = Number(code ?? process.exitCode ?? 0);
   owners.actAs(undefined);
-  cell?.stop(Number(code ?? process.exitCode ?? 0));
+  if (cell && cell !== running) {
+    const note = `A callback of ${cell.name} called process.exit(${exitCode}), which ended only that cell's work\n`;
+    output.writeAll(2, Buffer.from(note));
+  }
+  cell?.stop(exitCode);
   return watchdog.unwind();
 }
 
@@ -174,6 +184,8 @@ function catchStrayErrors() {
 function setUp() {
   output.bypassStreamQueues();
   owners.setUp();
+  origins.setUp(() => running);
+  scope.hideMarksInFunctions();
   findPackagesInstalledLater();
   scope.reset(loading.variables());
   process.argv.splice(1, 1, loading.meta.filename);

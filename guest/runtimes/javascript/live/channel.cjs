@@ -1,13 +1,13 @@
-// The socket to the guest, which carries one JSON object a line.
+// The socket to the guest. It sends a line of words and then a body, and takes one JSON object a line.
 "use strict";
 
 const { Socket } = require("node:net");
 const { writeAll } = require("./output.cjs");
 
-/** @typedef {{ type: "cell", code: string, reset: boolean, valueLimit: number }} Request */
+/** @typedef {{ code: string, reset: boolean, valueLimit: number, interrupts: number }} Request */
 
 const GUEST = 3;
-const { parse, stringify } = JSON;
+const { stringify } = JSON;
 
 /** @param {object} message */
 function send(message) {
@@ -19,19 +19,20 @@ function send(message) {
  * @param {(request: Request) => void} onCell
  */
 function listen(onCell) {
-  const socket = new Socket({ fd: GUEST }).setEncoding("utf8");
-  let unread = "";
+  const socket = new Socket({ fd: GUEST });
+  let unread = Buffer.alloc(0);
+  // The guest sends nothing but cells, and each only once the last has ended.
   socket.on("data", (chunk) => {
-    unread += chunk;
-    if (!chunk.includes("\n")) return;
-    const lines = unread.split("\n");
-    unread = lines.pop() ?? "";
-    for (const message of lines.map((line) => parse(line))) {
-      // Not from here: stopping a cell unwinds the whole stack, and would leave the socket halfway.
-      if (message.type === "cell") Promise.resolve(message).then(onCell);
-    }
+    unread = Buffer.concat([unread, /** @type {Buffer} */ (chunk)]);
+    const start = unread.indexOf("\n") + 1;
+    const [, length, reset, valueLimit, interrupts] = unread.toString("utf8", 0, start).split(" ").map(Number);
+    if (start === 0 || unread.length < start + length) return;
+    const request = { code: unread.toString("utf8", start), reset: reset === 1, valueLimit, interrupts };
+    unread = Buffer.alloc(0);
+    // Not from here: stopping a cell unwinds the whole stack, and would leave the socket halfway.
+    Promise.resolve(request).then(onCell);
   });
-  socket.on("error", () => {}).on("close", () => /** @type {any} */ (process).reallyExit(0));
+  socket.on("error", () => {}).on("close", () => process.kill(process.pid, "SIGKILL"));
 }
 
 module.exports = { listen, send };

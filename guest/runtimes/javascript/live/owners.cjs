@@ -1,6 +1,6 @@
 // Knows which cell began each promise and timer, so that stopping a cell stops its work and no other's.
 //
-// AsyncLocalStorage would do, but before Node 24 it shows in every promise that is printed.
+// Ownership ends at I/O, so a server that a stopped cell began goes on answering.
 "use strict";
 
 const { executionAsyncResource } = require("node:async_hooks");

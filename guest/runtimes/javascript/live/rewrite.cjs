@@ -4,6 +4,8 @@
 // keeps its number, though not its columns. `$cell` is a `Cell` of cells.cjs.
 "use strict";
 
+const { freeReferences } = require("./references.cjs");
+const variables = require("./scope.cjs");
 const { boundNames, children, parse } = require("./syntax.cjs");
 
 /** @typedef {import("./syntax.cjs").Node} Node */
@@ -75,7 +77,7 @@ class Rewriter {
         return this.function(node);
       case "ClassDeclaration":
         this.declared.add(node.id.name);
-        return this.surround(node, `${node.id.name} = `, ";");
+        return this.surround(node, `${variables.slot(node.id.name)} = `, ";");
       case "ImportDeclaration":
         return this.import(node);
       case "ExportAllDeclaration":
@@ -97,7 +99,13 @@ class Rewriter {
     for (const name of names) this.declared.add(name);
     this.overwrite(node.start, node.start + node.kind.length, loop?.left ? "" : "0,");
     for (const declarator of node.declarations) {
-      this.visit(declarator);
+      const { id, init } = declarator;
+      // A function or class without a name takes its variable's, which must not be the marked one.
+      if (variables.isNodes(id.name) && /(Function|Class)Expression/.test(init?.type)) {
+        this.surround(init, `{ ${id.name}: `, ` }.${id.name}`);
+      } else {
+        this.visit(declarator);
+      }
       if (!declarator.init && node.kind === "let") this.insert(declarator.end, " = void 0");
     }
     if (!loop && this.code[node.end - 1] !== ";") this.insert(node.end, ";");
@@ -114,7 +122,7 @@ class Rewriter {
     this.declared.add(name);
     this.hoisted.push(`${assign}();`);
     this.functions.push(node.id);
-    this.surround(node, `function ${assign}() { ${name} = `, " }");
+    this.surround(node, `function ${assign}() { ${variables.slot(name)} = `, " }");
   }
 
   /** @param {Node} node */
@@ -181,6 +189,26 @@ class Rewriter {
     return LOOPS.test(type) && (scope?.async ?? !scope) && /\bawait\b/.test(this.code.slice(start, end));
   }
 
+  /**
+   * Gives Node's names their marks, once the cell's own declarations are known.
+   * @param {Node[]} statements
+   * @param {string[]} [local] For text given to `eval`, the names that are declared around it.
+   */
+  markNames(statements, local = []) {
+    const { references, evaluations } = freeReferences(statements, variables.isNodes, local);
+    for (const { argument, hidden } of evaluations.filter((it) => it.argument.type !== "SpreadElement")) {
+      this.edits.unshift({ start: argument.start, end: argument.start, text: "$cell.mark(" });
+      this.insert(argument.end, `, ${JSON.stringify(hidden)})`);
+    }
+    for (const reference of references) {
+      const { name, end, isShorthand } = reference;
+      if (!variables.needsMark(reference) && !this.declared.has(name)) continue;
+      const marked = variables.slot(name);
+      // Before whatever else is put after the name.
+      this.edits.unshift({ start: end, end, text: isShorthand ? `: ${marked}` : marked.slice(name.length) });
+    }
+  }
+
   result() {
     // Inside a function expression that has it as its own, a name cannot be given a new value.
     for (const { name, start, end } of this.functions) {
@@ -203,7 +231,8 @@ class Rewriter {
  */
 function rewrite(code) {
   const rewriter = new Rewriter(code.replace(/^#!/, "//"));
-  const statements = parse(rewriter.code).filter(({ type }) => type !== "EmptyStatement");
+  const parsed = parse(rewriter.code);
+  const statements = parsed.filter(({ type }) => type !== "EmptyStatement");
   const isStrict = statements.some(({ directive }) => directive === "use strict");
   const last = statements.at(-1)?.type === "ExpressionStatement" ? statements.pop()?.expression : undefined;
   for (const statement of statements) rewriter.topLevel(statement);
@@ -211,8 +240,24 @@ function rewrite(code) {
     // A promise that is put in a variable is meant for later.
     rewriter.surround(last, last.type === "AssignmentExpression" ? "$cell.keep((" : "$cell.settle((", "))");
   }
+  rewriter.markNames(parsed);
   const { declared, assigned, hoisted } = rewriter;
   return { declared, assigned, isStrict, hoisted: hoisted.join(""), body: rewriter.result() };
 }
 
-module.exports = { rewrite };
+/**
+ * What a cell gives to `eval`, with the marks that the cell itself got.
+ * @param {unknown} code
+ * @param {string[]} local
+ */
+function mark(code, local) {
+  try {
+    const rewriter = new Rewriter(/** @type {string} */ (code));
+    rewriter.markNames(parse(rewriter.code), local);
+    return typeof code === "string" ? rewriter.result() : code;
+  } catch {
+    return code; // `eval` says what is wrong with it
+  }
+}
+
+module.exports = { mark, rewrite };

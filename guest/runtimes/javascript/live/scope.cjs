@@ -1,32 +1,75 @@
 // The variables of cells. They are globals, so that a function sees a name's newest declaration.
 //
-// A name that Node defines, such as `URL` or `process`, is the exception: libraries need the
-// original. It is a parameter of each cell, and its value is handed from one cell to the next.
+// A name that Node defines, such as `URL` or `process`, must stay as it is for libraries. In cells it
+// gets an invisible mark, which makes it another global: one that stands for Node's until a cell declares it.
 "use strict";
 
 const { defineProperty, getOwnPropertyNames, keys } = Object;
 
-/** @typedef {{ get: () => unknown, set?: (value: unknown) => void }} Parameter */
+/** The zero-width non-joiner, which JavaScript allows in a name. */
+const MARK = "\u200C";
+const MARKED = new RegExp(`(?<=\\w)${MARK}`, "g");
+
+/** These lose their meaning, or their speed, under another name. */
+const SPECIAL = new Set(["eval", "undefined", "NaN", "Infinity", "globalThis"]);
 
 const world = /** @type {Record<string, unknown>} */ (globalThis);
 const builtIn = new Set(getOwnPropertyNames(world));
+/** The language's own names, such as `Math`, less two that make natural names for a function. */
+const core = new Set(require("node:vm").runInNewContext("Object.getOwnPropertyNames(globalThis)"));
+for (const name of ["escape", "unescape"]) core.delete(name);
 
-/** @type {Map<string, Parameter>} */
-const parameters = new Map();
-/** @type {Set<string>} */
-const globals = new Set();
+/** @type {Record<string, unknown>} What CommonJS gives a module. */
+let provided = {};
+/** @type {Set<string>} Names that a cell has declared. */
+const declared = new Set();
 /** @type {Set<string>} */
 const constants = new Set();
 /** @type {Set<string>} Names that some cell assigns to, in whatever scope. */
 const assigned = new Set();
 
-/** @param {Record<string, unknown>} provided The variables to begin with. */
-function reset(provided) {
-  for (const name of [...globals, ...keys(world)]) {
+/** @param {string} name */
+const isNodes = (name) => (builtIn.has(name) && !SPECIAL.has(name)) || Object.hasOwn(provided, name);
+
+/**
+ * The global that holds a cell's variable.
+ * @param {string} name
+ */
+const slot = (name) => (isNodes(name) ? name + MARK : name);
+
+/** @param {string} text */
+const unmarked = (text) => text.replace(MARKED, "");
+
+/**
+ * Makes the marked form of one of Node's names stand for Node's own.
+ * @param {string} name
+ */
+function standIn(name) {
+  const descriptor = builtIn.has(name)
+    ? { get: () => world[name], set: (/** @type {unknown} */ value) => Reflect.set(world, name, value) }
+    : { value: provided[name], writable: true };
+  defineProperty(world, slot(name), { ...descriptor, configurable: true });
+}
+
+/**
+ * Whether a use of one of Node's names needs its mark. In a function it does, since that may be called after a
+ * later declaration. The language's own are spared, or a loop over `Math.abs` would be twenty times slower.
+ * @param {{ name: string, isInFunction: boolean }} reference
+ */
+function needsMark({ name, isInFunction }) {
+  if (!(slot(name) in world)) standIn(name);
+  return (isInFunction && !core.has(name)) || declared.has(name) || !builtIn.has(name);
+}
+
+/** @param {Record<string, unknown>} variables Those to begin with. */
+function reset(variables) {
+  provided = variables;
+  for (const name of [...declared, ...keys(world)]) {
     if (!builtIn.has(name)) Reflect.deleteProperty(world, name);
   }
-  for (const names of [globals, constants, assigned, parameters]) names.clear();
-  for (const [name, value] of Object.entries(provided)) parameters.set(name, { get: () => value });
+  // Callbacks that outlive the reset may still use these.
+  for (const name of [...declared].filter(isNodes).concat(keys(provided))) standIn(name);
+  for (const names of [declared, constants, assigned]) names.clear();
 }
 
 /**
@@ -35,15 +78,11 @@ function reset(provided) {
  */
 function declare(names) {
   for (const name of names) {
-    if (parameters.has(name)) continue;
-    const value = world[name];
-    if (builtIn.has(name)) {
-      parameters.set(name, { get: () => value });
-    } else {
-      globals.add(name);
-      constants.delete(name);
-      defineProperty(world, name, { value, writable: true, enumerable: true, configurable: true });
-    }
+    if (SPECIAL.has(name)) throw new SyntaxError(`Identifier '${name}' has already been declared`);
+    const value = world[slot(name) in world ? slot(name) : name];
+    declared.add(name);
+    constants.delete(name);
+    defineProperty(world, slot(name), { value, writable: true, enumerable: !isNodes(name), configurable: true });
   }
 }
 
@@ -57,8 +96,7 @@ function refuseAssignment() {
  * @param {() => unknown} get
  */
 function bind(name, get) {
-  if (globals.has(name)) defineProperty(world, name, { get, set: refuseAssignment });
-  else parameters.get(name)?.set?.(get());
+  defineProperty(world, slot(name), { get, set: refuseAssignment });
 }
 
 /**
@@ -67,13 +105,13 @@ function bind(name, get) {
  */
 function guard(name) {
   if (!assigned.has(name) || !constants.delete(name)) return;
-  const value = world[name];
+  const value = world[slot(name)];
   bind(name, () => value);
 }
 
 /** @param {string[]} names */
 function freeze(names) {
-  for (const name of names.filter((it) => globals.has(it))) {
+  for (const name of names) {
     constants.add(name);
     guard(name);
   }
@@ -87,23 +125,22 @@ function expectAssignments(names) {
   }
 }
 
-/**
- * The parameters that a cell needs, and a statement by which it hands them on.
- * @param {string} code
- */
-function parametersFor(code) {
-  const used = [...parameters].filter(([name]) => code.includes(name));
-  const accessors = used.map(([name]) => `["${name}", { get: () => ${name}, set: ($) => ${name} = $ }]`);
-  return {
-    names: used.map(([name]) => name),
-    values: used.map(([, { get }]) => get()),
-    handOn: used.length > 0 ? `$cell.handOn([${accessors}]);` : "",
-  };
+/** A function's text is often run elsewhere: in a worker, or in a browser's page. */
+function hideMarksInFunctions() {
+  const toString = new Proxy(Function.prototype.toString, { apply: (real, self) => unmarked(real.call(self)) });
+  // oxlint-disable-next-line no-extend-native
+  defineProperty(Function.prototype, "toString", { value: toString });
 }
 
-/** @param {[string, Parameter][]} accessors */
-function handOn(accessors) {
-  for (const [name, parameter] of accessors) parameters.set(name, parameter);
-}
-
-module.exports = { bind, declare, expectAssignments, freeze, handOn, parametersFor, reset };
+module.exports = {
+  bind,
+  declare,
+  expectAssignments,
+  freeze,
+  hideMarksInFunctions,
+  isNodes,
+  needsMark,
+  reset,
+  slot,
+  unmarked,
+};

@@ -1,11 +1,11 @@
-// Parses cells with the acorn that Node carries for its own REPL.
+// Parses cells with acorn.
 "use strict";
-
-const vm = require("node:vm");
 
 /** @typedef {{ type: string, start: number, end: number, [field: string]: any }} Node An ESTree node. */
 
-const ACORN = "internal/deps/acorn/acorn/dist/acorn";
+/** @type {any} By a computed path, which keeps the type checker out of it. */
+const acorn = require(require.resolve("../vendor/acorn.cjs"));
+
 const OPTIONS = {
   ecmaVersion: "latest",
   allowAwaitOutsideFunction: true,
@@ -13,11 +13,6 @@ const OPTIONS = {
   allowReturnOutsideFunction: true,
   preserveParens: true,
 };
-
-/** @type {any} */
-const acorn = {};
-const source = /** @type {any} */ (process).binding("natives")[ACORN];
-vm.compileFunction(source, ["exports", "module"], { filename: `node:${ACORN}` })(acorn, {});
 
 /**
  * @param {string} code

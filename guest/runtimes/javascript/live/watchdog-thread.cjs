@@ -7,8 +7,8 @@ const { parentPort, workerData } = require("node:worker_threads");
 /** How long the main thread has to answer before it counts as stuck. */
 const PATIENCE_MS = 100;
 
-/** @type {{ STATES: Record<string, number>, state: Int32Array, breakIn: string }} */
-const { STATES, state, breakIn } = workerData;
+/** @type {{ STATES: Record<string, number>, state: Int32Array, heard: Int32Array, breakIn: string }} */
+const { STATES, state, heard, breakIn } = workerData;
 /** @type {import("node:inspector").Session | undefined} */
 let session;
 
@@ -38,6 +38,8 @@ function inspect(method, parameters) {
 /** Asks first, and then breaks in for as long as the main thread does not get to the request. */
 function interruptMainThread() {
   Atomics.compareExchange(state, 0, STATES.quiet, STATES.signalled);
+  Atomics.add(heard, 0, 1);
+  Atomics.notify(heard, 0);
   parentPort?.postMessage("interrupt", []);
   for (let seen; (seen = Atomics.load(state, 0)) !== STATES.quiet; ) {
     if (seen === STATES.readyToUnwind) {

@@ -9,6 +9,10 @@ const HANDLER = "sandbridge.interrupt";
 /** The main thread moves to `quiet` and `readyToUnwind`, the other to the rest. */
 const STATES = { quiet: 0, signalled: 1, breakingIn: 2, readyToUnwind: 3 };
 const state = new Int32Array(new SharedArrayBuffer(4));
+/** How many signals the other thread has passed on. */
+const heard = new Int32Array(new SharedArrayBuffer(4));
+/** How long to wait for a signal that may have merged with another. */
+const SIGNAL_DELAY_MS = 250;
 
 /** Node would take the signal from the watchdog as soon as a cell listens for it. */
 function keepSignal() {
@@ -47,6 +51,18 @@ function takeSignal() {
 }
 
 /**
+ * Drops the signals that were meant for earlier cells, even one that the other thread has yet to hear.
+ * @param {number} sent How many the guest has sent in all.
+ */
+function dropOldSignals(sent) {
+  for (let count; (count = Atomics.load(heard, 0)) < sent; ) {
+    if (Atomics.wait(heard, 0, count, SIGNAL_DELAY_MS) === "timed-out") break;
+  }
+  Atomics.store(heard, 0, sent);
+  takeSignal();
+}
+
+/**
  * @param {() => boolean} interrupt Ends the running cell, and says whether there was one.
  * @returns {Promise<unknown>} Settles once SIGINT is heard.
  */
@@ -67,11 +83,11 @@ function start(interrupt) {
   Object.defineProperty(process, Symbol.for(HANDLER), { value: breakIn });
 
   const thread = new Worker(path.join(__dirname, "watchdog-thread.cjs"), {
-    workerData: { STATES, state, breakIn: `process[Symbol.for("${HANDLER}")]()` },
+    workerData: { STATES, state, heard, breakIn: `process[Symbol.for("${HANDLER}")]()` },
   });
   keepSignal();
   thread.on("message", () => takeSignal() && interrupt());
   return new Promise((resolve) => thread.once("message", resolve));
 }
 
-module.exports = { start, takeSignal, unwind };
+module.exports = { dropOldSignals, start, unwind };

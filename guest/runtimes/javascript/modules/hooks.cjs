@@ -92,7 +92,8 @@ function installInThisThread(main) {
 /** @param {Main} [main] */
 function install(main) {
   if (Module.registerHooks) installInThisThread(main);
-  else Module.register(THREAD_URL, { data: main });
+  else if (Module.register) Module.register(THREAD_URL, { data: main });
+  else require("./version.cjs").refuseIfOld();
 }
 
 module.exports = { THREAD, install, resolution };

@@ -15,7 +15,7 @@ function mainModule(filename) {
   const main = new Module(".", null);
   main.filename = filename;
   main.path = path.dirname(filename);
-  main.paths = Module._nodeModulePaths(main.path);
+  main.paths = Module.createRequire(filename).resolve.paths("package");
   process.mainModule = main;
   return main;
 }

@@ -3,15 +3,16 @@
 from __future__ import annotations
 import __future__
 
-import _ast
+import _ast  # `ast` would import `enum`, `re` and more
+import contextvars
 import sys
 
 from . import imports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-    from types import CodeType
+    from collections.abc import Callable, Iterator
+    from types import CodeType, FrameType
     from typing import Any
 
 CO_COROUTINE = 0x80
@@ -19,6 +20,9 @@ CO_COROUTINE = 0x80
 #: The source of each cell, by the name that tracebacks give it.
 sources: dict[str, str] = {}
 _line_cache: dict[str, Any] = {}
+#: The number of the latest cell, and of the one that the running code descends from.
+count = 0
+origin: contextvars.ContextVar[int] = contextvars.ContextVar("cell")
 
 
 def share_sources(linecache: Any) -> None:
@@ -36,6 +40,13 @@ def _remember(name: str, source: str) -> None:
     _line_cache[name] = (len(source), None, [f"{line}\n" for line in lines], name)
 
 
+def frames(frame: FrameType | None) -> Iterator[FrameType]:
+    """`frame` and its callers."""
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
 def own(module: str) -> Any:
     """One of the kernel's modules, imported on first use."""
     return __import__(module, globals(), level=1)
@@ -48,7 +59,6 @@ def loaded(module: str) -> Any:
 
 class Notebook:
     def __init__(self, workspace: str) -> None:
-        self.count = 0
         # Each is made when a cell first spells its name.
         self.provided: dict[str, Callable[[], object]] = {
             "json": lambda: __import__("json"),
@@ -61,7 +71,7 @@ class Notebook:
         self.begin()
 
     def begin(self) -> None:
-        # The second name is where the results of a spawned worker say that their classes are.
+        # `multiprocessing` would keep the old one alive under the second name.
         main = sys.modules["__main__"] = sys.modules["__mp_main__"] = type(sys)("__main__")
         self.names = vars(main)
         self.names["__builtins__"] = sys.modules["builtins"]
@@ -70,6 +80,10 @@ class Notebook:
     def reset(self) -> None:
         if tasks := loaded("tasks"):
             tasks.cancel_all()
+        if pictures := loaded("pictures"):
+            pictures.last_figure = None
+        if tracebacks := loaded("tracebacks"):
+            tracebacks.remember(None)
         self.begin()
         while sources:
             _line_cache.pop(sources.popitem()[0], None)
@@ -100,8 +114,10 @@ class Notebook:
 
     def compile(self, source: str) -> list[CodeType]:
         """The cell's statements and then, if it ends in one, its last expression."""
-        self.count += 1
-        name = f"<cell {self.count}>"
+        global count
+        count += 1
+        origin.set(count)
+        name = f"<cell {count}>"
         _remember(name, source)
         tree: Any
         try:

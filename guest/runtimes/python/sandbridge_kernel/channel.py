@@ -1,33 +1,17 @@
-"""The socket to the guest, which carries one JSON object a line."""
+"""The socket to the guest. It sends a line of words and then a body, and takes one JSON object a line."""
 
 from __future__ import annotations
 
-import _json
 import _thread
 import os
 
 from . import interrupts
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
 INHERITED = 3
 # Clear of the low numbers that a cell may write to or replace.
 DESCRIPTOR = 63
-
-
-class _Decoding:
-    """What the C half of `json` wants of a decoder. The Python half takes longer to import than we do."""
-
-    strict = True
-    object_hook = object_pairs_hook = None
-    parse_int = int
-    parse_float = parse_constant = float
-
-
-_scan = _json.make_scanner(_Decoding)  # type: ignore[arg-type]
-quote = _json.encode_basestring_ascii
+# `json` takes longer to import than the whole kernel.
+ESCAPES = {**{code: f"\\u{code:04x}" for code in range(32)}, ord('"'): '\\"', ord("\\"): "\\\\"}
 
 _owner = os.getpid()
 _sending = _thread.allocate_lock()
@@ -59,22 +43,33 @@ def send(message: str) -> None:
             unsent = unsent[os.write(DESCRIPTOR, unsent) :]
 
 
+def quote(text: str) -> str:
+    return f'"{text.translate(ESCAPES)}"'
+
+
 def has_message() -> bool:
-    return b"\n" in _unread
+    return bool(_unread)
 
 
-def receive() -> Any:
-    """Waits for the next message. Ends the process when the guest has gone."""
-    chunk: bytes | bytearray = _unread
-    while b"\n" not in chunk:
-        try:
-            chunk = os.read(DESCRIPTOR, 1 << 16)
-        except ConnectionError:
-            chunk = b""
-        if not chunk:
-            os._exit(0)
-        _unread.extend(chunk)
-    end = _unread.index(b"\n")
-    line = _unread[:end].decode()
-    del _unread[: end + 1]
-    return _scan(line, 0)[0]
+def receive() -> tuple[str, list[int], str]:
+    """Waits for the next message: its kind, its numbers and its body. Ends the process when the guest has gone."""
+    while b"\n" not in _unread:
+        _read()
+    start = _unread.index(b"\n") + 1
+    kind, length, *numbers = _unread[:start].decode().split()
+    end = start + int(length)
+    while len(_unread) < end:
+        _read()
+    body = _unread[start:end].decode()
+    del _unread[:end]
+    return kind, list(map(int, numbers)), body
+
+
+def _read() -> None:
+    try:
+        chunk = os.read(DESCRIPTOR, 1 << 16)
+    except ConnectionError:
+        chunk = b""
+    if not chunk:
+        os._exit(0)
+    _unread.extend(chunk)

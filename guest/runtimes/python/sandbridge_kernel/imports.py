@@ -38,18 +38,25 @@ class _Announcer:
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         spec = _find(name, path, target) if name in _callbacks else None
-        loader: Any = spec and spec.loader
-        # Only a loader made for this one module is ours to change.
-        if getattr(loader, "name", None) == name:
-            execute = loader.exec_module
-
-            def execute_and_announce(module: ModuleType) -> None:
-                del loader.exec_module
-                execute(module)
-                _callbacks[name](module)
-
-            loader.exec_module = execute_and_announce
+        if spec and spec.loader:
+            spec.loader = _AnnouncingLoader(spec)  # type: ignore[assignment]
         return spec
+
+
+class _AnnouncingLoader:
+    """Stands in for one module's loader until the module runs. The real one may serve many, as the frozen one does."""
+
+    def __init__(self, spec: ModuleSpec) -> None:
+        self._spec = spec
+        self._real: Any = spec.loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        self._spec.loader = module.__loader__ = self._real
+        self._real.exec_module(module)
+        _callbacks[self._spec.name](module)
 
 
 class _SecondLook:
@@ -70,8 +77,8 @@ class _SecondLook:
             sys.path += [place for place in self.sites if place not in sys.path and os.path.isdir(place)]
             added = self.path_files() - self.seen
             self.seen |= added
-            for place, file in sorted(added):
-                site.addpackage(place, file, set(sys.path))
+            for place in {place for place, _ in added}:
+                site.addsitedir(place)
         for place in sys.path if path is None else path:
             sys.path_importer_cache.pop(place, None)
         return _find(name, path, target)

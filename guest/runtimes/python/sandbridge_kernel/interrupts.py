@@ -7,31 +7,39 @@ import _thread
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import signal
+    from collections.abc import Callable
 else:
     import _signal as signal  # `signal` would import `enum`
 
 MAIN_THREAD = _thread.get_ident()
 
 armed = False
+#: Asked before the main thread is interrupted. It returns true if it has found a better moment.
+divert: Callable[[], bool] | None = None
 _holding = 0
-_held = False
+_held: list[Callable[[], None]] = []
 
 
-def _interrupt(_number: int, _frame: object) -> None:
-    global _held
-    if armed and _holding:
-        _held = True
-    elif armed:
+def _interrupt() -> None:
+    if armed and not (divert and divert()):
         raise KeyboardInterrupt
+
+
+def unless_postponed(handle: Callable[[], None]) -> None:
+    """Handles a signal now, or at the end of the `Postponed` block that it arrived in."""
+    if _holding:
+        _held.append(handle)
+    else:
+        handle()
 
 
 def install() -> None:
     """Takes the signal, or takes it back from a cell that set its own handler."""
-    signal.signal(signal.SIGINT, _interrupt)
+    signal.signal(signal.SIGINT, lambda _number, _frame: unless_postponed(_interrupt))
 
 
 class Postponed:
-    """A block that the main thread finishes before it is interrupted."""
+    """A block that the main thread finishes before it handles a signal."""
 
     def __enter__(self) -> None:
         global _holding
@@ -39,9 +47,8 @@ class Postponed:
             _holding += 1
 
     def __exit__(self, *_exception: object) -> None:
-        global _holding, _held
+        global _holding
         if _thread.get_ident() == MAIN_THREAD:
             _holding -= 1
-            if _held and not _holding:
-                _held = False
-                raise KeyboardInterrupt
+            while _held and not _holding:
+                _held.pop(0)()

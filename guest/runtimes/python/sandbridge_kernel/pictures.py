@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import binascii
 import io
-import os
 import sys
 from typing import Any
 
@@ -16,13 +15,19 @@ MAX_BYTES = 750_000  # a million characters of base64
 # The guest reports an image that is too large, if it is small enough to be sent at all.
 MAX_SENT_BYTES = 5_900_000
 METHODS = {"image/png": "_repr_png_", "image/jpeg": "_repr_jpeg_"}
+#: Packages whose charts only a browser can draw.
+BROWSER_CHARTS = ("altair", "bokeh", "folium", "holoviews", "plotly", "pyecharts")
+#: Of a displayed value's text.
+MAX_TEXT = 100_000
+
+last_figure: Any = None
 
 
 def display(*objects: object, **_options: object) -> None:
     """Shows each object as a picture if it has one, and otherwise prints it."""
     for item in objects:
         if not show(item):
-            print(repr(item))
+            print(own("values").text(item, MAX_TEXT)[0])
 
 
 def show(item: Any) -> bool:
@@ -33,7 +38,9 @@ def show(item: Any) -> bool:
         return True
     picture = _picture_of(item)
     if picture:
-        _send(*picture)
+        send(*picture)
+    elif type(item).__module__.partition(".")[0] in BROWSER_CHARTS:
+        hint("needsBrowser")
     return picture is not None
 
 
@@ -55,7 +62,13 @@ def _picture_of(item: Any) -> tuple[str, bytes] | None:
     return None
 
 
+def is_blank(figure: Any) -> bool:
+    return bool(figure.get_children() == [figure.patch])
+
+
 def _show_figure(figure: Any) -> None:
+    global last_figure
+    last_figure = figure
     image = io.BytesIO()
     try:
         dpi = min(figure.dpi, MAX_SIDE / max(figure.get_size_inches()))
@@ -64,7 +77,7 @@ def _show_figure(figure: Any) -> None:
         # Closed, it is not shown a second time when the cell ends.
         if pyplot := sys.modules.get("matplotlib.pyplot"):
             pyplot.close(figure)
-    _send("image/png", image.getvalue())
+    send("image/png", image.getvalue())
 
 
 def show_open_figures(*, draw: bool = True) -> None:
@@ -74,13 +87,13 @@ def show_open_figures(*, draw: bool = True) -> None:
         return
     try:
         for figure in map(pyplot.figure, pyplot.get_fignums() if draw else ()):
-            if figure.get_children() != [figure.patch]:
+            if not is_blank(figure):
                 _show_figure(figure)
     finally:
         pyplot.close("all")
 
 
-def _send(mime_type: str, data: bytes) -> None:
+def send(mime_type: str, data: bytes) -> None:
     mime_type, data = _fit(mime_type, data)
     if len(data) > MAX_SENT_BYTES:
         _warn(f"A picture of {len(data)} bytes is too large to show. With Pillow installed it would be scaled down.")
@@ -122,15 +135,7 @@ def _warn(message: str) -> None:
     own("tracebacks").write_error(f"{message}\n")
 
 
-def adapt_matplotlib(matplotlib: Any) -> None:
-    # Not through MPLBACKEND: a child process would inherit a backend that it cannot import.
-    if not os.environ.get("MPLBACKEND"):
-        matplotlib.rcParams["backend"] = f"module://{__package__}.matplotlib_backend"
-
-
-def adapt_pillow(viewers: Any) -> None:
-    viewers.show = lambda image, *_title, **_options: show(image)
-
-
-def adapt_ipython(functions: Any) -> None:
-    functions.display = display
+def hint(name: str) -> None:
+    """Has the result carry a piece of advice, which the host words."""
+    if interrupts.armed:
+        channel.send(f'{{"type":"hint","hint":"{name}"}}')

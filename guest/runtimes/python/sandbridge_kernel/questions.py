@@ -12,9 +12,12 @@ from typing import Any
 
 from . import channel, interrupts
 
+#: Characters. This many are enough for the guest to refuse a request as too long, and few enough for it to read.
+MAX_SENT = (4 << 20) + 1
+
 _ids = itertools.count(1)
 _lock = threading.Lock()
-_waiting: dict[int, queue.SimpleQueue[dict[str, Any]]] = {}
+_waiting: dict[int, queue.SimpleQueue[str]] = {}
 _listener: _Listener | None = None
 
 
@@ -28,8 +31,8 @@ class _Listener(threading.Thread):
 
     def run(self) -> None:
         while channel.has_message() or self.wait_for_channel():
-            answer = channel.receive()
-            if asker := _waiting.pop(answer["id"], None):
+            _, (number,), answer = channel.receive()
+            if asker := _waiting.pop(number, None):
                 asker.put(answer)
 
     def wait_for_channel(self) -> bool:
@@ -51,15 +54,16 @@ def ask(request: dict[str, Any]) -> dict[str, Any]:
     if channel.is_forked():
         return {"error": "mcp works in the interpreter and its threads, not in a child process"}
     number = next(_ids)
-    question = json.dumps({"type": "ask", "id": number, "request": request}, ensure_ascii=False, allow_nan=False)
-    answers: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+    text = json.dumps(request, ensure_ascii=False, allow_nan=False)
+    question = f'{{"type":"ask","id":{number},"request":{channel.quote(text[:MAX_SENT])}}}'
+    answers: queue.SimpleQueue[str] = queue.SimpleQueue()
     with interrupts.Postponed(), _lock:
         if not interrupts.armed:
             return {"error": "mcp works only while a cell is running"}
         _listener = _listener or _Listener()
         _waiting[number] = answers
         channel.send(question)
-    return answers.get()
+    return dict(json.loads(answers.get()))
 
 
 def end_cell() -> None:
@@ -69,4 +73,4 @@ def end_cell() -> None:
             _listener.stop()
             _listener = None
         while _waiting:
-            _waiting.popitem()[1].put({"error": "the cell ended before the answer came; the call may have run"})
+            _waiting.popitem()[1].put('{"error": "the cell ended before the answer came; the call may have run"}')

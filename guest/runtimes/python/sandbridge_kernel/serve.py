@@ -8,19 +8,26 @@ import sys
 from . import channel, imports, interrupts
 from .cells import Notebook, loaded, own
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
 #: Libraries that need to know that they are in a notebook, and our function that tells each.
 ADAPTERS = {
+    "altair": ("libraries", "adapt_altair"),
     "asyncio": ("tasks", "adapt_asyncio"),
+    "concurrent.futures.thread": ("bystanders", "adapt_thread_pools"),
     "inspect": ("definitions", "adapt_inspect"),
-    "multiprocessing.spawn": ("definitions", "adapt_spawn"),
-    "multiprocessing.context": ("definitions", "prefer_fork"),
-    "matplotlib": ("pictures", "adapt_matplotlib"),
-    "PIL.ImageShow": ("pictures", "adapt_pillow"),
-    "IPython.core.display_functions": ("pictures", "adapt_ipython"),
+    "IPython.core.display_functions": ("libraries", "adapt_ipython"),
+    "matplotlib": ("libraries", "adapt_matplotlib"),
+    "matplotlib.figure": ("libraries", "adapt_figures"),
+    "multiprocessing": ("workers", "prefer_fork"),
+    "multiprocessing.process": ("bystanders", "adapt_processes"),
+    "multiprocessing.spawn": ("workers", "adapt_spawn"),
+    "pandas": ("libraries", "adapt_pandas"),
+    "PIL.ImageShow": ("libraries", "adapt_pillow"),
+    "plotly.io._renderers": ("libraries", "adapt_plotly"),
+    "polars": ("libraries", "adapt_polars"),
+    "signal": ("handlers", "adapt_signal"),
+    "subprocess": ("bystanders", "adapt_subprocess"),
+    "threading": ("bystanders", "adapt_threading"),
+    "webbrowser": ("libraries", "adapt_webbrowser"),
 }
 STREAMS = (("stdin", "r"), ("stdout", "w"), ("stderr", "w"))
 
@@ -34,22 +41,18 @@ def main() -> None:
     notebook = Notebook(workspace)
     for library, (module, function) in ADAPTERS.items():
         imports.after_import(library, lambda it, m=module, f=function: getattr(own(m), f)(it))  # type: ignore[misc]
-    imports.after_import("threading", adapt_threading)
 
     while True:
         if tasks := loaded("tasks"):
             tasks.run_until_message()
-        message = channel.receive()
-        if message["type"] == "cell":  # anything else answers a question of an earlier cell
-            serve_cell(notebook, message)
+        kind, numbers, body = channel.receive()
+        if kind == "cell":  # anything else answers a question of an earlier cell
+            reset, value_limit, _ = numbers
+            serve_cell(notebook, body, bool(reset), value_limit)
 
 
-def adapt_threading(threading: Any) -> None:
-    threading.excepthook = lambda failure: own("tracebacks").report_from_thread(failure)
-
-
-def serve_cell(notebook: Notebook, cell: dict[str, Any]) -> None:
-    value = None
+def serve_cell(notebook: Notebook, code: str, reset: bool, value_limit: int) -> None:
+    value = ""
     exit_code = 0
     try:
         try:
@@ -57,9 +60,9 @@ def serve_cell(notebook: Notebook, cell: dict[str, Any]) -> None:
             interrupts.install()
             interrupts.armed = True
             channel.send('{"type":"started"}')
-            if cell["reset"]:
+            if reset:
                 notebook.reset()
-            value = evaluate(notebook, cell["code"])
+            value = evaluate(notebook, code, value_limit)
         finally:
             interrupts.armed = False
     except SystemExit as request:
@@ -67,6 +70,7 @@ def serve_cell(notebook: Notebook, cell: dict[str, Any]) -> None:
     except BaseException as error:
         exit_code = 1
         flush_streams()
+        own("tracebacks").remember(error)
         own("tracebacks").report(error)
 
     flush_streams()
@@ -75,19 +79,19 @@ def serve_cell(notebook: Notebook, cell: dict[str, Any]) -> None:
     interrupts.install()
     if questions := loaded("questions"):
         questions.end_cell()
-    channel.send(f'{{"type":"done","exitCode":{exit_code}{value_fields(value, cell["valueLimit"])}}}')
+    channel.send(f'{{"type":"done","exitCode":{exit_code}{value}}}')
 
 
-def evaluate(notebook: Notebook, code: str) -> str | None:
-    """Runs a cell, sends its pictures and returns its value as text."""
+def evaluate(notebook: Notebook, code: str, value_limit: int) -> str:
+    """Runs a cell, sends its pictures, and returns its value as fields of the `done` message."""
     interrupted = False
     try:
         value = notebook.run(code)
         if value is None:
-            return None
+            return ""
         if type(value).__module__ != "builtins":
             own("pictures").show(value)
-        return repr(value)
+        return value_fields(value, value_limit)
     except KeyboardInterrupt:
         interrupted = True
         raise
@@ -105,17 +109,11 @@ def exit_status(code: object) -> int:
     return 1
 
 
-def value_fields(value: str | None, limit: int) -> str:
-    if value is None:
-        return ""
-    data = value.encode(errors="backslashreplace")
-    if len(data) <= limit:
-        return f',"value":{channel.quote(data.decode())}'
-    marker = "\n[... {} bytes omitted ...]\n"
-    half = max(limit - len(marker.format(len(data))), 0) // 2
-    start, end = (part.decode(errors="ignore") for part in (data[:half], data[len(data) - half :]))
-    omitted = len(data) - len((start + end).encode())
-    return f',"value":{channel.quote((start + marker.format(omitted) + end)[:limit])},"valueOmitted":{omitted}'
+def value_fields(value: object, limit: int) -> str:
+    if type(value) not in (bool, int, float) or len(text := repr(value)) > limit:
+        text, omitted = own("values").text(value, limit)
+        return f',"value":{channel.quote(text)},"valueOmitted":{omitted}'
+    return f',"value":"{text}"'
 
 
 def repair_streams() -> None:

@@ -5,17 +5,24 @@ A cell that does not await runs outside it, so that it can start a loop of its o
 
 from __future__ import annotations
 
+import _thread
 import asyncio
 import contextlib
 import contextvars
 import functools
+import signal
 import threading
+import time
+import traceback
 from collections.abc import Coroutine, Iterator
 from types import CodeType
 from typing import Any
 
-from . import channel
+from . import bystanders, cells, channel, interrupts
 from .cells import CO_COROUTINE
+
+#: How long an earlier cell's task has to yield, before it takes the interrupt that was meant for the running cell.
+PATIENCE = 0.5
 
 _loop: asyncio.AbstractEventLoop | None = None
 
@@ -26,6 +33,12 @@ def _kernel_loop() -> asyncio.AbstractEventLoop:
         _loop = asyncio.new_event_loop()
         asyncio.set_event_loop(_loop)
     return _loop
+
+
+def _running_loop() -> asyncio.AbstractEventLoop | None:
+    with contextlib.suppress(RuntimeError):
+        return asyncio.get_running_loop()
+    return None
 
 
 def _is_kernel_thread() -> bool:
@@ -43,7 +56,7 @@ def adapt_asyncio(module: Any) -> None:
 
     @functools.wraps(real_create_task)
     def create_task(coro: Any, **options: Any) -> Any:
-        if asyncio._get_running_loop() is None and _is_kernel_thread():
+        if _running_loop() is None and _is_kernel_thread():
             return _kernel_loop().create_task(coro, **options)
         return real_create_task(coro, **options)
 
@@ -55,9 +68,9 @@ def adapt_asyncio(module: Any) -> None:
 @contextlib.contextmanager
 def _kernel_loop_set_aside() -> Iterator[None]:
     loop = _kernel_loop()
-    task = asyncio.current_task() if asyncio._get_running_loop() is loop else None
+    task = asyncio.current_task() if _running_loop() is loop else None
     if task:
-        asyncio.tasks._leave_task(loop, task)
+        asyncio._leave_task(loop, task)
         asyncio._set_running_loop(None)
     try:
         yield
@@ -65,7 +78,7 @@ def _kernel_loop_set_aside() -> Iterator[None]:
         asyncio.set_event_loop(loop)
         if task:
             asyncio._set_running_loop(loop)
-            asyncio.tasks._enter_task(loop, task)
+            asyncio._enter_task(loop, task)
 
 
 class _Cell:
@@ -86,19 +99,65 @@ class _Cell:
         self.context = contextvars.copy_context()
 
 
+class _Diversion:
+    """Keeps an interrupt from ending an earlier cell's task that happens to be running."""
+
+    def __init__(self, task: asyncio.Task[None]) -> None:
+        self.task = task
+        self.is_used = False
+
+    def __call__(self) -> bool:
+        if self.is_used or not bystanders.is_bystander():
+            return False
+        self.is_used = True
+        self.task.get_loop().call_soon_threadsafe(self.interrupt)
+        _thread.start_new_thread(self.insist, ())
+        return True
+
+    def interrupt(self) -> None:
+        if not self.task.done():
+            raise KeyboardInterrupt
+
+    def insist(self) -> None:
+        time.sleep(PATIENCE)
+        if not self.task.done():
+            signal.pthread_kill(interrupts.MAIN_THREAD, signal.SIGINT)
+
+
+def _cell_behind(error: BaseException) -> int:
+    """The cell that began the task or callback in which `error` was raised."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        handle: Any = frame.f_locals.get("self")
+        if isinstance(handle, asyncio.Handle):
+            # The method is new in Python 3.12.
+            context = handle.get_context() if hasattr(handle, "get_context") else handle._context  # type: ignore[attr-defined]
+            return int(context.get(cells.origin, cells.count))
+    return cells.count
+
+
+def _report_exit(request: SystemExit) -> None:
+    note = f"A task of <cell {_cell_behind(request)}> called sys.exit({request.code!r}), which ended only that task\n"
+    cells.own("tracebacks").write_error(note)
+
+
 def run_cell(parts: list[CodeType], names: dict[str, Any]) -> object:
     loop = _kernel_loop()
     cell = _Cell()
     task = loop.create_task(cell.run(parts, names))
     task.add_done_callback(lambda _: loop.stop())
     stopped_by: BaseException | None = None
+    interrupts.divert = _Diversion(task)
     while not task.done():
         try:
             loop.run_forever()
         except (KeyboardInterrupt, SystemExit) as error:
+            if isinstance(error, SystemExit) and _cell_behind(error) != cells.count:
+                _report_exit(error)
+                continue
             # Raised in the loop or in another task. The cell still gets to run its `finally` blocks.
             stopped_by = stopped_by or error
             task.cancel()
+    interrupts.divert = None
     for variable, value in cell.context.items():
         variable.set(value)
     if stopped_by:
@@ -120,9 +179,12 @@ def run_until_message() -> None:
 
     loop.add_reader(channel.DESCRIPTOR, stop)
     while not arrived:
-        # A task's `sys.exit()` ends that task alone.
-        with contextlib.suppress(KeyboardInterrupt, SystemExit):
+        try:
             loop.run_forever()
+        except KeyboardInterrupt:
+            pass
+        except SystemExit as request:
+            _report_exit(request)
     loop.remove_reader(channel.DESCRIPTOR)
 
 

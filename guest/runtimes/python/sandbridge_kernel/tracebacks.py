@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import linecache
 import os
+import sys
 import traceback
 from typing import Any
 
@@ -17,6 +18,20 @@ def write_error(text: str) -> None:
     """Writes to descriptor 2, whatever a cell has done to `sys.stderr`."""
     with contextlib.suppress(OSError), open(2, "wb", closefd=False) as stream:
         stream.write(text.encode(errors="backslashreplace"))
+
+
+def remember(error: BaseException | None) -> None:
+    """Leaves a cell's exception where `pdb.pm()` looks for it, starting at the cell's own frame."""
+    trace = error.__traceback__ if error else None
+    while trace and trace.tb_frame.f_code.co_filename.startswith(OURS):
+        trace = trace.tb_next
+    last = {"last_type": type(error), "last_value": error, "last_exc": error, "last_traceback": trace}
+    if error:
+        error.__traceback__ = trace
+        vars(sys).update(last)
+    else:
+        for name in last:
+            vars(sys).pop(name, None)
 
 
 def report_from_thread(failure: Any) -> None:

@@ -1,53 +1,38 @@
-//! Live interpreters. Each is a process that takes cells as lines of JSON on its descriptor 3.
+//! Live interpreters: one process for each language, which takes cells in turn.
 
-use std::cell::RefCell;
+mod channel;
+
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::future::pending;
 use std::os::unix::process::ExitStatusExt;
+use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
-use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use sandbridge_protocol::guest::{Ask, Exit, Expected, GuestEvent, Observation, Task};
+use futures::{FutureExt, StreamExt};
+use sandbridge_protocol::guest::{
+    Ask, Exit, Expected, GuestEvent, Hint, Observation, RunRequest, Task, Versions,
+};
 use sandbridge_protocol::{Failure, Image, Language, Mode};
-use serde::Deserialize;
-use serde_json::{Value, json};
-use tokio::io::AsyncWriteExt;
-use tokio::net::unix::OwnedReadHalf;
+use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_local;
 use tokio::time::{sleep, timeout};
-use tokio_util::codec::{FramedRead, LinesCodec};
 
 use crate::layout::Scratch;
 use crate::output::Output;
-use crate::process::{Census, Child, Tree};
+use crate::process::{Bystanders, Child, Tree};
 use crate::run::{Answer, Run};
 use crate::sandbox::Sandbox;
 use crate::{api, environment, script};
+use channel::{Channel, Message};
 
 /// How long an interrupted cell has to end before its interpreter is killed.
 const GRACE: Duration = Duration::from_secs(2);
-const MAX_MESSAGE: usize = 16 << 20;
-
-#[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
-enum Message {
-    /// An interrupt would now reach the cell.
-    Started,
-    Image(Image),
-    Ask {
-        id: u64,
-        request: Value,
-    },
-    Done {
-        exit_code: i32,
-        value: Option<String>,
-        #[serde(default)]
-        value_omitted: u64,
-    },
-}
+/// How long an interpreter's last message and its exit may trail each other.
+const LAST_MOMENT: Duration = Duration::from_millis(200);
 
 type Job = (Rc<Run>, oneshot::Sender<Result<Exit, Failure>>);
 
@@ -119,39 +104,48 @@ async fn run_cell(
     let Task::Code { mode: Mode::Cell { reset }, code } = &request.task else {
         return Err(Failure::invalid("not a cell"));
     };
-    if slot.take_if(|kernel| !kernel.tree.is_running()).is_some() && !reset {
+    let dead = slot.take_if(|kernel| !kernel.tree.is_running());
+    if dead.is_some() && !reset {
         run.observe(Observation::InterpreterReplaced);
     }
     let mut kernel = if let Some(kernel) = slot.take() {
         kernel
     } else {
         let start = || Loaded::start(sandbox, request.language, request.packages);
-        Kernel::new(loaded.map_or_else(start, Ok)?, request.output_limit)?
+        Kernel::new(loaded.map_or_else(start, Ok)?, request)?
     };
-    run.tree.replace(Some(Rc::clone(&kernel.tree)));
-    let before = Census::take();
-    let _ = kernel.outbox.send(
-        json!({"type": "cell", "code": code, "reset": reset, "valueLimit": request.value_limit}),
-    );
-    let done = kernel.attend(sandbox, run, &before).await;
-    if let Some(mut exit) = done {
-        if run.is_stopped() {
-            kernel.tree.kill_newer_than(&before).await;
-            exit.code = None;
-        }
-        kernel.output.finish(run);
-        sandbox.tmp.keep_for(&kernel.tree);
-        *slot = Some(kernel);
-        return Ok(exit);
+    if let Some(dead) = dead {
+        kernel.output.begin_with(dead.output);
     }
-    // Its descriptor closes a moment before its status is known.
-    let status = timeout(Duration::from_millis(200), kernel.tree.exited()).await.ok();
-    kernel.tree.kill().await;
-    kernel.output.finish(run);
-    run.observe(Observation::InterpreterDied);
-    let status = status.filter(|_| !run.is_stopped());
-    let (code, signal) = status.map_or((None, None), |status| (status.code(), status.signal()));
-    Ok(Exit { code, signal, ..Exit::default() })
+    run.tree.replace(Some(Rc::clone(&kernel.tree)));
+    kernel.bystanders.begin_cell();
+    kernel.channel.send_cell(code, *reset, request.value_limit, kernel.interrupts.get());
+    match kernel.attend(sandbox, run).await {
+        Ok(Some(mut exit)) => {
+            if run.is_stopped() {
+                kernel.tree.kill_all_but(&kernel.bystanders).await;
+                exit.code = None;
+            }
+            kernel.output.finish(run);
+            sandbox.tmp.keep_for(&kernel.tree);
+            *slot = Some(kernel);
+            Ok(exit)
+        }
+        Ok(None) => {
+            let status = timeout(LAST_MOMENT, kernel.tree.exited()).await.ok();
+            kernel.tree.kill().await;
+            kernel.output.finish(run);
+            run.observe(Observation::InterpreterDied);
+            let status = status.filter(|_| !run.is_stopped());
+            let (code, signal) =
+                status.map_or((None, None), |status| (status.code(), status.signal()));
+            Ok(Exit { code, signal, ..Exit::default() })
+        }
+        Err(refusal) => {
+            kernel.tree.kill().await;
+            Err(refusal)
+        }
+    }
 }
 
 /// An interpreter that has been started but given no cell.
@@ -176,58 +170,57 @@ impl Loaded {
 struct Kernel {
     tree: Rc<Tree>,
     output: Output,
-    inbox: FramedRead<OwnedReadHalf, LinesCodec>,
-    /// Written by a task of its own, so that a stuck interpreter cannot hold up its deadline.
-    outbox: mpsc::UnboundedSender<Value>,
+    channel: Channel,
+    bystanders: Rc<Bystanders>,
+    /// How many it has been sent.
+    interrupts: Rc<Cell<u64>>,
     _scratch: Scratch,
 }
 
 impl Kernel {
-    fn new(Loaded(child, scratch): Loaded, output_limit: usize) -> Result<Self, Failure> {
+    fn new(Loaded(child, scratch): Loaded, request: &RunRequest) -> Result<Self, Failure> {
         let control = child.control.ok_or_else(|| Failure::unknown("no control socket"))?;
-        let (reader, mut writer) = control.into_split();
-        let (outbox, mut messages) = mpsc::unbounded_channel::<Value>();
-        spawn_local(async move {
-            while let Some(message) = messages.recv().await {
-                let _ = writer.write_all(format!("{message}\n").as_bytes()).await;
-            }
-        });
+        let bystanders = Rc::default();
         Ok(Self {
             tree: child.tree,
-            output: Output::new(child.pipes, output_limit),
-            inbox: FramedRead::new(reader, LinesCodec::new_with_max_length(MAX_MESSAGE)),
-            outbox,
+            output: Output::new(child.pipes, request),
+            channel: Channel::new(control, Rc::clone(&bystanders)),
+            bystanders,
+            interrupts: Rc::default(),
             _scratch: scratch,
         })
     }
 
     /// Serves one cell. `None` means that the interpreter is dead or must be killed.
-    async fn attend(&mut self, sandbox: &Sandbox, run: &Run, before: &Census) -> Option<Exit> {
+    async fn attend(&mut self, sandbox: &Sandbox, run: &Run) -> Result<Option<Exit>, Failure> {
         let (started, interruptible) = oneshot::channel();
         let mut started = Some(started);
-        let tree = Rc::clone(&self.tree);
-        let mut out_of_grace = std::pin::pin!(async {
-            run.stopped().await;
-            let _ = timeout(GRACE, async {
-                let _ = interruptible.await;
-                interrupt(&tree, before).await;
-            })
-            .await;
+        let (tree, interrupting) = (Rc::clone(&self.tree), self.interrupt());
+        let mut lost = pin!(async {
+            let out_of_grace = async {
+                run.stopped().await;
+                let _ = timeout(GRACE, interruptible.then(|_| interrupting)).await;
+            };
+            tokio::select! {
+                () = out_of_grace => {}
+                () = tree.exited().then(|_| sleep(LAST_MOMENT)) => {}
+            }
         });
         let mut answers = FuturesUnordered::new();
         let mut images = 0;
         loop {
-            let line = tokio::select! {
-                line = self.inbox.next() => line?.ok()?,
+            let message = tokio::select! {
+                message = self.channel.receive() => message,
                 () = self.output.forward(run) => continue,
-                Some(answer) = answers.next() => {
-                    let _ = self.outbox.send(answer);
+                Some((id, answer)) = answers.next() => {
+                    self.channel.send_answer(id, answer);
                     continue;
                 }
-                _ = tree.exited() => return None,
-                () = &mut out_of_grace => return None,
+                () = &mut lost => None,
             };
-            match serde_json::from_str(&line).ok()? {
+            let Some(message) = message else { return Ok(None) };
+            match message {
+                Message::Hello { version } => check_version(run, version)?,
                 Message::Started => drop(started.take().map(|started| started.send(()))),
                 Message::Image(image) => {
                     if images < Image::MAX_PER_CALL && image.data.len() <= Image::MAX_DATA {
@@ -237,47 +230,63 @@ impl Kernel {
                         run.observe(Observation::ImagesDropped);
                     }
                 }
-                Message::Ask { id, .. } if line.len() > Ask::MAX_BYTES => {
-                    let error = format!("a request may be at most {} bytes", Ask::MAX_BYTES);
-                    let _ = self.outbox.send(json!({"type": "answer", "id": id, "error": error}));
-                }
+                Message::Hint { hint } => run.hint(hint),
                 Message::Ask { id, request } => {
-                    answers.push(relay_answer(
-                        id,
-                        sandbox.runs.ask(run, Ask::Mcp(request.to_string())),
-                    ));
+                    answers.push(ask(sandbox, run, request).map(move |answer| (id, answer)));
                 }
+                Message::BystanderStarting | Message::BystanderStarted { .. } => {}
                 Message::Done { exit_code, value, value_omitted } => {
                     if value_omitted > 0 {
                         run.observe(Observation::ValueCut { bytes: value_omitted });
                     }
-                    return Some(Exit { code: Some(exit_code), value, ..Exit::default() });
+                    return Ok(Some(Exit { code: Some(exit_code), value, ..Exit::default() }));
                 }
+            }
+        }
+    }
+
+    /// Never ends: the cell does, or its grace.
+    fn interrupt(&self) -> impl Future<Output = ()> + use<> {
+        let (tree, bystanders) = (Rc::clone(&self.tree), Rc::clone(&self.bystanders));
+        let sent = Rc::clone(&self.interrupts);
+        async move {
+            let mut is_due = true;
+            loop {
+                if is_due {
+                    tree.interrupt();
+                    sent.update(|count| count + 1);
+                }
+                // C's `system` ignores interrupts for as long as its child lives.
+                is_due = tree.kill_all_but(&bystanders).await;
+                sleep(Duration::from_millis(200)).await;
             }
         }
     }
 }
 
-/// Never returns: the cell ends, or its grace does.
-async fn interrupt(tree: &Tree, before: &Census) {
-    tree.interrupt();
-    loop {
-        let killed = tree.kill_newer_than(before).await;
-        sleep(Duration::from_millis(200)).await;
-        // C's `system` ignores interrupts for as long as its child lives.
-        if killed {
-            tree.interrupt();
-        }
+fn check_version(run: &Run, version: [u32; 2]) -> Result<(), Failure> {
+    let supported = Versions::of(run.request.language);
+    if version < supported.oldest {
+        let [major, minor] = version;
+        return Err(Failure::refused(format!(
+            "cells need {supported}, and this sandbox has {major}.{minor}. Use execute_code, or \
+             put a newer one first on the PATH that Sandbridge starts with"
+        )));
     }
+    if version[..supported.newest.len()] > *supported.newest {
+        run.hint(Hint::NewerInterpreter);
+    }
+    Ok(())
 }
 
-async fn relay_answer(id: u64, answer: oneshot::Receiver<Answer>) -> Value {
-    let read = async {
-        let Answer { request, unfinished: _until_read } = answer.await.ok()?;
-        api::read_json::<Result<Value, String>>(request.into_body()).await.ok()
-    };
-    match read.await.unwrap_or_else(|| Err("the host's answer was lost".to_owned())) {
-        Ok(value) => json!({"type": "answer", "id": id, "value": value}),
-        Err(error) => json!({"type": "answer", "id": id, "error": error}),
+async fn ask(sandbox: &Sandbox, run: &Run, request: String) -> Result<Value, String> {
+    let ask = Ask::Mcp(request);
+    if serde_json::to_vec(&ask).is_ok_and(|sent| sent.len() > Ask::MAX_BYTES) {
+        return Err(format!("a request may be at most {} bytes", Ask::MAX_BYTES));
     }
+    let answer = sandbox.runs.ask(run, ask).await;
+    let Answer { request, unfinished: _until_read } =
+        answer.map_err(|_| "the host's answer was lost")?;
+    let answer = api::read_json(request.into_body()).await;
+    answer.map_err(|failure| format!("the host's answer could not be read: {failure}"))?
 }

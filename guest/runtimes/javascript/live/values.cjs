@@ -1,0 +1,54 @@
+// A value as text of bounded size. Of a large one, only the start and the end are ever made.
+"use strict";
+
+const { inspect } = require("node:util");
+
+/** Up to this many times the limit, the whole text is made, and what is left out is counted exactly. */
+const WHOLE = 20;
+
+/** @param {number | string} count */
+const marker = (count) => `\n[... ${count} bytes omitted ...]\n`;
+
+/**
+ * `inspect` shortens arrays, maps and buffers by itself, but not a string or an object's keys.
+ * @param {any} value
+ * @param {number} limit
+ * @returns {[ends: unknown, leastSize?: number]}
+ */
+function withoutMiddle(value, limit) {
+  if (typeof value === "string" && value.length > WHOLE * limit) {
+    return [value.slice(0, limit) + value.slice(-limit), value.length];
+  }
+  const isRecord = typeof value === "object" && value && [Object.prototype, null].includes(Object.getPrototypeOf(value));
+  const keys = isRecord ? Object.keys(value) : [];
+  if (keys.length <= 2 * limit) return [value];
+  const ends = [...keys.slice(0, limit), ...keys.slice(-limit)];
+  const properties = ends.map((key) => [key, Object.getOwnPropertyDescriptor(value, key)]);
+  return [Object.create(Object.getPrototypeOf(value), Object.fromEntries(properties)), 5 * keys.length];
+}
+
+/**
+ * A value as the fields of a `done` message.
+ * @param {unknown} value
+ * @param {number} limit In bytes.
+ */
+function fields(value, limit) {
+  if (value === undefined) return {};
+  const [ends, leastSize] = withoutMiddle(value, limit);
+  const maxStringLength = typeof ends === "string" ? null : limit;
+  const bytes = Buffer.from(inspect(ends, { depth: 4, maxStringLength }));
+  if (bytes.length <= limit) return { value: bytes.toString() };
+
+  const size = leastSize ?? bytes.length;
+  const gap = (/** @type {number} */ count) => marker(leastSize ? `at least ${count}` : count);
+  const isInsideCharacter = (/** @type {number} */ at) => (bytes[at] & 0xc0) === 0x80;
+  let head = Math.floor(Math.max(limit - gap(size).length, 0) / 2);
+  let tail = bytes.length - head;
+  while (isInsideCharacter(head)) head--;
+  while (isInsideCharacter(tail)) tail++;
+  const valueOmitted = size - head - (bytes.length - tail);
+  const text = bytes.toString("utf8", 0, head) + gap(valueOmitted) + bytes.toString("utf8", tail);
+  return { value: text.slice(0, limit), valueOmitted };
+}
+
+module.exports = { fields };

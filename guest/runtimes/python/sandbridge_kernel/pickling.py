@@ -1,0 +1,207 @@
+"""Pickles what cells define by value, since no other process can import it by name."""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import functools
+import importlib
+import marshal
+import pickle
+import sys
+import threading
+import types
+import typing
+import weakref
+from collections.abc import Iterator
+from typing import IO, Any
+
+#: What a new class makes for itself.
+NOT_COPIED = {"__dict__", "__weakref__", "_abc_impl", "__annotate__", "__annotate_func__", "__annotations_cache__"}
+#: What a class must have from its first moment.
+FOUNDING = ("__module__", "__qualname__", "__doc__", "__slots__", "__orig_bases__")
+FUNCTION_FIELDS = ("__name__", "__qualname__", "__module__", "__doc__", "__defaults__", "__kwdefaults__")
+CACHED_FUNCTION = type(functools.cache(abs))
+LOCKS = {type(make()): make for make in (threading.Lock, threading.RLock)}
+#: Modules whose objects belong to their process, or are compared by identity. A copy would be wrong.
+SINGLETONS = ("dataclasses", "numpy.random", "os", "random")
+
+_hooks: list[tuple[type, str, object]] = []
+
+
+class Pickler(pickle.Pickler):
+    def __init__(self, file: IO[bytes]) -> None:
+        super().__init__(file, pickle.HIGHEST_PROTOCOL)
+        #: The names that the cells' functions pickled so far may look up.
+        self.mentioned: set[str] = set()
+        modules = [sys.modules[name] for name in SINGLETONS if name in sys.modules]
+        places = [(module, name) for module in modules for name in vars(module) if not name.startswith("__")]
+        places += [(sys, name) for name in ("stdin", "stdout", "stderr")]
+        self.singletons = {id(getattr(*place)): place for place in places}
+
+    def reducer_override(self, item: Any) -> Any:
+        kind = type(item)
+        if kind is types.FunctionType:
+            return NotImplemented if _is_importable(item) else self.reduce_function(item)
+        if issubclass(kind, type):
+            return NotImplemented if _is_importable(item) or "__module__" not in vars(item) else _reduce_class(item)
+        if issubclass(kind, types.ModuleType):
+            return importlib.import_module, (item.__name__,)
+        if id(item) in self.singletons:
+            return getattr, self.singletons[id(item)]
+        if kind in LOCKS:
+            return LOCKS[kind], ()
+        if kind.__module__ == "__main__" and kind.__reduce__ is BaseException.__reduce__:
+            # The usual way would call it with its message, whatever arguments it takes.
+            return _new_instance, (kind, *item.args), vars(item), None, None, _set_dict
+        if issubclass(kind, enum.Enum) and kind.__module__ == "__main__":
+            arguments = () if _builtin_base(kind) is object else (item.value,)
+            return _new_instance, (kind, *arguments), vars(item), None, None, _set_dict
+        if kind.__module__.partition(".")[0] in ("multiprocessing", "_multiprocessing"):
+            raise pickle.PicklingError(f"a {kind.__name__} must be passed to a process as an argument")
+        return _reduce_part(item)
+
+    def reduce_function(self, function: Any) -> Any:
+        names = set(_names_in(function.__code__))
+        home: Any = sys.modules.get(function.__globals__.get("__name__"))
+        copied = {}
+        if home is None or vars(home) is not function.__globals__:
+            home, copied = None, {name: value for name, value in function.__globals__.items() if name in names}
+        elif home.__name__ == "__main__":
+            self.mentioned |= names
+        fields = {name: getattr(function, name) for name in FUNCTION_FIELDS}
+        state = {**fields, **_annotations(function), **vars(function)}, copied
+        return _new_function, (function.__code__, home, function.__closure__), state, None, None, _fill_function
+
+
+def _builtin_base(cls: type) -> Any:
+    return next(base for base in cls.__mro__ if base.__module__ == "builtins")
+
+
+def _is_importable(item: Any) -> bool:
+    found = sys.modules.get(item.__module__) if item.__module__ != "__main__" else None
+    for name in item.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found is item
+
+
+def _names_in(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _names_in(constant)
+
+
+def _annotations(item: Any) -> dict[str, Any]:
+    # Since Python 3.14 they are evaluated only now, and may name what does not exist.
+    with contextlib.suppress(NameError, AttributeError):
+        return {"__annotations__": item.__annotations__}
+    return {}
+
+
+def _reduce_class(cls: Any) -> Any:
+    own = vars(cls)
+    founding = {name: own[name] for name in FOUNDING if name in own}
+    founding["__qualname__"] = cls.__qualname__
+    if issubclass(cls, dict):  # a TypedDict takes its original bases for real ones
+        founding.pop("__orig_bases__", None)
+    slots = (types.MemberDescriptorType, types.GetSetDescriptorType)
+    rest = {name: value for name, value in own.items() if name not in NOT_COPIED and not isinstance(value, slots)}
+    arguments = type(cls), cls.__name__, cls.__bases__, founding
+    return _new_class, arguments, {**_annotations(cls), **rest}, None, None, _fill_class
+
+
+def _reduce_part(item: Any) -> Any:
+    """The things that functions and classes are made of."""
+    kind: Any = type(item)
+    if kind is types.CodeType:
+        return marshal.loads, (marshal.dumps(item),)
+    if kind is types.CellType:
+        with contextlib.suppress(ValueError):  # it is empty
+            return _new_cell, (), {"cell_contents": item.cell_contents}, None, None, _set_attributes
+        return _new_cell, ()
+    if kind in (classmethod, staticmethod):
+        return kind, (item.__func__,)
+    if kind is property:
+        return kind, (item.fget, item.fset, item.fdel, item.__doc__)
+    if kind is functools.cached_property:
+        return kind, (item.func,), {"attrname": item.attrname}
+    if kind is CACHED_FUNCTION and not _is_importable(item):
+        return _new_cached_function, (item.__wrapped__, item.cache_parameters())
+    if kind is types.MappingProxyType:
+        return _new_mapping_proxy, (dict(item),)
+    if kind is weakref.WeakKeyDictionary:
+        return kind, (dict(item),)
+    if kind is typing.TypeVar:
+        options = {"bound": item.__bound__, "covariant": item.__covariant__, "contravariant": item.__contravariant__}
+        return functools.partial(type(item), **options), (item.__name__, *item.__constraints__)
+    if kind is typing.NewType:
+        return kind, (item.__name__, item.__supertype__)
+    if kind.__module__ != "__main__" and getattr(item, "__module__", None) == "__main__":
+        reduction = item.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+        if isinstance(reduction, str):
+            raise pickle.PicklingError(f"a {kind.__name__} can be pickled only by name")
+        return reduction
+    return NotImplemented
+
+
+def _new_cell() -> types.CellType:
+    return types.CellType()
+
+
+def _new_mapping_proxy(items: dict[Any, Any]) -> Any:
+    return types.MappingProxyType(items)
+
+
+def _new_cached_function(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
+def _new_instance(cls: type, *arguments: object) -> Any:
+    return _builtin_base(cls).__new__(cls, *arguments)
+
+
+def _new_function(code: types.CodeType, home: types.ModuleType | None, closure: Any) -> Any:
+    names = vars(home) if home else {"__builtins__": sys.modules["builtins"]}
+    return types.FunctionType(code, names, closure=closure)
+
+
+def _fill_function(function: Any, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
+    _set_attributes(function, state[0])
+    function.__globals__.update(state[1])
+
+
+def _new_class(metaclass: type, name: str, bases: tuple[type, ...], founding: dict[str, Any]) -> type:
+    if metaclass.__name__ == "_TypedDictMeta":
+        bases = ()
+    return types.new_class(name, bases, {"metaclass": metaclass}, lambda body: _set_items(body, founding))
+
+
+def _fill_class(cls: type, attributes: dict[str, Any]) -> None:
+    # What runs when a class is made has already had its effect, and must not see the copies made.
+    hooks = ("__init_subclass__", *(("__new__", "__init__", "__prepare__") if issubclass(cls, type) else ()))
+    for name, value in attributes.items():
+        if name in hooks:
+            _hooks.append((cls, name, value))
+        else:
+            type.__setattr__(cls, name, value)
+
+
+def finish_loading() -> None:
+    """Call this after the last load."""
+    while _hooks:
+        type.__setattr__(*_hooks.pop())
+
+
+def _set_attributes(item: object, attributes: dict[str, Any]) -> None:
+    for name, value in attributes.items():
+        setattr(item, name, value)
+
+
+def _set_items(mapping: Any, items: dict[str, Any]) -> None:
+    for name, value in items.items():
+        mapping[name] = value
+
+
+def _set_dict(item: object, attributes: dict[str, Any]) -> None:
+    vars(item).update(attributes)

@@ -1,0 +1,114 @@
+//! The socket to a live interpreter, which is its descriptor 3.
+//!
+//! We send `KIND LENGTH NUMBER...`, a line end, and a body of that length: Python can read that
+//! without importing anything. It sends one [`Message`] a line, as JSON.
+
+use std::rc::Rc;
+
+use futures::StreamExt;
+use sandbridge_protocol::Image;
+use sandbridge_protocol::guest::Hint;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::io::AsyncWriteExt;
+use tokio::net::UnixStream;
+use tokio::net::unix::OwnedReadHalf;
+use tokio::sync::mpsc;
+use tokio::task::spawn_local;
+use tokio_util::codec::{FramedRead, LinesCodec};
+
+use crate::process::Bystanders;
+
+const MAX_MESSAGE: usize = 32 << 20;
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Message {
+    /// The first, with the interpreter's major and minor version.
+    Hello {
+        version: [u32; 2],
+    },
+    /// An interrupt would now reach the cell.
+    Started,
+    Image(Image),
+    Hint {
+        hint: Hint,
+    },
+    Ask {
+        id: u64,
+        /// JSON.
+        request: String,
+    },
+    /// An earlier cell's thread, task or timer is about to start a process.
+    BystanderStarting,
+    BystanderStarted {
+        pid: Option<i32>,
+    },
+    Done {
+        exit_code: i32,
+        value: Option<String>,
+        #[serde(default)]
+        value_omitted: u64,
+    },
+}
+
+/// Each direction has a task of its own, so that a stuck interpreter cannot hold up its deadline.
+pub struct Channel {
+    inbox: mpsc::Receiver<Message>,
+    outbox: mpsc::UnboundedSender<String>,
+}
+
+impl Channel {
+    /// What the interpreter says of bystanders goes straight to `bystanders`, even between cells.
+    pub fn new(socket: UnixStream, bystanders: Rc<Bystanders>) -> Self {
+        let (reader, mut writer) = socket.into_split();
+        let (outbox, mut unsent) = mpsc::unbounded_channel::<String>();
+        spawn_local(async move {
+            while let Some(message) = unsent.recv().await {
+                let _ = writer.write_all(message.as_bytes()).await;
+            }
+        });
+        let (received, inbox) = mpsc::channel(1);
+        spawn_local(async move {
+            tokio::select! {
+                _ = read(reader, &received, &bystanders) => {}
+                () = received.closed() => {}
+            }
+        });
+        Self { inbox, outbox }
+    }
+
+    /// `None` once the interpreter has closed its end or talked nonsense. Safe to cancel.
+    pub async fn receive(&mut self) -> Option<Message> {
+        self.inbox.recv().await
+    }
+
+    /// `interrupts` is how many the interpreter has been sent, all of them for earlier cells.
+    pub fn send_cell(&self, code: &str, reset: bool, value_limit: usize, interrupts: u64) {
+        let (length, reset) = (code.len(), u8::from(reset));
+        let _ =
+            self.outbox.send(format!("cell {length} {reset} {value_limit} {interrupts}\n{code}"));
+    }
+
+    pub fn send_answer(&self, id: u64, answer: Result<Value, String>) {
+        let body =
+            answer.map_or_else(|error| json!({"error": error}), |value| json!({"value": value}));
+        let body = body.to_string();
+        let _ = self.outbox.send(format!("answer {} {id}\n{body}", body.len()));
+    }
+}
+
+async fn read(
+    socket: OwnedReadHalf,
+    received: &mpsc::Sender<Message>,
+    bystanders: &Bystanders,
+) -> Option<()> {
+    let mut lines = FramedRead::new(socket, LinesCodec::new_with_max_length(MAX_MESSAGE));
+    loop {
+        match serde_json::from_str(&lines.next().await?.ok()?).ok()? {
+            Message::BystanderStarting => bystanders.expect_one(),
+            Message::BystanderStarted { pid } => bystanders.add(pid),
+            message => received.send(message).await.ok()?,
+        }
+    }
+}
