@@ -1,7 +1,9 @@
 //! The door out of the sandbox: `mcp.call` in a Python cell reaches the user's other MCP servers.
 
+mod child;
 mod config;
 mod server;
+mod unreadable;
 
 use std::collections::BTreeMap;
 use std::fs::File;

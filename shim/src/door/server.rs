@@ -3,28 +3,32 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::process::Stdio;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rmcp::model::ProtocolVersion;
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use rmcp::{Peer, RoleClient, ServiceError};
 use sandbridge_service::settings;
 use tokio::process::Command;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
+use super::child::Child;
 use super::config::{Entry, Transport};
+use super::unreadable::CheckedHttp;
 use crate::local::Machine;
 use crate::settings::{TOKEN_VARIABLE, clawql};
 
 /// Set for every server that we start, so that a Sandbridge behind any wrapper knows to refuse.
 pub const BEHIND_DOOR: &str = "SANDBRIDGE_BEHIND_MCP_CALL";
 
-type Connection = RunningService<RoleClient, ()>;
+struct Connection {
+    service: RunningService<RoleClient, ()>,
+    child: Option<Child>,
+}
 
 pub struct Server {
     machine: Rc<Machine>,
@@ -54,7 +58,9 @@ impl Server {
             match send(self.peer(entry).await?).await {
                 Ok(value) => Ok(Ok(value)),
                 Err(ServiceError::McpError(refusal)) => Ok(Err(anyhow!("{}", refusal.message))),
-                Err(ServiceError::TransportClosed) => bail!("it ended before it answered"),
+                Err(ServiceError::TransportClosed) => {
+                    bail!("it ended, or gave no answer that can be read")
+                }
                 Err(error) => bail!(error),
             }
         };
@@ -75,17 +81,18 @@ impl Server {
 
     pub async fn close(&self) {
         if let Some(connection) = self.connection.try_lock().ok().and_then(|mut open| open.take()) {
-            let _ = connection.cancel().await;
+            let _ = connection.service.cancel().await;
+            futures::future::OptionFuture::from(connection.child.map(Child::let_leave)).await;
         }
     }
 
     async fn peer(&self, entry: &Entry) -> Result<Peer<RoleClient>> {
         let mut connection = self.connection.lock().await;
-        let open = match connection.take().filter(|open| !open.is_transport_closed()) {
+        let open = match connection.take().filter(|open| !open.service.is_transport_closed()) {
             Some(open) => open,
             None => self.connect(&entry.transport).await?,
         };
-        Ok(connection.insert(open).peer().clone())
+        Ok(connection.insert(open).service.peer().clone())
     }
 
     async fn connect(&self, transport: &Transport) -> Result<Connection> {
@@ -97,13 +104,11 @@ impl Server {
             Transport::Stdio { command, args, env } => {
                 let mut command = self.command(command, args, env)?;
                 command.args(args).envs(env).env(BEHIND_DOOR, "1");
-                let builder = TokioChildProcess::builder(command)
-                    .stderr(Stdio::inherit())
-                    .process_tree_cleanup(true);
-                let connection = ().serve_with_lifecycle(builder.spawn()?.0, lifecycle).await;
-                connection.map_err(|_| {
+                let (child, pipes) = Child::start(command)?;
+                let service = ().serve_with_lifecycle(pipes, lifecycle).await.map_err(|_| {
                     anyhow!("it ended, or does not speak MCP. What it said is in Sandbridge's log")
-                })?
+                })?;
+                Connection { service, child: Some(child) }
             }
             Transport::Http { url, headers } => {
                 let headers =
@@ -112,10 +117,13 @@ impl Server {
                 let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
                     .custom_headers(headers);
                 let transport = StreamableHttpClientTransport::with_client(
-                    sandbridge_client::http_client().build()?,
+                    CheckedHttp(sandbridge_client::http_client().build()?),
                     config,
                 );
-                ().serve_with_lifecycle(transport, lifecycle).await?
+                Connection {
+                    service: ().serve_with_lifecycle(transport, lifecycle).await?,
+                    child: None,
+                }
             }
         })
     }

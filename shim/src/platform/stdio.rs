@@ -2,7 +2,7 @@
 
 use std::io;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
 use tokio::sync::mpsc;
 
@@ -28,7 +28,12 @@ pub async fn read_line(input: &mut (impl AsyncBufRead + Unpin), limit: u64) -> i
 
 /// The id of a message that cannot be read whole, so that its sender need not wait for a timeout.
 pub fn id_in(broken: &[u8]) -> Value {
-    struct Finder<'a>(&'a mut Value);
+    outline(broken).remove("id").unwrap_or_default()
+}
+
+/// The fields of a message, as far as they can be read. Only `id` has its value.
+pub fn outline(broken: &[u8]) -> Map<String, Value> {
+    struct Finder<'a>(&'a mut Map<String, Value>);
 
     impl<'de> serde::de::Visitor<'de> for Finder<'_> {
         type Value = ();
@@ -38,19 +43,24 @@ pub fn id_in(broken: &[u8]) -> Value {
         }
 
         fn visit_map<A: serde::de::MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
-            while fields.next_key::<String>()?.is_some_and(|key| key != "id") {
-                fields.next_value::<serde::de::IgnoredAny>()?;
+            while let Some(key) = fields.next_key::<String>()? {
+                if key == "id" {
+                    self.0.insert(key, fields.next_value()?);
+                } else {
+                    self.0.insert(key, Value::Null);
+                    fields.next_value::<serde::de::IgnoredAny>()?;
+                }
             }
-            fields.next_value().map(|id| *self.0 = id)
+            Ok(())
         }
     }
 
-    let mut id = Value::Null;
+    let mut found = Map::new();
     let _ = serde::Deserializer::deserialize_map(
         &mut serde_json::Deserializer::from_slice(broken),
-        Finder(&mut id),
+        Finder(&mut found),
     );
-    id
+    found
 }
 
 pub async fn write(mut outbox: mpsc::Receiver<Value>) -> io::Result<()> {
