@@ -3,14 +3,17 @@
 
 # An image with a Rust toolchain, or one that already holds /usr/local/bin/sandbridge-guest.
 ARG GUEST_IMAGE=rust:1.95-slim-bookworm
+# Where the guest is compiled. On the builder's own processor that takes minutes, and emulated far longer.
+ARG GUEST_PLATFORM=${BUILDPLATFORM:-linux}
 ARG GO_IMAGE=golang:1.26-bookworm
 ARG NODE_IMAGE=node:24-bookworm-slim
 ARG PYTHON_IMAGE=python:3.13-slim-bookworm
 
 # First, because the classic builder runs every stage above its --target.
-FROM ${GUEST_IMAGE} AS guest
+FROM --platform=${GUEST_PLATFORM} ${GUEST_IMAGE} AS guest
+ARG TARGETARCH
 COPY . /source
-RUN test -x /usr/local/bin/sandbridge-guest || sh /source/guest/image/build-guest.sh
+RUN sh /source/guest/image/build-guest.sh
 
 FROM ${GO_IMAGE} AS go
 FROM ${NODE_IMAGE} AS node

@@ -9,8 +9,11 @@ use std::thread::JoinHandle;
 use sandbridge_guest::tree;
 use sandbridge_protocol::Token;
 
+use crate::settings::home;
+
 const PREFIX: &str = "sandbridge-";
-const RANDOM_DIGITS: usize = 12;
+/// Few, because on macOS the path of a socket beneath it must fit in 104 bytes.
+const RANDOM_DIGITS: usize = 8;
 /// Made once the lock is held. It also tells our directories from anyone else's of a like name.
 const MARKER: &str = ".sandbridge-private";
 
@@ -31,11 +34,10 @@ pub struct PrivateDir {
 
 impl PrivateDir {
     /// Also sweeps what killed shims have left, giving each one's name to `on_stale` first.
-    pub fn create(on_stale: fn(&str)) -> io::Result<Self> {
-        let parent = std::env::temp_dir().canonicalize()?;
-        // The usual one on macOS is so long that no socket's path would fit beneath it.
-        let is_too_long = parent.starts_with("/private/var/folders") && parent.ends_with("T");
-        let parent = if is_too_long { "/private/tmp".into() } else { parent };
+    pub fn create(for_containers: bool, on_stale: fn(&str)) -> io::Result<Self> {
+        let parent =
+            parent(std::env::temp_dir().canonicalize()?, home().filter(|_| for_containers));
+        fs::create_dir_all(&parent)?;
         let token = Token::random().to_string();
         let name = format!("{PREFIX}{}", &token[token.len() - RANDOM_DIGITS..]);
         let path = parent.join(&name);
@@ -71,6 +73,18 @@ impl Drop for PrivateDir {
     }
 }
 
+/// `temporary`, unless that is the usual one on macOS. No socket's path would fit beneath that, and
+/// what lies unused there or in `/tmp` for three days is deleted. Colima shares only the `home`.
+fn parent(temporary: PathBuf, home: Option<PathBuf>) -> PathBuf {
+    let is_usual_on_macos =
+        temporary.starts_with("/private/var/folders") && temporary.ends_with("T");
+    match home.filter(|home| home.join(".colima").is_dir()) {
+        _ if !is_usual_on_macos => temporary,
+        Some(home) => home.join("Library/Caches/sandbridge"),
+        None => "/private/var/tmp".into(),
+    }
+}
+
 fn sweep(parent: &Path, on_stale: fn(&str)) {
     let user = rustix::process::geteuid().as_raw();
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
@@ -94,4 +108,15 @@ fn remove(path: &Path) {
     if contents.filter(|entry| tree::remove(&entry.path()).is_err()).count() == 0 {
         let _ = tree::remove(path);
     }
+}
+
+#[test]
+fn on_macos_it_lies_where_it_lasts_and_where_colima_can_mount_it() {
+    let (usual, home) =
+        (PathBuf::from("/private/var/folders/ab/cd/T"), tempfile::tempdir().unwrap());
+    let home = home.path().to_owned();
+    assert_eq!(parent(usual.clone(), Some(home.clone())), Path::new("/private/var/tmp"));
+    fs::create_dir(home.join(".colima")).unwrap();
+    assert_eq!(parent(usual, Some(home.clone())), home.join("Library/Caches/sandbridge"));
+    assert_eq!(parent("/chosen".into(), Some(home)), Path::new("/chosen"));
 }

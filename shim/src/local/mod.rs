@@ -67,7 +67,7 @@ fn launcher(backend: Backend, machine: &Rc<Machine>) -> Result<Rc<dyn Launcher>>
     Ok(match backend {
         Backend::Host => Rc::new(host::Host(machine)),
         Backend::Docker | Backend::Podman => Rc::new(container::Containers::new(backend, machine)?),
-        Backend::Seatbelt if cfg!(target_os = "macos") => Rc::new(seatbelt::Seatbelt(machine)),
+        Backend::Seatbelt if cfg!(target_os = "macos") => Rc::new(seatbelt::Seatbelt::new(machine)),
         Backend::Seatbelt => bail!("Seatbelt requires macOS (darwin)"),
         #[cfg(target_os = "linux")]
         Backend::Bubblewrap => Rc::new(bubblewrap::Bubblewrap::new(machine)?),

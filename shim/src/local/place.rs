@@ -4,10 +4,10 @@ use std::fs::{self, DirBuilder};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, lchown, symlink};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result, bail, ensure};
 use sandbridge_guest::tree;
-use sandbridge_protocol::Token;
 use sandbridge_protocol::guest::{STATE, Setup, WORKSPACE};
 use sandbridge_service::settings::name;
 use tokio::runtime::Handle;
@@ -85,9 +85,10 @@ impl Drop for Place {
     }
 }
 
-/// Short, because sockets are made beneath it and their paths have little room.
+/// Unique in this shim. Short, because sockets are made beneath it and their paths have little room.
 pub fn short_name() -> String {
-    Token::random().to_string().split_off(26)
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    LAST.fetch_add(1, Ordering::Relaxed).to_string()
 }
 
 /// Whether a sandbox with a filesystem of its own needs `path` for itself.

@@ -46,7 +46,9 @@ impl Router {
         work: impl AsyncFnOnce(&Self) -> Result<T>,
     ) -> Result<T> {
         raise_descriptor_limit();
-        let private = PrivateDir::create(local::sweep);
+        let for_containers =
+            chain.backends.first().is_some_and(|first| first.abilities().uses_image);
+        let private = PrivateDir::create(for_containers, local::sweep);
         let private = private.with_context(|| {
             format!("no directory can be made in {}", std::env::temp_dir().display())
         })?;

@@ -46,7 +46,7 @@ declare_settings! {
         python: Option<PathBuf>, "PATH" = "";
         /// Where the persistent workspace is kept. The default is `sandbridge` in your data directory.
         data_dir: Option<PathBuf>, "DIR" = "";
-        /// Processor cores for one container. The default is 2, or 1 on a machine with one.
+        /// Processor cores for one container. The default is 2, or all that the engine has if fewer.
         max_cpus: Option<Cpus>, "CORES" = "";
         /// The image for Docker and Podman. The default is built on first use.
         image: Option<String>, "IMAGE" = "";

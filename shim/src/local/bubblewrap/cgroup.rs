@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -34,11 +35,39 @@ fn parents() -> Option<Vec<Parent>> {
     if let (Some(memory), Some(pids)) = (own("memory"), own("pids")) {
         return Some(vec![memory, pids]);
     }
-    // In version 2 a group with processes cannot limit its children, so ours go beside it.
-    let mut parent = own("")?;
-    parent.path.pop();
-    File::options().write(true).open(parent.path.join("cgroup.procs")).ok()?;
-    Some(vec![parent])
+    let own = own("")?.path;
+    Some(vec![Parent { controller: "", path: beside(&own).or_else(|| within(own))? }])
+}
+
+/// In version 2 a group with processes cannot limit its children, so ours go beside it. That must
+/// not take them out of a system service, or from under a limit that someone has put on us.
+fn beside(own: &Path) -> Option<PathBuf> {
+    let parent = own.parent()?;
+    let is_service = own.extension().is_some_and(|kind| kind == "service");
+    let is_system_service = is_service && !parent.ancestors().any(is_delegated);
+    let is_limited = ["memory.max", "cpu.max"].iter().any(|file| {
+        fs::read_to_string(own.join(file)).is_ok_and(|limit| !limit.starts_with("max"))
+    });
+    File::options().write(true).open(parent.join("cgroup.procs")).ok()?;
+    (!is_system_service && !is_limited).then(|| parent.to_owned())
+}
+
+/// A service with `Delegate=yes` may divide its own group, once it has moved into a part of it.
+fn within(own: PathBuf) -> Option<PathBuf> {
+    let members = fs::read_to_string(own.join("cgroup.procs")).ok()?;
+    if !is_delegated(&own) || members.trim() != std::process::id().to_string() {
+        return None;
+    }
+    let ours = own.join("shim");
+    fs::create_dir_all(&ours).and_then(|()| fs::write(ours.join("cgroup.procs"), "0")).ok()?;
+    fs::write(own.join("cgroup.subtree_control"), "+memory +pids").ok().map(|()| own)
+}
+
+/// systemd marks such a group, and gives it to the unit's user.
+fn is_delegated(group: &Path) -> bool {
+    let is_marked = |mark| rustix::fs::getxattr(group, mark, &mut [0; 1]).is_ok();
+    group.metadata().is_ok_and(|group| group.uid() != 0)
+        || ["trusted.delegate", "user.delegate"].into_iter().any(is_marked)
 }
 
 #[derive(Default)]

@@ -16,8 +16,8 @@ use tokio::net::unix::pipe;
 use tokio::process::Command;
 use tokio::sync::{Mutex, OnceCell};
 
+use super::dialect::Dialect;
 use crate::local::Machine;
-use crate::local::machine::User;
 use crate::settings::Clawql;
 
 pub const IMAGE_GUEST: &str = "/usr/local/bin/sandbridge-guest";
@@ -29,15 +29,9 @@ pub struct Engine {
     machine: Rc<Machine>,
     program: PathBuf,
     is_podman: bool,
-    is_rootless: OnceCell<bool>,
+    dialect: OnceCell<Dialect>,
     /// The images known to be here. Locked while one is fetched, so that it is fetched once.
     present: Mutex<HashSet<String>>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Dialect {
-    pub is_podman: bool,
-    pub is_rootless: bool,
 }
 
 /// How much of our Dockerfile to build.
@@ -69,7 +63,7 @@ impl Engine {
             machine,
             program,
             is_podman,
-            is_rootless: OnceCell::new(),
+            dialect: OnceCell::new(),
             present: Mutex::default(),
         })
     }
@@ -79,16 +73,14 @@ impl Engine {
     }
 
     pub async fn dialect(&self) -> Result<Dialect> {
-        let is_rootless = self.is_rootless.get_or_try_init(|| async {
-            if User::current().is_root() {
-                return anyhow::Ok(false);
-            }
-            let field =
-                if self.is_podman { "{{.Host.Security.Rootless}}" } else { "{{.SecurityOptions}}" };
-            let answer = self.ask(&["info", "--format", field]).await?;
-            Ok(answer == "true" || answer.contains("rootless"))
+        let dialect = self.dialect.get_or_try_init(|| async {
+            let answer = self.ask(&["info", "--format", Dialect::question(self.is_podman)]).await?;
+            // Podman lists the controllers that are in use, but systemd may have delegated more.
+            let delegated =
+                self.is_podman.then(delegated_controllers).flatten().unwrap_or_default();
+            anyhow::Ok(Dialect::parse(self.is_podman, &format!("{answer} {delegated}")))
         });
-        Ok(Dialect { is_podman: self.is_podman, is_rootless: *is_rootless.await? })
+        dialect.await.copied()
     }
 
     pub async fn pull(&self, image: &str, progress: &Emitter) -> Result<String> {
@@ -124,7 +116,10 @@ impl Engine {
                 "--file",
                 "guest/Dockerfile",
             ]);
-            command.args(variables.iter().map(|variable| format!("--build-arg={variable}")));
+            let bases = self.is_podman.then(bases_by_transport).unwrap_or_default();
+            command.args(
+                bases.iter().chain(variables).map(|variable| format!("--build-arg={variable}")),
+            );
             command.args((stage == Stage::Guest).then_some("--target=guest")).arg(".");
             follow(command, progress).await.context("the sandbox's image could not be built")
         };
@@ -176,6 +171,21 @@ impl Engine {
     async fn ask(&self, arguments: &[&str]) -> Result<String> {
         self.machine.ask(&self.program, arguments).await
     }
+}
+
+fn delegated_controllers() -> Option<String> {
+    let user = rustix::process::geteuid().as_raw();
+    let manager = format!("/sys/fs/cgroup/user.slice/user-{user}.slice/user@{user}.service");
+    std::fs::read_to_string(format!("{manager}/cgroup.controllers")).ok()
+}
+
+/// The Dockerfile names its bases by short name. Podman resolves only those that its release has
+/// heard of, unless they are written this way.
+fn bases_by_transport() -> Vec<String> {
+    let dockerfile = include_str!("../../../../guest/Dockerfile");
+    let defaults =
+        dockerfile.lines().filter_map(|line| line.strip_prefix("ARG ")?.split_once("_IMAGE="));
+    defaults.map(|(name, image)| format!("{name}_IMAGE=docker://{image}")).collect()
 }
 
 /// Runs a slow command, and passes on each line of its output as progress.

@@ -1,5 +1,6 @@
 //! Docker and Podman: a locked-down container whose entry point is the guest.
 
+mod dialect;
 mod engine;
 mod lent_guest;
 mod policy;
@@ -7,7 +8,7 @@ mod policy;
 use std::fs;
 use std::rc::Rc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 use sandbridge_protocol::guest::Setup;
 use sandbridge_protocol::{Backend, Language, Run};
@@ -17,6 +18,8 @@ use tokio::sync::OnceCell;
 
 use super::place::{check_mount_points, short_name};
 use super::{Launch, Launcher, Machine, Place};
+use crate::settings::Cpus;
+use dialect::Dialect;
 use engine::{Engine, Stage};
 use lent_guest::LentGuest;
 use policy::Policy;
@@ -56,10 +59,14 @@ impl Launcher for Containers {
         let (machine, config, user) = (&self.machine, &self.machine.config, self.machine.user);
         let clawqls =
             config.clawql.as_ref().zip(language).map(|(clawql, language)| clawql.image(language));
-        let image = match clawqls.or(config.shim.image.as_deref()) {
-            Some(image) => self.engine.pull(image, progress).await?,
-            None => self.engine.build(Stage::Whole, progress).await?,
+        let image = async {
+            match clawqls.or(config.shim.image.as_deref()) {
+                Some(image) => self.engine.pull(image, progress).await,
+                None => self.engine.build(Stage::Whole, progress).await,
+            }
         };
+        let (image, dialect) = tokio::join!(image, self.engine.dialect());
+        let (image, dialect) = (image?, dialect?);
         let guest = if language.is_some() || config.shim.guest_binary.is_some() {
             let prepare = || LentGuest::prepare(machine, &self.engine, progress);
             Some(self.lent_guest.get_or_try_init(prepare).await?)
@@ -75,18 +82,17 @@ impl Launcher for Containers {
             fs::create_dir_all(tmp.join(within))?;
         }
         let name = format!("{}-{}", machine.owner, short_name());
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let policy = Policy {
             name: &name,
             owner: &machine.owner,
             image: &image,
             guest,
-            dialect: self.engine.dialect().await?,
+            dialect,
             user,
             grants: &machine.grants,
             clawql: config.clawql.as_ref(),
             limits: setup.limits,
-            cpus: config.shim.max_cpus.map_or(if cores > 1 { 2.0 } else { 1.0 }, |cpus| cpus.0),
+            cpus: cpus(dialect, config.shim.max_cpus)?,
             workspace: place.workspace_for(user)?,
             state: &place.directory(&format!("state-{variant}"), user)?,
             tmp: &tmp,
@@ -95,6 +101,27 @@ impl Launcher for Containers {
         let (mut command, mut force) = (self.engine.command(), self.engine.command());
         command.args(policy.arguments().0);
         force.args(["rm", "--force", &name]);
-        Ok(Launch { force: Some(force), ..command.into() })
+        Ok(Launch { force: Some(force), advice, ..command.into() })
+    }
+}
+
+fn cpus(dialect: Dialect, wanted: Option<Cpus>) -> Result<Option<f64>> {
+    match (dialect.cores, wanted) {
+        (Some(cores), _) => Ok(Some(wanted.map_or(2.0, |cpus| cpus.0).min(cores.into()))),
+        // Docker would ignore it. Podman refuses by itself, and may have a controller that it does not list.
+        (None, Some(_)) if !dialect.is_podman => {
+            bail!("this engine has no cpu controller, so it cannot honour {}", name("max_cpus"))
+        }
+        (None, _) => Ok(wanted.map(|cpus| cpus.0)),
+    }
+}
+
+fn advice(complaint: &str) -> Option<&'static str> {
+    if complaint.contains("bind source path does not exist") {
+        Some("The engine's machine does not share this directory. Point TMPDIR at one that it does")
+    } else if complaint.contains("cpu.max") || complaint.contains("controller `cpu`") {
+        Some("Drop --max-cpus: before version 252, systemd does not let users limit processor time")
+    } else {
+        None
     }
 }

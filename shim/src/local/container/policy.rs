@@ -4,7 +4,8 @@ use std::path::Path;
 
 use sandbridge_protocol::guest::{Limits, STATE, WORKSPACE};
 
-use super::engine::{Dialect, IMAGE_GUEST};
+use super::dialect::Dialect;
+use super::engine::IMAGE_GUEST;
 use super::lent_guest::{LentGuest, MOUNT_POINT};
 use crate::local::Arguments;
 use crate::local::machine::User;
@@ -21,7 +22,7 @@ pub struct Policy<'a> {
     pub grants: &'a Grants,
     pub clawql: Option<&'a Clawql>,
     pub limits: Limits,
-    pub cpus: f64,
+    pub cpus: Option<f64>,
     pub workspace: &'a Path,
     pub state: &'a Path,
     pub tmp: &'a Path,
@@ -36,6 +37,7 @@ impl Policy<'_> {
             .set("--label", format!("sandbridge.owner={}", self.owner))
             .set("--log-driver", "none");
         self.confine(&mut arguments);
+        self.limit(&mut arguments);
         self.mount(&mut arguments);
         arguments.extend(self.clawql.into_iter().flat_map(Clawql::run_flags));
         let (program, rest) = self.guest.and_then(|guest| guest.command.split_first()).unzip();
@@ -58,7 +60,7 @@ impl Policy<'_> {
             .set("--security-opt", "no-new-privileges");
         // The alternative under SELinux is to relabel the user's own directories.
         arguments.set("--security-opt", "label=disable");
-        let Dialect { is_podman, is_rootless } = self.dialect;
+        let Dialect { is_podman, is_rootless, .. } = self.dialect;
         match (is_podman, is_rootless) {
             (true, true) => {
                 arguments.set("--userns", "keep-id").set("--user", self.user.to_string())
@@ -70,12 +72,21 @@ impl Policy<'_> {
         if is_podman {
             arguments.extend(["--read-only-tmpfs=false", "--http-proxy=false"]);
         }
-        let memory = self.limits.memory.to_string();
-        arguments
-            .set("--memory", &memory)
-            .set("--memory-swap", &memory)
-            .set("--cpus", self.cpus.to_string());
-        arguments.set("--pids-limit", self.limits.hard_processes().to_string());
+    }
+
+    /// The guest polls for a limit on memory or processes that the kernel does not hold it to.
+    fn limit(&self, arguments: &mut Arguments) {
+        if self.dialect.limits_memory {
+            let memory = self.limits.memory.to_string();
+            arguments.set("--memory", &memory).set("--memory-swap", &memory);
+        }
+        if let Some(cpus) = self.cpus {
+            arguments.set("--cpus", cpus.to_string());
+        }
+        // Podman has a default, which it would try to set too.
+        let processes =
+            if self.dialect.limits_processes { self.limits.hard_processes() } else { 0 };
+        arguments.set("--pids-limit", processes.to_string());
     }
 
     fn mount(&self, arguments: &mut Arguments) {
@@ -90,10 +101,14 @@ impl Policy<'_> {
     }
 }
 
-/// `--mount` takes a line of CSV.
+/// `--mount` takes a line of CSV. Podman before 4.1 knows no quotes, so only what needs them has them.
 fn bind(source: &Path, target: &Path, writable: bool) -> String {
-    let field =
-        |key, path: &Path| format!("\"{key}={}\"", path.display().to_string().replace('"', "\"\""));
+    let field = |key, path: &Path| match format!("{key}={}", path.display()) {
+        field if field.contains([',', '"', '\n', '\r']) => {
+            format!("\"{}\"", field.replace('"', "\"\""))
+        }
+        field => field,
+    };
     let mode = if writable { "" } else { ",readonly" };
     format!("type=bind,{},{}{mode}", field("source", source), field("target", target))
 }
@@ -109,12 +124,12 @@ fn rootless_podman_keeps_the_users_identity_and_paths_stay_paths() {
             directory: "/private/lent".into(),
             command: vec!["/sandbridge/guest".into()],
         }),
-        dialect: Dialect { is_podman: true, is_rootless: true },
+        dialect: Dialect::parse(true, "2 [cpu memory pids] rootless"),
         user: User { uid: 1000, gid: 100 },
         grants: &Grants { mounts: vec![mount], ..Grants::default() },
         clawql: None,
         limits: Limits { memory: 1 << 30, processes: 256, ..Limits::default() },
-        cpus: 1.5,
+        cpus: Some(1.5),
         workspace: "/private/2/workspace".as_ref(),
         state: "/private/2/state".as_ref(),
         tmp: "/private/2/tmp".as_ref(),

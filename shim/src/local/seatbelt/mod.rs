@@ -9,13 +9,23 @@ use async_trait::async_trait;
 use sandbridge_protocol::Language;
 use sandbridge_protocol::guest::Setup;
 use sandbridge_service::Emitter;
+use tokio::sync::OnceCell;
 
 use super::{Arguments, Launch, Launcher, Machine, Place};
 use crate::settings::{Mount, SeatbeltProfile};
 
 const SYSTEM_PATH: &str = "/opt/homebrew/bin:/usr/local/bin:/usr/bin:/bin";
 
-pub struct Seatbelt(pub Rc<Machine>);
+pub struct Seatbelt {
+    machine: Rc<Machine>,
+    xcode: OnceCell<Option<PathBuf>>,
+}
+
+impl Seatbelt {
+    pub fn new(machine: Rc<Machine>) -> Self {
+        Self { machine, xcode: OnceCell::new() }
+    }
+}
 
 #[async_trait(?Send)]
 impl Launcher for Seatbelt {
@@ -26,15 +36,19 @@ impl Launcher for Seatbelt {
         setup: &mut Setup,
         _: &Emitter,
     ) -> Result<Launch> {
-        let machine = &self.0;
+        let machine = &self.machine;
         let toolchain = machine.toolchain().await?;
         place.use_in_place(setup)?;
         toolchain.describe(setup, &toolchain.tools, SYSTEM_PATH);
+        for (name, value) in variables(&setup.state, toolchain.python.as_deref()) {
+            setup.env.entry(name.to_owned()).or_insert(value);
+        }
         // The profile cannot be widened later, so the port is chosen now.
         setup.mirror_port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
         let guest = machine.guest()?;
-        let readable =
-            [&guest, &toolchain.tools, &place.root].into_iter().chain(&toolchain.readable);
+        let xcode = self.xcode.get_or_init(|| selected_xcode(machine)).await;
+        let readable = [&guest, &toolchain.tools, &place.root].into_iter();
+        let readable = readable.chain(&toolchain.readable).chain(xcode);
         let writable = [place.workspace.clone(), setup.state.clone().into()];
         let paths = readable.map(|path| Mount { path: path.clone(), writable: false });
         let paths = paths.chain(writable.map(|path| Mount { path, writable: true }));
@@ -49,6 +63,34 @@ impl Launcher for Seatbelt {
         command.env_clear().current_dir(&place.root).args(policy.arguments().0);
         Ok(Launch { advice, ..command.into() })
     }
+}
+
+/// `/usr/bin/git`, `cc` and `make` are stubs, which need all of the Xcode that is selected.
+async fn selected_xcode(machine: &Machine) -> Option<PathBuf> {
+    let developer =
+        machine.ask(Path::new("/usr/bin/xcode-select"), &["--print-path"]).await.ok()?;
+    let bundle = bundle_around(&Path::new(&developer).canonicalize().ok()?)?;
+    (!machine.grants.exposes(&bundle)).then_some(bundle)
+}
+
+fn bundle_around(path: &Path) -> Option<PathBuf> {
+    path.ancestors().find(|up| up.extension().is_some_and(|kind| kind == "app")).map(Path::to_owned)
+}
+
+/// Keeps programs away from what the profile closes, and their litter out of the workspace.
+fn variables(state: &str, python: Option<&Path>) -> Vec<(&'static str, String)> {
+    let mut variables = vec![
+        // Homebrew's git stops if it may not read its system files, which name the keychain helper.
+        ("GIT_CONFIG_NOSYSTEM", "1".to_owned()),
+        ("GIT_ATTR_NOSYSTEM", "1".to_owned()),
+        ("xcrun_db", format!("{state}/xcrun_db")),
+    ];
+    // Apple's keeps bytecode under $HOME. Any other would lose its standard library's to this.
+    let python = python.map(|python| python.canonicalize().unwrap_or_else(|_| python.to_owned()));
+    if python.is_some_and(|python| python.iter().any(|part| part == "Python3.framework")) {
+        variables.push(("PYTHONPYCACHEPREFIX", format!("{state}/cache/bytecode")));
+    }
+    variables
 }
 
 struct Policy {
@@ -97,6 +139,26 @@ mod tests {
         Policy { profile, paths, mirror_port: 50000, network, guest: "/bin/sandbridge".into() }
             .arguments()
             .listing()
+    }
+
+    #[test]
+    fn only_apples_python_has_its_bytecode_moved() {
+        let is_moved = |python: &str| {
+            variables("/s", Some(Path::new(python)))
+                .iter()
+                .any(|(name, _)| *name == "PYTHONPYCACHEPREFIX")
+        };
+        assert!(is_moved(
+            "/Library/Developer/CommandLineTools/Library/Frameworks/Python3.framework/Versions/3.9/bin/python3.9"
+        ));
+        assert!(!is_moved("/Library/Frameworks/Python.framework/Versions/3.13/bin/python3.13"));
+    }
+
+    #[test]
+    fn xcode_is_shown_whole_whatever_its_name() {
+        let bundle = bundle_around(Path::new("/Applications/Xcode_16.4.app/Contents/Developer"));
+        assert_eq!(bundle, Some("/Applications/Xcode_16.4.app".into()));
+        assert_eq!(bundle_around(Path::new("/Library/Developer/CommandLineTools")), None);
     }
 
     #[test]

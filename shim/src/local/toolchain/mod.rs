@@ -104,6 +104,15 @@ impl Toolchain {
     fn show_installation(&mut self, program: &Path) {
         self.readable.push(program.to_owned());
         let Some(prefix) = prefix(program) else { return };
+        // A macOS framework holds only its program, with parts that have the framework's own name.
+        if prefix
+            .ancestors()
+            .nth(2)
+            .and_then(Path::extension)
+            .is_some_and(|kind| kind == "framework")
+        {
+            return self.readable.push(prefix.to_owned());
+        }
         let is_personal =
             home().is_some_and(|home| home.starts_with(prefix) || prefix == home.join(".local"));
         let parts: &[_] = if is_personal {
@@ -147,4 +156,12 @@ fn is_proxy(real: &Path, name: &str) -> bool {
     let has_its_name =
         real.file_name().is_some_and(|file| file.as_encoded_bytes().starts_with(name.as_bytes()));
     is_script || !has_its_name || cfg!(target_os = "macos") && real.starts_with("/usr/bin")
+}
+
+#[test]
+fn a_framework_python_is_shown_whole() {
+    let (mut toolchain, prefix) =
+        (Toolchain::default(), Path::new("/opt/local/Python.framework/Versions/3.13"));
+    toolchain.show_installation(&prefix.join("bin/python3.13"));
+    assert_eq!(toolchain.readable, [&prefix.join("bin/python3.13"), prefix]);
 }

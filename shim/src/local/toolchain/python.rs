@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::{Machine, Toolchain, is_proxy, locate, prefix};
 
-const WHERE_ARE_YOU: &[&str] = &["-ISc", "import sys; print(sys.executable)"];
+const WHERE_ARE_YOU: &[&str] = &["-BISc", "import sys; print(sys.executable)"];
 const MAX_LINKS: usize = 16;
 
 pub async fn choose(machine: &Machine) -> Option<PathBuf> {
