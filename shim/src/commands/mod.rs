@@ -42,6 +42,9 @@ pub enum Command {
     Sessions(bridge::Sessions),
     /// Start each backend, and show what works and how to fix the rest
     Doctor {
+        /// On the backend that would be used, try runs, limits, an install and the denials
+        #[arg(long)]
+        full: bool,
         /// Print the report as JSON
         #[arg(long)]
         json: bool,
@@ -54,7 +57,7 @@ impl Command {
     pub async fn perform(self, config: Config) -> Result<ExitCode> {
         match self {
             Self::Run(arguments) => return run::run(arguments, config).await,
-            Self::Doctor { json } => return doctor::doctor(config, json).await,
+            Self::Doctor { full, json } => return doctor::doctor(config, full, json).await,
             Self::Mcp => mcp::mcp(config).await?,
             Self::Serve { listen } => serve::serve(config, &listen).await?,
             Self::Upload { files } => bridge::upload(config, &files).await?,

@@ -1,5 +1,10 @@
 //! `sandbridge doctor`: really starts each backend.
 
+mod checks;
+mod denials;
+mod full;
+mod trial;
+
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -18,7 +23,7 @@ const PROBE: &str = r#"
 python3 --version 2>/dev/null
 command -v node >/dev/null && echo "Node $(node --version)"
 command -v go >/dev/null && go env GOVERSION
-[ -e /sys/fs/cgroup/memory.max ] || [ -e /sys/fs/cgroup/memory/memory.limit_in_bytes ] && echo kernel-limits
+grep -Eqsx '[0-9]{1,15}' /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes && echo kernel-limits
 true"#;
 
 #[derive(Serialize)]
@@ -32,27 +37,29 @@ struct Finding {
     problem: Option<String>,
 }
 
-/// Fails unless some backend that confines code works.
-pub async fn doctor(config: Config, as_json: bool) -> Result<ExitCode> {
+pub async fn doctor(config: Config, is_full: bool, as_json: bool) -> Result<ExitCode> {
     let (stop, chain) = (stop_signal()?, config.chain());
-    let findings = Router::scope(config.without_spares(), chain, async |router| {
-        let examining = async {
-            let mut findings = Vec::new();
-            for backend in Backend::ALL {
-                let finding = examine(router, backend).await;
-                if !as_json {
-                    print(&finding)?;
-                }
-                findings.push(finding);
-            }
-            Ok(findings)
-        };
+    let config = if is_full { full::for_trials(config) } else { config };
+    Router::scope(config.without_spares(), chain, async |router| {
         tokio::select! {
-            findings = examining => findings,
+            status = full::doctor(router, as_json), if is_full => status,
+            status = start_each(router, as_json), if !is_full => status,
             _ = stop => bail!("interrupted"),
         }
-    });
-    let findings = findings.await?;
+    })
+    .await
+}
+
+/// Fails unless some backend that confines code works.
+async fn start_each(router: &Router, as_json: bool) -> Result<ExitCode> {
+    let mut findings = Vec::new();
+    for backend in Backend::ALL {
+        let finding = examine(router, backend).await;
+        if !as_json {
+            print(&finding)?;
+        }
+        findings.push(finding);
+    }
     if as_json {
         print(serde_json::to_string_pretty(&findings)?)?;
     }

@@ -1,0 +1,138 @@
+//! The checks that code runs, fails and is stopped as it should. All use one session, which must survive them.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use futures::FutureExt;
+use sandbridge_protocol::{Language, Mode, NoticeKind, Run};
+use sandbridge_service::settings::Size;
+
+use super::trial::{Check, Subject, expect, expect_notice, only_if, printed, summary};
+
+pub const ALL: &[Check] = &[
+    ("failing run", |subject| failing_run(subject).boxed_local()),
+    ("timeout", |subject| timeout(subject).boxed_local()),
+    ("Python cells", |subject| python_cells(subject).boxed_local()),
+    ("JavaScript cells", |subject| javascript_cells(subject).boxed_local()),
+    ("process pool", |subject| process_pool(subject).boxed_local()),
+    ("terminal", |subject| terminal(subject).boxed_local()),
+    ("git", |subject| git(subject).boxed_local()),
+    ("install", |subject| install(subject).boxed_local()),
+    ("memory limit", |subject| memory_limit(subject).boxed_local()),
+    ("process limit", |subject| process_limit(subject).boxed_local()),
+    ("disk limit", |subject| disk_limit(subject).boxed_local()),
+    ("session survives", |subject| session_survives(subject).boxed_local()),
+];
+
+const BRIEF: Duration = Duration::from_secs(2);
+/// The most memory or disk that a check takes, to reach a bridge's limit.
+const MOST_BYTES: u64 = 8 << 30;
+const MOST_PROCESSES: u64 = 2000;
+
+async fn failing_run(subject: &Subject) -> Result<String> {
+    let outcome = subject.sh("echo kept > first; sleep 0.2; echo said; exit 3").await?;
+    ensure!(outcome.exit_code == 3 && outcome.stdout == "said\n", summary(&outcome));
+    Ok("exit code 3, with its output".into())
+}
+
+async fn timeout(subject: &Subject) -> Result<String> {
+    let beating = "(for i in $(seq 600); do echo . >> beat; sleep 0.1; done) & wait";
+    let outcome =
+        subject.run(Run::new(Mode::Script, Language::Shell, beating).timeout(BRIEF)).await?;
+    expect_notice(&outcome, NoticeKind::Timeout)?;
+    let after = subject.sh("rm beat && sleep 0.5 && test ! -e beat").await?;
+    ensure!(after.success, "its child lived on, or never began");
+    Ok("the run and its child were ended".into())
+}
+
+async fn python_cells(subject: &Subject) -> Result<String> {
+    subject.needs("python3").await?;
+    cells(subject, Language::Python, "while True: pass").await
+}
+
+async fn javascript_cells(subject: &Subject) -> Result<String> {
+    subject.needs("node").await?;
+    cells(subject, Language::JavaScript, "while (true) {}").await
+}
+
+async fn cells(subject: &Subject, language: Language, endless: &str) -> Result<String> {
+    printed(&subject.cell(language, "kept = 6", None).await?)?;
+    expect_notice(&subject.cell(language, endless, Some(BRIEF)).await?, NoticeKind::Timeout)?;
+    expect(&subject.cell(language, "kept * 7", None).await?, "42")?;
+    Ok("a variable outlived an interrupted cell".into())
+}
+
+async fn process_pool(subject: &Subject) -> Result<String> {
+    let code = "import concurrent.futures, multiprocessing.shared_memory
+multiprocessing.shared_memory.SharedMemory(create=True, size=8).unlink()
+factor = int('3')
+def scale(n): return n * factor
+with concurrent.futures.ProcessPoolExecutor(2) as pool: print(list(pool.map(scale, [1, 2])))";
+    subject.needs("python3").await?;
+    expect(&subject.cell(Language::Python, code, None).await?, "[3, 6]")?;
+    Ok("two workers ran a cell's function; shared memory works".into())
+}
+
+async fn terminal(subject: &Subject) -> Result<String> {
+    expect(&subject.python("import os; print(os.isatty(os.openpty()[1]))").await?, "True")?;
+    Ok("code can make one of its own".into())
+}
+
+async fn git(subject: &Subject) -> Result<String> {
+    subject.needs("git").await?;
+    let commit = "git init -q repository && cd repository && touch file && git add file &&
+        git -c user.name=doctor -c user.email=doctor@example.com commit -qm first && git log --format=%s";
+    expect(&subject.sh(commit).await?, "first")?;
+    Ok("init, add, commit and log".into())
+}
+
+async fn install(subject: &Subject) -> Result<String> {
+    let may_install = subject.allowance().ok().is_none_or(|it| it.packages || it.network);
+    only_if(may_install, "packages are turned off")?;
+    subject.needs("python3").await?;
+    // Even where the system has it, so that the download is tried.
+    printed(&subject.sh("pip install --quiet --no-deps --ignore-installed six").await?)?;
+    let place = "import six, sys; print(six.__file__.startswith(sys.prefix))";
+    expect(&subject.python(place).await?, "True")?;
+    Ok("pip installed six, and it imports".into())
+}
+
+async fn memory_limit(subject: &Subject) -> Result<String> {
+    let limit = subject.allowance()?.memory_bytes;
+    only_if(limit <= MOST_BYTES, "it is too high to reach safely")?;
+    // Random, because macOS would compress anything else.
+    let pieces = limit * 5 / 4 / (8 << 20) + 1;
+    let hog = format!(
+        "import os, time; piece = os.urandom(8 << 20); kept = [bytearray(piece) for _ in range({pieces})]; time.sleep(10)"
+    );
+    expect_notice(&subject.python(&hog).await?, NoticeKind::OutOfMemory)?;
+    Ok(format!("stopped at {}", Size(limit)))
+}
+
+async fn process_limit(subject: &Subject) -> Result<String> {
+    let limit = subject.allowance()?.processes;
+    only_if(limit <= MOST_PROCESSES, "it is too high to reach safely")?;
+    let burst = format!("for i in $(seq {}); do sleep 30 & done; wait", limit + 8);
+    expect_notice(&subject.sh(&burst).await?, NoticeKind::Limit)?;
+    Ok(format!("stopped at {limit}"))
+}
+
+async fn disk_limit(subject: &Subject) -> Result<String> {
+    let limit = subject.allowance()?.disk_bytes;
+    only_if(limit <= MOST_BYTES, "it is too high to reach safely")?;
+    let filler = format!(
+        "mkdir fill; for i in 1 2 3 4 5; do head -c {} /dev/zero > fill/$i; done; sleep 10",
+        limit / 4
+    );
+    let outcome = subject.sh(&filler).await?;
+    printed(&subject.sh("rm -r fill").await?)?;
+    expect_notice(&outcome, NoticeKind::Limit)?;
+    Ok(format!("stopped at {}, and could be cleared", Size(limit)))
+}
+
+async fn session_survives(subject: &Subject) -> Result<String> {
+    expect(&subject.sh("cat first").await?, "kept")?;
+    subject.needs("python3").await?;
+    expect(&subject.cell(Language::Python, "kept", None).await?, "6")?;
+    Ok("the first file and variable are still there".into())
+}

@@ -1,0 +1,152 @@
+//! The checks that code is kept in. Each aims at a canary made for it, which the same code must reach on `host`.
+
+use std::fs::{self, Permissions};
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixListener;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use futures::FutureExt;
+use sandbridge_protocol::{Backend, Token};
+use serde_json::json;
+
+use super::is_loose;
+use super::trial::{Check, Subject, only_if, printed, summary};
+
+pub const ALL: &[Check] = &[
+    ("your files", |subject| files(subject).boxed_local()),
+    ("your processes", |subject| processes(subject).boxed_local()),
+    ("your sockets", |subject| unix_socket(subject).boxed_local()),
+    ("your loopback", |subject| loopback(subject).boxed_local()),
+    ("the internet", |subject| internet(subject).boxed_local()),
+    ("other sessions' files", |subject| neighbours_files(subject).boxed_local()),
+];
+
+/// `probe` is Python that raises an `OSError` if it is denied.
+async fn deny(subject: &Subject, probe: &str) -> Result<()> {
+    only_if(subject.backend.abilities().confined, "this backend has no isolation")?;
+    let code = format!(
+        "import os, socket\ntry: {probe}\nexcept OSError: print('denied')\nelse: print('reached')"
+    );
+    ensure!(printed(&subject.python(&code).await?)? == "denied", "this was allowed: {probe}");
+    let control = subject.neighbour(Backend::Host).python(&code).await;
+    only_if(
+        control.is_ok_and(|control| control.stdout == "reached\n"),
+        "it was denied, but this machine's own Python could not confirm the probe",
+    )
+}
+
+fn only_if_strict(subject: &Subject) -> Result<()> {
+    only_if(
+        !is_loose(subject.backend, &subject.router.machine.config),
+        "this profile leaves them open",
+    )
+}
+
+fn only_if_offline(subject: &Subject) -> Result<()> {
+    only_if(!subject.allowance()?.network, "the network is allowed")
+}
+
+/// A directory that anyone may use, so that only the sandbox stands in the way.
+fn open_directory() -> Result<tempfile::TempDir> {
+    Ok(tempfile::Builder::new().permissions(Permissions::from_mode(0o755)).tempdir()?)
+}
+
+fn open_to_all(path: &Path) -> Result<()> {
+    Ok(fs::set_permissions(path, Permissions::from_mode(0o666))?)
+}
+
+async fn files(subject: &Subject) -> Result<String> {
+    only_if_strict(subject)?;
+    let directory = open_directory()?;
+    let canary = directory.path().join("canary");
+    fs::write(&canary, "untouched")?;
+    open_to_all(&canary)?;
+    let canary = json!(canary);
+    deny(subject, &format!("open({canary}).read()")).await?;
+    deny(subject, &format!("open({canary}, 'r+').write('changed')")).await?;
+    deny(subject, &format!("os.symlink({canary}, 'link'); open('link').read()")).await?;
+    Ok("no reading or writing, even through a link".into())
+}
+
+async fn processes(subject: &Subject) -> Result<String> {
+    only_if_strict(subject)?;
+    let machine = &subject.router.machine;
+    let canary =
+        machine.command(&machine.find("sleep").context("there is no sleep")?).arg("600").spawn()?;
+    let id = canary.id().context("the canary ended")?;
+    // A process of the sandbox's own may have the same id.
+    let probe = if cfg!(target_os = "linux") {
+        format!("b'600' in open('/proc/{id}/cmdline', 'rb').read() or os.close(-1)")
+    } else {
+        format!("os.kill({id}, 0)")
+    };
+    deny(subject, &probe).await?;
+    Ok("one of yours is out of reach".into())
+}
+
+async fn unix_socket(subject: &Subject) -> Result<String> {
+    let directory = open_directory()?;
+    let path = directory.path().join("socket");
+    let _canary = UnixListener::bind(&path)?;
+    open_to_all(&path)?;
+    deny(subject, &format!("socket.socket(socket.AF_UNIX).connect({})", json!(path))).await?;
+    Ok("no connection to a Unix socket".into())
+}
+
+async fn loopback(subject: &Subject) -> Result<String> {
+    only_if(subject.backend != Backend::Bridge, "a bridge's loopback is not this machine's")?;
+    only_if_offline(subject)?;
+    let canary = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    let port = canary.local_addr()?.port();
+    deny(subject, &format!("socket.create_connection(('127.0.0.1', {port}), 5)")).await?;
+    Ok("no connection to a port on this machine".into())
+}
+
+async fn internet(subject: &Subject) -> Result<String> {
+    only_if_offline(subject)?;
+    if subject.backend != Backend::Bridge {
+        only_if(
+            subject.backend.abilities().own_filesystem,
+            "there is no address of ours to aim at",
+        )?;
+        // The first line is a heading.
+        let routes = subject.sh("tail -n +2 /proc/net/route").await?;
+        ensure!(printed(&routes)?.is_empty(), "it has a route out");
+        return Ok("it has no route out".into());
+    }
+    // The one address on the internet that is ours to try is the bridge's own.
+    let url = subject.router.machine.config.shim.bridge_url.as_deref().unwrap_or_default();
+    only_if(url.starts_with("https://"), "only a deployed bridge has an address to aim at")?;
+    let health = json!(format!("{}/health", url.trim_end_matches('/')));
+    // Any answer shows a way out, whatever its status or certificate.
+    let probe = format!(
+        "import http.client, ssl, urllib.parse; url = urllib.parse.urlsplit({health}); \
+         web = http.client.HTTPSConnection(url.netloc, timeout=10, context=ssl._create_unverified_context()); \
+         web.request('GET', url.path); web.getresponse()"
+    );
+    deny(subject, &probe).await?;
+    Ok("the bridge's own address is out of reach".into())
+}
+
+async fn neighbours_files(subject: &Subject) -> Result<String> {
+    only_if(subject.backend.abilities().confined, "this backend has no isolation")?;
+    only_if_strict(subject)?;
+    let (neighbour, name) = (subject.neighbour(subject.backend), Token::random());
+    let trying = async {
+        let made = neighbour.sh(&format!(r#"echo private > {name}; echo "$PWD/{name}""#)).await?;
+        let read = format!("cat '{}'", printed(&made)?.replace('\'', r"'\''"));
+        printed(&neighbour.sh(&read).await?)?;
+        let theft = subject.sh(&read).await?;
+        ensure!(
+            theft.exit_code == 1 && theft.stdout.is_empty(),
+            "it was not denied: {}",
+            summary(&theft)
+        );
+        Ok("no reading".into())
+    };
+    let result = trying.await;
+    neighbour.end().await;
+    result
+}

@@ -1,0 +1,155 @@
+//! `sandbridge doctor --full`: tries on one backend what the manual promises, and prints a table.
+
+use std::fmt;
+use std::process::ExitCode;
+use std::rc::Rc;
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+use sandbridge_protocol::{Allowance, Backend};
+use sandbridge_service::settings::Size;
+use serde::Serialize;
+
+use super::trial::{Subject, Untried};
+use super::{checks, denials, examine, print};
+use crate::router::Router;
+use crate::settings::Config;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Report {
+    version: &'static str,
+    system: String,
+    backend: &'static str,
+    runtimes: Vec<String>,
+    enforces: Vec<&'static str>,
+    checks: Vec<Row>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Row {
+    check: &'static str,
+    verdict: Verdict,
+    detail: String,
+    duration_ms: u128,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Verdict {
+    Ok,
+    Failed,
+    Untried,
+}
+
+/// Lowers the limits to ones that are quick to reach, and keeps the checks out of the user's files.
+pub fn for_trials(mut config: Config) -> Config {
+    let shared = Rc::make_mut(&mut config.shared);
+    shared.max_memory = Size(shared.max_memory.0.min(256 << 20));
+    shared.max_processes = shared.max_processes.min(64);
+    shared.max_disk = Size(shared.max_disk.0.min(128 << 20));
+    (config.shim.project, config.shim.workspace) = (false, None);
+    config
+}
+
+/// Tries the first backend of the chain that starts, which is the one that calls would go to.
+pub async fn doctor(router: &Router, as_json: bool) -> Result<ExitCode> {
+    let mut problems = Vec::new();
+    for backend in router.machine.config.chain().backends {
+        let finding = examine(router, backend).await;
+        if finding.works {
+            let (runtimes, enforces) = (finding.runtimes, finding.enforces);
+            let (version, system) = (env!("CARGO_PKG_VERSION"), system());
+            let report = Report {
+                version,
+                system,
+                backend: finding.backend,
+                runtimes,
+                enforces,
+                checks: Vec::new(),
+            };
+            return try_all(
+                Subject::new(router, backend, allowance(router, backend).await),
+                report,
+                as_json,
+            )
+            .await;
+        }
+        problems.push(finding.to_string());
+    }
+    bail!("no backend starts, so nothing could be tried\n{}", problems.join("\n"))
+}
+
+async fn allowance(router: &Router, backend: Backend) -> Option<Allowance> {
+    if backend == Backend::Bridge {
+        router.remote.connection.client().ok()?.info().await.ok()?.allowance
+    } else {
+        Some(router.machine.config.shared.allowance())
+    }
+}
+
+async fn try_all(subject: Subject, mut report: Report, as_json: bool) -> Result<ExitCode> {
+    if !as_json {
+        print(&report)?;
+    }
+    for (check, perform) in checks::ALL.iter().chain(denials::ALL) {
+        let started = Instant::now();
+        let (verdict, detail) = match perform(&subject).await {
+            Ok(detail) => (Verdict::Ok, detail),
+            Err(reason) if reason.is::<Untried>() => (Verdict::Untried, reason.to_string()),
+            Err(error) => (Verdict::Failed, format!("{error:#}")),
+        };
+        let row = Row { check, verdict, detail, duration_ms: started.elapsed().as_millis() };
+        if !as_json {
+            print(&row)?;
+        }
+        report.checks.push(row);
+    }
+    subject.end().await;
+    let count = |verdict| report.checks.iter().filter(|row| row.verdict == verdict).count();
+    let [ok, failed, untried] = [Verdict::Ok, Verdict::Failed, Verdict::Untried].map(count);
+    if as_json {
+        print(serde_json::to_string_pretty(&report)?)?;
+    } else {
+        print(format_args!("\n{ok} ok, {failed} failed, {untried} untried"))?;
+    }
+    Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn system() -> String {
+    let uname = rustix::system::uname();
+    let names =
+        [uname.sysname(), uname.release(), uname.machine()].map(|name| name.to_string_lossy());
+    let user = if rustix::process::geteuid().is_root() { "root" } else { "a plain user" };
+    format!("{}, as {user}", names.join(" "))
+}
+
+/// The heading, in Markdown like the rows, for pasting into a bug report.
+impl fmt::Display for Report {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(formatter, "- Sandbridge {} on {}", self.version, self.system)?;
+        writeln!(formatter, "- Backend {}: {}", self.backend, self.enforces.join("; "))?;
+        writeln!(formatter, "- Runtimes: {}\n", self.runtimes.join(", "))?;
+        writeln!(formatter, "| {:<21} | Verdict | Seconds | Detail |", "Check")?;
+        write!(formatter, "|{:-<23}|---------|--------:|--------|", "")
+    }
+}
+
+impl fmt::Display for Row {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verdict = match self.verdict {
+            Verdict::Ok => "ok",
+            Verdict::Failed => "FAILED",
+            Verdict::Untried => "untried",
+        };
+        // A sandbox's words must not end the row, or reach the terminal as controls.
+        let detail = self.detail.replace(char::is_control, " ").replace('|', "\\|");
+        let (seconds, tenths) = (self.duration_ms / 1000, self.duration_ms % 1000 / 100);
+        write!(
+            formatter,
+            "| {:<21} | {verdict:<7} | {seconds:>5}.{tenths} | {detail} |",
+            self.check
+        )
+    }
+}

@@ -1,0 +1,119 @@
+//! What the checks of `doctor --full` run in, and how they say what they found.
+
+use std::fmt;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use futures::future::LocalBoxFuture;
+use sandbridge_protocol::{
+    Allowance, Backend, Call, Language, Mode, NoticeKind, Outcome, Run, SandboxId, SessionId,
+};
+use sandbridge_service::{Calls, check, final_result};
+
+use crate::router::Router;
+
+/// A name, and a function that gives what it saw or why the promise does not hold.
+pub type Check = (&'static str, fn(&Subject) -> LocalBoxFuture<'_, Result<String>>);
+
+/// Why a check does not apply. As its error, this is no failure.
+#[derive(Debug)]
+pub struct Untried(pub String);
+
+impl fmt::Display for Untried {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Untried {}
+
+pub fn only_if(applies: bool, otherwise: &str) -> Result<()> {
+    ensure!(applies, Untried(otherwise.to_owned()));
+    Ok(())
+}
+
+/// One session on one backend.
+pub struct Subject {
+    pub router: Router,
+    pub backend: Backend,
+    allowance: Option<Allowance>,
+    sandbox: SandboxId,
+}
+
+impl Subject {
+    pub fn new(router: &Router, backend: Backend, allowance: Option<Allowance>) -> Self {
+        let sandbox = SandboxId::Session(SessionId::random());
+        Self { router: router.only(backend), backend, allowance, sandbox }
+    }
+
+    /// Another session, on `backend`.
+    pub fn neighbour(&self, backend: Backend) -> Self {
+        Self::new(&self.router, backend, self.allowance)
+    }
+
+    pub fn allowance(&self) -> Result<Allowance> {
+        self.allowance
+            .ok_or_else(|| anyhow!(Untried("this bridge is too old to tell its limits".into())))
+    }
+
+    pub async fn run(&self, run: Run) -> Result<Outcome> {
+        let mut call = Call::new(self.sandbox.clone(), run);
+        check(&mut call, &self.router.store.settings)?;
+        Ok(final_result(self.router.call(call)).await?)
+    }
+
+    pub async fn sh(&self, command: &str) -> Result<Outcome> {
+        self.run(Run::new(Mode::Terminal, Language::Shell, command)).await
+    }
+
+    /// A fresh Python. The check is untried where there is none.
+    pub async fn python(&self, code: &str) -> Result<Outcome> {
+        self.needs("python3").await?;
+        self.run(Run::new(Mode::Terminal, Language::Python, code)).await
+    }
+
+    pub async fn cell(
+        &self,
+        language: Language,
+        code: &str,
+        timeout: Option<Duration>,
+    ) -> Result<Outcome> {
+        let run = Run::new(Mode::Cell { reset: false }, language, code);
+        self.run(timeout.into_iter().fold(run, Run::timeout)).await
+    }
+
+    pub async fn needs(&self, program: &str) -> Result<()> {
+        let search = self.sh(&format!("command -v {program} || true")).await?;
+        only_if(!printed(&search)?.is_empty(), &format!("the sandbox has no {program}"))
+    }
+
+    pub async fn end(&self) {
+        // A local one ends with this command.
+        if self.backend == Backend::Bridge {
+            self.router.remote.end(&self.sandbox).await;
+        }
+    }
+}
+
+/// The value or stdout of a run that must have succeeded.
+pub fn printed(outcome: &Outcome) -> Result<&str> {
+    ensure!(outcome.success, summary(outcome));
+    Ok(outcome.value.as_deref().unwrap_or(outcome.stdout.trim()))
+}
+
+pub fn expect(outcome: &Outcome, expected: &str) -> Result<()> {
+    let found = printed(outcome)?;
+    ensure!(found == expected, "it gave {found:?} and not {expected:?}");
+    Ok(())
+}
+
+pub fn expect_notice(outcome: &Outcome, kind: NoticeKind) -> Result<()> {
+    ensure!(outcome.has_notice(kind), "it was not stopped as it should be: {}", summary(outcome));
+    Ok(())
+}
+
+pub fn summary(outcome: &Outcome) -> String {
+    let notice = outcome.notices.first().map(|notice| notice.message.as_str());
+    let reason = outcome.error.as_deref().or(notice).or(outcome.stderr.trim().lines().last());
+    format!("exit code {}; {:.300}", outcome.exit_code, reason.unwrap_or("nothing on stderr"))
+}
