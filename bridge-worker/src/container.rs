@@ -29,8 +29,11 @@ const NO_CAPACITY: [&str; 3] = [
     "too many containers per second",
     "maximum number of running container instances exceeded",
 ];
+/// This one can cling to an object for ten minutes, while any other object gets a container at once.
+const STUCK: [&str; 1] = ["container connection is temporarily unavailable"];
 /// These mean that a request found nobody to take it.
 const UNDELIVERED: [&str; 3] = ["not listening", "port not found", "not running"];
+const NO_ANSWER: &str = "no answer";
 const USUAL_BOOT: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -66,6 +69,8 @@ pub struct Container {
     pub may_rejoin: Rc<Cell<bool>>,
     /// Whether the guest that was last started came from a boot of ours.
     pub is_new: Cell<bool>,
+    /// Whether the last start failed in a way that another object's would not.
+    pub is_stuck: Rc<Cell<bool>>,
 }
 
 impl Container {
@@ -152,10 +157,11 @@ impl Sandbox for Container {
         let may_rejoin = self.may_rejoin.take() && self.binding.running();
         let known = self.record.get().guest_token.filter(|_| may_rejoin);
         self.is_new.set(known.is_none());
+        self.is_stuck.set(false);
         let token = known.unwrap_or_else(|| Token::random().to_string());
         self.record.update(|record| record.guest_token = Some(token.clone()));
         let port =
-            GuestPort { container: self.clone(), token, setback: "no answer".to_owned().into() };
+            GuestPort { container: self.clone(), token, setback: NO_ANSWER.to_owned().into() };
         let starting = async {
             if self.is_new.get() { self.start_new(&port).await } else { port.ready().await }
         };
@@ -172,8 +178,15 @@ impl Sandbox for Container {
                     settings::name("start_timeout")
                 ),
             };
+        // The platform can take longer to say so than we wait, so silence counts too.
+        self.is_stuck.set(says(&cause, &STUCK) || cause.starts_with(NO_ANSWER));
         port.destroy().await;
-        Err(Failure::unavailable(format!("the container did not start: {cause}")))
+        let advice = if self.is_stuck.get() {
+            ". Try again now; if that fails, use another sessionId"
+        } else {
+            ""
+        };
+        Err(Failure::unavailable(format!("the container did not start: {cause}{advice}")))
     }
 
     async fn record_registries(&self, registries: Registries) {
@@ -200,7 +213,7 @@ impl GuestPort {
     async fn ready(&self) -> io::Result<()> {
         let mut pause = Duration::from_millis(20);
         while let Err(error) = self.fetch(Request::new(Body::empty())).await {
-            if !self.is_alive() || says(&error, &NO_CAPACITY) {
+            if !self.is_alive() || says(&error, &NO_CAPACITY) || says(&error, &STUCK) {
                 return Err(error);
             }
             self.setback.replace(error.to_string());
@@ -246,7 +259,7 @@ impl Link for GuestPort {
     }
 }
 
-fn says(error: &io::Error, phrases: &[&str]) -> bool {
+fn says(error: &impl ToString, phrases: &[&str]) -> bool {
     let message = error.to_string().to_lowercase();
     phrases.iter().any(|phrase| message.contains(phrase))
 }

@@ -37,6 +37,8 @@ pub struct Record {
     pub link_secret: Option<Token>,
     /// Why the session ended, for its next call.
     pub farewell: Vec<Notice>,
+    /// The sandbox that this object could get no container for, and has left to its deputy.
+    pub handed_over: Option<SandboxId>,
 }
 
 pub struct Stored {

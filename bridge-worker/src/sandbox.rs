@@ -4,13 +4,13 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
-use http::Response;
-use sandbridge_protocol::{Call, Failure, Notice, SandboxId, Signal, Token};
+use http::{Response, StatusCode};
+use sandbridge_protocol::{Call, Failure, Notice, SandboxId, Signal, Token, sse};
 use sandbridge_service::platform::millis;
 use sandbridge_service::routes::reply;
 use sandbridge_service::{Body, Finished, Host, Session, detached, notices};
 use serde::{Deserialize, Serialize};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, MutexGuard};
 use wasm_bindgen::JsCast;
 use worker::{DurableObject, Env, State, Storage, durable_object};
 
@@ -25,19 +25,34 @@ const USUAL_SIZE: &str = "standard-1";
 const HEARTBEAT: Duration = Duration::from_mins(2);
 /// How long an ended session can still tell its next call why.
 const FAREWELL_LIFE: Duration = Duration::from_hours(7 * 24);
+/// How often an object that has handed over its sandbox asks whether its deputy still has it.
+const DEPUTY_CHECK: Duration = Duration::from_hours(1);
 /// A write holds up every reply until it is durable, so the time of last use is written late.
 const WRITE_DELAY: Duration = Duration::from_secs(2);
 
 #[derive(Serialize, Deserialize)]
 pub enum Order {
     Call(Call),
-    Signal { call: Token, signal: Signal },
+    Signal {
+        call: Token,
+        signal: Signal,
+    },
     End,
+    /// From an object that has handed its sandbox over.
+    ForDeputy(Box<Order>),
+    /// Whether the object holds a session, or the news of one's end.
+    IsInUse,
 }
 
 impl Order {
     pub async fn send(&self, env: &Env, sandbox: &SandboxId) -> Result<Body, Failure> {
         objects::send(env, "SANDBOX", &sandbox.to_string(), self).await
+    }
+
+    async fn send_to_deputy(self, env: &Env, sandbox: &SandboxId) -> Result<Body, Failure> {
+        // No sandbox's id starts this way.
+        let name = format!("deputy-{sandbox}");
+        objects::send(env, "SANDBOX", &name, &Self::ForDeputy(Box::new(self))).await
     }
 }
 
@@ -50,18 +65,7 @@ impl DurableObject for Sandbox {
     }
 
     async fn fetch(&self, request: worker::Request) -> worker::Result<worker::Response> {
-        objects::receive(request, async |order| {
-            let keeper = self.0.clone()?;
-            match order {
-                Order::Call(call) => keeper.call(call).await,
-                Order::Signal { call, signal } => {
-                    keeper.signal(call, signal).await;
-                    Ok(reply::ok(&()))
-                }
-                Order::End => Ok(reply::ok(&keeper.end_on_request().await)),
-            }
-        })
-        .await
+        objects::receive(request, async |order| self.0.clone()?.obey(order).await).await
     }
 
     async fn alarm(&self) -> worker::Result<worker::Response> {
@@ -79,11 +83,13 @@ struct Keeper {
     record: Rc<Stored>,
     /// Present from the first call until the end. After a restart it is made again.
     session: RefCell<Option<Rc<Session>>>,
-    /// Held while the sandbox begins or ends. Calls pass it in the order in which they came.
+    /// Held while the sandbox begins or ends. Orders pass it in the order in which they came.
     gate: Mutex<()>,
     /// A cancellation can overtake the call that would begin the session.
     cancelled_early: Cell<Option<Token>>,
     write_is_due: Cell<bool>,
+    /// A deputy has none of its own.
+    is_deputy: Cell<bool>,
 }
 
 impl Keeper {
@@ -103,6 +109,7 @@ impl Keeper {
             size: variable(&env, "SANDBRIDGE_INSTANCE").unwrap_or_else(|| USUAL_SIZE.to_owned()),
             may_rejoin: Rc::new(Cell::new(was_live)),
             is_new: Cell::new(false),
+            is_stuck: Rc::default(),
         };
         if container.binding.running() {
             let container = container.clone();
@@ -119,33 +126,72 @@ impl Keeper {
             gate: Mutex::default(),
             cancelled_early: Cell::new(None),
             write_is_due: Cell::new(false),
+            is_deputy: Cell::new(false),
         }))
     }
 
-    async fn call(self: Rc<Self>, call: Call) -> Result<Response<Body>, Failure> {
-        let (sandbox, runtime) = (call.sandbox.clone(), Rc::clone(&self.host.runtime));
+    async fn obey(self: Rc<Self>, order: Order) -> Result<Response<Body>, Failure> {
         let gate = self.gate.lock().await;
+        if let Some(sandbox) = self.record.get().handed_over {
+            self.record.update(|record| record.last_used = now());
+            drop(gate);
+            let answer = order.send_to_deputy(&self.env, &sandbox).await?;
+            return Ok(reply::typed(StatusCode::OK, sse::CONTENT_TYPE, answer));
+        }
+        let order = match order {
+            Order::ForDeputy(order) => {
+                self.is_deputy.set(true);
+                *order
+            }
+            order => order,
+        };
+        match order {
+            Order::Call(call) => self.call(call, gate).await,
+            Order::Signal { call, signal } => {
+                self.signal(call, signal);
+                Ok(reply::ok(&()))
+            }
+            Order::End => Ok(reply::ok(&self.end_on_request().await)),
+            Order::IsInUse | Order::ForDeputy(_) => {
+                let record = self.record.get();
+                Ok(reply::ok(&(record.live.is_some() || !record.farewell.is_empty())))
+            }
+        }
+    }
+
+    async fn call(
+        self: &Rc<Self>,
+        call: Call,
+        gate: MutexGuard<'_, ()>,
+    ) -> Result<Response<Body>, Failure> {
+        let (sandbox, runtime) = (call.sandbox.clone(), Rc::clone(&self.host.runtime));
         let session = self.begin(&sandbox).await?;
         if self.cancelled_early.get() == Some(call.id) {
             session.signal(call.id, Signal::Cancel);
         }
         let (events, work) = session.call(call);
         drop(gate);
-        runtime.spawn(async move { self.conclude(&session, &sandbox, work.await).await });
+        let keeper = Rc::clone(self);
+        runtime.spawn(async move { keeper.conclude(&session, &sandbox, work.await).await });
         // Only a signal cancels the call, so its events are read whoever listens.
         let events = detached(&*runtime, events);
         Ok(reply::events(runtime, events).await)
     }
 
     async fn conclude(&self, session: &Rc<Session>, sandbox: &SandboxId, finished: Finished) {
-        if session.is_worth_keeping(sandbox) {
+        let is_stuck =
+            self.container.is_stuck.take() && !self.is_deputy.get() && !sandbox.is_ephemeral();
+        if !is_stuck && session.is_worth_keeping(sandbox) {
             finished.reply();
             return self.note_use().await;
         }
         let _gate = self.gate.lock().await;
         let is_current =
             self.session.borrow().as_ref().is_some_and(|ours| Rc::ptr_eq(ours, session));
-        if is_current && !session.is_worth_keeping(sandbox) {
+        if is_current && is_stuck {
+            self.hand_over(sandbox).await;
+            finished.reply();
+        } else if is_current && !session.is_worth_keeping(sandbox) {
             // The place is free by the time that the caller hears.
             self.release(sandbox).await;
             finished.reply();
@@ -155,9 +201,29 @@ impl Keeper {
         }
     }
 
-    async fn signal(&self, call: Token, signal: Signal) {
-        // Its call may be waiting for a lease.
-        let _gate = self.gate.lock().await;
+    /// Has later orders go to another object, for as long as that one has the sandbox.
+    async fn hand_over(&self, sandbox: &SandboxId) {
+        self.release(sandbox).await;
+        self.end(None).await;
+        let handed_over = Some(sandbox.clone());
+        self.record.update(|record| {
+            *record = Record { handed_over, last_used: now(), ..Record::default() }
+        });
+        let _ = self.storage.set_alarm(DEPUTY_CHECK).await;
+    }
+
+    async fn check_on_deputy(&self, sandbox: &SandboxId, last_order: u64) -> worker::Result<()> {
+        let asking =
+            async { objects::read(Order::IsInUse.send_to_deputy(&self.env, sandbox).await?).await };
+        // A recent order may not have reached it yet.
+        if now() < last_order + millis(HEARTBEAT) || asking.await.unwrap_or(true) {
+            self.storage.set_alarm(DEPUTY_CHECK).await
+        } else {
+            self.forget().await
+        }
+    }
+
+    fn signal(&self, call: Token, signal: Signal) {
         match &*self.session.borrow() {
             Some(session) => session.signal(call, signal),
             None => self.cancelled_early.set((signal == Signal::Cancel).then_some(call)),
@@ -220,6 +286,9 @@ impl Keeper {
     async fn alarm(&self) -> worker::Result<()> {
         let _gate = self.gate.lock().await;
         let record = self.record.get();
+        if let Some(sandbox) = &record.handed_over {
+            return self.check_on_deputy(sandbox, record.last_used).await;
+        }
         let Some(sandbox) = record.live else {
             // This may be a heartbeat that waited at the gate while the session ended.
             let remaining = (record.last_used + millis(FAREWELL_LIFE)).saturating_sub(now());
@@ -255,7 +324,6 @@ impl Keeper {
     }
 
     async fn end_on_request(&self) -> bool {
-        let _gate = self.gate.lock().await;
         let Some(sandbox) = self.record.get().live else { return false };
         self.release(&sandbox).await;
         self.end(Some(notices::session_ended(&sandbox))).await;
