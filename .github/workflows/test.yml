@@ -14,10 +14,10 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          # No steps means all of them.
+          # No steps means the usual ones.
           - os: ubuntu-24.04
           - os: macos-15
-            steps: unit host seatbelt
+            steps: unit host seatbelt oldest newest
     runs-on: ${{ matrix.os }}
     timeout-minutes: 90
     steps:

@@ -34,8 +34,12 @@ use_image() {
 }
 
 build_from_source() {
+  local bases=
+  # Podman resolves only the short names that its release has heard of, unless they are written this way.
+  [[ $1 != podman ]] || bases=$(sed -n 's|^ARG \(.*_IMAGE\)=|--build-arg=\1=docker://|p' "$ROOT/guest/Dockerfile")
+  # shellcheck disable=SC2086 # One word for each.
   update_image "$1" "$IMAGE" "$(source_digest Cargo.toml Cargo.lock protocol guest)" \
-    --file "$ROOT/guest/Dockerfile" "$ROOT"
+    $bases --file "$ROOT/guest/Dockerfile" "$ROOT"
 }
 
 build_offline() {

@@ -1,21 +1,23 @@
 # The steps of scripts/test. Each runs in a subshell, at the root of the checkout.
 
+source "$ROOT/scripts/lib/vm.sh"
+
 # needs STEP: what to `provide` first. Fails if there is no such step.
 needs() {
-  case $1 in
+  case ${1%%:*} in
     lint | operations | plugin) ;;
     unit) echo tools ;;
     deploy-check) echo docker ;;
     ship) echo tools docker ;;
-    host | bubblewrap | bubblewrap-user | seatbelt | serve | serve-mcp) echo shim ;;
-    docker | podman) echo shim "$1" ;;
+    host | bubblewrap | bubblewrap-user | seatbelt | serve | serve-mcp | oldest | newest | vm | vm-arm64) echo shim ;;
+    docker | podman) echo shim "${1%%:*}" ;;
     worker | worker-mcp) echo shim worker ;;
-    product) echo shim docker podman worker ;;
+    product) echo shim docker podman worker old_interpreters ;;
     *) return 1 ;;
   esac
 }
 
-# run_step STEP [FILTER...]
+# run_step STEP[:PART] [FILTER...]
 run_step() {
   case $1 in
     lint) lint ;;
@@ -25,8 +27,26 @@ run_step() {
     deploy-check) check_deploy ;;
     ship) check_shipping ;;
     product) cargo test --package sandbridge-tests --test product -- "${@:2}" ;;
-    *) SANDBRIDGE_TEST_TARGET=$1 cargo test --package sandbridge-tests --test suite -- "${@:2}" ;;
+    oldest) test_interpreters 3.9 20.6 "${@:2}" ;;
+    newest) test_interpreters 3.15 26 "${@:2}" ;;
+    vm) test_in_vm amd64 machine "${@:2}" ;;
+    vm:short | vm-arm64) test_in_vm "$(vm_architecture "$1")" machine-short "${@:2}" ;;
+    *:*) run_suite "${1%%:*}" "${1#*:}" "${@:2}" ;;
+    *) run_suite "$1" whole "${@:2}" ;;
   esac
+}
+
+vm_architecture() { if [[ $1 == vm-arm64 ]]; then echo arm64; else echo amd64; fi; }
+
+# test_interpreters PYTHON NODE [FILTER...]
+test_interpreters() {
+  local native=seatbelt found
+  ! is_linux || native=bubblewrap
+  use_conda interpreters "python=$1" "nodejs=$2" pip
+  # shellcheck disable=SC2016 # The sandbox expands it.
+  found=$("$TARGET_DIR/debug/sandbridge" run --backend $native -l shell -c 'echo $(python3 -V) $(node -v)')
+  [[ $found == "Python $1."*" v$2."* ]] || die "sandboxes have $found, and not Python $1 and Node $2"
+  run_suite $native interpreters "${@:3}"
 }
 
 lint() {
@@ -34,7 +54,7 @@ lint() {
   use_linters
   use_node_modules
   local check failed=
-  for check in rustfmt clippy clippy_wasm macos rustdoc ruff mypy shellcheck oxlint tsc actionlint; do
+  for check in rustfmt clippy clippy_wasm macos rustdoc ruff mypy shellcheck oxlint tsc acorn actionlint; do
     say "--> $check"
     ("lint_$check") || failed+=" $check"
   done
@@ -66,6 +86,12 @@ lint_shellcheck() { { files '*.sh' && files_starting_with '#!.*[/ ](ba)?sh$'; } 
 lint_oxlint() { oxlint --deny-warnings; }
 
 lint_tsc() { tsc; }
+
+# Cargo cannot fetch from npm, so the guest holds a copy of the pinned package's parser.
+lint_acorn() {
+  cmp node_modules/acorn/dist/acorn.js guest/runtimes/javascript/vendor/acorn.cjs &&
+    cmp node_modules/acorn/LICENSE guest/runtimes/javascript/vendor/acorn.LICENSE
+}
 
 lint_actionlint() { actionlint; }
 

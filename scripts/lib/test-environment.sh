@@ -27,6 +27,8 @@ provide_shim() {
   provide tools
   cargo build --manifest-path "$ROOT/Cargo.toml" --package sandbridge
   [[ $EUID == 0 ]] && is_linux || return 0
+  export SANDBRIDGE_TEST_NOBODYS_CACHE=$CACHE/nobody
+  install -d -o 65534 -g 65534 "$SANDBRIDGE_TEST_NOBODYS_CACHE"
   setpriv --reuid 65534 --regid 65534 --clear-groups test -x "$TARGET_DIR/debug/sandbridge" || copy_for_nobody
 }
 
@@ -38,6 +40,14 @@ copy_for_nobody() {
   cp -R "$TARGET_DIR/debug/sandbridge" "$ROOT/node_modules" "$public"
   chmod -R a+rX "$public"
   export SANDBRIDGE_TEST_BIN=$public/sandbridge SANDBRIDGE_TEST_NODE_MODULES=$public/node_modules
+}
+
+# For the tests of what a user of an unsupported version is told. They stay off PATH.
+provide_old_interpreters() {
+  local path=$PATH
+  use_conda interpreters python=3.8 nodejs=12
+  export SANDBRIDGE_TEST_OLD_INTERPRETERS=${PATH%%:*}
+  PATH=$path
 }
 
 provide_docker() {

@@ -28,11 +28,15 @@ use_openssl() {
 # use_rust_target TARGET: may switch to another toolchain, so call it in a subshell.
 use_rust_target() {
   use_rust
-  has_rust_target "$1" || locked rustup rustup target add "$1" >/dev/null 2>&1 || true
-  has_rust_target "$1" && return
+  add_rust_target "$1" && return
   use_conda_rust
   # Two compilers that share a directory rebuild each other's work.
   export CARGO_TARGET_DIR=$TARGET_DIR/conda
+}
+
+add_rust_target() {
+  has_rust_target "$1" || locked rustup rustup target add "$1" >/dev/null 2>&1 || true
+  has_rust_target "$1"
 }
 
 has_rust_target() { [[ -d $(rustc --print target-libdir --target "$1") ]]; }

@@ -58,8 +58,18 @@ use_sidecar() {
   local sidecar
   sidecar=$(grep -om 1 'cloudflare/proxy-everything:[^"]*' "$ROOT/node_modules/wrangler/wrangler-dist/cli.js")
   can_pull docker "$sidecar" && return
-  locked images-docker import_base docker
-  locked images-docker update_image docker "$SIDECAR_IMAGE" "$(source_digest scripts/local/sidecar)" \
-    --build-arg "NODE_IMAGE=$BASE_IMAGE" "$ROOT/scripts/local/sidecar"
+  locked images-docker build_sidecar
   export MINIFLARE_CONTAINER_EGRESS_IMAGE=$SIDECAR_IMAGE
+}
+
+build_sidecar() {
+  local version context
+  version=$(source_digest scripts/local/sidecar)
+  is_current docker "$SIDECAR_IMAGE" "$version" && return
+  context=$(temporary_directory)
+  at_exit rm -rf "$context"
+  use_rust
+  rustc --edition 2024 -O -C target-feature=+crt-static -o "$context/sidecar" "$ROOT/scripts/local/sidecar/sidecar.rs"
+  cp "$ROOT/scripts/local/sidecar/Dockerfile" "$context/"
+  update_image docker "$SIDECAR_IMAGE" "$version" "$context"
 }

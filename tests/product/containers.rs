@@ -87,3 +87,49 @@ fn a_shim_that_is_not_root_owns_what_its_container_writes() {
     drop(session);
     assert_eq!(machine.shim_directories(), [""; 0]);
 }
+
+#[test]
+fn limits_hold_on_an_engine_that_has_no_controllers() {
+    let machine = Machine::on("docker").set(&[("max-memory", "128MiB")]);
+    let bare = r#"case "$*" in info*) echo 2; exit ;; *--memory* | *--cpus*) exit 1 ;; esac
+        PATH=${PATH#*:} exec docker "$@""#;
+    machine.script("bin/docker", bare);
+    let hog = "import time; hoard = b'x' * 300_000_000; time.sleep(20)";
+    machine.sandbridge(&["run", "-c", hog]).exited(137, &["max-memory"]);
+    machine.sh(&["--max-cpus", "1"], "true").exited(125, &["max-cpus", "controller"]);
+}
+
+#[test]
+fn podman_is_given_bases_that_it_can_resolve_and_the_users_own_win() {
+    let machine = Machine::on("podman").unset("image").set(&[("image-build-arg", "GO_IMAGE=mine")]);
+    machine.script("bin/podman", r#"case $1 in image) exit 1 ;; build) echo "$@"; exit 1 ;; esac"#);
+    let said = machine.sh(&[], "true").stderr;
+    let given = |name: &str| said.rsplit_once(&format!("={name}_IMAGE=")).unwrap().1;
+    for (name, start) in [
+        ("GUEST", "docker://rust:"),
+        ("NODE", "docker://node:"),
+        ("PYTHON", "docker://python:"),
+        ("GO", "mine"),
+    ] {
+        assert!(given(name).starts_with(start), "{said}");
+    }
+}
+
+#[test]
+fn the_guest_provides_shared_memory_where_the_platform_does_not() {
+    let machine = Machine::default();
+    let run = |script: &str| {
+        let flags = ["run", "--rm", "--ipc=none", "--network=none", "--entrypoint=sh"];
+        Finished::run(
+            machine.program("docker").args(flags).args([&provided("IMAGE"), "-c", script]),
+            "",
+        )
+    };
+    let lock = "python3 -c 'import multiprocessing; multiprocessing.Lock()'";
+    run(lock).failed(&["FileNotFoundError"]);
+    let once_it_is_there = format!(
+        "for i in $(seq 100); do [ -k /dev/shm ] || sleep 0.1; done; {lock} && echo works; kill 1"
+    );
+    let guest = "SANDBRIDGE_GUEST_TOKEN=t exec sandbridge-guest --listen 127.0.0.1:8080";
+    assert_eq!(run(&format!("({once_it_is_there}) & {guest}")).ok(), "works\n");
+}

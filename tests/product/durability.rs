@@ -1,6 +1,6 @@
 //! When a container is lost the caller is told, nothing runs twice, and persistent files are whole.
 
-use sandbridge_tests::{Bridge, Host, Server, Session, Sleeper, eventually, pause};
+use sandbridge_tests::{Bridge, Host, Machine, Server, Session, Sleeper, eventually, pause};
 use serde_json::{Value, json};
 
 use crate::configured;
@@ -80,4 +80,26 @@ fn an_evicted_durable_object_finds_its_interpreter_again() {
     session.py("kept = 1").ok();
     pause(25); // workerd evicts an object after ten idle seconds.
     assert_eq!(session.py("kept").quiet().value(), Some("1"));
+}
+
+#[test]
+fn a_session_whose_object_cannot_reach_a_container_moves_to_another() {
+    let machine = Machine::default();
+    machine.write("worker/index.js", include_str!("stuck-worker.js"));
+    for file in ["index.js", "index_bg.wasm"] {
+        let built = format!("{}/../bridge-worker/build/{file}", env!("CARGO_MANIFEST_DIR"));
+        machine.write(&format!("worker/real/{file}"), std::fs::read(built).unwrap());
+    }
+    let bridge = Bridge::worker_with(&[("WORKER_DIRECTORY", &machine.path("worker"))]);
+    let session = Session::on(Host::stdio(&bridge.client(), &[]));
+    session.py("kept = 0").refused(&["temporarily unavailable", "try again"]);
+    session.py("kept = 1").quiet().ok();
+    let endless = json!({"code": "print('begun')\nwhile True: pass"});
+    session.begin("execute_python", endless).showing("begun").cancel();
+    assert_eq!(session.py("kept").quiet().value(), Some("1"));
+
+    let sandbox = format!("session-{}", session.id);
+    assert_eq!(bridge.sandboxes(), [sandbox.as_str()]);
+    bridge.end(&sandbox);
+    session.py("kept").failed(&["NameError"]).noticed("session_expired", &[]);
 }

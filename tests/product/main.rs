@@ -26,6 +26,7 @@ mod promises;
 mod secrets;
 mod selection;
 mod serve;
+mod versions;
 
 use sandbridge_tests::{Bridge, Machine, NATIVE, Server};
 

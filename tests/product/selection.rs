@@ -131,3 +131,25 @@ fn doctor_starts_each_backend_and_gives_the_fix_for_the_rest() {
     assert_mentions(&report.stdout, &["AppArmor", "no engine", "macOS", "token"]);
     assert!(!report.stdout.contains("wrong-token"));
 }
+
+#[test]
+fn the_full_doctor_finds_a_sandbox_that_leaks() {
+    let machine = Machine::on("bubblewrap").set(&[("no-packages", "true")]);
+    // It shares the machine's loopback, and whatever routes the machine has.
+    let leaky = r#"for word; do shift; [ "$word" = --unshare-net ] || set -- "$@" "$word"; done
+        exec /usr/bin/bwrap "$@""#;
+    machine.script("bin/bwrap", leaky);
+    let report = machine.sandbridge(&["doctor", "--full"]);
+    report.exited(1, &[]);
+    let failed = report.stdout.lines().filter(|row| row.contains("FAILED"));
+    let failed: Vec<_> = failed.filter_map(|row| row.split('|').nth(1)).map(str::trim).collect();
+    assert!(
+        matches!(failed[..], ["your loopback"] | ["your loopback", "the internet"]),
+        "{}",
+        report.stdout
+    );
+    assert_mentions(&report.stdout, &["packages are turned off", "failed, 1 untried"]);
+
+    let report = breaking(machine, &["bwrap"]).sandbridge(&["doctor", "--full"]);
+    report.exited(125, &["no backend starts", "AppArmor"]);
+}

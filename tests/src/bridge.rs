@@ -6,7 +6,7 @@ use std::sync::{LazyLock, Mutex, OnceLock};
 use std::time::Duration;
 
 use reqwest::Method;
-use reqwest::blocking::{Body, Client, RequestBuilder};
+use reqwest::blocking::{Body, Client, ClientBuilder, RequestBuilder};
 use serde_json::Value;
 
 use crate::machine::variable;
@@ -15,7 +15,9 @@ use crate::{Machine, NATIVE, Process, Settings, provided, unique};
 /// An HTTP client that carries no credentials.
 pub fn http() -> &'static Client {
     static CLIENT: LazyLock<Client> = LazyLock::new(|| {
-        let builder = Client::builder().no_proxy().pool_max_idle_per_host(0);
+        let builder = ClientBuilder::from(sandbridge_client::http_client())
+            .no_proxy()
+            .pool_max_idle_per_host(0);
         builder.timeout(Duration::from_mins(4)).build().expect("an HTTP client")
     });
     &CLIENT

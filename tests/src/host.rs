@@ -15,6 +15,7 @@ use rmcp::service::{
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{ClientHandler, RoleClient};
+use sandbridge_protocol::Backend;
 use serde_json::Value;
 
 use crate::{Bridge, Machine, Process, Reply, Route, Settings, block_on, eventually, target};
@@ -83,15 +84,30 @@ impl Host {
     /// Connects to the target. `settings` go to whatever runs the code; `machine` has the shim's.
     pub fn connect(machine: Machine, settings: &Settings, era: Era) -> Arc<Self> {
         Arc::new(match target().route {
-            Route::Local => {
-                let backend = target().backend.name();
-                Self::spawn(machine.set(&[("backend", backend)]).set(settings), &[], era)
-            }
+            Route::Local => Self::spawn(Self::configured(machine, settings), &[], era),
             Route::Forwarded(server) => {
                 Self::forward(Bridge::shared(server, settings), machine, era)
             }
             Route::Direct(server) => Self::dial(Bridge::shared(server, settings), machine, era),
         })
+    }
+
+    /// `machine`, with its commands pointed at the target. `settings` go to whatever runs the code.
+    pub fn configured(machine: Machine, settings: &Settings) -> Machine {
+        match target().route {
+            // Rootless Podman keeps its images under XDG_DATA_HOME.
+            Route::Local if target().backend == Backend::Podman => {
+                let data = machine.path("data/sandbridge");
+                machine
+                    .without("XDG_DATA_HOME")
+                    .set(&[("backend", "podman"), ("data-dir", &data)])
+                    .set(settings)
+            }
+            Route::Local => machine.set(&[("backend", target().backend.name())]).set(settings),
+            Route::Forwarded(server) | Route::Direct(server) => {
+                Bridge::shared(server, settings).serving(machine)
+            }
+        }
     }
 
     /// Connects to `sandbridge mcp FLAGS`, whatever the target.
@@ -124,8 +140,11 @@ impl Host {
     fn dial(bridge: &'static Bridge, machine: Machine, era: Era) -> Self {
         let config = StreamableHttpClientTransportConfig::with_uri(format!("{}/mcp", bridge.url));
         let client = block_on(async {
-            let transport =
-                StreamableHttpClientTransport::from_config(config.auth_header(&bridge.secret));
+            let http = sandbridge_client::http_client().build().expect("an HTTP client");
+            let transport = StreamableHttpClientTransport::with_client(
+                http,
+                config.auth_header(&bridge.secret),
+            );
             Listener::default().serve_with_lifecycle(transport, era.lifecycle()).await
         });
         let client = client.expect("a handshake");

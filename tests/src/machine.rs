@@ -86,7 +86,9 @@ impl Machine {
         }
         let machine = Self::owned_by(Some(NOBODY));
         let home = machine.directory("home");
-        machine.env("HOME", home)
+        // Shared, or each test would compile Go's standard library.
+        let cache = std::env::var("SANDBRIDGE_TEST_NOBODYS_CACHE").unwrap_or_default();
+        machine.env("HOME", home).env("XDG_CACHE_HOME", cache)
     }
 
     fn owned_by(user: Option<u32>) -> Self {
@@ -100,10 +102,13 @@ impl Machine {
         let [_, tmp, data, bin] =
             ["work", "tmp", "data", "bin"].map(|name| machine.directory(name));
         let machine = machine.env("TMPDIR", tmp).env("XDG_DATA_HOME", data).first_on_path(&bin);
-        match std::env::var("SANDBRIDGE_TEST_IMAGE") {
-            Ok(image) => machine.set(&[("image", &image)]),
-            Err(_) => machine,
-        }
+        [("image", "IMAGE"), ("guest-binary", "GUEST")].into_iter().fold(
+            machine,
+            |machine, (setting, name)| match std::env::var(format!("SANDBRIDGE_TEST_{name}")) {
+                Ok(value) => machine.set(&[(setting, &value)]),
+                Err(_) => machine,
+            },
+        )
     }
 
     /// Sets a variable.
@@ -118,8 +123,13 @@ impl Machine {
     }
 
     /// Returns a setting to its default.
-    pub fn unset(mut self, name: &str) -> Self {
-        self.variables.remove(&variable(name));
+    pub fn unset(self, name: &str) -> Self {
+        self.without(&variable(name))
+    }
+
+    /// Removes a variable.
+    pub fn without(mut self, name: &str) -> Self {
+        self.variables.remove(name);
         self
     }
 

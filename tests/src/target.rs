@@ -1,8 +1,8 @@
 //! What the suite is pointed at.
 
-use sandbridge_protocol::{Abilities, Backend};
+use sandbridge_protocol::Backend;
 
-use crate::{Machine, Server};
+use crate::Server;
 
 /// This system's own sandbox.
 pub const NATIVE: Backend =
@@ -50,9 +50,14 @@ pub fn target() -> Target {
 }
 
 impl Target {
-    /// The product's own account of what this backend can do.
-    pub fn abilities(self) -> Abilities {
-        self.backend.abilities()
+    /// Whether code must be kept from the user's files, processes and network.
+    pub fn is_confined(self) -> bool {
+        self.backend != Backend::Host
+    }
+
+    /// Whether the workspace must really be at `/workspace`.
+    pub fn has_own_filesystem(self) -> bool {
+        !matches!(self.backend, Backend::Host | Backend::Seatbelt)
     }
 
     /// Whether a shim is on the way, with its `paths` and `mcp.call`.
@@ -75,13 +80,8 @@ impl Target {
         }
     }
 
-    /// Whether sandboxes should have `program`. A plain user cannot run one kept in root's home.
-    pub fn has(self, program: &str) -> bool {
-        !self.plain_user || Machine::of_plain_user().program(program).arg("help").output().is_ok()
-    }
-
     /// How code names the workspace's file `name`: absolutely, wherever that works.
     pub fn path(self, name: &str) -> String {
-        if self.abilities().own_filesystem { format!("/workspace/{name}") } else { name.into() }
+        if self.has_own_filesystem() { format!("/workspace/{name}") } else { name.into() }
     }
 }

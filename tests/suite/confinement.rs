@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
 
-use sandbridge_tests::{Era, Host, Machine, Process, Session, target, unique, walk};
+use sandbridge_tests::{Era, Host, Machine, Process, Session, unique, walk};
 
 /// The same user's sessions on the target and on the backend without isolation.
 struct Pair {
@@ -15,18 +15,13 @@ struct Pair {
 }
 
 impl Pair {
-    fn start() -> Option<Self> {
-        target().abilities().confined.then(|| {
-            let machine = Host::machine().env("CANARY", "sings");
-            Self {
-                confined: Session::on(Host::connect(machine.clone(), &[], Era::Legacy)),
-                control: Session::on(Host::stdio(
-                    &machine,
-                    &["--backend", "host", "--env", "CANARY"],
-                )),
-                machine,
-            }
-        })
+    fn start() -> Self {
+        let machine = Host::machine().env("CANARY", "sings");
+        Self {
+            confined: Session::on(Host::connect(machine.clone(), &[], Era::Legacy)),
+            control: Session::on(Host::stdio(&machine, &["--backend", "host", "--env", "CANARY"])),
+            machine,
+        }
     }
 
     #[track_caller]
@@ -40,7 +35,7 @@ impl Pair {
 
 #[test]
 fn files_outside_the_workspace_are_out_of_reach() {
-    let Some(pair) = Pair::start() else { return };
+    let pair = Pair::start();
     for probe in [
         "print(open(CANARY).read())",
         "os.symlink(CANARY, 'link'); print(open('link').read())",
@@ -67,7 +62,7 @@ fn files_outside_the_workspace_are_out_of_reach() {
 
 #[test]
 fn the_hosts_variables_and_processes_are_out_of_reach() {
-    let Some(pair) = Pair::start() else { return };
+    let pair = Pair::start();
     pair.deny("os.environ['CANARY']");
     let canary = Process::logged(pair.machine.program("sleep").arg("240"));
     pair.deny(&format!("os.kill({}, 0)", canary.id()));
@@ -81,7 +76,7 @@ fn the_hosts_variables_and_processes_are_out_of_reach() {
 
 #[test]
 fn the_hosts_sockets_are_out_of_reach() {
-    let Some(pair) = Pair::start() else { return };
+    let pair = Pair::start();
     let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
     pair.deny(&format!(
         "socket.create_connection(('127.0.0.1', {}), 5)",
@@ -96,7 +91,7 @@ fn the_hosts_sockets_are_out_of_reach() {
 
 #[test]
 fn another_sessions_files_are_out_of_reach() {
-    let Some(pair) = Pair::start() else { return };
+    let pair = Pair::start();
     let can_read_neighbour = |session: &Session| {
         let (neighbour, name) = (session.neighbour(), unique());
         let inside =
@@ -112,10 +107,6 @@ fn another_sessions_files_are_out_of_reach() {
 
 #[test]
 fn code_has_no_privileges_and_a_read_only_system() {
-    let abilities = target().abilities();
-    if !(abilities.own_filesystem && abilities.local) {
-        return;
-    }
     let session = Session::start();
     let status = session.sh("grep -E '^(CapEff|NoNewPrivs|Seccomp):' /proc/self/status");
     assert_eq!(status.ok(), "CapEff:\t0000000000000000\nNoNewPrivs:\t1\nSeccomp:\t2\n");

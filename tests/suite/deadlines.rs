@@ -1,6 +1,6 @@
 //! Timeouts, cancellation and background jobs of fresh processes.
 
-use sandbridge_tests::{Era, Host, Session, Sleeper, eventually, target};
+use sandbridge_tests::{Era, Host, Session, Sleeper, eventually};
 use serde_json::json;
 
 use crate::{HEARTBEAT, brief, is_beating};
@@ -35,9 +35,6 @@ fn a_timeout_ends_a_child_that_ignores_sigterm() {
 
 #[test]
 fn a_timeout_ends_a_daemon_of_that_run_and_no_other() {
-    if !target().abilities().kills_whole_tree {
-        return;
-    }
     let session = Session::start();
     let bystander = Sleeper::default();
     session.sh(&format!("{bystander} &")).ok();

@@ -137,14 +137,14 @@ fn the_workspace_is_home_and_working_directory() {
     let reply = session.sh(r#"echo "$WORKSPACE"; echo "$HOME"; pwd -P"#);
     let workspace = reply.ok().lines().next().unwrap();
     assert_eq!(reply.ok(), format!("{workspace}\n").repeat(3));
-    assert_eq!(workspace == "/workspace", target().abilities().own_filesystem);
+    assert_eq!(workspace == "/workspace", target().has_own_filesystem());
 }
 
 #[test]
 fn the_model_is_told_where_there_is_no_real_workspace() {
     let session = Session::start();
     let reply = session.sh("cat /workspace/no-such-file");
-    if target().abilities().own_filesystem {
+    if target().has_own_filesystem() {
         reply.failed(&[]).quiet();
     } else {
         reply.failed(&[]).noticed("hint", &["$WORKSPACE"]);
@@ -165,9 +165,6 @@ fn each_run_has_a_temporary_directory_that_goes_with_it() {
 
 #[test]
 fn tmp_is_emptied_only_when_no_run_is_going() {
-    if !target().abilities().own_filesystem {
-        return;
-    }
     let session = Session::start();
     let file = format!("/tmp/{}", unique());
     let command = format!("echo kept > {file}; echo made; {AWAIT_GO}; cat {file}");
@@ -183,10 +180,6 @@ fn go_runs_and_reports_its_failures() {
     let session = Session::start();
     let program = |body: &str| format!("package main\nimport \"os\"\nfunc main() {{ {body} }}");
     let reply = session.code("go", &program(r#"os.Stdout.WriteString("out"); os.Exit(5)"#));
-    if !target().has("go") {
-        reply.refused(&["go"]);
-        return;
-    }
     assert_eq!((&reply["stdout"], &reply["exitCode"]), (&json!("out"), &json!(5)), "{reply}");
     session.code("go", &program("os.Exit(missing)")).failed(&["undefined: missing"]);
     assert_eq!(session.sh("ls -A").ok(), "");
@@ -194,9 +187,6 @@ fn go_runs_and_reports_its_failures() {
 
 #[test]
 fn an_image_has_gos_standard_library_compiled() {
-    if !target().abilities().uses_image {
-        return;
-    }
     let compiled =
         "set -eo pipefail; go list -deps -f '{{if .Stale}}{{.ImportPath}}{{end}}' net/http";
     assert_eq!(Session::start().sh(compiled).ok(), "");

@@ -1,7 +1,11 @@
 //! `execute_javascript`.
 
+use std::time::Duration;
+
 use sandbridge_tests::Session;
 use serde_json::json;
+
+use crate::SMALL;
 
 /// A session whose interpreter has started and holds `kept = 1`.
 fn warm() -> Session {
@@ -113,4 +117,74 @@ fn an_interpreter_that_dies_is_replaced_and_says_so() {
     let session = warm();
     session.js("process.kill(process.pid, 'SIGKILL')").failed(&[]).noticed("state_lost", &[]);
     assert_eq!(session.js("typeof kept == 'undefined'").quiet().value(), Some("true"));
+}
+
+#[test]
+fn a_name_that_node_defines_is_a_variable_like_any_other() {
+    let session = Session::start();
+    for (code, value) in [
+        (
+            "function early() { return typeof crypto === 'string' && crypto }; early()",
+            Some("false"),
+        ),
+        ("let performance = 0; function add(x) { performance += x }", None),
+        ("add(5); performance", Some("5")),
+        ("performance = 1; add(1); ({ performance })", Some("{ performance: 2 }")),
+        ("const { crypto = 'mine' } = {}; early()", Some("'mine'")),
+        ("[eval('performance'), typeof globalThis.performance.now]", Some("[ 2, 'function' ]")),
+        ("((performance) => { { let crypto = 7; return performance + crypto } })(1)", Some("8")),
+        (
+            "class Event {}; const URL = () => {}; [new Event(), URL.name]",
+            Some("[ Event {}, 'URL' ]"),
+        ),
+        ("require('url').pathToFileURL('/a').href", Some("'file:///a'")),
+        ("var module = 1; function next() { return ++module }", None),
+        ("next(); module", Some("2")),
+        (
+            "const ask = () => fetch(); globalThis.fetch = () => 9; [ask(), `${ask}`]",
+            Some("[ 9, '() => fetch()' ]"),
+        ),
+        ("var File = 3; eval('File++'); [File, ((File) => eval('File'))(1)]", Some("[ 4, 1 ]")),
+        ("(() => { { function atob() { return 1 } } return atob() })()", Some("1")),
+        ("(() => { with ({ Blob: 7 }) return Blob })()", Some("7")),
+        ("(() => { eval('var process = 1'); return process })()", Some("1")),
+        ("[Promise.resolve(3)]", Some("[ Promise { 3 } ]")),
+    ] {
+        assert_eq!(session.js(code).quiet().value(), value, "{code}");
+    }
+    session.js("crypto = 1").failed(&["constant"]);
+    let cell = json!({"code": "(() => [typeof performance.now, typeof module])()", "reset": true});
+    assert_eq!(session.call("execute_javascript", cell).value(), Some("[ 'function', 'object' ]"));
+}
+
+#[test]
+fn a_large_value_is_short_and_costs_no_memory() {
+    let session = Session::with(SMALL);
+    session.js("const text = `<${'\\0'.repeat(60_000_000)}>`").ok();
+    for (code, start, end) in [
+        ("text", r"'<\x00", r"\x00>'"),
+        ("[text, 1]", "[\n  '<", "  1\n]"),
+        (
+            "Object.fromEntries(Array.from({ length: 1e5 }, (_, n) => [`k${n}`, n]))",
+            "{\n  k0: 0,",
+            "99999\n}",
+        ),
+    ] {
+        let reply = session.js(code);
+        let value = reply.noticed("truncated", &["max-value"]).value().unwrap();
+        assert!(value.starts_with(start) && value.ends_with(end) && value.len() <= 500, "{reply}");
+    }
+}
+
+#[test]
+fn a_cancellation_never_reaches_the_next_cell() {
+    let (session, mut random) = (warm(), fastrand::Rng::with_seed(1));
+    for round in 0..200 {
+        let code = "await new Promise(resolve => setTimeout(resolve, 2))";
+        let cell = session.begin("execute_javascript", json!({"code": code}));
+        std::thread::sleep(Duration::from_micros(random.u64(..5000)));
+        cell.cancel();
+        let next = session.js(&format!("{code}; kept"));
+        assert_eq!((next.quiet().value(), next.text("stderr")), (Some("1"), ""), "round {round}");
+    }
 }

@@ -1,8 +1,6 @@
 //! Installing packages, from the tests' own registries.
 
-use sandbridge_tests::{
-    REGISTRY_SECRET, Registries, Reply, Session, eventually, requests, target, unique,
-};
+use sandbridge_tests::{REGISTRY_SECRET, Registries, Reply, Session, eventually, requests, unique};
 use serde_json::{Value, json};
 
 use crate::{SMALL, brief, mirrored};
@@ -63,26 +61,21 @@ fn installers_work_as_plain_commands() {
         ("uv pip install", "python", "import LIBRARY; print(LIBRARY.NAME)"),
         ("npm install", "javascript", "console.log(require('LIBRARY').NAME)"),
     ] {
-        if !installer.starts_with("uv") || target().has("uv") {
-            let name = unique();
-            session
-                .call(
-                    "execute_command",
-                    json!({"command": format!("{installer} {name}"), "timeout": 120}),
-                )
-                .quiet()
-                .ok();
-            assert_eq!(session.code(language, &code.replace("LIBRARY", &name)).ok().trim(), name);
-        }
+        let name = unique();
+        session
+            .call(
+                "execute_command",
+                json!({"command": format!("{installer} {name}"), "timeout": 120}),
+            )
+            .quiet()
+            .ok();
+        assert_eq!(session.code(language, &code.replace("LIBRARY", &name)).ok().trim(), name);
     }
     assert_eq!(session.sh("ls -A").ok(), "", "packages and caches stay out of the user's files");
 }
 
 #[test]
 fn a_go_module_is_checked_against_the_checksum_database_and_installed() {
-    if !target().has("go") {
-        return;
-    }
     let (session, name) = (Session::with(&mirrored()), unique());
     let module = format!("example.test/{name}");
     let code = format!(

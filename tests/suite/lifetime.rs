@@ -46,30 +46,24 @@ fn leaves_no_process(host: &Host, stop: impl FnOnce()) {
 
 #[test]
 fn nothing_is_left_when_the_host_hangs_up() {
-    if target().has_shim() {
-        let host = Host::start(&[]);
-        leaves_no_process(&host, || host.hang_up());
-        assert!(host.shim().unwrap().wait().success());
-        assert_eq!(host.machine.shim_directories(), [""; 0]);
-    }
+    let host = Host::start(&[]);
+    leaves_no_process(&host, || host.hang_up());
+    assert!(host.shim().unwrap().wait().success());
+    assert_eq!(host.machine.shim_directories(), [""; 0]);
 }
 
 #[test]
 fn nothing_is_left_after_sigterm() {
-    if target().has_shim() {
-        let host = Host::start(&[]);
-        leaves_no_process(&host, || host.shim().unwrap().signal(Signal::TERM));
-        assert_eq!(host.machine.shim_directories(), [""; 0]);
-    }
+    let host = Host::start(&[]);
+    leaves_no_process(&host, || host.shim().unwrap().signal(Signal::TERM));
+    assert_eq!(host.machine.shim_directories(), [""; 0]);
 }
 
 #[test]
 fn no_process_is_left_after_sigkill() {
-    if target().has_shim() {
-        // A bridge cannot know, so there it takes the idle timeout.
-        let host = Host::start(&if target().is_remote() { brief() } else { Vec::new() });
-        leaves_no_process(&host, || host.shim().unwrap().signal(Signal::KILL));
-    }
+    // A bridge cannot know, so there it takes the idle timeout.
+    let host = Host::start(&if target().is_remote() { brief() } else { Vec::new() });
+    leaves_no_process(&host, || host.shim().unwrap().signal(Signal::KILL));
 }
 
 #[test]

@@ -1,11 +1,17 @@
 //! A run that takes too much is ended with the reason; its session and its neighbour go on.
 
-use sandbridge_tests::{Reply, Session, target};
+use sandbridge_protocol::Backend;
+use sandbridge_tests::{Reply, Session, Sleeper, assert_mentions, target};
+use serde_json::json;
 
 use crate::SMALL;
 
 /// Takes 1 GB and holds it long enough for any watchdog to notice.
 const HOG: &str = "import time; hoard = [b'x' * 10**7 for _ in range(100)]; time.sleep(20)";
+
+/// Too slow for the look at a run's end to be what catches it.
+const FILL_SLOWLY: &str =
+    "for n in $(seq 10); do head -c 8000000 /dev/zero > fill-$n; sleep 0.2; done; sleep 100";
 
 fn survived(excess: impl FnOnce(&Session) -> Reply) -> Reply {
     let session = Session::with(SMALL);
@@ -18,31 +24,22 @@ fn survived(excess: impl FnOnce(&Session) -> Reply) -> Reply {
     reply
 }
 
-/// On Cloudflare the instance's size sets the limits, not our settings.
-fn has_limits() -> bool {
-    target().abilities().confined && target().abilities().local
-}
-
 #[test]
 fn a_memory_hog_is_ended() {
-    if has_limits() {
-        survived(|session| session.code("python", HOG))
-            .failed(&[])
-            .noticed("out_of_memory", &["max-memory"]);
-    }
+    survived(|session| session.code("python", HOG))
+        .failed(&[])
+        .noticed("out_of_memory", &["max-memory"]);
 }
 
 #[test]
 fn a_cell_that_runs_out_of_memory_loses_only_its_variables() {
-    if has_limits() {
-        survived(|session| {
-            let reply = session.py(HOG);
-            assert_eq!(session.py("'hoard' in dir()").value(), Some("False"));
-            reply
-        })
-        .noticed("out_of_memory", &["max-memory"])
-        .noticed("state_lost", &[]);
-    }
+    survived(|session| {
+        let reply = session.py(HOG);
+        assert_eq!(session.py("'hoard' in dir()").value(), Some("False"));
+        reply
+    })
+    .noticed("out_of_memory", &["max-memory"])
+    .noticed("state_lost", &[]);
 }
 
 #[test]
@@ -54,17 +51,14 @@ try:
     children[0].wait()
 finally:
     for child in children: child.kill(); child.wait()";
-    if has_limits() {
-        survived(|session| session.code("python", burst))
-            .failed(&[])
-            .noticed("limit", &["max-processes"]);
-    }
+    survived(|session| session.code("python", burst))
+        .failed(&[])
+        .noticed("limit", &["max-processes"]);
 }
 
 #[test]
 fn a_full_disk_can_be_cleared() {
-    if has_limits() {
-        survived(|session| {
+    survived(|session| {
             let reply = session.sh(
                 "mkdir -m 300 closed; for n in $(seq 12); do head -c 8000000 /dev/zero > closed/$n || exit; done; sleep 20",
             );
@@ -73,5 +67,43 @@ fn a_full_disk_can_be_cleared() {
         })
         .failed(&[])
         .noticed("limit", &["max-disk"]);
-    }
+}
+
+#[test]
+fn a_sandbox_that_can_no_longer_measure_ends_and_says_so() {
+    let session = Session::with(SMALL);
+    let blind_the_guest = "import os, resource, time
+guest = int(open(f'/proc/{os.getppid()}/stat').read().rpartition(') ')[2].split()[1])
+resource.prlimit(guest, resource.RLIMIT_NOFILE, (3, 3))
+time.sleep(100)";
+    let reply = session.code("python", blind_the_guest);
+    assert_mentions(
+        reply.noticed("state_lost", &[]).text("error"),
+        &["limits can no longer be enforced"],
+    );
+    session.assert_alive();
+}
+
+#[test]
+fn a_session_keeps_its_work_through_every_kind_of_failure() {
+    let (session, daemon) = (Session::with(SMALL), Sleeper::default());
+    session.upload("sales.csv", "item,price\npen,2.5\nink,40\n").ok();
+    session.py("import csv; rows = list(csv.DictReader(open('files/sales.csv')))").ok();
+    session.py("rows[5]").failed(&["IndexError"]).quiet();
+    assert_eq!(session.sh("sleep 0.2; exit 3").quiet()["exitCode"], 3);
+
+    let detaching = json!({"command": format!("setsid {daemon} & sleep 100"), "timeout": 1});
+    session.call("execute_command", detaching).noticed("timeout", &[]);
+    assert!(!daemon.is_running() || target().backend == Backend::Seatbelt);
+    session.code("python", HOG).failed(&[]).noticed("out_of_memory", &["max-memory"]);
+    session.sh("for n in $(seq 70); do sleep 60 & done; wait").noticed("limit", &["max-processes"]);
+    session.sh(FILL_SLOWLY).noticed("limit", &["max-disk"]);
+    session.sh("rm fill-*").ok();
+    let canary = session.host.machine.write("work/canary", "");
+    assert_eq!(session.sh(&format!("cat {canary}"))["success"], !target().is_confined());
+
+    assert_eq!(
+        session.py("sum(float(row['price']) for row in rows)").quiet().value(),
+        Some("42.5")
+    );
 }

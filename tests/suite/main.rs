@@ -1,9 +1,12 @@
 //! What the tools must do on every target. `SANDBRIDGE_TEST_TARGET` chooses one.
 //!
-//! A test that needs an ability returns early where the product's table says that it is missing.
+//! No test skips itself. `skips.txt` lists those that do not apply to a target, and `parts.txt`
+//! the shorter selections; `scripts/test` reads both.
 
+mod bystanders;
 mod confinement;
 mod deadlines;
+mod doctor;
 mod exports;
 mod fresh;
 mod input;
@@ -18,6 +21,7 @@ mod python;
 mod registry;
 mod sessions;
 mod uploads;
+mod workers;
 mod workflows;
 
 use sandbridge_tests::{Registries, Settings};

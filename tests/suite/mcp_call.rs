@@ -22,7 +22,7 @@ fn session_with(servers: &Value, configure: impl FnOnce(Machine) -> Machine) -> 
     let machine =
         machine.clone().env("SHARED", machine.path("shared")).set(&[("mcp-config", &config)]);
     // Without isolation a sandbox could write any file, so there the user must vouch for it.
-    let trust = (!target().abilities().confined).to_string();
+    let trust = (!target().is_confined()).to_string();
     let machine = configure(machine.set(&[("trust-mcp-config", &trust)]));
     Session::on(Host::connect(machine, &[], Era::Legacy))
 }
@@ -34,9 +34,6 @@ fn the_door_is_shut_by_default() {
 
 #[test]
 fn a_cell_calls_the_reference_server() {
-    if !target().has_shim() {
-        return;
-    }
     let session = session_with(&json!({"files": filesystem()}), |machine| machine);
     let machine = &session.host.machine;
     machine.write("config/.mcp.json", "read once, at start");
@@ -64,9 +61,6 @@ fn a_cell_calls_the_reference_server() {
 
 #[test]
 fn the_allow_list_narrows_the_door() {
-    if !target().has_shim() {
-        return;
-    }
     let servers = json!({"files": filesystem(), "other": filesystem()});
     let session =
         session_with(&servers, |machine| machine.set(&[("mcp-allow", "files:read_text_file")]));
@@ -111,9 +105,6 @@ fn echo(request: &Request) -> ResponseTemplate {
 
 #[test]
 fn an_http_server_is_reached_lazily_and_its_key_stays_on_the_host() {
-    if !target().has_shim() {
-        return;
-    }
     let server = mock(echo);
     let web =
         json!({"type": "http", "url": server.uri(), "headers": {"Authorization": "Bearer ${KEY}"}});
@@ -131,9 +122,6 @@ fn an_http_server_is_reached_lazily_and_its_key_stays_on_the_host() {
 
 #[test]
 fn a_server_that_dies_hangs_or_is_sandbridge_raises_and_shows_as_failed() {
-    if !target().has_shim() {
-        return;
-    }
     let servers = json!({
         "dies": {"command": "false"},
         "hangs": {"command": "sleep", "args": ["200"], "timeout": 1000},
@@ -146,4 +134,55 @@ fn a_server_that_dies_hangs_or_is_sandbridge_raises_and_shows_as_failed() {
         assert_eq!(session.py(&format!("'{name}' in mcp.failed")).value(), Some("True"));
     }
     session.py("mcp.call('itself', 'execute_command', command='true')").failed(&[]);
+}
+
+/// A stdio server whose one tool answers with the raw JSON that it is given.
+const PARROT: &str = r#"
+import json, sys
+for line in sys.stdin:
+    request = json.loads(line)
+    if "method" not in request: continue
+    answer = '"error": {"code": -32601, "message": "no"}'
+    if request["method"] == "initialize":
+        answer = '"result": {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "p", "version": "1"}}'
+    if request["method"] == "tools/call":
+        print('{"jsonrpc": "2.0", "method": "notifications/message", "params": {"data": "\\udc80"}}\nnot JSON')
+        print(json.dumps({"level": 30, "error": None, "request": request}))
+        answer = '"result": {"content": [], "structuredContent": %s}' % request["params"]["arguments"]["raw"]
+    if "id" in request:
+        print('{"jsonrpc": "2.0", "id": %s, %s}' % (json.dumps(request["id"]), answer), flush=True)
+"#;
+
+#[test]
+fn a_reply_that_cannot_be_read_raises_at_once() {
+    let streaming = mock(|request: &Request| match request.body_json::<Value>() {
+        Ok(call) if call["method"] == "tools/call" => {
+            let raw = call["params"]["arguments"]["raw"].as_str().unwrap();
+            let result = format!(r#"{{"content": [], "structuredContent": {raw}}}"#);
+            let event =
+                format!(r#"data: {{"jsonrpc": "2.0", "result": {result}, "id": {}}}"#, call["id"]);
+            ResponseTemplate::new(200).set_body_raw(event + "\n\n", "text/event-stream")
+        }
+        _ => echo(request),
+    });
+    let servers = json!({
+        "stdio": {"command": "python3", "args": ["-c", PARROT]},
+        "http": {"type": "http", "url": streaming.uri(), "headers": {"Authorization": "Bearer door-key-91"}},
+    });
+    let session = session_with(&servers, |machine| machine);
+    for server in ["stdio", "http"] {
+        let call = |raw: &str| session.py(&format!("mcp.call('{server}', 'parrot', raw={raw})"));
+        for unreadable in
+            [r#"r'{"method": "L\udc80R"}'"#, r#"'{"a": NaN}'"#, "'[' * 200 + ']' * 200"]
+        {
+            call(unreadable).failed(&["McpError", "cannot be read"]).quiet();
+        }
+        assert_eq!(call(r#"'{"a": 1}'"#).value(), Some("{'a': 1}"));
+    }
+    for unsendable in ["json.loads('[' * 200 + ']' * 200)", "'x' * 40_000_000"] {
+        session
+            .py(&format!("mcp.call('stdio', 'parrot', raw={unsendable})"))
+            .failed(&["McpError"])
+            .quiet();
+    }
 }

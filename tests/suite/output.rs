@@ -21,6 +21,26 @@ fn output_is_kept_byte_for_byte_and_stays_text() {
 }
 
 #[test]
+fn a_progress_bar_is_kept_as_a_terminal_would_show_it() {
+    let session = Session::with(SMALL);
+    let code = r"
+for step in range(3000):
+    print(f'\r{step:4}/3000', end='')
+    if step == 1500: print(' warning')";
+    for reply in [session.py(code), session.code("python", code)] {
+        assert_eq!(reply.quiet().ok(), "1500/3000 warning\n2999/3000");
+    }
+    let redraw = r"printf 'first'; sleep 0.2; printf '\rlater'";
+    assert_eq!(session.sh(redraw).ok(), "later");
+    assert_eq!(session.exec("shell", redraw).ok(), "first\rlater");
+
+    let command = format!(r"printf '1%%\r50%%'; {AWAIT_GO}");
+    let run = session.begin("execute_command", json!({"command": command})).showing("50%");
+    session.sh("touch go").ok();
+    assert_eq!(run.reply().ok(), "50%");
+}
+
+#[test]
 fn output_of_children_and_c_code_is_in_order() {
     let session = Session::start();
     let code = r#"import os,ctypes; print("p1"); os.system("echo p2"); c=ctypes.CDLL(None); c.puts(b"p3"); c.fflush(None); print("p4")"#;

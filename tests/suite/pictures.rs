@@ -35,6 +35,22 @@ fn matplotlib_figures_come_back_once_each_and_fit() {
         .py("import numpy; g.figure(figsize=(15, 15)); g.imshow(numpy.random.rand(1200, 1200, 3))");
     assert!(matches!(&noise.images[..], [(_, bytes)] if bytes.len() <= LARGEST), "{noise}");
     assert_eq!(session.sh("ls -A").ok(), "");
+
+    session.py("g.figure(figsize=(3, 2), dpi=100); g.plot([1, 2])").ok();
+    let saved = "g.savefig('a.png'); picture = g.imread('a.png'); picture.shape[:2], bool(picture.min() < 1)";
+    assert_eq!(session.py(saved).noticed("hint", &["savefig"]).value(), Some("((200, 300), True)"));
+}
+
+#[test]
+fn a_chart_that_needs_a_browser_says_so() {
+    let session = Session::start();
+    session.upload("chart.py", "class Chart: pass\nChart.__module__ = 'bokeh.plotting'").ok();
+    for code in
+        ["import webbrowser; webbrowser.open('chart.html')", "from files.chart import *; Chart()"]
+    {
+        session.py(code).noticed("hint", &["browser", "export_file"]).ok();
+    }
+    session.py("1").quiet();
 }
 
 #[test]

@@ -1,9 +1,9 @@
 //! `execute_python`.
 
-use sandbridge_tests::{Reply, Session};
+use sandbridge_tests::{Reply, Session, assert_mentions};
 use serde_json::json;
 
-use crate::AWAIT_GO;
+use crate::{AWAIT_GO, SMALL};
 
 /// A session whose interpreter has started and holds `kept = 1`.
 fn warm() -> Session {
@@ -167,9 +167,79 @@ fn an_interpreter_that_is_stuck_or_dies_is_replaced_and_says_so() {
 #[test]
 fn a_death_between_calls_is_reported_by_the_next() {
     let session = warm();
-    let pid = session.py("import os; os.getpid()");
-    session.sh(&format!("kill -KILL {}; sleep 0.5", pid.value().unwrap())).ok();
-    assert_eq!(session.py("'kept' in dir()").noticed("state_lost", &[]).value(), Some("False"));
+    let dying = format!(
+        "import os, threading
+threading.Thread(target=lambda: (sh({AWAIT_GO:?}), print('bye', end=''), os._exit(3))).start()
+os.getpid()"
+    );
+    let pid = session.py(&dying);
+    session
+        .sh(&format!(
+            "touch go; while kill -0 {}; do sleep 0.1; done; sleep 0.3",
+            pid.value().unwrap()
+        ))
+        .ok();
+    let next = session.py("print('!'); 'kept' in dir()");
+    assert_eq!((next.noticed("state_lost", &[]).ok(), next.value()), ("bye!\n", Some("False")));
+}
+
+#[test]
+fn a_signal_handler_that_raises_between_cells_loses_nothing() {
+    let session = warm();
+    let arm = "import os, signal
+def ring(*_): raise TimeoutError('rang')
+signal.signal(signal.SIGALRM, ring); signal.signal(signal.SIGUSR1, lambda *_: exit(4))
+assert signal.getsignal(signal.SIGALRM) is ring
+os.getpid()";
+    let pid = session.py(arm).value().unwrap().to_owned();
+    // Then again with an event loop running between cells.
+    for next in ["import asyncio; kept", "kept"] {
+        session.sh(&format!("kill -ALRM {pid}; sleep 0.3; kill -USR1 {pid}; sleep 0.3")).ok();
+        let reply = session.py(next);
+        assert_eq!(reply.quiet().value(), Some("1"));
+        assert_mentions(reply.text("stderr"), &["TimeoutError: rang", "in ring", "SystemExit: 4"]);
+    }
+    session.py("signal.setitimer(signal.ITIMER_REAL, 0.1); signal.pause()").failed(&["rang"]);
+}
+
+#[test]
+fn a_large_value_is_short_and_costs_no_memory() {
+    let session = Session::with(SMALL);
+    session.py("import collections, dataclasses; x = b'\\0' * 130_000_000").ok();
+    session.py("@dataclasses.dataclass\nclass Box: data: bytes; size: int").ok();
+    for (code, start, end) in [
+        ("x", r"b'\x00", r"\x00'"),
+        ("[1, {'k': x}] * 1000", r"[1, {'k': b'\x00", r"\x00'}]"),
+        ("Box(x, 2)", r"Box(data=b'\x00", r"\x00', size=2)"),
+        ("collections.deque(range(10**6))", "deque([0, 1, ", ", 999999])"),
+        ("collections.Counter({n: n for n in range(10**5)})", "Counter({99999: ", " 0: 0})"),
+        ("loop = [x]; loop.append(loop); loop", r"[b'\x00", r"\x00', ...]"),
+    ] {
+        let reply = session.py(code);
+        let value = reply.noticed("truncated", &["max-value"]).value().unwrap();
+        assert!(value.starts_with(start) && value.ends_with(end) && value.len() <= 500, "{reply}");
+    }
+    for (code, value) in [
+        ("collections.UserString('abc')", "'abc'"),
+        ("class Drain(list): __iter__ = lambda self: iter(self.pop, 0)\nDrain([0, 1])", "[0, 1]"),
+    ] {
+        assert_eq!(session.py(code).value(), Some(value));
+    }
+    let awkward = r#"class Raw:
+    def __repr__(self): return '"\\\n\0é\udc80'
+Raw()"#;
+    assert_eq!(session.py(awkward).value(), Some("\"\\\n\0é\\udc80"));
+}
+
+#[test]
+fn the_last_exception_can_be_debugged() {
+    let session = Session::start();
+    session.py("def divide(n): return n / 0\ndivide(42)").failed(&["ZeroDivisionError"]);
+    let first_frame =
+        "import sys; sys.last_type.__name__, sys.last_traceback.tb_frame.f_code.co_filename";
+    assert_eq!(session.py(first_frame).value(), Some("('ZeroDivisionError', '<cell 1>')"));
+    let debug = "import io, pdb; sys.stdin = io.StringIO('p n + 1\\ncontinue\\n'); pdb.pm()";
+    assert_mentions(session.py(debug).ok(), &["43"]);
 }
 
 #[test]

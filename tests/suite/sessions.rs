@@ -1,6 +1,6 @@
 //! Session ids and persistence modes decide who shares a workspace.
 
-use sandbridge_tests::{Era, Host, Reply, Session, target, unique};
+use sandbridge_tests::{Era, Host, Reply, Session, unique};
 use serde_json::json;
 
 use crate::AWAIT_GO;
@@ -74,9 +74,6 @@ fn hosts_that_give_no_id_keep_their_own_sandbox_and_never_meet() {
 
 #[test]
 fn a_stateless_http_call_without_an_id_is_given_one_to_reuse() {
-    if target().has_shim() {
-        return;
-    }
     let host = Host::start(&[]);
     let first = host.call("execute_command", json!({"command": "touch mine"}));
     let id = first.text("sandboxId").strip_prefix("session-").unwrap();

@@ -77,10 +77,14 @@ fn a_name_or_a_link_cannot_lead_an_upload_outside() {
 }
 
 #[test]
+fn an_unknown_id_is_refused() {
+    Session::start().call("upload_files", json!({"file_ids": ["../unknown"]})).refused(&[]);
+}
+
+#[test]
 fn stored_files_arrive_by_id() {
     let session = Session::start();
-    session.call("upload_files", json!({"file_ids": ["../unknown"]})).refused(&[]);
-    let Some(bridge) = session.host.bridge else { return };
+    let bridge = session.host.bridge.expect("a bridge");
     let machine = bridge.client();
     let uploaded = machine.sandbridge(&["upload", &machine.write("work/by command.txt", "two")]);
     let ids =
@@ -130,15 +134,18 @@ fn an_upload_that_is_cut_or_too_large_leaves_the_old_file() {
 }
 
 #[test]
+fn paths_are_refused_without_a_shim() {
+    let session = Session::start();
+    let file = session.host.machine.write("work/file", "text");
+    session.call("upload_files", json!({"paths": [file]})).refused(&["paths"]);
+}
+
+#[test]
 fn paths_reach_only_what_the_user_allowed() {
     let session = Session::start();
     let machine = &session.host.machine;
     let upload = |path: &str| session.call("upload_files", json!({"paths": [path]}));
     let absolute = machine.write("work/deep/absolute.txt", "one");
-    if !target().has_shim() {
-        upload(&absolute).refused(&["paths"]);
-        return;
-    }
     machine.write("work/relative.txt", "two");
     upload(&absolute).ok();
     upload("relative.txt").ok();

@@ -38,9 +38,6 @@ fn a_here_document_writes_a_log_and_grep_finds_its_errors() {
 
 #[test]
 fn python_saves_json_that_go_reports_on() {
-    if !target().has("go") {
-        return;
-    }
     let (session, file) = (Session::start(), target().path("scores.json"));
     session.code("python", &format!("import json; json.dump([3, 4, 5], open('{file}', 'w'))")).ok();
     let report = format!(
@@ -67,6 +64,14 @@ fn pandas_writes_a_csv_and_its_link_downloads_it() {
     session.call("execute_code", arguments).quiet().ok();
     assert_eq!(session.export("/workspace/products.csv").download(), b"name,price\npen,2\n");
     assert_eq!(session.sh("ls -A").ok(), "products.csv\n");
+
+    let wide =
+        "import pandas; print(pandas.DataFrame({f'column_{n:02}': [n] for n in range(12)}).head())";
+    assert_eq!(
+        session.py(wide).ok().matches("column_").count(),
+        12,
+        "a notebook shows every column"
+    );
 }
 
 #[test]
@@ -78,8 +83,6 @@ fn a_real_npm_package_installs() {
 
 #[test]
 fn a_cell_installs_with_uv_and_imports_at_once() {
-    if target().has("uv") {
-        let code = "sh('uv pip install openpyxl')\nimport openpyxl\nopenpyxl.Workbook().sheetnames";
-        assert_eq!(Session::start().py(code).quiet().value(), Some("['Sheet']"));
-    }
+    let code = "sh('uv pip install openpyxl')\nimport openpyxl\nopenpyxl.Workbook().sheetnames";
+    assert_eq!(Session::start().py(code).quiet().value(), Some("['Sheet']"));
 }

@@ -1,4 +1,5 @@
-ARG NODE_IMAGE
-FROM ${NODE_IMAGE}
-COPY sidecar.mjs /
-ENTRYPOINT ["node", "/sidecar.mjs"]
+FROM scratch
+COPY sidecar /
+# As process 1, it would ignore any other.
+STOPSIGNAL SIGKILL
+ENTRYPOINT ["/sidecar"]

@@ -3,6 +3,8 @@
 const ask = async (objects, name, body) =>
   (await objects.getByName(name).fetch("http://object/", { method: body ? "PUT" : "GET", body: JSON.stringify(body) })).json();
 
+const bytes = (base64) => Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+
 async function dump(env, sandboxes) {
   const { objects } = await env.FILES.list();
   const read = async ({ key }) => {
@@ -21,7 +23,6 @@ async function dump(env, sandboxes) {
 async function load(env, { writtenAt, r2, sandboxes, fleet }) {
   // Leases and keys expire within a day, so they are loaded as if no time had passed.
   for (const row of fleet.rows) row.expires += Date.now() - writtenAt;
-  const bytes = (base64) => Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
   await Promise.all([
     ...r2.map(({ key, metadata, base64 }) => env.FILES.put(key, bytes(base64), { customMetadata: metadata })),
     ...Object.entries(sandboxes).map(([name, stored]) => ask(env.SANDBOX, name, stored)),
