@@ -64,6 +64,10 @@ fn no_process_is_left_after_sigkill() {
     // A bridge cannot know, so there it takes the idle timeout.
     let host = Host::start(&if target().is_remote() { brief() } else { Vec::new() });
     leaves_no_process(&host, || host.shim().unwrap().signal(Signal::KILL));
+    eventually("the next shim has swept the rest", || {
+        host.machine.sh(&["--backend", "host"], "true").ok();
+        host.machine.shim_directories().is_empty()
+    });
 }
 
 #[test]

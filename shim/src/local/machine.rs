@@ -18,8 +18,8 @@ use super::toolchain::{HostRegistries, Toolchain};
 use crate::private_dir::PrivateDir;
 use crate::settings::{Config, Grants};
 
-/// How long a program on the host may take to answer a question.
-const PATIENCE: Duration = Duration::from_secs(20);
+/// How long a program on the host may take to answer a question. An engine may have a machine to wake.
+const PATIENCE: Duration = Duration::from_mins(1);
 
 pub struct Machine {
     pub config: Config,

@@ -15,6 +15,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::unix::pipe;
 use tokio::process::Command;
 use tokio::sync::{Mutex, OnceCell};
+use tokio::time::error::Elapsed;
 
 use super::dialect::Dialect;
 use crate::local::Machine;
@@ -157,7 +158,11 @@ impl Engine {
     ) -> Result<String> {
         let mut present = self.present.lock().await;
         if !present.contains(image) {
-            if self.ask(&["image", "inspect", "--format={{.Id}}", "--", image]).await.is_err() {
+            if let Err(error) =
+                self.ask(&["image", "inspect", "--format={{.Id}}", "--", image]).await
+            {
+                // Silence does not mean that the image is missing.
+                ensure!(!error.is::<Elapsed>(), error);
                 let program = self.program.display();
                 let engine = self.ask(&["version"]).await;
                 engine.with_context(|| format!("{program} has no engine that answers; start it, or get permission to use it"))?;
