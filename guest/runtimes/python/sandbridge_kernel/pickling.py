@@ -40,7 +40,7 @@ class Pickler(pickle.Pickler):
         self.singletons = {id(getattr(*place)): place for place in places}
 
     def reducer_override(self, item: Any) -> Any:
-        kind = type(item)
+        kind: Any = type(item)
         if kind is types.FunctionType:
             return NotImplemented if _is_importable(item) else self.reduce_function(item)
         if issubclass(kind, type):
@@ -134,7 +134,7 @@ def _reduce_part(item: Any) -> Any:
         return kind, (dict(item),)
     if kind is typing.TypeVar:
         options = {"bound": item.__bound__, "covariant": item.__covariant__, "contravariant": item.__contravariant__}
-        return functools.partial(type(item), **options), (item.__name__, *item.__constraints__)
+        return functools.partial(item.__class__, **options), (item.__name__, *item.__constraints__)
     if kind is typing.NewType:
         return kind, (item.__name__, item.__supertype__)
     if kind.__module__ != "__main__" and getattr(item, "__module__", None) == "__main__":
