@@ -270,7 +270,8 @@ fn check_version(run: &Run, version: [u32; 2]) -> Result<(), Failure> {
         let [major, minor] = version;
         return Err(Failure::refused(format!(
             "cells need {supported}, and this sandbox has {major}.{minor}. Use execute_code, or \
-             put a newer one first on the PATH that Sandbridge starts with"
+             give it a newer one: in its image if it has one, and otherwise first on the PATH \
+             that Sandbridge starts with"
         )));
     }
     if version[..supported.newest.len()] > *supported.newest {

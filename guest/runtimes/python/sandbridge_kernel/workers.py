@@ -77,11 +77,8 @@ def _save() -> tuple[bytes, list[str], dict[str, str]]:
 
 def _is_wanted(name: str, value: object, mentioned: set[str]) -> bool:
     """Definitions, and what they use. Other variables may be large, and no worker can see them."""
-    return _is_definition(value) or name in mentioned or not REFLECTION.isdisjoint(mentioned)
-
-
-def _is_definition(value: object) -> bool:
-    return type(value) is types.ModuleType or (callable(value) and hasattr(value, "__qualname__"))
+    is_definition = type(value) is types.ModuleType or (callable(value) and hasattr(value, "__qualname__"))
+    return is_definition or name in mentioned or not REFLECTION.isdisjoint(mentioned)
 
 
 def restore(variables: tuple[bytes, list[str], dict[str, str]]) -> None:
