@@ -11,7 +11,7 @@ use http::header::AUTHORIZATION;
 use http::{Request, Response};
 use sandbridge_protocol::guest::{PORT, Registries, Registry, Setup, TOKEN_VARIABLE};
 use sandbridge_protocol::{Backend, Failure, Language, Token};
-use sandbridge_service::platform::{Fetch, Link, Sandbox, millis};
+use sandbridge_service::platform::{Fetch, Link, SandboxBackend, millis};
 use sandbridge_service::{Body, Caller, Store, settings};
 use serde_json::json;
 use wasm_bindgen::prelude::*;
@@ -143,7 +143,7 @@ impl Container {
 }
 
 #[async_trait(?Send)]
-impl Sandbox for Container {
+impl SandboxBackend for Container {
     fn backend(&self) -> Backend {
         Backend::Bridge
     }

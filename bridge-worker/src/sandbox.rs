@@ -8,7 +8,7 @@ use http::{Response, StatusCode};
 use sandbridge_protocol::{Call, Failure, Notice, SandboxId, Signal, Token, sse};
 use sandbridge_service::platform::millis;
 use sandbridge_service::routes::reply;
-use sandbridge_service::{Body, Finished, Host, Session, detached, notices};
+use sandbridge_service::{Body, Finished, Services, Session, detached, notices};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, MutexGuard};
 use wasm_bindgen::JsCast;
@@ -77,7 +77,7 @@ impl DurableObject for Sandbox {
 struct Keeper {
     env: Env,
     storage: Storage,
-    host: Rc<Host>,
+    services: Rc<Services>,
     link_secret: Token,
     container: Container,
     record: Rc<Stored>,
@@ -118,7 +118,7 @@ impl Keeper {
         Ok(Rc::new(Self {
             env,
             storage,
-            host: Host::new(store, Rc::new(Internet), link_secret),
+            services: Services::new(store, Rc::new(Internet), link_secret),
             link_secret,
             container,
             record,
@@ -164,7 +164,7 @@ impl Keeper {
         call: Call,
         gate: MutexGuard<'_, ()>,
     ) -> Result<Response<Body>, Failure> {
-        let (sandbox, runtime) = (call.sandbox.clone(), Rc::clone(&self.host.runtime));
+        let (sandbox, runtime) = (call.sandbox.clone(), Rc::clone(&self.services.runtime));
         let session = self.begin(&sandbox).await?;
         if self.cancelled_early.get() == Some(call.id) {
             session.signal(call.id, Signal::Cancel);
@@ -258,7 +258,7 @@ impl Keeper {
     fn session(&self, sandbox: &SandboxId) -> Rc<Session> {
         let new = || {
             Session::new(
-                Rc::clone(&self.host),
+                Rc::clone(&self.services),
                 Rc::new(self.container.clone()),
                 *sandbox == SandboxId::Persistent,
             )
@@ -275,7 +275,7 @@ impl Keeper {
 
     async fn note_use(&self) {
         if !self.write_is_due.replace(true) {
-            self.host.runtime.sleep(WRITE_DELAY).await;
+            self.services.runtime.sleep(WRITE_DELAY).await;
             self.write_is_due.set(false);
             if self.record.get().live.is_some() {
                 self.record.update(|record| record.last_used = now());
@@ -301,7 +301,7 @@ impl Keeper {
         let last_used = session
             .as_ref()
             .map_or(record.last_used, |session| session.idle_since().unwrap_or_else(now));
-        let settings = &self.host.settings;
+        let settings = &self.services.settings;
         if self.next_alarm(last_used).is_zero() {
             self.release(&sandbox).await;
             self.end(Some(notices::session_expired(&sandbox, settings))).await;
@@ -320,7 +320,10 @@ impl Keeper {
     fn next_alarm(&self, last_used: u64) -> Duration {
         let until_idle =
             |limit| Duration::from_millis((last_used + millis(limit)).saturating_sub(now()));
-        self.host.settings.idle_limit().map_or(HEARTBEAT, |limit| until_idle(limit).min(HEARTBEAT))
+        self.services
+            .settings
+            .idle_limit()
+            .map_or(HEARTBEAT, |limit| until_idle(limit).min(HEARTBEAT))
     }
 
     async fn end_on_request(&self) -> bool {

@@ -20,7 +20,7 @@ pub struct Call {
     /// Whether the caller will answer [`Event::Ask`].
     #[serde(default)]
     pub answers_asks: bool,
-    /// Whether the session's news should wait for a later call, as when `curl` makes this one.
+    /// Whether the session's pending notices should wait for a later call, as when `curl` makes this one.
     #[serde(default)]
     pub leaves_news: bool,
 }

@@ -21,6 +21,6 @@ mod store;
 pub use body::Body;
 pub use calls::{Calls, Claim, Emitter, Events, Fleet, detached, events_from, final_result};
 pub use check::check;
-pub use session::{Caller, Finished, Host, Session};
+pub use session::{Caller, Finished, Services, Session};
 pub use settings::Settings;
 pub use store::Store;

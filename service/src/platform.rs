@@ -63,7 +63,7 @@ pub trait Link: Fetch {
 
 /// A backend's part in one sandbox: it starts confined guests, and nothing more.
 #[async_trait(?Send)]
-pub trait Sandbox {
+pub trait SandboxBackend {
     fn backend(&self) -> Backend;
 
     /// Where languages have images of their own over one workspace, the one that serves `run`.

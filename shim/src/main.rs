@@ -5,10 +5,10 @@
 
 mod cli;
 mod commands;
-mod door;
 mod fleet;
 mod host_files;
 mod local;
+mod mcp_servers;
 mod platform;
 mod private_dir;
 mod recent;

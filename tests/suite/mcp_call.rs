@@ -1,4 +1,4 @@
-//! `mcp` inside Python: the shim's door to the user's other MCP servers.
+//! `mcp` inside Python: the shim's way to the user's other MCP servers.
 
 use sandbridge_tests::{
     Era, Host, Machine, Session, assert_mentions, binary, mock, provided, requests, target,
@@ -28,7 +28,7 @@ fn session_with(servers: &Value, configure: impl FnOnce(Machine) -> Machine) -> 
 }
 
 #[test]
-fn the_door_is_shut_by_default() {
+fn calls_are_off_by_default() {
     Session::start().py("mcp.call('files', 'list_allowed_directories')").failed(&["mcp"]).quiet();
 }
 
@@ -60,7 +60,7 @@ fn a_cell_calls_the_reference_server() {
 }
 
 #[test]
-fn the_allow_list_narrows_the_door() {
+fn the_allow_list_narrows_the_calls() {
     let servers = json!({"files": filesystem(), "other": filesystem()});
     let session =
         session_with(&servers, |machine| machine.set(&[("mcp-allow", "files:read_text_file")]));
@@ -76,7 +76,7 @@ fn the_allow_list_narrows_the_door() {
 
 /// A legacy HTTP server that wants a bearer, and whose every tool echoes its arguments.
 fn echo(request: &Request) -> ResponseTemplate {
-    if request.headers.get("authorization").is_none_or(|given| given != "Bearer door-key-91") {
+    if request.headers.get("authorization").is_none_or(|given| given != "Bearer server-key-91") {
         return ResponseTemplate::new(401);
     }
     let Ok(message) = request.body_json::<Value>() else { return ResponseTemplate::new(405) };
@@ -108,7 +108,7 @@ fn an_http_server_is_reached_lazily_and_its_key_stays_on_the_host() {
     let server = mock(echo);
     let web =
         json!({"type": "http", "url": server.uri(), "headers": {"Authorization": "Bearer ${KEY}"}});
-    let session = session_with(&json!({"web": web}), |machine| machine.env("KEY", "door-key-91"));
+    let session = session_with(&json!({"web": web}), |machine| machine.env("KEY", "server-key-91"));
     session.py("1").ok();
     assert!(requests(&server).is_empty());
     assert_mentions(
@@ -116,7 +116,10 @@ fn an_http_server_is_reached_lazily_and_its_key_stays_on_the_host() {
         &["s1", "t2"],
     );
     assert!(
-        !session.py("print(sh('env'), mcp.help(), mcp.list_tools())").ok().contains("door-key-91")
+        !session
+            .py("print(sh('env'), mcp.help(), mcp.list_tools())")
+            .ok()
+            .contains("server-key-91")
     );
 }
 
@@ -167,7 +170,7 @@ fn a_reply_that_cannot_be_read_raises_at_once() {
     });
     let servers = json!({
         "stdio": {"command": "python3", "args": ["-c", PARROT]},
-        "http": {"type": "http", "url": streaming.uri(), "headers": {"Authorization": "Bearer door-key-91"}},
+        "http": {"type": "http", "url": streaming.uri(), "headers": {"Authorization": "Bearer server-key-91"}},
     });
     let session = session_with(&servers, |machine| machine);
     for server in ["stdio", "http"] {

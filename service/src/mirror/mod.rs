@@ -21,7 +21,7 @@ use sandbridge_protocol::{Notice, NoticeKind, Token};
 use url::Url;
 
 use crate::check::shortened;
-use crate::platform::{Fetch, Sandbox};
+use crate::platform::{Fetch, SandboxBackend};
 use crate::{Body, Caller, Settings, settings};
 use links::Signer;
 use paths::Wanted;
@@ -50,7 +50,7 @@ impl Mirror {
         &self,
         request: &PackageRequest,
         settings: &Settings,
-        sandbox: &dyn Sandbox,
+        sandbox: &dyn SandboxBackend,
         caller: &Caller,
     ) -> (PackageHead, Body) {
         let refusal = match self.serve(request, settings, sandbox).await {
@@ -84,7 +84,7 @@ impl Mirror {
         &self,
         request: &PackageRequest,
         settings: &Settings,
-        sandbox: &dyn Sandbox,
+        sandbox: &dyn SandboxBackend,
     ) -> Result<(PackageHead, Body), Refusal> {
         let blocked = |reason: &str| Refusal::Blocked(reason.to_owned());
         if !matches!(request.method.as_str(), "GET" | "HEAD") {
@@ -201,7 +201,7 @@ impl Mirror {
 async fn address(
     registry: Registry,
     settings: &Settings,
-    sandbox: &dyn Sandbox,
+    sandbox: &dyn SandboxBackend,
 ) -> Result<Url, Refusal> {
     let address = match settings.registries().get(registry) {
         Some(address) => Some(address),

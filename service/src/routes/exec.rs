@@ -7,12 +7,12 @@ use sandbridge_protocol::{Call, Failure, Language, Mode, Notice, Run, SandboxId}
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::visit::OnDisconnect;
-use super::{Handled, Visit, reply};
+use super::start::OnDisconnect;
+use super::{Exchange, Handled, reply};
 use crate::mcp::{Persistence, seconds};
 use crate::{Body, Settings, check, final_result};
 
-impl Visit {
+impl Exchange {
     pub(super) async fn exec(self: &Rc<Self>, body: Body) -> Handled {
         let mut call = parse(&self.read(body).await?, self.settings())
             .map_err(|error| reply::json(StatusCode::BAD_REQUEST, &json!({"error": error})))?;

@@ -7,12 +7,12 @@ use percent_encoding::percent_decode_str;
 use sandbridge_protocol::{Call, Failure, Token, Upload};
 use serde_json::json;
 
-use super::visit::OnDisconnect;
-use super::{Handled, Visit, reply};
+use super::start::OnDisconnect;
+use super::{Exchange, Handled, reply};
 use crate::store::encoded;
 use crate::{Body, final_result, notices};
 
-impl Visit {
+impl Exchange {
     pub(super) async fn store_file(&self, body: Body) -> Handled {
         let name = self
             .name_in_query()

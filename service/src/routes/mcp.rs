@@ -10,8 +10,8 @@ use sandbridge_protocol::{Call, Event, FailureKind, SandboxId, SessionId, Signal
 use serde_json::Value;
 use url::{Host, Url};
 
-use super::visit::{OnDisconnect, token_for};
-use super::{Handled, Visit, reply};
+use super::start::{OnDisconnect, token_for};
+use super::{Exchange, Handled, reply};
 use crate::mcp::{self, Dispatch, Responder, STATELESS, Server};
 use crate::{Body, settings};
 
@@ -19,7 +19,7 @@ pub const SESSION: &str = "mcp-session-id";
 const VERSION: &str = "mcp-protocol-version";
 const SERVER_ERROR: i32 = -32000;
 
-impl Visit {
+impl Exchange {
     pub(super) async fn mcp(self: &Rc<Self>, body: Body) -> Handled {
         if self.head.headers.contains_key("origin")
             && !self.header("origin").is_some_and(|origin| self.trusts(origin))

@@ -5,8 +5,8 @@ mod exec;
 mod files;
 mod mcp;
 pub mod reply;
+mod start;
 mod v1;
-mod visit;
 
 use std::io;
 use std::rc::Rc;
@@ -71,7 +71,7 @@ impl<'a> Route<'a> {
 }
 
 /// One request that has been let in.
-struct Visit {
+struct Exchange {
     bridge: Rc<Bridge>,
     head: Parts,
     id: Token,
@@ -116,13 +116,13 @@ impl Bridge {
         let Some(secret) = secret else {
             return reply::json(StatusCode::UNAUTHORIZED, &json!({"error": "Unauthorized"}));
         };
-        let visit = Rc::new(Visit { bridge: self, head, id: Token::random(), secret });
-        let response = visit.route(route, body).await.unwrap_or_else(|refusal| *refusal.0);
-        reply::with_header(response, "x-request-id", &visit.id.to_string())
+        let exchange = Rc::new(Exchange { bridge: self, head, id: Token::random(), secret });
+        let response = exchange.route(route, body).await.unwrap_or_else(|refusal| *refusal.0);
+        reply::with_header(response, "x-request-id", &exchange.id.to_string())
     }
 }
 
-impl Visit {
+impl Exchange {
     async fn route(self: &Rc<Self>, route: Route<'_>, body: Body) -> Handled {
         match route {
             Route::Health => Ok(reply::ok(&json!({"status": "ok"}))),

@@ -8,12 +8,12 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::visit::OnDisconnect;
-use super::{Handled, Visit, reply};
+use super::start::OnDisconnect;
+use super::{Exchange, Handled, reply};
 use crate::check::shortened;
 use crate::{Body, check};
 
-impl Visit {
+impl Exchange {
     pub(super) fn info(&self) -> Response<Body> {
         let mut info = BridgeInfo::new(self.secret, self.bridge.fleet.abilities());
         info.allowance = Some(self.settings().allowance());

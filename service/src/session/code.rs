@@ -54,7 +54,7 @@ impl Session {
     async fn wait_for<'a>(&self, turn: &'a Mutex<()>, caller: &Caller) -> MutexGuard<'a, ()> {
         let mut queued = pin!(turn.lock());
         loop {
-            match self.host.runtime.timeout(STILL_WAITING, &mut queued).await {
+            match self.services.runtime.timeout(STILL_WAITING, &mut queued).await {
                 Some(turn) => return turn,
                 None => caller.events.progress("Waiting for an earlier cell to finish"),
             }
@@ -68,7 +68,7 @@ impl Session {
     }
 
     fn request(&self, run: &Run, task: Task) -> RunRequest {
-        let settings = &self.host.settings;
+        let settings = &self.services.settings;
         let (output, _) = settings.output_limit(run.mode);
         let timeout = match task {
             Task::Code { .. } => run.requested_timeout(),
@@ -134,7 +134,7 @@ impl Session {
         let request = self.request(run, Task::Install { libraries: run.libraries.clone() });
         let (busy, caller, names) = (Busy::new(self), Rc::clone(caller), run.libraries.join(", "));
         let (done, result) = oneshot::channel();
-        self.host.runtime.spawn(async move {
+        self.services.runtime.spawn(async move {
             if busy.0.installing.try_lock().is_err() {
                 caller.events.progress("Waiting for the install that is under way");
             }
@@ -159,7 +159,7 @@ impl Session {
         if exit.code == Some(0) {
             return Ok(());
         }
-        let settings = &self.host.settings;
+        let settings = &self.services.settings;
         for observation in exit.observed {
             match observation {
                 Observation::TimedOut => {
@@ -194,7 +194,7 @@ impl Session {
     }
 
     fn describe(&self, run: &Run, Transcript { mut outcome, exit }: Transcript) -> Outcome {
-        let (settings, timeout) = (&self.host.settings, run.requested_timeout());
+        let (settings, timeout) = (&self.services.settings, run.requested_timeout());
         let died = exit.observed.contains(&Observation::InterpreterDied);
         outcome.exit_code = exit.code.unwrap_or(-1);
         outcome.success = exit.code == Some(0) && !died;

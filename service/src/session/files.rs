@@ -34,7 +34,7 @@ impl Session {
         sandbox: &SandboxId,
         caller: &Caller,
     ) -> Result<Outcome, Failure> {
-        let (store, mut outcome) = (&self.host.store, Outcome::succeeded());
+        let (store, mut outcome) = (&self.services.store, Outcome::succeeded());
         if upload.file_ids.is_empty() && upload.files.is_empty() {
             outcome.url = Some(store.open_uploads(sandbox).await?);
             return Ok(outcome);
@@ -77,9 +77,9 @@ impl Session {
                 Failure::invalid(format!("the content of {:?} is not base64: {error}", file.name))
             })?;
         }
-        if bytes.len() > self.host.settings.max_file_size.bytes() {
+        if bytes.len() > self.services.settings.max_file_size.bytes() {
             return Err(
-                notices::file_too_large(&self.host.settings).about(format!("{:?}", file.name))
+                notices::file_too_large(&self.services.settings).about(format!("{:?}", file.name))
             );
         }
         Ok(bytes)
@@ -113,7 +113,11 @@ impl Session {
                 );
                 caller.notice(Notice::new(NoticeKind::Truncated, message));
             }
-            self.host.store.put_download(name, file_body(response)?).await.map_err(Fault::Refused)
+            self.services
+                .store
+                .put_download(name, file_body(response)?)
+                .await
+                .map_err(Fault::Refused)
         };
         let exported = self.transfer(&guest, caller, exporting).await;
         let mut outcome = Outcome::succeeded();
@@ -130,13 +134,13 @@ impl Session {
         work: impl Future<Output = Result<T, Fault>>,
     ) -> Result<T, Failure> {
         let result =
-            caller.unless_cancelled(self.host.runtime.timeout(TRANSFER_TIMEOUT, work)).await;
+            caller.unless_cancelled(self.services.runtime.timeout(TRANSFER_TIMEOUT, work)).await;
         let result = result.ok_or_else(|| Failure::refused("the call was cancelled"))?;
         let has_stalled = result.is_none();
         match result.unwrap_or_else(|| Err(Fault::Broken("the transfer stalled".to_owned()))) {
             Ok(value) => Ok(value),
             Err(Fault::Refused(failure)) if failure.kind == FailureKind::TooLarge => {
-                Err(notices::file_too_large(&self.host.settings))
+                Err(notices::file_too_large(&self.services.settings))
             }
             Err(fault) => {
                 if has_stalled || matches!(fault, Fault::Undelivered(_)) || !guest.link.is_alive() {

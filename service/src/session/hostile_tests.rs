@@ -76,7 +76,7 @@ impl Link for Fake {
 }
 
 #[async_trait(?Send)]
-impl Sandbox for Rc<Fake> {
+impl SandboxBackend for Rc<Fake> {
     fn backend(&self) -> Backend {
         Backend::Bubblewrap
     }
@@ -141,12 +141,12 @@ fn endure(
         let settings = Rc::new(Settings::read(|_| Vec::new()).unwrap());
         let mut call = Call::new(SandboxId::ephemeral(), action);
         check(&mut call, &settings).unwrap();
-        let host = Host::new(
+        let services = Services::new(
             Store { blobs: fake.clone(), runtime: fake.clone(), settings },
             fake.clone(),
             Token::random(),
         );
-        let (events, work) = Session::new(host, Rc::new(fake.clone()), false).call(call);
+        let (events, work) = Session::new(services, Rc::new(fake.clone()), false).call(call);
         let result = work.await.result;
         let events =
             events.take_until(tokio::time::sleep(Duration::from_millis(1))).collect().await;

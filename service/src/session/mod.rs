@@ -24,21 +24,21 @@ use sandbridge_protocol::{
 use tokio::sync::Mutex;
 
 use crate::mirror::Mirror;
-use crate::platform::{Fetch, Runtime, Sandbox};
+use crate::platform::{Fetch, Runtime, SandboxBackend};
 use crate::{Emitter, Events, Settings, Store, notices, settings};
 pub use caller::Caller;
 use guest::Guest;
 use persist::Persistence;
 
 /// What all the sessions of one process share.
-pub struct Host {
+pub struct Services {
     pub runtime: Rc<dyn Runtime>,
     pub settings: Rc<Settings>,
     pub store: Store,
     mirror: Mirror,
 }
 
-impl Host {
+impl Services {
     /// `registries` is the only way in which a sandbox's requests reach a network. The mirror's
     /// links work for as long as `link_secret` stays the same.
     pub fn new(store: Store, registries: Rc<dyn Fetch>, link_secret: Token) -> Rc<Self> {
@@ -48,8 +48,8 @@ impl Host {
 }
 
 pub struct Session {
-    host: Rc<Host>,
-    sandbox: Rc<dyn Sandbox>,
+    services: Rc<Services>,
+    sandbox: Rc<dyn SandboxBackend>,
     /// By image. Started on first use, and again if one dies.
     guests: RefCell<HashMap<Option<Language>, Rc<Guest>>>,
     starting: Mutex<()>,
@@ -61,7 +61,7 @@ pub struct Session {
     /// A cancellation can overtake its call on the way here.
     cancelled_early: RefCell<VecDeque<Token>>,
     /// Notices for the next result.
-    news: RefCell<Vec<Notice>>,
+    pending_notices: RefCell<Vec<Notice>>,
     work: Cell<usize>,
     last_used: Cell<u64>,
     has_ever_started: Cell<bool>,
@@ -70,10 +70,14 @@ pub struct Session {
 
 impl Session {
     /// With `saved_in_store`, the workspace is restored at each start and saved after each call.
-    pub fn new(host: Rc<Host>, sandbox: Rc<dyn Sandbox>, saved_in_store: bool) -> Rc<Self> {
+    pub fn new(
+        services: Rc<Services>,
+        sandbox: Rc<dyn SandboxBackend>,
+        saved_in_store: bool,
+    ) -> Rc<Self> {
         Rc::new(Self {
-            last_used: Cell::new(host.runtime.now()),
-            host,
+            last_used: Cell::new(services.runtime.now()),
+            services,
             sandbox,
             guests: RefCell::default(),
             starting: Mutex::default(),
@@ -82,7 +86,7 @@ impl Session {
             persistence: saved_in_store.then(Persistence::default),
             calls: RefCell::default(),
             cancelled_early: RefCell::default(),
-            news: RefCell::default(),
+            pending_notices: RefCell::default(),
             work: Cell::new(0),
             has_ever_started: Cell::new(false),
             ended: Cell::new(false),
@@ -121,9 +125,9 @@ impl Session {
 
     /// Has the next result carry `notice`.
     pub fn tell(&self, notice: Notice) {
-        let mut news = self.news.borrow_mut();
-        if !news.contains(&notice) {
-            news.push(notice);
+        let mut pending_notices = self.pending_notices.borrow_mut();
+        if !pending_notices.contains(&notice) {
+            pending_notices.push(notice);
         }
     }
 
@@ -164,7 +168,7 @@ impl Session {
         self.ended.set(true);
         let guests = self.guests.take();
         let unsaved = match (&self.persistence, guests.get(&None)) {
-            (Some(persistence), Some(guest)) => persistence.save(&self.host, guest).await.err(),
+            (Some(persistence), Some(guest)) => persistence.save(&self.services, guest).await.err(),
             _ => None,
         };
         join_all(guests.values().map(|guest| guest.link.destroy())).await;
@@ -184,7 +188,7 @@ impl Session {
         };
         let guest = self.guests.borrow().get(&None).cloned();
         if let (Some(persistence), Some(guest)) = (&self.persistence, guest)
-            && let Err(notice) = persistence.save(&self.host, &guest).await
+            && let Err(notice) = persistence.save(&self.services, &guest).await
         {
             caller.notice(notice);
         }
@@ -216,7 +220,7 @@ impl Session {
                 self.tell(Notice::new(*kind, format!("From an earlier call: {message}")));
             }
         } else {
-            notices.splice(0..0, self.news.take());
+            notices.splice(0..0, self.pending_notices.take());
         }
         result
     }
@@ -249,7 +253,7 @@ impl Session {
     }
 
     async fn start(&self, start: Start, caller: &Caller) -> Result<Guest, Failure> {
-        let settings = &self.host.settings;
+        let settings = &self.services.settings;
         let mut setup = Setup {
             version: wire::VERSION,
             workspace: wire::WORKSPACE.to_owned(),
@@ -266,7 +270,7 @@ impl Session {
         let guest = Guest::new(self.sandbox.start(start.image, &mut setup, caller).await?);
         let greeting = async {
             let hello =
-                self.host.runtime.timeout(settings.start_timeout, guest.set_up(&setup)).await;
+                self.services.runtime.timeout(settings.start_timeout, guest.set_up(&setup)).await;
             let late = || format!("it did not answer within {}", settings::name("start_timeout"));
             let hello = hello.ok_or_else(|| Failure::unavailable(late()))??;
             if let Some(registries) = hello.registries {
@@ -274,7 +278,7 @@ impl Session {
             }
             match &self.persistence {
                 Some(persistence) if !hello.restored => {
-                    persistence.restore(&self.host, &guest).await
+                    persistence.restore(&self.services, &guest).await
                 }
                 _ => Ok(()),
             }
@@ -337,6 +341,6 @@ impl Busy {
 impl Drop for Busy {
     fn drop(&mut self) {
         self.0.work.update(|work| work - 1);
-        self.0.last_used.set(self.0.host.runtime.now());
+        self.0.last_used.set(self.0.services.runtime.now());
     }
 }

@@ -5,7 +5,7 @@ use sandbridge_protocol::guest::{FILE_SIZE, FINGERPRINT};
 use sandbridge_protocol::{Failure, FailureKind, Notice, NoticeKind};
 use tokio::sync::Mutex;
 
-use super::Host;
+use super::Services;
 use super::files::TRANSFER_TIMEOUT;
 use super::guest::{Guest, file_body, header};
 use crate::store::WORKSPACE;
@@ -19,17 +19,17 @@ pub struct Persistence {
 
 impl Persistence {
     /// A guest for which this fails is destroyed, so an empty workspace is never saved over a full one.
-    pub async fn restore(&self, host: &Host, guest: &Guest) -> Result<(), Failure> {
+    pub async fn restore(&self, services: &Services, guest: &Guest) -> Result<(), Failure> {
         let mut saved = self.saved.lock().await;
         let restoring = async {
-            let archive = host.store.workspace().await?;
+            let archive = services.store.workspace().await?;
             let (size, body) =
                 archive.map_or((0, Body::empty()), |archive| (archive.size, archive.body));
             let response =
                 guest.request(Request::put("/workspace").header(FILE_SIZE, size), body).await?;
             Ok(header(&response, FINGERPRINT)?)
         };
-        let restored = in_time(host, restoring).await;
+        let restored = in_time(services, restoring).await;
         *saved = Some(restored.map_err(|failure| {
             failure.about(format!(
                 "the persistent workspace could not be restored from {WORKSPACE} in the bucket"
@@ -39,7 +39,7 @@ impl Persistence {
     }
 
     /// Saves the workspace if it has changed.
-    pub async fn save(&self, host: &Host, guest: &Guest) -> Result<(), Notice> {
+    pub async fn save(&self, services: &Services, guest: &Guest) -> Result<(), Notice> {
         let mut saved = self.saved.lock().await;
         let saving = async {
             let request = Request::get("/workspace");
@@ -48,13 +48,13 @@ impl Persistence {
             let response = guest.request(request, Body::empty()).await?;
             let current = header(&response, FINGERPRINT)?;
             if Some(current) != *saved {
-                host.store.save_workspace(file_body(response)?).await?;
+                services.store.save_workspace(file_body(response)?).await?;
             }
             Ok(current)
         };
-        let current = in_time(host, saving).await.map_err(|failure| {
+        let current = in_time(services, saving).await.map_err(|failure| {
             let cause = match failure.kind {
-                FailureKind::TooLarge => notices::file_too_large(&host.settings),
+                FailureKind::TooLarge => notices::file_too_large(&services.settings),
                 _ => failure,
             };
             let message = format!(
@@ -69,9 +69,9 @@ impl Persistence {
 }
 
 async fn in_time(
-    host: &Host,
+    services: &Services,
     work: impl Future<Output = Result<u64, Failure>>,
 ) -> Result<u64, Failure> {
-    let result = host.runtime.timeout(TRANSFER_TIMEOUT, work).await;
+    let result = services.runtime.timeout(TRANSFER_TIMEOUT, work).await;
     result.unwrap_or_else(|| Err(Failure::unknown("the transfer stalled")))
 }

@@ -81,7 +81,7 @@ impl<'a> Watch<'a> {
     }
 
     pub async fn follow(&mut self) -> Result<Exit, Fault> {
-        let (runtime, guest, caller) = (&self.session.host.runtime, self.guest, self.caller);
+        let (runtime, guest, caller) = (&self.session.services.runtime, self.guest, self.caller);
         let (path, is_install) = (format!("/runs/{}", Token::random()), self.is_install());
         let cancelling = async {
             if is_install {
@@ -125,9 +125,9 @@ impl<'a> Watch<'a> {
                 GuestEvent::Ending { cause } => return Err(broken(shortened(&cause))),
                 GuestEvent::Exit(exit) => {
                     // A connection is used again only if its reply has been read to the end.
-                    let runtime = Rc::clone(&self.session.host.runtime);
+                    let runtime = Rc::clone(&self.session.services.runtime);
                     self.session
-                        .host
+                        .services
                         .runtime
                         .spawn(async move { _ = runtime.timeout(MARGIN, events.try_next()).await });
                     let value = exit.value.as_ref().map_or(0, String::len);
@@ -222,7 +222,7 @@ impl<'a> Watch<'a> {
             }
             asked.update(|asked| asked - size);
         };
-        self.session.host.runtime.spawn(answering);
+        self.session.services.runtime.spawn(answering);
         Ok(())
     }
 }
@@ -235,17 +235,17 @@ async fn download(
     request: &PackageRequest,
     answer: http::request::Builder,
 ) {
-    let host = &session.host;
+    let services = &session.services;
     let downloading = async {
         let _permit = guest.downloads.acquire().await;
         let (head, body) =
-            host.mirror.respond(request, &host.settings, &*session.sandbox, caller).await;
+            services.mirror.respond(request, &services.settings, &*session.sandbox, caller).await;
         let head = encoded(&serde_json::to_string(&head).unwrap_or_default());
         // If it fails, the package manager sees that and says so.
         let _ = guest.request_json::<()>(answer.header(PACKAGE_HEAD, head), body).await;
     };
-    let longest_run = host.settings.install_timeout.max(host.settings.max_timeout);
-    host.runtime.timeout(longest_run, downloading).await;
+    let longest_run = services.settings.install_timeout.max(services.settings.max_timeout);
+    services.runtime.timeout(longest_run, downloading).await;
 }
 
 fn broken(cause: &str) -> Fault {

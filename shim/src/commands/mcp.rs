@@ -20,8 +20,8 @@ use tokio::task::spawn_local;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::door::{BEHIND_DOOR, Door};
 use crate::host_files::HostFiles;
+use crate::mcp_servers::{McpServers, STARTED_BY_SHIM};
 use crate::platform::stdio::{Line, id_in, read_line, write};
 use crate::platform::stop_signal;
 use crate::router::Router;
@@ -34,7 +34,7 @@ struct Shim {
     server: Server,
     router: Router,
     files: HostFiles,
-    door: Door,
+    servers: McpServers,
     /// The session of calls that name none.
     session: SessionId,
     /// The calls under way, each with its request's id.
@@ -43,7 +43,7 @@ struct Shim {
 
 pub async fn mcp(config: Config) -> Result<()> {
     ensure!(
-        variable(BEHIND_DOOR).is_none(),
+        variable(STARTED_BY_SHIM).is_none(),
         "Sandbridge does not start itself from an MCP configuration"
     );
     let (stop, chain) = (stop_signal()?, config.chain());
@@ -72,11 +72,11 @@ pub async fn mcp(config: Config) -> Result<()> {
 
 impl Shim {
     fn new(router: &Router) -> Result<Self> {
-        let (config, door) = (&router.machine.config, Door::open(router)?);
+        let (config, servers) = (&router.machine.config, McpServers::open(router)?);
         let mut server = Server::new(Rc::clone(&config.shared), router.abilities());
         server.on_stdio = true;
         server.users_workspace = config.shim.workspace.is_some();
-        server.mcp_servers = door.names();
+        server.mcp_servers = servers.names();
         let mut session = SessionId::random();
         if let Some(clawql) = &config.clawql {
             server.exec_defaults = clawql.exec_defaults();
@@ -88,7 +88,7 @@ impl Shim {
             server,
             router: router.clone(),
             files: HostFiles::new(router)?,
-            door,
+            servers,
             session,
             calls: RefCell::default(),
         })
@@ -177,7 +177,7 @@ impl Shim {
     }
 
     async fn answer(self: Rc<Self>, sandbox: SandboxId, call: Token, ask: u64, request: String) {
-        let result = self.door.answer(&request).await;
+        let result = self.servers.answer(&request).await;
         self.router.signal(Some(&sandbox), call, Signal::Answer { ask, result }).await;
     }
 
@@ -189,6 +189,6 @@ impl Shim {
                 self.router.remote.end(&SandboxId::Session(self.session.clone())).await;
             }
         };
-        join(ending, self.door.close()).await;
+        join(ending, self.servers.close()).await;
     }
 }

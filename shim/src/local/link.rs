@@ -22,7 +22,7 @@ use tokio::task::spawn_local;
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{Launch, Machine, Place};
+use super::{Directories, Launch, Machine};
 use crate::platform::{Outgoing, incoming};
 
 /// How long a guest has to leave by itself once its stdin has closed.
@@ -38,7 +38,11 @@ pub struct ChildLink {
 }
 
 impl ChildLink {
-    pub async fn start(machine: &Machine, place: Rc<Place>, launch: Launch) -> Result<Self> {
+    pub async fn start(
+        machine: &Machine,
+        directories: Rc<Directories>,
+        launch: Launch,
+    ) -> Result<Self> {
         let Launch { command, advice, force, cleanup } = launch;
         let mut child = match spawn(command) {
             Ok(child) => child,
@@ -63,7 +67,7 @@ impl ChildLink {
             futures::future::OptionFuture::from(cleanup).await;
             let _ = words
                 .set(advice(&said).map_or_else(|| said.clone(), |fix| format!("{said}. {fix}")));
-            drop(place);
+            drop(directories);
         });
 
         let (executor, stop) = (Until(stop.clone()), stop.drop_guard());

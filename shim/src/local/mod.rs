@@ -3,16 +3,16 @@
 #[cfg(target_os = "linux")]
 mod bubblewrap;
 mod container;
-mod host;
+mod directories;
 mod link;
 mod machine;
 mod own_binary;
-mod place;
 mod pool;
 mod sandbox;
 mod seatbelt;
 mod spares;
 mod toolchain;
+mod unconfined;
 
 use std::ffi::{OsStr, OsString};
 use std::rc::Rc;
@@ -25,8 +25,8 @@ use sandbridge_protocol::{Backend, Language, Run};
 use sandbridge_service::Emitter;
 use tokio::process::Command;
 
+use directories::Directories;
 pub use machine::Machine;
-use place::Place;
 pub use pool::Pool;
 
 #[async_trait(?Send)]
@@ -35,10 +35,10 @@ trait Launcher {
         None
     }
 
-    /// Readies one guest in `place`, and fills in what only this backend knows of `setup`.
+    /// Readies one guest in `directories`, and fills in what only this backend knows of `setup`.
     async fn launch(
         &self,
-        place: &Place,
+        directories: &Directories,
         image: Option<Language>,
         setup: &mut Setup,
         progress: &Emitter,
@@ -65,7 +65,7 @@ impl From<Command> for Launch {
 fn launcher(backend: Backend, machine: &Rc<Machine>) -> Result<Rc<dyn Launcher>> {
     let machine = Rc::clone(machine);
     Ok(match backend {
-        Backend::Host => Rc::new(host::Host(machine)),
+        Backend::Host => Rc::new(unconfined::Unconfined(machine)),
         Backend::Docker | Backend::Podman => Rc::new(container::Containers::new(backend, machine)?),
         Backend::Seatbelt if cfg!(target_os = "macos") => Rc::new(seatbelt::Seatbelt::new(machine)),
         Backend::Seatbelt => bail!("Seatbelt requires macOS (darwin)"),

@@ -11,14 +11,14 @@ use sandbridge_protocol::{
     Token,
 };
 use sandbridge_service::platform::{Runtime, millis};
-use sandbridge_service::{Events, Host, Session, notices};
+use sandbridge_service::{Events, Services, Session, notices};
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::sandbox::{LocalSandbox, unavailable};
 use super::spares::{Purpose, Spares};
-use super::{Launcher, Machine, Place, launcher};
+use super::{Directories, Launcher, Machine, launcher};
 use crate::platform::Tokio;
 use crate::recent::Recent;
 
@@ -26,7 +26,7 @@ use crate::recent::Recent;
 const AFTER_REPLY: Duration = Duration::from_millis(1);
 
 pub struct Pool {
-    host: Rc<Host>,
+    services: Rc<Services>,
     machine: Rc<Machine>,
     launchers: RefCell<HashMap<&'static str, Rc<dyn Launcher>>>,
     live: RefCell<HashMap<SandboxId, Rc<Tenant>>>,
@@ -42,9 +42,9 @@ struct Tenant {
 }
 
 impl Pool {
-    pub fn new(host: Rc<Host>, machine: Rc<Machine>) -> Rc<Self> {
+    pub fn new(services: Rc<Services>, machine: Rc<Machine>) -> Rc<Self> {
         Rc::new(Self {
-            host,
+            services,
             machine,
             launchers: RefCell::default(),
             live: RefCell::default(),
@@ -57,7 +57,7 @@ impl Pool {
         let purpose = match (&call.sandbox, &call.action) {
             (SandboxId::Session(_), _) => Some(Purpose::Session),
             (SandboxId::Ephemeral(_), Action::Run(run)) => {
-                Some(Purpose::Ephemeral(Session::expectation(&self.host.settings, run)))
+                Some(Purpose::Ephemeral(Session::expectation(&self.services.settings, run)))
             }
             _ => None,
         };
@@ -94,7 +94,7 @@ impl Pool {
                 backend,
                 Purpose::Session,
                 session,
-                Session::expectation(&self.host.settings, &cell),
+                Session::expectation(&self.services.settings, &cell),
             );
         }
     }
@@ -147,7 +147,7 @@ impl Pool {
         id: &SandboxId,
         purpose: Option<Purpose>,
     ) -> Result<Rc<Tenant>, Failure> {
-        let settings = &self.host.settings;
+        let settings = &self.services.settings;
         if let Some(limit) =
             settings.max_sandboxes.filter(|limit| self.live.borrow().len() >= *limit as usize)
         {
@@ -179,16 +179,16 @@ impl Pool {
         let known = self.launchers.borrow().get(backend.name()).cloned();
         let launcher = known.map_or_else(|| launcher(backend, &self.machine), Ok)?;
         self.launchers.borrow_mut().insert(backend.name(), Rc::clone(&launcher));
-        let (machine, place) =
-            (Rc::clone(&self.machine), Rc::new(Place::create(&self.machine, is_persistent)?));
+        let (machine, directories) =
+            (Rc::clone(&self.machine), Rc::new(Directories::create(&self.machine, is_persistent)?));
         let sandbox = LocalSandbox {
             backend,
             launcher,
             machine,
-            place,
+            directories,
             image_registries: RefCell::default(),
         };
-        Ok(Session::new(Rc::clone(&self.host), Rc::new(sandbox), false))
+        Ok(Session::new(Rc::clone(&self.services), Rc::new(sandbox), false))
     }
 
     fn restock(&self, backend: Backend, purpose: Purpose) {
@@ -201,7 +201,7 @@ impl Pool {
     }
 
     fn spare_limit(&self) -> usize {
-        self.host.settings.spares.unwrap_or(0) as usize
+        self.services.settings.spares.unwrap_or(0) as usize
     }
 }
 
@@ -213,6 +213,6 @@ async fn expire(pool: Weak<Pool>, id: SandboxId, session: Rc<Session>, limit: Du
         remaining = Duration::from_millis(deadline.saturating_sub(Tokio.now()));
     }
     if let Some(pool) = pool.upgrade() {
-        pool.end(&id, notices::session_expired(&id, &pool.host.settings)).await;
+        pool.end(&id, notices::session_expired(&id, &pool.services.settings)).await;
     }
 }

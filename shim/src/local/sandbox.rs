@@ -7,22 +7,22 @@ use async_trait::async_trait;
 use sandbridge_protocol::guest::{Registries, Registry, Setup};
 use sandbridge_protocol::{Backend, Failure, Language, Run};
 use sandbridge_service::Caller;
-use sandbridge_service::platform::{Link, Sandbox};
+use sandbridge_service::platform::{Link, SandboxBackend};
 
 use super::link::ChildLink;
-use super::{Launcher, Machine, Place};
+use super::{Directories, Launcher, Machine};
 use crate::settings::variable;
 
 pub struct LocalSandbox {
     pub backend: Backend,
     pub(super) launcher: Rc<dyn Launcher>,
     pub machine: Rc<Machine>,
-    pub place: Rc<Place>,
+    pub directories: Rc<Directories>,
     pub image_registries: RefCell<Registries>,
 }
 
 #[async_trait(?Send)]
-impl Sandbox for LocalSandbox {
+impl SandboxBackend for LocalSandbox {
     fn backend(&self) -> Backend {
         self.backend
     }
@@ -49,8 +49,9 @@ impl Sandbox for LocalSandbox {
         }
         setup.env.extend(grants.env.clone());
         let starting = async {
-            let launch = self.launcher.launch(&self.place, image, setup, &caller.events).await?;
-            ChildLink::start(&self.machine, Rc::clone(&self.place), launch).await
+            let launch =
+                self.launcher.launch(&self.directories, image, setup, &caller.events).await?;
+            ChildLink::start(&self.machine, Rc::clone(&self.directories), launch).await
         };
         Ok(Rc::new(starting.await.map_err(|error| unavailable(&error))?))
     }

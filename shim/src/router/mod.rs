@@ -11,7 +11,7 @@ use sandbridge_protocol::{
     Abilities, Action, Backend, Call, Failure, FailureKind, Notice, NoticeKind, Outcome, SandboxId,
     Signal, Token,
 };
-use sandbridge_service::{Calls, Emitter, Events, Host, Store, events_from};
+use sandbridge_service::{Calls, Emitter, Events, Services, Store, events_from};
 
 use crate::local::{self, Machine, Pool};
 use crate::platform::{DiskBlobs, Internet, Tokio, raise_descriptor_limit};
@@ -61,7 +61,7 @@ impl Router {
         let remote = Rc::new(Remote::new(config.clone(), blobs));
         let machine = Rc::new(Machine::new(config, &private)?);
         let pool = Pool::new(
-            Host::new(store.clone(), Rc::new(Internet::default()), Token::random()),
+            Services::new(store.clone(), Rc::new(Internet::default()), Token::random()),
             Rc::clone(&machine),
         );
         let router = Self { machine, store, pool, remote, routes: Routes::new(chain) };

@@ -74,7 +74,7 @@ fn is_delegated(group: &Path) -> bool {
 pub struct Cgroup {
     groups: Vec<(&'static str, PathBuf)>,
     /// A process joins by writing 0 to each.
-    doors: Vec<File>,
+    member_lists: Vec<File>,
 }
 
 impl Cgroup {
@@ -100,8 +100,8 @@ impl Cgroup {
             set("pids.max", limits.hard_processes())?;
         }
         // Moving one thread is far quicker than moving a process, and a new process has only one.
-        let door = if parent.controller.is_empty() { "cgroup.procs" } else { "tasks" };
-        self.doors.push(File::options().write(true).open(group.join(door))?);
+        let members = if parent.controller.is_empty() { "cgroup.procs" } else { "tasks" };
+        self.member_lists.push(File::options().write(true).open(group.join(members))?);
         Ok(())
     }
 
@@ -113,8 +113,8 @@ impl Cgroup {
             .collect()
     }
 
-    pub fn take_doors(&mut self) -> Vec<File> {
-        std::mem::take(&mut self.doors)
+    pub fn take_member_lists(&mut self) -> Vec<File> {
+        std::mem::take(&mut self.member_lists)
     }
 
     /// A group stays busy until the kernel has finished with its last process.

@@ -19,9 +19,9 @@ use sandbridge_protocol::guest::{Setup, WORKSPACE};
 use sandbridge_service::Emitter;
 use tokio::process::Command;
 
+use super::directories::{check_mount_points, is_reserved, short_name};
 use super::machine::User;
-use super::place::{check_mount_points, is_reserved, short_name};
-use super::{Launch, Launcher, Machine, Place};
+use super::{Directories, Launch, Launcher, Machine};
 use cgroup::Cgroup;
 pub use cgroup::sweep;
 use policy::{Policy, System, TOOLS};
@@ -49,7 +49,7 @@ impl Bubblewrap {
 impl Launcher for Bubblewrap {
     async fn launch(
         &self,
-        place: &Place,
+        directories: &Directories,
         _: Option<Language>,
         setup: &mut Setup,
         _: &Emitter,
@@ -57,15 +57,17 @@ impl Launcher for Bubblewrap {
         let (machine, user) = (&self.machine, self.machine.user);
         let toolchain = machine.toolchain().await?;
         toolchain.describe(setup, Path::new(TOOLS), "/usr/local/bin:/usr/bin:/bin");
-        let python =
-            toolchain.python.as_ref().and_then(|python| python.strip_prefix(&place.workspace).ok());
-        if is_reserved(&place.workspace) {
+        let python = toolchain
+            .python
+            .as_ref()
+            .and_then(|python| python.strip_prefix(&directories.workspace).ok());
+        if is_reserved(&directories.workspace) {
             let inside =
                 python.map(|python| Path::new(WORKSPACE).join(python).display().to_string());
             setup.python = inside.or(setup.python.take());
         } else if python.is_some() || machine.config.shim.project {
             // Installers write the working directory into the project's environment.
-            setup.workspace = place.workspace.display().to_string();
+            setup.workspace = directories.workspace.display().to_string();
         }
         let (filter, mut writer) = io::pipe()?;
         writer.write_all(&self.filter)?;
@@ -74,10 +76,10 @@ impl Launcher for Bubblewrap {
             toolchain,
             grants: &machine.grants,
             guest: machine.guest()?,
-            workspace: place.workspace_for(user)?,
-            state: place.directory("state", user)?,
-            shm: place.fresh_directory("shm", user)?,
-            tmp: place.fresh_directory("tmp", user)?,
+            workspace: directories.workspace_for(user)?,
+            state: directories.directory("state", user)?,
+            shm: directories.fresh_directory("shm", user)?,
+            tmp: directories.fresh_directory("tmp", user)?,
             cgroup: Vec::new(),
             filter: filter.as_raw_fd(),
             drop_to: User::current().is_root().then_some(user),
@@ -99,19 +101,19 @@ impl Launcher for Bubblewrap {
         inherit(
             &mut command,
             filter.into(),
-            cgroup.as_mut().map(Cgroup::take_doors).unwrap_or_default(),
+            cgroup.as_mut().map(Cgroup::take_member_lists).unwrap_or_default(),
         );
         let cleanup = cgroup.map(|cgroup| cgroup.remove().boxed_local());
         Ok(Launch { command, advice, force: None, cleanup })
     }
 }
 
-/// Has the command keep `filter` open, and join a control group through `doors`.
+/// Has the command keep `filter` open, and join a control group through `member_lists`.
 #[expect(unsafe_code, reason = "both must happen between fork and exec")]
-fn inherit(command: &mut Command, filter: OwnedFd, doors: Vec<fs::File>) {
+fn inherit(command: &mut Command, filter: OwnedFd, member_lists: Vec<fs::File>) {
     let prepare = move || {
         fcntl_setfd(&filter, FdFlags::empty())?;
-        doors.iter().try_for_each(|mut door| door.write_all(b"0"))
+        member_lists.iter().try_for_each(|mut members| members.write_all(b"0"))
     };
     // SAFETY: the closure makes only system calls.
     unsafe { command.pre_exec(prepare) };

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use sandbridge_protocol::guest::{STATE, WORKSPACE};
 
 use crate::local::Arguments;
+use crate::local::directories::is_reserved;
 use crate::local::machine::User;
-use crate::local::place::is_reserved;
 use crate::local::toolchain::Toolchain;
 use crate::settings::Grants;
 

@@ -16,8 +16,8 @@ use sandbridge_service::Emitter;
 use sandbridge_service::settings::name;
 use tokio::sync::OnceCell;
 
-use super::place::{check_mount_points, short_name};
-use super::{Launch, Launcher, Machine, Place};
+use super::directories::{check_mount_points, short_name};
+use super::{Directories, Launch, Launcher, Machine};
 use crate::settings::Cpus;
 use dialect::Dialect;
 use engine::{Engine, Stage};
@@ -51,7 +51,7 @@ impl Launcher for Containers {
 
     async fn launch(
         &self,
-        place: &Place,
+        directories: &Directories,
         language: Option<Language>,
         setup: &mut Setup,
         progress: &Emitter,
@@ -74,7 +74,7 @@ impl Launcher for Containers {
             None
         };
         let variant = language.map_or("all", Language::name);
-        let tmp = place.fresh_directory(&format!("tmp-{variant}"), user)?;
+        let tmp = directories.fresh_directory(&format!("tmp-{variant}"), user)?;
         // The engine would make these mount points as root, and then we could not remove them.
         for within in
             machine.grants.mounts.iter().filter_map(|mount| mount.path.strip_prefix("/tmp").ok())
@@ -93,8 +93,8 @@ impl Launcher for Containers {
             clawql: config.clawql.as_ref(),
             limits: setup.limits,
             cpus: cpus(dialect, config.shim.max_cpus)?,
-            workspace: place.workspace_for(user)?,
-            state: &place.directory(&format!("state-{variant}"), user)?,
+            workspace: directories.workspace_for(user)?,
+            state: &directories.directory(&format!("state-{variant}"), user)?,
             tmp: &tmp,
         };
         setup.in_cgroup = true;

@@ -11,7 +11,7 @@ use sandbridge_protocol::guest::Setup;
 use sandbridge_service::Emitter;
 use tokio::sync::OnceCell;
 
-use super::{Arguments, Launch, Launcher, Machine, Place};
+use super::{Arguments, Directories, Launch, Launcher, Machine};
 use crate::settings::{Mount, SeatbeltProfile};
 
 const SYSTEM_PATH: &str = "/opt/homebrew/bin:/usr/local/bin:/usr/bin:/bin";
@@ -31,14 +31,14 @@ impl Seatbelt {
 impl Launcher for Seatbelt {
     async fn launch(
         &self,
-        place: &Place,
+        directories: &Directories,
         _: Option<Language>,
         setup: &mut Setup,
         _: &Emitter,
     ) -> Result<Launch> {
         let machine = &self.machine;
         let toolchain = machine.toolchain().await?;
-        place.use_in_place(setup)?;
+        directories.use_in_place(setup)?;
         toolchain.describe(setup, &toolchain.tools, SYSTEM_PATH);
         for (name, value) in variables(&setup.state, toolchain.python.as_deref()) {
             setup.env.entry(name.to_owned()).or_insert(value);
@@ -47,9 +47,9 @@ impl Launcher for Seatbelt {
         setup.mirror_port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
         let guest = machine.guest()?;
         let xcode = self.xcode.get_or_init(|| selected_xcode(machine)).await;
-        let readable = [&guest, &toolchain.tools, &place.root].into_iter();
+        let readable = [&guest, &toolchain.tools, &directories.root].into_iter();
         let readable = readable.chain(&toolchain.readable).chain(xcode);
-        let writable = [place.workspace.clone(), setup.state.clone().into()];
+        let writable = [directories.workspace.clone(), setup.state.clone().into()];
         let paths = readable.map(|path| Mount { path: path.clone(), writable: false });
         let paths = paths.chain(writable.map(|path| Mount { path, writable: true }));
         let policy = Policy {
@@ -60,7 +60,7 @@ impl Launcher for Seatbelt {
             guest,
         };
         let mut command = machine.command(Path::new("/usr/bin/sandbox-exec"));
-        command.env_clear().current_dir(&place.root).args(policy.arguments().0);
+        command.env_clear().current_dir(&directories.root).args(policy.arguments().0);
         Ok(Launch { advice, ..command.into() })
     }
 }

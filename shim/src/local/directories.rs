@@ -22,7 +22,7 @@ use crate::settings::{Grants, user_directory};
 const FORMAT: &str = "1";
 
 /// Dropping it deletes `root`, and so the workspace unless that is elsewhere.
-pub struct Place {
+pub struct Directories {
     /// Code can write inside the directories here, but cannot replace them.
     pub root: PathBuf,
     pub workspace: PathBuf,
@@ -30,7 +30,7 @@ pub struct Place {
     tasks: TaskTracker,
 }
 
-impl Place {
+impl Directories {
     pub fn create(machine: &Machine, is_persistent: bool) -> Result<Self> {
         let root = machine.root.join(short_name());
         let workspace = match &machine.grants.workspace {
@@ -75,7 +75,7 @@ impl Place {
     }
 }
 
-impl Drop for Place {
+impl Drop for Directories {
     fn drop(&mut self) {
         // A shim that is exiting removes everything itself.
         if let (false, Ok(runtime)) = (self.tasks.is_closed(), Handle::try_current()) {

@@ -23,7 +23,7 @@ use crate::local::Machine;
 use crate::settings::{TOKEN_VARIABLE, clawql};
 
 /// Set for every server that we start, so that a Sandbridge behind any wrapper knows to refuse.
-pub const BEHIND_DOOR: &str = "SANDBRIDGE_BEHIND_MCP_CALL";
+pub const STARTED_BY_SHIM: &str = "SANDBRIDGE_BEHIND_MCP_CALL";
 
 struct Connection {
     service: RunningService<RoleClient, ()>,
@@ -103,7 +103,7 @@ impl Server {
         Ok(match transport {
             Transport::Stdio { command, args, env } => {
                 let mut command = self.command(command, args, env)?;
-                command.args(args).envs(env).env(BEHIND_DOOR, "1");
+                command.args(args).envs(env).env(STARTED_BY_SHIM, "1");
                 let (child, pipes) = Child::start(command)?;
                 let service = ().serve_with_lifecycle(pipes, lifecycle).await.map_err(|_| {
                     anyhow!("it ended, or does not speak MCP. What it said is in Sandbridge's log")

@@ -8,21 +8,21 @@ use sandbridge_protocol::Language;
 use sandbridge_protocol::guest::Setup;
 use sandbridge_service::Emitter;
 
-use super::{Launch, Launcher, Machine, Place};
+use super::{Directories, Launch, Launcher, Machine};
 
-pub struct Host(pub Rc<Machine>);
+pub struct Unconfined(pub Rc<Machine>);
 
 #[async_trait(?Send)]
-impl Launcher for Host {
+impl Launcher for Unconfined {
     async fn launch(
         &self,
-        place: &Place,
+        directories: &Directories,
         _: Option<Language>,
         setup: &mut Setup,
         _: &Emitter,
     ) -> Result<Launch> {
         let toolchain = self.0.toolchain().await?;
-        place.use_in_place(setup)?;
+        directories.use_in_place(setup)?;
         toolchain.describe(setup, &toolchain.tools, &self.0.path.to_string_lossy());
         let mut command = self.0.command(&self.0.guest()?);
         command.arg("--stdio").env_clear();

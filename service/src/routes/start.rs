@@ -8,7 +8,7 @@ use sandbridge_protocol::{Backend, Call, Event, Failure, FailureKind, Outcome, T
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Refusal, Visit, reply};
+use super::{Exchange, Refusal, reply};
 use crate::calls::cut_short;
 use crate::{Claim, Events, Store, detached, events_from};
 
@@ -24,7 +24,7 @@ pub fn token_for(text: &[u8]) -> Token {
     Token::from_bytes(std::array::from_fn(|index| digest[index]))
 }
 
-impl Visit {
+impl Exchange {
     /// Starts a checked call. The inner error is a failure that came before the call was accepted.
     pub(super) async fn start(
         self: &Rc<Self>,
@@ -34,15 +34,15 @@ impl Visit {
         let key = self.claim().await?;
         // A key promises that the call happens once, so a retry must not find it half done.
         let is_detached = key.is_some() || on_disconnect == OnDisconnect::Finish;
-        let (visit, mut audit) = (Rc::clone(self), Audit::new(self, &call, is_detached));
+        let (exchange, mut audit) = (Rc::clone(self), Audit::new(self, &call, is_detached));
         let mut events = events_from(|emitter| async move {
-            let mut result = emitter.relay(visit.bridge.fleet.call(call)).await;
+            let mut result = emitter.relay(exchange.bridge.fleet.call(call)).await;
             if let Some(key) = key {
                 let never_ran = result.as_ref().is_err_and(|failure| failure.kind.never_started());
-                visit.bridge.fleet.settle(key, !never_ran).await;
+                exchange.bridge.fleet.settle(key, !never_ran).await;
             }
             if let Ok(outcome) = &mut result {
-                Store::publish(outcome, &visit.origin());
+                Store::publish(outcome, &exchange.origin());
             }
             audit.record(&result);
             result
@@ -93,7 +93,7 @@ impl Visit {
 
 /// Logs one line when dropped, so that an abandoned call has one too. It holds no code or output.
 struct Audit {
-    visit: Rc<Visit>,
+    exchange: Rc<Exchange>,
     sandbox: String,
     tool: &'static str,
     started: u64,
@@ -102,12 +102,12 @@ struct Audit {
 }
 
 impl Audit {
-    fn new(visit: &Rc<Visit>, call: &Call, is_detached: bool) -> Self {
+    fn new(exchange: &Rc<Exchange>, call: &Call, is_detached: bool) -> Self {
         Self {
-            visit: Rc::clone(visit),
+            exchange: Rc::clone(exchange),
             sandbox: call.sandbox.to_string(),
             tool: call.action.tool(),
-            started: visit.bridge.store.runtime.now(),
+            started: exchange.bridge.store.runtime.now(),
             backend: None,
             outcome: if is_detached { "unknown" } else { "cancelled" }.into(),
         }
@@ -131,7 +131,7 @@ impl Audit {
 
 impl Drop for Audit {
     fn drop(&mut self) {
-        let bridge = &self.visit.bridge;
+        let bridge = &self.exchange.bridge;
         if !bridge.audits {
             return;
         }
@@ -139,13 +139,13 @@ impl Drop for Audit {
             jiff::Timestamp::from_millisecond(self.started.cast_signed()).unwrap_or_default();
         let line = json!({
             "time": time.to_string(),
-            "requestId": self.visit.id,
+            "requestId": self.exchange.id,
             "sandbox": self.sandbox,
             "tool": self.tool,
             "backend": self.backend,
             "durationMs": bridge.store.runtime.now().saturating_sub(self.started),
             "outcome": self.outcome,
-            "secret": self.visit.secret,
+            "secret": self.exchange.secret,
         });
         bridge.store.runtime.log(&line.to_string());
     }

@@ -1,4 +1,4 @@
-//! The door out of the sandbox: `mcp.call` in a Python cell reaches the user's other MCP servers.
+//! The user's other MCP servers, which `mcp.call` in a Python cell reaches.
 
 mod child;
 mod config;
@@ -19,7 +19,7 @@ use serde_json::{Map, Value, json};
 
 use crate::router::Router;
 use crate::settings::{SeatbeltProfile, read_text};
-pub use server::BEHIND_DOOR;
+pub use server::STARTED_BY_SHIM;
 use server::Server;
 
 /// It must fit in one request to a bridge.
@@ -29,7 +29,7 @@ const MAX_ANSWER: Size = Size(8 << 20);
 const MAX_VALUES: usize = 250_000;
 
 #[derive(Default)]
-pub struct Door {
+pub struct McpServers {
     /// Only those of which something is allowed.
     servers: BTreeMap<String, Server>,
     /// Empty allows everything.
@@ -44,7 +44,7 @@ enum Request {
     Failed,
 }
 
-impl Door {
+impl McpServers {
     /// Reads the configuration, once.
     pub fn open(router: &Router) -> Result<Self> {
         let (machine, settings) = (&router.machine, &router.machine.config.mcp);
