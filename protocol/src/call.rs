@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::closed::{Lang, Rules};
 use crate::{Failure, Image, Outcome, SandboxId, Token};
 
 /// One thing to do in one sandbox.
@@ -139,10 +140,7 @@ pub enum Mode {
 
 impl Mode {
     pub const fn default_timeout(self) -> Duration {
-        Duration::from_secs(match self {
-            Self::Script => 30,
-            Self::Exec | Self::Terminal | Self::Cell { .. } => 120,
-        })
+        Rules::of(self).default_timeout
     }
 }
 
@@ -160,12 +158,7 @@ impl Language {
     pub const ALL: [Self; 4] = [Self::Python, Self::JavaScript, Self::Shell, Self::Go];
 
     pub const fn name(self) -> &'static str {
-        match self {
-            Self::Python => "python",
-            Self::JavaScript => "javascript",
-            Self::Shell => "shell",
-            Self::Go => "go",
-        }
+        Lang::of(self).name()
     }
 }
 

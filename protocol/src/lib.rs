@@ -4,6 +4,7 @@
 
 mod backend;
 mod call;
+pub mod closed;
 mod failure;
 pub mod guest;
 mod ids;

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use sandbridge_protocol::{Action, Call, Failure, Language, Mode, Run, Upload};
+use sandbridge_protocol::closed::{Rules, Work};
+use sandbridge_protocol::{Call, Failure, Language, Run, Upload};
 
 use crate::platform::millis;
 use crate::settings::{self, Settings};
@@ -13,15 +14,15 @@ const MAX_LIBRARY: usize = 500;
 const MAX_PATH: usize = 1024;
 const MAX_FILE_NAME: usize = 255;
 
-/// Also brings a default or ClawQL's timeout within the limit.
+/// Also brings a timeout that is not refused within the limit.
 pub fn check(call: &mut Call, settings: &Settings) -> Result<(), Failure> {
-    match &mut call.action {
-        Action::Run(run) => check_run(run, settings),
-        Action::Upload(upload) => check_upload(upload),
-        Action::Export(path) if path.is_empty() || path.len() > MAX_PATH || path.contains('\0') => {
+    match Work::of(&mut call.action) {
+        Work::Run(run) => check_run(run, settings),
+        Work::Upload(upload) => check_upload(upload),
+        Work::Export(path) if path.is_empty() || path.len() > MAX_PATH || path.contains('\0') => {
             Err(Failure::invalid(format!("file_path must be a path of 1 to {MAX_PATH} bytes")))
         }
-        _ => Ok(()),
+        Work::Export(_) => Ok(()),
     }
 }
 
@@ -35,17 +36,15 @@ fn check_run(run: &mut Run, settings: &Settings) -> Result<(), Failure> {
         )));
     }
     let (requested, cap) = (run.requested_timeout(), settings.max_timeout);
-    if run.mode != Mode::Exec
-        && run.timeout_ms.is_some()
-        && (requested.is_zero() || requested > cap)
-    {
+    let clamps = Rules::of(run.mode).clamps_timeout;
+    if !clamps && run.timeout_ms.is_some() && (requested.is_zero() || requested > cap) {
         return Err(Failure::invalid(format!(
             "timeout must be above 0 and at most {} seconds, the limit set by {}",
             cap.as_secs_f64(),
             settings::name("max_timeout"),
         )));
     }
-    let floor = if run.mode == Mode::Exec { Duration::from_secs(1) } else { Duration::ZERO };
+    let floor = if clamps { Duration::from_secs(1) } else { Duration::ZERO };
     // A default that fits stays unnamed, so that a bridge with a lower limit can lower it too.
     if !(floor..=cap).contains(&requested) {
         run.timeout_ms = Some(millis(requested.max(floor).min(cap)));
@@ -57,7 +56,7 @@ fn check_libraries(run: &mut Run, settings: &Settings) -> Result<(), Failure> {
     if run.libraries.is_empty() {
         return Ok(());
     }
-    if run.mode == Mode::Exec || run.language == Language::Shell {
+    if !Rules::of(run.mode).packages || run.language == Language::Shell {
         return Err(Failure::invalid("libraries are for Python, JavaScript and Go code"));
     }
     if settings.no_packages && !settings.allow_network {

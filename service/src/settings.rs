@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use sandbridge_protocol::closed::Rules;
 use sandbridge_protocol::guest::{Limits, Registries};
 use sandbridge_protocol::{Allowance, Mode};
 
@@ -186,9 +187,10 @@ impl Settings {
 
     /// How much of each stream a run keeps, and the setting that says so.
     pub fn output_limit(&self, mode: Mode) -> (Size, &'static str) {
-        match mode {
-            Mode::Exec | Mode::Terminal => (self.max_exec_output, "max_exec_output"),
-            _ => (self.max_output, "max_output"),
+        if Rules::of(mode).long_output {
+            (self.max_exec_output, "max_exec_output")
+        } else {
+            (self.max_output, "max_output")
         }
     }
 

@@ -1,206 +1,153 @@
-//! Reads a tool's arguments into a call.
+//! A tool's arguments. Asking for one also declares it, so a schema cannot differ from what is read.
+//!
+//! Schemas are flat and plain, because hosts drop any other kind.
 
 use std::time::Duration;
 
-use sandbridge_protocol::{
-    Action, Call, Failure, InlineFile, Language, Mode, Notice, NoticeKind, Run, SandboxId,
-    SessionId, Upload,
-};
+use sandbridge_protocol::{Failure, Notice, NoticeKind};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
-use super::{Server, Tool};
 use crate::check::shortened;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Persistence {
-    Ephemeral,
-    #[default]
-    Session,
-    Persistent,
+pub struct Parameter {
+    name: &'static str,
+    schema: Value,
+    /// Completes "it must be".
+    expected: String,
+    is_listed: bool,
+    is_required: bool,
 }
 
-/// What ClawQL's variables can change about `sandbox_exec`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct ExecDefaults {
-    pub persistence: Persistence,
-    pub timeout: Option<Duration>,
-}
+impl Parameter {
+    /// `schema` has no description yet.
+    pub fn new(name: &'static str, mut schema: Value, expected: &str, help: &str) -> Self {
+        schema["description"] = help.into();
+        Self { name, schema, expected: expected.to_owned(), is_listed: true, is_required: false }
+    }
 
-/// What each tool reads, beside `sessionId` and `persistenceMode`.
-pub fn names(tool: Tool) -> &'static [&'static str] {
-    match tool {
-        Tool::SandboxExec => &["code", "language", "timeoutMs"],
-        Tool::ExecuteCode => &["code", "language", "libraries", "timeout"],
-        Tool::ExecuteCommand => &["command", "timeout"],
-        Tool::ExecutePython | Tool::ExecuteJavascript => &["code", "reset", "libraries", "timeout"],
-        Tool::UploadFiles => &["file_ids", "files", "paths"],
-        Tool::ExportFile => &["file_path"],
+    pub fn text(name: &'static str, help: &str) -> Self {
+        Self::new(name, json!({"type": "string"}), "a string", help)
+    }
+
+    pub fn switch(name: &'static str, help: &str) -> Self {
+        Self::new(name, json!({"type": "boolean"}), "true or false", help)
+    }
+
+    pub fn seconds(name: &'static str, help: &str) -> Self {
+        Self::new(name, json!({"type": "number"}), "a number of seconds such as 30", help)
+    }
+
+    pub fn strings(name: &'static str, example: &str, help: &str) -> Self {
+        let schema = json!({"type": "array", "items": {"type": "string"}});
+        Self::new(name, schema, &format!("a list of strings such as [\"{example}\"]"), help)
+    }
+
+    pub fn choice(name: &'static str, options: &[&str], help: &str) -> Self {
+        let quoted: Vec<_> = options.iter().map(|option| format!("\"{option}\"")).collect();
+        let (others, last) = quoted.split_at(quoted.len().saturating_sub(1));
+        let expected = format!("{} or {}", others.join(", "), last.concat());
+        Self::new(name, json!({"type": "string", "enum": options}), &expected, help)
+    }
+
+    /// One that is not listed is still read.
+    pub fn listed_if(self, is_listed: bool) -> Self {
+        Self { is_listed, ..self }
+    }
+
+    /// Says that it is required, and leaves enforcing that to whoever reads it.
+    pub fn listed_as_required(self) -> Self {
+        Self { is_required: true, ..self }
+    }
+
+    fn refusal(&self, value: &Value) -> String {
+        format!("{} must be {}, not {}", self.name, self.expected, shortened(&value.to_string()))
     }
 }
 
-pub const SHARED_NAMES: [&str; 2] = ["sessionId", "persistenceMode"];
-
-/// A misspelt `sessionId` would otherwise put a call in another sandbox without a word.
-pub fn note_unknown(tool: Tool, arguments: &Value) -> Option<Notice> {
-    let is_known = |name: &str| names(tool).contains(&name) || SHARED_NAMES.contains(&name);
-    let unknown = arguments.as_object()?.keys().find(|name| !is_known(name))?;
-    let message = format!(
-        "The argument {:?} was ignored: this tool has none of that name.",
-        shortened(unknown)
-    );
-    Some(Notice::new(NoticeKind::Hint, message))
+/// Reading goes on past a fault, with a default in place of the value. The first fault is kept.
+pub struct Arguments<'a> {
+    given: &'a Value,
+    declared: Vec<Parameter>,
+    fault: Option<String>,
 }
 
-pub fn parse(
-    server: &Server,
-    tool: Tool,
-    arguments: &Value,
-    default: Option<&SessionId>,
-) -> Result<Call, Failure> {
-    if !arguments.is_object() && !arguments.is_null() {
-        return Err(Failure::invalid("arguments must be an object"));
+impl<'a> Arguments<'a> {
+    pub fn new(given: &'a Value) -> Self {
+        let is_sound = given.is_object() || given.is_null();
+        let fault = (!is_sound).then(|| "arguments must be an object".to_owned());
+        Self { given, declared: Vec::new(), fault }
     }
-    let arguments = Arguments(arguments);
-    let usual = if tool == Tool::SandboxExec {
-        server.exec_defaults.persistence
-    } else {
-        Persistence::Session
-    };
-    let persistence =
-        arguments.optional("persistenceMode", "\"ephemeral\", \"session\" or \"persistent\"")?;
-    let named = arguments.optional::<String>("sessionId", "a string")?.unwrap_or_default();
-    let sandbox = match persistence.unwrap_or(usual) {
-        Persistence::Ephemeral => SandboxId::ephemeral(),
-        Persistence::Persistent => SandboxId::Persistent,
-        Persistence::Session => SandboxId::Session(
-            SessionId::parse(&named)?
-                .or_else(|| default.cloned())
-                .unwrap_or_else(SessionId::random),
-        ),
-    };
-    let action = match tool {
-        Tool::SandboxExec => arguments.exec(server.exec_defaults)?.into(),
-        Tool::ExecuteCode => {
-            let language =
-                arguments.language([Language::Python, Language::JavaScript, Language::Go])?;
-            arguments.run(Mode::Script, language, "code")?.into()
-        }
-        Tool::ExecuteCommand => arguments.run(Mode::Script, Language::Shell, "command")?.into(),
-        Tool::ExecutePython => arguments.cell(Language::Python)?.into(),
-        Tool::ExecuteJavascript => arguments.cell(Language::JavaScript)?.into(),
-        Tool::UploadFiles => arguments.upload(server.on_stdio)?.into(),
-        Tool::ExportFile => {
-            Action::Export(arguments.required("file_path", "a path such as \"report.csv\"")?)
-        }
-    };
-    Ok(Call::new(sandbox, action))
-}
 
-struct Arguments<'a>(&'a Value);
+    pub fn optional<T: DeserializeOwned>(&mut self, parameter: Parameter) -> Option<T> {
+        self.converted(parameter, Some)
+    }
 
-impl Arguments<'_> {
-    fn optional<T: DeserializeOwned>(
-        &self,
-        name: &str,
-        expected: &str,
-    ) -> Result<Option<T>, Failure> {
-        let value = &self.0[name];
+    pub fn required<T: DeserializeOwned + Default>(&mut self, parameter: Parameter) -> T {
+        let value = self.optional(parameter.listed_as_required());
+        self.insist(value).unwrap_or_default()
+    }
+
+    /// As [`Self::optional`], but a value that `convert` does not take is a fault too.
+    pub fn converted<T: DeserializeOwned, U>(
+        &mut self,
+        parameter: Parameter,
+        convert: impl FnOnce(T) -> Option<U>,
+    ) -> Option<U> {
+        let value = &self.given[parameter.name];
         // Some hosts send every argument as a string of JSON.
         let unquoted = || serde_json::from_str(value.as_str()?).ok();
-        Option::deserialize(value).ok().or_else(unquoted).ok_or_else(|| {
-            Failure::invalid(format!(
-                "{name} must be {expected}, not {}",
-                shortened(&value.to_string())
-            ))
-        })
-    }
-
-    fn required<T: DeserializeOwned>(&self, name: &str, expected: &str) -> Result<T, Failure> {
-        self.optional(name, expected)?
-            .ok_or_else(|| Failure::invalid(format!("{name} is required: {expected}")))
-    }
-
-    fn strings(&self, name: &str, example: &str) -> Result<Vec<String>, Failure> {
-        Ok(self
-            .optional(name, &format!("a list of strings such as [\"{example}\"]"))?
-            .unwrap_or_default())
-    }
-
-    fn language(&self, allowed: [Language; 3]) -> Result<Language, Failure> {
-        let expected = format!("\"{}\", \"{}\" or \"{}\"", allowed[0], allowed[1], allowed[2]);
-        let name: String = self.required("language", &expected)?;
-        let known = allowed.into_iter().find(|language| language.name() == name);
-        known.ok_or_else(|| {
-            Failure::invalid(format!("language must be {expected}, not {:?}", shortened(&name)))
-        })
-    }
-
-    fn exec(&self, defaults: ExecDefaults) -> Result<Run, Failure> {
-        const EXPECTED: &str = "a whole number of milliseconds, at least 1000";
-        let language = self.language([Language::Python, Language::JavaScript, Language::Shell])?;
-        let run = Run::new(Mode::Exec, language, self.required::<String>("code", "a string")?);
-        let timeout = match self.optional::<f64>("timeoutMs", EXPECTED)? {
-            Some(ms) if ms < 1000.0 || ms.fract() != 0.0 => {
-                return Err(Failure::invalid(format!("timeoutMs must be {EXPECTED}")));
-            }
-            Some(ms) => Some(seconds(ms / 1000.0)),
-            None => defaults.timeout,
+        let read = match Option::<T>::deserialize(value).ok().or_else(unquoted) {
+            Some(None) => Some(None),
+            read => read.flatten().and_then(convert).map(Some),
         };
-        Ok(run.timeout(timeout.unwrap_or(Mode::Exec.default_timeout())))
+        if read.is_none() {
+            self.refuse(parameter.refusal(value));
+        }
+        self.declared.push(parameter);
+        read.flatten()
     }
 
-    fn run(&self, mode: Mode, language: Language, source: &str) -> Result<Run, Failure> {
-        let code: String = match (mode, self.optional(source, "a string")?) {
-            (Mode::Cell { reset: true }, code) => code.unwrap_or_default(),
-            (_, code) => {
-                code.ok_or_else(|| Failure::invalid(format!("{source} is required: a string")))?
-            }
-        };
-        let run = Run::new(mode, language, code).libraries(self.strings("libraries", "pandas")?);
-        Ok(match self.optional("timeout", "a number of seconds such as 30")? {
-            Some(timeout) => run.timeout(seconds(timeout)),
-            None => run,
-        })
+    /// It is a fault if `value`, the last that was read, is missing.
+    pub fn insist<T>(&mut self, value: Option<T>) -> Option<T> {
+        if let (None, Some(Parameter { name, expected, .. })) = (&value, self.declared.last()) {
+            self.refuse(format!("{name} is required: {expected}"));
+        }
+        value
     }
 
-    fn cell(&self, language: Language) -> Result<Run, Failure> {
-        let reset = self.optional("reset", "true or false")?.unwrap_or(false);
-        self.run(Mode::Cell { reset }, language, "code")
+    pub fn refuse(&mut self, reason: impl Into<String>) {
+        self.fault.get_or_insert_with(|| reason.into());
     }
 
-    fn upload(&self, on_stdio: bool) -> Result<Upload, Failure> {
-        #[derive(Deserialize)]
-        struct File {
-            name: String,
-            content: String,
-            encoding: Option<Encoding>,
-        }
-        #[derive(Deserialize, PartialEq)]
-        #[serde(rename_all = "lowercase")]
-        enum Encoding {
-            #[serde(alias = "utf-8")]
-            Utf8,
-            Base64,
-        }
-        const FILES: &str = r#"a list such as [{"name": "a.txt", "content": "hi", "encoding": "utf8" or "base64"}]"#;
+    pub fn verdict(&mut self) -> Result<(), Failure> {
+        self.fault.take().map(Failure::invalid).map_or(Ok(()), Err)
+    }
 
-        let mut upload = Upload::of_ids(self.strings("file_ids", "ID")?);
-        upload.host_paths = self.strings("paths", "data.csv")?;
-        if !on_stdio && !upload.host_paths.is_empty() {
-            return Err(Failure::invalid(
-                "paths needs Sandbridge on the user's machine. Call upload_files with no source to get an upload link",
-            ));
-        }
-        let files = self.optional::<Vec<File>>("files", FILES)?.into_iter().flatten();
-        upload.files.extend(files.map(|File { name, content, encoding }| InlineFile {
-            name,
-            content,
-            base64: encoding == Some(Encoding::Base64),
-        }));
-        Ok(upload)
+    pub fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.declared.iter().map(|parameter| parameter.name)
+    }
+
+    /// A misspelt `sessionId` would otherwise put a call in another sandbox without a word.
+    pub fn note_unknown(&self) -> Option<Notice> {
+        let unknown =
+            self.given.as_object()?.keys().find(|name| self.names().all(|known| known != *name))?;
+        let message = format!(
+            "The argument {:?} was ignored: this tool has none of that name.",
+            shortened(unknown)
+        );
+        Some(Notice::new(NoticeKind::Hint, message))
+    }
+
+    /// Of all that has been asked for.
+    pub fn into_schema(mut self) -> Value {
+        self.declared.retain(|parameter| parameter.is_listed);
+        let required = self.declared.iter().filter(|parameter| parameter.is_required);
+        let required: Vec<_> = required.map(|parameter| parameter.name).collect();
+        let entry = |Parameter { name, schema, .. }| (name.to_owned(), schema);
+        let properties: Map<_, _> = self.declared.into_iter().map(entry).collect();
+        json!({"type": "object", "properties": properties, "required": required})
     }
 }
 

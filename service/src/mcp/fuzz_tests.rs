@@ -3,6 +3,7 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
+use sandbridge_protocol::Backend;
 
 use super::*;
 
@@ -34,8 +35,16 @@ fn any_json() -> impl Strategy<Value = Value> {
     })
 }
 
+fn server() -> Server {
+    Server::new(Rc::new(Settings::read(|_| Vec::new()).unwrap()), Backend::Host.abilities())
+}
+
 fn any_name() -> impl Strategy<Value = &'static str> {
-    select([&Tool::ALL.map(arguments::names).concat()[..], &arguments::SHARED_NAMES].concat())
+    let mut arguments = Arguments::new(&Value::Null);
+    for tool in Tool::ALL {
+        tool.read(&mut arguments, &server(), &SessionId::shared_default());
+    }
+    select(arguments.names().collect::<Vec<_>>())
 }
 
 proptest! {
@@ -56,11 +65,11 @@ proptest! {
         if let Some((pointer, value)) = odd_part {
             *message.pointer_mut(pointer).unwrap() = value;
         }
-        let settings = Rc::new(Settings::read(|_| Vec::new()).unwrap());
-        match Server::new(Rc::clone(&settings), Backend::Host.abilities()).dispatch(&message, None) {
+        let server = server();
+        match server.dispatch(&message, None) {
             Dispatch::Reply(reply) | Dispatch::Reject(reply) => prop_assert_eq!(&reply["id"], 7),
             Dispatch::Call(Call { action: sandbridge_protocol::Action::Run(run), .. }, _) => {
-                prop_assert!(run.requested_timeout() <= settings.max_timeout);
+                prop_assert!(run.requested_timeout() <= server.settings.max_timeout);
             }
             Dispatch::Call(call, _) => prop_assert_eq!(call.action.tool(), tool.name()),
             Dispatch::Nothing | Dispatch::Cancel(_) => prop_assert!(false, "the request was ignored"),

@@ -3,24 +3,23 @@
 //! Nothing is remembered between messages: each says for itself which era it belongs to.
 
 mod arguments;
+mod descriptions;
 #[cfg(test)]
 mod fuzz_tests;
+mod responder;
 mod tools;
 
 use std::rc::Rc;
 
-use futures::future::ready;
-use futures::stream::{LocalBoxStream, StreamExt};
-use sandbridge_protocol::{
-    Abilities, Backend, Call, Event, Failure, Notice, NoticeKind, Outcome, SandboxId, SessionId,
-};
+use sandbridge_protocol::{Abilities, Call, SandboxId, SessionId};
 use serde_json::{Value, json};
 
 use crate::check::shortened;
-use crate::{Events, Settings, check};
+use crate::{Settings, check};
+use arguments::Arguments;
 pub(crate) use arguments::seconds;
-pub use arguments::{ExecDefaults, Persistence};
-pub use tools::Tool;
+pub use responder::Responder;
+pub use tools::{ExecDefaults, Persistence, Tool};
 
 /// The revision without `initialize`, in which each request names its version.
 pub const STATELESS: &str = "2026-07-28";
@@ -161,31 +160,19 @@ impl Server {
             let message = format!("Unknown tool: {}", shortened(&params["name"].to_string()));
             return Dispatch::Reply(error(&envelope.id, INVALID_PARAMS, message));
         };
-        let minted = session.is_none().then(SessionId::random);
-        let parsed =
-            arguments::parse(self, tool, &params["arguments"], session.or(minted.as_ref()));
-        let mut responder = Responder {
-            envelope,
-            tool,
-            progress_token: Some(params["_meta"]["progressToken"].clone())
-                .filter(|token| token.is_string() || token.is_number()),
-            minted: None,
-            // ClawQL's tool drops them silently.
-            hint: arguments::note_unknown(tool, &params["arguments"])
-                .filter(|_| tool != Tool::SandboxExec),
-            steps: 0,
-            images: Vec::new(),
-        };
-        let checked = parsed.and_then(|mut call| check(&mut call, &self.settings).map(|()| call));
-        match checked {
-            Ok(mut call) => {
-                call.answers_asks = !self.mcp_servers.is_empty();
-                responder.minted =
-                    minted.filter(|minted| call.sandbox == SandboxId::Session(minted.clone()));
-                Dispatch::Call(call, responder)
-            }
-            Err(failure) => Dispatch::Reply(responder.bad_arguments(failure)),
+        let usual = session.cloned().unwrap_or_else(SessionId::random);
+        let mut arguments = Arguments::new(&params["arguments"]);
+        let mut call = tool.read(&mut arguments, self, &usual);
+        let mut responder = Responder::new(envelope, tool, params);
+        if let Err(failure) = arguments.verdict().and_then(|()| check(&mut call, &self.settings)) {
+            return Dispatch::Reply(responder.bad_arguments(failure));
         }
+        call.answers_asks = !self.mcp_servers.is_empty();
+        // ClawQL's tool drops them silently.
+        responder.hint = arguments.note_unknown().filter(|_| tool != Tool::SandboxExec);
+        let is_minted = session.is_none() && call.sandbox == SandboxId::Session(usual.clone());
+        responder.minted = is_minted.then_some(usual);
+        Dispatch::Call(call, responder)
     }
 }
 
@@ -216,108 +203,4 @@ impl Envelope {
         }
         self.result(result)
     }
-}
-
-/// Turns the events of one tool call into messages.
-pub struct Responder {
-    envelope: Envelope,
-    tool: Tool,
-    progress_token: Option<Value>,
-    /// A session that was made for this call, and that the model must be told of.
-    minted: Option<SessionId>,
-    hint: Option<Notice>,
-    steps: u64,
-    images: Vec<Value>,
-}
-
-impl Responder {
-    pub fn request_id(&self) -> &Value {
-        &self.envelope.id
-    }
-
-    /// Progress notifications if they were asked for, and then the response.
-    pub fn messages(mut self, events: Events) -> LocalBoxStream<'static, Value> {
-        events.filter_map(move |event| ready(self.message(event))).boxed_local()
-    }
-
-    fn message(&mut self, event: Event) -> Option<Value> {
-        match event {
-            Event::Output { text: message, .. } | Event::Progress { message } => {
-                self.steps += 1;
-                let params = json!({"progressToken": self.progress_token.as_ref()?, "progress": self.steps, "message": message});
-                Some(
-                    json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params}),
-                )
-            }
-            Event::Image(image) => {
-                self.images.push(
-                    json!({"type": "image", "mimeType": image.mime_type, "data": image.data}),
-                );
-                None
-            }
-            Event::Done(outcome) => Some(self.done(*outcome)),
-            // ClawQL's tool reports even these as results.
-            Event::Failed(failure) => {
-                let has_session = !failure.kind.never_started();
-                let mut outcome = Outcome::from(failure);
-                outcome.notices.extend(self.new_session().filter(|_| has_session));
-                Some(self.outcome(&outcome, self.tool != Tool::SandboxExec))
-            }
-            _ => None,
-        }
-    }
-
-    fn new_session(&self) -> Option<Notice> {
-        let message = format!(
-            "This call began a new session. To keep its files and variables, pass \
-             \"sessionId\": \"{}\" in later calls.",
-            self.minted.as_ref()?.as_str()
-        );
-        Some(Notice::new(NoticeKind::NewSession, message))
-    }
-
-    fn done(&mut self, mut outcome: Outcome) -> Value {
-        outcome.notices.extend(self.hint.take().into_iter().chain(self.new_session()));
-        let ran_locally = outcome.backend != Some(Backend::Bridge);
-        if self.tool == Tool::SandboxExec
-            && ran_locally
-            && !outcome.success
-            && outcome.error.is_none()
-        {
-            outcome.error = Some(clawql_error(&outcome));
-        }
-        self.outcome(&outcome, false)
-    }
-
-    fn bad_arguments(&mut self, failure: Failure) -> Value {
-        if self.tool == Tool::SandboxExec {
-            return self.content(
-                format!("MCP error {INVALID_PARAMS}: Input validation error: {failure}"),
-                true,
-            );
-        }
-        self.outcome(&failure.into(), true)
-    }
-
-    fn outcome(&mut self, outcome: &Outcome, is_error: bool) -> Value {
-        self.content(serde_json::to_string_pretty(outcome).unwrap_or_default(), is_error)
-    }
-
-    fn content(&mut self, text: String, is_error: bool) -> Value {
-        let text = Value::from_iter([("type", "text".to_owned()), ("text", text)]);
-        let content: Value = std::iter::once(text).chain(self.images.drain(..)).collect();
-        let mut result = Value::from_iter([("content", content)]);
-        if is_error {
-            result["isError"] = true.into();
-        }
-        self.envelope.result(result)
-    }
-}
-
-/// What ClawQL puts in `error` when a local run fails.
-fn clawql_error(outcome: &Outcome) -> String {
-    let in_container = matches!(outcome.backend, Some(Backend::Docker | Backend::Podman));
-    let said = [outcome.stderr.trim(), if in_container { outcome.stdout.trim() } else { "" }];
-    let said = said.into_iter().find(|text| !text.is_empty());
-    said.map_or_else(|| format!("exit {}", outcome.exit_code), str::to_owned)
 }

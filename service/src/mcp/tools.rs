@@ -1,10 +1,32 @@
-//! The tools as a model sees them. Schemas are flat and plain, because hosts drop any other kind.
+//! The tools: each one's name, and how its arguments become a call.
 
-use sandbridge_protocol::Mode;
+use std::time::Duration;
+
+use sandbridge_protocol::{
+    Action, Call, InlineFile, Language, Mode, Run, SandboxId, SessionId, Upload,
+};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Server;
+use super::arguments::{Arguments, Parameter, seconds};
+use super::{Server, descriptions};
 use crate::settings;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Persistence {
+    Ephemeral,
+    #[default]
+    Session,
+    Persistent,
+}
+
+/// What ClawQL's variables can change about `sandbox_exec`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ExecDefaults {
+    pub persistence: Persistence,
+    pub timeout: Option<Duration>,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tool {
@@ -41,141 +63,31 @@ impl Tool {
     }
 
     pub(super) fn definition(self, server: &Server) -> Value {
-        let (mut properties, required) = self.arguments(server);
-        properties["sessionId"] = text(&format!(
-            "Names the sandbox: calls with one id share files, packages and variables, across all tools. {}",
-            if server.on_stdio {
-                "Leave it out for the usual one."
-            } else {
-                "Reuse the one that an earlier result gave."
-            },
-        ));
-        let schema = json!({"type": "object", "properties": properties, "required": required});
-        json!({"name": self.name(), "description": self.description(server), "inputSchema": schema})
+        let mut arguments = Arguments::new(&Value::Null);
+        self.read(&mut arguments, server, &SessionId::shared_default());
+        let (description, schema) = (descriptions::of(self, server), arguments.into_schema());
+        json!({"name": self.name(), "description": description, "inputSchema": schema})
     }
 
-    fn description(self, server: &Server) -> String {
-        let (settings, place) = (&server.settings, place(server));
-        let network = network(server, self != Self::SandboxExec);
-        let (size, minutes) = (settings.max_file_size, settings.link_ttl.as_secs().div_ceil(60));
-        match self {
-            Self::SandboxExec => format!(
-                "Runs a Python, JavaScript or sh snippet as a fresh process and returns its output and exit code. {place} {network}"
-            ),
-            Self::ExecuteCode => format!(
-                "Runs a whole Python, JavaScript (require, import and top-level await work) or Go program as a \
-                 fresh process. Files last between calls; variables do not. {place} {network}"
-            ),
-            Self::ExecuteCommand => format!(
-                "Runs a command in a fresh shell (bash where there is one) with no input. Files and background \
-                 jobs last between calls; variables and `cd` do not. {place} {network}"
-            ),
-            Self::ExecutePython => format!(
-                "Runs a cell in a live Python, as in a notebook: variables, imports and functions last between \
-                 calls, and `value` is the last expression. Top-level await works, and matplotlib figures come \
-                 back as images. sh(\"command\") returns a command's stdout, and json is already imported. A \
-                 timeout interrupts the cell and keeps the variables. {}{place} {network}",
-                mcp_servers(server),
-            ),
-            Self::ExecuteJavascript => format!(
-                "Runs a cell in a live Node.js: variables last between calls and may be declared again, and \
-                 `value` is the last expression. require, import and top-level await work. A timeout interrupts \
-                 the cell and keeps the variables. {place} {network}"
-            ),
-            Self::UploadFiles => format!(
-                "Puts files of up to {size} into {}, and returns their paths. With no source it returns an \
-                 upload link, good for {minutes} minutes, and the curl command for it: use that for large \
-                 files rather than inline content.",
-                if server.abilities.own_filesystem {
-                    "/workspace/files"
-                } else {
-                    "files/ in the workspace"
-                },
-            ),
-            Self::ExportFile => format!(
-                "Gives the user a file from the workspace, or a directory as ZIP, of up to {size}. Returns a \
-                 Markdown download link that works for {minutes} minutes; show it to the user."
-            ),
-        }
-    }
-
-    fn arguments(self, server: &Server) -> (Value, &'static [&'static str]) {
-        let cap = server.settings.max_timeout;
-        let timeout = |mode: Mode| {
-            let (usual, cap) = (mode.default_timeout().min(cap).as_secs_f64(), cap.as_secs_f64());
-            json!({"type": "number", "description": format!("Seconds; {usual} by default and at most {cap}.")})
+    /// The call is sound only if `arguments` has found no fault. `usual` is for one that names no session.
+    pub(super) fn read(
+        self,
+        arguments: &mut Arguments,
+        server: &Server,
+        usual: &SessionId,
+    ) -> Call {
+        let mut reader = Reader { arguments, server };
+        let action = match self {
+            Self::SandboxExec => reader.snippet().into(),
+            Self::ExecuteCode => reader.program().into(),
+            Self::ExecuteCommand => reader.command().into(),
+            Self::ExecutePython => reader.cell(Language::Python).into(),
+            Self::ExecuteJavascript => reader.cell(Language::JavaScript).into(),
+            Self::UploadFiles => reader.upload().into(),
+            Self::ExportFile => reader.export(),
         };
-        let libraries =
-            strings("Packages to install first, kept for the session, such as [\"pandas\"].");
-        let workspace = choice(
-            &["session", "persistent"],
-            "`persistent` reaches sandbox_exec's persistent workspace.",
-        );
-        match self {
-            Self::SandboxExec => (
-                json!({
-                    "code": text("The source to run."),
-                    "language": choice(&["python", "javascript", "shell"], "The language of the source."),
-                    "persistenceMode": choice(
-                        &["ephemeral", "session", "persistent"],
-                        "`ephemeral` is a new sandbox for this call, `session` keeps files under sessionId, and \
-                         `persistent` is one lasting workspace that everyone shares.",
-                    ),
-                    "timeoutMs": {
-                        "type": "integer",
-                        "minimum": 1000,
-                        "description": format!("Milliseconds; held to at most {}.", cap.as_millis()),
-                    },
-                }),
-                &["code", "language"],
-            ),
-            Self::ExecuteCode => (
-                json!({
-                    "code": text("The program. Go needs `package main` and `func main`."),
-                    "language": choice(&["python", "javascript", "go"], "The language of the program."),
-                    "libraries": libraries,
-                    "timeout": timeout(Mode::Script),
-                }),
-                &["code", "language"],
-            ),
-            Self::ExecuteCommand => (
-                json!({"command": text("The command or script."), "timeout": timeout(Mode::Script)}),
-                &["command"],
-            ),
-            Self::ExecutePython | Self::ExecuteJavascript => (
-                json!({
-                    "code": text("The cell."),
-                    "reset": {"type": "boolean", "description": "Clear all variables first. Files and packages stay."},
-                    "libraries": libraries,
-                    "timeout": timeout(Mode::Cell { reset: false }),
-                }),
-                &["code"],
-            ),
-            Self::UploadFiles => {
-                let file = json!({
-                    "name": text("The file's name."),
-                    "content": text("Its content."),
-                    "encoding": choice(&["utf8", "base64"], "How the content is written; utf8 by default."),
-                });
-                let file =
-                    json!({"type": "object", "properties": file, "required": ["name", "content"]});
-                let mut properties = json!({
-                    "file_ids": strings("Ids of files that the user stored on the bridge."),
-                    "files": {"type": "array", "items": file, "description": "Small files, given inline."},
-                    "persistenceMode": workspace,
-                });
-                if server.on_stdio {
-                    properties["paths"] = strings(
-                        "Files on the user's machine, in directories that the user allowed.",
-                    );
-                }
-                (properties, &[])
-            }
-            Self::ExportFile => (
-                json!({"file_path": text("A path in the workspace."), "persistenceMode": workspace}),
-                &["file_path"],
-            ),
-        }
+        let persistence = reader.persistence(self);
+        Call::new(reader.sandbox(persistence, usual), action)
     }
 }
 
@@ -186,63 +98,176 @@ impl settings::Value for Tool {
     }
 }
 
-fn place(server: &Server) -> String {
-    let directory = match (server.abilities.own_filesystem, server.users_workspace) {
-        (true, false) => {
-            "The working and home directory is /workspace; /tmp does not last between calls."
-        }
-        (true, true) => {
-            "The working directory, also at /workspace, is the user's own; /tmp does not last between calls."
-        }
-        (false, false) => {
-            "There is no /workspace: use relative paths, or the WORKSPACE variable. Use $TMPDIR, not /tmp."
-        }
-        (false, true) => {
-            "The working directory is the user's own. There is no /workspace. Use $TMPDIR, not /tmp."
-        }
-    };
-    let life = server.settings.idle_limit().map_or_else(String::new, |idle| {
-        format!(" A session ends after {} idle seconds.", idle.as_secs_f64())
-    });
-    format!("{directory}{life}")
+struct Reader<'a, 'given> {
+    arguments: &'a mut Arguments<'given>,
+    server: &'a Server,
 }
 
-fn network(server: &Server, installs: bool) -> &'static str {
-    match (
-        server.abilities.confined,
-        server.settings.allow_network,
-        installs && !server.settings.no_packages,
-    ) {
-        (false, ..) => {
-            "There is no isolation: the code runs on the host machine, with its files and network."
+impl Reader<'_, '_> {
+    fn snippet(&mut self) -> Run {
+        let code: String = self.arguments.required(Parameter::text("code", "The source to run."));
+        let language = self.language(Language::Shell, "The language of the source.");
+        let parameter = Parameter::new(
+            "timeoutMs",
+            json!({"type": "integer", "minimum": 1000}),
+            "a whole number of milliseconds, at least 1000",
+            &format!(
+                "Milliseconds; held to at most {}.",
+                self.server.settings.max_timeout.as_millis()
+            ),
+        );
+        let whole = |ms: f64| (ms >= 1000.0 && ms.fract() == 0.0).then(|| seconds(ms / 1000.0));
+        let timeout =
+            self.arguments.converted(parameter, whole).or(self.server.exec_defaults.timeout);
+        Run::new(Mode::Exec, language, code)
+            .timeout(timeout.unwrap_or(Mode::Exec.default_timeout()))
+    }
+
+    fn program(&mut self) -> Run {
+        let help = "The program. Go needs `package main` and `func main`.";
+        let code: String = self.arguments.required(Parameter::text("code", help));
+        let language = self.language(Language::Go, "The language of the program.");
+        self.execution(Run::new(Mode::Script, language, code))
+    }
+
+    fn command(&mut self) -> Run {
+        let command: String =
+            self.arguments.required(Parameter::text("command", "The command or script."));
+        self.execution(Run::new(Mode::Script, Language::Shell, command))
+    }
+
+    fn cell(&mut self, language: Language) -> Run {
+        let help = "Clear all variables first. Files and packages stay.";
+        let reset = self.arguments.optional(Parameter::switch("reset", help)).unwrap_or(false);
+        let code =
+            self.arguments.optional(Parameter::text("code", "The cell.").listed_as_required());
+        let code: Option<String> = if reset { code } else { self.arguments.insist(code) };
+        self.execution(Run::new(Mode::Cell { reset }, language, code.unwrap_or_default()))
+    }
+
+    /// Python, JavaScript or `third`.
+    fn language(&mut self, third: Language, help: &str) -> Language {
+        let allowed = [Language::Python, Language::JavaScript, third];
+        let parameter = Parameter::choice("language", &allowed.map(Language::name), help);
+        let find = |name: String| allowed.into_iter().find(|language| language.name() == name);
+        let language = self.arguments.converted(parameter.listed_as_required(), find);
+        self.arguments.insist(language).unwrap_or(third)
+    }
+
+    /// What the four `execute_*` tools share.
+    fn execution(&mut self, mut run: Run) -> Run {
+        let help = "Packages to install first, kept for the session, such as [\"pandas\"].";
+        let libraries = Parameter::strings("libraries", "pandas", help)
+            .listed_if(run.language != Language::Shell);
+        run.libraries = self.arguments.optional(libraries).unwrap_or_default();
+
+        let cap = self.server.settings.max_timeout;
+        let usual = run.mode.default_timeout().min(cap).as_secs_f64();
+        let help = format!("Seconds; {usual} by default and at most {}.", cap.as_secs_f64());
+        let timeout = self.arguments.optional(Parameter::seconds("timeout", &help));
+        timeout.map(seconds).into_iter().fold(run, Run::timeout)
+    }
+
+    fn upload(&mut self) -> Upload {
+        let ids = Parameter::strings(
+            "file_ids",
+            "ID",
+            "Ids of files that the user stored on the bridge.",
+        );
+        let mut upload =
+            Upload::of_ids(self.arguments.optional::<Vec<String>>(ids).unwrap_or_default());
+        let files = self.arguments.optional::<Vec<File>>(File::parameter());
+        upload.files.extend(files.into_iter().flatten().map(InlineFile::from));
+
+        let help = "Files on the user's machine, in directories that the user allowed.";
+        let paths = Parameter::strings("paths", "data.csv", help).listed_if(self.server.on_stdio);
+        upload.host_paths = self.arguments.optional(paths).unwrap_or_default();
+        if !self.server.on_stdio && !upload.host_paths.is_empty() {
+            self.arguments.refuse(
+                "paths needs Sandbridge on the user's machine. Call upload_files with no source to get an upload link",
+            );
         }
-        (true, true, _) => "The network is available.",
-        (true, false, true) => {
-            "pip, uv, npm and go can download packages; there is no other network."
+        upload
+    }
+
+    fn export(&mut self) -> Action {
+        let (schema, expected) = (json!({"type": "string"}), "a path such as \"report.csv\"");
+        let path = Parameter::new("file_path", schema, expected, "A path in the workspace.");
+        Action::Export(self.arguments.required(path))
+    }
+
+    fn persistence(&mut self, tool: Tool) -> Persistence {
+        const NAME: &str = "persistenceMode";
+        if tool == Tool::SandboxExec {
+            let help = "`ephemeral` is a new sandbox for this call, `session` keeps files under \
+                sessionId, and `persistent` is one lasting workspace that everyone shares.";
+            let parameter = Parameter::choice(NAME, &["ephemeral", "session", "persistent"], help);
+            return self
+                .arguments
+                .optional(parameter)
+                .unwrap_or(self.server.exec_defaults.persistence);
         }
-        (true, false, false) => "There is no network, and packages cannot be installed.",
+        let help = "`persistent` reaches sandbox_exec's persistent workspace.";
+        let moves_files = matches!(tool, Tool::UploadFiles | Tool::ExportFile);
+        let parameter = Parameter::choice(NAME, &["session", "persistent"], help);
+        self.arguments.optional(parameter.listed_if(moves_files)).unwrap_or_default()
+    }
+
+    fn sandbox(&mut self, persistence: Persistence, usual: &SessionId) -> SandboxId {
+        let help = format!(
+            "Names the sandbox: calls with one id share files, packages and variables, across all tools. {}",
+            if self.server.on_stdio {
+                "Leave it out for the usual one."
+            } else {
+                "Reuse the one that an earlier result gave."
+            },
+        );
+        let name: Option<String> = self.arguments.optional(Parameter::text("sessionId", &help));
+        match persistence {
+            Persistence::Ephemeral => SandboxId::ephemeral(),
+            Persistence::Persistent => SandboxId::Persistent,
+            Persistence::Session => {
+                let named = SessionId::parse(&name.unwrap_or_default());
+                let named = named.map_err(|failure| self.arguments.refuse(failure.message));
+                SandboxId::Session(named.ok().flatten().unwrap_or_else(|| usual.clone()))
+            }
+        }
     }
 }
 
-fn mcp_servers(server: &Server) -> String {
-    if server.mcp_servers.is_empty() {
-        return String::new();
+#[derive(Deserialize)]
+struct File {
+    name: String,
+    content: String,
+    encoding: Option<Encoding>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Encoding {
+    #[serde(alias = "utf-8")]
+    Utf8,
+    Base64,
+}
+
+impl File {
+    fn parameter() -> Parameter {
+        let mut fields = Arguments::new(&Value::Null);
+        fields.required::<String>(Parameter::text("name", "The file's name."));
+        fields.required::<String>(Parameter::text("content", "Its content."));
+        let help = "How the content is written; utf8 by default.";
+        fields.optional::<Encoding>(Parameter::choice("encoding", &["utf8", "base64"], help));
+        Parameter::new(
+            "files",
+            json!({"type": "array", "items": fields.into_schema()}),
+            r#"a list such as [{"name": "a.txt", "content": "hi", "encoding": "utf8" or "base64"}]"#,
+            "Small files, given inline.",
+        )
     }
-    let names = server.mcp_servers.join(", ");
-    format!(
-        "mcp.call(server, tool, **arguments) calls the user's MCP servers ({}); mcp.help() lists their tools. ",
-        crate::check::shortened(&names)
-    )
 }
 
-fn text(description: &str) -> Value {
-    json!({"type": "string", "description": description})
-}
-
-fn choice(options: &[&str], description: &str) -> Value {
-    json!({"type": "string", "enum": options, "description": description})
-}
-
-fn strings(description: &str) -> Value {
-    json!({"type": "array", "items": {"type": "string"}, "description": description})
+impl From<File> for InlineFile {
+    fn from(File { name, content, encoding }: File) -> Self {
+        Self { name, content, base64: encoding == Some(Encoding::Base64) }
+    }
 }

@@ -4,6 +4,7 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
+use sandbridge_protocol::closed::Rules;
 use sandbridge_protocol::guest::{Expected, Observation, RunRequest, Task};
 use sandbridge_protocol::{Failure, Mode, NoticeKind, Outcome, Run};
 use tokio::sync::{Mutex, MutexGuard, oneshot};
@@ -26,7 +27,7 @@ impl Session {
         caller: &Rc<Caller>,
     ) -> Result<Outcome, Failure> {
         let start = Start { image: self.sandbox.image_for(run), expect: None, keeps_running };
-        let turn = self.turns.get(&run.language).filter(|_| matches!(run.mode, Mode::Cell { .. }));
+        let turn = self.turns.get(&run.language).filter(|_| Rules::of(run.mode).is_cell);
         let _turn = match turn {
             Some(turn) => caller.unless_cancelled(self.wait_for(turn, caller)).await,
             None => None,
@@ -63,7 +64,7 @@ impl Session {
 
     /// What a spare must be to serve `run`.
     pub fn expectation(settings: &settings::Settings, run: &Run) -> Expected {
-        let packages = run.mode != Mode::Exec && !settings.no_packages;
+        let packages = Rules::of(run.mode).packages && !settings.no_packages;
         Expected { mode: run.mode, language: run.language, packages }
     }
 
@@ -81,7 +82,7 @@ impl Session {
             output_limit: output.bytes(),
             value_limit: settings.max_value.bytes(),
             packages: Self::expectation(settings, run).packages,
-            as_on_terminal: matches!(run.mode, Mode::Script | Mode::Cell { .. }),
+            as_on_terminal: Rules::of(run.mode).as_on_terminal,
         }
     }
 

@@ -13,7 +13,7 @@ use proptest::test_runner::RngSeed;
 use sandbridge_protocol::guest::{
     FILE_NAME, FILE_SIZE, FILES_SKIPPED, Hello, Registries, Registry,
 };
-use sandbridge_protocol::{Backend, Mode, SandboxId, sse};
+use sandbridge_protocol::{Action, Backend, Mode, SandboxId, sse};
 use serde_json::{Value, json};
 
 use super::*;

@@ -16,10 +16,10 @@ use std::rc::Rc;
 
 use futures::StreamExt;
 use futures::future::join_all;
+use sandbridge_protocol::closed::Work;
 use sandbridge_protocol::guest::{self as wire, Expected, Setup};
 use sandbridge_protocol::{
-    Action, Call, Event, Failure, Language, Notice, NoticeKind, Outcome, Run, SandboxId, Signal,
-    Token,
+    Call, Event, Failure, Language, Notice, NoticeKind, Outcome, Run, SandboxId, Signal, Token,
 };
 use tokio::sync::Mutex;
 
@@ -94,7 +94,10 @@ impl Session {
     }
 
     /// Returns the call's events and its work, which must be driven to the end whoever listens.
-    pub fn call(self: &Rc<Self>, call: Call) -> (Events, impl Future<Output = Finished> + use<>) {
+    pub fn call(
+        self: &Rc<Self>,
+        mut call: Call,
+    ) -> (Events, impl Future<Output = Finished> + use<>) {
         let (emitter, events) = Emitter::channel();
         emitter.emit(Event::Accepted);
         let caller = Rc::new(Caller::new(emitter, call.answers_asks));
@@ -105,7 +108,7 @@ impl Session {
         let cancel_on_drop = caller.cancellation.clone().drop_guard();
         let busy = Busy::new(self);
         let work = async move {
-            let result = busy.0.perform(&call, &caller).await;
+            let result = busy.0.perform(&mut call, &caller).await;
             busy.0.calls.borrow_mut().remove(&call.id);
             Finished { result: busy.0.complete(&call, &caller, result), caller }
         };
@@ -177,14 +180,13 @@ impl Session {
 
     async fn perform(
         self: &Rc<Self>,
-        call: &Call,
+        call: &mut Call,
         caller: &Rc<Caller>,
     ) -> Result<Outcome, Failure> {
-        let result = match &call.action {
-            Action::Run(run) => self.run(run, !call.sandbox.is_ephemeral(), caller).await,
-            Action::Upload(upload) => self.upload(upload, &call.sandbox, caller).await,
-            Action::Export(path) => return self.export(path, caller).await,
-            _ => return Err(Failure::invalid("this version cannot perform that action")),
+        let result = match Work::of(&mut call.action) {
+            Work::Run(run) => self.run(run, !call.sandbox.is_ephemeral(), caller).await,
+            Work::Upload(upload) => self.upload(upload, &call.sandbox, caller).await,
+            Work::Export(path) => return self.export(path, caller).await,
         };
         let guest = self.guests.borrow().get(&None).cloned();
         if let (Some(persistence), Some(guest)) = (&self.persistence, guest)

@@ -1,0 +1,97 @@
+//! What a model is told of each tool.
+
+use super::{Server, Tool};
+
+pub fn of(tool: Tool, server: &Server) -> String {
+    let (settings, workspace) = (&server.settings, workspace(server));
+    let network = network(server, tool != Tool::SandboxExec);
+    let (size, minutes) = (settings.max_file_size, settings.link_ttl.as_secs().div_ceil(60));
+    match tool {
+        Tool::SandboxExec => format!(
+            "Runs a Python, JavaScript or sh snippet as a fresh process and returns its output and exit code. {workspace} {network}"
+        ),
+        Tool::ExecuteCode => format!(
+            "Runs a whole Python, JavaScript (require, import and top-level await work) or Go program as a \
+             fresh process. Files last between calls; variables do not. {workspace} {network}"
+        ),
+        Tool::ExecuteCommand => format!(
+            "Runs a command in a fresh shell (bash where there is one) with no input. Files and background \
+             jobs last between calls; variables and `cd` do not. {workspace} {network}"
+        ),
+        Tool::ExecutePython => format!(
+            "Runs a cell in a live Python, as in a notebook: variables, imports and functions last between \
+             calls, and `value` is the last expression. Top-level await works, and matplotlib figures come \
+             back as images. sh(\"command\") returns a command's stdout, and json is already imported. A \
+             timeout interrupts the cell and keeps the variables. {}{workspace} {network}",
+            mcp_servers(server),
+        ),
+        Tool::ExecuteJavascript => format!(
+            "Runs a cell in a live Node.js: variables last between calls and may be declared again, and \
+             `value` is the last expression. require, import and top-level await work. A timeout interrupts \
+             the cell and keeps the variables. {workspace} {network}"
+        ),
+        Tool::UploadFiles => format!(
+            "Puts files of up to {size} into {}, and returns their paths. With no source it returns an \
+             upload link, good for {minutes} minutes, and the curl command for it: use that for large \
+             files rather than inline content.",
+            if server.abilities.own_filesystem {
+                "/workspace/files"
+            } else {
+                "files/ in the workspace"
+            },
+        ),
+        Tool::ExportFile => format!(
+            "Gives the user a file from the workspace, or a directory as ZIP, of up to {size}. Returns a \
+             Markdown download link that works for {minutes} minutes; show it to the user."
+        ),
+    }
+}
+
+fn workspace(server: &Server) -> String {
+    let directory = match (server.abilities.own_filesystem, server.users_workspace) {
+        (true, false) => {
+            "The working and home directory is /workspace; /tmp does not last between calls."
+        }
+        (true, true) => {
+            "The working directory, also at /workspace, is the user's own; /tmp does not last between calls."
+        }
+        (false, false) => {
+            "There is no /workspace: use relative paths, or the WORKSPACE variable. Use $TMPDIR, not /tmp."
+        }
+        (false, true) => {
+            "The working directory is the user's own. There is no /workspace. Use $TMPDIR, not /tmp."
+        }
+    };
+    let life = server.settings.idle_limit().map_or_else(String::new, |idle| {
+        format!(" A session ends after {} idle seconds.", idle.as_secs_f64())
+    });
+    format!("{directory}{life}")
+}
+
+fn network(server: &Server, installs: bool) -> &'static str {
+    match (
+        server.abilities.confined,
+        server.settings.allow_network,
+        installs && !server.settings.no_packages,
+    ) {
+        (false, ..) => {
+            "There is no isolation: the code runs on the host machine, with its files and network."
+        }
+        (true, true, _) => "The network is available.",
+        (true, false, true) => {
+            "pip, uv, npm and go can download packages; there is no other network."
+        }
+        (true, false, false) => "There is no network, and packages cannot be installed.",
+    }
+}
+
+fn mcp_servers(server: &Server) -> String {
+    if server.mcp_servers.is_empty() {
+        return String::new();
+    }
+    let names = server.mcp_servers.join(", ");
+    format!(
+        "mcp.call(server, tool, **arguments) calls the user's MCP servers ({}); mcp.help() lists their tools. ",
+        crate::check::shortened(&names)
+    )
+}
