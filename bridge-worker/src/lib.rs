@@ -12,6 +12,7 @@ mod objects;
 mod platform;
 mod record;
 mod sandbox;
+mod support;
 
 use std::rc::Rc;
 

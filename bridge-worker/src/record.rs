@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 
 use sandbridge_protocol::guest::Registries;
-use sandbridge_protocol::{Notice, SandboxId, Token};
+use sandbridge_protocol::{SandboxId, Token};
+use sandbridge_service::lifecycle;
 use serde::{Deserialize, Serialize};
 use wasm_bindgen::prelude::*;
 use worker::js_sys::Reflect;
@@ -27,16 +28,13 @@ extern "C" {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
-    /// Present while the sandbox holds a lease.
-    pub live: Option<SandboxId>,
-    pub last_used: u64,
+    #[serde(flatten)]
+    pub life: lifecycle::Record,
     /// The bearer of the guest in the container that was last started.
     pub guest_token: Option<String>,
     pub registries: Registries,
     /// Keeps the links that the package mirror gave out working after an eviction.
     pub link_secret: Option<Token>,
-    /// Why the session ended, for its next call.
-    pub farewell: Vec<Notice>,
     /// The sandbox that this object could get no container for, and has left to its deputy.
     pub handed_over: Option<SandboxId>,
 }

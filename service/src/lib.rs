@@ -4,11 +4,15 @@
 //! the traits in [`platform`]. Nothing here is `Send`, because a Worker has one thread.
 //!
 //! A front end ([`mcp`], [`routes`]) turns a request into a call, [`check`]s it and gives it to
-//! [`Calls`]. Wherever the sandbox is, a [`Session`] beside it performs the call.
+//! [`Calls`]. Wherever the sandbox is, its [`lifecycle`] has a [`Session`] perform the call.
 
 mod body;
+mod callers;
 mod calls;
 mod check;
+#[cfg(test)]
+mod fake;
+pub mod lifecycle;
 pub mod mcp;
 mod mirror;
 pub mod notices;
@@ -19,8 +23,9 @@ pub mod settings;
 mod store;
 
 pub use body::Body;
+pub use callers::Callers;
 pub use calls::{Calls, Claim, Emitter, Events, Fleet, detached, events_from, final_result};
 pub use check::check;
-pub use session::{Caller, Finished, Services, Session};
+pub use session::{Caller, Services, Session};
 pub use settings::Settings;
 pub use store::Store;

@@ -114,7 +114,7 @@ pub(crate) fn cancelled() -> Notice {
     Notice::new(NoticeKind::Cancelled, "The call was cancelled.")
 }
 
-pub fn sandbox_stopped(files_kept: bool) -> Notice {
+pub(crate) fn sandbox_stopped(files_kept: bool) -> Notice {
     let loss = loss(files_kept);
     Notice::new(NoticeKind::StateLost, format!("The sandbox stopped unexpectedly. {loss}"))
 }
@@ -124,7 +124,7 @@ pub(crate) fn last_words(words: &str) -> Notice {
     Notice::new(NoticeKind::Hint, format!("As it stopped, it said: {words}."))
 }
 
-pub fn session_expired(sandbox: &SandboxId, settings: &Settings) -> Notice {
+pub(crate) fn session_expired(sandbox: &SandboxId, settings: &Settings) -> Notice {
     let message = format!(
         "The session ended after {} idle seconds, as set by {}, so this call began a new one. {}",
         settings.idle_timeout.as_secs_f64(),
@@ -134,7 +134,7 @@ pub fn session_expired(sandbox: &SandboxId, settings: &Settings) -> Notice {
     Notice::new(NoticeKind::SessionExpired, message)
 }
 
-pub fn session_ended(sandbox: &SandboxId) -> Notice {
+pub(crate) fn session_ended(sandbox: &SandboxId) -> Notice {
     let loss = loss(*sandbox == SandboxId::Persistent);
     let message = format!("The session was ended on request, so this call began a new one. {loss}");
     Notice::new(NoticeKind::SessionExpired, message)

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use async_trait::async_trait;
 use sandbridge_protocol::{Abilities, Call, Failure, LiveSandbox, SandboxId, Signal, Token};
-use sandbridge_service::{Calls, Claim, Events, Fleet, notices};
+use sandbridge_service::{Calls, Claim, Events, Fleet};
 
 use crate::router::Router;
 
@@ -46,7 +46,7 @@ impl Fleet for LocalFleet {
     }
 
     async fn end(&self, sandbox: &SandboxId) -> Result<bool, Failure> {
-        Ok(self.router.pool.end(sandbox, notices::session_ended(sandbox)).await)
+        Ok(self.router.pool.end(sandbox).await)
     }
 
     async fn claim(&self, key: Token) -> Result<Claim, Failure> {

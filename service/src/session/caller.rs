@@ -1,12 +1,12 @@
 //! The other end of one call, as the session that performs it sees it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::hash_map::{Entry, HashMap};
 
-use sandbridge_protocol::{Event, Notice, Signal};
+use sandbridge_protocol::{Event, Failure, Notice, Outcome, Signal};
 use serde_json::Value;
 use tokio::sync::oneshot;
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::Emitter;
 
@@ -16,6 +16,7 @@ pub struct Caller {
     pub events: Emitter,
     pub(super) cancellation: CancellationToken,
     notices: RefCell<Vec<Notice>>,
+    has_finished: Cell<bool>,
     /// `None` if the caller has no MCP servers to offer.
     asks: Option<RefCell<HashMap<u64, oneshot::Sender<Answer>>>>,
 }
@@ -24,9 +25,33 @@ impl Caller {
     /// A sandbox can cause notices without end.
     const MAX_NOTICES_OF_A_KIND: usize = 3;
 
-    pub(super) fn new(events: Emitter, answers_asks: bool) -> Self {
+    pub(crate) fn new(events: Emitter, answers_asks: bool) -> Self {
         let (cancellation, asks) = (CancellationToken::new(), answers_asks.then(RefCell::default));
-        Self { events, cancellation, notices: RefCell::default(), asks }
+        Self {
+            events,
+            cancellation,
+            notices: RefCell::default(),
+            has_finished: Cell::new(false),
+            asks,
+        }
+    }
+
+    /// For work that no call has asked for.
+    pub(super) fn nobody() -> Self {
+        Self::new(Emitter::channel().0, false)
+    }
+
+    pub(crate) fn finish(&self, result: Result<Outcome, Failure>) {
+        self.has_finished.set(true);
+        self.events.emit(result.into());
+    }
+
+    pub(crate) fn has_finished(&self) -> bool {
+        self.has_finished.get()
+    }
+
+    pub(crate) fn cancel_on_drop(&self) -> DropGuard {
+        self.cancellation.clone().drop_guard()
     }
 
     pub fn notice(&self, notice: Notice) {
@@ -50,7 +75,7 @@ impl Caller {
         self.cancellation.run_until_cancelled(work).await
     }
 
-    pub(super) fn signal(&self, signal: Signal) {
+    pub(crate) fn signal(&self, signal: Signal) {
         match (signal, &self.asks) {
             (Signal::Cancel, _) => self.cancellation.cancel(),
             (Signal::Answer { ask, result }, Some(asks)) => {

@@ -1,118 +1,19 @@
 //! A session against a fake guest that lies, floods and stalls. Time is simulated.
 
-use std::io;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use bytes::Bytes;
-use futures::future::{FutureExt, LocalBoxFuture, pending};
-use futures::{TryStreamExt, stream};
-use http::{Method, Request, Response};
+use futures::{FutureExt, StreamExt, stream};
+use http::Response;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use sandbridge_protocol::guest::{
-    FILE_NAME, FILE_SIZE, FILES_SKIPPED, Hello, Registries, Registry,
-};
-use sandbridge_protocol::{Action, Backend, Mode, SandboxId, sse};
+use sandbridge_protocol::guest::{FILE_NAME, FILE_SIZE, FILES_SKIPPED};
+use sandbridge_protocol::{Action, Event, Mode, sse};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::platform::{Blob, Blobs, Label, Link, millis};
+use crate::fake::{Behaviour, Fake, body, exit, saying, simulate};
 use crate::{Body, check};
-
-type Behaviour = Rc<dyn Fn() -> Response<Body>>;
-
-/// Plays every part but the session's. Its guest is polite until it is asked to do something.
-struct Fake {
-    behaviour: Behaviour,
-    epoch: tokio::time::Instant,
-    requests: Cell<usize>,
-    is_destroyed: Cell<bool>,
-    stored: RefCell<Vec<String>>,
-}
-
-impl Runtime for Fake {
-    fn now(&self) -> u64 {
-        millis(self.epoch.elapsed())
-    }
-
-    fn sleep(&self, duration: Duration) -> LocalBoxFuture<'static, ()> {
-        tokio::time::sleep(duration).boxed_local()
-    }
-
-    fn spawn_boxed(&self, task: LocalBoxFuture<'static, ()>) {
-        tokio::task::spawn_local(task);
-    }
-
-    fn log(&self, _: &str) {}
-}
-
-#[async_trait(?Send)]
-impl Fetch for Fake {
-    async fn fetch(&self, request: Request<Body>) -> io::Result<Response<Body>> {
-        let path = request.uri().path();
-        if path == "/setup" {
-            let hello = Hello { version: wire::VERSION, restored: false, registries: None };
-            return Ok(Response::new(Body::json(&hello)));
-        }
-        if request.method() == Method::DELETE || path.starts_with("/answers/") {
-            return pending().await;
-        }
-        self.requests.update(|requests| requests + 1);
-        Ok((self.behaviour)())
-    }
-}
-
-#[async_trait(?Send)]
-impl Link for Fake {
-    fn is_alive(&self) -> bool {
-        !self.is_destroyed.get()
-    }
-
-    async fn destroy(&self) -> String {
-        self.is_destroyed.set(true);
-        String::new()
-    }
-}
-
-#[async_trait(?Send)]
-impl SandboxBackend for Rc<Fake> {
-    fn backend(&self) -> Backend {
-        Backend::Bubblewrap
-    }
-
-    async fn start(
-        &self,
-        _: Option<Language>,
-        _: &mut Setup,
-        _: &Caller,
-    ) -> Result<Rc<dyn Link>, Failure> {
-        Ok(self.clone())
-    }
-
-    async fn record_registries(&self, _: Registries) {}
-
-    async fn default_registry(&self, _: Registry) -> Option<String> {
-        None
-    }
-}
-
-#[async_trait(?Send)]
-impl Blobs for Fake {
-    async fn put(&self, _: &str, label: &Label, body: Body) -> io::Result<()> {
-        body.try_for_each(async |_| Ok(())).await?;
-        self.stored.borrow_mut().push(label.name.clone());
-        Ok(())
-    }
-
-    async fn get(&self, _: &str) -> io::Result<Option<Blob>> {
-        Ok(None)
-    }
-
-    async fn delete(&self, _: &str) -> io::Result<()> {
-        Ok(())
-    }
-}
 
 struct Aftermath {
     result: Result<Outcome, Failure>,
@@ -125,29 +26,12 @@ fn endure(
     action: impl Into<Action>,
     behaviour: impl Fn() -> Response<Body> + 'static,
 ) -> Aftermath {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_time()
-        .start_paused(true)
-        .build()
-        .unwrap();
-    tokio::task::LocalSet::new().block_on(&runtime, async {
-        let fake = Rc::new(Fake {
-            behaviour: Rc::new(behaviour),
-            epoch: tokio::time::Instant::now(),
-            requests: Cell::new(0),
-            is_destroyed: Cell::new(false),
-            stored: RefCell::default(),
-        });
-        let settings = Rc::new(Settings::read(|_| Vec::new()).unwrap());
-        let mut call = Call::new(SandboxId::ephemeral(), action);
-        check(&mut call, &settings).unwrap();
-        let services = Services::new(
-            Store { blobs: fake.clone(), runtime: fake.clone(), settings },
-            fake.clone(),
-            Token::random(),
-        );
-        let (events, work) = Session::new(services, Rc::new(fake.clone()), false).call(call);
-        let result = work.await.result;
+    simulate(async {
+        let fake = Fake::new(behaviour);
+        let (services, mut call) = (fake.services(), Call::new(SandboxId::ephemeral(), action));
+        check(&mut call, &services.settings).unwrap();
+        let (caller, events) = services.callers.admit(&call).unwrap();
+        let result = Session::new(services, Rc::new(fake.clone()), false).call(call, caller).await;
         let events =
             events.take_until(tokio::time::sleep(Duration::from_millis(1))).collect().await;
         assert_eq!(fake.requests.get(), 1, "the call must be sent once");
@@ -159,14 +43,6 @@ fn cell() -> Run {
     Run::new(Mode::Cell { reset: false }, Language::Python, "1").timeout(Duration::from_secs(10))
 }
 
-fn body(chunks: impl futures::Stream<Item = Bytes> + 'static) -> Response<Body> {
-    Response::new(Body::streamed(chunks.map(Ok)))
-}
-
-fn saying(events: Vec<Value>) -> impl Fn() -> Response<Body> {
-    move || body(stream::iter(events.clone()).map(|event| sse::encode(&event).into()))
-}
-
 fn repeating(chunk: impl Into<Bytes>) -> impl Fn() -> Response<Body> {
     let chunk = chunk.into();
     move || body(stream::repeat(chunk.clone()))
@@ -174,10 +50,6 @@ fn repeating(chunk: impl Into<Bytes>) -> impl Fn() -> Response<Body> {
 
 fn output(text: &str) -> Value {
     json!({"Output": {"stream": "stdout", "text": text}})
-}
-
-fn exit(value: &str) -> Value {
-    json!({"Exit": {"code": 0, "duration_ms": 1, "value": value, "observed": []}})
 }
 
 #[track_caller]

@@ -11,21 +11,20 @@ mod watch;
 mod hostile_tests;
 
 use std::cell::{Cell, RefCell};
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::rc::Rc;
 
-use futures::StreamExt;
 use futures::future::join_all;
 use sandbridge_protocol::closed::Work;
 use sandbridge_protocol::guest::{self as wire, Expected, Setup};
 use sandbridge_protocol::{
-    Call, Event, Failure, Language, Notice, NoticeKind, Outcome, Run, SandboxId, Signal, Token,
+    Call, Failure, Language, Notice, NoticeKind, Outcome, Run, SandboxId, Token,
 };
 use tokio::sync::Mutex;
 
 use crate::mirror::Mirror;
 use crate::platform::{Fetch, Runtime, SandboxBackend};
-use crate::{Emitter, Events, Settings, Store, notices, settings};
+use crate::{Callers, Settings, Store, notices, settings};
 pub use caller::Caller;
 use guest::Guest;
 use persist::Persistence;
@@ -35,6 +34,7 @@ pub struct Services {
     pub runtime: Rc<dyn Runtime>,
     pub settings: Rc<Settings>,
     pub store: Store,
+    pub callers: Callers,
     mirror: Mirror,
 }
 
@@ -43,7 +43,9 @@ impl Services {
     /// links work for as long as `link_secret` stays the same.
     pub fn new(store: Store, registries: Rc<dyn Fetch>, link_secret: Token) -> Rc<Self> {
         let (runtime, settings) = (Rc::clone(&store.runtime), Rc::clone(&store.settings));
-        Rc::new(Self { runtime, settings, store, mirror: Mirror::new(registries, link_secret) })
+        let (callers, mirror) =
+            (Callers::new(Rc::clone(&runtime)), Mirror::new(registries, link_secret));
+        Rc::new(Self { runtime, settings, store, callers, mirror })
     }
 }
 
@@ -57,9 +59,6 @@ pub struct Session {
     /// Cells take turns, in the order of their calls.
     turns: HashMap<Language, Mutex<()>>,
     persistence: Option<Persistence>,
-    calls: RefCell<HashMap<Token, Rc<Caller>>>,
-    /// A cancellation can overtake its call on the way here.
-    cancelled_early: RefCell<VecDeque<Token>>,
     /// Notices for the next result.
     pending_notices: RefCell<Vec<Notice>>,
     work: Cell<usize>,
@@ -84,8 +83,6 @@ impl Session {
             installing: Mutex::default(),
             turns: Language::ALL.map(|language| (language, Mutex::default())).into(),
             persistence: saved_in_store.then(Persistence::default),
-            calls: RefCell::default(),
-            cancelled_early: RefCell::default(),
             pending_notices: RefCell::default(),
             work: Cell::new(0),
             has_ever_started: Cell::new(false),
@@ -93,41 +90,21 @@ impl Session {
         })
     }
 
-    /// Returns the call's events and its work, which must be driven to the end whoever listens.
-    pub fn call(
+    /// The session is busy from now. The work must be driven to its end whoever listens.
+    pub(crate) fn call(
         self: &Rc<Self>,
         mut call: Call,
-    ) -> (Events, impl Future<Output = Finished> + use<>) {
-        let (emitter, events) = Emitter::channel();
-        emitter.emit(Event::Accepted);
-        let caller = Rc::new(Caller::new(emitter, call.answers_asks));
-        if self.cancelled_early.borrow().contains(&call.id) {
-            caller.signal(Signal::Cancel);
-        }
-        self.calls.borrow_mut().insert(call.id, Rc::clone(&caller));
-        let cancel_on_drop = caller.cancellation.clone().drop_guard();
+        caller: Rc<Caller>,
+    ) -> impl Future<Output = Result<Outcome, Failure>> + use<> {
         let busy = Busy::new(self);
-        let work = async move {
+        async move {
             let result = busy.0.perform(&mut call, &caller).await;
-            busy.0.calls.borrow_mut().remove(&call.id);
-            Finished { result: busy.0.complete(&call, &caller, result), caller }
-        };
-        (events.inspect(move |_| _ = &cancel_on_drop).boxed_local(), work)
-    }
-
-    pub fn signal(&self, call: Token, signal: Signal) {
-        const REMEMBERED: usize = 64;
-        if let Some(caller) = self.calls.borrow().get(&call) {
-            caller.signal(signal);
-        } else if signal == Signal::Cancel {
-            let mut early = self.cancelled_early.borrow_mut();
-            early.truncate(REMEMBERED);
-            early.push_front(call);
+            busy.0.complete(&call, &caller, result)
         }
     }
 
     /// Has the next result carry `notice`.
-    pub fn tell(&self, notice: Notice) {
+    pub(crate) fn tell(&self, notice: Notice) {
         let mut pending_notices = self.pending_notices.borrow_mut();
         if !pending_notices.contains(&notice) {
             pending_notices.push(notice);
@@ -135,14 +112,13 @@ impl Session {
     }
 
     /// When the last call ended; `None` during one.
-    pub fn idle_since(&self) -> Option<u64> {
+    pub(crate) fn idle_since(&self) -> Option<u64> {
         (self.work.get() == 0).then(|| self.last_used.get())
     }
 
-    /// Not once the last call has ended, if it was ephemeral or no guest ever started.
-    pub fn is_worth_keeping(&self, sandbox: &SandboxId) -> bool {
-        let has_life = self.has_ever_started.get() || self.idle_since().is_none();
-        !self.calls.borrow().is_empty() || has_life && !sandbox.is_ephemeral()
+    /// Not once it is idle, if it was ephemeral or no guest ever started.
+    pub(crate) fn is_worth_keeping(&self, sandbox: &SandboxId) -> bool {
+        self.idle_since().is_none() || self.has_ever_started.get() && !sandbox.is_ephemeral()
     }
 
     pub fn has_started(&self) -> bool {
@@ -157,17 +133,17 @@ impl Session {
     pub async fn warm(&self, next: Expected, keeps_running: bool) -> Result<(), Failure> {
         let image = self.sandbox.image_for(&Run::new(next.mode, next.language, ""));
         let start = Start { image, expect: Some(next), keeps_running };
-        self.guest(start, &Caller::new(Emitter::channel().0, false)).await.map(drop)
+        self.guest(start, &Caller::nobody()).await.map(drop)
     }
 
     /// Connects to a guest that an earlier session of this sandbox left running.
-    pub async fn rejoin(&self) -> Result<(), Failure> {
-        self.guest(Start::FOR_FILES, &Caller::new(Emitter::channel().0, false)).await.map(drop)
+    pub(crate) async fn rejoin(&self) -> Result<(), Failure> {
+        self.guest(Start::FOR_FILES, &Caller::nobody()).await.map(drop)
     }
 
     /// Destroys the sandbox, after saving what background jobs have written since the last call.
     /// Returns a notice if that could not be saved.
-    pub async fn end(&self) -> Option<Notice> {
+    pub(crate) async fn end(&self) -> Option<Notice> {
         self.ended.set(true);
         let guests = self.guests.take();
         let unsaved = match (&self.persistence, guests.get(&None)) {
@@ -315,19 +291,6 @@ struct Start {
 
 impl Start {
     const FOR_FILES: Self = Self { image: None, expect: None, keeps_running: true };
-}
-
-/// A call's result, held back until the session's owner has done what must precede the reply.
-#[must_use]
-pub struct Finished {
-    pub result: Result<Outcome, Failure>,
-    caller: Rc<Caller>,
-}
-
-impl Finished {
-    pub fn reply(self) {
-        self.caller.events.emit(self.result.into());
-    }
 }
 
 /// Keeps a session from counting as idle.

@@ -11,6 +11,7 @@ mod pool;
 mod sandbox;
 mod seatbelt;
 mod spares;
+mod support;
 mod toolchain;
 mod unconfined;
 

@@ -1,4 +1,4 @@
-//! The live local sandboxes: how many there may be, and when each ends.
+//! The local sandboxes: how many there may be, and the ones started ahead of their calls.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -6,82 +6,56 @@ use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use anyhow::Result;
+use futures::StreamExt;
 use sandbridge_protocol::{
-    Action, Backend, Call, Failure, Language, LiveSandbox, Mode, Notice, Run, SandboxId, Signal,
-    Token,
+    Backend, Call, Event, Failure, Language, LiveSandbox, Mode, Run, SandboxId, Signal, Token,
 };
-use sandbridge_service::platform::{Runtime, millis};
+use sandbridge_service::lifecycle::{AFTER_REPLY, Lifecycle, Record};
+use sandbridge_service::platform::Runtime;
 use sandbridge_service::{Events, Services, Session, notices};
 use tokio::task::spawn_local;
 use tokio::time::sleep;
-use tokio_util::task::AbortOnDropHandle;
 
-use super::sandbox::{LocalSandbox, unavailable};
+use super::sandbox::LocalSandbox;
 use super::spares::{Purpose, Spares};
+use super::support::LocalSupport;
 use super::{Directories, Launcher, Machine, launcher};
 use crate::platform::Tokio;
 use crate::recent::Recent;
 
-/// Lets a reply leave before the work that follows it takes the thread.
-const AFTER_REPLY: Duration = Duration::from_millis(1);
+pub type LocalLifecycle = Lifecycle<LocalSupport>;
 
 pub struct Pool {
     services: Rc<Services>,
     machine: Rc<Machine>,
     launchers: RefCell<HashMap<&'static str, Rc<dyn Launcher>>>,
-    live: RefCell<HashMap<SandboxId, Rc<Tenant>>>,
     spares: Rc<Spares>,
-    /// Why a session ended, for its next call.
-    farewells: RefCell<Recent<SandboxId, Notice>>,
-}
-
-struct Tenant {
-    session: Rc<Session>,
-    started_at: u64,
-    _expiry: Option<AbortOnDropHandle<()>>,
+    /// Those that hold a lease, each with the time when it began.
+    live: RefCell<HashMap<SandboxId, (Rc<LocalLifecycle>, u64)>>,
+    /// Also those that are beginning or ending.
+    known: RefCell<HashMap<SandboxId, Weak<LocalLifecycle>>>,
+    ended: RefCell<Recent<SandboxId, Record>>,
 }
 
 impl Pool {
     pub fn new(services: Rc<Services>, machine: Rc<Machine>) -> Rc<Self> {
-        Rc::new(Self {
-            services,
-            machine,
-            launchers: RefCell::default(),
-            live: RefCell::default(),
-            spares: Rc::default(),
-            farewells: RefCell::default(),
-        })
+        let (launchers, spares, live, known, ended) = Default::default();
+        Rc::new(Self { services, machine, launchers, spares, live, known, ended })
     }
 
-    pub fn call(self: &Rc<Self>, backend: Backend, call: Call) -> Result<Events, Failure> {
-        let purpose = match (&call.sandbox, &call.action) {
-            (SandboxId::Session(_), _) => Some(Purpose::Session),
-            (SandboxId::Ephemeral(_), Action::Run(run)) => {
-                Some(Purpose::Ephemeral(Session::expectation(&self.services.settings, run)))
+    pub async fn call(self: &Rc<Self>, backend: Backend, call: Call) -> Result<Events, Failure> {
+        let (pool, purpose) = (Rc::clone(self), Purpose::of(&call, &self.services.settings));
+        let lifecycle =
+            self.find(&call.sandbox).unwrap_or_else(|| self.introduce(&call.sandbox, backend));
+        lifecycle.support.backend.set(backend);
+        let (events, work) = lifecycle.call(call).await?;
+        spawn_local(self.machine.closing.clone().run_until_cancelled_owned(work));
+        let restock = move |event: &Event| {
+            if let (Event::Done(_), Some(purpose @ Purpose::Ephemeral(_))) = (event, purpose) {
+                spawn_local(Rc::clone(&pool).restock(backend, purpose));
             }
-            _ => None,
         };
-        let (pool, id) = (Rc::clone(self), call.sandbox.clone());
-        let known = self.live.borrow().get(&id).cloned();
-        let tenant = known.map_or_else(|| self.admit(backend, &id, purpose), Ok)?;
-        let (events, work) = tenant.session.call(call);
-        spawn_local(self.machine.closing.clone().run_until_cancelled_owned(async move {
-            let finished = work.await;
-            let is_over = !tenant.session.is_worth_keeping(&id);
-            let ran = finished.result.is_ok();
-            if is_over {
-                pool.live.borrow_mut().retain(|_, other| !Rc::ptr_eq(other, &tenant));
-            }
-            finished.reply();
-            if is_over {
-                sleep(AFTER_REPLY).await;
-                if let (true, Some(purpose)) = (ran, purpose) {
-                    pool.restock(backend, purpose);
-                }
-                tenant.session.end().await;
-            }
-        }));
-        Ok(events)
+        Ok(events.inspect(restock).boxed_local())
     }
 
     /// Starts a sandbox and its Python for the first session to come.
@@ -90,18 +64,14 @@ impl Pool {
             && let Ok(session) = self.new_session(backend, false)
         {
             let cell = Run::new(Mode::Cell { reset: false }, Language::Python, "");
-            self.spares.add(
-                backend,
-                Purpose::Session,
-                session,
-                Session::expectation(&self.services.settings, &cell),
-            );
+            let next = Session::expectation(&self.services.settings, &cell);
+            self.spares.add(backend, Purpose::Session, session, next);
         }
     }
 
     /// Waits until no call is under way.
     pub async fn drain(&self) {
-        while self.live.borrow().values().any(|tenant| tenant.session.idle_since().is_none()) {
+        while self.live.borrow().values().any(|(lifecycle, _)| lifecycle.is_busy()) {
             sleep(Duration::from_millis(50)).await;
         }
     }
@@ -111,89 +81,100 @@ impl Pool {
     }
 
     pub fn signal(&self, sandbox: Option<&SandboxId>, call: Token, signal: &Signal) {
-        let live = self.live.borrow();
-        let addressed = live.iter().filter(|(id, _)| sandbox.is_none_or(|sandbox| sandbox == *id));
-        addressed.for_each(|(_, tenant)| tenant.session.signal(call, signal.clone()));
+        self.services.callers.signal(sandbox, call, signal);
     }
 
     pub fn list(&self) -> Vec<LiveSandbox> {
         let live = self.live.borrow();
-        let mut list: Vec<_> = live
-            .iter()
-            .map(|(id, tenant)| LiveSandbox::new(id.clone(), tenant.started_at))
-            .collect();
+        let mut list: Vec<_> =
+            live.iter().map(|(id, (_, began))| LiveSandbox::new(id.clone(), *began)).collect();
         list.sort_by_key(|sandbox| sandbox.started_at);
         list
     }
 
     /// Returns whether the sandbox was live.
-    pub async fn end(&self, sandbox: &SandboxId, farewell: Notice) -> bool {
-        let Some(tenant) = self.live.borrow_mut().remove(sandbox) else { return false };
-        self.farewells.borrow_mut().insert(sandbox.clone(), farewell);
-        tenant.session.end().await;
-        true
+    pub async fn end(&self, sandbox: &SandboxId) -> bool {
+        let Some(lifecycle) = self.find(sandbox) else { return false };
+        // Whoever asked may hang up, and a sandbox must not be left half ended.
+        spawn_local(async move { lifecycle.end_on_request().await }).await.unwrap_or(false)
     }
 
     /// Ends every guest, and waits until they are gone.
     pub async fn close(&self) {
         self.machine.closing.cancel();
         self.machine.tasks.close();
+        self.live.take();
         self.machine.tasks.wait().await;
     }
 
-    fn admit(
-        self: &Rc<Self>,
+    pub(super) fn find(&self, sandbox: &SandboxId) -> Option<Rc<LocalLifecycle>> {
+        self.known.borrow().get(sandbox)?.upgrade()
+    }
+
+    fn introduce(self: &Rc<Self>, sandbox: &SandboxId, backend: Backend) -> Rc<LocalLifecycle> {
+        let record = self.ended.borrow_mut().remove(sandbox).unwrap_or_default();
+        let support = LocalSupport::new(Rc::clone(self), sandbox.clone(), backend, record);
+        let lifecycle = Lifecycle::new(Rc::clone(&self.services), support);
+        self.known.borrow_mut().insert(sandbox.clone(), Rc::downgrade(&lifecycle));
+        lifecycle
+    }
+
+    /// Keeps no more of a sandbox that has gone than its next call must be told.
+    pub(super) fn retire(&self, sandbox: &SandboxId, record: Record) {
+        self.known.borrow_mut().remove(sandbox);
+        if !record.why_ended.is_empty() {
+            self.ended.borrow_mut().insert(sandbox.clone(), record);
+        }
+    }
+
+    pub(super) fn lease(&self, sandbox: &SandboxId) -> Result<(), Failure> {
+        let mut live = self.live.borrow_mut();
+        match self.services.settings.max_sandboxes {
+            Some(limit) if live.len() >= limit as usize => Err(notices::too_many_sandboxes(limit)),
+            _ => {
+                live.extend(
+                    self.find(sandbox).map(|found| (sandbox.clone(), (found, Tokio.now()))),
+                );
+                Ok(())
+            }
+        }
+    }
+
+    pub(super) fn release(&self, sandbox: &SandboxId) {
+        self.live.borrow_mut().remove(sandbox);
+    }
+
+    /// A spare, if one suits `first`.
+    pub(super) fn session_for(
+        &self,
         backend: Backend,
-        id: &SandboxId,
-        purpose: Option<Purpose>,
-    ) -> Result<Rc<Tenant>, Failure> {
-        let settings = &self.services.settings;
-        if let Some(limit) =
-            settings.max_sandboxes.filter(|limit| self.live.borrow().len() >= *limit as usize)
-        {
-            return Err(notices::too_many_sandboxes(limit));
-        }
-        let session = match purpose.and_then(|purpose| self.spares.take(backend, purpose)) {
-            Some(spare) => spare,
-            None => self
-                .new_session(backend, *id == SandboxId::Persistent)
-                .map_err(|error| unavailable(&error))?,
-        };
-        if let Some(farewell) = self.farewells.borrow_mut().remove(id) {
-            session.tell(farewell);
-        }
-        let expiry = settings.idle_limit().filter(|_| !id.is_ephemeral()).map(|limit| {
-            AbortOnDropHandle::new(spawn_local(expire(
-                Rc::downgrade(self),
-                id.clone(),
-                Rc::clone(&session),
-                limit,
-            )))
-        });
-        let tenant = Rc::new(Tenant { session, started_at: Tokio.now(), _expiry: expiry });
-        self.live.borrow_mut().insert(id.clone(), Rc::clone(&tenant));
-        Ok(tenant)
+        sandbox: &SandboxId,
+        first: Option<&Call>,
+    ) -> Result<Rc<Session>> {
+        let purpose = first.and_then(|call| Purpose::of(call, &self.services.settings));
+        let spare = purpose.and_then(|purpose| self.spares.take(backend, purpose));
+        spare.map_or_else(|| self.new_session(backend, *sandbox == SandboxId::Persistent), Ok)
     }
 
     fn new_session(&self, backend: Backend, is_persistent: bool) -> Result<Rc<Session>> {
         let known = self.launchers.borrow().get(backend.name()).cloned();
         let launcher = known.map_or_else(|| launcher(backend, &self.machine), Ok)?;
         self.launchers.borrow_mut().insert(backend.name(), Rc::clone(&launcher));
-        let (machine, directories) =
-            (Rc::clone(&self.machine), Rc::new(Directories::create(&self.machine, is_persistent)?));
         let sandbox = LocalSandbox {
             backend,
             launcher,
-            machine,
-            directories,
+            machine: Rc::clone(&self.machine),
+            directories: Rc::new(Directories::create(&self.machine, is_persistent)?),
             image_registries: RefCell::default(),
         };
         Ok(Session::new(Rc::clone(&self.services), Rc::new(sandbox), false))
     }
 
-    fn restock(&self, backend: Backend, purpose: Purpose) {
+    async fn restock(self: Rc<Self>, backend: Backend, purpose: Purpose) {
         let Purpose::Ephemeral(next) = purpose else { return };
-        while self.spares.make_room(backend, purpose, self.spare_limit())
+        sleep(AFTER_REPLY).await;
+        while !self.machine.closing.is_cancelled()
+            && self.spares.make_room(backend, purpose, self.spare_limit())
             && let Ok(session) = self.new_session(backend, false)
         {
             self.spares.add(backend, purpose, session, next);
@@ -202,17 +183,5 @@ impl Pool {
 
     fn spare_limit(&self) -> usize {
         self.services.settings.spares.unwrap_or(0) as usize
-    }
-}
-
-async fn expire(pool: Weak<Pool>, id: SandboxId, session: Rc<Session>, limit: Duration) {
-    let mut remaining = limit;
-    while !remaining.is_zero() {
-        sleep(remaining).await;
-        let deadline = session.idle_since().unwrap_or_else(|| Tokio.now()) + millis(limit);
-        remaining = Duration::from_millis(deadline.saturating_sub(Tokio.now()));
-    }
-    if let Some(pool) = pool.upgrade() {
-        pool.end(&id, notices::session_expired(&id, &pool.services.settings)).await;
     }
 }

@@ -5,9 +5,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use futures::FutureExt;
-use sandbridge_protocol::Backend;
 use sandbridge_protocol::guest::Expected;
-use sandbridge_service::Session;
+use sandbridge_protocol::{Action, Backend, Call, SandboxId};
+use sandbridge_service::{Session, Settings};
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
@@ -18,6 +18,19 @@ const LIFE: Duration = Duration::from_mins(2);
 pub enum Purpose {
     Session,
     Ephemeral(Expected),
+}
+
+impl Purpose {
+    /// The kind of spare that could serve `call`, if any could.
+    pub fn of(call: &Call, settings: &Settings) -> Option<Self> {
+        match (&call.sandbox, &call.action) {
+            (SandboxId::Session(_), _) => Some(Self::Session),
+            (SandboxId::Ephemeral(_), Action::Run(run)) => {
+                Some(Self::Ephemeral(Session::expectation(settings, run)))
+            }
+            _ => None,
+        }
+    }
 }
 
 struct Spare {

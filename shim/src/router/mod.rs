@@ -122,9 +122,10 @@ impl Router {
         call: Call,
         emitter: &Emitter,
     ) -> Result<Outcome, Failure> {
-        let result = match backend {
-            Backend::Bridge => self.remote.call(call, emitter).await,
-            _ => async { emitter.relay(self.pool.call(backend, call)?).await }.await,
+        let result = if backend == Backend::Bridge {
+            self.remote.call(call, emitter).await
+        } else {
+            async { emitter.relay(self.pool.call(backend, call).await?).await }.await
         };
         result.map_err(|failure| failure.on(backend))
     }
@@ -197,11 +198,9 @@ impl Calls for Router {
     }
 
     async fn signal(&self, sandbox: Option<&SandboxId>, call: Token, signal: Signal) {
-        match sandbox {
-            Some(sandbox) if !self.pool.has(sandbox) => {
-                self.remote.signal(sandbox, call, signal).await;
-            }
-            _ => self.pool.signal(sandbox, call, &signal),
+        self.pool.signal(sandbox, call, &signal);
+        if let Some(sandbox) = sandbox.filter(|sandbox| !self.pool.has(sandbox)) {
+            self.remote.signal(sandbox, call, signal).await;
         }
     }
 }

@@ -1,0 +1,117 @@
+//! What a sandbox's lifecycle stands on here: the object's storage and alarm, and the ledger.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use sandbridge_protocol::{Call, Failure, SandboxId, Token};
+use sandbridge_service::lifecycle::{self, EarlierGuest, Support};
+use sandbridge_service::{Services, Session};
+use wasm_bindgen::JsCast;
+use worker::{Env, State, Storage, console_error};
+
+use crate::container::Container;
+use crate::ledger::Entry;
+use crate::platform::{self, Internet, Workers, variable};
+use crate::record::{Record, Stored};
+
+/// The least instance type that can run pandas.
+const USUAL_SIZE: &str = "standard-1";
+
+pub struct ObjectSupport {
+    pub env: Env,
+    pub services: Rc<Services>,
+    pub container: Container,
+    pub stored: Rc<Stored>,
+    storage: Storage,
+    link_secret: Token,
+}
+
+impl ObjectSupport {
+    pub fn new(state: State, env: Env) -> Result<Self, Failure> {
+        let binding = state
+            .container()
+            .ok_or_else(|| Failure::unavailable("the bridge was deployed without its container"))?;
+        let storage = state.storage();
+        let store = platform::store(&env, Workers::new(move |task| state.wait_until(task)))?;
+        let stored = Rc::new(Stored::load(&storage));
+        let link_secret = stored.get().link_secret.unwrap_or_else(Token::random);
+        let container = Container {
+            binding: binding.unchecked_into(),
+            record: Rc::clone(&stored),
+            store: store.clone(),
+            size: variable(&env, "SANDBRIDGE_INSTANCE").unwrap_or_else(|| USUAL_SIZE.to_owned()),
+            may_rejoin: Rc::new(Cell::new(stored.get().life.live.is_some())),
+            is_new: Cell::new(false),
+            is_stuck: Rc::default(),
+        };
+        if container.binding.running() {
+            let container = container.clone();
+            store.runtime.spawn(async move { container.outlive_eviction().await });
+        }
+        let services = Services::new(store, Rc::new(Internet), link_secret);
+        Ok(Self { env, services, container, stored, storage, link_secret })
+    }
+}
+
+#[async_trait(?Send)]
+impl Support for ObjectSupport {
+    fn record(&self) -> lifecycle::Record {
+        self.stored.get().life
+    }
+
+    fn save(&self, life: lifecycle::Record) {
+        let record = match life.live {
+            Some(_) => Record { life, link_secret: Some(self.link_secret), ..self.stored.get() },
+            None => Record { life, ..Record::default() },
+        };
+        self.stored.update(|old| *old = record);
+    }
+
+    async fn set_alarm(&self, delay: Duration) {
+        if let Err(error) = self.storage.set_alarm(delay).await {
+            console_error!("a sandbox's alarm could not be set: {error}");
+        }
+    }
+
+    /// An object with nothing stored ceases to exist.
+    async fn forget(&self) {
+        self.stored.update(|record| *record = Record::default());
+        if let Err(error) = self.storage.delete_alarm().await.and(self.storage.delete_all().await) {
+            console_error!("a sandbox's record could not be deleted: {error}");
+        }
+    }
+
+    async fn lease(&self, sandbox: &SandboxId) -> Result<(), Failure> {
+        Entry::Lease(sandbox.clone()).send(&self.env).await
+    }
+
+    async fn renew(&self, sandbox: &SandboxId) {
+        // The lease outlasts several heartbeats, so one may fail.
+        let _ = Entry::Renew(sandbox.clone()).send::<()>(&self.env).await;
+    }
+
+    async fn release(&self, sandbox: &SandboxId) {
+        // It expires anyway.
+        let _ = Entry::Release(sandbox.clone()).send::<()>(&self.env).await;
+    }
+
+    fn new_session(&self, sandbox: &SandboxId, _: Option<&Call>) -> Result<Rc<Session>, Failure> {
+        let (services, container) = (Rc::clone(&self.services), Rc::new(self.container.clone()));
+        Ok(Session::new(services, container, *sandbox == SandboxId::Persistent))
+    }
+
+    fn earlier_guest(&self) -> EarlierGuest {
+        match self.stored.get().guest_token {
+            None => EarlierGuest::NeverStarted,
+            Some(_) if self.container.binding.running() => EarlierGuest::Running,
+            Some(_) => EarlierGuest::Stopped,
+        }
+    }
+
+    async fn clean_up(&self) {
+        self.container.destroy().await;
+        self.container.may_rejoin.set(false);
+    }
+}

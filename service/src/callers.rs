@@ -1,0 +1,90 @@
+//! The calls under way in one process, so that a signal finds its own.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::rc::{Rc, Weak};
+use std::time::Duration;
+
+use futures::StreamExt;
+use sandbridge_protocol::{Call, Event, Failure, SandboxId, Signal, Token};
+
+use crate::platform::Runtime;
+use crate::{Caller, Emitter, Events};
+
+/// How many finished calls, and how many early cancellations, are remembered.
+const REMEMBERED: usize = 64;
+/// By how much a cancellation can overtake its call on the way here.
+const HEAD_START: Duration = Duration::from_secs(10);
+
+pub struct Callers {
+    runtime: Rc<dyn Runtime>,
+    /// Newest first. The last few that have finished stay, so that a late cancellation is known for one.
+    known: RefCell<VecDeque<Known>>,
+    /// Each with the time until which it counts.
+    cancelled_early: RefCell<VecDeque<(Token, u64)>>,
+}
+
+struct Known {
+    sandbox: SandboxId,
+    id: Token,
+    caller: Weak<Caller>,
+}
+
+impl Callers {
+    pub(crate) fn new(runtime: Rc<dyn Runtime>) -> Self {
+        Self { runtime, known: RefCell::default(), cancelled_early: RefCell::default() }
+    }
+
+    /// Dropping the events before the last cancels the call.
+    pub(crate) fn admit(&self, call: &Call) -> Result<(Rc<Caller>, Events), Failure> {
+        let is_twin = |other: &Rc<Caller>| !other.has_finished();
+        if self.find(Some(&call.sandbox), call.id).iter().flatten().any(is_twin) {
+            return Err(Failure::invalid(format!(
+                "a call with the id {} is under way, so this one was not run. Give each call its own id",
+                call.id
+            )));
+        }
+        let (emitter, events) = Emitter::channel();
+        emitter.emit(Event::Accepted);
+        let caller = Rc::new(Caller::new(emitter, call.answers_asks));
+        if self.take_early_cancellation(call.id) {
+            caller.signal(Signal::Cancel);
+        }
+        let (mut known, mut finished) = (self.known.borrow_mut(), 0);
+        known.retain(|other| {
+            let is_open = other.caller.strong_count() > 0;
+            finished += usize::from(!is_open);
+            is_open || finished <= REMEMBERED
+        });
+        let (sandbox, id) = (call.sandbox.clone(), call.id);
+        known.push_front(Known { sandbox, id, caller: Rc::downgrade(&caller) });
+        let cancel_on_drop = caller.cancel_on_drop();
+        Ok((caller, events.inspect(move |_| _ = &cancel_on_drop).boxed_local()))
+    }
+
+    /// Without `sandbox`, it reaches that call in any.
+    pub fn signal(&self, sandbox: Option<&SandboxId>, call: Token, signal: &Signal) {
+        let found = self.find(sandbox, call);
+        found.iter().flatten().for_each(|caller| caller.signal(signal.clone()));
+        if found.is_empty() && *signal == Signal::Cancel {
+            let mut early = self.cancelled_early.borrow_mut();
+            early.truncate(REMEMBERED);
+            early.push_front((call, self.runtime.after(HEAD_START)));
+        }
+    }
+
+    /// `None` stands for a call that is over.
+    fn find(&self, sandbox: Option<&SandboxId>, id: Token) -> Vec<Option<Rc<Caller>>> {
+        let known = self.known.borrow();
+        let is_meant =
+            |call: &&Known| call.id == id && sandbox.is_none_or(|sandbox| *sandbox == call.sandbox);
+        known.iter().filter(is_meant).map(|call| call.caller.upgrade()).collect()
+    }
+
+    fn take_early_cancellation(&self, id: Token) -> bool {
+        let mut early = self.cancelled_early.borrow_mut();
+        let counts = early.iter().any(|(call, until)| *call == id && self.runtime.now() < *until);
+        early.retain(|(call, _)| *call != id);
+        counts
+    }
+}

@@ -1,0 +1,152 @@
+//! For tests: plays every part but the service's, with a simulated clock.
+
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::rc::Rc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::future::{FutureExt, LocalBoxFuture, pending};
+use futures::{StreamExt, TryStreamExt, stream};
+use http::{Method, Request, Response};
+use sandbridge_protocol::guest::{Hello, Registries, Registry, Setup, VERSION};
+use sandbridge_protocol::{Backend, Failure, Language, Token, sse};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use crate::platform::{Blob, Blobs, Fetch, Label, Link, Runtime, SandboxBackend, millis};
+use crate::{Body, Caller, Services, Settings, Store};
+
+pub type Behaviour = Rc<dyn Fn() -> Response<Body>>;
+
+/// Its guest is polite until it is asked to do something, and then follows `behaviour`.
+pub struct Fake {
+    behaviour: Behaviour,
+    pub epoch: Instant,
+    pub requests: Cell<usize>,
+    pub is_destroyed: Cell<bool>,
+    pub stored: RefCell<Vec<String>>,
+}
+
+impl Fake {
+    pub fn new(behaviour: impl Fn() -> Response<Body> + 'static) -> Rc<Self> {
+        Rc::new(Self {
+            behaviour: Rc::new(behaviour),
+            epoch: Instant::now(),
+            requests: Cell::new(0),
+            is_destroyed: Cell::new(false),
+            stored: RefCell::default(),
+        })
+    }
+
+    /// With the default settings.
+    pub fn services(self: &Rc<Self>) -> Rc<Services> {
+        let settings = Rc::new(Settings::read(|_| Vec::new()).unwrap());
+        let store = Store { blobs: self.clone(), runtime: self.clone(), settings };
+        Services::new(store, self.clone(), Token::random())
+    }
+}
+
+/// Time passes only while every task waits for it.
+pub fn simulate<T>(work: impl Future<Output = T>) -> T {
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let runtime = runtime.enable_time().start_paused(true).build().unwrap();
+    tokio::task::LocalSet::new().block_on(&runtime, work)
+}
+
+pub fn body(chunks: impl futures::Stream<Item = Bytes> + 'static) -> Response<Body> {
+    Response::new(Body::streamed(chunks.map(Ok)))
+}
+
+pub fn saying(events: Vec<Value>) -> impl Fn() -> Response<Body> {
+    move || body(stream::iter(events.clone()).map(|event| sse::encode(&event).into()))
+}
+
+pub fn exit(value: &str) -> Value {
+    json!({"Exit": {"code": 0, "duration_ms": 1, "value": value, "observed": []}})
+}
+
+impl Runtime for Fake {
+    fn now(&self) -> u64 {
+        millis(self.epoch.elapsed())
+    }
+
+    fn sleep(&self, duration: Duration) -> LocalBoxFuture<'static, ()> {
+        tokio::time::sleep(duration).boxed_local()
+    }
+
+    fn spawn_boxed(&self, task: LocalBoxFuture<'static, ()>) {
+        tokio::task::spawn_local(task);
+    }
+
+    fn log(&self, _: &str) {}
+}
+
+#[async_trait(?Send)]
+impl Fetch for Fake {
+    async fn fetch(&self, request: Request<Body>) -> io::Result<Response<Body>> {
+        let path = request.uri().path();
+        if path == "/setup" {
+            let hello = Hello { version: VERSION, restored: false, registries: None };
+            return Ok(Response::new(Body::json(&hello)));
+        }
+        if request.method() == Method::DELETE || path.starts_with("/answers/") {
+            return pending().await;
+        }
+        self.requests.update(|requests| requests + 1);
+        Ok((self.behaviour)())
+    }
+}
+
+#[async_trait(?Send)]
+impl Link for Fake {
+    fn is_alive(&self) -> bool {
+        !self.is_destroyed.get()
+    }
+
+    async fn destroy(&self) -> String {
+        self.is_destroyed.set(true);
+        String::new()
+    }
+}
+
+#[async_trait(?Send)]
+impl SandboxBackend for Rc<Fake> {
+    fn backend(&self) -> Backend {
+        Backend::Bubblewrap
+    }
+
+    async fn start(
+        &self,
+        _: Option<Language>,
+        _: &mut Setup,
+        _: &Caller,
+    ) -> Result<Rc<dyn Link>, Failure> {
+        self.is_destroyed.set(false);
+        Ok(self.clone())
+    }
+
+    async fn record_registries(&self, _: Registries) {}
+
+    async fn default_registry(&self, _: Registry) -> Option<String> {
+        None
+    }
+}
+
+#[async_trait(?Send)]
+impl Blobs for Fake {
+    async fn put(&self, _: &str, label: &Label, body: Body) -> io::Result<()> {
+        body.try_for_each(async |_| Ok(())).await?;
+        self.stored.borrow_mut().push(label.name.clone());
+        Ok(())
+    }
+
+    async fn get(&self, _: &str) -> io::Result<Option<Blob>> {
+        Ok(None)
+    }
+
+    async fn delete(&self, _: &str) -> io::Result<()> {
+        Ok(())
+    }
+}

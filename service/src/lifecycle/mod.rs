@@ -1,0 +1,280 @@
+//! When one sandbox begins and ends.
+//!
+//! | State | Record | Leaves it |
+//! |---|---|---|
+//! | Ended | Not live; may say why | A call, which takes a lease |
+//! | Starting, busy | Live | The end of its last call, or a request to end |
+//! | Idle | Live | A call, the idle timeout, or a request to end |
+//!
+//! The shim's pool and the Worker's Durable Object give it [`Support`], and decide nothing.
+
+#[cfg(test)]
+mod tests;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use sandbridge_protocol::{Call, Failure, Notice, Outcome, SandboxId};
+use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
+
+use crate::platform::millis;
+use crate::{Caller, Events, Services, Session, notices};
+
+/// How often a live sandbox renews its lease.
+pub const HEARTBEAT: Duration = Duration::from_mins(1);
+/// How long an ended session can still tell its next call why.
+const REASON_LIFE: Duration = Duration::from_hours(7 * 24);
+/// A write can hold up every reply until it is durable, so the time of last use is written late.
+const WRITE_DELAY: Duration = Duration::from_secs(2);
+/// Lets a reply leave before the work that follows it takes the thread.
+pub const AFTER_REPLY: Duration = Duration::from_millis(1);
+
+/// What must outlast the process, where a sandbox can.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    /// Present while the sandbox holds a lease.
+    pub live: Option<SandboxId>,
+    pub last_used: u64,
+    /// Why the session ended, for its next call.
+    #[serde(rename = "farewell")]
+    pub why_ended: Vec<Notice>,
+}
+
+/// The guest of an earlier process that served this sandbox.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EarlierGuest {
+    NeverStarted,
+    Running,
+    Stopped,
+}
+
+/// Storage, an alarm and a place among the others, for one sandbox.
+#[async_trait(?Send)]
+pub trait Support {
+    fn record(&self) -> Record;
+    fn save(&self, record: Record);
+    /// Has [`Lifecycle::alarm`] called after `delay`, in place of any earlier alarm.
+    async fn set_alarm(&self, delay: Duration);
+    /// Drops the record and the alarm.
+    async fn forget(&self);
+
+    /// Takes one of the limited places.
+    async fn lease(&self, sandbox: &SandboxId) -> Result<(), Failure>;
+    async fn renew(&self, _sandbox: &SandboxId) {}
+    async fn release(&self, sandbox: &SandboxId);
+
+    /// `first` is the call that it is for, if any.
+    fn new_session(
+        &self,
+        sandbox: &SandboxId,
+        first: Option<&Call>,
+    ) -> Result<Rc<Session>, Failure>;
+
+    fn earlier_guest(&self) -> EarlierGuest {
+        EarlierGuest::NeverStarted
+    }
+
+    /// Destroys whatever an ended session has left.
+    async fn clean_up(&self) {}
+}
+
+pub struct Lifecycle<S> {
+    pub support: S,
+    services: Rc<Services>,
+    /// Present from the first call until the end. After a restart it is made again.
+    session: RefCell<Option<Rc<Session>>>,
+    /// Held while the sandbox begins or ends. Calls pass it in the order in which they came.
+    gate: Mutex<()>,
+    write_is_due: Cell<bool>,
+}
+
+impl<S: Support + 'static> Lifecycle<S> {
+    pub fn new(services: Rc<Services>, support: S) -> Rc<Self> {
+        let (session, gate) = Default::default();
+        Rc::new(Self { support, services, session, gate, write_is_due: Cell::new(false) })
+    }
+
+    /// Returns the call's events and its work, which must be driven to the end whoever listens.
+    pub async fn call(
+        self: &Rc<Self>,
+        call: Call,
+    ) -> Result<(Events, impl Future<Output = ()> + use<S>), Failure> {
+        let (caller, events) = self.services.callers.admit(&call)?;
+        let _gate = self.gate.lock().await;
+        let (lifecycle, sandbox) = (Rc::clone(self), call.sandbox.clone());
+        let session = self.begin(&call).await?;
+        let work = session.call(call, Rc::clone(&caller));
+        Ok((
+            events,
+            async move { lifecycle.conclude(&session, &sandbox, &caller, work.await).await },
+        ))
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.current().is_some_and(|session| session.idle_since().is_none())
+    }
+
+    /// Returns whether the sandbox was live.
+    pub async fn end_on_request(&self) -> bool {
+        self.end_if_live(|sandbox| Some(notices::session_ended(sandbox))).await
+    }
+
+    /// Ends it, and keeps nothing for a later call.
+    pub async fn abandon(&self) {
+        self.end_if_live(|_| None).await;
+    }
+
+    pub async fn alarm(&self) {
+        let _gate = self.gate.lock().await;
+        let Record { live, last_used, .. } = self.support.record();
+        let Some(sandbox) = live else {
+            // This may be a heartbeat that waited at the gate while the session ended.
+            return match self.time_left(last_used, REASON_LIFE) {
+                Duration::ZERO => self.support.forget().await,
+                left => self.support.set_alarm(left).await,
+            };
+        };
+        let session = self.current();
+        // Its one call was lost with an earlier process.
+        if sandbox.is_ephemeral() && session.is_none() {
+            self.support.release(&sandbox).await;
+            return self.end(&sandbox, None).await;
+        }
+        let last_used =
+            session.map_or(last_used, |session| session.idle_since().unwrap_or_else(|| self.now()));
+        match self.next_alarm(last_used) {
+            Duration::ZERO => {
+                let notice = notices::session_expired(&sandbox, &self.services.settings);
+                self.support.release(&sandbox).await;
+                self.end(&sandbox, Some(notice)).await;
+            }
+            delay => {
+                self.support.save(Record { last_used, ..self.support.record() });
+                self.support.set_alarm(delay).await;
+                self.support.renew(&sandbox).await;
+            }
+        }
+    }
+
+    async fn begin(&self, call: &Call) -> Result<Rc<Session>, Failure> {
+        let (sandbox, record) = (&call.sandbox, self.support.record());
+        if record.live.is_some() {
+            return self.resume(sandbox).await;
+        }
+        self.support.lease(sandbox).await?;
+        let session = match self.support.new_session(sandbox, Some(call)) {
+            Ok(session) => session,
+            Err(failure) => {
+                self.support.release(sandbox).await;
+                return Err(failure);
+            }
+        };
+        for notice in record.why_ended {
+            session.tell(notice);
+        }
+        self.session.replace(Some(Rc::clone(&session)));
+        let (live, last_used) = (Some(sandbox.clone()), self.now());
+        self.support.save(Record { live, last_used, ..Record::default() });
+        self.support.set_alarm(self.next_alarm(last_used)).await;
+        Ok(session)
+    }
+
+    /// The session of a live sandbox. After a restart, it finds its guest again.
+    async fn resume(&self, sandbox: &SandboxId) -> Result<Rc<Session>, Failure> {
+        if let Some(session) = self.current() {
+            return Ok(session);
+        }
+        let session = self.support.new_session(sandbox, None)?;
+        let is_lost = match self.support.earlier_guest() {
+            EarlierGuest::NeverStarted => false,
+            EarlierGuest::Running => session.rejoin().await.is_err(),
+            EarlierGuest::Stopped => true,
+        };
+        if is_lost {
+            session.tell(notices::sandbox_stopped(*sandbox == SandboxId::Persistent));
+        }
+        self.session.replace(Some(Rc::clone(&session)));
+        Ok(session)
+    }
+
+    async fn conclude(
+        &self,
+        session: &Rc<Session>,
+        sandbox: &SandboxId,
+        caller: &Caller,
+        result: Result<Outcome, Failure>,
+    ) {
+        if session.is_worth_keeping(sandbox) {
+            caller.finish(result);
+            return self.note_use().await;
+        }
+        let _gate = self.gate.lock().await;
+        let is_current = self.current().is_some_and(|current| Rc::ptr_eq(&current, session));
+        if !is_current || session.is_worth_keeping(sandbox) {
+            return caller.finish(result);
+        }
+        // The place is free by the time that the caller hears.
+        self.support.release(sandbox).await;
+        caller.finish(result);
+        self.services.runtime.sleep(AFTER_REPLY).await;
+        self.end(sandbox, None).await;
+    }
+
+    async fn note_use(&self) {
+        if !self.write_is_due.replace(true) {
+            self.services.runtime.sleep(WRITE_DELAY).await;
+            self.write_is_due.set(false);
+            if let Some(session) = self.current() {
+                let last_used = session.idle_since().unwrap_or_else(|| self.now());
+                self.support.save(Record { last_used, ..self.support.record() });
+            }
+        }
+    }
+
+    async fn end_if_live(&self, why: impl FnOnce(&SandboxId) -> Option<Notice>) -> bool {
+        let _gate = self.gate.lock().await;
+        let Some(sandbox) = self.support.record().live else { return false };
+        self.support.release(&sandbox).await;
+        self.end(&sandbox, why(&sandbox)).await;
+        true
+    }
+
+    async fn end(&self, sandbox: &SandboxId, why: Option<Notice>) {
+        // Its processes may have written something since the last save.
+        if *sandbox == SandboxId::Persistent {
+            let _ = self.resume(sandbox).await;
+        }
+        let mut why_ended = Vec::from_iter(why);
+        if let Some(session) = self.session.take() {
+            why_ended.extend(session.end().await);
+        }
+        self.support.clean_up().await;
+        if why_ended.is_empty() {
+            return self.support.forget().await;
+        }
+        self.support.save(Record { why_ended, last_used: self.now(), ..Record::default() });
+        self.support.set_alarm(REASON_LIFE).await;
+    }
+
+    /// Zero once the session has been idle for too long.
+    fn next_alarm(&self, last_used: u64) -> Duration {
+        let limit = self.services.settings.idle_limit();
+        limit.map_or(HEARTBEAT, |limit| self.time_left(last_used, limit).min(HEARTBEAT))
+    }
+
+    fn time_left(&self, since: u64, life: Duration) -> Duration {
+        Duration::from_millis((since + millis(life)).saturating_sub(self.now()))
+    }
+
+    fn current(&self) -> Option<Rc<Session>> {
+        self.session.borrow().clone()
+    }
+
+    fn now(&self) -> u64 {
+        self.services.runtime.now()
+    }
+}

@@ -1,0 +1,252 @@
+//! A sandbox's life on a simulated clock, with a process that can be restarted under it.
+
+use futures::{FutureExt, stream};
+use sandbridge_protocol::{FailureKind, Language, Mode, NoticeKind, Run, Signal, sse};
+use tokio::task::spawn_local;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::*;
+use crate::fake::{Fake, body, exit, simulate};
+use crate::final_result;
+
+const IDLE: Duration = Duration::from_mins(10);
+const SECOND: Duration = Duration::from_secs(1);
+
+/// All that a restart leaves.
+struct World {
+    guest: Rc<Fake>,
+    record: RefCell<Record>,
+    alarm: Cell<Option<Instant>>,
+    is_leased: Cell<bool>,
+    is_full: Cell<bool>,
+}
+
+struct Process {
+    world: Rc<World>,
+    services: Rc<Services>,
+}
+
+#[async_trait(?Send)]
+impl Support for Process {
+    fn record(&self) -> Record {
+        self.world.record.borrow().clone()
+    }
+
+    fn save(&self, record: Record) {
+        self.world.record.replace(record);
+    }
+
+    async fn set_alarm(&self, delay: Duration) {
+        self.world.alarm.set(Some(Instant::now() + delay));
+    }
+
+    async fn forget(&self) {
+        self.world.record.take();
+        self.world.alarm.take();
+    }
+
+    async fn lease(&self, _: &SandboxId) -> Result<(), Failure> {
+        if self.world.is_full.get() {
+            return Err(notices::too_many_sandboxes(1));
+        }
+        self.world.is_leased.set(true);
+        Ok(())
+    }
+
+    async fn release(&self, _: &SandboxId) {
+        self.world.is_leased.set(false);
+    }
+
+    fn new_session(&self, _: &SandboxId, _: Option<&Call>) -> Result<Rc<Session>, Failure> {
+        Ok(Session::new(Rc::clone(&self.services), Rc::new(Rc::clone(&self.world.guest)), false))
+    }
+
+    fn earlier_guest(&self) -> EarlierGuest {
+        if self.world.guest.is_destroyed.get() {
+            EarlierGuest::Stopped
+        } else {
+            EarlierGuest::Running
+        }
+    }
+
+    async fn clean_up(&self) {
+        self.world.guest.is_destroyed.set(true);
+    }
+}
+
+struct Trial {
+    world: Rc<World>,
+    lifecycle: Rc<Lifecycle<Process>>,
+}
+
+impl Trial {
+    /// Each run takes `duration`.
+    fn new(duration: Duration) -> Self {
+        let end = move || sleep(duration).map(|()| sse::encode(&exit("")).into());
+        let guest = Fake::new(move || body(stream::once(end())));
+        let (record, alarm, is_leased, is_full) = Default::default();
+        Self::of(Rc::new(World { guest, record, alarm, is_leased, is_full }))
+    }
+
+    fn of(world: Rc<World>) -> Self {
+        let services = world.guest.services();
+        let process = Process { world: Rc::clone(&world), services: Rc::clone(&services) };
+        Self { world, lifecycle: Lifecycle::new(services, process) }
+    }
+
+    fn restarted(self) -> Self {
+        Self::of(self.world)
+    }
+
+    async fn perform(&self, call: Call) -> Result<Outcome, Failure> {
+        let (events, work) = self.lifecycle.call(call).await?;
+        spawn_local(work);
+        final_result(events).await
+    }
+
+    /// The kinds of the notices of a call in the session.
+    async fn notices(&self) -> Vec<NoticeKind> {
+        let outcome = self.perform(call()).await.unwrap();
+        outcome.notices.iter().map(|notice| notice.kind).collect()
+    }
+
+    async fn pass(&self, time: Duration) {
+        let end = Instant::now() + time;
+        while let Some(alarm) = self.world.alarm.get().filter(|alarm| *alarm <= end) {
+            sleep_until(alarm).await;
+            self.world.alarm.take();
+            self.lifecycle.alarm().await;
+        }
+        sleep_until(end).await;
+    }
+
+    fn is_live(&self) -> bool {
+        let is_live = self.world.record.borrow().live.is_some();
+        assert_eq!(self.world.is_leased.get(), is_live);
+        assert_eq!(self.world.guest.is_destroyed.get(), !is_live);
+        is_live
+    }
+
+    fn has_left_nothing(&self) -> bool {
+        *self.world.record.borrow() == Record::default() && self.world.alarm.get().is_none()
+    }
+}
+
+fn call() -> Call {
+    let run = Run::new(Mode::Script, Language::Shell, "true").timeout(3 * IDLE);
+    Call::new(SandboxId::session("a").unwrap(), run)
+}
+
+#[test]
+fn a_session_ends_when_idle_and_tells_its_next_call_once() {
+    simulate(async {
+        let trial = Trial::new(SECOND);
+        for _ in 0..3 {
+            assert_eq!(trial.notices().await, []);
+            trial.pass(IDLE.saturating_sub(SECOND)).await;
+            assert!(trial.is_live());
+        }
+        trial.pass(2 * SECOND).await;
+        assert!(!trial.is_live());
+        assert_eq!(trial.notices().await, [NoticeKind::SessionExpired]);
+        assert_eq!(trial.notices().await, []);
+    });
+}
+
+#[test]
+fn a_long_call_is_not_idleness() {
+    simulate(async {
+        let trial = Trial::new(2 * IDLE);
+        let (result, ()) =
+            tokio::join!(trial.perform(call()), trial.pass((3 * IDLE).saturating_sub(SECOND)));
+        assert!(result.unwrap().success && trial.is_live());
+    });
+}
+
+#[test]
+fn the_reason_for_an_end_is_kept_for_a_week() {
+    simulate(async {
+        let trial = Trial::new(SECOND);
+        trial.notices().await;
+        assert!(trial.lifecycle.end_on_request().await && !trial.lifecycle.end_on_request().await);
+        trial.pass(REASON_LIFE.saturating_sub(SECOND)).await;
+        assert!(!trial.is_live() && !trial.has_left_nothing());
+        trial.pass(2 * SECOND).await;
+        assert!(trial.has_left_nothing());
+    });
+}
+
+#[test]
+fn an_ephemeral_sandbox_frees_its_place_before_it_replies() {
+    simulate(async {
+        let trial = Trial::new(SECOND);
+        let once = Call::new(SandboxId::ephemeral(), call().action);
+        assert!(trial.perform(once).await.unwrap().success && !trial.world.is_leased.get());
+        trial.pass(SECOND).await;
+        assert!(!trial.is_live() && trial.has_left_nothing());
+    });
+}
+
+#[test]
+fn a_full_bridge_runs_nothing_and_keeps_nothing() {
+    simulate(async {
+        let trial = Trial::new(SECOND);
+        trial.world.is_full.set(true);
+        assert_eq!(trial.perform(call()).await.unwrap_err().kind, FailureKind::Busy);
+        assert!(trial.world.guest.requests.get() == 0 && trial.has_left_nothing());
+    });
+}
+
+#[test]
+fn a_restart_keeps_the_guest_and_the_idle_clock() {
+    simulate(async {
+        let trial = Trial::new(SECOND);
+        trial.notices().await;
+        trial.pass(IDLE / 2).await;
+        let trial = trial.restarted();
+        assert_eq!(trial.notices().await, []);
+        trial.pass(IDLE / 2).await;
+        let trial = trial.restarted();
+        trial.pass((IDLE / 2).saturating_sub(SECOND)).await;
+        assert!(trial.is_live());
+        trial.pass(2 * SECOND).await;
+        assert!(!trial.is_live());
+    });
+}
+
+#[test]
+fn a_guest_that_stopped_during_a_restart_is_reported() {
+    simulate(async {
+        let trial = Trial::new(SECOND);
+        trial.notices().await;
+        trial.world.guest.is_destroyed.set(true);
+        assert_eq!(trial.restarted().notices().await, [NoticeKind::StateLost]);
+    });
+}
+
+#[test]
+fn an_id_is_refused_only_while_its_call_is_under_way() {
+    simulate(async {
+        let (trial, call) = (Trial::new(SECOND), call());
+        let (first, twin) = tokio::join!(trial.perform(call.clone()), trial.perform(call.clone()));
+        assert!(first.unwrap().success && twin.unwrap_err().message.contains("under way"));
+        assert!(trial.perform(call).await.unwrap().success);
+    });
+}
+
+#[test]
+fn an_early_cancellation_counts_once_and_a_late_one_never() {
+    simulate(async {
+        let (trial, early, stale) = (Trial::new(SECOND), call(), call());
+        let cancel = |call: &Call| {
+            trial.lifecycle.services.callers.signal(None, call.id, &Signal::Cancel);
+        };
+        cancel(&early);
+        cancel(&stale);
+        assert!(trial.perform(early.clone()).await.unwrap().has_notice(NoticeKind::Cancelled));
+        cancel(&early);
+        assert!(trial.perform(early).await.unwrap().success);
+        trial.pass(HEARTBEAT).await;
+        assert!(trial.perform(stale).await.unwrap().success);
+    });
+}
