@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use http::Response;
-use sandbridge_protocol::{Failure, LiveSandbox, SandboxId, Token};
-use sandbridge_service::platform::millis;
+use sandbridge_protocol::{Failure, LiveSandbox, SandboxId, Token, millis};
 use sandbridge_service::routes::reply;
 use sandbridge_service::{Body, Claim, notices};
 use serde::de::DeserializeOwned;

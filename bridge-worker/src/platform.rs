@@ -21,6 +21,7 @@ use crate::blobs::R2Blobs;
 use crate::js;
 
 const MAX_SANDBOXES: u32 = 20;
+const MAX_JOB_TIME: Duration = Duration::from_hours(1);
 /// The platform allows 30 seconds.
 const AFTER_HANGING_UP: Duration = Duration::from_secs(25);
 /// A longer timer would fire at once.
@@ -38,6 +39,7 @@ pub fn settings(env: &Env) -> Result<Settings, Failure> {
     let mut settings = Settings::read(given)
         .map_err(|reason| Failure::unavailable(reason).about("the bridge is misconfigured"))?;
     settings.max_sandboxes.get_or_insert(MAX_SANDBOXES);
+    settings.max_job_time.get_or_insert(MAX_JOB_TIME);
     Ok(settings)
 }
 

@@ -7,9 +7,8 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use http::{Response, StatusCode};
-use sandbridge_protocol::{Call, Event, Failure, SandboxId, Signal, Token, sse};
+use sandbridge_protocol::{Call, Event, Failure, SandboxId, Signal, Token, millis, sse};
 use sandbridge_service::lifecycle::{HEARTBEAT, Lifecycle, Support};
-use sandbridge_service::platform::millis;
 use sandbridge_service::routes::reply;
 use sandbridge_service::{Body, detached};
 use serde::{Deserialize, Serialize};

@@ -8,6 +8,7 @@ use sandbridge_protocol::describe_error;
 use secrecy::SecretString;
 use url::{Host, Url};
 
+use crate::ids::IdsInUse;
 use crate::{Client, Error};
 
 /// The settings of a [`Client`], from [`Client::builder`].
@@ -88,6 +89,8 @@ impl Builder {
             account_id: account_id.map_err(|_| setup("the account id is not a valid header"))?,
             grace: self.grace,
             max_reply: self.max_reply,
+            has_jobs: Arc::default(),
+            ids_in_use: IdsInUse::default(),
             is_clawql: Arc::default(),
         })
     }

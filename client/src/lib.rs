@@ -18,11 +18,13 @@
 //! # }
 //! ```
 //!
+//! [`Run::wait`] lets a run go on as a job, which [`ManageJob`] reads.
 //! [`Client::stream`] gives output as it is written. Nothing is ever retried: [`Error::never_started`]
 //! says when that would be safe.
 
 mod builder;
 mod error;
+mod ids;
 mod reply;
 mod stream;
 
@@ -35,8 +37,8 @@ use reqwest::{Method, RequestBuilder};
 use sandbridge_protocol::sse;
 pub use sandbridge_protocol::{
     Abilities, Action, Backend, BridgeInfo, Call, Event, Failure, FailureKind, Image, InlineFile,
-    Language, LiveSandbox, Mode, Notice, NoticeKind, Outcome, Run, SandboxId, SessionId, Signal,
-    Stream, Token, Upload,
+    Job, Language, LiveSandbox, ManageJob, Mode, Notice, NoticeKind, Outcome, Run, SandboxId,
+    SessionId, Signal, Stream, Token, Upload,
 };
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -47,6 +49,7 @@ use url::Url;
 
 pub use builder::{Builder, http_client};
 pub use error::Error;
+use ids::IdsInUse;
 pub use stream::CallStream;
 
 /// The time allowed for a request that runs nothing.
@@ -66,6 +69,9 @@ pub struct Client {
     max_reply: usize,
     /// Set once the bridge has shown that it has only `/exec`.
     is_clawql: Arc<AtomicBool>,
+    /// Set once it has shown that it has jobs.
+    has_jobs: Arc<AtomicBool>,
+    ids_in_use: IdsInUse,
 }
 
 impl Client {
@@ -87,9 +93,15 @@ impl Client {
 
     /// Starts `call`. Dropping the stream before its end cancels it.
     ///
+    /// A clone of a call that is still under way is a new call, and gets [an id of its own](CallStream::id).
+    ///
     /// A ClawQL bridge can perform only runs that [suit it](Run::suits_clawql), and gives their output at the end.
-    pub async fn stream(&self, call: Call) -> Result<CallStream, Error> {
-        let mut stream = CallStream::new(self.clone(), &call, self.allowance(&call));
+    pub async fn stream(&self, mut call: Call) -> Result<CallStream, Error> {
+        if call.action.needs_jobs() {
+            self.require_jobs().await?;
+        }
+        let claim = self.ids_in_use.claim(&mut call.id);
+        let mut stream = CallStream::new(self.clone(), &call, claim, self.allowance(&call));
         match stream.in_time(self.open(&call)).await {
             Ok(Opened::Events(response)) => stream.follow(response),
             Ok(Opened::Finished(outcome)) => stream.replay(*outcome),
@@ -159,6 +171,23 @@ impl Client {
         Ok(self.query::<Value>(request, QUERY).await?["ended"] == true)
     }
 
+    /// An older bridge would ignore what it does not know of a run, and so run it wrongly.
+    async fn require_jobs(&self) -> Result<(), Error> {
+        if self.has_jobs.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        match self.info().await {
+            Ok(info) if info.jobs => self.has_jobs.store(true, Ordering::Relaxed),
+            Ok(_) => {
+                let message = "this bridge is from before jobs, stdin and interactive, so nothing was run. Deploy a newer one";
+                return Err(Error::Failed(Failure::unavailable(message)));
+            }
+            Err(error) if error.never_started() => return Err(error),
+            Err(error) => return Err(Error::Unreachable(error.to_string())),
+        }
+        Ok(())
+    }
+
     async fn open(&self, call: &Call) -> Result<Opened, Error> {
         if !self.is_clawql.load(Ordering::Relaxed) {
             match reply::successful(self.post("v1/calls", &json!(call))?.send().await?).await {
@@ -189,6 +218,10 @@ impl Client {
 
     fn allowance(&self, call: &Call) -> Duration {
         let work = match &call.action {
+            Action::Run(Run { wait_ms: Some(wait), .. })
+            | Action::ManageJob(ManageJob { wait_ms: Some(wait), .. }) => {
+                Duration::from_millis(*wait).saturating_add(QUERY)
+            }
             Action::Run(run) if run.libraries.is_empty() => run.requested_timeout(),
             Action::Run(run) => run.requested_timeout().saturating_add(TRANSFER),
             _ => TRANSFER,
@@ -223,7 +256,7 @@ impl Client {
         let exchange = async {
             reply::json(reply::successful(request.send().await?).await?, self.max_reply).await
         };
-        timeout_at(deadline_after(limit), exchange).await.unwrap_or(Err(Error::Deadline(limit)))
+        before(deadline_after(limit), exchange).await.unwrap_or(Err(Error::Deadline(limit)))
     }
 }
 
@@ -235,4 +268,18 @@ enum Opened {
 fn deadline_after(limit: Duration) -> Instant {
     const NEVER: Duration = Duration::from_hours(24 * 365);
     Instant::now() + limit.min(NEVER)
+}
+
+/// `None` if `work` is not done by `deadline`.
+async fn before<T>(deadline: Instant, work: impl Future<Output = T>) -> Option<T> {
+    const OVERSLEPT: Duration = Duration::from_millis(100);
+    const LAST_LOOK: Duration = Duration::from_secs(2);
+    let mut work = std::pin::pin!(work);
+    match timeout_at(deadline, &mut work).await {
+        // This process was paused, and the answer may be waiting unread.
+        Err(_) if deadline.elapsed() > OVERSLEPT => {
+            timeout_at(deadline_after(LAST_LOOK), work).await.ok()
+        }
+        result => result.ok(),
+    }
 }

@@ -5,9 +5,13 @@ use std::time::Duration;
 
 use sandbridge_protocol::sse::{DecodeError, Decoder};
 use sandbridge_protocol::{Call, Event, Outcome, SandboxId, Signal, Stream, Token};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 
-use crate::{Client, Error, deadline_after};
+use crate::ids::Claim;
+use crate::{Client, Error, before, deadline_after};
+
+/// How long a cancelled call may take to stop, and so keep its id.
+const WINDING_DOWN: Duration = Duration::from_secs(20);
 
 /// The events of one call, from [`Client::stream`]. Dropping it before the last cancels the call.
 #[derive(Debug)]
@@ -15,6 +19,8 @@ pub struct CallStream {
     client: Client,
     sandbox: SandboxId,
     id: Token,
+    /// Held until the bridge is done with the id.
+    claim: Option<Claim>,
     allowance: Duration,
     deadline: Instant,
     response: Option<reqwest::Response>,
@@ -26,12 +32,13 @@ pub struct CallStream {
 }
 
 impl CallStream {
-    pub(crate) fn new(client: Client, call: &Call, allowance: Duration) -> Self {
+    pub(crate) fn new(client: Client, call: &Call, claim: Claim, allowance: Duration) -> Self {
         Self {
             decoder: Decoder::new(client.max_reply),
             client,
             sandbox: call.sandbox.clone(),
             id: call.id,
+            claim: Some(claim),
             allowance,
             deadline: deadline_after(allowance),
             response: None,
@@ -40,19 +47,23 @@ impl CallStream {
         }
     }
 
+    /// Names the call to [`Client::signal`].
+    pub fn id(&self) -> Token {
+        self.id
+    }
+
     /// The next event. [`Event::Done`] or [`Event::Failed`] is the last, and `None` follows it.
     pub async fn next(&mut self) -> Result<Option<Event>, Error> {
         let Some(response) = &mut self.response else { return Ok(self.replayed.pop_front()) };
         let reading = read_event(response, &mut self.decoder);
-        let event = timeout_at(self.deadline, reading)
-            .await
-            .unwrap_or(Err(Error::Deadline(self.allowance)))?;
+        let event =
+            before(self.deadline, reading).await.unwrap_or(Err(Error::Deadline(self.allowance)))?;
         if matches!(event, Event::Progress { .. }) {
             // The code may have yet to start, with its time still ahead.
             self.deadline = deadline_after(self.allowance);
         }
         if event.is_last() {
-            self.is_open = false;
+            (self.is_open, self.claim) = (false, None);
             // A connection can be used again only once its reply has been read to the end.
             if let Some(mut response) = self.response.take() {
                 let _ = tokio::time::timeout(Duration::from_millis(20), response.chunk()).await;
@@ -80,7 +91,7 @@ impl CallStream {
         &self,
         work: impl Future<Output = Result<T, Error>>,
     ) -> Result<T, Error> {
-        timeout_at(self.deadline, work).await.unwrap_or(Err(Error::Deadline(self.allowance)))
+        before(self.deadline, work).await.unwrap_or(Err(Error::Deadline(self.allowance)))
     }
 
     pub(crate) fn follow(&mut self, response: reqwest::Response) {
@@ -126,7 +137,12 @@ impl Drop for CallStream {
         // A Worker can take seconds to notice that a connection has closed.
         if let (true, Ok(runtime)) = (self.is_open, tokio::runtime::Handle::try_current()) {
             let (client, sandbox, id) = (self.client.clone(), self.sandbox.clone(), self.id);
-            runtime.spawn(async move { client.signal(&sandbox, id, Signal::Cancel).await });
+            let claim = self.claim.take();
+            runtime.spawn(async move {
+                let _ = client.signal(&sandbox, id, Signal::Cancel).await;
+                tokio::time::sleep(WINDING_DOWN).await;
+                drop(claim);
+            });
         }
     }
 }

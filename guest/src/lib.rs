@@ -1,30 +1,41 @@
 //! The agent inside every Sandbridge sandbox: processes, deadlines, output, files and kernels.
 //!
 //! This crate is internal. Its API is described in [`sandbridge_protocol::guest`].
+//!
+//! Each part uses only those below it:
+//!
+//! | Part | Job |
+//! |---|---|
+//! | `api`, `sandbox` | The routes, and what they are served from |
+//! | `files` | Uploads, exports and the saved workspace |
+//! | `jobs` | Following a run, and reading it later as a job |
+//! | `execute` | Queues, installs, fresh processes and live interpreters |
+//! | `limits` | Memory, processes and disk |
+//! | `asks` | What the sandbox asks of its host |
+//! | `runs` | What is known of each run, and its input |
+//! | `output` | Pipes, the terminal's view of them, and their logs |
+//! | `process` | Starting, finding and ending trees of processes |
+//! | `layout` | The private directory, and each language's programs |
 
 mod api;
-mod capture;
-mod environment;
+mod asks;
+mod execute;
 mod fatal;
 mod files;
-mod install;
-mod kernel;
+mod jobs;
 mod layout;
 mod limits;
-mod mirror;
 mod output;
 mod process;
-mod run;
+mod runs;
 mod sandbox;
-mod screen;
-mod script;
-mod server;
 pub mod tree;
+mod web;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use server::Options;
+use api::server::{self, Options};
 
 /// Runs the guest until its host goes away.
 pub fn main(arguments: impl Iterator<Item = OsString>) -> ExitCode {

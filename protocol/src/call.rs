@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::closed::{Lang, Rules};
-use crate::{Failure, Image, Outcome, SandboxId, Token};
+use crate::{Failure, Image, ManageJob, Outcome, SandboxId, Token, millis};
 
 /// One thing to do in one sandbox.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,6 +46,7 @@ pub enum Action {
     Upload(Upload),
     /// Makes a download link for this path in the workspace.
     Export(String),
+    ManageJob(ManageJob),
 }
 
 impl Action {
@@ -54,15 +55,24 @@ impl Action {
         match self {
             Self::Upload(_) => "upload_files",
             Self::Export(_) => "export_file",
-            Self::Run(run) => match (run.mode, run.language) {
-                (Mode::Exec, _) => "sandbox_exec",
-                (Mode::Terminal, _) => "run",
-                (Mode::Script, Language::Shell) => "execute_command",
-                (Mode::Script, _) => "execute_code",
-                (Mode::Cell { .. }, Language::Python) => "execute_python",
-                (Mode::Cell { .. }, _) => "execute_javascript",
-            },
+            Self::ManageJob(_) => "manage_job",
+            Self::Run(run) => run.mode.tool(Lang::of(run.language)),
         }
+    }
+
+    /// Whether a bridge that has never heard of jobs would get it wrong.
+    pub fn needs_jobs(&self) -> bool {
+        match self {
+            Self::Run(run) => run.needs_jobs(),
+            Self::ManageJob(_) => true,
+            Self::Upload(_) | Self::Export(_) => false,
+        }
+    }
+}
+
+impl From<ManageJob> for Action {
+    fn from(request: ManageJob) -> Self {
+        Self::ManageJob(request)
     }
 }
 
@@ -92,16 +102,39 @@ pub struct Run {
     /// Packages to install first.
     #[serde(default)]
     pub libraries: Vec<String>,
+    /// If the run is still going after this long, the call returns and the run goes on as a job.
+    /// The default timeout is then the longest that a job may have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wait_ms: Option<u64>,
+    /// Stands in for a missing `wait_ms` where jobs are to be had, and leaves the default timeout alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usual_wait_ms: Option<u64>,
+    /// Text for the run to read, and then end of file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stdin: Option<String>,
+    /// Whether its input stays open. The call returns a job once the run goes quiet.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub interactive: bool,
 }
 
 impl Run {
     pub fn new(mode: Mode, language: Language, code: impl Into<String>) -> Self {
-        Self { mode, language, code: code.into(), timeout_ms: None, libraries: Vec::new() }
+        Self {
+            mode,
+            language,
+            code: code.into(),
+            timeout_ms: None,
+            libraries: Vec::new(),
+            wait_ms: None,
+            usual_wait_ms: None,
+            stdin: None,
+            interactive: false,
+        }
     }
 
     #[must_use]
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout_ms = Some(timeout.as_millis().try_into().unwrap_or(u64::MAX));
+        self.timeout_ms = Some(millis(timeout));
         self
     }
 
@@ -111,11 +144,37 @@ impl Run {
         self
     }
 
+    #[must_use]
+    pub fn wait(self, wait: Duration) -> Self {
+        Self { wait_ms: Some(millis(wait)), ..self }
+    }
+
+    #[must_use]
+    pub fn stdin(self, text: impl Into<String>) -> Self {
+        Self { stdin: Some(text.into()), ..self }
+    }
+
+    #[must_use]
+    pub fn interactive(self) -> Self {
+        Self { interactive: true, ..self }
+    }
+
+    /// Whether the caller has asked that it may outlast its call.
+    pub fn asks_for_job(&self) -> bool {
+        self.wait_ms.is_some() || self.interactive
+    }
+
+    /// Whether it asks for a job or for input.
+    pub fn needs_jobs(&self) -> bool {
+        self.asks_for_job() || self.stdin.is_some()
+    }
+
     /// Whether ClawQL has a way to do it.
     pub fn suits_clawql(&self) -> bool {
         matches!(self.mode, Mode::Exec | Mode::Terminal)
             && self.language != Language::Go
             && self.libraries.is_empty()
+            && !self.needs_jobs()
     }
 
     /// The time that the caller asked for, before any limit.
@@ -141,6 +200,19 @@ pub enum Mode {
 impl Mode {
     pub const fn default_timeout(self) -> Duration {
         Rules::of(self).default_timeout
+    }
+
+    /// The MCP tool, or the command, that runs `language` this way.
+    #[doc(hidden)]
+    pub fn tool(self, language: Lang) -> &'static str {
+        match (self, language) {
+            (Self::Exec, _) => "sandbox_exec",
+            (Self::Terminal, _) => "run",
+            (Self::Script, Lang::Shell) => "execute_command",
+            (Self::Script, Lang::Python | Lang::JavaScript | Lang::Go) => "execute_code",
+            (Self::Cell { .. }, Lang::Python) => "execute_python",
+            (Self::Cell { .. }, Lang::JavaScript | Lang::Shell | Lang::Go) => "execute_javascript",
+        }
     }
 }
 
@@ -201,6 +273,11 @@ pub struct InlineFile {
 pub enum Stream {
     Stdout,
     Stderr,
+}
+
+impl Stream {
+    /// In the order of their discriminants.
+    pub const BOTH: [Self; 2] = [Self::Stdout, Self::Stderr];
 }
 
 /// Something that happened during a call. `Done` or `Failed` is the last.

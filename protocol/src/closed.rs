@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Backend, Language, Mode, Run, Upload};
+use crate::{Action, Backend, Language, ManageJob, Mode, Run, Upload};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -97,6 +97,7 @@ pub enum Work<'a> {
     Run(&'a mut Run),
     Upload(&'a Upload),
     Export(&'a str),
+    ManageJob(&'a ManageJob),
 }
 
 impl<'a> Work<'a> {
@@ -105,6 +106,7 @@ impl<'a> Work<'a> {
             Action::Run(run) => Self::Run(run),
             Action::Upload(upload) => Self::Upload(upload),
             Action::Export(path) => Self::Export(path),
+            Action::ManageJob(request) => Self::ManageJob(request),
         }
     }
 }

@@ -102,12 +102,8 @@ impl FromStr for SandboxId {
 pub struct Token(uuid::Uuid);
 
 impl Token {
-    /// # Panics
-    /// If the system has no source of randomness, without which nothing here is safe.
     pub fn random() -> Self {
-        let mut bytes = [0; 16];
-        getrandom::fill(&mut bytes).expect("the system provides randomness");
-        Self::from_bytes(bytes)
+        Self::from_bytes(random_bytes())
     }
 
     pub fn from_bytes(bytes: [u8; 16]) -> Self {
@@ -127,6 +123,13 @@ impl FromStr for Token {
     fn from_str(text: &str) -> Result<Self, Failure> {
         text.parse().map(Self).map_err(|_| Failure::invalid("an id must be a UUID"))
     }
+}
+
+/// Panics if the system has no source of randomness, without which nothing here is safe.
+pub(crate) fn random_bytes<const COUNT: usize>() -> [u8; COUNT] {
+    let mut bytes = [0; COUNT];
+    getrandom::fill(&mut bytes).expect("the system provides randomness");
+    bytes
 }
 
 macro_rules! written_as_text {

@@ -8,6 +8,7 @@ pub mod closed;
 mod failure;
 pub mod guest;
 mod ids;
+mod job;
 mod outcome;
 pub mod sse;
 
@@ -15,4 +16,10 @@ pub use backend::{Abilities, Backend};
 pub use call::{Action, Call, Event, InlineFile, Language, Mode, Run, Signal, Stream, Upload};
 pub use failure::{Failure, FailureKind, describe_error};
 pub use ids::{SandboxId, SessionId, Token};
+pub use job::{Job, ManageJob};
 pub use outcome::{Allowance, BridgeInfo, Image, LiveSandbox, Notice, NoticeKind, Outcome};
+
+/// A duration as the wire types hold it.
+pub fn millis(duration: std::time::Duration) -> u64 {
+    duration.as_millis().try_into().unwrap_or(u64::MAX)
+}

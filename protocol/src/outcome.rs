@@ -1,17 +1,18 @@
 //! What calls and queries return.
 
-use serde::{Deserialize, Serialize};
+use serde::ser::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Abilities, Backend, Failure, SandboxId};
+use crate::{Abilities, Backend, Failure, Job, SandboxId};
 
 /// The result object of every tool and of `POST /exec`. The first fields are ClawQL's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
+#[serde(remote = "Self", rename_all = "camelCase", default)]
 #[non_exhaustive]
 pub struct Outcome {
     pub stdout: String,
     pub stderr: String,
-    /// -1 when the code did not exit by itself.
+    /// -1 when the code did not exit by itself. JSON leaves it out until a job's last page.
     pub exit_code: i32,
     pub success: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -40,6 +41,21 @@ pub struct Outcome {
     /// A copy of an export on the user's machine.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
+    /// The job that this is a page of, or that keeps the whole of output that was cut.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job_id: Option<String>,
+    /// Whether that job is still going.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub running: Option<bool>,
+    /// Where this page starts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<String>,
+    /// Whether the job has written more than this page holds.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub more: bool,
+    /// The session's jobs, where they were asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub jobs: Option<Vec<Job>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notices: Vec<Notice>,
 }
@@ -61,6 +77,11 @@ impl Default for Outcome {
             url: None,
             link: None,
             path: None,
+            job_id: None,
+            running: None,
+            cursor: None,
+            more: false,
+            jobs: None,
             notices: Vec::new(),
         }
     }
@@ -71,8 +92,31 @@ impl Outcome {
         Self { exit_code: 0, success: true, ..Self::default() }
     }
 
+    /// Whether it is a page of a job, and not the last.
+    pub fn is_partial(&self) -> bool {
+        self.running == Some(true) || self.more
+    }
+
     pub fn has_notice(&self, kind: NoticeKind) -> bool {
         self.notices.iter().any(|notice| notice.kind == kind)
+    }
+}
+
+impl Serialize for Outcome {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if !self.is_partial() {
+            return Self::serialize(self, serializer);
+        }
+        let mut fields =
+            Self::serialize(self, serde_json::value::Serializer).map_err(S::Error::custom)?;
+        fields.as_object_mut().map(|fields| fields.shift_remove("exitCode"));
+        fields.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Outcome {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::deserialize(deserializer)
     }
 }
 
@@ -113,6 +157,7 @@ pub enum NoticeKind {
     Fallback,
     NotSaved,
     Hint,
+    JobEnded,
     /// A kind of a newer bridge.
     #[serde(other)]
     Other,
@@ -162,6 +207,9 @@ pub struct BridgeInfo {
     /// What its settings allow a sandbox. Older bridges do not say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub allowance: Option<Allowance>,
+    /// Whether it has jobs, and input for runs.
+    #[serde(default)]
+    pub jobs: bool,
 }
 
 /// What one sandbox may use.
@@ -180,6 +228,6 @@ pub struct Allowance {
 impl BridgeInfo {
     pub fn new(secret: &str, abilities: Abilities) -> Self {
         let version = env!("CARGO_PKG_VERSION").to_owned();
-        Self { version, secret: secret.to_owned(), abilities, allowance: None }
+        Self { version, secret: secret.to_owned(), abilities, allowance: None, jobs: true }
     }
 }

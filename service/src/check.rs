@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use sandbridge_protocol::closed::{Rules, Work};
-use sandbridge_protocol::{Call, Failure, Language, Run, Upload};
+use sandbridge_protocol::guest::{JobId, Position};
+use sandbridge_protocol::{Call, Failure, Language, ManageJob, Run, Upload, millis};
 
-use crate::platform::millis;
+use crate::notices;
 use crate::settings::{self, Settings};
 
 const MAX_LIBRARIES: usize = 100;
@@ -17,7 +18,14 @@ const MAX_FILE_NAME: usize = 255;
 /// Also brings a timeout that is not refused within the limit.
 pub fn check(call: &mut Call, settings: &Settings) -> Result<(), Failure> {
     match Work::of(&mut call.action) {
-        Work::Run(run) => check_run(run, settings),
+        Work::Run(run) => {
+            check_input(run, call.sandbox.is_ephemeral(), settings)?;
+            check_run(run, settings)
+        }
+        Work::ManageJob(request) => {
+            check_size("input", request.input.as_deref(), settings)?;
+            job_and_position(request).map(drop)
+        }
         Work::Upload(upload) => check_upload(upload),
         Work::Export(path) if path.is_empty() || path.len() > MAX_PATH || path.contains('\0') => {
             Err(Failure::invalid(format!("file_path must be a path of 1 to {MAX_PATH} bytes")))
@@ -26,27 +34,69 @@ pub fn check(call: &mut Call, settings: &Settings) -> Result<(), Failure> {
     }
 }
 
-fn check_run(run: &mut Run, settings: &Settings) -> Result<(), Failure> {
-    if run.code.len() > settings.max_code_size.bytes() {
-        return Err(Failure::too_large(format!(
-            "the code is {} bytes; the limit is {}. Put data in a file, or raise {}",
-            run.code.len(),
+fn check_size(what: &str, text: Option<&str>, settings: &Settings) -> Result<(), Failure> {
+    match text.map(str::len).filter(|length| *length > settings.max_code_size.bytes()) {
+        None => Ok(()),
+        Some(length) => Err(Failure::too_large(format!(
+            "{what} is {length} bytes; the limit is {}. Put data in a file, or raise {}",
             settings.max_code_size,
             settings::name("max_code_size"),
-        )));
+        ))),
     }
-    let (requested, cap) = (run.requested_timeout(), settings.max_timeout);
-    let clamps = Rules::of(run.mode).clamps_timeout;
+}
+
+fn check_input(run: &mut Run, is_ephemeral: bool, settings: &Settings) -> Result<(), Failure> {
+    if run.interactive && run.stdin.as_ref().is_some_and(|text| !text.is_empty()) {
+        return Err(Failure::invalid(
+            "give stdin or interactive, not both. An interactive job takes its input from manage_job",
+        ));
+    }
+    if is_ephemeral && run.asks_for_job() {
+        return Err(Failure::invalid(
+            "an ephemeral sandbox ends with its call, so it cannot hold a job. Use a session for wait and interactive",
+        ));
+    }
+    run.usual_wait_ms.take_if(|_| is_ephemeral);
+    check_size("stdin", run.stdin.as_deref(), settings)
+}
+
+/// `None` asks for the list of jobs.
+pub(crate) fn job_and_position(
+    request: &ManageJob,
+) -> Result<Option<(JobId, Option<Position>)>, Failure> {
+    let Some(job) = request.job_id.as_deref().map(str::parse).transpose()? else {
+        let needs_job = request.stop || request.input.is_some() || request.cursor.is_some();
+        let refusal =
+            "input, stop and cursor need a jobId. With none of them, the session's jobs are listed";
+        return if needs_job { Err(Failure::invalid(refusal)) } else { Ok(None) };
+    };
+    let position = request.cursor.as_deref().map(|cursor| Position::parse(job, cursor));
+    Ok(Some((job, position.transpose()?)))
+}
+
+fn check_run(run: &mut Run, settings: &Settings) -> Result<(), Failure> {
+    check_size("the code", Some(&run.code), settings)?;
+    let (requested, clamps) = (run.requested_timeout(), Rules::of(run.mode).clamps_timeout);
+    let may_reach_job_time = run.usual_wait_ms.is_some()
+        && run.timeout_ms.is_some()
+        && settings.job_time() > settings.max_timeout;
+    let (cap, setting) = if run.asks_for_job() || may_reach_job_time {
+        (settings.job_time(), "max_job_time")
+    } else {
+        (settings.max_timeout, "max_timeout")
+    };
     if !clamps && run.timeout_ms.is_some() && (requested.is_zero() || requested > cap) {
+        let advice = if setting == "max_timeout" { notices::pointer_to_wait(run.mode) } else { "" };
         return Err(Failure::invalid(format!(
-            "timeout must be above 0 and at most {} seconds, the limit set by {}",
+            "timeout must be above 0 and at most {} seconds, the limit set by {}.{advice}",
             cap.as_secs_f64(),
-            settings::name("max_timeout"),
+            settings::name(setting),
         )));
     }
     let floor = if clamps { Duration::from_secs(1) } else { Duration::ZERO };
     // A default that fits stays unnamed, so that a bridge with a lower limit can lower it too.
-    if !(floor..=cap).contains(&requested) {
+    let is_jobs_default = run.asks_for_job() && run.timeout_ms.is_none();
+    if !(floor..=cap).contains(&requested) && !is_jobs_default {
         run.timeout_ms = Some(millis(requested.max(floor).min(cap)));
     }
     check_libraries(run, settings)

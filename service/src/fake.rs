@@ -1,6 +1,7 @@
 //! For tests: plays every part but the service's, with a simulated clock.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::io;
 use std::rc::Rc;
 use std::time::Duration;
@@ -10,12 +11,14 @@ use bytes::Bytes;
 use futures::future::{FutureExt, LocalBoxFuture, pending};
 use futures::{StreamExt, TryStreamExt, stream};
 use http::{Method, Request, Response};
-use sandbridge_protocol::guest::{Hello, Registries, Registry, Setup, VERSION};
-use sandbridge_protocol::{Backend, Failure, Language, Token, sse};
+use sandbridge_protocol::guest::{
+    Endings, Feature, Hello, Registries, Registry, Setup, Survey, VERSION,
+};
+use sandbridge_protocol::{Backend, Failure, Language, Token, millis, sse};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::platform::{Blob, Blobs, Fetch, Label, Link, Runtime, SandboxBackend, millis};
+use crate::platform::{Blob, Blobs, Fetch, Label, Link, Runtime, SandboxBackend};
 use crate::{Body, Caller, Services, Settings, Store};
 
 pub type Behaviour = Rc<dyn Fn() -> Response<Body>>;
@@ -24,6 +27,9 @@ pub type Behaviour = Rc<dyn Fn() -> Response<Body>>;
 pub struct Fake {
     behaviour: Behaviour,
     pub epoch: Instant,
+    pub features: RefCell<BTreeSet<Feature>>,
+    /// When it says that its last run ends.
+    pub works_until: Cell<Instant>,
     pub requests: Cell<usize>,
     pub is_destroyed: Cell<bool>,
     pub stored: RefCell<Vec<String>>,
@@ -34,6 +40,8 @@ impl Fake {
         Rc::new(Self {
             behaviour: Rc::new(behaviour),
             epoch: Instant::now(),
+            features: RefCell::new([Feature::Jobs].into()),
+            works_until: Instant::now().into(),
             requests: Cell::new(0),
             is_destroyed: Cell::new(false),
             stored: RefCell::default(),
@@ -88,10 +96,22 @@ impl Fetch for Fake {
     async fn fetch(&self, request: Request<Body>) -> io::Result<Response<Body>> {
         let path = request.uri().path();
         if path == "/setup" {
-            let hello = Hello { version: VERSION, restored: false, registries: None };
+            let features = self.features.borrow().clone();
+            let hello = Hello { version: VERSION, restored: false, registries: None, features };
             return Ok(Response::new(Body::json(&hello)));
         }
-        if request.method() == Method::DELETE || path.starts_with("/answers/") {
+        if path == "/jobs" {
+            let idle_ms = millis(self.works_until.get().elapsed());
+            let survey = Survey { idle_ms, leftovers: vec!["serve".to_owned()], jobs: Vec::new() };
+            return Ok(Response::new(Body::json(&survey)));
+        }
+        if path == "/endings" {
+            return Ok(Response::new(Body::json(&Endings {
+                ended: Vec::new(),
+                any_running: false,
+            })));
+        }
+        if request.method() == Method::DELETE || path.starts_with("/answers/") || path == "/asks" {
             return pending().await;
         }
         self.requests.update(|requests| requests + 1);

@@ -1,6 +1,7 @@
 //! What the service needs from the place where it runs.
 
 use std::io;
+use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use async_trait::async_trait;
 use futures::future::{FutureExt, LocalBoxFuture};
 use http::{Request, Response};
 use sandbridge_protocol::guest::{Registries, Registry, Setup};
-use sandbridge_protocol::{Backend, Failure, Language, Run};
+use sandbridge_protocol::{Backend, Failure, Language, Run, millis};
 use serde::{Deserialize, Serialize};
 
 use crate::{Body, Caller};
@@ -35,14 +36,21 @@ impl dyn Runtime {
         }
     }
 
+    /// For giving up on another party. If we were paused, as by Ctrl-Z or a closed lid, its answer
+    /// may be waiting unread when the time is up, so this allows a moment more from then.
+    pub async fn deadline<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+        const LAST_LOOK: Duration = Duration::from_secs(2);
+        let mut work = pin!(work);
+        match self.timeout(limit, &mut work).await {
+            None => self.timeout(LAST_LOOK, work).await,
+            done => done,
+        }
+    }
+
     /// The time, as [`Runtime::now`] gives it, when `duration` will have passed.
     pub fn after(&self, duration: Duration) -> u64 {
         self.now().saturating_add(millis(duration))
     }
-}
-
-pub fn millis(duration: Duration) -> u64 {
-    duration.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
 /// Sends one HTTP request, and follows no redirect.

@@ -103,6 +103,12 @@ declare_settings! {
         max_code_size: Size, "SIZE" = "1MiB";
         /// The longest timeout that a call may ask for.
         max_timeout: Duration, "SECONDS" = "300";
+        /// The longest that a job may run. The default is 24 hours locally and 1 hour on the Worker.
+        max_job_time: Option<Duration>, "SECONDS" = "";
+        /// Jobs running at once in one sandbox.
+        max_jobs: u32, "COUNT" = "16";
+        /// A call of an `execute_*` tool that gives no `wait` returns a job after this long.
+        wait: Option<Duration>, "SECONDS" = "";
         /// The largest upload, export or saved workspace.
         max_file_size: Size, "SIZE" = "100MB";
         /// Output kept of each stream: its start and its end.
@@ -119,7 +125,7 @@ declare_settings! {
         max_disk: Size, "SIZE" = "2GiB";
         /// Live sandboxes. The default is 256 locally and 20 on the Worker.
         max_sandboxes: Option<u32>, "COUNT" = "";
-        /// A session ends after this long without a call; 0 is never.
+        /// A session ends after this long without a call or a job; 0 is never.
         idle_timeout: Duration, "SECONDS" = "600";
         /// How long a sandbox may take to start, not counting an image's first pull or build.
         start_timeout: Duration, "SECONDS" = "60";
@@ -132,6 +138,8 @@ declare_settings! {
         /// Ephemeral sandboxes started ahead of their calls; 0 also stops sessions from starting
         /// their next interpreter early. The default is 2 locally and 0 on the Worker.
         spares: Option<u32>, "COUNT" = "";
+        /// Empty `/tmp` whenever no run is going.
+        fresh_tmp: bool, "" = "false";
         /// Give the code the network.
         allow_network: bool, "" = "false";
         /// Turn the package mirror off.
@@ -158,6 +166,7 @@ impl Settings {
             processes: self.max_processes.into(),
             disk: self.max_disk.0,
             file: self.max_file_size.0,
+            jobs: self.max_jobs.into(),
         }
     }
 
@@ -196,6 +205,10 @@ impl Settings {
 
     pub fn longest_call(&self) -> Duration {
         self.start_timeout + self.install_timeout + self.max_timeout
+    }
+
+    pub fn job_time(&self) -> Duration {
+        self.max_job_time.unwrap_or(Duration::from_hours(24))
     }
 
     pub fn idle_limit(&self) -> Option<Duration> {

@@ -35,8 +35,8 @@ pub struct PrivateDir {
 impl PrivateDir {
     /// Also sweeps what killed shims have left, giving each one's name to `on_stale` first.
     pub fn create(for_containers: bool, on_stale: fn(&str)) -> io::Result<Self> {
-        let parent =
-            parent(std::env::temp_dir().canonicalize()?, home().filter(|_| for_containers));
+        let temporary = on_disk(std::env::temp_dir().canonicalize()?);
+        let parent = parent(temporary, home().filter(|_| for_containers));
         fs::create_dir_all(&parent)?;
         let token = Token::random().to_string();
         let name = format!("{PREFIX}{}", &token[token.len() - RANDOM_DIGITS..]);
@@ -71,6 +71,23 @@ impl Drop for PrivateDir {
         remove(&self.path);
         self.sweeper.take().map(JoinHandle::join);
     }
+}
+
+/// `temporary`, unless that is in memory, where a sandbox's files would count toward its memory limit.
+#[cfg(target_os = "linux")]
+fn on_disk(temporary: PathBuf) -> PathBuf {
+    use rustix::fs::{Access, access, statfs};
+    let is_in_memory = |path: &Path| {
+        statfs(path).is_ok_and(|found| found.f_type == libc::TMPFS_MAGIC as rustix::fs::FsWord)
+    };
+    let usable = |path: &PathBuf| !is_in_memory(path) && access(path, Access::WRITE_OK).is_ok();
+    let other = is_in_memory(&temporary).then(|| Path::new("/var/tmp").canonicalize().ok());
+    other.flatten().filter(usable).unwrap_or(temporary)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn on_disk(temporary: PathBuf) -> PathBuf {
+    temporary
 }
 
 /// `temporary`, unless that is the usual one on macOS. No socket's path would fit beneath that, and

@@ -100,6 +100,7 @@ impl Connection {
             ("env", !shim.env.is_empty()),
             ("python", shim.python.is_some()),
             ("allow_network", self.config.shared.allow_network),
+            ("fresh_tmp", self.config.shared.fresh_tmp),
             ("no_packages", self.config.shared.no_packages),
         ];
         if let Some((setting, _)) = local.into_iter().find(|(_, is_set)| *is_set) {

@@ -1,5 +1,6 @@
 //! When a container is lost the caller is told, nothing runs twice, and persistent files are whole.
 
+use sandbridge_client::Token;
 use sandbridge_tests::{Bridge, Host, Machine, Server, Session, Sleeper, eventually, pause};
 use serde_json::{Value, json};
 
@@ -82,15 +83,46 @@ fn an_evicted_durable_object_finds_its_interpreter_again() {
     assert_eq!(session.py("kept").quiet().value(), Some("1"));
 }
 
-#[test]
-fn a_session_whose_object_cannot_reach_a_container_moves_to_another() {
+/// A Worker that is `script`, which finds the real one in `./real`.
+fn wrapped_worker(script: &str) -> Bridge {
     let machine = Machine::default();
-    machine.write("worker/index.js", include_str!("stuck-worker.js"));
+    machine.write("worker/index.js", script);
     for file in ["index.js", "index_bg.wasm"] {
         let built = format!("{}/../bridge-worker/build/{file}", env!("CARGO_MANIFEST_DIR"));
         machine.write(&format!("worker/real/{file}"), std::fs::read(built).unwrap());
     }
-    let bridge = Bridge::worker_with(&[("WORKER_DIRECTORY", &machine.path("worker"))]);
+    Bridge::worker_with(&[("WORKER_DIRECTORY", &machine.path("worker"))])
+}
+
+#[test]
+fn jobs_and_queued_cells_go_on_through_a_restart_of_their_object() {
+    let bridge = wrapped_worker(include_str!("restartable-worker.js"));
+    let session = Session::on(Host::stdio(&bridge.client(), &[]));
+    let restart = || {
+        let signal = json!({"sandbox": format!("session-{}", session.id), "signal": "cancel"});
+        bridge
+            .post(&format!("/v1/calls/{}/signal", Token::from_bytes([0; 16])))
+            .json(&signal)
+            .send()
+            .unwrap();
+    };
+    let job = session.launch("seq 3; until [ -e go ]; do sleep 0.1; done; seq 4 6");
+    let cell = "import time; print('begun'); time.sleep(20); order = ['first']";
+    let lost = session.begin("execute_python", json!({"code": cell})).showing("begun");
+    let before = session.job(&job, json!({}));
+    restart();
+    lost.reply().refused(&["unknown"]);
+
+    let queued =
+        session.call("execute_python", json!({"code": "order + ['second']", "timeout": 1}));
+    assert_eq!(queued.quiet().value(), Some("['first', 'second']"));
+    session.sh("touch go").ok();
+    assert_eq!(job.running().to_owned() + &session.finish(&before).0, "1\n2\n3\n4\n5\n6\n");
+}
+
+#[test]
+fn a_session_whose_object_cannot_reach_a_container_moves_to_another() {
+    let bridge = wrapped_worker(include_str!("stuck-worker.js"));
     let session = Session::on(Host::stdio(&bridge.client(), &[]));
     session.py("kept = 0").refused(&["temporarily unavailable", "try again"]);
     session.py("kept = 1").quiet().ok();

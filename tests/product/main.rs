@@ -17,6 +17,7 @@ mod cli;
 mod containers;
 mod durability;
 mod exec_route;
+mod jobs;
 mod large_files;
 mod mcp_http;
 mod mcp_stdio;

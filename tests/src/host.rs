@@ -214,10 +214,15 @@ pub struct Pending<'a> {
 impl Pending<'_> {
     /// The messages of its progress notifications so far, joined in order.
     pub fn progress(&self) -> String {
+        self.notifications().into_iter().filter_map(|note| note.message).collect()
+    }
+
+    /// Its progress notifications so far, in order.
+    pub fn notifications(&self) -> Vec<ProgressNotificationParam> {
         let mut notes = lock(&self.host.client.service().0).clone();
         notes.retain(|note| note.progress_token == self.request.progress_token);
         notes.sort_by(|one, other| one.progress.total_cmp(&other.progress));
-        notes.into_iter().filter_map(|note| note.message).collect()
+        notes
     }
 
     /// Waits until its progress has shown `text`.

@@ -48,6 +48,14 @@ impl Reply {
         self.text("stdout")
     }
 
+    /// Asserts that it is a page of a job that goes on, and returns its stdout.
+    #[track_caller]
+    pub fn running(&self) -> &str {
+        assert!(!self.is_error && self["success"] == true && self["running"] == true, "{self}");
+        assert!(self["jobId"].is_string() && self.object.get("exitCode").is_none(), "{self}");
+        self.text("stdout")
+    }
+
     /// Asserts that the cell succeeded, and returns its value.
     #[track_caller]
     pub fn value(&self) -> Option<&str> {

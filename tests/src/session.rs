@@ -77,6 +77,35 @@ impl Session {
         self.call("execute_javascript", json!({"code": code}))
     }
 
+    /// `manage_job`, on the job that `of` is a result of.
+    #[track_caller]
+    pub fn job(&self, of: &Reply, mut arguments: Value) -> Reply {
+        arguments["jobId"] = of.text("jobId").into();
+        self.call("manage_job", arguments)
+    }
+
+    /// `execute_command` with a `wait` of 0.
+    #[track_caller]
+    pub fn launch(&self, command: &str) -> Reply {
+        let reply = self.call("execute_command", json!({"command": command, "wait": 0}));
+        reply.running();
+        reply
+    }
+
+    /// Reads a job to its end. Returns all its stdout from `first` on, and its last page.
+    #[track_caller]
+    pub fn finish(&self, first: &Reply) -> (String, Reply) {
+        let mut stdout = first.text("stdout").to_owned();
+        for _ in 0..1000 {
+            let page = self.job(first, json!({"wait": 60}));
+            stdout += page.text("stdout");
+            if page.object.get("exitCode").is_some() {
+                return (stdout, page);
+            }
+        }
+        panic!("the job has no last page");
+    }
+
     /// `export_file`.
     #[track_caller]
     pub fn export(&self, path: &str) -> Reply {

@@ -164,8 +164,8 @@ fn each_run_has_a_temporary_directory_that_goes_with_it() {
 }
 
 #[test]
-fn tmp_is_emptied_only_when_no_run_is_going() {
-    let session = Session::start();
+fn tmp_is_emptied_only_when_no_run_is_going_if_it_must_be_fresh() {
+    let session = Session::with(crate::SMALL);
     let file = format!("/tmp/{}", unique());
     let command = format!("echo kept > {file}; echo made; {AWAIT_GO}; cat {file}");
     let first = session.begin("execute_command", json!({"command": command})).showing("made");

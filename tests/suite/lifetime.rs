@@ -13,7 +13,7 @@ fn an_idle_session_is_reset_and_the_next_call_says_so() {
     assert_eq!(session.sh("sleep 6; ls -A").quiet().ok(), "kept\n", "a busy session is not idle");
     assert!(job.is_running());
     eventually("the idle sandbox is gone", || !job.is_running());
-    assert_eq!(session.sh("ls -A").noticed("session_expired", &[]).ok(), "");
+    assert_eq!(session.sh("ls -A").noticed("session_expired", &["`sleep "]).ok(), "");
     session.sh("true").quiet();
 }
 
@@ -78,4 +78,16 @@ fn whatever_code_made_can_be_exported_and_is_deleted() {
     let machine = session.host.machine.clone();
     drop(session);
     assert_eq!(machine.shim_directories(), [""; 0]);
+}
+
+#[test]
+fn a_paused_shim_takes_the_result_that_came_meanwhile() {
+    let session = Session::start();
+    session.py("kept = 1").ok();
+    let cell = json!({"code": "import time; print('begun'); time.sleep(0.5); kept", "timeout": 1});
+    let run = session.begin("execute_python", cell).showing("begun");
+    session.host.shim().unwrap().signal(Signal::STOP);
+    pause(19);
+    session.host.shim().unwrap().signal(Signal::CONT);
+    assert_eq!(run.reply().quiet().value(), Some("1"));
 }

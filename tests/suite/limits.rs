@@ -1,7 +1,7 @@
 //! A run that takes too much is ended with the reason; its session and its neighbour go on.
 
 use sandbridge_protocol::Backend;
-use sandbridge_tests::{Reply, Session, Sleeper, assert_mentions, target};
+use sandbridge_tests::{Reply, Session, Sleeper, assert_mentions, eventually, target};
 use serde_json::json;
 
 use crate::SMALL;
@@ -105,5 +105,51 @@ fn a_session_keeps_its_work_through_every_kind_of_failure() {
     assert_eq!(
         session.py("sum(float(row['price']) for row in rows)").quiet().value(),
         Some("42.5")
+    );
+}
+
+#[test]
+fn what_fills_the_disk_is_stopped_and_no_other() {
+    let fill = "import os, time
+for n in range(100):
+    with open(f'fill-{n}', 'wb') as file:
+        os.posix_fallocate(file.fileno(), 0, 4_000_000) if hasattr(os, 'posix_fallocate') else file.write(bytes(4_000_000))
+    time.sleep(0.2)";
+    for (tool, arguments) in [
+        ("execute_command", json!({"command": "python3 fill.py &"})),
+        (
+            "execute_python",
+            json!({"code": "import subprocess; subprocess.Popen(['python3', 'fill.py'])"}),
+        ),
+    ] {
+        let (session, bystander) = (Session::with(SMALL), Sleeper::default());
+        session.py(&format!("kept = open('mine', 'wb').write(bytes(2_000_000)); open('fill.py', 'w').write({fill:?})")).ok();
+        let job = session.launch(&format!("head -c 3000000 /dev/zero > its; {bystander}"));
+        session.call(tool, arguments).ok();
+        eventually("the limit is reported", || {
+            session.sh("sleep 0.5").notices().contains(&"limit")
+        });
+        let count = || {
+            session.sh("sleep 1; echo $(ls | grep -c fill-)").ok().trim().parse::<u32>().unwrap()
+        };
+        eventually("the filler has stopped", || count() == count());
+        assert!(count() < 20 && bystander.is_running());
+        session.sh("rm fill-*").ok();
+        session.job(&job, json!({})).running();
+        assert_eq!(session.py("kept").value(), Some("2000000"));
+    }
+}
+
+#[test]
+fn an_upload_that_would_pass_the_limit_on_disk_is_refused() {
+    let (session, content) = (Session::with(SMALL), "x".repeat(999_999));
+    session.py("kept = open('big', 'wb').write(bytes(31_000_000))").ok();
+    session.upload("first", &content).ok();
+    session.upload("first", &content).ok();
+    session.upload("second", &content).ok();
+    session.upload("third", &content).refused(&["third", "max-disk"]);
+    assert_eq!(
+        session.py("import os; kept, len(os.listdir('files'))").quiet().value(),
+        Some("(31000000, 2)")
     );
 }

@@ -3,6 +3,7 @@
 //! No test skips itself. `skips.txt` lists those that do not apply to a target, and `parts.txt`
 //! the shorter selections; `scripts/test` reads both.
 
+mod background;
 mod bystanders;
 mod confinement;
 mod deadlines;
@@ -11,6 +12,7 @@ mod exports;
 mod fresh;
 mod input;
 mod javascript;
+mod jobs;
 mod libraries;
 mod lifetime;
 mod limits;
@@ -20,6 +22,7 @@ mod pictures;
 mod python;
 mod registry;
 mod sessions;
+mod typing;
 mod uploads;
 mod workers;
 mod workflows;
@@ -38,14 +41,16 @@ const SMALL: &Settings = &[
     ("max-memory", "256MiB"),
     ("max-processes", "64"),
     ("max-disk", "32MiB"),
+    ("max-jobs", "2"),
     ("no-packages", "true"),
+    ("fresh-tmp", "true"),
 ];
 
 /// Limits on time, all of which have passed after [`PAST_BRIEF`] seconds.
 fn brief() -> Vec<(&'static str, &'static str)> {
     let times =
         ["idle-timeout", "link-ttl", "upload-ttl", "install-timeout"].map(|name| (name, "4"));
-    [&times[..], &[("max-timeout", "10")], &mirrored()].concat()
+    [&times[..], &[("max-timeout", "10"), ("max-job-time", "15")], &mirrored()].concat()
 }
 
 const PAST_BRIEF: u64 = 8;

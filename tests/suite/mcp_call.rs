@@ -1,7 +1,8 @@
 //! `mcp` inside Python: the shim's way to the user's other MCP servers.
 
 use sandbridge_tests::{
-    Era, Host, Machine, Session, assert_mentions, binary, mock, provided, requests, target,
+    Era, Host, Machine, Session, assert_mentions, binary, eventually, mock, provided, requests,
+    target,
 };
 use serde_json::{Value, json};
 use wiremock::{Request, ResponseTemplate};
@@ -57,6 +58,20 @@ fn a_cell_calls_the_reference_server() {
         .failed(&["ENOENT"]);
     session.py("mcp.call('no' + 'body', 'tool')").failed(&["nobody"]);
     assert_eq!(session.py("len(mcp.failed)").value(), Some("0"));
+}
+
+#[test]
+fn a_cell_that_has_become_a_job_still_calls() {
+    let session = session_with(&json!({"files": filesystem()}), |machine| machine);
+    let (machine, write) =
+        (&session.host.machine, "mcp.call('files', 'write_file', path=path, content='')");
+    let paths = ["shared/early", "shared/late"].map(|name| machine.path(name));
+    let code = format!("import time\nfor path in {paths:?}: {write}; time.sleep(2)");
+    session.py("mcp").ok();
+    let job = session.call("execute_python", json!({"code": code, "wait": 0.1}));
+    job.running();
+    eventually("both files are written", || machine.read("shared/late").is_some());
+    session.finish(&job).1.ok();
 }
 
 #[test]

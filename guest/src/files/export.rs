@@ -12,20 +12,19 @@ use sandbridge_protocol::guest::{FILE_NAME, FILES_SKIPPED, WORKSPACE};
 use zip::write::SimpleFileOptions;
 use zip::{DateTime, ZipWriter};
 
-use super::{Spool, at, failure, file_response, in_thread, open_file, open_workspace, walk};
-use crate::api::Body;
-use crate::sandbox::Sandbox;
+use super::{Spool, Workspace, at, failure, file_response, in_thread, open_file, walk};
+use crate::web::Body;
 
 /// A directory this many times the limit is refused without trying to compress it.
 const BEST_COMPRESSION: u64 = 10;
 
-pub async fn send(sandbox: &Sandbox, requested: &str) -> Result<Response<Body>, Failure> {
-    export(sandbox, Path::new(requested)).await.map_err(failure)
+pub async fn send(ours: &Workspace, requested: &str) -> Result<Response<Body>, Failure> {
+    export(ours, Path::new(requested)).await.map_err(failure)
 }
 
-async fn export(sandbox: &Sandbox, requested: &Path) -> io::Result<Response<Body>> {
-    let (workspace, limit) = (open_workspace(sandbox)?, sandbox.setup.limits.file);
-    let root = sandbox.layout.workspace.canonicalize()?;
+async fn export(ours: &Workspace, requested: &Path) -> io::Result<Response<Body>> {
+    let (workspace, limit) = (ours.open()?, ours.max_file_size);
+    let root = ours.root().canonicalize()?;
     let aliases = [WORKSPACE, "~", "$WORKSPACE"];
     let requested =
         aliases.iter().find_map(|alias| requested.strip_prefix(alias).ok()).unwrap_or(requested);
@@ -33,7 +32,7 @@ async fn export(sandbox: &Sandbox, requested: &Path) -> io::Result<Response<Body
     let mut name = requested.file_name().map_or("workspace".into(), |name| name.to_string_lossy());
     let (content, skipped) = if workspace.is_dir(&path) {
         name += ".zip";
-        let spool = Spool::new(sandbox, limit)?;
+        let spool = Spool::new(ours, limit)?;
         in_thread(move || zip(&workspace, &root, &path, spool)).await?
     } else {
         (open_file(&workspace, &path)?, 0)

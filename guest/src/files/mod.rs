@@ -4,9 +4,11 @@ mod export;
 mod snapshot;
 mod upload;
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use bytes::Bytes;
 use cap_std::fs::{Dir, Metadata, OpenOptions, OpenOptionsExt};
@@ -15,20 +17,43 @@ use http::{HeaderMap, Response};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use sandbridge_protocol::Failure;
-use sandbridge_protocol::guest::FILE_SIZE;
+use sandbridge_protocol::guest::{FILE_SIZE, Setup};
 use tokio::sync::oneshot;
 
-use crate::api::{self, Body};
-use crate::layout::Scratch;
-use crate::sandbox::Sandbox;
+use crate::layout::{Layout, Scratch};
+use crate::limits::Disk;
+use crate::web::{self, Body};
 pub use export::send;
 pub use snapshot::{restore, save};
 pub use upload::receive;
 
-/// A handle through which no path, link or `..` leads out of the workspace.
-fn open_workspace(sandbox: &Sandbox) -> io::Result<Dir> {
-    std::fs::create_dir_all(&sandbox.layout.workspace)?;
-    Dir::open_ambient_dir(&sandbox.layout.workspace, cap_std::ambient_authority())
+pub struct Workspace {
+    layout: Rc<Layout>,
+    /// `None` if it is the user's own directory, which has no limit.
+    disk: Option<Rc<Disk>>,
+    max_file_size: u64,
+    is_restored: Cell<bool>,
+}
+
+impl Workspace {
+    pub fn new(setup: &Setup, layout: Rc<Layout>, disk: Rc<Disk>) -> Self {
+        let disk = (!setup.workspace_is_users).then_some(disk);
+        Self { layout, disk, max_file_size: setup.limits.file, is_restored: Cell::new(false) }
+    }
+
+    pub fn is_restored(&self) -> bool {
+        self.is_restored.get()
+    }
+
+    fn root(&self) -> &Path {
+        &self.layout.workspace
+    }
+
+    /// A handle through which no path, link or `..` leads out of it.
+    fn open(&self) -> io::Result<Dir> {
+        std::fs::create_dir_all(self.root())?;
+        Dir::open_ambient_dir(self.root(), cap_std::ambient_authority())
+    }
 }
 
 /// Opens a regular file. A pipe or a device is refused without waiting on it.
@@ -83,8 +108,8 @@ struct Spool {
 }
 
 impl Spool {
-    fn new(sandbox: &Sandbox, limit: u64) -> io::Result<Self> {
-        let scratch = Scratch::create(&sandbox.layout)?;
+    fn new(workspace: &Workspace, limit: u64) -> io::Result<Self> {
+        let scratch = Scratch::create(&workspace.layout)?;
         Ok(Self { file: File::create_new(scratch.join("spool"))?, limit })
     }
 
@@ -132,7 +157,7 @@ fn file_response((file, size): (File, u64)) -> Response<Body> {
             read => Some(read.map(|_| Bytes::from(chunk))),
         }
     });
-    let mut response = api::streamed(stream::iter(chunks));
+    let mut response = web::streamed(stream::iter(chunks));
     response.headers_mut().insert(FILE_SIZE, size.into());
     response
 }

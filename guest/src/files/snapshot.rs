@@ -12,20 +12,17 @@ use sandbridge_protocol::Failure;
 use sandbridge_protocol::guest::FINGERPRINT;
 use tar::{EntryType, Header};
 
-use super::{
-    Spool, at, copy_body, failure, file_response, in_thread, open_file, open_workspace, walk,
-};
-use crate::api::{self, Body};
-use crate::sandbox::Sandbox;
+use super::{Spool, Workspace, at, copy_body, failure, file_response, in_thread, open_file, walk};
+use crate::web::{self, Body};
 
 const LONGEST_PATH: usize = 4000;
 
 type Entries = [(PathBuf, Metadata)];
 
-pub async fn save(sandbox: &Sandbox, headers: &HeaderMap) -> Result<Response<Body>, Failure> {
+pub async fn save(ours: &Workspace, headers: &HeaderMap) -> Result<Response<Body>, Failure> {
     let saved = headers.get(FINGERPRINT).and_then(|value| value.to_str().ok()?.parse().ok());
-    let workspace = open_workspace(sandbox).map_err(failure)?;
-    let spool = Spool::new(sandbox, sandbox.setup.limits.file).map_err(failure)?;
+    let workspace = ours.open().map_err(failure)?;
+    let spool = Spool::new(ours, ours.max_file_size).map_err(failure)?;
     let archiving = in_thread(move || {
         let entries = walk(&workspace)?;
         let current = fingerprint(&entries);
@@ -34,21 +31,21 @@ pub async fn save(sandbox: &Sandbox, headers: &HeaderMap) -> Result<Response<Bod
     });
     let (current, archive) = archiving.await.map_err(failure)?;
     // Not a 304, after which workerd breaks the next request on the connection.
-    let mut response = archive.map_or_else(|| api::json(&()), file_response);
+    let mut response = archive.map_or_else(|| web::json(&()), file_response);
     response.headers_mut().insert(FINGERPRINT, current.into());
     Ok(response)
 }
 
 pub async fn restore(
-    sandbox: &Sandbox,
+    ours: &Workspace,
     request: Request<Incoming>,
 ) -> Result<Response<Body>, Failure> {
     let (head, body) = request.into_parts();
     let restoring = async {
         // What was saved under a higher limit must still open.
-        let mut spool = Spool::new(sandbox, u64::MAX)?;
+        let mut spool = Spool::new(ours, u64::MAX)?;
         copy_body(&head.headers, body, &mut spool.file).await?;
-        let (workspace, root) = (open_workspace(sandbox)?, sandbox.layout.workspace.clone());
+        let (workspace, root) = (ours.open()?, ours.root().to_owned());
         in_thread(move || {
             let mut archive = tar::Archive::new(BufReader::new(spool.into_file()?.0));
             archive.set_preserve_permissions(true);
@@ -58,8 +55,8 @@ pub async fn restore(
         .await
     };
     let current = restoring.await.map_err(failure)?;
-    sandbox.restored.set(true);
-    let mut response = api::json(&());
+    ours.is_restored.set(true);
+    let mut response = web::json(&());
     response.headers_mut().insert(FINGERPRINT, current.into());
     Ok(response)
 }

@@ -1,62 +1,116 @@
 //! Measures the sandbox's use of disk, which shares a filesystem that has no quota for it.
 
+use std::cell::Cell;
 use std::io;
+use std::path::PathBuf;
+use std::rc::Rc;
 use std::time::Instant;
 
-use crate::sandbox::Sandbox;
+use sandbridge_protocol::guest::Setup;
+
+use super::SharedTmp;
 use crate::tree;
 
 /// Room left past the limit, so that a later run can still start and delete something.
 const SLACK: u64 = 1 << 20;
 
 pub struct Disk {
-    limit: u64,
+    pub limit: u64,
+    /// The first is the private directory.
+    roots: Vec<PathBuf>,
+    tmp: Rc<SharedTmp>,
     /// The limit, or a little above the usage while that is past the limit.
-    ceiling: u64,
+    ceiling: Cell<u64>,
     /// The last measurement, plus all that the filesystem has lost since.
-    estimate: u64,
-    free: Option<u64>,
-    next_measurement: Instant,
+    estimate: Cell<u64>,
+    /// For uploads under way.
+    reserved: Cell<u64>,
+    free: Cell<Option<u64>>,
+    next_measurement: Cell<Instant>,
 }
 
+/// Room for an upload.
+pub struct Reservation<'a>(&'a Disk, u64);
+
 impl Disk {
-    pub fn new(limit: u64) -> Self {
-        Self { limit, ceiling: limit, estimate: 0, free: None, next_measurement: Instant::now() }
+    pub(super) fn new(setup: &Setup, tmp: Rc<SharedTmp>) -> Self {
+        let workspace = (!setup.workspace_is_users).then_some(&*setup.workspace);
+        let roots = [Some(&*setup.state), workspace, setup.own_tmp.then_some("/dev/shm")];
+        Self {
+            limit: setup.limits.disk,
+            roots: roots.into_iter().flatten().map(PathBuf::from).collect(),
+            tmp,
+            ceiling: setup.limits.disk.into(),
+            estimate: Cell::new(0),
+            reserved: Cell::new(0),
+            free: Cell::new(None),
+            next_measurement: Instant::now().into(),
+        }
     }
 
-    /// Walking the files is slow, so the filesystem's free space decides when it is worth doing.
-    pub fn has_overflowed(&mut self, sandbox: &Sandbox, unhurried: bool) -> io::Result<bool> {
-        let free = rustix::fs::statvfs(&sandbox.layout.state).ok();
-        let free = free.map(|space| space.f_bfree.saturating_mul(space.f_frsize));
-        let lost = self.free.zip(free).map_or(0, |(before, now)| before.saturating_sub(now));
-        self.free = free;
-        self.estimate = self.estimate.saturating_add(lost);
-        // Others' deletions can hide our growth, so it is also measured now and then.
-        let is_due = unhurried && Instant::now() >= self.next_measurement;
-        if self.estimate < self.ceiling && !is_due {
-            return Ok(false);
+    /// `None` if a file of `size` would not fit in place of one of `replaced`.
+    pub fn reserve(&self, size: u64, replaced: u64) -> io::Result<Option<Reservation<'_>>> {
+        let fits = || {
+            let needed =
+                self.estimate.get().saturating_add(self.reserved.get()).saturating_add(size);
+            needed.saturating_sub(replaced) <= self.limit
+        };
+        if self.update_estimate() || !fits() {
+            self.measure()?;
         }
-        let ceiling = self.ceiling;
-        self.measure(sandbox)?;
-        Ok(self.estimate >= ceiling)
+        Ok(fits().then(|| {
+            self.reserved.update(|reserved| reserved + size);
+            Reservation(self, size)
+        }))
+    }
+
+    /// Whether it has passed the limit or, if it had already, grown further.
+    pub(super) fn has_overflowed(&self, unhurried: bool) -> io::Result<bool> {
+        let is_due = self.update_estimate() && unhurried;
+        let ceiling = self.ceiling.get().saturating_add(self.reserved.get());
+        if self.estimate.get() >= ceiling || is_due {
+            self.measure()?;
+        }
+        Ok(self.estimate.get() >= ceiling)
+    }
+
+    pub(super) fn is_over_limit(&self) -> bool {
+        self.ceiling.get() > self.limit
     }
 
     /// What was written between the alarm and the kill is not the next run's fault.
-    pub fn accept_overshoot(&mut self, sandbox: &Sandbox) {
-        if self.ceiling > self.limit {
-            let _ = self.measure(sandbox);
+    pub(super) fn accept_overshoot(&self) {
+        if self.is_over_limit() {
+            let _ = self.measure();
         }
     }
 
-    fn measure(&mut self, sandbox: &Sandbox) -> io::Result<()> {
-        let started = Instant::now();
-        let workspace = (!sandbox.setup.workspace_is_users).then_some(&sandbox.layout.workspace);
-        let mut tmp = sandbox.tmp.entries();
-        tmp.extend(sandbox.setup.own_tmp.then(|| "/dev/shm".into()));
-        let roots = workspace.into_iter().chain([&sandbox.layout.state]).chain(&tmp);
-        self.estimate = roots.map(|root| tree::size(root)).sum::<io::Result<_>>()?;
-        self.ceiling = if self.estimate < self.limit { self.limit } else { self.estimate + SLACK };
-        self.next_measurement = Instant::now() + started.elapsed() * 200;
+    /// Walking the files is slow, so the filesystem's free space decides when it is worth doing.
+    /// Others' deletions can hide our growth, so this also returns whether a walk is due anyway.
+    fn update_estimate(&self) -> bool {
+        let free = rustix::fs::statvfs(&self.roots[0]).ok();
+        let free = free.map(|space| space.f_bfree.saturating_mul(space.f_frsize));
+        let lost =
+            self.free.replace(free).zip(free).map_or(0, |(before, now)| before.saturating_sub(now));
+        self.estimate.update(|estimate| estimate.saturating_add(lost));
+        Instant::now() >= self.next_measurement.get()
+    }
+
+    fn measure(&self) -> io::Result<()> {
+        let (started, tmp) = (Instant::now(), self.tmp.entries());
+        let used =
+            self.roots.iter().chain(&tmp).map(|root| tree::size(root)).sum::<io::Result<u64>>()?;
+        self.estimate.set(used);
+        self.ceiling.set(if used < self.limit { self.limit } else { used + SLACK });
+        self.next_measurement.set(Instant::now() + started.elapsed() * 200);
         Ok(())
+    }
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        let Self(disk, size) = *self;
+        disk.reserved.update(|reserved| reserved - size);
+        disk.estimate.update(|estimate| estimate.saturating_add(size));
     }
 }

@@ -3,6 +3,7 @@
 mod bystanders;
 mod supervisor;
 mod table;
+mod tree;
 
 use std::cell::{Cell, RefCell};
 use std::fs::File;
@@ -14,25 +15,50 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::rc::Rc;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, WaitOptions};
+use rustix::process::WaitOptions;
 use tokio::io::AsyncReadExt;
 use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
 use tokio::sync::SetOnce;
 use tokio::task::spawn_local;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
+use crate::layout::Scratch;
 pub use bystanders::Bystanders;
 pub use supervisor::become_user;
 pub use table::{Process, Table};
+pub use tree::Tree;
+use tree::kill_until_gone;
 
-/// A process stuck in the kernel cannot be killed, and must not hold up the reply.
-const KILL_PATIENCE: Duration = Duration::from_secs(3);
+/// Lets a reply leave before the work that follows it takes the thread.
+pub const AFTER_REPLY: Duration = Duration::from_millis(2);
+
+/// A process that has yet to be started.
+pub struct Launch {
+    pub command: Command,
+    /// Lasts until the process and all its descendants have ended.
+    pub scratch: Scratch,
+    pub stdin: Stdin,
+    /// Whether it gets a socket as descriptor 3.
+    pub has_control: bool,
+    pub may_download: bool,
+    pub max_file_size: Option<u64>,
+}
+
+pub enum Stdin {
+    Empty,
+    File(File),
+    /// It takes the output too. The process gets the `far` end.
+    Terminal {
+        near: OwnedFd,
+        far: File,
+    },
+}
 
 pub struct Child {
     pub tree: Rc<Tree>,
-    /// stdout and stderr.
-    pub pipes: [pipe::Receiver; 2],
+    /// stdout and stderr, or only a terminal.
+    pub outputs: Vec<OwnedFd>,
     /// The other end of its descriptor 3.
     pub control: Option<UnixStream>,
 }
@@ -40,6 +66,8 @@ pub struct Child {
 /// Every tree of processes in the sandbox.
 pub struct Processes {
     trees: RefCell<Vec<Rc<Tree>>>,
+    /// The directories of trees that have gone.
+    spent: RefCell<Vec<Scratch>>,
     /// Our `oom_score_adj` and its value. Hiding ourselves makes it impossible to open later.
     oom_score: Option<(File, String)>,
 }
@@ -50,22 +78,19 @@ impl Processes {
         let oom_score = File::options().read(true).write(true).open("/proc/self/oom_score_adj");
         let oom_score = oom_score.and_then(|file| io::read_to_string(&file).map(|own| (file, own)));
         supervisor::adopt_orphans_and_hide()?;
-        Ok(Self { trees: RefCell::default(), oom_score: oom_score.ok() })
+        Ok(Self { trees: RefCell::default(), spent: RefCell::default(), oom_score: oom_score.ok() })
     }
 
-    pub fn spawn(
-        self: &Rc<Self>,
-        mut command: Command,
-        with_control: bool,
-        max_file_size: Option<u64>,
-    ) -> io::Result<Child> {
-        let (stdout, stdout_writer) = io::pipe()?;
-        let (stderr, stderr_writer) = io::pipe()?;
+    pub fn spawn(self: &Rc<Self>, launch: Launch) -> io::Result<Child> {
+        let Launch { mut command, scratch, stdin, has_control, may_download, max_file_size } =
+            launch;
+        let on_terminal = matches!(stdin, Stdin::Terminal { .. });
+        let outputs = connect(&mut command, stdin)?;
         let (mut reports, reporter) = io::pipe()?;
-        let control = with_control.then(std::os::unix::net::UnixStream::pair).transpose()?;
+        let control = has_control.then(std::os::unix::net::UnixStream::pair).transpose()?;
         let (control, theirs) = control.map(|(ours, theirs)| (ours, theirs.into())).unzip();
-        command.stdin(Stdio::null()).stdout(stdout_writer).stderr(stderr_writer);
-        supervisor::interpose(&mut command, reporter.into(), theirs, max_file_size);
+        let program = supervisor::Program { control: theirs, on_terminal, max_file_size };
+        supervisor::interpose(&mut command, reporter.into(), program);
         let supervisor = self.first_to_die(|| command.spawn())?.id().cast_signed();
         drop(command);
 
@@ -76,16 +101,19 @@ impl Processes {
             leader: i32::from_ne_bytes(leader),
             status: SetOnce::new(),
             supervised: Cell::new(true),
+            may_download,
+            has_run_code: Cell::new(false),
         });
         self.trees.borrow_mut().push(Rc::clone(&tree));
-        let receiver = |pipe: io::PipeReader| pipe::Receiver::from_owned_fd(OwnedFd::from(pipe));
-        spawn_local(Rc::clone(self).follow(Rc::clone(&tree), receiver(reports)?));
+        let reports = pipe::Receiver::from_owned_fd(reports.into())?;
+        spawn_local(Rc::clone(self).follow(Rc::clone(&tree), reports, scratch));
         let control = control.map(|socket| socket.set_nonblocking(true).and(socket.try_into()));
-        Ok(Child {
-            tree,
-            pipes: [receiver(stdout)?, receiver(stderr)?],
-            control: control.transpose()?,
-        })
+        Ok(Child { tree, outputs, control: control.transpose()? })
+    }
+
+    /// They go soon anyway.
+    pub fn remove_spent_directories(&self) {
+        self.spent.take();
     }
 
     /// Has what `spawn` starts inherit the score that makes the kernel kill it before us.
@@ -97,7 +125,7 @@ impl Processes {
         spawned
     }
 
-    async fn follow(self: Rc<Self>, tree: Rc<Tree>, mut reports: pipe::Receiver) {
+    async fn follow(self: Rc<Self>, tree: Rc<Tree>, mut reports: pipe::Receiver, scratch: Scratch) {
         let mut status = [0; 4];
         // Only a supervisor that the code has killed reports nothing.
         let reported = reports.read_exact(&mut status).await.is_ok();
@@ -105,10 +133,13 @@ impl Processes {
         let _ = tree.status.set(ExitStatus::from_raw(status));
         let _ = reports.read_u8().await;
         tree.supervised.set(false);
-        while !table::ORPHANS_ARE_ADOPTED && !tree.members(&tree.table()).is_empty() {
+        while !table::ORPHANS_ARE_ADOPTED && !tree.living().is_empty() {
             sleep(Duration::from_secs(1)).await;
         }
         self.trees.borrow_mut().retain(|other| !Rc::ptr_eq(other, &tree));
+        self.spent.borrow_mut().push(scratch);
+        sleep(AFTER_REPLY).await;
+        self.remove_spent_directories();
     }
 
     pub fn trees(&self) -> Vec<Rc<Tree>> {
@@ -150,91 +181,17 @@ impl Processes {
     }
 }
 
-/// One process, the leader, with all that it starts.
-pub struct Tree {
-    supervisor: i32,
-    leader: i32,
-    status: SetOnce<ExitStatus>,
-    /// Once false, the supervisor's id may be another process's.
-    supervised: Cell<bool>,
-}
-
-impl Tree {
-    /// Waits for the leader to exit. Safe to cancel.
-    pub async fn exited(&self) -> ExitStatus {
-        *self.status.wait().await
-    }
-
-    pub fn is_running(&self) -> bool {
-        !self.status.initialized()
-    }
-
-    pub fn members(&self, table: &Table) -> Vec<Process> {
-        table.families(|process| {
-            self.supervised.get() && process.parent == self.supervisor
-                || !table::ORPHANS_ARE_ADOPTED && process.group == self.leader
-        })
-    }
-
-    fn table(&self) -> Table {
-        Table::read([self.leader])
-    }
-
-    pub fn interrupt(&self) {
-        if self.is_running() {
-            signal(self.leader, Signal::INT);
+/// Gives `command` its three streams, and returns our ends of its output.
+fn connect(command: &mut Command, stdin: Stdin) -> io::Result<Vec<OwnedFd>> {
+    match stdin {
+        Stdin::Empty => command.stdin(Stdio::null()),
+        Stdin::File(file) => command.stdin(file),
+        Stdin::Terminal { near, far } => {
+            command.stdin(far.try_clone()?).stdout(far.try_clone()?).stderr(far);
+            return Ok(vec![near]);
         }
-    }
-
-    pub async fn kill(&self) {
-        if self.is_running() {
-            // One blow for the whole group, so that no member sees another die and carries on.
-            let group = Pid::from_raw(self.leader);
-            group.map(|group| rustix::process::kill_process_group(group, Signal::KILL));
-        }
-        kill_until_gone(async || self.members(&self.table())).await;
-        if self.supervised.get() {
-            // The code may have stopped it.
-            signal(self.supervisor, Signal::CONT);
-        }
-    }
-
-    /// Kills what the leader has started, bar `bystanders` and their descendants. Returns whether there was any.
-    pub async fn kill_all_but(&self, bystanders: &Bystanders) -> bool {
-        kill_until_gone(async || {
-            let table = self.table();
-            let mut members = self.members(&table);
-            members.retain(|member| member.id != self.leader);
-            if members.iter().any(|member| !bystanders.has(member.id)) {
-                bystanders.catch_up().await;
-            }
-            let spared =
-                table.families(|process| bystanders.has(process.id) && members.contains(process));
-            members.retain(|member| !spared.contains(member));
-            members
-        })
-        .await
-    }
-}
-
-/// Kills again and again, since a victim can fork between being listed and being killed.
-async fn kill_until_gone(victims: impl AsyncFn() -> Vec<Process>) -> bool {
-    let give_up = Instant::now() + KILL_PATIENCE;
-    let mut killed = false;
-    loop {
-        let victims = victims().await;
-        if victims.is_empty() || Instant::now() > give_up {
-            return killed;
-        }
-        victims.iter().for_each(Process::kill);
-        killed = true;
-        sleep(Duration::from_millis(1)).await;
-    }
-}
-
-fn signal(id: i32, signal: Signal) {
-    if let Some(id) = Pid::from_raw(id) {
-        // It may just have exited.
-        let _ = rustix::process::kill_process(id, signal);
-    }
+    };
+    let ((stdout, stdout_writer), (stderr, stderr_writer)) = (io::pipe()?, io::pipe()?);
+    command.stdout(stdout_writer).stderr(stderr_writer);
+    Ok(vec![stdout.into(), stderr.into()])
 }

@@ -7,7 +7,7 @@
 
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::ptr::null_mut;
@@ -16,18 +16,22 @@ use rustix::process::{Resource, Rlimit, WaitOptions};
 
 const CONTROL: RawFd = 3;
 
-/// Makes `command` start a supervisor, which starts the program with `control` as descriptor 3.
-pub fn interpose(
-    command: &mut Command,
-    reporter: OwnedFd,
-    control: Option<OwnedFd>,
-    max_file_size: Option<u64>,
-) {
+/// What the supervised program is given.
+pub struct Program {
+    /// Becomes descriptor 3.
+    pub control: Option<OwnedFd>,
+    /// Whether its stdin is a terminal, which is to control it.
+    pub on_terminal: bool,
+    pub max_file_size: Option<u64>,
+}
+
+/// Makes `command` start a supervisor, which starts the program.
+pub fn interpose(command: &mut Command, reporter: OwnedFd, program: Program) {
     let between_fork_and_exec = move || {
         adopt_orphans()?;
         // SAFETY: this process has one thread, and both sides make only system calls from here on.
         match check(unsafe { libc::fork() })? {
-            0 => prepare_program(control.as_ref(), max_file_size),
+            0 => prepare(&program),
             leader => supervise(leader, reporter.as_raw_fd()),
         }
     };
@@ -35,10 +39,14 @@ pub fn interpose(
     unsafe { command.pre_exec(between_fork_and_exec) };
 }
 
-fn prepare_program(control: Option<&OwnedFd>, max_file_size: Option<u64>) -> io::Result<()> {
+fn prepare(program: &Program) -> io::Result<()> {
     rustix::process::setsid()?;
+    if program.on_terminal {
+        // SAFETY: descriptor 0 has just been set, and stays open.
+        rustix::process::ioctl_tiocsctty(unsafe { BorrowedFd::borrow_raw(0) })?;
+    }
     // A crash must not leave a core file in the workspace.
-    for (resource, limit) in [(Resource::Core, Some(0)), (Resource::Fsize, max_file_size)] {
+    for (resource, limit) in [(Resource::Core, Some(0)), (Resource::Fsize, program.max_file_size)] {
         if limit.is_some() {
             // It fails only where the limit is already lower.
             let _ = rustix::process::setrlimit(resource, Rlimit { current: limit, maximum: limit });
@@ -50,7 +58,7 @@ fn prepare_program(control: Option<&OwnedFd>, max_file_size: Option<u64>) -> io:
         libc::signal(libc::SIGINT, libc::SIG_DFL);
         libc::signal(libc::SIGQUIT, libc::SIG_DFL);
     }
-    if let Some(control) = control {
+    if let Some(control) = &program.control {
         // SAFETY: what descriptor 3 was is the guest's, and would have closed at exec.
         check(unsafe { libc::dup2(control.as_raw_fd(), CONTROL) })?;
     }

@@ -15,16 +15,22 @@ pub struct Process {
     pub threads: u64,
     /// Resident bytes, which overstate what a process shares with others.
     pub resident: u64,
+    /// The processor time that it has had, in the system's own unit. `None` while it wants more.
+    pub resting_at: Option<u64>,
 }
 
 impl Process {
     pub fn kill(&self) {
-        super::signal(self.id, rustix::process::Signal::KILL);
+        super::tree::signal(self.id, rustix::process::Signal::KILL);
     }
 
     /// Its fair share of the memory that no file backs. This is slow to find out.
     pub fn owned_memory(&self) -> u64 {
         system::owned_memory(self.id).unwrap_or(self.resident)
+    }
+
+    pub fn command_line(&self) -> String {
+        system::command_line(self.id).unwrap_or_default()
     }
 
     /// Bytes written to disk by it and by the children that it has waited for.
@@ -89,8 +95,10 @@ mod system {
             return None;
         }
         let pages: u64 = fields.get(21)?.parse().ok()?;
+        let ticks = fields[11].parse::<u64>().ok()?.saturating_add(fields[12].parse().ok()?);
         Some(Process {
             id,
+            resting_at: (!matches!(fields[0], "R" | "D")).then_some(ticks),
             parent: fields[1].parse().ok()?,
             group: fields[2].parse().ok()?,
             threads,
@@ -101,6 +109,13 @@ mod system {
     pub fn owned_memory(id: i32) -> Option<u64> {
         let rollup = fs::read_to_string(format!("/proc/{id}/smaps_rollup")).ok()?;
         Some((field(&rollup, "Pss_Anon:")? + field(&rollup, "Pss_Shmem:")?) * 1024)
+    }
+
+    pub fn command_line(id: i32) -> Option<String> {
+        Some(
+            String::from_utf8_lossy(&fs::read(format!("/proc/{id}/cmdline")).ok()?)
+                .replace('\0', " "),
+        )
     }
 
     pub fn written(id: i32) -> Option<u64> {
@@ -114,7 +129,8 @@ mod system {
     #[test]
     fn a_name_cannot_forge_the_fields_after_it() {
         let stat = "7 (x) Z 1 1) S 5 6 0 0 0 0 0 0 0 0 0 0 0 0 0 0 3 0 0 0 0 0";
-        let expected = Process { id: 7, parent: 5, group: 6, threads: 3, resident: 0 };
+        let expected =
+            Process { id: 7, parent: 5, group: 6, threads: 3, resident: 0, resting_at: Some(0) };
         assert_eq!(parse_stat(7, stat), Some(expected));
     }
 }
@@ -176,11 +192,22 @@ mod system {
             group: info.pbsd.pbi_pgid.cast_signed(),
             threads: info.ptinfo.pti_threadnum.try_into().ok()?,
             resident: info.ptinfo.pti_resident_size,
+            resting_at: (info.ptinfo.pti_numrunning == 0)
+                .then(|| info.ptinfo.pti_total_user.wrapping_add(info.ptinfo.pti_total_system)),
         })
     }
 
     pub fn owned_memory(_id: i32) -> Option<u64> {
         None
+    }
+
+    /// Only the program's name.
+    pub fn command_line(id: i32) -> Option<String> {
+        const MOST: u32 = 256;
+        let mut name = [0_u8; MOST as usize];
+        // SAFETY: the buffer has `MOST` bytes.
+        let length = unsafe { libc::proc_name(id, name.as_mut_ptr().cast(), MOST) };
+        Some(String::from_utf8_lossy(name.get(..length.try_into().ok()?)?).into_owned())
     }
 
     pub fn written(_id: i32) -> Option<u64> {

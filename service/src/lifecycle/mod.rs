@@ -3,7 +3,7 @@
 //! | State | Record | Leaves it |
 //! |---|---|---|
 //! | Ended | Not live; may say why | A call, which takes a lease |
-//! | Starting, busy | Live | The end of its last call, or a request to end |
+//! | Starting, busy | Live | The end of its last call or job, or a request to end |
 //! | Idle | Live | A call, the idle timeout, or a request to end |
 //!
 //! The shim's pool and the Worker's Durable Object give it [`Support`], and decide nothing.
@@ -16,11 +16,11 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use sandbridge_protocol::{Call, Failure, Notice, Outcome, SandboxId};
+use sandbridge_protocol::guest::Survey;
+use sandbridge_protocol::{Action, Call, Failure, Notice, Outcome, SandboxId, millis};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
-use crate::platform::millis;
 use crate::{Caller, Events, Services, Session, notices};
 
 /// How often a live sandbox renews its lease.
@@ -38,7 +38,10 @@ pub const AFTER_REPLY: Duration = Duration::from_millis(1);
 pub struct Record {
     /// Present while the sandbox holds a lease.
     pub live: Option<SandboxId>,
+    /// When the last call ended.
     pub last_used: u64,
+    /// Whether any run has been allowed packages. If none has, the mirror is not served.
+    pub has_opened_mirror: bool,
     /// Why the session ended, for its next call.
     #[serde(rename = "farewell")]
     pub why_ended: Vec<Notice>,
@@ -107,6 +110,7 @@ impl<S: Support + 'static> Lifecycle<S> {
         let _gate = self.gate.lock().await;
         let (lifecycle, sandbox) = (Rc::clone(self), call.sandbox.clone());
         let session = self.begin(&call).await?;
+        self.note_mirror(&call);
         let work = session.call(call, Rc::clone(&caller));
         Ok((
             events,
@@ -138,17 +142,23 @@ impl<S: Support + 'static> Lifecycle<S> {
                 left => self.support.set_alarm(left).await,
             };
         };
-        let session = self.current();
         // Its one call was lost with an earlier process.
-        if sandbox.is_ephemeral() && session.is_none() {
+        if sandbox.is_ephemeral() && self.current().is_none() {
             self.support.release(&sandbox).await;
             return self.end(&sandbox, None).await;
         }
-        let last_used =
-            session.map_or(last_used, |session| session.idle_since().unwrap_or_else(|| self.now()));
-        match self.next_alarm(last_used) {
+        let last_used = self
+            .current()
+            .map_or(last_used, |session| session.idle_since().unwrap_or_else(|| self.now()));
+        // After a restart, a job may be waiting for a package.
+        let session = self.resume(&sandbox).await;
+        let (survey, worked_until) = match session {
+            Ok(session) if self.next_alarm(last_used).is_zero() => session.survey(last_used).await,
+            _ => (Survey::default(), last_used),
+        };
+        match self.next_alarm(worked_until) {
             Duration::ZERO => {
-                let notice = notices::session_expired(&sandbox, &self.services.settings);
+                let notice = notices::session_expired(&sandbox, &survey, &self.services.settings);
                 self.support.release(&sandbox).await;
                 self.end(&sandbox, Some(notice)).await;
             }
@@ -189,9 +199,12 @@ impl<S: Support + 'static> Lifecycle<S> {
             return Ok(session);
         }
         let session = self.support.new_session(sandbox, None)?;
+        session.set_last_used(self.support.record().last_used);
         let is_lost = match self.support.earlier_guest() {
             EarlierGuest::NeverStarted => false,
-            EarlierGuest::Running => session.rejoin().await.is_err(),
+            EarlierGuest::Running => {
+                session.rejoin(self.support.record().has_opened_mirror).await.is_err()
+            }
             EarlierGuest::Stopped => true,
         };
         if is_lost {
@@ -222,6 +235,16 @@ impl<S: Support + 'static> Lifecycle<S> {
         caller.finish(result);
         self.services.runtime.sleep(AFTER_REPLY).await;
         self.end(sandbox, None).await;
+    }
+
+    fn note_mirror(&self, call: &Call) {
+        let record = self.support.record();
+        if let Action::Run(run) = &call.action
+            && Session::expectation(&self.services.settings, run).packages
+            && !record.has_opened_mirror
+        {
+            self.support.save(Record { has_opened_mirror: true, ..record });
+        }
     }
 
     async fn note_use(&self) {

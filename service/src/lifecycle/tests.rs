@@ -250,3 +250,39 @@ fn an_early_cancellation_counts_once_and_a_late_one_never() {
         assert!(trial.perform(stale).await.unwrap().success);
     });
 }
+
+#[test]
+fn a_job_keeps_its_session_awake_through_a_restart() {
+    simulate(async {
+        let trial = Trial::new(SECOND);
+        trial.notices().await;
+        trial.pass(IDLE / 2).await;
+        trial.world.guest.works_until.set(Instant::now() + 6 * IDLE);
+        let trial = trial.restarted();
+        trial.pass((7 * IDLE).saturating_sub(SECOND)).await;
+        assert!(trial.is_live());
+        trial.pass(2 * SECOND).await;
+        assert!(!trial.is_live());
+        let outcome = trial.perform(call()).await.unwrap();
+        assert!(outcome.notices[0].message.contains("`serve`"), "{outcome:?}");
+    });
+}
+
+#[test]
+fn a_guest_cannot_stay_awake_by_saying_that_it_works() {
+    let ends_within = |time, may_have_jobs| {
+        simulate(async {
+            let trial = Trial::new(SECOND);
+            trial.notices().await;
+            trial.pass(HEARTBEAT).await;
+            trial.world.guest.works_until.set(Instant::now() + Duration::from_hours(1000));
+            let trial = if may_have_jobs { trial.restarted() } else { trial };
+            trial.pass(time).await;
+            !trial.is_live()
+        })
+    };
+    assert!(ends_within(2 * IDLE, false));
+    assert!(
+        !ends_within(Duration::from_hours(24), true) && ends_within(Duration::from_hours(49), true)
+    );
+}

@@ -6,29 +6,34 @@ pub fn of(tool: Tool, server: &Server) -> String {
     let (settings, workspace) = (&server.settings, workspace(server));
     let network = network(server, tool != Tool::SandboxExec);
     let (size, minutes) = (settings.max_file_size, settings.link_ttl.as_secs().div_ceil(60));
+    let jobs = if server.offers_jobs() {
+        "For work that may take over a minute, or a server, pass `wait`. "
+    } else {
+        ""
+    };
     match tool {
         Tool::SandboxExec => format!(
             "Runs a Python, JavaScript or sh snippet as a fresh process and returns its output and exit code. {workspace} {network}"
         ),
         Tool::ExecuteCode => format!(
             "Runs a whole Python, JavaScript (require, import and top-level await work) or Go program as a \
-             fresh process. Files last between calls; variables do not. {workspace} {network}"
+             fresh process. Files last between calls; variables do not. {jobs}{workspace} {network}"
         ),
         Tool::ExecuteCommand => format!(
-            "Runs a command in a fresh shell (bash where there is one) with no input. Files and background \
-             jobs last between calls; variables and `cd` do not. {workspace} {network}"
+            "Runs a command in a fresh shell (bash where there is one). Files and background \
+             processes last between calls; variables and `cd` do not. {jobs}{workspace} {network}"
         ),
         Tool::ExecutePython => format!(
             "Runs a cell in a live Python, as in a notebook: variables, imports and functions last between \
              calls, and `value` is the last expression. Top-level await works, and matplotlib figures come \
              back as images. sh(\"command\") returns a command's stdout, and json is already imported. A \
-             timeout interrupts the cell and keeps the variables. {}{workspace} {network}",
+             timeout interrupts the cell and keeps the variables. {jobs}{}{workspace} {network}",
             mcp_servers(server),
         ),
         Tool::ExecuteJavascript => format!(
             "Runs a cell in a live Node.js: variables last between calls and may be declared again, and \
              `value` is the last expression. require, import and top-level await work. A timeout interrupts \
-             the cell and keeps the variables. {workspace} {network}"
+             the cell and keeps the variables. {jobs}{workspace} {network}"
         ),
         Tool::UploadFiles => format!(
             "Puts files of up to {size} into {}, and returns their paths. With no source it returns an \
@@ -40,6 +45,10 @@ pub fn of(tool: Tool, server: &Server) -> String {
                 "files/ in the workspace"
             },
         ),
+        Tool::ManageJob => "Reads, waits for, types into or stops a job: a run that `wait` or `interactive` left going. \
+            Returns its output since the last read, and `running`. If `more` is true, call again: exitCode, value \
+            and pictures come with the last page. A running job keeps its session from going idle."
+            .to_owned(),
         Tool::ExportFile => format!(
             "Gives the user a file from the workspace, or a directory as ZIP, of up to {size}. Returns a \
              Markdown download link that works for {minutes} minutes; show it to the user."
@@ -49,12 +58,8 @@ pub fn of(tool: Tool, server: &Server) -> String {
 
 fn workspace(server: &Server) -> String {
     let directory = match (server.abilities.own_filesystem, server.users_workspace) {
-        (true, false) => {
-            "The working and home directory is /workspace; /tmp does not last between calls."
-        }
-        (true, true) => {
-            "The working directory, also at /workspace, is the user's own; /tmp does not last between calls."
-        }
+        (true, false) => "The working and home directory is /workspace.",
+        (true, true) => "The working directory, also at /workspace, is the user's own.",
         (false, false) => {
             "There is no /workspace: use relative paths, or the WORKSPACE variable. Use $TMPDIR, not /tmp."
         }
@@ -62,10 +67,12 @@ fn workspace(server: &Server) -> String {
             "The working directory is the user's own. There is no /workspace. Use $TMPDIR, not /tmp."
         }
     };
+    let is_emptied = server.abilities.own_filesystem && server.settings.fresh_tmp;
+    let tmp = if is_emptied { " /tmp does not last between calls." } else { "" };
     let life = server.settings.idle_limit().map_or_else(String::new, |idle| {
         format!(" A session ends after {} idle seconds.", idle.as_secs_f64())
     });
-    format!("{directory}{life}")
+    format!("{directory}{tmp}{life}")
 }
 
 fn network(server: &Server, installs: bool) -> &'static str {

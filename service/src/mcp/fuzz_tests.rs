@@ -69,7 +69,9 @@ proptest! {
         match server.dispatch(&message, None) {
             Dispatch::Reply(reply) | Dispatch::Reject(reply) => prop_assert_eq!(&reply["id"], 7),
             Dispatch::Call(Call { action: sandbridge_protocol::Action::Run(run), .. }, _) => {
-                prop_assert!(run.requested_timeout() <= server.settings.max_timeout);
+                let settings = &server.settings;
+                let cap = if run.asks_for_job() { settings.job_time() } else { settings.max_timeout };
+                prop_assert!(run.requested_timeout() <= cap);
             }
             Dispatch::Call(call, _) => prop_assert_eq!(call.action.tool(), tool.name()),
             Dispatch::Nothing | Dispatch::Cancel(_) => prop_assert!(false, "the request was ignored"),

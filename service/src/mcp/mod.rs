@@ -88,6 +88,10 @@ impl Server {
         }
     }
 
+    fn offers_jobs(&self) -> bool {
+        self.tools.contains(&Tool::ManageJob)
+    }
+
     /// A call that names no session gets `session`, or without that a new one.
     pub fn dispatch(&self, message: &Value, session: Option<&SessionId>) -> Dispatch {
         let (id, params) = (&message["id"], &message["params"]);
@@ -171,7 +175,7 @@ impl Server {
         // ClawQL's tool drops them silently.
         responder.hint = arguments.note_unknown().filter(|_| tool != Tool::SandboxExec);
         let is_minted = session.is_none() && call.sandbox == SandboxId::Session(usual.clone());
-        responder.minted = is_minted.then_some(usual);
+        responder.minted = (is_minted && tool != Tool::ManageJob).then_some(usual);
         Dispatch::Call(call, responder)
     }
 }

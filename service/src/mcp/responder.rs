@@ -1,12 +1,18 @@
 //! Turns the events of one tool call into messages.
 
-use futures::future::ready;
-use futures::stream::{LocalBoxStream, StreamExt};
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures::stream::{self, LocalBoxStream, StreamExt};
 use sandbridge_protocol::{Backend, Event, Failure, Notice, NoticeKind, Outcome, SessionId};
 use serde_json::{Value, json};
 
 use super::{Envelope, INVALID_PARAMS, Tool};
 use crate::Events;
+use crate::platform::Runtime;
+
+/// Hosts give up on a call that shows no progress, so a silence this long is broken.
+const PULSE: Duration = Duration::from_secs(3);
 
 pub struct Responder {
     envelope: Envelope,
@@ -39,18 +45,44 @@ impl Responder {
     }
 
     /// Progress notifications if they were asked for, and then the response.
-    pub fn messages(mut self, events: Events) -> LocalBoxStream<'static, Value> {
-        events.filter_map(move |event| ready(self.message(event))).boxed_local()
+    pub fn messages(
+        self,
+        events: Events,
+        runtime: Rc<dyn Runtime>,
+    ) -> LocalBoxStream<'static, Value> {
+        let next = async |(mut responder, mut events, runtime): (Self, Events, Rc<dyn Runtime>)| {
+            let message = loop {
+                let event = match responder.progress_token {
+                    Some(_) => runtime.timeout(PULSE, events.next()).await,
+                    None => Some(events.next().await),
+                };
+                let message = match event {
+                    Some(event) => responder.message(event?),
+                    None => responder.progress(None),
+                };
+                if let Some(message) = message {
+                    break message;
+                }
+            };
+            Some((message, (responder, events, runtime)))
+        };
+        stream::unfold((self, events, runtime), next).boxed_local()
+    }
+
+    fn progress(&mut self, message: Option<String>) -> Option<Value> {
+        self.steps += 1;
+        let mut params =
+            json!({"progressToken": self.progress_token.as_ref()?, "progress": self.steps});
+        if let Some(message) = message {
+            params["message"] = message.into();
+        }
+        Some(json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params}))
     }
 
     fn message(&mut self, event: Event) -> Option<Value> {
         match event {
             Event::Output { text: message, .. } | Event::Progress { message } => {
-                self.steps += 1;
-                let params = json!({"progressToken": self.progress_token.as_ref()?, "progress": self.steps, "message": message});
-                Some(
-                    json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params}),
-                )
+                self.progress(Some(message))
             }
             Event::Image(image) => {
                 self.images.push(

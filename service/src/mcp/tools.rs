@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sandbridge_protocol::{
-    Action, Call, InlineFile, Language, Mode, Run, SandboxId, SessionId, Upload,
+    Action, Call, InlineFile, Language, ManageJob, Mode, Run, SandboxId, SessionId, Upload, millis,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -37,10 +37,11 @@ pub enum Tool {
     ExecuteJavascript,
     UploadFiles,
     ExportFile,
+    ManageJob,
 }
 
 impl Tool {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::SandboxExec,
         Self::ExecuteCode,
         Self::ExecuteCommand,
@@ -48,6 +49,7 @@ impl Tool {
         Self::ExecuteJavascript,
         Self::UploadFiles,
         Self::ExportFile,
+        Self::ManageJob,
     ];
 
     pub fn name(self) -> &'static str {
@@ -59,6 +61,7 @@ impl Tool {
             Self::ExecuteJavascript => "execute_javascript",
             Self::UploadFiles => "upload_files",
             Self::ExportFile => "export_file",
+            Self::ManageJob => "manage_job",
         }
     }
 
@@ -85,6 +88,7 @@ impl Tool {
             Self::ExecuteJavascript => reader.cell(Language::JavaScript).into(),
             Self::UploadFiles => reader.upload().into(),
             Self::ExportFile => reader.export(),
+            Self::ManageJob => reader.job().into(),
         };
         let persistence = reader.persistence(self);
         Call::new(reader.sandbox(persistence, usual), action)
@@ -161,11 +165,56 @@ impl Reader<'_, '_> {
             .listed_if(run.language != Language::Shell);
         run.libraries = self.arguments.optional(libraries).unwrap_or_default();
 
-        let cap = self.server.settings.max_timeout;
-        let usual = run.mode.default_timeout().min(cap).as_secs_f64();
-        let help = format!("Seconds; {usual} by default and at most {}.", cap.as_secs_f64());
+        let (settings, has_jobs) = (&self.server.settings, self.server.offers_jobs());
+        let usual_wait = settings.wait.filter(|_| has_jobs);
+        let usual = run.mode.default_timeout().min(settings.max_timeout).as_secs_f64();
+        let cap = usual_wait.map_or(settings.max_timeout, |_| settings.job_time()).as_secs_f64();
+        let with_wait = if has_jobs { " With `wait`, as long as a job may run." } else { "" };
+        let help = format!("Seconds; {usual} by default and at most {cap}.{with_wait}");
         let timeout = self.arguments.optional(Parameter::seconds("timeout", &help));
-        timeout.map(seconds).into_iter().fold(run, Run::timeout)
+        run.timeout_ms = timeout.map(seconds).map(millis);
+
+        let usual = usual_wait
+            .map_or_else(String::new, |wait| format!(" {} by default.", wait.as_secs_f64()));
+        let help = format!(
+            "If it is still going after this many seconds, return a jobId for manage_job and let it run on.{usual}"
+        );
+        run.wait_ms = self.wait(Parameter::seconds("wait", &help).listed_if(has_jobs));
+        run.usual_wait_ms = usual_wait.map(millis);
+        run.stdin = self.arguments.optional(Parameter::text("stdin", "Text for it to read."));
+        let help = "Keep its input open, and return a job once it goes quiet.";
+        let interactive = Parameter::switch("interactive", help).listed_if(has_jobs);
+        run.interactive = self.arguments.optional(interactive).unwrap_or(false);
+        run
+    }
+
+    fn job(&mut self) -> ManageJob {
+        let mut job = ManageJob::default();
+        job.job_id =
+            self.unless_blank("jobId", "The job. Leave it out to list the session's jobs.");
+        let help =
+            "Seconds to wait for its end, or for an interactive job's next prompt; 0 by default.";
+        job.wait_ms = self.wait(Parameter::seconds("wait", help));
+        job.input = self.unless_blank("input", "Text to type into an interactive job. End a line with \\n; \\u0003 is Ctrl-C and \\u0004 Ctrl-D.");
+        let help = "End the job and its processes. A cell keeps its variables.";
+        job.stop = self.arguments.optional(Parameter::switch("stop", help)).unwrap_or(false);
+        job.cursor = self.unless_blank(
+            "cursor",
+            "Read from here instead: a result's cursor, `start`, or `end` for the last page.",
+        );
+        job
+    }
+
+    fn wait(&mut self, parameter: Parameter) -> Option<u64> {
+        self.arguments
+            .converted(parameter, |wait: f64| (wait >= 0.0).then(|| millis(seconds(wait))))
+    }
+
+    /// Some models fill in every argument.
+    fn unless_blank(&mut self, name: &'static str, help: &str) -> Option<String> {
+        self.arguments
+            .optional(Parameter::text(name, help))
+            .filter(|text: &String| !text.is_empty())
     }
 
     fn upload(&mut self) -> Upload {

@@ -102,7 +102,8 @@ impl Exchange {
             }
             Err(failure) => stream::iter([Event::Failed(failure)]).boxed_local(),
         };
-        Ok(reply::events(Rc::clone(&self.bridge.store.runtime), responder.messages(events)).await)
+        let runtime = &self.bridge.store.runtime;
+        Ok(reply::events(Rc::clone(runtime), responder.messages(events, Rc::clone(runtime))).await)
     }
 
     /// The request's own host proves nothing, since a page can point its name at this address.

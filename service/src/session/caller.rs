@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::hash_map::{Entry, HashMap};
+use std::rc::Rc;
 
 use sandbridge_protocol::{Event, Failure, Notice, Outcome, Signal};
 use serde_json::Value;
@@ -37,8 +38,8 @@ impl Caller {
     }
 
     /// For work that no call has asked for.
-    pub(super) fn nobody() -> Self {
-        Self::new(Emitter::channel().0, false)
+    pub(super) fn nobody() -> Rc<Self> {
+        Rc::new(Self { has_finished: true.into(), ..Self::new(Emitter::channel().0, false) })
     }
 
     pub(crate) fn finish(&self, result: Result<Outcome, Failure>) {

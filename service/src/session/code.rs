@@ -1,23 +1,29 @@
-//! Runs code: its turn, its libraries, and the words for how it ended.
+//! Runs code: hands it to a guest, and puts its end into words.
 
+use std::future::pending;
 use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
-use sandbridge_protocol::closed::Rules;
-use sandbridge_protocol::guest::{Expected, Observation, RunRequest, Task};
-use sandbridge_protocol::{Failure, Mode, NoticeKind, Outcome, Run};
-use tokio::sync::{Mutex, MutexGuard, oneshot};
+use http::Request;
+use sandbridge_protocol::closed::{Lang, Rules};
+use sandbridge_protocol::guest::{Exit, Expected, Input, Observation, Obstacle, RunRequest, Task};
+use sandbridge_protocol::{Failure, Outcome, Run, Token, millis};
+use tokio::sync::{Mutex, MutexGuard};
 
-use super::guest::Fault;
-use super::watch::{Transcript, Watch};
-use super::{Busy, Caller, Session, Start};
-use crate::platform::millis;
-use crate::{notices, settings};
+use super::guest::{Fault, Guest};
+use super::watch::{End, MARGIN, STILL_WAITING, Terms, Watch, out_of_turn, too_slow};
+use super::{Caller, Session, Start};
+use crate::notices::{self, Subject};
+use crate::{Body, Settings};
 
-/// How much of a failed installer's output is passed on.
-const INSTALLER_REASON: usize = 3000;
-const STILL_WAITING: Duration = Duration::from_secs(20);
+/// How long a call that cannot become a job may queue.
+const PATIENCE: Duration = Duration::from_hours(1);
+/// When an interactive run that never goes quiet becomes a job, unless a wait is given.
+const INTERACTIVE_WAIT: Duration = Duration::from_secs(10);
+
+/// A cell holds it until its guest has queued the cell, so that cells keep the order of their calls.
+type Handover<'a> = Option<MutexGuard<'a, ()>>;
 
 impl Session {
     pub(super) async fn run(
@@ -27,199 +33,209 @@ impl Session {
         caller: &Rc<Caller>,
     ) -> Result<Outcome, Failure> {
         let start = Start { image: self.sandbox.image_for(run), expect: None, keeps_running };
-        let turn = self.turns.get(&run.language).filter(|_| Rules::of(run.mode).is_cell);
-        let _turn = match turn {
-            Some(turn) => caller.unless_cancelled(self.wait_for(turn, caller)).await,
-            None => None,
-        };
+        let mut handover =
+            match self.handovers.get(&run.language).filter(|_| Rules::of(run.mode).is_cell) {
+                Some(handover) => caller.unless_cancelled(self.wait_for(handover, caller)).await,
+                None => None,
+            };
         if !caller.is_cancelled() {
             self.sandbox.prepare(run.language, caller).await;
         }
-        if !run.libraries.is_empty() && !caller.is_cancelled() {
-            caller
-                .unless_cancelled(self.install_regardless(run, start, caller))
-                .await
-                .transpose()?;
-        }
-        if caller.is_cancelled() {
-            return Ok(cancelled());
-        }
-        let request = self.request(run, Task::Code { mode: run.mode, code: run.code.clone() });
-        match self.execute(&request, start, caller).await? {
-            Ok(transcript) => Ok(self.describe(run, transcript)),
-            Err(unfinished) => Ok(*unfinished),
-        }
-    }
-
-    /// Says now and then that it is waiting, so that a client does not take the wait for a hang.
-    async fn wait_for<'a>(&self, turn: &'a Mutex<()>, caller: &Caller) -> MutexGuard<'a, ()> {
-        let mut queued = pin!(turn.lock());
-        loop {
-            match self.services.runtime.timeout(STILL_WAITING, &mut queued).await {
-                Some(turn) => return turn,
-                None => caller.events.progress("Waiting for an earlier cell to finish"),
-            }
-        }
-    }
-
-    /// What a spare must be to serve `run`.
-    pub fn expectation(settings: &settings::Settings, run: &Run) -> Expected {
-        let packages = Rules::of(run.mode).packages && !settings.no_packages;
-        Expected { mode: run.mode, language: run.language, packages }
-    }
-
-    fn request(&self, run: &Run, task: Task) -> RunRequest {
-        let settings = &self.services.settings;
-        let (output, _) = settings.output_limit(run.mode);
-        let timeout = match task {
-            Task::Code { .. } => run.requested_timeout(),
-            Task::Install { .. } => settings.install_timeout,
-        };
-        RunRequest {
-            language: run.language,
-            task,
-            timeout_ms: millis(timeout),
-            output_limit: output.bytes(),
-            value_limit: settings.max_value.bytes(),
-            packages: Self::expectation(settings, run).packages,
-            as_on_terminal: Rules::of(run.mode).as_on_terminal,
-        }
-    }
-
-    /// The inner error is the outcome of a run that its guest did not see to the end.
-    async fn execute(
-        self: &Rc<Self>,
-        request: &RunRequest,
-        start: Start,
-        caller: &Rc<Caller>,
-    ) -> Result<Result<Transcript, Box<Outcome>>, Failure> {
         let mut may_retry = true;
-        loop {
+        while !caller.is_cancelled() {
             let guest = self.guest(start, caller).await?;
-            if caller.is_cancelled() && matches!(request.task, Task::Code { .. }) {
-                return Ok(Err(Box::new(cancelled())));
+            if caller.is_cancelled() {
+                break;
             }
-            let mut watch = Watch::new(self, &guest, request, caller);
-            let cause = match watch.follow().await {
-                Ok(exit) => return Ok(Ok(watch.into_transcript(exit))),
-                Err(Fault::Refused(failure)) => return Err(failure),
-                Err(Fault::Undelivered(_)) if may_retry => {
-                    may_retry = false;
+            let (outcome, end) = self.execute(&guest, run, &mut handover, caller).await;
+            if keeps_running && Self::expectation(&self.services.settings, run).packages {
+                self.keep_mirror_open(&guest);
+            }
+            return match end {
+                Ok(End::Exit(exit)) => Ok(self.describe_run(outcome, exit, run)),
+                Ok(End::Page(page)) => {
+                    guest.jobs_begun.update(|count| count + 1);
+                    self.describe_page(outcome, *page)
+                }
+                Err(Fault::Undelivered(_)) if std::mem::take(&mut may_retry) => {
                     self.lose(&guest).await;
                     continue;
                 }
-                Err(Fault::Undelivered(error)) => error.to_string(),
-                Err(Fault::Broken(cause)) => cause,
+                Ok(End::Ready { .. }) => self.give_up(&guest, outcome, out_of_turn()).await,
+                Err(fault) => self.give_up(&guest, outcome, fault).await,
             };
-            let mut outcome = watch.into_partial_outcome();
-            let last_words = self.lose(&guest).await;
-            let cause = match () {
-                () if self.ended.get() => "the session was ended on request",
-                () if last_words.is_empty() => &cause,
-                () => &last_words,
-            };
-            outcome.error = Some(format!(
-                "The sandbox stopped during the run ({cause}). How far the code got is unknown; it was not run again."
-            ));
-            return Ok(Err(Box::new(outcome)));
+        }
+        let mut outcome = Outcome::default();
+        outcome.notices.push(notices::cancelled());
+        Ok(outcome)
+    }
+
+    /// What a spare must be to serve `run`.
+    pub fn expectation(settings: &Settings, run: &Run) -> Expected {
+        let packages = Rules::of(run.mode).packages && !settings.no_packages;
+        Expected { mode: run.mode, language: Lang::of(run.language), packages }
+    }
+
+    async fn wait_for<'a>(&self, handover: &'a Mutex<()>, caller: &Caller) -> MutexGuard<'a, ()> {
+        let mut queued = pin!(handover.lock());
+        loop {
+            match self.services.runtime.timeout(STILL_WAITING, &mut queued).await {
+                Some(handover) => return handover,
+                None => caller.events.progress(notices::waiting(Obstacle::Cell, &[])),
+            }
         }
     }
 
-    /// The install goes on if the caller gives up, so that a retry finds it done or under way.
-    async fn install_regardless(
+    /// Returns the output, however the run ended.
+    async fn execute(
         self: &Rc<Self>,
+        guest: &Rc<Guest>,
         run: &Run,
-        start: Start,
+        handover: &mut Handover<'_>,
         caller: &Rc<Caller>,
-    ) -> Result<(), Failure> {
-        let request = self.request(run, Task::Install { libraries: run.libraries.clone() });
-        let (busy, caller, names) = (Busy::new(self), Rc::clone(caller), run.libraries.join(", "));
-        let (done, result) = oneshot::channel();
-        self.services.runtime.spawn(async move {
-            if busy.0.installing.try_lock().is_err() {
-                caller.events.progress("Waiting for the install that is under way");
-            }
-            let _installing = busy.0.installing.lock().await;
-            caller.events.progress(format!("Installing {names}"));
-            let result = busy.0.install(&request, start, &caller).await;
-            let context = format!("installing {names} failed, so the code was not run");
-            let _ = done.send(result.map_err(|failure| failure.about(context)));
-        });
-        result.await.map_err(|_| Failure::unknown("the install was abandoned"))?
-    }
-
-    async fn install(
-        self: &Rc<Self>,
-        request: &RunRequest,
-        start: Start,
-        caller: &Rc<Caller>,
-    ) -> Result<(), Failure> {
-        let transcript = self.execute(request, start, caller).await?;
-        let Transcript { outcome, exit } =
-            transcript.map_err(|outcome| Failure::unknown(outcome.error.unwrap_or_default()))?;
-        if exit.code == Some(0) {
-            return Ok(());
-        }
-        let settings = &self.services.settings;
-        for observation in exit.observed {
-            match observation {
-                Observation::TimedOut => {
-                    let (limit, setting) =
-                        (settings.install_timeout, settings::name("install_timeout"));
-                    let message = format!(
-                        "it took over {} s, the limit set by {setting}",
-                        limit.as_secs_f64()
-                    );
-                    caller.notice(sandbridge_protocol::Notice::new(
-                        NoticeKind::Timeout,
-                        format!("Installing stopped: {message}."),
-                    ));
-                    return Err(Failure::refused(message));
-                }
-                Observation::OutputCut { .. } => {}
-                other => caller.notice(notices::observed(
-                    other,
-                    Mode::Script,
-                    settings.install_timeout,
-                    settings,
-                )),
-            }
-        }
-        let reason = if outcome.stderr.trim().is_empty() {
-            outcome.stdout.trim()
+    ) -> (Outcome, Result<End, Fault>) {
+        let request = request(run, &self.services.settings);
+        if guest.has_jobs.get() {
+            let terms = Terms::of(&request);
+            self.follow(guest, &request, terms, caller, || *handover = None).await
         } else {
-            outcome.stderr.trim()
-        };
-        let end = reason.ceil_char_boundary(reason.len().saturating_sub(INSTALLER_REASON));
-        Err(Failure::refused(&reason[end..]))
+            self.execute_on_older(guest, run, request, caller).await
+        }
     }
 
-    fn describe(&self, run: &Run, Transcript { mut outcome, exit }: Transcript) -> Outcome {
-        let (settings, timeout) = (&self.services.settings, run.requested_timeout());
-        let died = exit.observed.contains(&Observation::InterpreterDied);
-        outcome.exit_code = exit.code.unwrap_or(-1);
-        outcome.success = exit.code == Some(0) && !died;
-        outcome.signal = exit.signal;
-        outcome.duration_ms = Some(exit.duration_ms);
-        outcome.value = exit.value;
-        if exit.observed.contains(&Observation::TimedOut) {
-            outcome.error = Some(format!("Timed out after {}ms", timeout.as_millis()));
-        }
-        let into_words = |observation| notices::observed(observation, run.mode, timeout, settings);
-        outcome.notices = exit.observed.into_iter().map(into_words).collect();
-        outcome
-            .notices
-            .extend(exit.hints.into_iter().filter_map(|hint| notices::hint(hint, run.language)));
+    pub(super) async fn follow(
+        self: &Rc<Self>,
+        guest: &Rc<Guest>,
+        request: &RunRequest,
+        terms: Terms,
+        caller: &Rc<Caller>,
+        on_queued: impl FnOnce(),
+    ) -> (Outcome, Result<End, Fault>) {
+        let (mut watch, path) =
+            (Watch::new(self, guest, caller, terms), format!("/runs/{}", Token::random()));
+        let cancelling = async {
+            caller.cancellation.cancelled().await;
+            let asking = async {
+                let _ = guest.request(Request::delete(&path), Body::empty()).await;
+                pending::<()>().await;
+            };
+            self.services.runtime.deadline(MARGIN, asking).await
+        };
+        let following = async {
+            // Only now, so that a cancellation cannot overtake its run.
+            let events = watch.post(&path, request).await?;
+            on_queued();
+            tokio::select! {
+                biased;
+                end = watch.read(events) => end,
+                _ = cancelling => Err(too_slow()),
+            }
+        };
+        let end = following.await;
+        (watch.outcome, end)
+    }
+
+    /// Unless the guest has only refused, it is destroyed, and the `outcome` so far says so.
+    pub(super) async fn give_up(
+        &self,
+        guest: &Rc<Guest>,
+        mut outcome: Outcome,
+        fault: Fault,
+    ) -> Result<Outcome, Failure> {
+        let cause = match fault {
+            Fault::Refused(failure) => return Err(failure),
+            Fault::Undelivered(error) => error.to_string(),
+            Fault::Broken(cause) => cause,
+        };
+        let last_words = self.lose(guest).await;
+        let cause = match () {
+            () if self.ended.get() => "the session was ended on request",
+            () if last_words.is_empty() => &cause,
+            () => &last_words,
+        };
+        outcome.error = Some(format!(
+            "The sandbox stopped during the run ({cause}). How far the code got is unknown; it was not run again."
+        ));
+        Ok(outcome)
+    }
+
+    fn describe_run(&self, outcome: Outcome, exit: Exit, run: &Run) -> Outcome {
+        let subject = Subject {
+            mode: run.mode,
+            language: Lang::of(run.language),
+            timeout: timeout(run, &self.services.settings),
+            may_be_job: wait_ms(run).is_some(),
+        };
+        let mut outcome = self.describe_exit(outcome, exit, subject);
         let has_real_workspace = self.sandbox.backend().abilities().own_filesystem;
         if !outcome.success && !has_real_workspace && run.code.contains("/workspace") {
             outcome.notices.push(notices::no_real_workspace());
         }
         outcome
     }
+
+    pub(super) fn describe_exit(
+        &self,
+        mut outcome: Outcome,
+        exit: Exit,
+        subject: Subject,
+    ) -> Outcome {
+        outcome.exit_code = exit.code.unwrap_or(-1);
+        outcome.success =
+            exit.code == Some(0) && !exit.observed.contains(&Observation::InterpreterDied);
+        outcome.signal = exit.signal;
+        outcome.duration_ms = Some(exit.duration_ms);
+        outcome.value = exit.value;
+        if exit.observed.contains(&Observation::TimedOut) {
+            outcome.error = Some(format!("Timed out after {}ms", subject.timeout.as_millis()));
+        }
+        let (notices, settings) = (&mut outcome.notices, &self.services.settings);
+        notices.extend(exit.waited_for.map(notices::waited_for));
+        notices.extend(
+            exit.observed.into_iter().map(|fact| notices::observed(fact, subject, settings)),
+        );
+        notices.extend(
+            exit.hints.into_iter().filter_map(|hint| notices::hint(hint, subject.language)),
+        );
+        if let Some(job) = exit.kept_as {
+            notices.push(notices::kept_as(job));
+            (outcome.job_id, outcome.running) = (Some(job.to_string()), Some(false));
+        }
+        outcome
+    }
 }
 
-fn cancelled() -> Outcome {
-    let mut outcome = Outcome::default();
-    outcome.notices.push(notices::cancelled());
-    outcome
+fn request(run: &Run, settings: &Settings) -> RunRequest {
+    let Expected { mode, language, packages } = Session::expectation(settings, run);
+    let wait_ms = wait_ms(run);
+    RunRequest {
+        language,
+        task: Task::Code { mode, code: run.code.clone() },
+        timeout_ms: millis(timeout(run, settings)),
+        output_limit: settings.output_limit(mode).0.bytes(),
+        value_limit: settings.max_value.bytes(),
+        packages,
+        as_on_terminal: Rules::of(mode).as_on_terminal,
+        patience_ms: Some(millis(if wait_ms.is_some() { settings.job_time() } else { PATIENCE })),
+        libraries: run.libraries.clone(),
+        install_timeout_ms: millis(settings.install_timeout),
+        input: if run.interactive {
+            Input::Terminal
+        } else {
+            run.stdin.clone().map_or(Input::Empty, Input::Text)
+        },
+        wait_ms,
+    }
+}
+
+fn wait_ms(run: &Run) -> Option<u64> {
+    run.wait_ms.or(run.usual_wait_ms).or(run.interactive.then_some(millis(INTERACTIVE_WAIT)))
+}
+
+fn timeout(run: &Run, settings: &Settings) -> Duration {
+    if run.asks_for_job() && run.timeout_ms.is_none() {
+        settings.job_time()
+    } else {
+        run.requested_timeout()
+    }
 }

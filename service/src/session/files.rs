@@ -134,7 +134,7 @@ impl Session {
         work: impl Future<Output = Result<T, Fault>>,
     ) -> Result<T, Failure> {
         let result =
-            caller.unless_cancelled(self.services.runtime.timeout(TRANSFER_TIMEOUT, work)).await;
+            caller.unless_cancelled(self.services.runtime.deadline(TRANSFER_TIMEOUT, work)).await;
         let result = result.ok_or_else(|| Failure::refused("the call was cancelled"))?;
         let has_stalled = result.is_none();
         match result.unwrap_or_else(|| Err(Fault::Broken("the transfer stalled".to_owned()))) {

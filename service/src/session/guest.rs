@@ -1,26 +1,35 @@
 //! Requests to a guest. It is hostile once code has run in it, so every reply is bounded.
 
+use std::cell::Cell;
 use std::io;
 use std::rc::Rc;
 
 use http::request::Builder;
 use http::{Request, Response, StatusCode};
-use sandbridge_protocol::guest::{FILE_SIZE, Hello, Setup, VERSION};
-use sandbridge_protocol::{Failure, FailureKind};
+use sandbridge_protocol::Failure;
+use sandbridge_protocol::guest::{FILE_SIZE, Feature, Hello, Refusal, Setup, VERSION};
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 
-use crate::Body;
+use super::asks::AskChannel;
 use crate::check::shortened;
 use crate::platform::Link;
+use crate::{Body, Settings, notices};
 
-const MAX_REPLY: u64 = 64 << 10;
+const MAX_REPLY: u64 = 1 << 20;
 const MAX_DOWNLOADS: usize = 16;
 
 pub struct Guest {
     pub link: Rc<dyn Link>,
     /// Package downloads under way.
     pub downloads: Semaphore,
+    /// Whether it has [`Feature::Jobs`].
+    pub has_jobs: Cell<bool>,
+    /// Counts of jobs: all so far, and those whose end is known to need no mention.
+    pub jobs_begun: Cell<u64>,
+    pub jobs_settled: Cell<u64>,
+    pub asks: Cell<AskChannel>,
+    settings: Rc<Settings>,
 }
 
 pub enum Fault {
@@ -32,9 +41,15 @@ pub enum Fault {
     Refused(Failure),
 }
 
+impl Fault {
+    pub fn broken(cause: &str) -> Self {
+        Self::Broken(shortened(cause).to_owned())
+    }
+}
+
 impl From<io::Error> for Fault {
     fn from(error: io::Error) -> Self {
-        Self::Broken(shortened(&error.to_string()).to_owned())
+        Self::broken(&error.to_string())
     }
 }
 
@@ -52,20 +67,18 @@ impl From<Fault> for Failure {
     }
 }
 
-impl Fault {
-    /// A guest is never believed that nothing ran, or the call could be made to run twice.
-    pub fn refusal(failure: &Failure) -> Self {
-        let kind = match failure.kind {
-            kind @ (FailureKind::NotFound | FailureKind::TooLarge | FailureKind::Invalid) => kind,
-            _ => FailureKind::Refused,
-        };
-        Self::Refused(Failure::new(kind, shortened(&failure.message)))
-    }
-}
-
 impl Guest {
-    pub fn new(link: Rc<dyn Link>) -> Self {
-        Self { link, downloads: Semaphore::new(MAX_DOWNLOADS) }
+    pub fn new(link: Rc<dyn Link>, settings: Rc<Settings>) -> Self {
+        let (has_jobs, jobs_begun, jobs_settled, asks) = Default::default();
+        Self {
+            link,
+            settings,
+            downloads: Semaphore::new(MAX_DOWNLOADS),
+            has_jobs,
+            jobs_begun,
+            jobs_settled,
+            asks,
+        }
     }
 
     pub async fn set_up(&self, setup: &Setup) -> Result<Hello, Failure> {
@@ -76,7 +89,12 @@ impl Guest {
                 hello.version
             )));
         }
+        self.has_jobs.set(hello.features.contains(&Feature::Jobs));
         Ok(hello)
+    }
+
+    pub fn refusal(&self, refusal: Refusal) -> Fault {
+        Fault::Refused(notices::refusal(refusal, &self.settings))
     }
 
     pub async fn request(&self, request: Builder, body: Body) -> Result<Response<Body>, Fault> {
@@ -88,7 +106,7 @@ impl Guest {
         match response.status() {
             StatusCode::OK => Ok(response),
             StatusCode::UNPROCESSABLE_ENTITY => {
-                Err(Fault::refusal(&response.into_body().read_json(MAX_REPLY).await?))
+                Err(self.refusal(response.into_body().read_json(MAX_REPLY).await?))
             }
             status => Err(Fault::Broken(format!("it answered {status}"))),
         }

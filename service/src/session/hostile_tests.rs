@@ -157,3 +157,34 @@ proptest! {
         prop_assert_eq!(aftermath.result.unwrap().error.is_some(), aftermath.fake.is_destroyed.get());
     }
 }
+
+#[test]
+fn a_wait_buys_time_only_once() {
+    let wait = |()| {
+        let event = sse::encode(&json!({"Waiting": "Cell"}));
+        let events = [event, sse::encode(&json!("Started"))].concat();
+        tokio::time::sleep(Duration::from_secs(1)).map(|()| Bytes::from(events))
+    };
+    assert_given_up(&endure(cell(), move || body(stream::repeat(()).then(wait))));
+}
+
+#[test]
+fn a_guest_from_before_jobs_installs_first_and_is_given_no_job() {
+    simulate(async {
+        let fake = Fake::new(saying(vec![exit("")]));
+        fake.features.take();
+        let services = fake.services();
+        let session = Session::new(Rc::clone(&services), Rc::new(fake.clone()), false);
+        let perform = |run: Run| {
+            let call = Call::new(SandboxId::Persistent, run);
+            let (caller, events) = services.callers.admit(&call).unwrap();
+            session.call(call, caller).inspect(move |_| drop(events))
+        };
+        assert!(perform(cell().libraries(["six"])).await.unwrap().success);
+        assert_eq!(fake.requests.get(), 2);
+        for run in [cell().wait(Duration::ZERO), cell().stdin(""), cell().interactive()] {
+            assert!(perform(run).await.unwrap_err().message.contains("older"));
+        }
+        assert_eq!(fake.requests.get(), 2);
+    });
+}

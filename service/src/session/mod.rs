@@ -1,9 +1,12 @@
 //! Performs calls beside one sandbox: in the shim, or in a Durable Object.
 
+mod asks;
 mod caller;
 mod code;
 mod files;
 mod guest;
+mod jobs;
+mod older;
 mod persist;
 mod watch;
 
@@ -15,7 +18,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use futures::future::join_all;
-use sandbridge_protocol::closed::Work;
+use sandbridge_protocol::closed::{Lang, Work};
 use sandbridge_protocol::guest::{self as wire, Expected, Setup};
 use sandbridge_protocol::{
     Call, Failure, Language, Notice, NoticeKind, Outcome, Run, SandboxId, Token,
@@ -28,6 +31,9 @@ use crate::{Callers, Settings, Store, notices, settings};
 pub use caller::Caller;
 use guest::Guest;
 use persist::Persistence;
+
+/// A sandbox can cause them without end.
+const MAX_PENDING_NOTICES: usize = 128;
 
 /// What all the sessions of one process share.
 pub struct Services {
@@ -55,9 +61,8 @@ pub struct Session {
     /// By image. Started on first use, and again if one dies.
     guests: RefCell<HashMap<Option<Language>, Rc<Guest>>>,
     starting: Mutex<()>,
-    installing: Mutex<()>,
-    /// Cells take turns, in the order of their calls.
-    turns: HashMap<Language, Mutex<()>>,
+    /// Cells reach their guest one at a time, in the order of their calls.
+    handovers: HashMap<Language, Mutex<()>>,
     persistence: Option<Persistence>,
     /// Notices for the next result.
     pending_notices: RefCell<Vec<Notice>>,
@@ -80,8 +85,7 @@ impl Session {
             sandbox,
             guests: RefCell::default(),
             starting: Mutex::default(),
-            installing: Mutex::default(),
-            turns: Language::ALL.map(|language| (language, Mutex::default())).into(),
+            handovers: Language::ALL.map(|language| (language, Mutex::default())).into(),
             persistence: saved_in_store.then(Persistence::default),
             pending_notices: RefCell::default(),
             work: Cell::new(0),
@@ -99,6 +103,9 @@ impl Session {
         let busy = Busy::new(self);
         async move {
             let result = busy.0.perform(&mut call, &caller).await;
+            if !caller.is_cancelled() && !call.leaves_news {
+                busy.0.note_endings().await;
+            }
             busy.0.complete(&call, &caller, result)
         }
     }
@@ -106,7 +113,7 @@ impl Session {
     /// Has the next result carry `notice`.
     pub(crate) fn tell(&self, notice: Notice) {
         let mut pending_notices = self.pending_notices.borrow_mut();
-        if !pending_notices.contains(&notice) {
+        if pending_notices.len() < MAX_PENDING_NOTICES && !pending_notices.contains(&notice) {
             pending_notices.push(notice);
         }
     }
@@ -114,6 +121,10 @@ impl Session {
     /// When the last call ended; `None` during one.
     pub(crate) fn idle_since(&self) -> Option<u64> {
         (self.work.get() == 0).then(|| self.last_used.get())
+    }
+
+    pub(crate) fn set_last_used(&self, time: u64) {
+        self.last_used.set(time);
     }
 
     /// Not once it is idle, if it was ephemeral or no guest ever started.
@@ -131,17 +142,25 @@ impl Session {
 
     /// Starts the sandbox before any call, ready for one like `next`.
     pub async fn warm(&self, next: Expected, keeps_running: bool) -> Result<(), Failure> {
-        let image = self.sandbox.image_for(&Run::new(next.mode, next.language, ""));
+        let language =
+            Language::ALL.into_iter().find(|language| Lang::of(*language) == next.language);
+        let image = language
+            .and_then(|language| self.sandbox.image_for(&Run::new(next.mode, language, "")));
         let start = Start { image, expect: Some(next), keeps_running };
         self.guest(start, &Caller::nobody()).await.map(drop)
     }
 
-    /// Connects to a guest that an earlier session of this sandbox left running.
-    pub(crate) async fn rejoin(&self) -> Result<(), Failure> {
-        self.guest(Start::FOR_FILES, &Caller::nobody()).await.map(drop)
+    /// Connects to a guest that an earlier session of this sandbox left running, with any jobs.
+    pub(crate) async fn rejoin(self: &Rc<Self>, has_opened_mirror: bool) -> Result<(), Failure> {
+        let guest = self.guest(Start::FOR_FILES, &Caller::nobody()).await?;
+        guest.jobs_begun.set(guest.has_jobs.get().into());
+        if has_opened_mirror {
+            self.keep_mirror_open(&guest);
+        }
+        Ok(())
     }
 
-    /// Destroys the sandbox, after saving what background jobs have written since the last call.
+    /// Destroys the sandbox, after saving what its processes have written since the last call.
     /// Returns a notice if that could not be saved.
     pub(crate) async fn end(&self) -> Option<Notice> {
         self.ended.set(true);
@@ -162,10 +181,10 @@ impl Session {
         let result = match Work::of(&mut call.action) {
             Work::Run(run) => self.run(run, !call.sandbox.is_ephemeral(), caller).await,
             Work::Upload(upload) => self.upload(upload, &call.sandbox, caller).await,
+            Work::ManageJob(request) => self.manage_job(request, caller).await,
             Work::Export(path) => return self.export(path, caller).await,
         };
-        let guest = self.guests.borrow().get(&None).cloned();
-        if let (Some(persistence), Some(guest)) = (&self.persistence, guest)
+        if let (Some(persistence), Some(guest)) = (&self.persistence, self.main_guest())
             && let Err(notice) = persistence.save(&self.services, &guest).await
         {
             caller.notice(notice);
@@ -203,18 +222,28 @@ impl Session {
         result
     }
 
+    /// The one that serves all but ClawQL's own images.
+    fn main_guest(&self) -> Option<Rc<Guest>> {
+        self.guests.borrow().get(&None).cloned()
+    }
+
+    /// The guest for `image`, unless it was never started or has died.
+    async fn living_guest(&self, image: Option<Language>) -> Option<Rc<Guest>> {
+        let guest = self.guests.borrow().get(&image).cloned()?;
+        if guest.link.is_alive() {
+            return Some(guest);
+        }
+        let last_words = self.lose(&guest).await;
+        if !last_words.is_empty() {
+            self.tell(notices::last_words(&last_words));
+        }
+        None
+    }
+
     async fn guest(&self, start: Start, caller: &Caller) -> Result<Rc<Guest>, Failure> {
         let _starting = self.starting.lock().await;
-        let known = self.guests.borrow().get(&start.image).cloned();
-        match known {
-            Some(guest) if guest.link.is_alive() => return Ok(guest),
-            Some(guest) => {
-                let last_words = self.lose(&guest).await;
-                if !last_words.is_empty() {
-                    self.tell(notices::last_words(&last_words));
-                }
-            }
-            None => {}
+        if let Some(guest) = self.living_guest(start.image).await {
+            return Ok(guest);
         }
         let too_late = || Failure::refused("the session was ended on request before this call ran");
         if self.ended.get() {
@@ -237,6 +266,7 @@ impl Session {
             workspace: wire::WORKSPACE.to_owned(),
             state: wire::STATE.to_owned(),
             own_tmp: self.sandbox.backend().abilities().own_filesystem,
+            keeps_tmp: !settings.fresh_tmp,
             limits: settings.sandbox_limits(),
             spares: start.keeps_running && settings.spares.is_some_and(|spares| spares > 0),
             expect: start.expect,
@@ -245,10 +275,11 @@ impl Session {
         if settings.go_sumdb.as_deref() == Some("off") {
             setup.env.insert("GOSUMDB".to_owned(), "off".to_owned());
         }
-        let guest = Guest::new(self.sandbox.start(start.image, &mut setup, caller).await?);
+        let link = self.sandbox.start(start.image, &mut setup, caller).await?;
+        let guest = Guest::new(link, Rc::clone(settings));
         let greeting = async {
             let hello =
-                self.services.runtime.timeout(settings.start_timeout, guest.set_up(&setup)).await;
+                self.services.runtime.deadline(settings.start_timeout, guest.set_up(&setup)).await;
             let late = || format!("it did not answer within {}", settings::name("start_timeout"));
             let hello = hello.ok_or_else(|| Failure::unavailable(late()))??;
             if let Some(registries) = hello.registries {

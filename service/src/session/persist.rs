@@ -72,6 +72,6 @@ async fn in_time(
     services: &Services,
     work: impl Future<Output = Result<u64, Failure>>,
 ) -> Result<u64, Failure> {
-    let result = services.runtime.timeout(TRANSFER_TIMEOUT, work).await;
+    let result = services.runtime.deadline(TRANSFER_TIMEOUT, work).await;
     result.unwrap_or_else(|| Err(Failure::unknown("the transfer stalled")))
 }

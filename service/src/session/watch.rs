@@ -1,163 +1,230 @@
-//! Follows one run in a guest, holding it to the limits and the deadline that it was given.
+//! Reads the events of one request to a guest, holding it to the limits and the time that it was given.
 
 use std::cell::Cell;
-use std::future::pending;
-use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use futures::TryStreamExt;
+use futures::stream::LocalBoxStream;
 use http::Request;
-use sandbridge_protocol::guest::{
-    Ask, Exit, GuestEvent, PACKAGE_HEAD, PackageRequest, RunRequest, Task,
-};
-use sandbridge_protocol::{Event, Image, Mode, Outcome, Stream, Token};
-use tokio_util::sync::{CancellationToken, DropGuard};
+use sandbridge_protocol::guest::{Ask, Exit, GuestEvent, Obstacle, Page, RunRequest};
+use sandbridge_protocol::{Event, Image, Outcome, Stream, millis};
+use serde::Serialize;
 
+use super::asks::{Answerer, Rights};
 use super::guest::{Fault, Guest};
 use super::{Caller, Session};
-use crate::Body;
-use crate::check::shortened;
-use crate::store::encoded;
+use crate::{Body, notices};
 
 /// How long past a deadline or a cancellation a guest may take to stop a run and say so.
-const MARGIN: Duration = Duration::from_secs(15);
+pub const MARGIN: Duration = Duration::from_secs(15);
+/// A wait is mentioned this often, so that a client does not take it for a hang.
+pub const STILL_WAITING: Duration = Duration::from_secs(20);
 /// Room beyond a limit for the line that says how much was left out.
 const MARKER: usize = 100;
-const MAX_OPEN_ASKS: usize = 512;
 const MAX_OBSERVATIONS: usize = 16;
 
-pub struct Transcript {
-    /// Holds the output, and nothing else yet.
-    pub outcome: Outcome,
-    pub exit: Exit,
+type GuestEvents = LocalBoxStream<'static, std::io::Result<GuestEvent>>;
+
+/// What a guest is held to.
+pub struct Terms {
+    pub output_limit: usize,
+    pub value_limit: usize,
+    pub rights: Rights,
+    /// For the work, and for a wait before it that the guest has announced.
+    pub time: Duration,
+    pub waiting_time: Duration,
+    /// What that wait may be for.
+    pub libraries: Vec<String>,
+    /// Whether output goes to the caller as progress rather than as its own.
+    pub is_preparation: bool,
+}
+
+impl Terms {
+    pub fn of(request: &RunRequest) -> Self {
+        let within_wait = |ms: u64| Duration::from_millis(ms.min(request.wait_ms.unwrap_or(ms)));
+        let patience = request.patience_ms.unwrap_or(0);
+        Self {
+            output_limit: request.output_limit,
+            value_limit: request.value_limit,
+            rights: Rights { packages: request.packages, mcp: request.rules().is_cell },
+            time: within_wait(request.timeout_ms),
+            // The run may queue, and then its install.
+            waiting_time: within_wait(2 * patience + request.install_timeout_ms),
+            libraries: request.libraries.clone(),
+            is_preparation: false,
+        }
+    }
+}
+
+/// The last event.
+pub enum End {
+    Exit(Exit),
+    Page(Box<Page>),
+    Ready { is_running: bool },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Phase {
+    Sent,
+    Waiting,
+    Started,
 }
 
 pub struct Watch<'a> {
-    session: &'a Rc<Session>,
-    guest: &'a Rc<Guest>,
-    request: &'a RunRequest,
-    caller: &'a Rc<Caller>,
-    outcome: Outcome,
-    /// Pieces of output still allowed. An honest guest batches them.
+    session: &'a Session,
+    guest: &'a Guest,
+    caller: &'a Caller,
+    terms: Terms,
+    answerer: Answerer,
+    /// Holds the output, and nothing else yet.
+    pub outcome: Outcome,
+    phase: Phase,
+    /// Pieces of output and of progress still allowed. An honest guest batches them.
     pieces: u64,
     images: usize,
-    /// Bytes of requests that await answers.
-    asked: Rc<Cell<usize>>,
-    over: CancellationToken,
-    _over_when_dropped: DropGuard,
 }
 
 impl<'a> Watch<'a> {
     pub fn new(
         session: &'a Rc<Session>,
         guest: &'a Rc<Guest>,
-        request: &'a RunRequest,
         caller: &'a Rc<Caller>,
+        terms: Terms,
     ) -> Self {
-        let over = CancellationToken::new();
         Self {
             session,
             guest,
-            request,
             caller,
+            answerer: Answerer::new(session, guest, caller, terms.rights),
             outcome: Outcome::default(),
-            pieces: request.timeout_ms / 5 + 1000,
+            phase: Phase::Sent,
+            pieces: millis(terms.time) / 5 + 1000,
             images: 0,
-            asked: Rc::default(),
-            _over_when_dropped: over.clone().drop_guard(),
-            over,
+            terms,
         }
     }
 
-    pub fn into_transcript(self, exit: Exit) -> Transcript {
-        Transcript { outcome: self.outcome, exit }
-    }
-
-    pub fn into_partial_outcome(self) -> Outcome {
-        self.outcome
-    }
-
-    pub async fn follow(&mut self) -> Result<Exit, Fault> {
-        let (runtime, guest, caller) = (&self.session.services.runtime, self.guest, self.caller);
-        let (path, is_install) = (format!("/runs/{}", Token::random()), self.is_install());
-        let cancelling = async {
-            if is_install {
-                pending::<()>().await;
-            }
-            caller.cancellation.cancelled().await;
-            let asking = async {
-                let _ = guest.request(Request::delete(&path), Body::empty()).await;
-                pending::<()>().await;
-            };
-            runtime.timeout(MARGIN, asking).await
-        };
-        let deadline = Duration::from_millis(self.request.timeout_ms).saturating_add(MARGIN);
-        let mut reading = pin!(runtime.timeout(deadline, self.read(&path)));
-        let result = tokio::select! {
-            biased;
-            result = &mut reading => result,
-            _ = cancelling => None,
-        };
-        result.unwrap_or_else(|| Err(broken("it did not stop the run in time")))
-    }
-
-    fn is_install(&self) -> bool {
-        matches!(self.request.task, Task::Install { .. })
-    }
-
-    async fn read(&mut self, path: &str) -> Result<Exit, Fault> {
-        let request = self.request;
-        let response = self.guest.request(Request::post(path), Body::json(request)).await?;
+    /// Returns once the guest has taken the request.
+    pub async fn post(&self, path: &str, body: &impl Serialize) -> Result<GuestEvents, Fault> {
+        let posting = self.guest.request(Request::post(path), Body::json(body));
+        let response = self
+            .session
+            .services
+            .runtime
+            .deadline(self.terms.time.saturating_add(MARGIN), posting)
+            .await;
         // JSON can take six bytes for one.
-        let longest_text = request.output_limit.max(request.value_limit).saturating_mul(6);
-        let mut events =
-            response.into_body().events(longest_text.max(Ask::MAX_BYTES).saturating_add(4096));
-        while let Some(event) = events.try_next().await? {
-            match event {
-                GuestEvent::Output { stream, text } => self.take_output(stream, text)?,
-                GuestEvent::Draft { text } => self.take_draft(text)?,
-                GuestEvent::Image(image) => self.take_image(image)?,
-                GuestEvent::Ask { id, ask } => self.take_ask(id, ask)?,
-                GuestEvent::Failed(failure) => return Err(Fault::refusal(&failure)),
-                GuestEvent::Ending { cause } => return Err(broken(shortened(&cause))),
-                GuestEvent::Exit(exit) => {
-                    // A connection is used again only if its reply has been read to the end.
-                    let runtime = Rc::clone(&self.session.services.runtime);
-                    self.session
-                        .services
-                        .runtime
-                        .spawn(async move { _ = runtime.timeout(MARGIN, events.try_next()).await });
-                    let value = exit.value.as_ref().map_or(0, String::len);
-                    let fits = value <= request.value_limit.saturating_add(MARKER);
-                    let is_sane = fits && exit.observed.len() <= MAX_OBSERVATIONS;
-                    return if is_sane {
-                        Ok(exit)
-                    } else {
-                        Err(broken("its result is past the limits"))
-                    };
+        let longest_text = self.terms.output_limit.max(self.terms.value_limit).saturating_mul(6);
+        let longest_event = longest_text.max(Ask::MAX_BYTES).saturating_add(4096);
+        Ok(response.ok_or_else(too_slow)??.into_body().events(longest_event))
+    }
+
+    pub async fn read(&mut self, mut events: GuestEvents) -> Result<End, Fault> {
+        let (runtime, caller) = (&self.session.services.runtime, self.caller);
+        let status = Cell::new(None::<String>);
+        let end = loop {
+            let is_waiting = self.phase == Phase::Waiting;
+            let time = if is_waiting { self.terms.waiting_time } else { self.terms.time };
+            let reminding = async {
+                loop {
+                    runtime.sleep(STILL_WAITING).await;
+                    status.set(status.take().inspect(|status| caller.events.progress(status)));
                 }
+            };
+            tokio::select! {
+                biased;
+                step = runtime.deadline(time.saturating_add(MARGIN), self.read_phase(&mut events, &status)) => {
+                    if let Some(end) = step.ok_or_else(too_slow)?? {
+                        break end;
+                    }
+                }
+                () = reminding, if is_waiting => {}
+            }
+        };
+        // A connection is used again only if its reply has been read to the end.
+        let timer = Rc::clone(runtime);
+        runtime.spawn(async move { _ = timer.timeout(MARGIN, events.try_next()).await });
+        self.accept(end)
+    }
+
+    /// `None` when the next phase begins.
+    async fn read_phase(
+        &mut self,
+        events: &mut GuestEvents,
+        status: &Cell<Option<String>>,
+    ) -> Result<Option<End>, Fault> {
+        let phase = self.phase;
+        while self.phase == phase {
+            match events.try_next().await?.ok_or_else(|| Fault::broken("its connection closed"))? {
+                GuestEvent::Waiting(obstacle) => status.set(Some(self.take_wait(obstacle)?)),
+                GuestEvent::Started => {
+                    self.count_piece(true)?;
+                    self.phase = Phase::Started;
+                }
+                GuestEvent::Output { stream, text } => self.take_output(stream, text)?,
+                GuestEvent::Draft { text } => {
+                    self.count_piece(text.len() <= GuestEvent::MAX_DRAFT)?;
+                    self.caller.events.progress(text);
+                }
+                GuestEvent::Image(image) => self.take_image(image)?,
+                GuestEvent::Ask { id, ask } => self.answerer.take(id, ask)?,
+                GuestEvent::Failed(refusal) => return Err(self.guest.refusal(refusal)),
+                GuestEvent::Ending { cause } => return Err(Fault::broken(&cause)),
+                GuestEvent::Exit(exit) => return Ok(Some(End::Exit(exit))),
+                GuestEvent::Page(page) => return Ok(Some(End::Page(page))),
+                GuestEvent::Ready { is_running } => return Ok(Some(End::Ready { is_running })),
             }
         }
-        Err(broken("its connection closed"))
+        Ok(None)
+    }
+
+    fn accept(&mut self, end: End) -> Result<End, Fault> {
+        let (exit, is_running) = match &end {
+            End::Exit(exit) => (Some(exit), false),
+            End::Page(page) => {
+                (page.end.as_ref().and_then(|end| end.as_ref().ok()), page.job.is_running)
+            }
+            End::Ready { is_running } => (None, *is_running),
+        };
+        let is_past_limits = |exit: &Exit| {
+            exit.value.as_ref().map_or(0, String::len)
+                > self.terms.value_limit.saturating_add(MARKER)
+                || exit.observed.len() > MAX_OBSERVATIONS
+        };
+        if exit.is_some_and(is_past_limits) {
+            return Err(Fault::broken("its result is past the limits"));
+        }
+        if is_running {
+            self.answerer.outlive_call();
+        }
+        Ok(end)
+    }
+
+    fn count_piece(&mut self, fits: bool) -> Result<(), Fault> {
+        let left = self.pieces.checked_sub(1).filter(|_| fits);
+        self.pieces = left.ok_or_else(|| Fault::broken("it sent more output than the limit"))?;
+        Ok(())
+    }
+
+    fn take_wait(&mut self, obstacle: Obstacle) -> Result<String, Fault> {
+        self.count_piece(true)?;
+        if self.phase == Phase::Sent {
+            self.phase = Phase::Waiting;
+            self.pieces += millis(self.terms.waiting_time) / 50;
+        }
+        let status = notices::waiting(obstacle, &self.terms.libraries);
+        self.caller.events.progress(&status);
+        Ok(status)
     }
 
     fn take_output(&mut self, stream: Stream, text: String) -> Result<(), Fault> {
-        let is_install = self.is_install();
-        let kept = match stream {
-            Stream::Stdout => &mut self.outcome.stdout,
-            Stream::Stderr => &mut self.outcome.stderr,
-        };
-        if self.pieces == 0
-            || kept.len() + text.len() > self.request.output_limit.saturating_add(MARKER)
-        {
-            return Err(broken("it sent more output than the limit"));
-        }
-        self.pieces -= 1;
-        kept.push_str(&text);
-        if is_install {
+        let length = self.kept(stream).len() + text.len();
+        self.count_piece(length <= self.terms.output_limit.saturating_add(MARKER))?;
+        self.kept(stream).push_str(&text);
+        if self.terms.is_preparation {
             self.caller.events.progress(text.trim_end());
         } else {
             self.caller.events.emit(Event::Output { stream, text });
@@ -165,19 +232,17 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
-    fn take_draft(&mut self, text: String) -> Result<(), Fault> {
-        if self.pieces == 0 || text.len() > GuestEvent::MAX_DRAFT {
-            return Err(broken("it sent more output than the limit"));
+    fn kept(&mut self, stream: Stream) -> &mut String {
+        match stream {
+            Stream::Stdout => &mut self.outcome.stdout,
+            Stream::Stderr => &mut self.outcome.stderr,
         }
-        self.pieces -= 1;
-        self.caller.events.progress(text);
-        Ok(())
     }
 
     fn take_image(&mut self, image: Image) -> Result<(), Fault> {
         self.images += 1;
         if self.images > Image::MAX_PER_CALL || image.data.len() > Image::MAX_DATA {
-            return Err(broken("it sent more pictures than the limit"));
+            return Err(Fault::broken("it sent more pictures than the limit"));
         }
         // A host rejects the whole conversation over one image that is not what it claims to be.
         let signature: &[u8] = match image.mime_type.as_str() {
@@ -190,64 +255,12 @@ impl<'a> Watch<'a> {
         }
         Ok(())
     }
-
-    fn take_ask(&mut self, id: u64, ask: Ask) -> Result<(), Fault> {
-        let is_allowed = match ask {
-            Ask::Package(_) => self.request.packages,
-            Ask::Mcp(_) => matches!(self.request.task, Task::Code { mode: Mode::Cell { .. }, .. }),
-        };
-        let size = serde_json::to_vec(&ask).map_or(0, |ask| ask.len());
-        self.asked.update(|asked| asked + size);
-        // Each open ask holds a clone of the count.
-        if !is_allowed
-            || Rc::strong_count(&self.asked) > MAX_OPEN_ASKS
-            || self.asked.get() > 4 * Ask::MAX_BYTES
-        {
-            return Err(broken("it asked for more than it may"));
-        }
-        let (session, guest, caller) =
-            (Rc::clone(self.session), Rc::clone(self.guest), Rc::clone(self.caller));
-        let (asked, over) = (Rc::clone(&self.asked), self.over.clone());
-        let answering = async move {
-            let answer = Request::post(format!("/answers/{id}"));
-            match ask {
-                Ask::Package(request) => {
-                    download(&session, &guest, &caller, &request, answer).await;
-                }
-                Ask::Mcp(request) => {
-                    if let Some(result) = over.run_until_cancelled(caller.ask(id, request)).await {
-                        let _ = guest.request_json::<()>(answer, Body::json(&result)).await;
-                    }
-                }
-            }
-            asked.update(|asked| asked - size);
-        };
-        self.session.services.runtime.spawn(answering);
-        Ok(())
-    }
 }
 
-/// A download may outlast the run that carried its request, if it is for another.
-async fn download(
-    session: &Session,
-    guest: &Guest,
-    caller: &Caller,
-    request: &PackageRequest,
-    answer: http::request::Builder,
-) {
-    let services = &session.services;
-    let downloading = async {
-        let _permit = guest.downloads.acquire().await;
-        let (head, body) =
-            services.mirror.respond(request, &services.settings, &*session.sandbox, caller).await;
-        let head = encoded(&serde_json::to_string(&head).unwrap_or_default());
-        // If it fails, the package manager sees that and says so.
-        let _ = guest.request_json::<()>(answer.header(PACKAGE_HEAD, head), body).await;
-    };
-    let longest_run = services.settings.install_timeout.max(services.settings.max_timeout);
-    services.runtime.timeout(longest_run, downloading).await;
+pub fn too_slow() -> Fault {
+    Fault::broken("it did not stop the run in time")
 }
 
-fn broken(cause: &str) -> Fault {
-    Fault::Broken(cause.to_owned())
+pub fn out_of_turn() -> Fault {
+    Fault::broken("it answered another question")
 }

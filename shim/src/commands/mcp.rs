@@ -3,14 +3,13 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io;
-use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use futures::StreamExt;
 use futures::future::join;
-use sandbridge_protocol::{Call, Event, SandboxId, SessionId, Signal, Token};
+use sandbridge_protocol::{Call, SandboxId, SessionId, Token};
 use sandbridge_service::mcp::{self, Dispatch, Responder, Server};
 use sandbridge_service::{Calls, events_from, settings};
 use serde_json::Value;
@@ -21,7 +20,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::host_files::HostFiles;
-use crate::mcp_servers::{McpServers, STARTED_BY_SHIM};
+use crate::mcp_servers::{Attendant, McpServers, STARTED_BY_SHIM};
 use crate::platform::stdio::{Line, id_in, read_line, write};
 use crate::platform::stop_signal;
 use crate::router::Router;
@@ -34,7 +33,7 @@ struct Shim {
     server: Server,
     router: Router,
     files: HostFiles,
-    servers: McpServers,
+    servers: Rc<McpServers>,
     /// The session of calls that name none.
     session: SessionId,
     /// The calls under way, each with its request's id.
@@ -72,7 +71,7 @@ pub async fn mcp(config: Config) -> Result<()> {
 
 impl Shim {
     fn new(router: &Router) -> Result<Self> {
-        let (config, servers) = (&router.machine.config, McpServers::open(router)?);
+        let (config, servers) = (&router.machine.config, Rc::new(McpServers::open(router)?));
         let mut server = Server::new(Rc::clone(&config.shared), router.abilities());
         server.on_stdio = true;
         server.users_workspace = config.shim.workspace.is_some();
@@ -161,24 +160,13 @@ impl Shim {
         responder: Responder,
         replies: mpsc::Sender<Value>,
     ) {
-        let (shim, sandbox, id) = (Rc::clone(self), call.sandbox.clone(), call.id);
+        let (shim, asks) = (Rc::clone(self), Attendant::new(&self.router, &self.servers, &call));
         let events = events_from(|emitter| async move { shim.files.call(call, &emitter).await });
-        let (shim, over) = (Rc::clone(self), CancellationToken::new().drop_guard());
-        let events = events.inspect(move |event| {
-            if let Event::Ask { id: ask, request } = event {
-                let answering = Rc::clone(&shim).answer(sandbox.clone(), id, *ask, request.clone());
-                spawn_local(over.token().clone().run_until_cancelled_owned(answering));
-            }
-        });
-        let mut messages = pin!(responder.messages(events.boxed_local()));
+        let events = events.inspect(move |event| asks.notice(event)).boxed_local();
+        let mut messages = responder.messages(events, Rc::clone(&self.router.store.runtime));
         while let Some(message) = messages.next().await {
             let _ = replies.send(message).await;
         }
-    }
-
-    async fn answer(self: Rc<Self>, sandbox: SandboxId, call: Token, ask: u64, request: String) {
-        let result = self.servers.answer(&request).await;
-        self.router.signal(Some(&sandbox), call, Signal::Answer { ask, result }).await;
     }
 
     async fn close(&self) {

@@ -34,7 +34,7 @@ pub struct Machine {
     pub(super) user: User,
     pub(super) registries: HostRegistries,
     /// Cancelled as the shim exits, which then waits for `tasks`.
-    pub(super) closing: CancellationToken,
+    pub closing: CancellationToken,
     pub(super) tasks: TaskTracker,
     empty: PathBuf,
     binary: OwnBinary,

@@ -11,7 +11,8 @@ use std::io::{self, Write};
 use std::time::{Duration, SystemTime};
 
 use futures::future::{FutureExt, LocalBoxFuture};
-use sandbridge_service::platform::{Runtime, millis};
+use sandbridge_protocol::millis;
+use sandbridge_service::platform::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::{LocalSet, spawn_local};
 

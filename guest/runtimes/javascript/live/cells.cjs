@@ -6,6 +6,7 @@ const { isPromise } = require("node:util").types;
 const vm = require("node:vm");
 const { findPackagesInstalledLater } = require("../modules/workspace.cjs");
 const channel = require("./channel.cjs");
+const input = require("./input.cjs");
 const loading = require("./loading.cjs");
 const origins = require("./origins.cjs");
 const output = require("./output.cjs");
@@ -62,8 +63,9 @@ class Cell {
   }
 
   /** @param {import("./channel.cjs").Request} request */
-  async run({ code, valueLimit }) {
+  async run({ code, inputPath, valueLimit }) {
     try {
+      input.attach(inputPath);
       const returned = await compile(code, this)();
       const value = this.#awaitsValue ? await this.#value : (returned ?? this.#value);
       if (!this.stopped) this.end(Number(process.exitCode ?? 0), values.fields(value, valueLimit));
@@ -90,6 +92,7 @@ class Cell {
     setImmediate(() => {
       if (running !== this) return;
       running = undefined;
+      input.detach();
       output.writeAll(2, Buffer.from(reason));
       channel.send({ type: "done", exitCode: exitCode & 0xff, ...valueFields });
     });

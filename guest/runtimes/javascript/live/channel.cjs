@@ -4,7 +4,7 @@
 const { Socket } = require("node:net");
 const { writeAll } = require("./output.cjs");
 
-/** @typedef {{ code: string, reset: boolean, valueLimit: number, interrupts: number }} Request */
+/** @typedef {{ code: string, inputPath: string, reset: boolean, valueLimit: number, interrupts: number }} Request */
 
 const GUEST = 3;
 const { stringify } = JSON;
@@ -27,7 +27,9 @@ function listen(onCell) {
     const start = unread.indexOf("\n") + 1;
     const [, length, reset, valueLimit, interrupts] = unread.toString("utf8", 0, start).split(" ").map(Number);
     if (start === 0 || unread.length < start + length) return;
-    const request = { code: unread.toString("utf8", start), reset: reset === 1, valueLimit, interrupts };
+    const pathEnd = unread.indexOf(0, start);
+    const [inputPath, code] = [unread.toString("utf8", start, pathEnd), unread.toString("utf8", pathEnd + 1)];
+    const request = { code, inputPath, reset: reset === 1, valueLimit, interrupts };
     unread = Buffer.alloc(0);
     // Not from here: stopping a cell unwinds the whole stack, and would leave the socket halfway.
     Promise.resolve(request).then(onCell);

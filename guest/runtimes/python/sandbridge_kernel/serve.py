@@ -12,6 +12,7 @@ from .cells import Notebook, loaded, own
 ADAPTERS = {
     "altair": ("libraries", "adapt_altair"),
     "asyncio": ("tasks", "adapt_asyncio"),
+    "bdb": ("stdin", "adapt_bdb"),
     "concurrent.futures.thread": ("bystanders", "adapt_thread_pools"),
     "inspect": ("definitions", "adapt_inspect"),
     "IPython.core.display_functions": ("libraries", "adapt_ipython"),
@@ -48,10 +49,11 @@ def main() -> None:
         kind, numbers, body = channel.receive()
         if kind == "cell":  # anything else answers a question of an earlier cell
             reset, value_limit, _ = numbers
-            serve_cell(notebook, body, bool(reset), value_limit)
+            input_path, _, code = body.partition("\0")
+            serve_cell(notebook, code, input_path, bool(reset), value_limit)
 
 
-def serve_cell(notebook: Notebook, code: str, reset: bool, value_limit: int) -> None:
+def serve_cell(notebook: Notebook, code: str, input_path: str, reset: bool, value_limit: int) -> None:
     value = ""
     exit_code = 0
     try:
@@ -62,6 +64,8 @@ def serve_cell(notebook: Notebook, code: str, reset: bool, value_limit: int) -> 
             channel.send('{"type":"started"}')
             if reset:
                 notebook.reset()
+            if input_path:
+                own("stdin").attach(input_path)
             value = evaluate(notebook, code, value_limit)
         finally:
             interrupts.armed = False
@@ -72,6 +76,7 @@ def serve_cell(notebook: Notebook, code: str, reset: bool, value_limit: int) -> 
         flush_streams()
         own("tracebacks").remember(error)
         own("tracebacks").report(error)
+        own("stdin").note_failure(error)
 
     flush_streams()
     if channel.is_forked():
@@ -79,6 +84,8 @@ def serve_cell(notebook: Notebook, code: str, reset: bool, value_limit: int) -> 
     interrupts.install()
     if questions := loaded("questions"):
         questions.end_cell()
+    if stdin := loaded("stdin"):
+        stdin.detach()
     channel.send(f'{{"type":"done","exitCode":{exit_code}{value}}}')
 
 

@@ -3,24 +3,39 @@
 //! | Request | Body | Reply |
 //! |---|---|---|
 //! | `PUT /setup` | [`Setup`] | [`Hello`] |
-//! | `POST /runs/ID` | [`RunRequest`] | [`GuestEvent`]s as SSE |
+//! | `POST /runs/ID` | [`RunRequest`] | [`GuestEvent`]s as SSE, up to `Exit`, `Failed` or `Page` |
 //! | `DELETE /runs/ID` | | Cancels the run |
+//! | `GET /jobs` | | [`Survey`] |
+//! | `POST /jobs/JOB` | [`Steering`] | Events, up to `Ready` |
+//! | `POST /pages/JOB` | A [`Position`], or null | Events, up to `Page` |
+//! | `POST /endings` | | [`Endings`] |
+//! | `GET /asks` | | Events, up to `Ready` once no process may use the mirror |
 //! | `POST /answers/ID` | The answer to an [`Ask`] | |
 //! | `PUT /files/NAME` | The bytes | The path written, as JSON |
 //! | `GET /files/PATH` | | The file, or a directory as ZIP, named by [`FILE_NAME`] |
 //! | `GET /workspace` | | A tar archive, unless [`FINGERPRINT`] is the same both ways |
 //! | `PUT /workspace` | A tar archive, or nothing | Restores it |
 //!
-//! Names and paths are percent-encoded. A refusal is a [`Failure`] as JSON.
+//! Names and paths are percent-encoded. A refusal is a [`Refusal`] as JSON.
+//!
+//! Hosts and guests are upgraded apart. Each ignores fields that it does not know, and a host uses
+//! only the [`Feature`]s that its guest has named.
+
+mod facts;
+mod job;
+mod run;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Failure, Image, Language, Mode, Stream};
+use crate::Mode;
+use crate::closed::Lang;
+pub use facts::{Cause, Hint, Observation, Obstacle, Refusal, Versions};
+pub use job::{Endings, JobId, JobInfo, Offsets, Page, Position, Steering, Survey, Until};
+pub use run::{Exit, GuestEvent, Input, RunRequest, Task};
 
-/// Raised with any change that one side would misread, as images and hosts are upgraded apart.
+/// Raised only with a change that one side would misread.
 pub const VERSION: u32 = 1;
 
 /// Where an image's guest listens.
@@ -52,6 +67,9 @@ pub struct Setup {
     pub state: String,
     /// Whether `/tmp` belongs to this sandbox, and so may be emptied.
     pub own_tmp: bool,
+    /// Whether it is left as it is when no run is going.
+    #[serde(default)]
+    pub keeps_tmp: bool,
     /// `PATH`, where it is not the image's.
     pub path: Option<String>,
     /// The Python to use, where it is not the first on `PATH`.
@@ -76,6 +94,8 @@ pub struct Limits {
     pub processes: u64,
     pub disk: u64,
     pub file: u64,
+    #[serde(default)]
+    pub jobs: u64,
 }
 
 impl Limits {
@@ -88,7 +108,7 @@ impl Limits {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Expected {
     pub mode: Mode,
-    pub language: Language,
+    pub language: Lang,
     pub packages: bool,
 }
 
@@ -99,6 +119,18 @@ pub struct Hello {
     pub restored: bool,
     /// The image's registries. They are given only by the first hello, before any code has run.
     pub registries: Option<Registries>,
+    #[serde(default)]
+    pub features: BTreeSet<Feature>,
+}
+
+/// What a guest can do that the first release's could not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Feature {
+    /// It queues runs, installs their libraries, gives them input, keeps them as jobs, and has `/asks`.
+    Jobs,
+    #[serde(other)]
+    Other,
 }
 
 /// Where packages come from.
@@ -131,54 +163,6 @@ impl Registries {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct RunRequest {
-    pub language: Language,
-    pub task: Task,
-    pub timeout_ms: u64,
-    /// Bytes to keep of each stream.
-    pub output_limit: usize,
-    pub value_limit: usize,
-    /// Whether this run carries requests to the package mirror.
-    pub packages: bool,
-    /// Whether to keep what a terminal would show rather than the bytes, and to send drafts.
-    #[serde(default)]
-    pub as_on_terminal: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Task {
-    Code { mode: Mode, code: String },
-    Install { libraries: Vec<String> },
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum GuestEvent {
-    Output {
-        stream: Stream,
-        text: String,
-    },
-    /// The rows that may yet be drawn over. What remains of them follows as output.
-    Draft {
-        text: String,
-    },
-    Image(Image),
-    Ask {
-        id: u64,
-        ask: Ask,
-    },
-    Exit(Exit),
-    Failed(Failure),
-    /// The guest cannot go on, and is ending the sandbox.
-    Ending {
-        cause: String,
-    },
-}
-
-impl GuestEvent {
-    pub const MAX_DRAFT: usize = 1000;
-}
-
 /// The two things that a sandbox can ask of its host.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Ask {
@@ -207,75 +191,4 @@ pub struct PackageRequest {
 pub struct PackageHead {
     pub status: u16,
     pub headers: Vec<(String, String)>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Exit {
-    pub code: Option<i32>,
-    pub signal: Option<i32>,
-    pub duration_ms: u64,
-    pub value: Option<String>,
-    pub observed: Vec<Observation>,
-    #[serde(default)]
-    pub hints: BTreeSet<Hint>,
-}
-
-/// A fact that calls for advice. Unlike an observation, it may be one that the host has not heard of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Hint {
-    /// A chart or a page was to be shown in a browser.
-    NeedsBrowser,
-    /// `savefig` was given a blank figure, and saved the last one shown instead.
-    SavedShownFigure,
-    NewerInterpreter,
-    #[serde(other)]
-    Other,
-}
-
-/// The versions of a live interpreter that are supported, and tested.
-pub struct Versions {
-    name: &'static str,
-    pub oldest: [u32; 2],
-    /// Without a minor version, it takes in all.
-    pub newest: &'static [u32],
-}
-
-impl Versions {
-    pub fn of(language: Language) -> Self {
-        if language == Language::Python {
-            Self { name: "Python", oldest: [3, 9], newest: &[3, 15] }
-        } else {
-            Self { name: "Node", oldest: [20, 6], newest: &[26] }
-        }
-    }
-}
-
-impl fmt::Display for Versions {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let dotted = |parts: &[u32]| parts.iter().map(u32::to_string).collect::<Vec<_>>().join(".");
-        write!(formatter, "{} {} to {}", self.name, dotted(&self.oldest), dotted(self.newest))
-    }
-}
-
-/// A fact about a run. The host puts it into words.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Observation {
-    TimedOut,
-    Cancelled,
-    OutputCut {
-        stream: Stream,
-        bytes: u64,
-    },
-    ValueCut {
-        bytes: u64,
-    },
-    ImagesDropped,
-    OutOfMemory,
-    TooManyProcesses,
-    DiskFull,
-    /// The interpreter died during this cell.
-    InterpreterDied,
-    /// The interpreter had died before this cell, which ran in a new one.
-    InterpreterReplaced,
 }

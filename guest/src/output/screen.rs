@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use memchr::{memchr, memchr3, memrchr};
 
-use crate::capture::unfinished_character;
+use super::text::unfinished_character;
 
 const ESCAPE: u8 = 0x1b;
 const BACKSPACE: u8 = 0x08;
@@ -89,6 +89,12 @@ impl Screen {
     /// The rows that may yet change.
     pub fn held(&self) -> &[u8] {
         &self.text
+    }
+
+    /// Hands on every row. What would have been drawn over them will follow them.
+    pub fn flush(&mut self) -> Vec<u8> {
+        self.cursor = None;
+        mem::take(&mut self.text)
     }
 
     pub fn finish(mut self) -> Vec<u8> {

@@ -10,9 +10,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::rc::Rc;
 use std::time::Duration;
 
-use http::{Request, Response};
-use hyper::body::Incoming;
-use hyper::server::conn::{http1, http2};
+use hyper::server::conn::http2;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -23,9 +21,10 @@ use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::{LocalSet, spawn_local};
 
-use crate::api::{Api, Body};
+use super::Api;
 use crate::fatal;
 use crate::process::{self, Processes};
+use crate::web::serve_http1;
 
 const USAGE: &str =
     "usage: sandbridge-guest (--stdio | --listen ADDRESS) [--user UID:GID] [--max-processes COUNT]";
@@ -164,27 +163,6 @@ async fn serve_port(address: SocketAddr, processes: Rc<Processes>) -> io::Result
     })
     .await;
     Ok(())
-}
-
-pub async fn serve_http1<H, R>(listener: TcpListener, handle: H)
-where
-    H: Fn(Request<Incoming>) -> R + Clone + 'static,
-    R: Future<Output = Response<Body>> + 'static,
-{
-    loop {
-        let Ok((socket, _)) = listener.accept().await else {
-            // Out of descriptors, most likely, which passes.
-            tokio::time::sleep(Duration::from_millis(50)).await;
-            continue;
-        };
-        let _ = socket.set_nodelay(true);
-        let handle = handle.clone();
-        let service = service_fn(move |request| {
-            let response = handle(request);
-            async move { Ok::<_, Infallible>(response.await) }
-        });
-        spawn_local(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
-    }
 }
 
 #[derive(Clone, Copy)]

@@ -7,6 +7,9 @@
 //! | `runtimes/` | The launchers and kernels |
 //! | `runs/` | Each run's source and `$TMPDIR` |
 
+mod languages;
+mod scratch;
+
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -16,10 +19,12 @@ use std::process::Command;
 use std::time::SystemTime;
 
 use include_dir::{Dir, DirEntry, include_dir};
+use sandbridge_protocol::Failure;
+use sandbridge_protocol::closed::Lang;
 use sandbridge_protocol::guest::{Registries, Setup};
-use sandbridge_protocol::{Failure, Language, Token};
 
-use crate::tree;
+pub use languages::{Gate, Packages, Recipe};
+pub use scratch::Scratch;
 
 static RUNTIMES: Dir = include_dir!("$CARGO_MANIFEST_DIR/runtimes");
 
@@ -53,14 +58,14 @@ impl Layout {
         }
         if let Some(npm) = layout.find("npm") {
             layout.link("real/npm", &npm)?;
-            layout.add_tool("npm", include_str!("../tools/npm"))?;
+            layout.add_tool("npm", include_str!("../../tools/npm"))?;
         }
         if let Some(go) = layout.find("go") {
             layout.link("real/go", &go)?;
             let cache = setup.go_cache.as_deref().unwrap_or(IMAGE_GO_CACHE);
             layout.link("real/go-cache", Path::new(cache))?;
-            layout.add_tool("go", include_str!("../tools/go"))?;
-            layout.add_tool("go-snippet", include_str!("../tools/go-snippet"))?;
+            layout.add_tool("go", include_str!("../../tools/go"))?;
+            layout.add_tool("go-snippet", include_str!("../../tools/go-snippet"))?;
         }
         let (state, inherited) = (&setup.state, &layout.path);
         layout.path =
@@ -77,18 +82,16 @@ impl Layout {
     }
 
     /// The program that runs `language`, or why there is none.
-    pub fn runtime(&self, language: Language) -> Result<PathBuf, Failure> {
-        let (program, needed) = match language {
-            Language::Python => (self.site_packages.as_ref().and(self.find("python3")), "python3"),
-            Language::JavaScript => (self.find("node"), "node"),
-            Language::Go => (self.find("go-snippet"), "go"),
-            _ => (self.find("sh"), "sh"),
-        };
-        program.ok_or_else(|| missing(needed, language))
+    pub fn runtime(&self, language: Lang) -> Result<PathBuf, Failure> {
+        let recipe = Recipe::of(language);
+        let has_environment =
+            recipe.packages != Packages::VirtualEnvironment || self.site_packages.is_some();
+        let program = self.find(recipe.runner).filter(|_| has_environment);
+        program.ok_or_else(|| missing(recipe.needs, language))
     }
 
     /// The path of one of our launchers or kernels, written on first use.
-    pub fn runtime_file(&self, language: Language, name: &str) -> io::Result<PathBuf> {
+    pub fn runtime_file(&self, language: Lang, name: &str) -> io::Result<PathBuf> {
         let root = self.state.join("runtimes");
         let path = root.join(language.name()).join(name);
         if let Some(sources) = RUNTIMES.get_dir(language.name()).filter(|_| !path.exists()) {
@@ -98,13 +101,19 @@ impl Layout {
     }
 
     /// Changes whenever a package is installed or removed.
-    pub fn packages_stamp(&self, language: Language) -> Option<SystemTime> {
-        let path = match language {
-            Language::Python => self.site_packages.clone()?,
-            Language::JavaScript => self.state.join("node_modules"),
-            _ => self.state.join("go/module/go.mod"),
+    pub fn packages_stamp(&self, language: Lang) -> Option<SystemTime> {
+        let path = match Recipe::of(language).packages {
+            Packages::None => return None,
+            Packages::VirtualEnvironment => self.site_packages.clone()?,
+            Packages::Directories(path) | Packages::Manifest(path) => self.state.join(path),
         };
         path.metadata().and_then(|packages| packages.modified()).ok()
+    }
+
+    /// Whether `library` can be seen to be there, so that its installer need not ask a registry.
+    pub fn has_package(&self, language: Lang, library: &str) -> bool {
+        let Packages::Directories(root) = Recipe::of(language).packages else { return false };
+        self.state.join(root).join(library).join("package.json").exists()
     }
 
     /// Makes a virtual environment by hand, which takes microseconds where `venv` takes seconds.
@@ -137,10 +146,10 @@ impl Layout {
         fs::write(root.join("pyvenv.cfg"), config)?;
         self.link("python/bin/python", &real)?;
         self.link("python/bin/python3", &real)?;
-        self.add_tool("pip", include_str!("../tools/pip"))?;
+        self.add_tool("pip", include_str!("../../tools/pip"))?;
         self.link("bin/pip3", Path::new("pip"))?;
         if self.find("uv").is_none() {
-            self.add_tool("uv", include_str!("../tools/uv"))?;
+            self.add_tool("uv", include_str!("../../tools/uv"))?;
         }
         self.site_packages = Some(site_packages);
         Ok(())
@@ -168,7 +177,7 @@ impl Layout {
     }
 }
 
-pub fn missing(program: &str, language: Language) -> Failure {
+pub fn missing(program: &str, language: Lang) -> Failure {
     Failure::refused(format!(
         "{language} is not available in this sandbox: `{program}` was not found. Install it where \
          the sandbox gets its interpreters, or choose another backend"
@@ -199,26 +208,4 @@ fn extract(sources: &Dir, root: &Path) -> io::Result<()> {
 pub fn image_registries() -> Registries {
     let recorded = fs::read(IMAGE_REGISTRIES).unwrap_or_default();
     serde_json::from_slice(&recorded).unwrap_or_default()
-}
-
-/// A directory for one process's source and `$TMPDIR`, removed when dropped.
-pub struct Scratch(PathBuf);
-
-impl Scratch {
-    pub fn create(layout: &Layout) -> io::Result<Self> {
-        // Short, because sockets are made in `$TMPDIR` and their paths have little room.
-        let scratch = Self(layout.state.join("runs").join(&Token::random().to_string()[..8]));
-        fs::create_dir_all(scratch.join("tmp"))?;
-        Ok(scratch)
-    }
-
-    pub fn join(&self, name: &str) -> PathBuf {
-        self.0.join(name)
-    }
-}
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        let _ = tree::remove(&self.0);
-    }
 }

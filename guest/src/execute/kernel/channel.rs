@@ -18,6 +18,7 @@ use tokio::task::spawn_local;
 use tokio_util::codec::{FramedRead, LinesCodec};
 
 use crate::process::Bystanders;
+use crate::runs::Run;
 
 const MAX_MESSAGE: usize = 32 << 20;
 
@@ -39,17 +40,25 @@ pub enum Message {
         /// JSON.
         request: String,
     },
-    /// An earlier cell's thread, task or timer is about to start a process.
-    BystanderStarting,
-    BystanderStarted {
-        pid: Option<i32>,
-    },
     Done {
         exit_code: i32,
         value: Option<String>,
         #[serde(default)]
         value_omitted: u64,
     },
+}
+
+/// One line from the interpreter.
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+enum Line {
+    /// An earlier cell's thread, task or timer is about to start a process.
+    BystanderStarting,
+    BystanderStarted {
+        pid: Option<i32>,
+    },
+    #[serde(untagged)]
+    Message(Message),
 }
 
 /// Each direction has a task of its own, so that a stuck interpreter cannot hold up its deadline.
@@ -84,10 +93,13 @@ impl Channel {
     }
 
     /// `interrupts` is how many the interpreter has been sent, all of them for earlier cells.
-    pub fn send_cell(&self, code: &str, reset: bool, value_limit: usize, interrupts: u64) {
-        let (length, reset) = (code.len(), u8::from(reset));
-        let _ =
-            self.outbox.send(format!("cell {length} {reset} {value_limit} {interrupts}\n{code}"));
+    pub fn send_cell(&self, run: &Run, code: &str, interrupts: u64) {
+        let input = run.input.borrow().path().unwrap_or_default();
+        let body = format!("{}\0{code}", input.display());
+        let (reset, value_limit) = (u8::from(run.request.rules().resets), run.request.value_limit);
+        let _ = self
+            .outbox
+            .send(format!("cell {} {reset} {value_limit} {interrupts}\n{body}", body.len()));
     }
 
     pub fn send_answer(&self, id: u64, answer: Result<Value, String>) {
@@ -106,9 +118,9 @@ async fn read(
     let mut lines = FramedRead::new(socket, LinesCodec::new_with_max_length(MAX_MESSAGE));
     loop {
         match serde_json::from_str(&lines.next().await?.ok()?).ok()? {
-            Message::BystanderStarting => bystanders.expect_one(),
-            Message::BystanderStarted { pid } => bystanders.add(pid),
-            message => received.send(message).await.ok()?,
+            Line::BystanderStarting => bystanders.expect_one(),
+            Line::BystanderStarted { pid } => bystanders.add(pid),
+            Line::Message(message) => received.send(message).await.ok()?,
         }
     }
 }

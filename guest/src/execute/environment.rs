@@ -1,11 +1,8 @@
 //! The environment of the code: it starts empty and gains only what is listed here.
 
-use std::ffi::OsStr;
 use std::process::Command;
 
-use crate::layout::Scratch;
-use crate::mirror::UV_PIP_CONFIG;
-use crate::sandbox::Sandbox;
+use crate::layout::{Layout, Scratch};
 
 const FIXED: [(&str, &str); 20] = [
     ("LANG", if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" }),
@@ -54,15 +51,11 @@ const IN_STATE: [(&str, &str); 16] = [
     ("TEST_TELEMETRY_DIR", "config/go"),
 ];
 
-/// A command that runs in the workspace. With `packages`, it is told of the mirror.
-pub fn command(
-    sandbox: &Sandbox,
-    program: impl AsRef<OsStr>,
-    scratch: &Scratch,
-    packages: bool,
-) -> Command {
-    let layout = &sandbox.layout;
-    let mut command = Command::new(program);
+/// Nobody is there to press a key at the end of each screen.
+pub const ON_TERMINAL: [(&str, &str); 1] = [("PAGER", "cat")];
+
+/// Has `command` run in the workspace, with what all code is given.
+pub fn reset(command: &mut Command, layout: &Layout, scratch: &Scratch) {
     command
         .current_dir(&layout.workspace)
         .env_clear()
@@ -71,14 +64,4 @@ pub fn command(
         .envs(["HOME", "WORKSPACE", "PWD"].map(|name| (name, &layout.workspace)))
         .env("PATH", &layout.path)
         .env("TMPDIR", scratch.join("tmp"));
-    if packages {
-        command.envs(sandbox.mirror.variables());
-        if sandbox.setup.workspace_is_users {
-            command
-                .env_remove("UV_DEFAULT_INDEX")
-                .env("XDG_CONFIG_DIRS", layout.state.join(UV_PIP_CONFIG));
-        }
-    }
-    command.envs(&sandbox.setup.env);
-    command
 }

@@ -1,0 +1,33 @@
+//! The ids of a client's calls that are under way. A signal finds its call by id, so no two may share one.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use sandbridge_protocol::Token;
+
+#[derive(Clone, Debug, Default)]
+pub struct IdsInUse(Arc<Mutex<HashSet<Token>>>);
+
+/// Frees its id when dropped.
+#[derive(Debug)]
+pub struct Claim(IdsInUse, Token);
+
+impl IdsInUse {
+    /// Changes `id` if it is in use.
+    pub fn claim(&self, id: &mut Token) -> Claim {
+        while !self.lock().insert(*id) {
+            *id = Token::random();
+        }
+        Claim(self.clone(), *id)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, HashSet<Token>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.0.lock().remove(&self.1);
+    }
+}

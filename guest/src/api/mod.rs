@@ -1,0 +1,147 @@
+//! The guest's routes.
+
+pub mod server;
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use bytes::Bytes;
+use futures::stream::{self, StreamExt};
+use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
+use hyper::body::Incoming;
+use percent_encoding::percent_decode_str;
+use sandbridge_protocol::guest::{Feature, GuestEvent, Hello, Refusal, Setup, VERSION};
+use sandbridge_protocol::{Failure, sse};
+use subtle::ConstantTimeEq;
+use tokio::sync::mpsc;
+use tokio::task::spawn_local;
+
+use crate::process::Processes;
+use crate::runs::Events;
+use crate::sandbox::Sandbox;
+use crate::web::{Body, json, read_json, reply, streamed};
+use crate::{fatal, files, jobs, layout};
+
+pub struct Api {
+    processes: Rc<Processes>,
+    token: Option<String>,
+    sandbox: OnceCell<Rc<Sandbox>>,
+}
+
+impl Api {
+    pub fn new(processes: Rc<Processes>, token: Option<String>) -> Self {
+        Self { processes, token, sandbox: OnceCell::new() }
+    }
+
+    pub async fn handle(&self, request: Request<Incoming>) -> Response<Body> {
+        if !self.admits(request.headers()) {
+            return reply(StatusCode::UNAUTHORIZED, Bytes::new());
+        }
+        self.route(request).await.unwrap_or_else(|refusal| {
+            let mut response = json(&refusal);
+            *response.status_mut() = StatusCode::UNPROCESSABLE_ENTITY;
+            response
+        })
+    }
+
+    fn admits(&self, headers: &HeaderMap) -> bool {
+        let offered = headers.get(AUTHORIZATION).map_or(&[][..], HeaderValue::as_bytes);
+        self.token.as_ref().is_none_or(|token| token.as_bytes().ct_eq(offered).into())
+    }
+
+    async fn route(&self, request: Request<Incoming>) -> Result<Response<Body>, Refusal> {
+        let (method, path) = (request.method().clone(), request.uri().path().to_owned());
+        let path = path.trim_start_matches('/');
+        let (resource, name) = path.split_once('/').unwrap_or((path, ""));
+        let name = percent_decode_str(name).decode_utf8_lossy();
+        if (&method, resource) == (&Method::PUT, "setup") {
+            return Ok(json(&self.set_up(read_json(request.into_body()).await?)?));
+        }
+        let sandbox = self.sandbox.get().cloned();
+        let sandbox = sandbox.ok_or_else(|| Failure::unavailable("the guest is not set up"))?;
+        Ok(match (method, resource) {
+            (Method::POST, "runs") => {
+                let request = read_json(request.into_body()).await?;
+                sandbox.jobs.check_room_for(&request)?;
+                let run = sandbox.executor.start(name.parse()?, request)?;
+                events(|events| {
+                    run.report_to(&events);
+                    sandbox.asks.send_runs_to(&run, run.request.packages, &events);
+                    jobs::follow(run, Rc::clone(&sandbox.jobs), events)
+                })
+            }
+            (Method::DELETE, "runs") => {
+                sandbox.runs.cancel(name.parse()?);
+                json(&())
+            }
+            (Method::GET, "jobs") => json(&sandbox.survey()),
+            (Method::POST, "jobs") => {
+                let job = sandbox.jobs.find(name.parse()?)?;
+                let steering = read_json(request.into_body()).await?;
+                job.steer(&steering).await?;
+                events(|events| {
+                    if steering.carries_asks {
+                        sandbox.asks.send_runs_to(&job.run, false, &events);
+                    }
+                    job.wait(steering, events)
+                })
+            }
+            (Method::POST, "pages") => {
+                let job = sandbox.jobs.find(name.parse()?)?;
+                job.seek(read_json(request.into_body()).await?)?;
+                events(async move |events| job.send_page(&events))
+            }
+            (Method::POST, "endings") => json(&sandbox.jobs.take_endings()),
+            (Method::GET, "asks") => events(|events| Rc::clone(&sandbox.mirror).carry(events)),
+            (Method::POST, "answers") => {
+                let id = name.parse().map_err(|_| Failure::invalid("no such ask"))?;
+                sandbox.asks.answer(id, request).await;
+                json(&())
+            }
+            (Method::PUT, "files") => files::receive(&sandbox.workspace, &name, request).await?,
+            (Method::GET, "files") => files::send(&sandbox.workspace, &name).await?,
+            (Method::GET, "workspace") => {
+                files::save(&sandbox.workspace, request.headers()).await?
+            }
+            (Method::PUT, "workspace") => files::restore(&sandbox.workspace, request).await?,
+            _ => return Err(Failure::not_found("the guest has no such route").into()),
+        })
+    }
+
+    fn set_up(&self, setup: Setup) -> Result<Hello, Failure> {
+        let features = [Feature::Jobs].into();
+        let mut hello = Hello { version: VERSION, restored: false, registries: None, features };
+        if let Some(sandbox) = self.sandbox.get() {
+            hello.restored = sandbox.workspace.is_restored();
+            sandbox.asks.forget_host();
+        } else if setup.version == VERSION {
+            hello.registries = Some(layout::image_registries());
+            let sandbox = Sandbox::new(setup, Rc::clone(&self.processes)).map_err(|error| {
+                Failure::unavailable(format!("the sandbox could not be set up: {error}"))
+            })?;
+            self.sandbox.get_or_init(|| Rc::new(sandbox));
+        }
+        Ok(hello)
+    }
+}
+
+/// The events that `work` sends. If the sandbox must end first, the last says why.
+fn events<F: Future<Output = ()> + 'static>(work: impl FnOnce(Events) -> F) -> Response<Body> {
+    let (sender, receiver) = mpsc::unbounded_channel();
+    spawn_local(work(Events::from(sender)));
+    let events = stream::unfold(Some(receiver), async |events| {
+        let mut events = events?;
+        tokio::select! {
+            biased;
+            cause = fatal::cause() => Some((GuestEvent::Ending { cause: cause.to_owned() }, None)),
+            event = events.recv() => Some((event?, Some(events))),
+        }
+    });
+    let batches = events.ready_chunks(16);
+    let mut response = streamed(
+        batches.map(|batch| Ok(batch.iter().map(sse::encode).collect::<Vec<_>>().concat().into())),
+    );
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(sse::CONTENT_TYPE));
+    response
+}

@@ -1,0 +1,133 @@
+//! The package mirror's near end: a loopback server that passes every request to the host.
+//!
+//! The host decides what is allowed. Nothing here is trusted.
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::Duration;
+use std::{fs, io};
+
+use futures::{StreamExt, TryStreamExt};
+use http::header::{ACCEPT, RANGE};
+use http::{HeaderName, Request, Response, StatusCode};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use percent_encoding::percent_decode;
+use sandbridge_protocol::Token;
+use sandbridge_protocol::guest::{Ask, GuestEvent, PACKAGE_HEAD, PackageHead, PackageRequest};
+use tokio::task::spawn_local;
+use tokio::time::timeout;
+
+use super::{Answer, Asks, Carrier};
+use crate::runs::{Events, Runs};
+use crate::web::{self, Body};
+
+/// In the state directory. uv reads it as its system's configuration, which a project's overrides.
+const UV_PIP_CONFIG: &str = "config/mirror";
+const PATIENCE: Duration = Duration::from_mins(2);
+/// A request for asks stays open this long past the last run, so that a burst of calls needs only one.
+const LINGER: Duration = Duration::from_secs(2);
+
+pub struct Mirror {
+    origin: String,
+    /// Starts every path, because on some backends other programs share this loopback.
+    secret: String,
+    asks: Rc<Asks>,
+    runs: Rc<Runs>,
+}
+
+impl Mirror {
+    pub fn start(port: u16, asks: Rc<Asks>, runs: Rc<Runs>) -> io::Result<Rc<Self>> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
+        listener.set_nonblocking(true)?;
+        let origin = format!("http://{}", listener.local_addr()?);
+        // npm hides anything shaped like a UUID, even in the addresses that it records.
+        let secret = format!("/{}", Token::random().to_string().replace('-', ""));
+        let mirror = Rc::new(Self { origin, secret, asks, runs });
+        let serving = Rc::clone(&mirror);
+        let relay = move |request| Rc::clone(&serving).relay(request);
+        spawn_local(web::serve_http1(listener.try_into()?, relay));
+        Ok(mirror)
+    }
+
+    fn base(&self) -> String {
+        format!("{}{}", self.origin, self.secret)
+    }
+
+    pub fn variables(&self) -> [(&'static str, String); 8] {
+        let base = self.base();
+        [
+            ("PIP_INDEX_URL", format!("{base}/pip/")),
+            ("PIP_DEFAULT_TIMEOUT", PATIENCE.as_secs().to_string()),
+            ("UV_DEFAULT_INDEX", format!("{base}/pip/")),
+            ("UV_HTTP_TIMEOUT", PATIENCE.as_secs().to_string()),
+            ("npm_config_registry", format!("{base}/npm/")),
+            // npm would otherwise wait over a minute before reporting a registry's error.
+            ("npm_config_fetch_retry_mintimeout", "200".to_owned()),
+            ("npm_config_fetch_retry_maxtimeout", "2000".to_owned()),
+            ("GOPROXY", format!("{base}/go")),
+        ]
+    }
+
+    /// In a user's project only `uv pip` gets the mirror: uv's other commands would write its
+    /// address into `uv.lock` and `pyproject.toml`.
+    /// Returns the directory for `XDG_CONFIG_DIRS`.
+    pub fn offer_to_uv_pip(&self, state: &Path) -> io::Result<PathBuf> {
+        let directory = state.join(UV_PIP_CONFIG);
+        fs::create_dir_all(directory.join("uv"))?;
+        let config = format!("[pip]\nindex-url = \"{}/pip/\"\n", self.base());
+        fs::write(directory.join("uv/uv.toml"), config).map(|()| directory)
+    }
+
+    /// Has `events` carry requests for packages between calls, for as long as any process may make one.
+    pub async fn carry(self: Rc<Self>, events: Events) {
+        self.asks.add(Carrier { listener: events.listener(), run: None, takes_packages: true });
+        while timeout(LINGER, events.abandoned()).await.is_err() {
+            if self.runs.idle_for() >= LINGER && !self.is_open() {
+                return events.send(GuestEvent::Ready { is_running: false });
+            }
+        }
+    }
+
+    fn is_open(&self) -> bool {
+        self.runs.find(|run| run.request.packages).is_some()
+            || !self.runs.leftovers(|tree| tree.may_download).is_empty()
+    }
+
+    async fn relay(self: Rc<Self>, request: Request<Incoming>) -> Response<Body> {
+        let target = request.uri().path_and_query().map_or("", |target| target.as_str());
+        let Some(path) = target.strip_prefix(&self.secret) else {
+            return web::reply(StatusCode::NOT_FOUND, "Not found");
+        };
+        if !self.is_open() {
+            let reason =
+                "Packages can be downloaded only while a run that may install them has a process.";
+            return web::reply(StatusCode::FORBIDDEN, reason);
+        }
+        let header = |name| Some(request.headers().get(name)?.to_str().ok()?.to_owned());
+        let ask = Ask::Package(PackageRequest {
+            method: request.method().to_string(),
+            base: self.base(),
+            path: path.to_owned(),
+            accept: header(ACCEPT),
+            range: header(RANGE),
+        });
+        let answer = timeout(PATIENCE, self.asks.ask(None, ask).1).await.ok().and_then(Result::ok);
+        answer.and_then(into_response).unwrap_or_else(|| {
+            web::reply(StatusCode::GATEWAY_TIMEOUT, "The host did not answer this request.")
+        })
+    }
+}
+
+fn into_response(Answer { request, unfinished }: Answer) -> Option<Response<Body>> {
+    let head: Vec<u8> = percent_decode(request.headers().get(PACKAGE_HEAD)?.as_bytes()).collect();
+    let head: PackageHead = serde_json::from_slice(&head).ok()?;
+    let body = request.into_body().into_data_stream().map_err(io::Error::other);
+    let mut response = web::streamed(body.inspect(move |_| _ = &unfinished));
+    *response.status_mut() = head.status.try_into().ok()?;
+    for (name, value) in head.headers {
+        response.headers_mut().insert(HeaderName::try_from(name).ok()?, value.try_into().ok()?);
+    }
+    Some(response)
+}

@@ -1,0 +1,129 @@
+//! What the sandbox asks of its host: packages, and a cell's `mcp.call`.
+//!
+//! The guest cannot call out. An ask waits here until a request of the host's is open to carry it.
+
+mod mirror;
+
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+use http::Request;
+use hyper::body::Incoming;
+use sandbridge_protocol::Token;
+use sandbridge_protocol::guest::{Ask, GuestEvent};
+use serde_json::Value;
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::runs::{Events, Listener, Run};
+use crate::web;
+pub use mirror::Mirror;
+
+/// How long a shim may take to come back for a job's `mcp.call`.
+const SHIM_PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub struct Asks {
+    open: RefCell<Vec<Open>>,
+    /// Oldest first.
+    carriers: RefCell<Vec<Carrier>>,
+    last_id: Cell<u64>,
+}
+
+struct Open {
+    id: u64,
+    ask: Ask,
+    /// The run whose caller must answer. Any may fetch a package.
+    run: Option<Token>,
+    is_sent: bool,
+    asker: oneshot::Sender<Answer>,
+}
+
+struct Carrier {
+    listener: Listener,
+    /// The run that it follows, if any.
+    run: Option<Token>,
+    takes_packages: bool,
+}
+
+/// The host's answer. Its request stays open until this is dropped, so its body can be streamed.
+struct Answer {
+    request: Request<Incoming>,
+    unfinished: DropGuard,
+}
+
+impl Asks {
+    /// Has `events` carry the `mcp.call`s of `run`.
+    pub fn send_runs_to(&self, run: &Run, takes_packages: bool, events: &Events) {
+        self.add(Carrier { listener: events.listener(), run: Some(run.id), takes_packages });
+    }
+
+    pub async fn call_mcp(&self, run: &Run, request: String) -> Result<Value, String> {
+        let ask = Ask::Mcp(request);
+        if serde_json::to_vec(&ask).is_ok_and(|sent| sent.len() > Ask::MAX_BYTES) {
+            return Err(format!("a request may be at most {} bytes", Ask::MAX_BYTES));
+        }
+        let (id, mut answer) = self.ask(Some(run.id), ask);
+        let is_unsent = || self.open.borrow().iter().any(|open| open.id == id && !open.is_sent);
+        let answer = match timeout(SHIM_PATIENCE, &mut answer).await {
+            Ok(answer) => answer,
+            Err(_) if is_unsent() => {
+                return Err("no shim is attached to this job; the call was not made".into());
+            }
+            Err(_) => answer.await,
+        };
+        let Answer { request, unfinished: _until_read } =
+            answer.map_err(|_| "the host's answer was lost; the call may have run")?;
+        let answer = web::read_json(request.into_body()).await;
+        answer.map_err(|failure| format!("the host's answer could not be read: {failure}"))?
+    }
+
+    /// Hands an answer to whoever asked, and returns when they have read it.
+    pub async fn answer(&self, id: u64, request: Request<Incoming>) {
+        let finished = CancellationToken::new();
+        let answer = Answer { request, unfinished: finished.clone().drop_guard() };
+        let open = self.open.borrow_mut().extract_if(.., |open| open.id == id).next();
+        if open.is_some_and(|open| open.asker.send(answer).is_ok()) {
+            finished.cancelled().await;
+        }
+    }
+
+    /// The host has restarted, and will answer nothing that it was sent. Only a download is safe to repeat.
+    pub fn forget_host(&self) {
+        self.carriers.take();
+        self.open
+            .borrow_mut()
+            .retain_mut(|open| !std::mem::take(&mut open.is_sent) || open.run.is_none());
+    }
+
+    fn ask(&self, run: Option<Token>, ask: Ask) -> (u64, oneshot::Receiver<Answer>) {
+        let (id, (asker, answer)) = (self.last_id.get() + 1, oneshot::channel());
+        self.last_id.set(id);
+        self.open.borrow_mut().push(Open { id, ask, run, is_sent: false, asker });
+        self.send();
+        (id, answer)
+    }
+
+    fn add(&self, carrier: Carrier) {
+        self.carriers.borrow_mut().push(carrier);
+        self.send();
+    }
+
+    fn send(&self) {
+        let (mut asks, mut carriers) = (self.open.borrow_mut(), self.carriers.borrow_mut());
+        asks.retain(|open| !open.asker.is_closed());
+        carriers.retain(|carrier| carrier.listener.events().is_some());
+        for open in asks.iter_mut().filter(|open| !open.is_sent) {
+            let suits = |carrier: &&Carrier| {
+                open.run.map_or(carrier.takes_packages, |run| carrier.run == Some(run))
+            };
+            // The newest call's, so that its result has the notice if the host refuses.
+            let carrier = carriers.iter().filter(suits).max_by_key(|carrier| carrier.run.is_some());
+            if let Some(events) = carrier.and_then(|carrier| carrier.listener.events()) {
+                events.send(GuestEvent::Ask { id: open.id, ask: open.ask.clone() });
+                open.is_sent = true;
+            }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Installs `libraries` with the language's own package manager, one install at a time.
+
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, SystemTime};
+
+use sandbridge_protocol::closed::Lang;
+use sandbridge_protocol::guest::{Cause, Exit, GuestEvent, Obstacle, Refusal};
+use sandbridge_protocol::{Failure, Stream};
+use tokio::sync::{Mutex, MutexGuard};
+use tokio::time::timeout;
+
+use super::{Launcher, script};
+use crate::layout::{self, Recipe};
+use crate::process::Stdin;
+use crate::runs::Run;
+
+const PROGRESS: Duration = Duration::from_millis(100);
+/// Room for the line that says how much was left out.
+const MARKER: usize = 50;
+
+#[derive(Default)]
+pub struct Installer(Mutex<Records>);
+
+type Records = HashMap<Lang, Record>;
+
+/// What we have installed, for as long as nothing else has touched the packages.
+#[derive(Default)]
+pub struct Record {
+    libraries: HashSet<String>,
+    stamp: Option<SystemTime>,
+}
+
+impl Installer {
+    pub async fn turn(&self) -> MutexGuard<'_, Records> {
+        self.0.lock().await
+    }
+}
+
+pub async fn ensure(
+    records: &mut Records,
+    launcher: &Launcher,
+    run: &Run,
+    libraries: &[String],
+) -> Result<Exit, Refusal> {
+    let (layout, language) = (&launcher.layout, run.request.language);
+    layout.runtime(language)?;
+    let mut record = records.remove(&language).unwrap_or_default();
+    if record.stamp != layout.packages_stamp(language) {
+        record.libraries.clear();
+    }
+    let is_there = |library: &String| {
+        record.libraries.contains(library) || layout.has_package(language, library)
+    };
+    let wanted: Vec<_> = libraries.iter().filter(|library| !is_there(library)).collect();
+    let mut exit = Exit { code: Some(0), ..Exit::default() };
+    if !wanted.is_empty() {
+        exit = install(launcher, run, &wanted).await?;
+        // Another version may have displaced one that we remember.
+        record.libraries.retain(|library| library.chars().all(char::is_alphanumeric));
+    }
+    if exit.code == Some(0) {
+        record.libraries.extend(libraries.iter().cloned());
+        record.stamp = layout.packages_stamp(language);
+        records.insert(language, record);
+    }
+    Ok(exit)
+}
+
+async fn install(launcher: &Launcher, run: &Run, libraries: &[&String]) -> Result<Exit, Refusal> {
+    let language = run.request.language;
+    let installer = Recipe::of(language).installer;
+    let (installer, arguments) =
+        installer.ok_or_else(|| Failure::invalid(format!("{language} has no libraries")))?;
+    let program =
+        launcher.layout.find(installer).ok_or_else(|| layout::missing(installer, language))?;
+    let mut launch = launcher.prepare(program, run.request.packages, Stdin::Empty)?;
+    let arguments = arguments.iter().map(|word| word.replace(Recipe::STATE, &launcher.setup.state));
+    launch.command.args(arguments).args(libraries);
+    script::attend(run, launcher.spawn(launch)?).await
+}
+
+/// Holds `run` until its `install` has succeeded, and shows it the installer's progress.
+pub async fn follow(install: &Run, run: &Run) -> Result<(), Refusal> {
+    run.wait_behind(Obstacle::Install);
+    let tail = |stream, from, room| install.transcript.settled(stream).ending(from, room - MARKER);
+    let mut shown = [0; 2];
+    let ending = loop {
+        let ending = timeout(PROGRESS, install.ended()).await;
+        for (stream, shown) in Stream::BOTH.into_iter().zip(&mut shown) {
+            let latest = tail(stream, *shown, GuestEvent::MAX_DRAFT);
+            *shown = latest.next;
+            if !latest.text.trim().is_empty() {
+                run.report(GuestEvent::Draft { text: latest.text.trim().to_owned() });
+            }
+        }
+        if let Ok(ending) = ending {
+            break ending;
+        }
+    };
+    let (observed, said) = match ending {
+        Ok(Exit { code: Some(0), .. }) => return Ok(()),
+        Ok(exit) => {
+            let said = [Stream::Stderr, Stream::Stdout]
+                .map(|stream| tail(stream, 0, Cause::MAX_SAID).text);
+            let said = said.iter().map(|text| text.trim()).find(|text| !text.is_empty());
+            (exit.observed.clone(), said.unwrap_or_default().to_owned())
+        }
+        Err(refusal) if refusal.cause.is_some() => return Err(refusal.clone()),
+        Err(refusal) => (Vec::new(), refusal.failure.message.clone()),
+    };
+    let libraries = run.request.libraries.clone();
+    Err(Refusal::because(Cause::Install { libraries, observed, said }, "the install failed"))
+}

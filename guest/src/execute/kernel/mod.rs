@@ -1,0 +1,247 @@
+//! Live interpreters: one process for each language, which takes cells in turn.
+
+mod channel;
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::os::unix::process::ExitStatusExt;
+use std::pin::pin;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use sandbridge_protocol::closed::Lang;
+use sandbridge_protocol::guest::{Exit, Expected, Hint, Observation, Refusal, Versions};
+use sandbridge_protocol::{Failure, Image};
+use tokio::sync::{Mutex, OwnedMutexGuard, oneshot};
+use tokio::time::{sleep, timeout};
+
+use super::launcher::{Launcher, cannot_start};
+use crate::asks::Asks;
+use crate::layout::Recipe;
+use crate::output::{Output, Transcript};
+use crate::process::{Bystanders, Child, Stdin, Tree};
+use crate::runs::Run;
+use channel::{Channel, Message};
+
+/// How long an interrupted cell has to end before its interpreter is killed.
+const GRACE: Duration = Duration::from_secs(2);
+/// How long an interpreter's last message and its exit may trail each other.
+const LAST_MOMENT: Duration = Duration::from_millis(200);
+
+pub struct Kernels {
+    launcher: Rc<Launcher>,
+    asks: Rc<Asks>,
+    /// The queue for each lock is the queue of cells.
+    slots: RefCell<HashMap<Lang, Arc<Mutex<Slot>>>>,
+}
+
+#[derive(Default)]
+pub enum Slot {
+    #[default]
+    Empty,
+    /// Started, but given no cell.
+    Loaded(Child),
+    Live(Kernel),
+}
+
+impl Kernels {
+    pub fn new(launcher: Rc<Launcher>, asks: Rc<Asks>) -> Self {
+        Self { launcher, asks, slots: RefCell::default() }
+    }
+
+    pub fn turn(&self, language: Lang) -> impl Future<Output = OwnedMutexGuard<Slot>> + use<> {
+        Arc::clone(self.slots.borrow_mut().entry(language).or_default()).lock_owned()
+    }
+
+    pub fn warm(&self, next: Expected) {
+        if let Some(mut slot) = self.turn(next.language).now_or_never() {
+            *slot = self.start(next.language, next.packages).map_or(Slot::Empty, Slot::Loaded);
+        }
+    }
+
+    pub async fn run(&self, slot: &mut Slot, run: &Run, code: &str) -> Result<Exit, Refusal> {
+        let mut kernel = self.take(slot, run)?;
+        run.begin_in(&kernel.tree);
+        kernel.bystanders.begin_cell();
+        kernel.channel.send_cell(run, code, kernel.interrupts.get());
+        match kernel.attend(&self.asks, run).await {
+            Ok(Some(mut exit)) => {
+                if run.is_stopped() {
+                    kernel.tree.kill_all_but(&kernel.bystanders).await;
+                    exit.code = None;
+                }
+                // What is printed between cells is kept for the next one.
+                kernel.output.redirect(Some(Rc::new(Transcript::new(&run.request, None))));
+                *slot = Slot::Live(kernel);
+                Ok(exit)
+            }
+            Ok(None) => {
+                let status = timeout(LAST_MOMENT, kernel.tree.exited()).await.ok();
+                kernel.tree.kill().await;
+                kernel.output.redirect(None);
+                run.observe(Observation::InterpreterDied);
+                let status = status.filter(|_| !run.is_stopped());
+                let (code, signal) =
+                    status.map_or((None, None), |status| (status.code(), status.signal()));
+                Ok(Exit { code, signal, ..Exit::default() })
+            }
+            Err(refusal) => {
+                kernel.tree.kill().await;
+                kernel.output.redirect(None);
+                Err(refusal.into())
+            }
+        }
+    }
+
+    /// The interpreter for `run`, whose output is that run's from now on.
+    fn take(&self, slot: &mut Slot, run: &Run) -> Result<Kernel, Refusal> {
+        let start = || self.start(run.request.language, run.request.packages);
+        let child = match std::mem::take(slot) {
+            Slot::Empty => start()?,
+            Slot::Loaded(child) => child,
+            Slot::Live(kernel) => {
+                let next = kernel.tree.is_running().then(|| Rc::clone(&run.transcript));
+                let is_alive = next.is_some();
+                kernel
+                    .output
+                    .redirect(next)
+                    .inspect(|between| run.transcript.continue_from(between));
+                if is_alive {
+                    return Ok(kernel);
+                }
+                if !run.request.rules().resets {
+                    run.observe(Observation::InterpreterReplaced);
+                }
+                start()?
+            }
+        };
+        Kernel::new(child, run)
+    }
+
+    fn start(&self, language: Lang, packages: bool) -> Result<Child, Refusal> {
+        let source = Recipe::of(language).kernel;
+        let source = source
+            .ok_or_else(|| Failure::invalid(format!("{language} has no live interpreter")))?;
+        let layout = &self.launcher.layout;
+        let mut launch =
+            self.launcher.prepare(layout.runtime(language)?, packages, Stdin::Empty)?;
+        launch.command.arg(layout.runtime_file(language, source).map_err(cannot_start)?);
+        launch.has_control = true;
+        self.launcher.spawn(launch)
+    }
+}
+
+pub struct Kernel {
+    tree: Rc<Tree>,
+    output: Rc<Output>,
+    channel: Channel,
+    bystanders: Rc<Bystanders>,
+    /// How many it has been sent.
+    interrupts: Rc<Cell<u64>>,
+}
+
+impl Kernel {
+    fn new(child: Child, first: &Run) -> Result<Self, Refusal> {
+        let control = child.control.ok_or_else(|| Failure::unknown("no control socket"))?;
+        let bystanders = Rc::default();
+        Ok(Self {
+            tree: child.tree,
+            output: Output::start(child.outputs, Rc::clone(&first.transcript))
+                .map_err(cannot_start)?,
+            channel: Channel::new(control, Rc::clone(&bystanders)),
+            bystanders,
+            interrupts: Rc::default(),
+        })
+    }
+
+    /// Serves one cell. `None` means that the interpreter is dead or must be killed.
+    async fn attend(&mut self, asks: &Asks, run: &Run) -> Result<Option<Exit>, Failure> {
+        let (started, interruptible) = oneshot::channel();
+        let mut started = Some(started);
+        let (tree, interrupting) = (Rc::clone(&self.tree), self.interrupt());
+        let mut lost = pin!(async {
+            let out_of_grace = async {
+                run.stopped().await;
+                // A debugger takes an interrupt for a key, and only the end of its input for a stop.
+                run.input.take();
+                let _ = timeout(GRACE, interruptible.then(|_| interrupting)).await;
+            };
+            tokio::select! {
+                () = out_of_grace => {}
+                () = tree.exited().then(|_| sleep(LAST_MOMENT)) => {}
+            }
+        });
+        let mut answers = FuturesUnordered::new();
+        let mut images = 0;
+        loop {
+            let message = tokio::select! {
+                message = self.channel.receive() => message,
+                Some((id, answer)) = answers.next() => {
+                    self.channel.send_answer(id, answer);
+                    continue;
+                }
+                () = &mut lost => None,
+            };
+            let Some(message) = message else { return Ok(None) };
+            match message {
+                Message::Hello { version } => check_version(run, version)?,
+                Message::Started => drop(started.take().map(|started| started.send(()))),
+                Message::Image(image) => {
+                    if images < Image::MAX_PER_CALL && image.data.len() <= Image::MAX_DATA {
+                        images += 1;
+                        run.show(image);
+                    } else {
+                        run.observe(Observation::ImagesDropped);
+                    }
+                }
+                Message::Hint { hint } => run.hint(hint),
+                Message::Ask { id, request } => {
+                    answers.push(asks.call_mcp(run, request).map(move |answer| (id, answer)));
+                }
+                Message::Done { exit_code, value, value_omitted } => {
+                    if value_omitted > 0 {
+                        run.observe(Observation::ValueCut { bytes: value_omitted });
+                    }
+                    return Ok(Some(Exit { code: Some(exit_code), value, ..Exit::default() }));
+                }
+            }
+        }
+    }
+
+    /// Never ends: the cell does, or its grace.
+    fn interrupt(&self) -> impl Future<Output = ()> + use<> {
+        let (tree, bystanders) = (Rc::clone(&self.tree), Rc::clone(&self.bystanders));
+        let sent = Rc::clone(&self.interrupts);
+        async move {
+            let mut is_due = true;
+            loop {
+                if is_due {
+                    tree.interrupt();
+                    sent.update(|count| count + 1);
+                }
+                // C's `system` ignores interrupts for as long as its child lives.
+                is_due = tree.kill_all_but(&bystanders).await;
+                sleep(Duration::from_millis(200)).await;
+            }
+        }
+    }
+}
+
+fn check_version(run: &Run, version: [u32; 2]) -> Result<(), Failure> {
+    let supported = Versions::of(run.request.language);
+    if version < supported.oldest {
+        let [major, minor] = version;
+        return Err(Failure::refused(format!(
+            "cells need {supported}, and this sandbox has {major}.{minor}. Use execute_code, or \
+             give it a newer one: in its image if it has one, and otherwise first on the PATH \
+             that Sandbridge starts with"
+        )));
+    }
+    if version[..supported.newest.len()] > *supported.newest {
+        run.hint(Hint::NewerInterpreter);
+    }
+    Ok(())
+}

@@ -1,0 +1,81 @@
+//! Starts any of the code's processes, with its environment and its limits.
+
+use std::ffi::{OsStr, OsString};
+use std::process::Command;
+use std::rc::Rc;
+use std::{fs, io};
+
+use sandbridge_protocol::Failure;
+use sandbridge_protocol::guest::{Cause, Refusal, Setup};
+
+use super::environment;
+use crate::asks::Mirror;
+use crate::layout::{Layout, Scratch};
+use crate::process::{Child, Launch, Processes, Stdin};
+
+pub struct Launcher {
+    pub setup: Setup,
+    pub layout: Rc<Layout>,
+    pub processes: Rc<Processes>,
+    /// The variables that tell package managers of the mirror.
+    mirror: Vec<(&'static str, OsString)>,
+}
+
+impl Launcher {
+    pub fn new(
+        setup: Setup,
+        layout: Rc<Layout>,
+        processes: Rc<Processes>,
+        mirror: &Mirror,
+    ) -> io::Result<Self> {
+        let mut variables = Vec::from(mirror.variables().map(|(name, value)| (name, value.into())));
+        if setup.workspace_is_users {
+            variables.retain(|(name, _)| *name != "UV_DEFAULT_INDEX");
+            variables.push(("XDG_CONFIG_DIRS", mirror.offer_to_uv_pip(&layout.state)?.into()));
+        }
+        Ok(Self { setup, layout, processes, mirror: variables })
+    }
+
+    /// With `packages`, the process is told of the mirror.
+    pub fn prepare(
+        &self,
+        program: impl AsRef<OsStr>,
+        packages: bool,
+        stdin: Stdin,
+    ) -> Result<Launch, Refusal> {
+        let scratch = Scratch::create(&self.layout).map_err(cannot_start)?;
+        let mut command = Command::new(program);
+        environment::reset(&mut command, &self.layout, &scratch);
+        if packages {
+            command.envs(self.mirror.iter().cloned());
+        }
+        if let Stdin::Terminal { .. } = stdin {
+            command.envs(environment::ON_TERMINAL);
+        }
+        command.envs(&self.setup.env);
+        let max_file_size = (!self.setup.workspace_is_users).then_some(self.setup.limits.disk);
+        Ok(Launch {
+            command,
+            scratch,
+            stdin,
+            has_control: false,
+            may_download: packages,
+            max_file_size,
+        })
+    }
+
+    pub fn spawn(&self, launch: Launch) -> Result<Child, Refusal> {
+        // Where the workspace is no mount point, earlier code can have removed it.
+        let _ = fs::create_dir(&self.layout.workspace);
+        self.processes.spawn(launch).map_err(cannot_start)
+    }
+}
+
+#[expect(clippy::needless_pass_by_value, reason = "made for `map_err`")]
+pub fn cannot_start(error: io::Error) -> Refusal {
+    let words = format!("the code could not be started: {error}");
+    match error.kind() {
+        io::ErrorKind::WouldBlock => Refusal::because(Cause::TooManyProcesses, words),
+        _ => Failure::refused(words).into(),
+    }
+}

@@ -1,0 +1,161 @@
+//! Takes a run from its request to its end: its turn, its libraries, and then its code.
+
+mod environment;
+mod install;
+mod kernel;
+mod launcher;
+mod script;
+mod spare;
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use futures::TryFutureExt;
+use sandbridge_protocol::Token;
+use sandbridge_protocol::closed::Rules;
+use sandbridge_protocol::guest::{Exit, Obstacle, Refusal, RunRequest, Task};
+use tokio::sync::Semaphore;
+use tokio::task::spawn_local;
+use tokio::time::sleep;
+
+use crate::asks::Asks;
+use crate::limits::Watchdog;
+use crate::process::AFTER_REPLY;
+use crate::runs::{Run, Runs};
+use install::Installer;
+use kernel::Kernels;
+pub use launcher::Launcher;
+use launcher::cannot_start;
+use spare::Spare;
+
+/// A supervisor, a shell and a short pipeline.
+const PROCESSES_PER_RUN: u64 = 4;
+
+pub struct Executor {
+    launcher: Rc<Launcher>,
+    runs: Rc<Runs>,
+    watchdog: Rc<Watchdog>,
+    kernels: Kernels,
+    installer: Installer,
+    spare: Rc<Spare>,
+    /// For fresh processes. A burst of calls queues here rather than run into the limit on processes.
+    room: Arc<Semaphore>,
+}
+
+impl Executor {
+    pub fn new(
+        launcher: Launcher,
+        runs: Rc<Runs>,
+        asks: Rc<Asks>,
+        watchdog: Rc<Watchdog>,
+    ) -> Rc<Self> {
+        let launcher = Rc::new(launcher);
+        let room = (launcher.setup.limits.processes / PROCESSES_PER_RUN).clamp(1, u16::MAX.into());
+        let executor = Self {
+            kernels: Kernels::new(Rc::clone(&launcher), asks),
+            installer: Installer::default(),
+            spare: Spare::new(Rc::clone(&launcher)),
+            room: Arc::new(Semaphore::new(room.try_into().unwrap_or(1))),
+            launcher,
+            runs,
+            watchdog,
+        };
+        match executor.launcher.setup.expect {
+            Some(next) if Rules::of(next.mode).is_cell => executor.kernels.warm(next),
+            Some(next) => executor.spare.prepare(next),
+            None => {}
+        }
+        Rc::new(executor)
+    }
+
+    /// Runs take their turns in the order in which they are started.
+    pub fn start(self: &Rc<Self>, id: Token, request: RunRequest) -> Result<Rc<Run>, Refusal> {
+        self.launcher.processes.remove_spent_directories();
+        let run = Rc::new(Run::new(id, request, &self.launcher.layout).map_err(cannot_start)?);
+        self.runs.open(&run);
+        self.watchdog.wake();
+        spawn_local(Rc::clone(self).see_through(Rc::clone(&run)));
+        Ok(run)
+    }
+
+    async fn see_through(self: Rc<Self>, run: Rc<Run>) {
+        let result = self.perform(&run).await;
+        if let Ok(exit) = &result {
+            self.watchdog.settle(&run, exit.code != Some(0));
+        }
+        self.runs.close(&run);
+        if self.runs.is_empty() {
+            self.watchdog.tmp.empty();
+        }
+        run.end(result);
+        if let Some(kind) = script::kind_of(&run.request).filter(|_| self.launcher.setup.spares) {
+            sleep(AFTER_REPLY).await;
+            if self.runs.is_empty() {
+                self.spare.prepare(kind);
+            }
+        }
+    }
+
+    async fn perform(self: &Rc<Self>, run: &Rc<Run>) -> Result<Exit, Refusal> {
+        let request = &run.request;
+        match &request.task {
+            Task::Install { libraries } => {
+                let turn = run.queue(self.installer.turn(), || Obstacle::Install);
+                let Some(mut turn) = self.get_ready(run, turn).await? else {
+                    return Ok(Exit::default());
+                };
+                self.spare.discard();
+                install::ensure(&mut turn, &self.launcher, run, libraries).await
+            }
+            Task::Code { code, .. } if request.rules().is_cell => {
+                let turn =
+                    run.queue(self.kernels.turn(request.language), || self.ahead_of_cell(run));
+                let Some(mut turn) = self.get_ready(run, turn).await? else {
+                    return Ok(Exit::default());
+                };
+                self.spare.discard();
+                let exit = self.kernels.run(&mut turn, run, code).await?;
+                run.tree().inspect(|tree| self.watchdog.tmp.keep_for(tree));
+                Ok(exit)
+            }
+            Task::Code { code, .. } => {
+                let turn = run.queue(Arc::clone(&self.room).acquire_owned(), || Obstacle::Room);
+                let turn = turn.map_ok(|room| room.map(|room| run.hold_room(room)));
+                let Some(_) = self.get_ready(run, turn).await? else { return Ok(Exit::default()) };
+                script::run(&self.launcher, run, code, self.spare.take(request)).await
+            }
+        }
+    }
+
+    /// Takes its `turn`, and installs its libraries. `None` if it is stopped first.
+    async fn get_ready<T>(
+        self: &Rc<Self>,
+        run: &Run,
+        turn: impl Future<Output = Result<T, Refusal>>,
+    ) -> Result<Option<T>, Refusal> {
+        let getting_ready = async {
+            let turn = turn.await?;
+            if !run.request.libraries.is_empty() {
+                // It goes on if this run is stopped, so that a retry finds it done or under way.
+                install::follow(&*self.start(Token::random(), run.request.install())?, run).await?;
+            }
+            run.queue(self.watchdog.no_trial(), || Obstacle::Room).await?;
+            Ok(Some(turn))
+        };
+        tokio::select! {
+            biased;
+            () = run.stopped() => Ok(None),
+            ready = getting_ready => ready,
+        }
+    }
+
+    fn ahead_of_cell(&self, cell: &Run) -> Obstacle {
+        let first = self.runs.find(|run| {
+            run.request.rules().is_cell && run.request.language == cell.request.language
+        });
+        first
+            .filter(|first| first.id != cell.id)
+            .and_then(|first| first.job())
+            .map_or(Obstacle::Cell, Obstacle::Job)
+    }
+}

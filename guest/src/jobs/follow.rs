@@ -1,0 +1,117 @@
+//! The reply to the call that started a run: its output, until it ends or becomes a job.
+//!
+//! The first half of the limit is sent as it is written. The rest is known only at the end.
+
+use std::future::pending;
+use std::rc::Rc;
+use std::time::Duration;
+
+use sandbridge_protocol::Stream;
+use sandbridge_protocol::guest::{Exit, GuestEvent, Observation, Offsets};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{Jobs, quiet};
+use crate::output::Excerpt;
+use crate::runs::{Events, Run};
+
+/// Output is gathered for this long, so that many small writes make few events.
+const BATCH: Duration = Duration::from_millis(20);
+/// A row that is still being drawn is shown this often, as a draft.
+const DRAFTS: Duration = Duration::from_millis(500);
+
+/// How far a reply has come in each stream.
+#[derive(Default)]
+pub(super) struct Sent {
+    pub to: Offsets,
+    pub text: [usize; 2],
+}
+
+impl Sent {
+    pub fn send(&mut self, events: &Events, stream: Stream, Excerpt { text, next, .. }: Excerpt) {
+        self.to[stream as usize] = next;
+        self.text[stream as usize] += text.len();
+        if !text.is_empty() {
+            events.send(GuestEvent::Output { stream, text });
+        }
+    }
+
+    /// Where the next excerpt starts, and how much of `limit` is left for it.
+    pub fn rest(&self, stream: Stream, limit: usize) -> (u64, usize) {
+        (self.to[stream as usize], limit.saturating_sub(self.text[stream as usize]))
+    }
+}
+
+pub async fn follow(run: Rc<Run>, jobs: Rc<Jobs>, events: Events) {
+    let mut sent = Sent::default();
+    tokio::select! {
+        biased;
+        _ = run.ended() => {}
+        () = outlasts_call(&run) => {
+            if !jobs.is_full() {
+                return jobs.adopt(&run).send_rest_of_page(sent, &events);
+            }
+            run.stop(Observation::TooManyJobs);
+        }
+        () = send_start(&run, &mut sent, &events) => {}
+    }
+    let mut exit = match run.ended().await {
+        Ok(exit) => exit.clone(),
+        Err(refusal) => return events.send(GuestEvent::Failed(refusal.clone())),
+    };
+    send_start_so_far(&run, &mut sent, &events);
+    let is_cut = send_end(&run, &mut sent, &events, &mut exit);
+    run.images.take().into_iter().for_each(|image| events.send(GuestEvent::Image(image)));
+    if is_cut && run.request.wait_ms.is_some() {
+        let job = jobs.adopt(&run);
+        job.report_end();
+        exit.kept_as = Some(job.id);
+    }
+    events.send(GuestEvent::Exit(exit));
+}
+
+async fn outlasts_call(run: &Run) {
+    match run.request.wait_ms {
+        None => pending().await,
+        Some(0) => {}
+        Some(wait) => drop(timeout(Duration::from_millis(wait), quiet::quiet(run)).await),
+    }
+}
+
+/// Never ends.
+async fn send_start(run: &Run, sent: &mut Sent, events: &Events) {
+    let (mut writes, mut next_draft) = (run.transcript.writes(), Instant::now() + DRAFTS);
+    writes.mark_changed();
+    loop {
+        // A draft may be owed for the last write.
+        let _ = timeout(DRAFTS, writes.changed()).await;
+        sleep(BATCH).await;
+        send_start_so_far(run, sent, events);
+        if Instant::now() >= next_draft {
+            next_draft = Instant::now() + DRAFTS;
+            let drafts =
+                Stream::BOTH.into_iter().filter_map(|stream| run.transcript.take_draft(stream));
+            drafts.for_each(|text| events.send(GuestEvent::Draft { text }));
+        }
+    }
+}
+
+fn send_start_so_far(run: &Run, sent: &mut Sent, events: &Events) {
+    for stream in Stream::BOTH {
+        let (from, room) = sent.rest(stream, run.request.output_limit / 2);
+        sent.send(events, stream, run.transcript.settled(stream).read(from, room));
+    }
+}
+
+/// Returns whether anything was left out.
+fn send_end(run: &Run, sent: &mut Sent, events: &Events, exit: &mut Exit) -> bool {
+    let observed = exit.observed.len();
+    for stream in Stream::BOTH {
+        let (from, room) = sent.rest(stream, run.request.output_limit);
+        let end = run.transcript.whole(stream).ending(from, room);
+        if end.omitted > 0 {
+            exit.observed.push(Observation::OutputCut { stream, bytes: end.omitted });
+        }
+        sent.send(events, stream, end);
+    }
+    exit.observed.len() > observed
+}

@@ -1,0 +1,182 @@
+//! One job: how far it has been read, and what a later call can do to it.
+
+use std::cell::Cell;
+use std::future::pending;
+use std::rc::Rc;
+use std::time::Duration;
+
+use sandbridge_protocol::guest::{
+    GuestEvent, JobId, JobInfo, Observation, Offsets, Page, Position, Refusal, Steering, Task,
+    Until,
+};
+use sandbridge_protocol::{Failure, Stream};
+use tokio::time::timeout;
+
+use super::follow::Sent;
+use super::{quiet, title};
+use crate::runs::{Events, Input, Run};
+
+pub struct Job {
+    pub id: JobId,
+    pub run: Rc<Run>,
+    read_to: Cell<Offsets>,
+    /// Whether some result has said that it ended.
+    is_reported: Cell<bool>,
+    /// Whether its last page has been given.
+    is_read_out: Cell<bool>,
+}
+
+impl Job {
+    pub(super) fn new(run: Rc<Run>) -> Self {
+        let id = JobId::random();
+        run.become_job(id);
+        Self {
+            id,
+            run,
+            read_to: Cell::default(),
+            is_reported: false.into(),
+            is_read_out: false.into(),
+        }
+    }
+
+    pub async fn steer(&self, steering: &Steering) -> Result<(), Refusal> {
+        self.locate(steering.position)?;
+        if let Some(text) = &steering.input {
+            let terminal = match &*self.run.input.borrow() {
+                Input::Terminal { terminal, .. } => Ok(Rc::clone(terminal)),
+                _ if self.is_running() && !self.run.is_stopped() => {
+                    Err("takes no input: it was not started with `interactive`")
+                }
+                _ => Err("has ended, so it takes no input. Leave `input` out to read its output"),
+            };
+            let terminal =
+                terminal.map_err(|reason| Failure::refused(format!("{} {reason}", self.id)))?;
+            terminal.type_in(text).await?;
+        }
+        if steering.stop && self.is_running() {
+            self.run.stop(Observation::Stopped);
+        }
+        Ok(())
+    }
+
+    pub async fn wait(self: Rc<Self>, steering: Steering, events: Events) {
+        let waiting = async {
+            tokio::select! {
+                _ = self.run.ended() => {}
+                () = self.reaches(steering.until) => {}
+                () = events.abandoned() => {}
+            }
+        };
+        if steering.wait_ms > 0 {
+            let _ = timeout(Duration::from_millis(steering.wait_ms), waiting).await;
+        }
+        events.send(GuestEvent::Ready { is_running: self.is_running() });
+    }
+
+    pub fn seek(&self, position: Option<Position>) -> Result<(), Refusal> {
+        self.read_to.set(self.locate(position)?);
+        Ok(())
+    }
+
+    pub fn send_page(&self, events: &Events) {
+        self.send_rest_of_page(Sent { to: self.read_to.get(), ..Sent::default() }, events);
+    }
+
+    /// The page began where the last one ended, and `sent` is what the reply has had of it.
+    pub(super) fn send_rest_of_page(&self, mut sent: Sent, events: &Events) {
+        let lost = Stream::BOTH.map(|stream| {
+            let (from, room) = sent.rest(stream, self.run.request.output_limit);
+            let page = self.run.transcript.whole(stream).page(from, room);
+            let lost = page.omitted;
+            sent.send(events, stream, page);
+            lost
+        });
+        let start = self.read_to.replace(sent.to);
+        let has_more = self.has_more();
+        let end = self.run.ending().filter(|_| !has_more).cloned();
+        if end.is_some() {
+            self.is_read_out.set(true);
+            self.run
+                .images
+                .borrow()
+                .iter()
+                .for_each(|image| events.send(GuestEvent::Image(image.clone())));
+        }
+        self.report_end();
+        let page =
+            Page { job: self.info(), start, lost, has_more, waiting: self.run.obstacle(), end };
+        events.send(GuestEvent::Page(Box::new(page)));
+    }
+
+    pub(super) fn info(&self) -> JobInfo {
+        let request = &self.run.request;
+        JobInfo {
+            id: self.id,
+            mode: request.mode(),
+            language: request.language,
+            title: match &request.task {
+                Task::Code { code, .. } => title(code),
+                Task::Install { libraries } => title(&libraries.join(" ")),
+            },
+            timeout_ms: request.timeout_ms,
+            duration_ms: self.run.duration_ms(),
+            is_running: self.is_running(),
+            exit_code: self.run.ending().and_then(|ending| ending.as_ref().ok()?.code),
+            has_unread: self.has_more() || !self.is_running() && !self.is_read_out.get(),
+        }
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        self.run.ending().is_none()
+    }
+
+    /// Returns whether it has ended and this is the first to say so.
+    pub(super) fn report_end(&self) -> bool {
+        !self.is_running() && !self.is_reported.replace(true)
+    }
+
+    /// Of those that have ended, the least is dropped first.
+    pub(super) fn worth(&self) -> impl Ord + use<> {
+        (!self.is_read_out.get(), !self.is_reported.get())
+    }
+
+    fn has_more(&self) -> bool {
+        Stream::BOTH.into_iter().any(|stream| self.is_unread(stream))
+    }
+
+    fn is_unread(&self, stream: Stream) -> bool {
+        self.run.transcript.has_more(stream, self.read_to.get()[stream as usize])
+    }
+
+    fn locate(&self, position: Option<Position>) -> Result<Offsets, Failure> {
+        let (transcript, limit) = (&self.run.transcript, self.run.request.output_limit);
+        let is_written = |offsets: &Offsets| {
+            Stream::BOTH
+                .into_iter()
+                .all(|stream| offsets[stream as usize] <= transcript.settled(stream).len())
+        };
+        match position {
+            None => Ok(self.read_to.get()),
+            Some(Position::End) => {
+                Ok(Stream::BOTH.map(|stream| transcript.whole(stream).start_of_ending(0, limit)))
+            }
+            Some(Position::At(offsets)) => Some(offsets).filter(is_written).ok_or_else(|| {
+                Failure::invalid(format!("cursor is past the end of the output of {}", self.id))
+            }),
+        }
+    }
+
+    async fn reaches(&self, until: Until) {
+        let is_prompt = |stream| self.is_unread(stream) && self.run.transcript.is_mid_line(stream);
+        match until {
+            Until::End => pending().await,
+            Until::Quiet => quiet::quiet(&self.run).await,
+            Until::Prompt => loop {
+                quiet::quiet(&self.run).await;
+                if Stream::BOTH.into_iter().any(is_prompt) {
+                    break;
+                }
+            },
+        }
+    }
+}

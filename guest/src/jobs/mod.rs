@@ -1,0 +1,80 @@
+//! Jobs: runs that their calls have stopped following, kept so that later calls can read them.
+
+mod follow;
+mod job;
+mod quiet;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use sandbridge_protocol::guest::{Cause, Endings, Input, JobId, JobInfo, Refusal, RunRequest};
+
+use crate::runs::Run;
+pub use follow::follow;
+use job::Job;
+
+/// How many that have ended are kept. Those that have been read go first.
+const KEPT: usize = 32;
+
+pub struct Jobs {
+    /// On those that are running.
+    limit: u64,
+    /// Oldest first.
+    all: RefCell<Vec<Rc<Job>>>,
+}
+
+impl Jobs {
+    pub fn new(limit: u64) -> Self {
+        Self { limit, all: RefCell::default() }
+    }
+
+    /// Refuses a run that is sure to become a job, if it could not.
+    pub fn check_room_for(&self, request: &RunRequest) -> Result<(), Refusal> {
+        let is_sure = request.wait_ms == Some(0) || request.input == Input::Terminal;
+        if is_sure && self.is_full() {
+            return Err(Refusal::because(Cause::TooManyJobs, "too many jobs are running"));
+        }
+        Ok(())
+    }
+
+    pub fn find(&self, id: JobId) -> Result<Rc<Job>, Refusal> {
+        let job = self.all.borrow().iter().find(|job| job.id == id).cloned();
+        job.ok_or_else(|| Refusal::because(Cause::NoSuchJob, "there is no such job"))
+    }
+
+    pub fn list(&self) -> Vec<JobInfo> {
+        self.all.borrow().iter().map(|job| job.info()).collect()
+    }
+
+    pub fn take_endings(&self) -> Endings {
+        let all = self.all.borrow();
+        Endings {
+            ended: all.iter().filter(|job| job.report_end()).map(|job| job.info()).collect(),
+            any_running: all.iter().any(|job| job.is_running()),
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.all.borrow().iter().filter(|job| job.is_running()).count() as u64 >= self.limit
+    }
+
+    fn adopt(&self, run: &Rc<Run>) -> Rc<Job> {
+        let mut all = self.all.borrow_mut();
+        let ended = |all: &[Rc<Job>]| all.iter().filter(|job| !job.is_running()).count();
+        while ended(&all) >= KEPT {
+            let ended = all.iter().enumerate().filter(|(_, job)| !job.is_running());
+            let Some((index, _)) = ended.min_by_key(|(_, job)| job.worth()) else { break };
+            all.remove(index);
+        }
+        let job = Rc::new(Job::new(Rc::clone(run)));
+        all.push(Rc::clone(&job));
+        job
+    }
+}
+
+/// The start of `code`, on one line.
+pub fn title(code: &str) -> String {
+    let start = &code[..code.floor_char_boundary(4 * JobInfo::MAX_TITLE)];
+    let title = start.split_whitespace().collect::<Vec<_>>().join(" ");
+    title[..title.floor_char_boundary(JobInfo::MAX_TITLE)].to_owned()
+}

@@ -1,0 +1,43 @@
+//! Tells when a program with a terminal is waiting for input. No system says so outright.
+
+use std::future::pending;
+use std::time::Duration;
+
+use sandbridge_protocol::Stream;
+use sandbridge_protocol::guest::Input;
+use tokio::time::{Instant, sleep};
+
+use crate::runs::Run;
+
+const LOOK: Duration = Duration::from_millis(25);
+/// How long it must neither write nor compute: after what looks like a prompt, and after anything else.
+const AT_PROMPT: Duration = Duration::from_millis(100);
+const ELSEWHERE: Duration = Duration::from_millis(400);
+/// A prompt that has stood for this long counts, whatever the program's other threads are doing.
+const BUSY_AT_PROMPT: Duration = Duration::from_secs(2);
+
+/// Never ends for a run that has no terminal.
+pub async fn quiet(run: &Run) {
+    if run.request.input != Input::Terminal {
+        return pending().await;
+    }
+    let (began, writes) = (Instant::now(), run.transcript.writes());
+    let (mut last_work, mut last_time) = (began, None);
+    loop {
+        sleep(LOOK).await;
+        let members = run.tree().map(|tree| tree.living());
+        let time = members.and_then(|members| {
+            members.iter().map(|member| member.resting_at).sum::<Option<u64>>()
+        });
+        if time.is_none() || time != last_time {
+            (last_work, last_time) = (Instant::now(), time);
+        }
+        let silence = began.max(*writes.borrow()).elapsed();
+        let rest = silence.min(last_work.elapsed());
+        let is_at_prompt =
+            Stream::BOTH.into_iter().any(|stream| run.transcript.is_mid_line(stream));
+        if rest >= ELSEWHERE || is_at_prompt && (rest >= AT_PROMPT || silence >= BUSY_AT_PROMPT) {
+            return;
+        }
+    }
+}

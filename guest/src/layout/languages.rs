@@ -1,0 +1,88 @@
+//! Each language, declared once: how it runs, and where its packages go.
+
+use sandbridge_protocol::closed::Lang;
+
+pub struct Recipe {
+    /// The program that runs a source file, and its first arguments.
+    pub runner: &'static str,
+    pub arguments: &'static [&'static str],
+    /// The program whose absence takes the runner away.
+    pub needs: &'static str,
+    /// The name of the source file.
+    pub source: &'static str,
+    pub gate: Option<Gate>,
+    /// Our file that makes the runner a live interpreter.
+    pub kernel: Option<&'static str>,
+    /// A command to which libraries are added. [`Recipe::STATE`] stands for the private directory.
+    pub installer: Option<(&'static str, &'static [&'static str])>,
+    pub packages: Packages,
+}
+
+/// Our file that has a runner load, and then wait for a byte before it opens its source.
+#[derive(Clone, Copy)]
+pub enum Gate {
+    /// Its directory goes first on `PYTHONPATH`.
+    Site(&'static str),
+    /// It is run in place of the source.
+    Launcher(&'static str),
+}
+
+/// Paths are in the private directory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Packages {
+    None,
+    VirtualEnvironment,
+    /// One for each package, in this one.
+    Directories(&'static str),
+    /// A file that lists them.
+    Manifest(&'static str),
+}
+
+impl Recipe {
+    pub const STATE: &str = "$STATE";
+
+    pub const fn of(language: Lang) -> Self {
+        match language {
+            Lang::Python => Self {
+                runner: "python3",
+                arguments: &[],
+                needs: "python3",
+                source: "main.py",
+                gate: Some(Gate::Site("gate/sitecustomize.py")),
+                kernel: Some("kernel.py"),
+                installer: Some(("pip", &["install", "--progress-bar=off", "--"])),
+                packages: Packages::VirtualEnvironment,
+            },
+            Lang::JavaScript => Self {
+                runner: "node",
+                arguments: &[],
+                needs: "node",
+                source: "main.js",
+                gate: Some(Gate::Launcher("run.cjs")),
+                kernel: Some("kernel.cjs"),
+                installer: Some(("npm", &["--prefix", Self::STATE, "install", "--"])),
+                packages: Packages::Directories("node_modules"),
+            },
+            Lang::Go => Self {
+                runner: "go-snippet",
+                arguments: &["run"],
+                needs: "go",
+                source: "main.go",
+                gate: None,
+                kernel: None,
+                installer: Some(("go-snippet", &["get"])),
+                packages: Packages::Manifest("go/module/go.mod"),
+            },
+            Lang::Shell => Self {
+                runner: "sh",
+                arguments: &[],
+                needs: "sh",
+                source: "main.sh",
+                gate: None,
+                kernel: None,
+                installer: None,
+                packages: Packages::None,
+            },
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! A directory for one process's source and `$TMPDIR`, removed when dropped.
+
+use std::path::PathBuf;
+use std::{fs, io};
+
+use sandbridge_protocol::Token;
+
+use super::Layout;
+use crate::tree;
+
+pub struct Scratch(PathBuf);
+
+impl Scratch {
+    pub fn create(layout: &Layout) -> io::Result<Self> {
+        // Short, because sockets are made in `$TMPDIR` and their paths have little room.
+        let scratch = Self(layout.state.join("runs").join(&Token::random().to_string()[..8]));
+        fs::create_dir_all(scratch.join("tmp"))?;
+        Ok(scratch)
+    }
+
+    pub fn join(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let _ = tree::remove(&self.0);
+    }
+}

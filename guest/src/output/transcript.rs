@@ -1,0 +1,121 @@
+//! A run's stdout and stderr: the rows that may yet change, and the logs of the rest.
+
+use std::cell::{RefCell, RefMut};
+use std::mem;
+use std::path::Path;
+
+use sandbridge_protocol::Stream;
+use sandbridge_protocol::guest::{GuestEvent, RunRequest};
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use super::log::Log;
+use super::screen::Screen;
+
+pub struct Transcript {
+    streams: [RefCell<Written>; 2],
+    last_write: watch::Sender<Instant>,
+}
+
+struct Written {
+    /// `None` where the bytes are kept as written.
+    screen: Option<Screen>,
+    log: Log,
+    has_new_draft: bool,
+    is_mid_line: bool,
+}
+
+impl Transcript {
+    /// With a `directory`, its logs are a job's.
+    pub fn new(request: &RunRequest, directory: Option<&Path>) -> Self {
+        let limit = request.output_limit;
+        let written = |_| {
+            RefCell::new(Written {
+                screen: request.as_on_terminal.then(Screen::default),
+                log: directory
+                    .map_or_else(|| Log::short(limit), |directory| Log::long(limit, directory)),
+                has_new_draft: false,
+                is_mid_line: false,
+            })
+        };
+        Self { streams: Stream::BOTH.map(written), last_write: watch::Sender::new(Instant::now()) }
+    }
+
+    pub(super) fn write(&self, stream: Stream, bytes: &[u8]) {
+        let written = &mut *self.of(stream);
+        match &mut written.screen {
+            Some(screen) => written.log.push(&screen.write(bytes)),
+            None => written.log.push(bytes),
+        }
+        (written.has_new_draft, written.is_mid_line) = (true, !bytes.ends_with(b"\n"));
+        self.last_write.send_replace(Instant::now());
+    }
+
+    /// Takes over all that `earlier` holds. This one must have nothing in its screens.
+    pub fn continue_from(&self, earlier: &Self) {
+        for stream in Stream::BOTH {
+            let (mut ours, mut theirs) = (self.of(stream), earlier.of(stream));
+            if theirs.has_new_draft {
+                ours.log.append(mem::replace(&mut theirs.log, Log::short(0)));
+                mem::swap(&mut ours.screen, &mut theirs.screen);
+                self.last_write.send_replace(Instant::now());
+            }
+        }
+    }
+
+    pub fn close(&self) {
+        for stream in Stream::BOTH {
+            let written = &mut *self.of(stream);
+            written.log.push(&written.screen.take().map(Screen::finish).unwrap_or_default());
+            written.log.close();
+        }
+    }
+
+    /// With the rows that are unlikely to be drawn over.
+    pub fn settled(&self, stream: Stream) -> RefMut<'_, Log> {
+        self.log_after(stream, Screen::settled)
+    }
+
+    /// With every row, as it stands.
+    pub fn whole(&self, stream: Stream) -> RefMut<'_, Log> {
+        self.log_after(stream, Screen::flush)
+    }
+
+    /// The end of the rows that may yet change, unless it has been taken already.
+    pub fn take_draft(&self, stream: Stream) -> Option<String> {
+        let written = &mut *self.of(stream);
+        let is_new = mem::take(&mut written.has_new_draft);
+        let held =
+            written.screen.as_ref().map(Screen::held).filter(|held| is_new && !held.is_empty())?;
+        let held = String::from_utf8_lossy(held);
+        let start = held.ceil_char_boundary(held.len().saturating_sub(GuestEvent::MAX_DRAFT));
+        Some(held[start..].to_owned())
+    }
+
+    /// Whether anything has been written past `offset`.
+    pub fn has_more(&self, stream: Stream, offset: u64) -> bool {
+        let written = &mut *self.of(stream);
+        written.log.has_more(offset)
+            || written.screen.as_ref().is_some_and(|screen| !screen.held().is_empty())
+    }
+
+    pub fn is_mid_line(&self, stream: Stream) -> bool {
+        self.of(stream).is_mid_line
+    }
+
+    /// The time of the last write.
+    pub fn writes(&self) -> watch::Receiver<Instant> {
+        self.last_write.subscribe()
+    }
+
+    fn log_after(&self, stream: Stream, hand_on: fn(&mut Screen) -> Vec<u8>) -> RefMut<'_, Log> {
+        RefMut::map(self.of(stream), |written| {
+            written.log.push(&written.screen.as_mut().map(hand_on).unwrap_or_default());
+            &mut written.log
+        })
+    }
+
+    fn of(&self, stream: Stream) -> RefMut<'_, Written> {
+        self.streams[stream as usize].borrow_mut()
+    }
+}

@@ -1,0 +1,125 @@
+//! One process, the leader, with all that it starts.
+
+use std::cell::Cell;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal};
+use tokio::sync::SetOnce;
+use tokio::time::{Instant, sleep};
+
+use super::{Bystanders, Process, Table, table};
+
+/// A process stuck in the kernel cannot be killed, and must not hold up the reply.
+const KILL_PATIENCE: Duration = Duration::from_secs(3);
+
+pub struct Tree {
+    pub(super) supervisor: i32,
+    pub(super) leader: i32,
+    pub(super) status: SetOnce<ExitStatus>,
+    /// Once false, the supervisor's id may be another process's.
+    pub(super) supervised: Cell<bool>,
+    /// Whether it was told of the package mirror.
+    pub may_download: bool,
+    /// One that has only been started ahead of time has not.
+    pub has_run_code: Cell<bool>,
+}
+
+impl Tree {
+    /// Waits for the leader to exit. Safe to cancel.
+    pub async fn exited(&self) -> ExitStatus {
+        *self.status.wait().await
+    }
+
+    pub fn is_running(&self) -> bool {
+        !self.status.initialized()
+    }
+
+    pub fn members(&self, table: &Table) -> Vec<Process> {
+        table.families(|process| {
+            self.supervised.get() && process.parent == self.supervisor
+                || !table::ORPHANS_ARE_ADOPTED && process.group == self.leader
+        })
+    }
+
+    pub(super) fn table(&self) -> Table {
+        Table::read([self.leader])
+    }
+
+    /// All but a living leader.
+    pub fn followers(&self, table: &Table) -> Vec<Process> {
+        let mut members = self.members(table);
+        members.retain(|member| member.id != self.leader || !self.is_running());
+        members
+    }
+
+    pub fn living(&self) -> Vec<Process> {
+        self.members(&self.table())
+    }
+
+    /// Call it again for any that were forked meanwhile.
+    pub fn pause(&self) {
+        self.living().iter().for_each(|member| signal(member.id, Signal::STOP));
+    }
+
+    pub fn resume(&self) {
+        self.living().iter().rev().for_each(|member| signal(member.id, Signal::CONT));
+    }
+
+    pub fn interrupt(&self) {
+        if self.is_running() {
+            signal(self.leader, Signal::INT);
+        }
+    }
+
+    pub async fn kill(&self) {
+        if self.is_running() {
+            // One blow for the whole group, so that no member sees another die and carries on.
+            let group = Pid::from_raw(self.leader);
+            group.map(|group| rustix::process::kill_process_group(group, Signal::KILL));
+        }
+        kill_until_gone(async || self.living()).await;
+        if self.supervised.get() {
+            // The code may have stopped it.
+            signal(self.supervisor, Signal::CONT);
+        }
+    }
+
+    /// Kills what the leader has started, bar `bystanders` and their descendants. Returns whether there was any.
+    pub async fn kill_all_but(&self, bystanders: &Bystanders) -> bool {
+        kill_until_gone(async || {
+            let table = self.table();
+            let mut members = self.followers(&table);
+            if members.iter().any(|member| !bystanders.has(member.id)) {
+                bystanders.catch_up().await;
+            }
+            let spared =
+                table.families(|process| bystanders.has(process.id) && members.contains(process));
+            members.retain(|member| !spared.contains(member));
+            members
+        })
+        .await
+    }
+}
+
+/// Kills again and again, since a victim can fork between being listed and being killed.
+pub(super) async fn kill_until_gone(victims: impl AsyncFn() -> Vec<Process>) -> bool {
+    let give_up = Instant::now() + KILL_PATIENCE;
+    let mut killed = false;
+    loop {
+        let victims = victims().await;
+        if victims.is_empty() || Instant::now() > give_up {
+            return killed;
+        }
+        victims.iter().for_each(Process::kill);
+        killed = true;
+        sleep(Duration::from_millis(1)).await;
+    }
+}
+
+pub(super) fn signal(id: i32, signal: Signal) {
+    if let Some(id) = Pid::from_raw(id) {
+        // It may just have exited.
+        let _ = rustix::process::kill_process(id, signal);
+    }
+}

@@ -1,0 +1,39 @@
+//! The reply to one request of the host's, as a stream of events.
+
+use sandbridge_protocol::guest::GuestEvent;
+use tokio::sync::mpsc::{UnboundedSender, WeakUnboundedSender};
+
+/// The reply ends when this is dropped.
+pub struct Events(UnboundedSender<GuestEvent>);
+
+/// Can add to a reply, but does not keep it open.
+pub struct Listener(WeakUnboundedSender<GuestEvent>);
+
+impl From<UnboundedSender<GuestEvent>> for Events {
+    fn from(sender: UnboundedSender<GuestEvent>) -> Self {
+        Self(sender)
+    }
+}
+
+impl Events {
+    pub fn send(&self, event: GuestEvent) {
+        // A run outlives a host that has stopped listening.
+        let _ = self.0.send(event);
+    }
+
+    /// Waits until the host has hung up.
+    pub async fn abandoned(&self) {
+        self.0.closed().await;
+    }
+
+    pub fn listener(&self) -> Listener {
+        Listener(self.0.downgrade())
+    }
+}
+
+impl Listener {
+    /// `None` once the reply has ended or the host has hung up.
+    pub fn events(&self) -> Option<Events> {
+        self.0.upgrade().filter(|sender| !sender.is_closed()).map(Events)
+    }
+}

@@ -1,0 +1,132 @@
+//! What a run reads: nothing, a text, or a terminal that a later call types into.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use rustix::io::FdFlags;
+use rustix::pty::{self, OpenptFlags};
+use rustix::termios::{self, LocalModes, OptionalActions, OutputModes, Winsize};
+use sandbridge_protocol::Failure;
+use sandbridge_protocol::guest::{self as wire, RunRequest};
+use tokio::net::unix::pipe;
+use tokio::task::yield_now;
+use tokio::time::{Instant, timeout_at};
+
+use crate::layout::{Layout, Scratch};
+use crate::process::Stdin;
+
+/// A terminal that gathers input into lines drops the rest of a longer one.
+const LONGEST_LINE: usize = if cfg!(target_os = "macos") { 1023 } else { 4095 };
+/// How long a program may leave its terminal full.
+const PATIENCE: Duration = Duration::from_secs(5);
+const SIZE: Winsize = Winsize { ws_row: 50, ws_col: 200, ws_xpixel: 0, ws_ypixel: 0 };
+
+#[derive(Default)]
+pub enum Input {
+    #[default]
+    Empty,
+    Text(Scratch),
+    Terminal {
+        terminal: Rc<Terminal>,
+        path: PathBuf,
+        /// Held from the start, so that what is typed ahead is kept.
+        far: Option<File>,
+    },
+}
+
+impl Input {
+    const FILE: &str = "stdin";
+
+    pub fn new(request: &RunRequest, layout: &Layout) -> io::Result<Self> {
+        Ok(match &request.input {
+            wire::Input::Empty => Self::Empty,
+            wire::Input::Text(text) => {
+                let scratch = Scratch::create(layout)?;
+                fs::write(scratch.join(Self::FILE), text)?;
+                Self::Text(scratch)
+            }
+            // A cell's output has its own pipes, and nothing would read an echo.
+            wire::Input::Terminal => Self::terminal(!request.rules().is_cell)?,
+        })
+    }
+
+    /// For a process that is yet to be started.
+    pub fn take_stdin(&mut self) -> io::Result<Stdin> {
+        Ok(match self {
+            Self::Empty => Stdin::Empty,
+            Self::Text(scratch) => Stdin::File(File::open(scratch.join(Self::FILE))?),
+            Self::Terminal { terminal, far, .. } => Stdin::Terminal {
+                near: terminal.0.as_fd().try_clone_to_owned()?,
+                far: far.take().ok_or(io::ErrorKind::ResourceBusy)?,
+            },
+        })
+    }
+
+    /// For an interpreter, which opens it itself.
+    pub fn path(&self) -> Option<PathBuf> {
+        match self {
+            Self::Empty => None,
+            Self::Text(scratch) => Some(scratch.join(Self::FILE)),
+            Self::Terminal { path, .. } => Some(path.clone()),
+        }
+    }
+
+    fn terminal(echoes: bool) -> io::Result<Self> {
+        let near = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
+        rustix::io::fcntl_setfd(&near, FdFlags::CLOEXEC)?;
+        pty::grantpt(&near)?;
+        pty::unlockpt(&near)?;
+        let path = PathBuf::from(std::ffi::OsString::from_vec(
+            pty::ptsname(&near, Vec::new())?.into_bytes(),
+        ));
+        let far =
+            File::options().read(true).write(true).custom_flags(libc::O_NOCTTY).open(&path)?;
+        let mut modes = termios::tcgetattr(&far)?;
+        modes.output_modes.remove(OutputModes::ONLCR);
+        modes.local_modes.set(LocalModes::ECHO, echoes);
+        termios::tcsetattr(&far, OptionalActions::Now, &modes)?;
+        termios::tcsetwinsize(&far, SIZE)?;
+        rustix::io::ioctl_fionbio(&near, true)?;
+        let terminal = Rc::new(Terminal(pipe::Sender::from_owned_fd_unchecked(near)?));
+        Ok(Self::Terminal { terminal, path, far: Some(far) })
+    }
+}
+
+/// Our end of one.
+pub struct Terminal(pipe::Sender);
+
+impl Terminal {
+    pub async fn type_in(&self, text: &str) -> Result<(), Failure> {
+        let gathers_lines = termios::tcgetattr(&self.0)
+            .is_ok_and(|modes| modes.local_modes.contains(LocalModes::ICANON));
+        if gathers_lines && text.split(['\n', '\r']).any(|line| line.len() > LONGEST_LINE) {
+            return Err(Failure::too_large(format!(
+                "a terminal takes lines of at most {LONGEST_LINE} bytes, so nothing was typed. Put long input in a file"
+            )));
+        }
+        let (mut typed, give_up) = (0, Instant::now() + PATIENCE);
+        while typed < text.len() {
+            let room = timeout_at(give_up, self.0.writable()).await;
+            match room.map(|_| self.0.try_write(&text.as_bytes()[typed..])) {
+                Ok(Ok(count)) => typed += count,
+                Ok(Err(error))
+                    if error.kind() == io::ErrorKind::WouldBlock && Instant::now() < give_up =>
+                {
+                    yield_now().await;
+                }
+                _ => {
+                    return Err(Failure::refused(format!(
+                        "the job is not reading its input: only the first {typed} bytes were typed"
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,73 @@
+//! The runs that have begun and not ended.
+
+mod events;
+mod input;
+mod run;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::time::Duration;
+
+use sandbridge_protocol::Token;
+use sandbridge_protocol::guest::Observation;
+use tokio::time::Instant;
+
+use crate::process::{Process, Processes, Tree};
+pub use events::{Events, Listener};
+pub use input::Input;
+pub use run::Run;
+
+pub struct Runs {
+    processes: Rc<Processes>,
+    /// Oldest first.
+    open: RefCell<Vec<Rc<Run>>>,
+    last_end: Cell<Instant>,
+}
+
+impl Runs {
+    pub fn new(processes: Rc<Processes>) -> Self {
+        Self { processes, open: RefCell::default(), last_end: Instant::now().into() }
+    }
+
+    pub fn open(&self, run: &Rc<Run>) {
+        self.open.borrow_mut().push(Rc::clone(run));
+    }
+
+    pub fn close(&self, run: &Rc<Run>) {
+        self.open.borrow_mut().retain(|open| !Rc::ptr_eq(open, run));
+        self.last_end.set(Instant::now());
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.open.borrow().is_empty()
+    }
+
+    pub fn idle_for(&self) -> Duration {
+        if self.is_empty() { self.last_end.get().elapsed() } else { Duration::ZERO }
+    }
+
+    /// The oldest that `wanted` accepts.
+    pub fn find(&self, wanted: impl Fn(&Run) -> bool) -> Option<Rc<Run>> {
+        self.open.borrow().iter().find(|run| wanted(run)).cloned()
+    }
+
+    pub fn answering_for(&self, tree: &Rc<Tree>) -> Option<Rc<Run>> {
+        self.find(|run| run.tree().is_some_and(|own| Rc::ptr_eq(&own, tree)))
+    }
+
+    pub fn cancel(&self, id: Token) {
+        if let Some(run) = self.find(|run| run.id == id) {
+            run.stop(Observation::Cancelled);
+        }
+    }
+
+    /// The processes that have outlived their runs, in the trees that `wanted` accepts.
+    pub fn leftovers(&self, wanted: impl Fn(&Tree) -> bool) -> Vec<Process> {
+        let mut trees = self.processes.trees();
+        trees.retain(|tree| {
+            tree.has_run_code.get() && wanted(tree) && self.answering_for(tree).is_none()
+        });
+        let table = (!trees.is_empty()).then(|| self.processes.table());
+        table.iter().flat_map(|table| trees.iter().flat_map(|tree| tree.followers(table))).collect()
+    }
+}

@@ -1,0 +1,227 @@
+//! One run: its input and output, what has been seen of it, and what stops it.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeSet;
+use std::io;
+use std::pin::pin;
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use sandbridge_protocol::guest::{
+    Cause, Exit, GuestEvent, Hint, JobId, Observation, Obstacle, Refusal, RunRequest,
+};
+use sandbridge_protocol::{Image, Token, millis};
+use tokio::sync::{OwnedSemaphorePermit, SetOnce};
+use tokio::time::{Instant, sleep_until, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::{Events, Input, Listener};
+use crate::layout::Layout;
+use crate::output::Transcript;
+use crate::process::Tree;
+
+/// A job can take hours, so a call that cannot become one itself is soon told of it.
+const BEHIND_JOB: Duration = Duration::from_secs(20);
+const LOOK_AHEAD: Duration = Duration::from_millis(100);
+
+pub struct Run {
+    pub id: Token,
+    pub request: RunRequest,
+    pub transcript: Rc<Transcript>,
+    pub input: RefCell<Input>,
+    /// Those that wait for its end.
+    pub images: RefCell<Vec<Image>>,
+    created: Instant,
+    started: OnceCell<Instant>,
+    obstacle: Cell<Option<Obstacle>>,
+    waited_for: Cell<Option<JobId>>,
+    job: OnceCell<JobId>,
+    room: Cell<Option<OwnedSemaphorePermit>>,
+    /// The call that started it.
+    follower: OnceCell<Listener>,
+    /// The processes that it answers for.
+    tree: OnceCell<Rc<Tree>>,
+    stop: CancellationToken,
+    observed: RefCell<Vec<Observation>>,
+    hints: RefCell<BTreeSet<Hint>>,
+    ending: SetOnce<Result<Exit, Refusal>>,
+}
+
+impl Run {
+    pub fn new(id: Token, request: RunRequest, layout: &Layout) -> io::Result<Self> {
+        Ok(Self {
+            id,
+            transcript: Rc::new(Transcript::new(
+                &request,
+                request.wait_ms.and(Some(&layout.state)),
+            )),
+            input: Input::new(&request, layout)?.into(),
+            request,
+            images: RefCell::default(),
+            created: Instant::now(),
+            started: OnceCell::new(),
+            obstacle: Cell::new(None),
+            waited_for: Cell::new(None),
+            job: OnceCell::new(),
+            room: Cell::new(None),
+            follower: OnceCell::new(),
+            tree: OnceCell::new(),
+            stop: CancellationToken::new(),
+            observed: RefCell::default(),
+            hints: RefCell::default(),
+            ending: SetOnce::new(),
+        })
+    }
+
+    pub fn report_to(&self, events: &Events) {
+        self.follower.get_or_init(|| events.listener());
+    }
+
+    /// Tells the call that started it, if that is still open.
+    pub fn report(&self, event: GuestEvent) {
+        if let Some(events) = self.follower.get().and_then(Listener::events) {
+            events.send(event);
+        }
+    }
+
+    /// Waits for `turn`, and says meanwhile what is in the way.
+    pub async fn queue<T>(
+        &self,
+        turn: impl Future<Output = T>,
+        obstacle: impl Fn() -> Obstacle,
+    ) -> Result<T, Refusal> {
+        let mut turn = pin!(turn);
+        let mut taken = turn.as_mut().now_or_never();
+        let patience = self.request.patience_ms.map_or(Duration::MAX, Duration::from_millis);
+        loop {
+            if let Some(turn) = taken {
+                return Ok(turn);
+            }
+            let behind = obstacle();
+            let is_hurried = matches!(behind, Obstacle::Job(_)) && self.request.wait_ms.is_none();
+            if self.created.elapsed()
+                >= if is_hurried { BEHIND_JOB.min(self.timeout()) } else { patience }
+            {
+                return Err(Refusal::because(Cause::Waited { behind }, "its turn did not come"));
+            }
+            self.wait_behind(behind);
+            taken = timeout(LOOK_AHEAD, &mut turn).await.ok();
+        }
+    }
+
+    pub fn wait_behind(&self, obstacle: Obstacle) {
+        if let Obstacle::Job(job) = obstacle {
+            self.waited_for.set(Some(job));
+        }
+        if self.request.patience_ms.is_some()
+            && self.obstacle.replace(Some(obstacle)) != Some(obstacle)
+        {
+            self.report(GuestEvent::Waiting(obstacle));
+        }
+    }
+
+    pub fn obstacle(&self) -> Option<Obstacle> {
+        self.obstacle.get()
+    }
+
+    /// Jobs have a limit of their own, and would keep it for hours.
+    pub fn hold_room(&self, room: OwnedSemaphorePermit) {
+        self.room.set(self.job().is_none().then_some(room));
+    }
+
+    pub fn become_job(&self, id: JobId) {
+        self.job.get_or_init(|| id);
+        self.room.take();
+    }
+
+    pub fn job(&self) -> Option<JobId> {
+        self.job.get().copied()
+    }
+
+    /// Its timeout counts from now.
+    pub fn begin_in(&self, tree: &Rc<Tree>) {
+        tree.has_run_code.set(true);
+        self.tree.get_or_init(|| Rc::clone(tree));
+        self.started.get_or_init(Instant::now);
+        if self.obstacle.take().is_some() {
+            self.report(GuestEvent::Started);
+        }
+    }
+
+    pub fn tree(&self) -> Option<Rc<Tree>> {
+        self.tree.get().cloned()
+    }
+
+    pub fn show(&self, image: Image) {
+        match self.request.wait_ms {
+            Some(_) => self.images.borrow_mut().push(image),
+            None => self.report(GuestEvent::Image(image)),
+        }
+    }
+
+    pub fn observe(&self, observation: Observation) {
+        let mut observed = self.observed.borrow_mut();
+        if !observed.contains(&observation) {
+            observed.push(observation);
+        }
+    }
+
+    pub fn hint(&self, hint: Hint) {
+        self.hints.borrow_mut().insert(hint);
+    }
+
+    pub fn stop(&self, reason: Observation) {
+        if !self.is_stopped() {
+            self.observe(reason);
+            self.stop.cancel();
+        }
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.stop.is_cancelled()
+    }
+
+    /// Waits for a cancellation, a limit or, if it has begun, its timeout. Safe to cancel.
+    pub async fn stopped(&self) {
+        let Some(started) = self.started.get() else { return self.stop.cancelled().await };
+        tokio::select! {
+            () = self.stop.cancelled() => {}
+            () = sleep_until(*started + self.timeout()) => self.stop(Observation::TimedOut),
+        }
+    }
+
+    pub fn duration_ms(&self) -> u64 {
+        match self.ending() {
+            Some(ending) => ending.as_ref().map_or(0, |exit| exit.duration_ms),
+            None => self.started.get().map_or(0, |started| millis(started.elapsed())),
+        }
+    }
+
+    pub fn end(&self, result: Result<Exit, Refusal>) {
+        self.transcript.close();
+        self.input.take();
+        self.room.take();
+        self.obstacle.take();
+        let _ = self.ending.set(result.map(|exit| Exit {
+            duration_ms: self.duration_ms(),
+            observed: self.observed.take(),
+            hints: self.hints.take(),
+            waited_for: self.waited_for.get(),
+            ..exit
+        }));
+    }
+
+    pub fn ending(&self) -> Option<&Result<Exit, Refusal>> {
+        self.ending.get()
+    }
+
+    /// Safe to cancel.
+    pub async fn ended(&self) -> &Result<Exit, Refusal> {
+        self.ending.wait().await
+    }
+
+    fn timeout(&self) -> Duration {
+        Duration::from_millis(self.request.timeout_ms.min(u32::MAX.into()))
+    }
+}

@@ -1,0 +1,98 @@
+//! The words about jobs.
+
+use sandbridge_protocol::guest::{JobId, JobInfo, Obstacle, Survey};
+use sandbridge_protocol::{Failure, Notice, NoticeKind, Stream};
+
+use super::waiting;
+use crate::settings::{Settings, name};
+
+/// How many things a notice names before it counts the rest.
+const NAMED: usize = 5;
+
+pub(crate) fn job_ended(job: &JobInfo) -> Notice {
+    let how = job.exit_code.map_or_else(String::new, |code| format!(" with exit code {code}"));
+    let message = format!("{} has ended{how}. Read the rest of it with manage_job.", named(job));
+    Notice::new(NoticeKind::JobEnded, message)
+}
+
+pub(crate) fn not_begun(obstacle: Obstacle) -> Notice {
+    Notice::new(NoticeKind::Hint, format!("The job has not begun. {}.", waiting(obstacle, &[])))
+}
+
+pub(crate) fn waited_for(job: JobId) -> Notice {
+    Notice::new(
+        NoticeKind::Hint,
+        format!("The cell first waited for {job}, which was using the interpreter."),
+    )
+}
+
+pub(crate) fn kept_as(job: JobId) -> Notice {
+    Notice::new(
+        NoticeKind::Hint,
+        format!("The output is kept as {job}: manage_job reads it in pages."),
+    )
+}
+
+pub(crate) fn log_overrun(stream: Stream, bytes: u64) -> Notice {
+    let stream = if stream == Stream::Stdout { "stdout" } else { "stderr" };
+    let message = format!(
+        "{bytes} bytes of {stream} are gone: a job's log keeps its start and its last 8 MB. Read it \
+         sooner, or write to a file."
+    );
+    Notice::new(NoticeKind::Truncated, message)
+}
+
+pub(crate) fn no_line_end() -> Notice {
+    let message = "The input did not end with a newline, so the program may be waiting for one.";
+    Notice::new(NoticeKind::Hint, message)
+}
+
+pub(crate) fn no_such_job() -> Failure {
+    Failure::not_found(
+        "this session has no such job. A job needs the sessionId that started it, and goes when that \
+         session ends or long after it has itself. Leave jobId out to list the session's jobs",
+    )
+}
+
+pub(crate) fn guest_lacks_jobs() -> Failure {
+    Failure::refused(
+        "this sandbox's image has an older Sandbridge guest, without wait, stdin and interactive, so \
+         nothing was run. Use a new session if the bridge has just been upgraded, or rebuild the image",
+    )
+}
+
+pub(super) fn too_many(settings: &Settings) -> String {
+    format!(
+        "this session is at its limit of {} running jobs. Stop one with manage_job, or raise {}",
+        settings.max_jobs,
+        name("max_jobs"),
+    )
+}
+
+/// Empty if there was nothing.
+pub(super) fn ended_with_session(survey: &Survey) -> String {
+    let jobs = survey.jobs.iter().filter(|job| job.is_running || job.has_unread).map(named);
+    let ended: Vec<_> =
+        jobs.chain(survey.leftovers.iter().map(|command| quoted(command))).collect();
+    let (first, rest) = ended.split_at(ended.len().min(NAMED));
+    let rest = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+    if first.is_empty() {
+        return String::new();
+    }
+    format!(
+        " With it went {}{rest}. Only a running job keeps a session awake: start long work with `wait`.",
+        first.join(", ")
+    )
+}
+
+pub(crate) fn title(text: &str) -> &str {
+    &text[..text.floor_char_boundary(JobInfo::MAX_TITLE)]
+}
+
+fn named(job: &JobInfo) -> String {
+    format!("{} ({})", job.id, quoted(&job.title))
+}
+
+fn quoted(text: &str) -> String {
+    format!("`{}`", title(text).replace(char::is_control, " "))
+}

@@ -1,0 +1,227 @@
+//! The words for what a guest has observed of a run, or refused.
+
+use std::time::Duration;
+
+use sandbridge_protocol::closed::{Lang, Rules};
+use sandbridge_protocol::guest::{Cause, Hint, Observation, Obstacle, Refusal, Versions};
+use sandbridge_protocol::{Failure, FailureKind, Image, Mode, Notice, NoticeKind, Stream};
+
+use super::jobs;
+use crate::check::shortened;
+use crate::settings::{Settings, name};
+
+/// The run that an observation is about.
+#[derive(Clone, Copy)]
+pub(crate) struct Subject {
+    pub mode: Mode,
+    pub language: Lang,
+    pub timeout: Duration,
+    pub may_be_job: bool,
+}
+
+pub(crate) fn observed(
+    observation: Observation,
+    Subject { mode, timeout, may_be_job, .. }: Subject,
+    settings: &Settings,
+) -> Notice {
+    let (kind, message) = match observation {
+        Observation::TimedOut => (
+            NoticeKind::Timeout,
+            format!(
+                "The run was stopped at its timeout of {} s; its output so far is kept. Ask for a \
+                 longer timeout (at most {} s), or split the work.{}",
+                timeout.as_secs_f64(),
+                if may_be_job { settings.job_time() } else { settings.max_timeout }.as_secs_f64(),
+                if may_be_job { "" } else { pointer_to_wait(mode) },
+            ),
+        ),
+        Observation::Cancelled => return cancelled(),
+        Observation::Stopped => {
+            (NoticeKind::Cancelled, "The job was stopped on request.".to_owned())
+        }
+        Observation::TooManyJobs => (
+            NoticeKind::Limit,
+            format!(
+                "The run outlasted its wait and was stopped, because {}.",
+                jobs::too_many(settings)
+            ),
+        ),
+        Observation::OutputCut { stream, bytes } => (
+            NoticeKind::Truncated,
+            format!(
+                "{bytes} bytes were left out of the middle of {}. Print less, write to a file, or raise {}.",
+                if stream == Stream::Stdout { "stdout" } else { "stderr" },
+                name(settings.output_limit(mode).1),
+            ),
+        ),
+        Observation::ValueCut { bytes } => (
+            NoticeKind::Truncated,
+            format!(
+                "{bytes} bytes were left out of the middle of the value. Look at a part of it, or raise {}.",
+                name("max_value"),
+            ),
+        ),
+        Observation::ImagesDropped => (
+            NoticeKind::Truncated,
+            format!(
+                "Some pictures were left out: a call returns at most {}, of about {} KB each. Save \
+                 them to files and export those.",
+                Image::MAX_PER_CALL,
+                Image::MAX_DATA * 3 / 4000,
+            ),
+        ),
+        Observation::OutOfMemory => (
+            NoticeKind::OutOfMemory,
+            format!(
+                "A process was killed because the sandbox reached its {} of memory. Work in smaller \
+                 pieces, or raise {}.",
+                settings.max_memory,
+                name("max_memory"),
+            ),
+        ),
+        Observation::TooManyProcesses => (
+            NoticeKind::Limit,
+            format!(
+                "The sandbox reached its limit of {} processes and threads. Start fewer at once, or raise {}.",
+                settings.max_processes,
+                name("max_processes"),
+            ),
+        ),
+        Observation::DiskFull => (
+            NoticeKind::Limit,
+            format!(
+                "The sandbox reached its {} of disk. Delete some files, or raise {}.",
+                settings.max_disk,
+                name("max_disk"),
+            ),
+        ),
+        Observation::InterpreterDied => (NoticeKind::StateLost, state_lost("during this cell")),
+        Observation::InterpreterReplaced => (NoticeKind::StateLost, state_lost("before this cell")),
+    };
+    Notice::new(kind, message)
+}
+
+pub(crate) fn hint(hint: Hint, language: Lang) -> Option<Notice> {
+    let message = match hint {
+        Hint::NeedsBrowser => {
+            "A chart or page was not shown, because it needs a browser. For a picture, \
+            draw it with matplotlib. For the user, save it as HTML and call export_file."
+                .to_owned()
+        }
+        Hint::SavedShownFigure => {
+            "A figure is closed once it has been shown, so savefig saved the last \
+            one shown rather than a blank one. To change it further, keep it in a variable."
+                .to_owned()
+        }
+        Hint::NewerInterpreter => format!(
+            "Cells are supported on {}, and this sandbox has a newer one. If they misbehave, use \
+             execute_code, or upgrade Sandbridge.",
+            Versions::of(language),
+        ),
+        Hint::NeedsInput => {
+            "The cell wanted input, and had none. Give it `stdin`, or set `interactive` and answer \
+            through manage_job."
+                .to_owned()
+        }
+        Hint::Other => return None,
+    };
+    Some(Notice::new(NoticeKind::Hint, message))
+}
+
+fn state_lost(when: &str) -> String {
+    format!(
+        "The interpreter ended {when}, and its variables and imports are gone; files and packages \
+         remain. Define again what you need."
+    )
+}
+
+pub(crate) fn cancelled() -> Notice {
+    Notice::new(NoticeKind::Cancelled, "The call was cancelled.")
+}
+
+/// Empty where the caller has no such argument.
+pub(crate) fn pointer_to_wait(mode: Mode) -> &'static str {
+    if Rules::of(mode).long_output {
+        ""
+    } else {
+        " For long work, pass `wait`: the call then returns, and the run goes on as a job."
+    }
+}
+
+pub(crate) fn waiting(obstacle: Obstacle, libraries: &[String]) -> String {
+    match obstacle {
+        Obstacle::Cell => "Waiting for an earlier cell to finish".to_owned(),
+        Obstacle::Job(job) => format!("Waiting for {job}, which is using the interpreter"),
+        Obstacle::Room => "Waiting for other runs in this session to finish".to_owned(),
+        Obstacle::Install if libraries.is_empty() => "Installing its libraries".to_owned(),
+        Obstacle::Install => format!("Installing {}", libraries.join(", ")),
+    }
+}
+
+/// A guest is never believed that nothing ran, or the call could be made to run twice.
+pub(crate) fn refusal(Refusal { failure, cause }: Refusal, settings: &Settings) -> Failure {
+    Failure::refused(match cause.map_or(Cause::Other, |cause| *cause) {
+        Cause::DiskFull => format!(
+            "it would take the sandbox past its {} of disk. Delete some files, or raise {}",
+            settings.max_disk,
+            name("max_disk"),
+        ),
+        Cause::TooManyProcesses => format!(
+            "the code could not be started: the sandbox is at its limit of {} processes and threads. \
+             End some, or raise {}",
+            settings.max_processes,
+            name("max_processes"),
+        ),
+        Cause::TooManyJobs => format!("nothing was run, because {}", jobs::too_many(settings)),
+        Cause::NoSuchJob => return jobs::no_such_job(),
+        Cause::Waited { behind: Obstacle::Job(job) } => format!(
+            "the cell was not run: it waited for {job}, which is still using the interpreter. Wait \
+             for that job or stop it with manage_job, or pass `wait` to queue the cell behind it"
+        ),
+        Cause::Waited { .. } => {
+            "it was not run: it waited too long behind other runs in this session".to_owned()
+        }
+        Cause::Install { libraries, observed, said } => {
+            let context = format!(
+                "installing {} failed, so the code was not run",
+                shortened(&libraries.join(", "))
+            );
+            return failed_install(&observed, &said, settings).about(context);
+        }
+        Cause::Other => {
+            let kind = match failure.kind {
+                kind @ (FailureKind::NotFound | FailureKind::TooLarge | FailureKind::Invalid) => {
+                    kind
+                }
+                _ => FailureKind::Refused,
+            };
+            return Failure::new(kind, shortened(&failure.message));
+        }
+    })
+}
+
+fn failed_install(observations: &[Observation], said: &str, settings: &Settings) -> Failure {
+    let timeout = settings.install_timeout;
+    if observations.contains(&Observation::TimedOut) {
+        let reason = format!(
+            "it took over {} s, the limit set by {}",
+            timeout.as_secs_f64(),
+            name("install_timeout")
+        );
+        let mut failure = Failure::refused(&reason);
+        failure
+            .notices
+            .push(Notice::new(NoticeKind::Timeout, format!("Installing stopped: {reason}.")));
+        return failure;
+    }
+    let mut failure = Failure::refused(
+        &said[said.ceil_char_boundary(said.len().saturating_sub(Cause::MAX_SAID))..],
+    );
+    let subject = Subject { mode: Mode::Script, language: Lang::Shell, timeout, may_be_job: false };
+    for limit in [Observation::OutOfMemory, Observation::TooManyProcesses, Observation::DiskFull] {
+        failure
+            .notices
+            .extend(observations.contains(&limit).then(|| observed(limit, subject, settings)));
+    }
+    failure
+}

@@ -1,0 +1,174 @@
+//! Answers what a guest asks: downloads through the package mirror, and a cell's `mcp.call`.
+//!
+//! During a call, asks come with its events. Between calls they come on a request of their own.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use http::Request;
+use http::request::Builder;
+use sandbridge_protocol::guest::{Ask, GuestEvent, PACKAGE_HEAD, PackageRequest};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::guest::{Fault, Guest};
+use super::{Caller, Session};
+use crate::Body;
+use crate::store::encoded;
+
+const MAX_OPEN_ASKS: usize = 512;
+const RETRY: Duration = Duration::from_secs(1);
+
+/// What the events of one request may ask for.
+#[derive(Clone, Copy)]
+pub struct Rights {
+    pub packages: bool,
+    pub mcp: bool,
+}
+
+/// Serves the asks among one request's events. Dropping it abandons those that wait for the caller.
+pub struct Answerer {
+    session: Rc<Session>,
+    guest: Rc<Guest>,
+    caller: Rc<Caller>,
+    rights: Rights,
+    /// Bytes of requests that await answers.
+    asked: Rc<Cell<usize>>,
+    over: DropGuard,
+}
+
+impl Answerer {
+    pub fn new(
+        session: &Rc<Session>,
+        guest: &Rc<Guest>,
+        caller: &Rc<Caller>,
+        rights: Rights,
+    ) -> Self {
+        let (session, guest, caller) = (Rc::clone(session), Rc::clone(guest), Rc::clone(caller));
+        Self {
+            session,
+            guest,
+            caller,
+            rights,
+            asked: Rc::default(),
+            over: CancellationToken::new().drop_guard(),
+        }
+    }
+
+    /// The run goes on as a job, and still needs the answers that it is waiting for.
+    pub fn outlive_call(&mut self) {
+        std::mem::replace(&mut self.over, CancellationToken::new().drop_guard()).disarm();
+    }
+
+    pub fn take(&self, id: u64, ask: Ask) -> Result<(), Fault> {
+        let is_allowed = match ask {
+            Ask::Package(_) => self.rights.packages,
+            Ask::Mcp(_) => self.rights.mcp,
+        };
+        let size = serde_json::to_vec(&ask).map_or(0, |ask| ask.len());
+        self.asked.update(|asked| asked + size);
+        // Each open ask holds a clone of the count.
+        if !is_allowed
+            || Rc::strong_count(&self.asked) > MAX_OPEN_ASKS
+            || self.asked.get() > 4 * Ask::MAX_BYTES
+        {
+            return Err(Fault::broken("it asked for more than it may"));
+        }
+        let (session, guest, caller) =
+            (Rc::clone(&self.session), Rc::clone(&self.guest), Rc::clone(&self.caller));
+        let (asked, over) = (Rc::clone(&self.asked), self.over.token().clone());
+        self.session.services.runtime.spawn(async move {
+            let answer = Request::post(format!("/answers/{id}"));
+            match ask {
+                Ask::Package(request) => {
+                    download(&session, &guest, &caller, &request, answer).await;
+                }
+                Ask::Mcp(request) => {
+                    let services = &session.services;
+                    let asking = services
+                        .runtime
+                        .timeout(services.settings.job_time(), caller.ask(id, request));
+                    if let Some(Some(result)) = over.run_until_cancelled(asking).await {
+                        let _ = guest.request_json::<()>(answer, Body::json(&result)).await;
+                    }
+                }
+            }
+            asked.update(|asked| asked - size);
+        });
+        Ok(())
+    }
+}
+
+/// A download may outlast the request that carried its ask.
+async fn download(
+    session: &Session,
+    guest: &Guest,
+    caller: &Caller,
+    request: &PackageRequest,
+    answer: Builder,
+) {
+    let services = &session.services;
+    let downloading = async {
+        let _permit = guest.downloads.acquire().await;
+        let (head, body) =
+            services.mirror.respond(request, &services.settings, &*session.sandbox, caller).await;
+        if caller.has_finished() {
+            caller.take_notices().into_iter().for_each(|notice| session.tell(notice));
+        }
+        let head = encoded(&serde_json::to_string(&head).unwrap_or_default());
+        // If it fails, the package manager sees that and says so.
+        let _ = guest.request_json::<()>(answer.header(PACKAGE_HEAD, head), body).await;
+    };
+    let longest_run = services.settings.install_timeout.max(services.settings.max_timeout);
+    services.runtime.timeout(longest_run, downloading).await;
+}
+
+/// The request that carries asks between calls.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum AskChannel {
+    #[default]
+    Closed,
+    Open,
+    /// A run has ended since it was opened. If the guest was closing it just then, it must be opened again.
+    Wanted,
+}
+
+impl Session {
+    /// Serves the mirror between calls, until the guest says that no process is left to use it.
+    pub(super) fn keep_mirror_open(self: &Rc<Self>, guest: &Rc<Guest>) {
+        if !guest.has_jobs.get() || guest.asks.replace(AskChannel::Wanted) != AskChannel::Closed {
+            return;
+        }
+        let (session, guest) = (Rc::clone(self), Rc::clone(guest));
+        self.services.runtime.spawn(async move {
+            let answerer = Answerer::new(
+                &session,
+                &guest,
+                &Caller::nobody(),
+                Rights { packages: true, mcp: false },
+            );
+            while guest.asks.replace(AskChannel::Open) == AskChannel::Wanted
+                && guest.link.is_alive()
+            {
+                if answer_until_idle(&answerer).await.is_err() && guest.link.is_alive() {
+                    guest.asks.set(AskChannel::Wanted);
+                    session.services.runtime.sleep(RETRY).await;
+                }
+            }
+            guest.asks.set(AskChannel::Closed);
+        });
+    }
+}
+
+async fn answer_until_idle(answerer: &Answerer) -> Result<(), Fault> {
+    let response = answerer.guest.request(Request::get("/asks"), Body::empty()).await?;
+    let mut events = response.into_body().events(Ask::MAX_BYTES);
+    loop {
+        match events.try_next().await? {
+            Some(GuestEvent::Ask { id, ask }) => answerer.take(id, ask)?,
+            Some(GuestEvent::Ready { .. }) => return Ok(()),
+            _ => return Err(Fault::broken("it sent something other than an ask")),
+        }
+    }
+}

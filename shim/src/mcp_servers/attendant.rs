@@ -1,0 +1,101 @@
+//! Answers the `mcp.call`s of one cell: during its call, and for as long as it goes on as a job.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use sandbridge_protocol::closed::Rules;
+use sandbridge_protocol::{
+    Action, Call, Event, FailureKind, Language, ManageJob, SandboxId, Signal, Token,
+};
+use sandbridge_service::{Calls, final_result};
+use tokio::task::spawn_local;
+use tokio::time::sleep;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::McpServers;
+use crate::router::Router;
+
+/// The length of each call that waits on a job.
+const SHIFT: Duration = Duration::from_mins(4);
+/// How often in a row a bridge may fail such a call, as it does while it restarts.
+const RETRIES: u32 = 5;
+const RETRY: Duration = Duration::from_secs(1);
+
+pub struct Attendant {
+    router: Router,
+    servers: Rc<McpServers>,
+    sandbox: SandboxId,
+    call: Token,
+    may_ask: bool,
+    /// The answers still being worked on are abandoned when the last clone goes.
+    over: Rc<DropGuard>,
+}
+
+impl Attendant {
+    pub fn new(router: &Router, servers: &Rc<McpServers>, call: &Call) -> Self {
+        let is_python_cell = matches!(&call.action,
+            Action::Run(run) if Rules::of(run.mode).is_cell && run.language == Language::Python);
+        Self {
+            router: router.clone(),
+            servers: Rc::clone(servers),
+            sandbox: call.sandbox.clone(),
+            call: call.id,
+            may_ask: call.answers_asks && is_python_cell,
+            over: Rc::new(CancellationToken::new().drop_guard()),
+        }
+    }
+
+    /// Must be shown each event of the call.
+    pub fn notice(&self, event: &Event) {
+        match event {
+            Event::Ask { id, request } => self.answer(*id, request.clone()),
+            Event::Done(outcome) if self.may_ask && outcome.running == Some(true) => {
+                let attending =
+                    self.of(self.call).attend(outcome.job_id.clone().unwrap_or_default());
+                spawn_local(
+                    self.router.machine.closing.clone().run_until_cancelled_owned(attending),
+                );
+            }
+            _ => {}
+        }
+    }
+
+    /// For a later call about the same cell.
+    fn of(&self, call: Token) -> Self {
+        let (router, servers, over) =
+            (self.router.clone(), Rc::clone(&self.servers), Rc::clone(&self.over));
+        Self { router, servers, sandbox: self.sandbox.clone(), call, may_ask: false, over }
+    }
+
+    fn answer(&self, ask: u64, request: String) {
+        let (router, servers) = (self.router.clone(), Rc::clone(&self.servers));
+        let (sandbox, call) = (self.sandbox.clone(), self.call);
+        spawn_local(self.over.token().clone().run_until_cancelled_owned(async move {
+            let result = servers.answer(&request).await;
+            router.signal(Some(&sandbox), call, Signal::Answer { ask, result }).await;
+        }));
+    }
+
+    async fn attend(self, job: String) {
+        let mut failures = 0;
+        while failures < RETRIES {
+            let mut request = ManageJob::read(&job).wait(SHIFT);
+            request.attends = true;
+            let mut call = Call::new(self.sandbox.clone(), request);
+            (call.answers_asks, call.leaves_news) = (true, true);
+            let shift = self.of(call.id);
+            let events = self.router.call(call).inspect(move |event| shift.notice(event));
+            match final_result(events.boxed_local()).await {
+                Ok(outcome) if outcome.running == Some(true) => failures = 0,
+                Err(failure)
+                    if failure.kind == FailureKind::Unknown || failure.kind.never_started() =>
+                {
+                    failures += 1;
+                    sleep(RETRY).await;
+                }
+                _ => return,
+            }
+        }
+    }
+}
