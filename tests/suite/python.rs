@@ -68,7 +68,7 @@ fn what_works_in_a_script_works_in_a_cell() {
     ] {
         assert_eq!(session.py(code).ok(), stdout, "{code}");
     }
-    session.py("input('city? ')").failed(&["EOFError"]).quiet();
+    session.py("input('city? ')").failed(&["EOFError"]).noticed("hint", &["stdin"]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 pub mod server;
 
 use std::cell::OnceCell;
+use std::future::ready;
 use std::rc::Rc;
 
 use bytes::Bytes;
@@ -90,7 +91,11 @@ impl Api {
             (Method::POST, "pages") => {
                 let job = sandbox.jobs.find(name.parse()?)?;
                 job.seek(read_json(request.into_body()).await?)?;
-                events(async move |events| job.send_page(&events))
+                // At once, or another reader could come between.
+                events(|events| {
+                    job.send_page(&events);
+                    ready(())
+                })
             }
             (Method::POST, "endings") => json(&sandbox.jobs.take_endings()),
             (Method::GET, "asks") => events(|events| Rc::clone(&sandbox.mirror).carry(events)),
