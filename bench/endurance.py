@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import random
+import shutil
 import subprocess
 import tempfile
 import time
@@ -16,7 +17,7 @@ from functools import partial
 from pathlib import Path
 
 from . import processes
-from .clients import Http, Json, Stdio, expect, shim, worker
+from .clients import ROOT, Http, Json, Stdio, expect, shim, worker
 
 CALLERS = 8
 FLAT_MEGABYTES = 5
@@ -30,6 +31,13 @@ def containers(*filters: str) -> set[str]:
 
 def notices(result: Json) -> list[str]:
     return [notice["kind"] for notice in result.get("notices", [])]
+
+
+def pages(call: Callable[..., Json], page: Json, wait: float) -> Iterator[Json]:
+    """`page`, and the rest of its job's."""
+    yield page
+    while "exitCode" not in page:
+        yield (page := call("manage_job", jobId=page["jobId"], wait=0 if page.get("more") else wait))
 
 
 @contextmanager
@@ -56,8 +64,9 @@ class Caller:
         self.count = 0
 
     def make(self, calls: int) -> None:
-        kinds = {self.python: 70, self.javascript: 10, self.shell: 10, self.ephemeral: 5}
+        kinds = {self.python: 62, self.javascript: 10, self.shell: 10, self.ephemeral: 5}
         kinds |= {self.timeout: 2, self.crash: 1, self.cancel: 2}
+        kinds |= {self.job: 4, self.stopped_job: 2, self.typed_into: 2}
         for kind in self.random.choices(list(kinds), list(kinds.values()), k=calls):
             kind(f"{self.session}-{self.random.getrandbits(64)}")
 
@@ -86,6 +95,19 @@ class Caller:
         result = self.call("execute_python", code=f"import os; print({word!r}); os.kill(os.getpid(), 11)")
         expect((result["stdout"], notices(result)), (f"{word}\n", ["state_lost"]))
 
+    def job(self, word: str) -> None:
+        first = self.call("execute_command", command=f"sleep 0.05; yes {word} | head -n 5000", wait=0)
+        expect("".join(page["stdout"] for page in pages(self.call, first, wait=60)), f"{word}\n" * 5000)
+
+    def stopped_job(self, word: str) -> None:
+        first = self.call("execute_command", command=f"setsid sleep 600 & sleep 600 # {word}", wait=0)
+        expect(notices(self.call("manage_job", jobId=first["jobId"], stop=True)), ["cancelled"])
+
+    def typed_into(self, word: str) -> None:
+        first = self.call("execute_python", code="input()", interactive=True, wait=0)
+        typed = self.call("manage_job", jobId=first["jobId"], input=f"{word}\n")
+        expect(list(pages(self.call, typed, wait=60))[-1].get("value"), repr(word))
+
     def cancel(self, word: str) -> None:
         arguments = {"command": f"echo {word}; sleep 600", "sessionId": self.session}
         request = self.server.send("tools/call", name="execute_command", arguments=arguments)
@@ -93,19 +115,29 @@ class Caller:
         self.server.write(method="notifications/cancelled", params={"requestId": request})
 
 
+def guest_megabytes(call: Callable[..., Json]) -> float:
+    """A command's parent is its supervisor, and that one's is the guest."""
+    status = call("execute_command", command="grep RssAnon /proc/$(cut -d ' ' -f 4 /proc/$PPID/stat)/status")
+    return int(status["stdout"].split()[1]) / 1000
+
+
 def mixed(backend: str, calls: int) -> str:
     with tidy_shim(backend) as server, ThreadPoolExecutor(CALLERS) as pool:
         callers, looks = [Caller(server, seed) for seed in range(CALLERS)], []
+        guests = []
         for _ in range(5):
             list(pool.map(lambda caller: caller.make(calls // 5 // CALLERS), callers))
             time.sleep(4)
             looks.append((processes.megabytes(server.pid), processes.descriptors(server.pid)))
+            guests.append(max(guest_megabytes(caller.call) for caller in callers))
         for caller in callers:
             sleepers = caller.call("execute_command", command="cat /proc/[0-9]*/comm | grep -c '^sleep$'")
             expect(sleepers["stdout"], "0\n")
     (early, opened), (late, still_open) = looks[0], looks[-1]
     figures = f"shim {early:.1f} MB and {opened} descriptors after a fifth; {late:.1f} MB and {still_open} at the end"
-    expect((figures, late < early + FLAT_MEGABYTES, still_open <= opened), (figures, True, True))
+    figures += f". Largest guest, unshared: {guests[0]:.1f} MB, then {guests[-1]:.1f} MB"
+    is_flat = late < early + FLAT_MEGABYTES and guests[-1] < guests[0] + FLAT_MEGABYTES
+    expect((figures, is_flat, still_open <= opened), (figures, True, True))
     return figures
 
 
@@ -187,9 +219,50 @@ def worker_at_once() -> str:
     return f"one-second calls over 10 sessions: {seconds[0]:.1f} s with their starts, {seconds[1]:.1f} s warm"
 
 
+def read_long_job(call: Callable[..., Json], halfway: Callable[[], None] = lambda: None) -> str:
+    code = "import time\nfor n in range(100_000):\n    print(n)\n    if n % 100 == 99: time.sleep(0.12)"
+    started, texts, is_past_half = time.perf_counter(), [], False
+    for page in pages(call, call("execute_code", language="python", code=code, wait=1), wait=2):
+        texts.append(page["stdout"])
+        if not is_past_half and time.perf_counter() - started > 60:
+            is_past_half = True
+            halfway()
+        expect(call("execute_command", command=f"echo {len(texts)}")["stdout"], f"{len(texts)}\n")
+    expect((page["exitCode"], "".join(texts)), (0, "".join(f"{n}\n" for n in range(100_000))))
+    return f"{len(texts)} reads in {time.perf_counter() - started:.0f} s"
+
+
+def long_job_locally(backend: str) -> str:
+    with shim(backend) as server:
+        return read_long_job(server.call)
+
+
+def long_job_on_worker() -> str:
+    def restart() -> None:
+        signal = {"sandbox": "session-long", "signal": "cancel"}
+        Http(address).request("POST", "/v1/calls/00000000-0000-4000-8000-000000000000/signal", signal)
+
+    with tempfile.TemporaryDirectory() as directory:
+        shutil.copytree(ROOT / "bridge-worker/build", Path(directory, "real"))
+        shutil.copy(ROOT / "tests/product/restartable-worker.js", Path(directory, "index.js"))
+        with worker(WORKER_DIRECTORY=directory) as address:
+            return read_long_job(partial(Http(address).call, sessionId="long"), restart)
+
+
+def long_jobs() -> str:
+    with ThreadPoolExecutor() as pool:
+        readers = {
+            "bubblewrap": pool.submit(long_job_locally, "bubblewrap"),
+            "Docker": pool.submit(long_job_locally, "docker"),
+            "the Worker, with its object restarted half-way": pool.submit(long_job_on_worker),
+        }
+    return "each line once. " + "; ".join(f"{reader.result()} on {name}" for name, reader in readers.items())
+
+
 TRIALS: dict[str, Callable[[], str]] = {
     "10,000 mixed calls, bubblewrap": partial(mixed, "bubblewrap", 10_000),
     "1,000 mixed calls, Docker": partial(mixed, "docker", 1000),
+    "A job that prints 100,000 lines": long_jobs,
     "200 live sessions": sessions,
     "1 GB of output": output,
     "Ten times the code size": code_size,

@@ -109,10 +109,26 @@ def run(is_wanted: Callable[[str], bool], plot_file: str | None) -> None:
         verdict = f"{in_words(row.target)}: {'met' if ratio <= row.target else 'missed'}" if row.target else ""
         cells = row.title, row.count, summary(ours), unaided, row.peer.name, summary(theirs), in_words(ratio), verdict
         print("|", " | ".join(map(str, cells)), "|", flush=True)
+    if is_wanted("A job's end"):
+        print_job_latency()
     if is_wanted("Idle memory"):
         print_idle_memory()
     if plot_file:
         plot(medians, plot_file)
+
+
+def print_job_latency() -> None:
+    print("\n| From a job's last act to the result of a waiting manage_job | Jobs | Time | Target |\n|---|---|---|---|")
+    for backend in "bubblewrap", "docker":
+        times = []
+        with shim(backend) as server:
+            for _ in range(100):
+                job = server.call("execute_command", command="sleep 0.05; echo $EPOCHREALTIME", wait=0)
+                last = server.call("manage_job", jobId=job["jobId"], wait=60)
+                times.append((time.time() - float(last["stdout"])) * 1000)
+                expect(last["exitCode"], 0)
+        verdict = "met" if statistics.median(times) <= 5 else "missed"
+        print(f"| {backend} | {len(times)} | {summary(sorted(times))} | 5 ms: {verdict} |")
 
 
 def print_idle_memory() -> None:

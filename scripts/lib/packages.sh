@@ -17,7 +17,7 @@ create_conda_environment() {
 # use_crate NAME VERSION: puts a crate's programs first on PATH.
 use_crate() {
   # These run for a second or two, so optimising them would cost more than it saves.
-  cached "$1-$2" env CARGO_PROFILE_DEV_DEBUG=false cargo install --debug "$1@$2" --root
+  cached "$1-$2" env CARGO_PROFILE_DEV_DEBUG=false cargo install --locked --debug "$1@$2" --root
   PATH=$CACHE/$1-$2/bin:$PATH
 }
 
