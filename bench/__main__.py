@@ -2,13 +2,13 @@
 
 import argparse
 
-from . import endurance, speed
+from . import against, endurance, speed
 
 parser = argparse.ArgumentParser(prog="scripts/bench")
 parser.add_argument("words", nargs="*")
 parser.add_argument("--plot", metavar="FILE")
 options = parser.parse_args()
-words = [word.lower() for word in options.words if word not in ("speed", "endurance")]
+words = [word.lower() for word in options.words if word not in ("speed", "endurance", "against")]
 
 
 def is_wanted(title: str) -> bool:
@@ -17,5 +17,7 @@ def is_wanted(title: str) -> bool:
 
 if "endurance" in options.words:
     endurance.run(is_wanted)
+elif "against" in options.words:
+    against.run(is_wanted)
 else:
     speed.run(is_wanted, options.plot)

@@ -87,7 +87,8 @@ def stdio(command: Sequence[str], variables: Mapping[str, str] = {}) -> Iterator
 
 @contextmanager
 def shim(backend: str, *flags: str, **variables: str) -> Iterator[Stdio]:
-    command = [os.environ["SANDBRIDGE_TEST_BIN"], "mcp", "--backend", backend, "--image", IMAGE, *flags]
+    binary, image = os.environ["SANDBRIDGE_TEST_BIN"], os.environ["SANDBRIDGE_TEST_IMAGE"]
+    command = [binary, "mcp", "--backend", backend, "--image", image, *flags]
     with stdio(command, variables) as server:
         yield server
 
