@@ -16,9 +16,16 @@ create_conda_environment() {
 
 # use_crate NAME VERSION: puts a crate's programs first on PATH.
 use_crate() {
-  # These run for a second or two, so optimising them would cost more than it saves.
-  cached "$1-$2" env CARGO_PROFILE_DEV_DEBUG=false cargo install --locked --debug "$1@$2" --root
+  cached "$1-$2" install_crate "$1@$2"
   PATH=$CACHE/$1-$2/bin:$PATH
+}
+
+# install_crate NAME@VERSION DIRECTORY
+install_crate() {
+  # These run for a second or two, so optimising them would cost more than it saves.
+  local install=(env CARGO_PROFILE_DEV_DEBUG=false cargo install --debug "$1" --root "$2")
+  # The newest dependencies may need a newer Rust, and a registry's mirror may lack the locked ones.
+  "${install[@]}" --locked || "${install[@]}"
 }
 
 # need_system PROGRAM PACKAGE...: installs the packages if PROGRAM is missing.
