@@ -71,9 +71,15 @@ fn a_usual_wait_makes_jobs_and_leaves_the_usual_timeout() {
     session.finish(&longer).1.ok();
     assert_eq!(session.exec("shell", "sleep 1; echo whole").ok(), "whole\n");
 
+    let no_room = Session::on(Host::stdio(&native(), &[&flags[..], &["--max-jobs", "0"]].concat()));
+    assert_eq!(no_room.sh("sleep 1; echo whole").quiet().ok(), "whole\n");
+
     let without = [&flags[..], &["--tools", "execute_command"]].concat();
     let session = Session::on(Host::stdio(&native(), &without));
     assert_eq!(session.sh("sleep 1; echo whole").ok(), "whole\n");
+    session
+        .call("execute_command", json!({"command": "true", "wait": 1}))
+        .refused(&["manage_job", "--tools"]);
     assert!(!session.host.tools()[0].to_string().contains("wait"));
 }
 

@@ -118,11 +118,12 @@ answer";
 #[test]
 fn stopping_ends_a_jobs_processes_and_keeps_a_cells_variables() {
     let (session, child) = (Session::start(), Sleeper::default());
-    let job = session.launch(&format!("{child} & wait"));
+    let job =
+        session.launch(&format!("trap 'echo tidied; exit' TERM; (trap '' TERM; {child}) & wait"));
     eventually("it has begun", || child.is_running());
     let stopped = session.job(&job, json!({"stop": true}));
     assert_eq!(stopped.failed(&[]).noticed("cancelled", &["stopped"])["running"], false);
-    assert!(!child.is_running());
+    assert!(stopped["stdout"] == "tidied\n" && !child.is_running(), "{stopped}");
 
     for (tool, endless) in
         [("execute_python", "while True: pass"), ("execute_javascript", "for (;;);")]
@@ -191,9 +192,11 @@ fn a_wrong_request_gets_a_clear_answer_and_harms_nothing() {
     let once = json!({"command": "true", "wait": 1, "persistenceMode": "ephemeral"});
     session.call("execute_command", once).refused(&["ephemeral"]);
 
-    session.begin("manage_job", json!({"jobId": job["jobId"], "wait": 2})).cancel();
-    session.sh("touch go").ok();
-    assert_eq!(session.job(&job, json!({"wait": 60, "cursor": "start"})).ok(), "whole\n");
+    let waiting = session.begin("manage_job", json!({"jobId": job["jobId"], "wait": 60}));
+    eventually("it waits", || !waiting.notifications().is_empty());
+    waiting.cancel();
+    session.sh("sleep 1; touch go").ok();
+    assert_eq!(session.job(&job, json!({"wait": 60})).ok(), "whole\n");
 }
 
 #[test]

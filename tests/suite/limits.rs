@@ -4,7 +4,7 @@ use sandbridge_protocol::Backend;
 use sandbridge_tests::{Reply, Session, Sleeper, assert_mentions, eventually, target};
 use serde_json::json;
 
-use crate::SMALL;
+use crate::{AWAIT_GO, SMALL};
 
 /// Takes 1 GB and holds it long enough for any watchdog to notice.
 const HOG: &str = "import time; hoard = [b'x' * 10**7 for _ in range(100)]; time.sleep(20)";
@@ -152,4 +152,13 @@ fn an_upload_that_would_pass_the_limit_on_disk_is_refused() {
         session.py("import os; kept, len(os.listdir('files'))").quiet().value(),
         Some("(31000000, 2)")
     );
+}
+
+#[test]
+fn a_job_is_told_of_its_own_lack_of_memory() {
+    let session = Session::with(SMALL);
+    let hog = "import time\nhoard = []\nfor _ in range(100): hoard.append(b'x' * 10**7); time.sleep(0.03)";
+    let job = session.launch(&format!("python3 -c \"{hog}\"; touch killed; {AWAIT_GO}"));
+    session.sh("until [ -e killed ]; do sleep 0.1; done; touch go; false").failed(&[]);
+    session.finish(&job).1.noticed("out_of_memory", &[]);
 }

@@ -97,6 +97,10 @@ impl Api {
                     ready(())
                 })
             }
+            (Method::DELETE, "pages") => {
+                sandbox.jobs.find(name.parse()?)?.take_back_page();
+                json(&())
+            }
             (Method::POST, "endings") => json(&sandbox.jobs.take_endings()),
             (Method::GET, "asks") => events(|events| Rc::clone(&sandbox.mirror).carry(events)),
             (Method::POST, "answers") => {

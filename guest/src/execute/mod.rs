@@ -139,7 +139,7 @@ impl Executor {
                 // It goes on if this run is stopped, so that a retry finds it done or under way.
                 install::follow(&*self.start(Token::random(), run.request.install())?, run).await?;
             }
-            run.queue(self.watchdog.no_trial(), || Obstacle::Room).await?;
+            run.queue(self.watchdog.clear_to_start(), || Obstacle::Disk).await?;
             Ok(Some(turn))
         };
         tokio::select! {

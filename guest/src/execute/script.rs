@@ -10,7 +10,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use sandbridge_protocol::closed::{Lang, Rules};
-use sandbridge_protocol::guest::{Exit, Expected, Refusal, RunRequest, Task};
+use sandbridge_protocol::guest::{Exit, Expected, Observation, Refusal, RunRequest, Task};
 use tokio::time::timeout;
 
 use super::launcher::{Launcher, cannot_start};
@@ -63,6 +63,9 @@ pub async fn attend(run: &Run, Child { tree, outputs, control }: Child) -> Resul
         () = run.stopped(), if output.is_ok() => None,
         else => None,
     };
+    if run.has_observed(Observation::Stopped) {
+        tree.terminate().await;
+    }
     if status.is_none() {
         tree.kill().await;
     }

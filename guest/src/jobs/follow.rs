@@ -46,7 +46,7 @@ pub async fn follow(run: Rc<Run>, jobs: Rc<Jobs>, events: Events) {
     tokio::select! {
         biased;
         _ = run.ended() => {}
-        () = outlasts_call(&run) => {
+        () = outlasts_call(&run, &jobs) => {
             if !jobs.is_full() {
                 return jobs.adopt(&run).send_rest_of_page(sent, &events);
             }
@@ -63,17 +63,20 @@ pub async fn follow(run: Rc<Run>, jobs: Rc<Jobs>, events: Events) {
     run.images.take().into_iter().for_each(|image| events.send(GuestEvent::Image(image)));
     if is_cut && run.request.wait_ms.is_some() {
         let job = jobs.adopt(&run);
-        job.report_end();
+        job.mark_as_read();
         exit.kept_as = Some(job.id);
     }
     events.send(GuestEvent::Exit(exit));
 }
 
-async fn outlasts_call(run: &Run) {
+async fn outlasts_call(run: &Run, jobs: &Jobs) {
     match run.request.wait_ms {
         None => pending().await,
         Some(0) => {}
         Some(wait) => drop(timeout(Duration::from_millis(wait), quiet::quiet(run)).await),
+    }
+    while run.request.may_keep_waiting && jobs.is_full() {
+        sleep(DRAFTS).await;
     }
 }
 

@@ -14,12 +14,16 @@ use tokio::time::timeout;
 
 use super::follow::Sent;
 use super::{quiet, title};
-use crate::runs::{Events, Input, Run};
+use crate::runs::{Events, Run};
+
+const CTRL_C: char = '\u{3}';
 
 pub struct Job {
     pub id: JobId,
     pub run: Rc<Run>,
     read_to: Cell<Offsets>,
+    /// Where the last page began.
+    read_from: Cell<Offsets>,
     /// Whether some result has said that it ended.
     is_reported: Cell<bool>,
     /// Whether its last page has been given.
@@ -34,6 +38,7 @@ impl Job {
             id,
             run,
             read_to: Cell::default(),
+            read_from: Cell::default(),
             is_reported: false.into(),
             is_read_out: false.into(),
         }
@@ -42,16 +47,20 @@ impl Job {
     pub async fn steer(&self, steering: &Steering) -> Result<(), Refusal> {
         self.locate(steering.position)?;
         if let Some(text) = &steering.input {
-            let terminal = match &*self.run.input.borrow() {
-                Input::Terminal { terminal, .. } => Ok(Rc::clone(terminal)),
-                _ if self.is_running() && !self.run.is_stopped() => {
-                    Err("takes no input: it was not started with `interactive`")
-                }
-                _ => Err("has ended, so it takes no input. Leave `input` out to read its output"),
+            let reason = if self.is_running() {
+                "takes no input: it was not started with `interactive`"
+            } else {
+                "has ended, so it takes no input. Leave `input` out to read its output"
             };
-            let terminal =
-                terminal.map_err(|reason| Failure::refused(format!("{} {reason}", self.id)))?;
+            let terminal = self
+                .run
+                .terminal()
+                .ok_or_else(|| Failure::refused(format!("{} {reason}", self.id)))?;
             terminal.type_in(text).await?;
+            // An interpreter outlives the terminal of any one cell, so that cannot signal it.
+            if self.run.request.rules().is_cell && text.contains(CTRL_C) && self.is_running() {
+                self.run.tree().inspect(|tree| tree.interrupt());
+            }
         }
         if steering.stop && self.is_running() {
             self.run.stop(Observation::Stopped);
@@ -82,6 +91,19 @@ impl Job {
         self.send_rest_of_page(Sent { to: self.read_to.get(), ..Sent::default() }, events);
     }
 
+    /// The last page has reached nobody.
+    pub fn take_back_page(&self) {
+        self.read_to.set(self.read_from.get());
+        self.is_reported.set(false);
+        self.is_read_out.set(false);
+    }
+
+    /// Its call has given its end, and all of its output that fitted.
+    pub(super) fn mark_as_read(&self) {
+        self.is_reported.set(true);
+        self.is_read_out.set(true);
+    }
+
     /// The page began where the last one ended, and `sent` is what the reply has had of it.
     pub(super) fn send_rest_of_page(&self, mut sent: Sent, events: &Events) {
         let lost = Stream::BOTH.map(|stream| {
@@ -92,6 +114,7 @@ impl Job {
             lost
         });
         let start = self.read_to.replace(sent.to);
+        self.read_from.set(start);
         let has_more = self.has_more();
         let end = self.run.ending().filter(|_| !has_more).cloned();
         if end.is_some() {
@@ -122,7 +145,7 @@ impl Job {
             duration_ms: self.run.duration_ms(),
             is_running: self.is_running(),
             exit_code: self.run.ending().and_then(|ending| ending.as_ref().ok()?.code),
-            has_unread: self.has_more() || !self.is_running() && !self.is_read_out.get(),
+            has_unread: if self.is_running() { self.has_more() } else { !self.is_read_out.get() },
         }
     }
 

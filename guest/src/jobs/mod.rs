@@ -31,7 +31,7 @@ impl Jobs {
     /// Refuses a run that is sure to become a job, if it could not.
     pub fn check_room_for(&self, request: &RunRequest) -> Result<(), Refusal> {
         let is_sure = request.wait_ms == Some(0) || request.input == Input::Terminal;
-        if is_sure && self.is_full() {
+        if is_sure && !request.may_keep_waiting && self.is_full() {
             return Err(Refusal::because(Cause::TooManyJobs, "too many jobs are running"));
         }
         Ok(())

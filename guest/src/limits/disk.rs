@@ -29,6 +29,13 @@ pub struct Disk {
     next_measurement: Cell<Instant>,
 }
 
+/// When it happened.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Overflow {
+    SinceLastLook,
+    SinceLastWalk,
+}
+
 /// Room for an upload.
 pub struct Reservation<'a>(&'a Disk, u64);
 
@@ -64,14 +71,16 @@ impl Disk {
         }))
     }
 
-    /// Whether it has passed the limit or, if it had already, grown further.
-    pub(super) fn has_overflowed(&self, unhurried: bool) -> io::Result<bool> {
+    /// `None` unless it has passed the limit or, if it had already, grown further.
+    pub(super) fn overflow(&self, unhurried: bool) -> io::Result<Option<Overflow>> {
         let is_due = self.update_estimate() && unhurried;
         let ceiling = self.ceiling.get().saturating_add(self.reserved.get());
-        if self.estimate.get() >= ceiling || is_due {
+        let is_sudden = self.estimate.get() >= ceiling;
+        if is_sudden || is_due {
             self.measure()?;
         }
-        Ok(self.estimate.get() >= ceiling)
+        let overflow = if is_sudden { Overflow::SinceLastLook } else { Overflow::SinceLastWalk };
+        Ok((self.estimate.get() >= ceiling).then_some(overflow))
     }
 
     pub(super) fn is_over_limit(&self) -> bool {

@@ -6,6 +6,8 @@
 
 mod cgroup;
 mod disk;
+mod filler;
+mod look;
 mod tmp;
 mod trial;
 
@@ -24,15 +26,14 @@ use crate::process::{Bystanders, Process, Processes, Tree};
 use crate::runs::{Run, Runs};
 use cgroup::Counter;
 pub use disk::Disk;
+use look::{Family, Look};
 use tmp::SharedTmp;
-use trial::{Trial, Verdict};
+use trial::Trial;
 
 const DURING_RUNS: Duration = Duration::from_millis(50);
 const BETWEEN_RUNS: Duration = Duration::from_millis(500);
 /// How long measuring may fail, as it does while descriptors have run out.
 const BLIND_AT_MOST: Duration = Duration::from_secs(1);
-/// A suspect's turn in a trial. It doubles with each trial that finds nobody.
-const FIRST_TURN: Duration = Duration::from_millis(500);
 
 pub struct Watchdog {
     pub disk: Rc<Disk>,
@@ -44,8 +45,8 @@ pub struct Watchdog {
     refused_forks: Option<Counter>,
     trial: RefCell<Option<Trial>>,
     turn_length: Cell<Duration>,
-    /// How many trees could write at the last look.
-    last_suspects: Cell<usize>,
+    /// The patrol's.
+    last_look: RefCell<Look>,
     /// Seen, but not yet pinned on a run.
     unclaimed: RefCell<Vec<Observation>>,
     run_started: Notify,
@@ -63,8 +64,8 @@ impl Watchdog {
             oom_kills: setup.in_cgroup.then(|| Counter::oom_kills(setup.limits.memory)).flatten(),
             refused_forks: setup.in_cgroup.then(Counter::refused_forks).flatten(),
             trial: RefCell::default(),
-            turn_length: FIRST_TURN.into(),
-            last_suspects: Cell::new(0),
+            turn_length: filler::FIRST_TURN.into(),
+            last_look: RefCell::default(),
             unclaimed: RefCell::default(),
             run_started: Notify::new(),
         }
@@ -72,13 +73,6 @@ impl Watchdog {
 
     pub fn wake(&self) {
         self.run_started.notify_one();
-    }
-
-    /// What a run wrote during a trial would be held against another.
-    pub async fn no_trial(&self) {
-        while self.trial.borrow().is_some() {
-            sleep(DURING_RUNS).await;
-        }
     }
 
     pub async fn patrol(self: Rc<Self>) {
@@ -93,7 +87,7 @@ impl Watchdog {
                 }
             }
             sleep(DURING_RUNS).await;
-            match self.check_processes().and(self.check_disk()) {
+            match self.check_all() {
                 Ok(()) => blind_since = None,
                 Err(_)
                     if blind_since.get_or_insert_with(Instant::now).elapsed() < BLIND_AT_MOST => {}
@@ -110,20 +104,16 @@ impl Watchdog {
     /// If it cannot measure, the patrol cannot either, and acts on that.
     pub fn settle(&self, run: &Run, failed: bool) {
         let refused_forks = self.refused_forks.as_ref().is_some_and(Counter::has_risen);
-        if failed || refused_forks {
-            let _ = self.check_processes();
+        let oom_killed = self.oom_kills.as_ref().is_some_and(Counter::has_risen);
+        if failed || refused_forks || oom_killed {
+            let look = Look::take(&self.processes).unwrap_or_default();
+            self.check_processes(&look, oom_killed);
         }
         if failed {
             // One of them may be what filled the disk.
             self.processes.remove_spent_directories();
         }
-        if self.trial.borrow().is_none() && self.disk.has_overflowed(failed).unwrap_or(false) {
-            self.leave_unclaimed(Observation::DiskFull);
-            self.begin_trial(FIRST_TURN);
-        }
-        if self.oom_kills.as_ref().is_some_and(Counter::has_risen) {
-            self.leave_unclaimed(Observation::OutOfMemory);
-        }
+        self.check_disk_between_looks(Some(run), failed);
         if refused_forks {
             self.leave_unclaimed(Observation::TooManyProcesses);
         }
@@ -135,114 +125,60 @@ impl Watchdog {
         }
     }
 
-    fn check_processes(&self) -> io::Result<()> {
-        let table = self.processes.table();
-        if !table.is_real() {
-            return Err(io::Error::other("the table of processes cannot be read"));
-        }
-        let trees = self.processes.trees();
-        let families: Vec<_> = trees.iter().map(|tree| (tree, tree.members(&table))).collect();
-        let everyone = || families.iter().flat_map(|(_, members)| members);
-        let tasks = |members: &[Process]| members.iter().map(|member| member.threads).sum::<u64>();
+    fn check_all(&self) -> io::Result<()> {
+        // In this order, so that whoever caused what is measured has been seen to run.
+        let overflow = self.disk.overflow(true)?;
+        let oom_killed = self.oom_kills.as_ref().is_some_and(Counter::has_risen);
+        let look = Look::take(&self.processes)?;
+        self.check_processes(&look, oom_killed);
+        self.check_disk(&look, overflow);
+        self.last_look.replace(look);
+        Ok(())
+    }
 
+    fn check_processes(&self, look: &Look, oom_killed: bool) {
         // Each tree also has a supervisor.
-        let total: u64 = families.iter().map(|(_, members)| tasks(members) + 1).sum();
+        let total: u64 = look.families.iter().map(|family| family.tasks() + 1).sum();
         if total > self.limits.processes
-            && let Some((tree, _)) = families.iter().max_by_key(|(_, members)| tasks(members))
+            && let Some(Family { tree, .. }) =
+                look.families.iter().max_by_key(|family| family.tasks())
         {
             self.end(tree, Observation::TooManyProcesses);
         }
 
         let exceeds = |measure: fn(&Process) -> u64| {
-            everyone().map(measure).sum::<u64>() > self.limits.memory
+            look.everyone().map(measure).sum::<u64>() > self.limits.memory
         };
-        if self.oom_kills.is_none()
+        if oom_killed {
+            // The kernel kills the largest.
+            let earlier = self.last_look.borrow();
+            let victim = earlier.largest().filter(|(_, victim)| {
+                victim.resident > self.limits.memory / 4
+                    && look.everyone().all(|process| process.id != victim.id)
+            });
+            self.pin(victim.map(|(tree, _)| tree), Observation::OutOfMemory);
+        } else if self.oom_kills.is_none()
             && exceeds(|process| process.resident)
             && exceeds(Process::owned_memory)
-            && let Some(largest) = everyone().max_by_key(|process| process.resident)
+            && let Some((tree, largest)) = look.largest()
         {
             largest.kill();
-            let family = families.iter().find(|(_, members)| members.contains(largest));
-            match family.and_then(|(tree, _)| self.runs.answering_for(tree)) {
-                Some(run) => run.observe(Observation::OutOfMemory),
-                None => self.leave_unclaimed(Observation::OutOfMemory),
-            }
-        }
-        Ok(())
-    }
-
-    fn check_disk(&self) -> io::Result<()> {
-        let has_overflowed = self.disk.has_overflowed(true)?;
-        let suspects = self.suspects();
-        let was_alone = self.last_suspects.replace(suspects.len()) <= 1;
-        if let Some(trial) = self.trial.take() {
-            self.go_on_with(trial, has_overflowed);
-        } else if !has_overflowed {
-            if !self.disk.is_over_limit() {
-                self.turn_length.set(FIRST_TURN);
-            }
-        } else if let [only] = &suspects[..]
-            && was_alone
-            && self.runs.answering_for(only).is_some()
-        {
-            self.end(only, Observation::DiskFull);
-        } else {
-            self.leave_unclaimed(Observation::DiskFull);
-            self.begin_trial(self.turn_length.get());
-        }
-        Ok(())
-    }
-
-    /// The likeliest first: runs before what runs have left, and the newer before the older.
-    fn suspects(&self) -> Vec<Rc<Tree>> {
-        let mut trees = self.processes.trees();
-        trees.retain(|tree| tree.has_run_code.get() && !self.is_being_ended(tree));
-        trees.reverse();
-        trees.sort_by_key(|tree| (self.runs.answering_for(tree).is_none(), tree.is_running()));
-        trees
-    }
-
-    fn is_being_ended(&self, tree: &Rc<Tree>) -> bool {
-        self.runs.answering_for(tree).is_some_and(|run| run.is_stopped())
-    }
-
-    fn begin_trial(&self, turn_length: Duration) {
-        self.trial.replace(Some(Trial::begin(self.suspects(), turn_length)));
-        self.wake();
-    }
-
-    fn go_on_with(&self, mut trial: Trial, has_overflowed: bool) {
-        trial.excuse(|tree| self.is_being_ended(tree));
-        let culprit = match trial.step(has_overflowed) {
-            None => return drop(self.trial.replace(Some(trial))),
-            Some(Verdict::Guilty(tree)) => Some(tree),
-            Some(Verdict::Nobody) => {
-                self.turn_length.update(|length| length.saturating_mul(2));
-                self.suspects().into_iter().find(|tree| self.has_written_most(tree))
-            }
-        };
-        if let Some(tree) = culprit {
-            self.turn_length.set(FIRST_TURN);
-            self.unclaimed.borrow_mut().retain(|observation| *observation != Observation::DiskFull);
-            self.end(&tree, Observation::DiskFull);
+            self.pin(Some(tree), Observation::OutOfMemory);
         }
     }
 
-    /// An interpreter's count would take in its earlier cells.
-    fn has_written_most(&self, tree: &Rc<Tree>) -> bool {
-        self.runs.answering_for(tree).is_some_and(|run| !run.request.rules().is_cell)
-            && tree.living().iter().map(Process::written).sum::<u64>() > self.disk.limit / 2
+    /// On the run that answers for `tree`, which it returns, or else on one that ends later.
+    fn pin(&self, tree: Option<&Rc<Tree>>, observation: Observation) -> Option<Rc<Run>> {
+        let run = tree.and_then(|tree| self.runs.answering_for(tree));
+        match &run {
+            Some(run) => run.observe(observation),
+            None => self.leave_unclaimed(observation),
+        }
+        run
     }
 
     fn end(&self, tree: &Rc<Tree>, reason: Observation) {
-        let run = self.runs.answering_for(tree);
-        match &run {
-            Some(run) => {
-                run.observe(reason);
-                run.stop(reason);
-            }
-            None => self.leave_unclaimed(reason),
-        }
+        let run = self.pin(Some(tree), reason).inspect(|run| run.stop(reason));
         // A run ends its own living leader, which for an interpreter is gentler than this.
         if run.is_none() || !tree.is_running() {
             let tree = Rc::clone(tree);

@@ -1,8 +1,9 @@
-//! Finds which tree of processes is filling the disk.
+//! Finds which of several trees of processes is filling the disk.
 //!
 //! No counter says so: `fallocate` writes nothing, and a process that wrote a lot may have finished.
-//! So all suspects are paused, and each in turn runs alone. The disk grows in the culprit's turn.
+//! So all are paused, and each suspect in turn runs alone. The disk grows in the culprit's turn.
 
+use std::collections::VecDeque;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -12,9 +13,9 @@ use crate::process::Tree;
 
 /// Dropping it resumes them all.
 pub struct Trial {
-    /// In the order of their turns.
-    suspects: Vec<Rc<Tree>>,
-    next: usize,
+    paused: Vec<Rc<Tree>>,
+    /// Those that have yet to have their turns.
+    suspects: VecDeque<Rc<Tree>>,
     /// The one that is running, and until when. Between turns, none is.
     turn: Option<(Rc<Tree>, Instant)>,
     turn_length: Duration,
@@ -27,14 +28,10 @@ pub enum Verdict {
 }
 
 impl Trial {
-    pub fn begin(suspects: Vec<Rc<Tree>>, turn_length: Duration) -> Self {
-        let trial = Self { suspects, next: 0, turn: None, turn_length };
+    pub fn begin(everyone: Vec<Rc<Tree>>, suspects: Vec<Rc<Tree>>, turn_length: Duration) -> Self {
+        let trial = Self { paused: everyone, suspects: suspects.into(), turn: None, turn_length };
         trial.pause_all();
         trial
-    }
-
-    fn pause_all(&self) {
-        self.suspects.iter().for_each(|suspect| suspect.pause());
     }
 
     /// `has_grown` is since the last step.
@@ -47,14 +44,11 @@ impl Trial {
             Some((suspect, _)) => suspect.pause(),
             // What grew between turns was already on its way.
             None => {
+                let Some(suspect) = self.suspects.pop_front() else { return Some(Verdict::Nobody) };
                 // Any that were forked at the last moment.
                 self.pause_all();
-                let Some(suspect) = self.suspects.get(self.next) else {
-                    return Some(Verdict::Nobody);
-                };
                 suspect.resume();
-                self.turn = Some((Rc::clone(suspect), Instant::now() + self.turn_length));
-                self.next += 1;
+                self.turn = Some((suspect, Instant::now() + self.turn_length));
             }
         }
         None
@@ -62,16 +56,18 @@ impl Trial {
 
     /// Lets those go that are being ended anyway.
     pub fn excuse(&mut self, is_excused: impl Fn(&Rc<Tree>) -> bool) {
-        while let Some(index) = self.suspects.iter().position(&is_excused) {
-            self.suspects.remove(index).resume();
-            self.next -= usize::from(index < self.next);
-        }
+        self.paused.extract_if(.., |tree| is_excused(tree)).for_each(|tree| tree.resume());
+        self.suspects.retain(|suspect| !is_excused(suspect));
         self.turn.take_if(|(suspect, _)| is_excused(suspect));
+    }
+
+    fn pause_all(&self) {
+        self.paused.iter().for_each(|tree| tree.pause());
     }
 }
 
 impl Drop for Trial {
     fn drop(&mut self) {
-        self.suspects.iter().for_each(|suspect| suspect.resume());
+        self.paused.iter().for_each(|tree| tree.resume());
     }
 }

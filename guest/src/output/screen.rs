@@ -28,6 +28,8 @@ pub struct Screen {
     cursor_is_hidden: bool,
     /// The start of a character or a control.
     unfinished: Vec<u8>,
+    /// The start of the last row has been flushed, and nothing has followed it.
+    is_mid_row: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -61,6 +63,7 @@ impl Screen {
             (rest, used) = (&rest[length..], used + length);
         }
         self.unfinished = input.split_off(used);
+        self.is_mid_row &= self.text.is_empty();
         if self.text.len() <= MAX_HELD {
             return Vec::new();
         }
@@ -91,9 +94,10 @@ impl Screen {
         &self.text
     }
 
-    /// Hands on every row. What would have been drawn over them will follow them.
+    /// Hands on every row. What would have been drawn over the last will have a row of its own.
     pub fn flush(&mut self) -> Vec<u8> {
         self.cursor = None;
+        self.is_mid_row = self.text.last().map_or(self.is_mid_row, |last| *last != b'\n');
         mem::take(&mut self.text)
     }
 
@@ -126,6 +130,12 @@ impl Screen {
                 return Some(line);
             }
         };
+        if let Some(Control::Column(_) | Control::EraseRow) = control
+            && self.text.is_empty()
+            && mem::take(&mut self.is_mid_row)
+        {
+            self.text.push(b'\n');
+        }
         match (control, self.cursor) {
             (Some(control), Some(cursor)) => self.apply(control, cursor),
             // Colours would pile up in a row that is drawn again and again.
@@ -319,6 +329,16 @@ mod tests {
         assert_eq!(shown(written.as_bytes(), 3, true), b"a 49\nb 49\n");
         assert_eq!(shown(b"\x1b[?25la 0\nb\x1b[A\ra 1", 1, true), b"a 1\nb");
         assert_eq!(shown(b"gone\nkept\x1b[A\ragain", 1, true), b"gone\nagain\nkept");
+    }
+
+    #[test]
+    fn a_row_that_was_flushed_goes_on_or_is_drawn_again_below() {
+        let mut screen = Screen::default();
+        let pieces = ["name? ", "Ann\n\r1%\r2%", "", "\r3%\r", "4%", "\r\n"].map(|piece| {
+            screen.write(piece.as_bytes());
+            screen.flush()
+        });
+        assert_eq!(pieces.concat(), b"name? Ann\n2%\n3%\n4%\r\n");
     }
 
     proptest! {

@@ -103,6 +103,7 @@ impl Processes {
             supervised: Cell::new(true),
             may_download,
             has_run_code: Cell::new(false),
+            interrupts: Cell::new(0),
         });
         self.trees.borrow_mut().push(Rc::clone(&tree));
         let reports = pipe::Receiver::from_owned_fd(reports.into())?;

@@ -29,6 +29,11 @@ impl Process {
         system::owned_memory(self.id).unwrap_or(self.resident)
     }
 
+    /// Unlike `resting_at`, it changes whenever the process runs at all.
+    pub fn exact_time(&self) -> Option<u64> {
+        system::exact_time(self)
+    }
+
     pub fn command_line(&self) -> String {
         system::command_line(self.id).unwrap_or_default()
     }
@@ -109,6 +114,17 @@ mod system {
     pub fn owned_memory(id: i32) -> Option<u64> {
         let rollup = fs::read_to_string(format!("/proc/{id}/smaps_rollup")).ok()?;
         Some((field(&rollup, "Pss_Anon:")? + field(&rollup, "Pss_Shmem:")?) * 1024)
+    }
+
+    #[expect(unsafe_code, reason = "another process's clock has no safe binding")]
+    pub fn exact_time(process: &Process) -> Option<u64> {
+        let (mut clock, mut time) = (0, libc::timespec::default());
+        // SAFETY: each call writes one value, of the type that it is given.
+        let is_read = unsafe {
+            libc::clock_getcpuclockid(process.id, &raw mut clock) == 0
+                && libc::clock_gettime(clock, &raw mut time) == 0
+        };
+        u64::try_from(time.tv_sec * 1_000_000_000 + time.tv_nsec).ok().filter(|_| is_read)
     }
 
     pub fn command_line(id: i32) -> Option<String> {
@@ -199,6 +215,10 @@ mod system {
 
     pub fn owned_memory(_id: i32) -> Option<u64> {
         None
+    }
+
+    pub fn exact_time(process: &Process) -> Option<u64> {
+        process.resting_at
     }
 
     /// Only the program's name.

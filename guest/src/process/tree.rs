@@ -12,6 +12,7 @@ use super::{Bystanders, Process, Table, table};
 
 /// A process stuck in the kernel cannot be killed, and must not hold up the reply.
 const KILL_PATIENCE: Duration = Duration::from_secs(3);
+const TERMINATION_GRACE: Duration = Duration::from_secs(2);
 
 pub struct Tree {
     pub(super) supervisor: i32,
@@ -23,6 +24,8 @@ pub struct Tree {
     pub may_download: bool,
     /// One that has only been started ahead of time has not.
     pub has_run_code: Cell<bool>,
+    /// How many its leader has been sent.
+    pub interrupts: Cell<u64>,
 }
 
 impl Tree {
@@ -69,6 +72,16 @@ impl Tree {
     pub fn interrupt(&self) {
         if self.is_running() {
             signal(self.leader, Signal::INT);
+            self.interrupts.update(|count| count + 1);
+        }
+    }
+
+    /// Asks them all to end, and gives them a moment to.
+    pub async fn terminate(&self) {
+        let give_up = Instant::now() + TERMINATION_GRACE;
+        self.living().iter().for_each(|member| signal(member.id, Signal::TERM));
+        while !self.living().is_empty() && Instant::now() < give_up {
+            sleep(Duration::from_millis(10)).await;
         }
     }
 

@@ -14,7 +14,7 @@ use tokio::time::Instant;
 
 use crate::process::{Process, Processes, Tree};
 pub use events::{Events, Listener};
-pub use input::Input;
+use input::Input;
 pub use run::Run;
 
 pub struct Runs {

@@ -16,6 +16,7 @@ use tokio::sync::{OwnedSemaphorePermit, SetOnce};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::input::Terminal;
 use super::{Events, Input, Listener};
 use crate::layout::Layout;
 use crate::output::Transcript;
@@ -153,6 +154,12 @@ impl Run {
         self.tree.get().cloned()
     }
 
+    /// `None` once it has ended.
+    pub fn terminal(&self) -> Option<Rc<Terminal>> {
+        let Input::Terminal { terminal, .. } = &*self.input.borrow() else { return None };
+        Some(Rc::clone(terminal))
+    }
+
     pub fn show(&self, image: Image) {
         match self.request.wait_ms {
             Some(_) => self.images.borrow_mut().push(image),
@@ -161,10 +168,13 @@ impl Run {
     }
 
     pub fn observe(&self, observation: Observation) {
-        let mut observed = self.observed.borrow_mut();
-        if !observed.contains(&observation) {
-            observed.push(observation);
+        if !self.has_observed(observation) {
+            self.observed.borrow_mut().push(observation);
         }
+    }
+
+    pub fn has_observed(&self, observation: Observation) -> bool {
+        self.observed.borrow().contains(&observation)
     }
 
     pub fn hint(&self, hint: Hint) {
@@ -207,7 +217,7 @@ impl Run {
             duration_ms: self.duration_ms(),
             observed: self.observed.take(),
             hints: self.hints.take(),
-            waited_for: self.waited_for.get(),
+            waited_for: self.waited_for.get().filter(|_| self.started.get().is_some()),
             ..exit
         }));
     }

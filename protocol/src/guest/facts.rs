@@ -83,6 +83,8 @@ pub enum Obstacle {
     Job(JobId),
     /// As many runs are going as the limits have room for.
     Room,
+    /// The guest is finding out what fills the disk.
+    Disk,
     /// Its libraries are being installed.
     Install,
 }

@@ -8,6 +8,7 @@
 //! | `GET /jobs` | | [`Survey`] |
 //! | `POST /jobs/JOB` | [`Steering`] | Events, up to `Ready` |
 //! | `POST /pages/JOB` | A [`Position`], or null | Events, up to `Page` |
+//! | `DELETE /pages/JOB` | | Makes the last page unread again |
 //! | `POST /endings` | | [`Endings`] |
 //! | `GET /asks` | | Events, up to `Ready` once no process may use the mirror |
 //! | `POST /answers/ID` | The answer to an [`Ask`] | |

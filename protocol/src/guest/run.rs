@@ -35,6 +35,9 @@ pub struct RunRequest {
     /// If the run is still going after this long, it becomes a job.
     #[serde(default)]
     pub wait_ms: Option<u64>,
+    /// Whether, at the limit on jobs, it goes on as part of its call rather than be stopped.
+    #[serde(default)]
+    pub may_keep_waiting: bool,
 }
 
 impl RunRequest {

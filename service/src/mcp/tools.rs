@@ -185,6 +185,12 @@ impl Reader<'_, '_> {
         let help = "Keep its input open, and return a job once it goes quiet.";
         let interactive = Parameter::switch("interactive", help).listed_if(has_jobs);
         run.interactive = self.arguments.optional(interactive).unwrap_or(false);
+        if run.asks_for_job() && !has_jobs {
+            let setting = settings::name("tools");
+            self.arguments.refuse(format!(
+                "wait and interactive need manage_job, which {setting} leaves out"
+            ));
+        }
         run
     }
 

@@ -10,8 +10,10 @@ use crate::settings::{Settings, name};
 const NAMED: usize = 5;
 
 pub(crate) fn job_ended(job: &JobInfo) -> Notice {
-    let how = job.exit_code.map_or_else(String::new, |code| format!(" with exit code {code}"));
-    let message = format!("{} has ended{how}. Read the rest of it with manage_job.", named(job));
+    let how = job
+        .exit_code
+        .map_or_else(|| "without finishing".to_owned(), |code| format!("with exit code {code}"));
+    let message = format!("{} has ended {how}. Read the rest of it with manage_job.", named(job));
     Notice::new(NoticeKind::JobEnded, message)
 }
 

@@ -225,6 +225,7 @@ fn request(run: &Run, settings: &Settings) -> RunRequest {
             run.stdin.clone().map_or(Input::Empty, Input::Text)
         },
         wait_ms,
+        may_keep_waiting: !run.asks_for_job(),
     }
 }
 

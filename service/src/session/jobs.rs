@@ -48,16 +48,20 @@ impl Session {
             let mut is_running = true;
             if steering.wait_ms > 0 || steering.input.is_some() {
                 let steered = caller.unless_cancelled(steer(&mut watch, job, &steering)).await;
-                is_running = steered
-                    .ok_or_else(|| Fault::Refused(Failure::refused("the call was cancelled")))??;
+                is_running = steered.ok_or_else(cancelled)??;
             }
             if request.attends {
                 let mut outcome = Outcome::succeeded();
                 outcome.running = Some(is_running);
                 return Ok(Ok(outcome));
             }
-            let events = watch.post(&format!("/pages/{job}"), &position).await?;
+            let path = format!("/pages/{job}");
+            let events = watch.post(&path, &position).await?;
             let End::Page(page) = watch.read(events).await? else { return Err(out_of_turn()) };
+            if caller.is_cancelled() {
+                self.query::<()>(&guest, Request::delete(path)).await?;
+                return Err(cancelled());
+            }
             Ok(self.describe_page(std::mem::take(&mut watch.outcome), *page))
         };
         let mut outcome = match managing.await {
@@ -151,6 +155,10 @@ impl Session {
             is_preparation: false,
         }
     }
+}
+
+fn cancelled() -> Fault {
+    Fault::Refused(Failure::refused("the call was cancelled"))
 }
 
 /// Returns whether the job is still running.

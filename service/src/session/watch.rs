@@ -44,7 +44,8 @@ pub struct Terms {
 
 impl Terms {
     pub fn of(request: &RunRequest) -> Self {
-        let within_wait = |ms: u64| Duration::from_millis(ms.min(request.wait_ms.unwrap_or(ms)));
+        let wait_ms = request.wait_ms.filter(|_| !request.may_keep_waiting);
+        let within_wait = |ms: u64| Duration::from_millis(ms.min(wait_ms.unwrap_or(ms)));
         let patience = request.patience_ms.unwrap_or(0);
         Self {
             output_limit: request.output_limit,

@@ -2,7 +2,7 @@
 
 mod channel;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::os::unix::process::ExitStatusExt;
 use std::pin::pin;
@@ -30,6 +30,7 @@ use channel::{Channel, Message};
 const GRACE: Duration = Duration::from_secs(2);
 /// How long an interpreter's last message and its exit may trail each other.
 const LAST_MOMENT: Duration = Duration::from_millis(200);
+const END_OF_FILE: &str = "\u{4}";
 
 pub struct Kernels {
     launcher: Rc<Launcher>,
@@ -66,7 +67,7 @@ impl Kernels {
         let mut kernel = self.take(slot, run)?;
         run.begin_in(&kernel.tree);
         kernel.bystanders.begin_cell();
-        kernel.channel.send_cell(run, code, kernel.interrupts.get());
+        kernel.channel.send_cell(run, code, kernel.tree.interrupts.get());
         match kernel.attend(&self.asks, run).await {
             Ok(Some(mut exit)) => {
                 if run.is_stopped() {
@@ -139,8 +140,6 @@ pub struct Kernel {
     output: Rc<Output>,
     channel: Channel,
     bystanders: Rc<Bystanders>,
-    /// How many it has been sent.
-    interrupts: Rc<Cell<u64>>,
 }
 
 impl Kernel {
@@ -153,7 +152,6 @@ impl Kernel {
                 .map_err(cannot_start)?,
             channel: Channel::new(control, Rc::clone(&bystanders)),
             bystanders,
-            interrupts: Rc::default(),
         })
     }
 
@@ -161,12 +159,10 @@ impl Kernel {
     async fn attend(&mut self, asks: &Asks, run: &Run) -> Result<Option<Exit>, Failure> {
         let (started, interruptible) = oneshot::channel();
         let mut started = Some(started);
-        let (tree, interrupting) = (Rc::clone(&self.tree), self.interrupt());
+        let (tree, interrupting) = (Rc::clone(&self.tree), self.interrupt(run));
         let mut lost = pin!(async {
             let out_of_grace = async {
                 run.stopped().await;
-                // A debugger takes an interrupt for a key, and only the end of its input for a stop.
-                run.input.take();
                 let _ = timeout(GRACE, interruptible.then(|_| interrupting)).await;
             };
             tokio::select! {
@@ -212,19 +208,21 @@ impl Kernel {
     }
 
     /// Never ends: the cell does, or its grace.
-    fn interrupt(&self) -> impl Future<Output = ()> + use<> {
+    fn interrupt<'run>(&self, run: &'run Run) -> impl Future<Output = ()> + use<'run> {
         let (tree, bystanders) = (Rc::clone(&self.tree), Rc::clone(&self.bystanders));
-        let sent = Rc::clone(&self.interrupts);
         async move {
             let mut is_due = true;
             loop {
                 if is_due {
                     tree.interrupt();
-                    sent.update(|count| count + 1);
                 }
                 // C's `system` ignores interrupts for as long as its child lives.
                 is_due = tree.kill_all_but(&bystanders).await;
                 sleep(Duration::from_millis(200)).await;
+                // A debugger goes on after an interrupt, and stops only at the end of its input.
+                if let Some(terminal) = run.terminal() {
+                    let _ = terminal.type_in(END_OF_FILE).await;
+                }
             }
         }
     }

@@ -1,0 +1,101 @@
+//! Stops whatever fills the disk, and nothing else.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use sandbridge_protocol::guest::Observation;
+use tokio::time::sleep;
+
+use super::disk::Overflow;
+use super::look::Look;
+use super::trial::{Trial, Verdict};
+use super::{DURING_RUNS, Watchdog};
+use crate::process::{Process, Tree};
+use crate::runs::Run;
+
+/// A suspect's turn in a trial. It doubles with each trial that finds nobody.
+pub const FIRST_TURN: Duration = Duration::from_millis(500);
+
+impl Watchdog {
+    /// Waits until what a new run writes cannot be held against another, or the other way round.
+    pub async fn clear_to_start(&self) {
+        self.check_disk_between_looks(None, false);
+        while self.trial.borrow().is_some() {
+            sleep(DURING_RUNS).await;
+        }
+    }
+
+    /// `ending` is a run whose processes have just gone, and that may have been the cause.
+    pub(super) fn check_disk_between_looks(&self, ending: Option<&Run>, unhurried: bool) {
+        if self.trial.borrow().is_none()
+            && let Ok(Some(overflow)) = self.disk.overflow(unhurried)
+            && let Ok(look) = Look::take(&self.processes)
+        {
+            self.find_filler(&look, overflow, ending);
+        }
+    }
+
+    pub(super) fn check_disk(&self, look: &Look, overflow: Option<Overflow>) {
+        match (self.trial.take(), overflow) {
+            (Some(trial), _) => self.go_on_with(trial, look, overflow.is_some()),
+            (None, Some(overflow)) => self.find_filler(look, overflow, None),
+            (None, None) if !self.disk.is_over_limit() => self.turn_length.set(FIRST_TURN),
+            (None, None) => {}
+        }
+    }
+
+    fn find_filler(&self, look: &Look, overflow: Overflow, ending: Option<&Run>) {
+        let earlier = self.last_look.borrow();
+        let is_recent = overflow == Overflow::SinceLastLook;
+        let everyone: Vec<_> =
+            look.at_work().rev().filter(|tree| !self.is_being_ended(tree)).cloned().collect();
+        let mut suspects = everyone.clone();
+        suspects.retain(|tree| !(is_recent && look.has_slept_since(&earlier, tree)));
+        let may_have_gone = ending.is_some()
+            || look.has_lost_any_since(&earlier)
+            || everyone.len() < look.at_work().count();
+        if let ([only], true, false) = (&suspects[..], is_recent, may_have_gone) {
+            return self.end(only, Observation::DiskFull);
+        }
+        match ending {
+            Some(run) => run.observe(Observation::DiskFull),
+            None => self.leave_unclaimed(Observation::DiskFull),
+        }
+        if !suspects.is_empty() {
+            // The likeliest first: runs, then what runs have left, and last the idle interpreters.
+            suspects
+                .sort_by_key(|tree| (self.runs.answering_for(tree).is_none(), tree.is_running()));
+            self.trial.replace(Some(Trial::begin(everyone, suspects, self.turn_length.get())));
+            self.wake();
+        }
+    }
+
+    fn go_on_with(&self, mut trial: Trial, look: &Look, has_grown: bool) {
+        trial.excuse(|tree| self.is_being_ended(tree));
+        let culprit = match trial.step(has_grown) {
+            None => return drop(self.trial.replace(Some(trial))),
+            Some(Verdict::Guilty(tree)) => Some(tree),
+            Some(Verdict::Nobody) => {
+                self.turn_length.update(|length| length.saturating_mul(2));
+                look.at_work().find(|tree| self.has_written_most(tree)).cloned()
+            }
+        };
+        if let Some(tree) = culprit {
+            self.turn_length.set(FIRST_TURN);
+            self.unclaimed.borrow_mut().retain(|observation| *observation != Observation::DiskFull);
+            self.end(&tree, Observation::DiskFull);
+        }
+    }
+
+    fn is_being_ended(&self, tree: &Rc<Tree>) -> bool {
+        self.runs.answering_for(tree).is_some_and(|run| run.is_stopped())
+    }
+
+    /// An interpreter's count would take in its earlier cells, and a job's what it has long since deleted.
+    fn has_written_most(&self, tree: &Rc<Tree>) -> bool {
+        self.runs
+            .answering_for(tree)
+            .is_some_and(|run| !run.request.rules().is_cell && run.job().is_none())
+            && tree.living().iter().map(Process::written).sum::<u64>() > self.disk.limit / 2
+    }
+}

@@ -1,0 +1,72 @@
+//! The sandbox's processes at one moment. Two looks show which have run in between.
+
+use std::io;
+use std::rc::Rc;
+
+use crate::process::{Process, Processes, Tree};
+
+#[derive(Default)]
+pub struct Look {
+    pub families: Vec<Family>,
+}
+
+pub struct Family {
+    pub tree: Rc<Tree>,
+    pub members: Vec<Process>,
+    /// Each member's id and processor time. `None` if any is unknown.
+    times: Option<Vec<(i32, u64)>>,
+}
+
+impl Family {
+    pub fn tasks(&self) -> u64 {
+        self.members.iter().map(|member| member.threads).sum()
+    }
+}
+
+impl Look {
+    pub fn take(processes: &Processes) -> io::Result<Self> {
+        let table = processes.table();
+        if !table.is_real() {
+            return Err(io::Error::other("the table of processes cannot be read"));
+        }
+        let family = |tree: Rc<Tree>| {
+            let members = tree.members(&table);
+            let times =
+                members.iter().map(|member| Some((member.id, member.exact_time()?))).collect();
+            Family { tree, members, times }
+        };
+        Ok(Self { families: processes.trees().into_iter().map(family).collect() })
+    }
+
+    pub fn everyone(&self) -> impl Iterator<Item = &Process> {
+        self.families.iter().flat_map(|family| &family.members)
+    }
+
+    pub fn largest(&self) -> Option<(&Rc<Tree>, &Process)> {
+        let each = self
+            .families
+            .iter()
+            .flat_map(|family| family.members.iter().map(|member| (&family.tree, member)));
+        each.max_by_key(|(_, process)| process.resident)
+    }
+
+    /// The trees that run the code and have processes.
+    pub fn at_work(&self) -> impl DoubleEndedIterator<Item = &Rc<Tree>> {
+        let families = self.families.iter().filter(|family| !family.members.is_empty());
+        families.map(|family| &family.tree).filter(|tree| tree.has_run_code.get())
+    }
+
+    /// Whether `tree` has certainly not run since `earlier`.
+    pub fn has_slept_since(&self, earlier: &Self, tree: &Rc<Tree>) -> bool {
+        self.times(tree).is_some() && self.times(tree) == earlier.times(tree)
+    }
+
+    /// Whether a tree that was at work at `earlier` has gone since.
+    pub fn has_lost_any_since(&self, earlier: &Self) -> bool {
+        earlier.at_work().any(|tree| !self.at_work().any(|other| Rc::ptr_eq(tree, other)))
+    }
+
+    fn times(&self, tree: &Rc<Tree>) -> Option<&[(i32, u64)]> {
+        self.families.iter().find(|family| Rc::ptr_eq(&family.tree, tree))?.times.as_deref()
+    }
+}
