@@ -45,18 +45,15 @@ impl Watchdog {
     }
 
     fn find_filler(&self, look: &Look, overflow: Overflow, ending: Option<&Run>) {
-        let earlier = self.last_look.borrow();
         let is_recent = overflow == Overflow::SinceLastLook;
+        if let Some(only) = self.sole_actor(look).filter(|_| is_recent && ending.is_none()) {
+            return self.end(only, Observation::DiskFull);
+        }
         let everyone: Vec<_> =
             look.at_work().rev().filter(|tree| !self.is_being_ended(tree)).cloned().collect();
         let mut suspects = everyone.clone();
-        suspects.retain(|tree| !(is_recent && look.has_slept_since(&earlier, tree)));
-        let may_have_gone = ending.is_some()
-            || look.has_lost_any_since(&earlier)
-            || everyone.len() < look.at_work().count();
-        if let ([only], true, false) = (&suspects[..], is_recent, may_have_gone) {
-            return self.end(only, Observation::DiskFull);
-        }
+        suspects
+            .retain(|tree| !(is_recent && look.has_slept_since(&self.last_look.borrow(), tree)));
         match ending {
             Some(run) => run.observe(Observation::DiskFull),
             None => self.leave_unclaimed(Observation::DiskFull),

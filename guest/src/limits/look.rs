@@ -61,11 +61,6 @@ impl Look {
         self.times(tree).is_some() && self.times(tree) == earlier.times(tree)
     }
 
-    /// Whether a tree that was at work at `earlier` has gone since.
-    pub fn has_lost_any_since(&self, earlier: &Self) -> bool {
-        earlier.at_work().any(|tree| !self.at_work().any(|other| Rc::ptr_eq(tree, other)))
-    }
-
     fn times(&self, tree: &Rc<Tree>) -> Option<&[(i32, u64)]> {
         self.families.iter().find(|family| Rc::ptr_eq(&family.tree, tree))?.times.as_deref()
     }

@@ -150,13 +150,18 @@ impl Watchdog {
             look.everyone().map(measure).sum::<u64>() > self.limits.memory
         };
         if oom_killed {
-            // The kernel kills the largest.
+            // The kernel kills the largest, which may have grown too quickly to have been seen.
             let earlier = self.last_look.borrow();
             let victim = earlier.largest().filter(|(_, victim)| {
-                victim.resident > self.limits.memory / 4
-                    && look.everyone().all(|process| process.id != victim.id)
+                let is_whole = |process: &Process| {
+                    process.id == victim.id && process.resident > victim.resident / 2
+                };
+                victim.resident > self.limits.memory / 4 && !look.everyone().any(is_whole)
             });
-            self.pin(victim.map(|(tree, _)| tree), Observation::OutOfMemory);
+            self.pin(
+                victim.map(|(tree, _)| tree).or(self.sole_actor(look)),
+                Observation::OutOfMemory,
+            );
         } else if self.oom_kills.is_none()
             && exceeds(|process| process.resident)
             && exceeds(Process::owned_memory)
@@ -165,6 +170,16 @@ impl Watchdog {
             largest.kill();
             self.pin(Some(tree), Observation::OutOfMemory);
         }
+    }
+
+    /// The one tree that has run since the patrol's last look, if it is certain that no other has.
+    fn sole_actor<'a>(&self, look: &'a Look) -> Option<&'a Rc<Tree>> {
+        let earlier = self.last_look.borrow();
+        let is_at_work = |tree: &Rc<Tree>| look.at_work().any(|other| Rc::ptr_eq(tree, other));
+        let has_any_gone = !earlier.at_work().all(is_at_work)
+            || self.runs.find(|run| run.tree().is_some_and(|tree| !is_at_work(&tree))).is_some();
+        let mut actors = look.at_work().filter(|tree| !look.has_slept_since(&earlier, tree));
+        actors.next().filter(|_| !has_any_gone && actors.next().is_none())
     }
 
     /// On the run that answers for `tree`, which it returns, or else on one that ends later.

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use futures::FutureExt;
-use sandbridge_protocol::{Language, Mode, NoticeKind, Run};
+use sandbridge_protocol::{Language, ManageJob, Mode, NoticeKind, Run};
 use sandbridge_service::settings::Size;
 
 use super::trial::{Check, Subject, expect, expect_notice, only_if, printed, summary};
@@ -16,6 +16,7 @@ pub const ALL: &[Check] = &[
     ("JavaScript cells", |subject| javascript_cells(subject).boxed_local()),
     ("process pool", |subject| process_pool(subject).boxed_local()),
     ("terminal", |subject| terminal(subject).boxed_local()),
+    ("interactive job", |subject| interactive_job(subject).boxed_local()),
     ("git", |subject| git(subject).boxed_local()),
     ("install", |subject| install(subject).boxed_local()),
     ("memory limit", |subject| memory_limit(subject).boxed_local()),
@@ -76,6 +77,16 @@ with concurrent.futures.ProcessPoolExecutor(2) as pool: print(list(pool.map(scal
 async fn terminal(subject: &Subject) -> Result<String> {
     expect(&subject.python("import os; print(os.isatty(os.openpty()[1]))").await?, "True")?;
     Ok("code can make one of its own".into())
+}
+
+async fn interactive_job(subject: &Subject) -> Result<String> {
+    only_if(subject.has_jobs().await, "this bridge is too old to have jobs")?;
+    let asking = Run::new(Mode::Script, Language::Shell, "read -r word < /dev/tty; exit ${#word}");
+    let started = subject.run(asking.interactive()).await?;
+    let job = started.job_id.as_ref().with_context(|| summary(&started))?;
+    let ended = subject.run(ManageJob::read(job).input("seven..\n").wait(10 * BRIEF)).await?;
+    ensure!(ended.exit_code == 7, summary(&ended));
+    Ok("it outlasted its call, and read what the next one typed".into())
 }
 
 async fn git(subject: &Subject) -> Result<String> {

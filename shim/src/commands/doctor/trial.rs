@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 use futures::future::LocalBoxFuture;
 use sandbridge_protocol::{
-    Allowance, Backend, Call, Language, Mode, NoticeKind, Outcome, Run, SandboxId, SessionId,
+    Action, Allowance, Backend, Call, Language, Mode, NoticeKind, Outcome, Run, SandboxId,
+    SessionId,
 };
 use sandbridge_service::{Calls, check, final_result};
 
@@ -56,8 +57,13 @@ impl Subject {
             .ok_or_else(|| anyhow!(Untried("this bridge is too old to tell its limits".into())))
     }
 
-    pub async fn run(&self, run: Run) -> Result<Outcome> {
-        let mut call = Call::new(self.sandbox.clone(), run);
+    pub async fn has_jobs(&self) -> bool {
+        let info = async { self.router.remote.connection.client().ok()?.info().await.ok() };
+        self.backend != Backend::Bridge || info.await.is_none_or(|info| info.jobs)
+    }
+
+    pub async fn run(&self, action: impl Into<Action>) -> Result<Outcome> {
+        let mut call = Call::new(self.sandbox.clone(), action);
         check(&mut call, &self.router.store.settings)?;
         Ok(final_result(self.router.call(call)).await?)
     }
