@@ -108,6 +108,8 @@ fn a_bridge_from_before_jobs_is_never_sent_one() {
 #[cfg(target_os = "linux")]
 fn files_do_not_count_as_memory_where_tmpdir_is_in_memory() {
     let session = Session::on(Host::stdio(&native().env("TMPDIR", "/dev/shm"), &[]));
-    assert_eq!(session.sh("stat -f -c %T /dev/shm").ok(), "tmpfs\n");
+    let mut outside = session.host.machine.program("stat");
+    let outside = sandbridge_tests::Finished::run(outside.args(["-f", "-c", "%T", "/dev/shm"]), "");
+    assert_eq!(outside.ok(), "tmpfs\n");
     assert!(!session.sh("stat -f -c %T . /tmp \"$TMPDIR\"").ok().contains("tmpfs"));
 }

@@ -129,12 +129,13 @@ fn assert_plain(schema: &Value) {
 fn every_tool_has_its_arguments_in_a_schema_that_hosts_accept() {
     let expected = json!({
         "sandbox_exec": "code! language! persistenceMode sessionId timeoutMs",
-        "execute_code": "code! language! libraries sessionId timeout",
-        "execute_command": "command! sessionId timeout",
-        "execute_python": "code! libraries reset sessionId timeout",
-        "execute_javascript": "code! libraries reset sessionId timeout",
+        "execute_code": "code! interactive language! libraries sessionId stdin timeout wait",
+        "execute_command": "command! interactive sessionId stdin timeout wait",
+        "execute_python": "code! interactive libraries reset sessionId stdin timeout wait",
+        "execute_javascript": "code! interactive libraries reset sessionId stdin timeout wait",
         "upload_files": "file_ids files paths persistenceMode sessionId",
         "export_file": "file_path! persistenceMode sessionId",
+        "manage_job": "cursor input jobId sessionId stop wait",
     });
     let summary = |tool: &Value| {
         let schema = &tool["inputSchema"];

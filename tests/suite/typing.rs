@@ -131,7 +131,7 @@ fn a_cell_asks_and_is_answered() {
         let job = interactive(&session, tool, json!({"code": code}), "who? ");
         assert_eq!(last_answer(&session, &job, "Zoé\n").1.value(), Some("'Zoé'"));
         let again = interactive(&session, tool, json!({"code": code}), "who? ");
-        last_answer(&session, &again, "\u{3}").1.failed(&["Interrupt"]);
+        session.job(&again, json!({"input": "\u{3}", "wait": 60})).failed(&["Interrupt"]);
         assert_eq!(session.call(tool, json!({"code": "who"})).quiet().value(), Some("'Zoé'"));
     }
 }

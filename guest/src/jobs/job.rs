@@ -56,10 +56,11 @@ impl Job {
                 .run
                 .terminal()
                 .ok_or_else(|| Failure::refused(format!("{} {reason}", self.id)))?;
-            terminal.type_in(text).await?;
             // An interpreter outlives the terminal of any one cell, so that cannot signal it.
-            if self.run.request.rules().is_cell && text.contains(CTRL_C) && self.is_running() {
+            if self.run.request.rules().is_cell && text.contains(CTRL_C) {
                 self.run.tree().inspect(|tree| tree.interrupt());
+            } else {
+                terminal.type_in(text).await?;
             }
         }
         if steering.stop && self.is_running() {
