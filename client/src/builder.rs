@@ -89,7 +89,7 @@ impl Builder {
             account_id: account_id.map_err(|_| setup("the account id is not a valid header"))?,
             grace: self.grace,
             max_reply: self.max_reply,
-            has_jobs: Arc::default(),
+            features: Arc::default(),
             ids_in_use: IdsInUse::default(),
             is_clawql: Arc::default(),
         })

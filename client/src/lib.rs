@@ -36,14 +36,15 @@ use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, RequestBuilder};
 use sandbridge_protocol::sse;
 pub use sandbridge_protocol::{
-    Abilities, Action, Backend, BridgeInfo, Call, Event, Failure, FailureKind, Image, InlineFile,
-    Job, Language, LiveSandbox, ManageJob, Mode, Notice, NoticeKind, Outcome, Run, SandboxId,
-    SessionId, Signal, Stream, Token, Upload,
+    Abilities, Action, Backend, BridgeInfo, Call, EditFile, Event, Failure, FailureKind, Feature,
+    Image, InlineFile, Job, Language, LiveSandbox, ManageJob, Mode, Notice, NoticeKind, Outcome,
+    ReadFile, Run, SandboxId, SessionId, Signal, Stream, Token, Upload,
 };
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
@@ -69,8 +70,8 @@ pub struct Client {
     max_reply: usize,
     /// Set once the bridge has shown that it has only `/exec`.
     is_clawql: Arc<AtomicBool>,
-    /// Set once it has shown that it has jobs.
-    has_jobs: Arc<AtomicBool>,
+    /// What it last said that it has.
+    features: Arc<watch::Sender<Vec<Feature>>>,
     ids_in_use: IdsInUse,
 }
 
@@ -97,8 +98,8 @@ impl Client {
     ///
     /// A ClawQL bridge can perform only runs that [suit it](Run::suits_clawql), and gives their output at the end.
     pub async fn stream(&self, mut call: Call) -> Result<CallStream, Error> {
-        if call.action.needs_jobs() {
-            self.require_jobs().await?;
+        if let Some(feature) = call.action.needs() {
+            self.require(feature).await?;
         }
         let claim = self.ids_in_use.claim(&mut call.id);
         let mut stream = CallStream::new(self.clone(), &call, claim, self.allowance(&call));
@@ -171,21 +172,22 @@ impl Client {
         Ok(self.query::<Value>(request, QUERY).await?["ended"] == true)
     }
 
-    /// An older bridge would ignore what it does not know of a run, and so run it wrongly.
-    async fn require_jobs(&self) -> Result<(), Error> {
-        if self.has_jobs.load(Ordering::Relaxed) {
+    /// An older bridge would ignore what it does not know of a call, and so perform it wrongly.
+    async fn require(&self, feature: Feature) -> Result<(), Error> {
+        if self.features.borrow().contains(&feature) {
             return Ok(());
         }
         match self.info().await {
-            Ok(info) if info.jobs => self.has_jobs.store(true, Ordering::Relaxed),
-            Ok(_) => {
-                let message = "this bridge is from before jobs, stdin and interactive, so nothing was run. Deploy a newer one";
-                return Err(Error::Failed(Failure::unavailable(message)));
+            Ok(info) if info.features.contains(&feature) => {
+                self.features.send_replace(info.features);
+                Ok(())
             }
-            Err(error) if error.never_started() => return Err(error),
-            Err(error) => return Err(Error::Unreachable(error.to_string())),
+            Ok(_) => Err(Error::Failed(Failure::unavailable(format!(
+                "this bridge is from before {feature}, so nothing was done. Deploy a newer one"
+            )))),
+            Err(error) if error.never_started() => Err(error),
+            Err(error) => Err(Error::Unreachable(error.to_string())),
         }
-        Ok(())
     }
 
     async fn open(&self, call: &Call) -> Result<Opened, Error> {

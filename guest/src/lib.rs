@@ -7,7 +7,7 @@
 //! | Part | Job |
 //! |---|---|
 //! | `api`, `sandbox` | The routes, and what they are served from |
-//! | `files` | Uploads, exports and the saved workspace |
+//! | `files` | Uploads, exports, reads, edits and the saved workspace |
 //! | `jobs` | Following a run, and reading it later as a job |
 //! | `execute` | Queues, installs, fresh processes and live interpreters |
 //! | `limits` | Memory, processes and disk |

@@ -3,6 +3,7 @@
 use std::io;
 use std::rc::Rc;
 
+use rustix::fs::{Mode, RawMode};
 use sandbridge_protocol::guest::{Setup, Survey};
 use sandbridge_protocol::millis;
 use tokio::task::spawn_local;
@@ -29,6 +30,14 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn new(setup: Setup, processes: Rc<Processes>) -> io::Result<Self> {
+        if let Some(mask) = setup.umask {
+            #[allow(
+                clippy::cast_possible_truncation,
+                clippy::unnecessary_cast,
+                reason = "its width differs by platform"
+            )]
+            rustix::process::umask(Mode::from_raw_mode(mask as RawMode));
+        }
         let (layout, asks) = (Rc::new(Layout::create(&setup)?), Rc::new(Asks::default()));
         let runs = Rc::new(Runs::new(Rc::clone(&processes)));
         let mirror = Mirror::start(setup.mirror_port, Rc::clone(&asks), Rc::clone(&runs))?;

@@ -1,11 +1,11 @@
-//! Removes and measures directory trees that hostile code has had its way with.
+//! Removes, measures and checks directory trees that hostile code has had its way with.
 //!
 //! No link is followed, and neither depth nor permissions are an obstacle.
 
 use std::ffi::{CStr, CString};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::path::Path;
+use std::path::{Component, Path};
 
 use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags};
 use rustix::io::Errno;
@@ -13,6 +13,14 @@ use sandbridge_protocol::Token;
 
 /// Deeper directories are first moved to the top, so descriptors and stack never run out.
 const MAX_DEPTH: usize = 64;
+
+/// Whether a link at `path` in a tree leads to that tree wherever it is unpacked, given that the
+/// tree's other links do. `..` after a name could step out of one of those.
+pub fn link_stays_inside(path: &Path, target: &Path) -> bool {
+    let mut steps = target.components().filter(|step| *step != Component::CurDir).peekable();
+    let climbs = std::iter::from_fn(|| steps.next_if_eq(&Component::ParentDir)).count();
+    climbs < path.components().count() && steps.all(|step| matches!(step, Component::Normal(_)))
+}
 
 /// Removes `path` and all below it, apart from mount points and what they hold.
 pub fn remove(path: &Path) -> io::Result<()> {

@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::closed::{Lang, Rules};
-use crate::{Failure, Image, ManageJob, Outcome, SandboxId, Token, millis};
+use crate::{
+    EditFile, Failure, Feature, Image, ManageJob, Outcome, ReadFile, SandboxId, Token, Upload,
+    millis,
+};
 
 /// One thing to do in one sandbox.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,6 +49,13 @@ pub enum Action {
     Upload(Upload),
     /// Makes a download link for this path in the workspace.
     Export(String),
+    /// As `Export`, less what matches `exclude`, whose globs are read as the lines of a `.gitignore`.
+    ExportExcept {
+        path: String,
+        exclude: Vec<String>,
+    },
+    ReadFile(ReadFile),
+    EditFile(EditFile),
     ManageJob(ManageJob),
 }
 
@@ -54,19 +64,37 @@ impl Action {
     pub fn tool(&self) -> &'static str {
         match self {
             Self::Upload(_) => "upload_files",
-            Self::Export(_) => "export_file",
+            Self::Export(_) | Self::ExportExcept { .. } => "export_file",
+            Self::ReadFile(_) => "read_file",
+            Self::EditFile(_) => "edit_file",
             Self::ManageJob(_) => "manage_job",
             Self::Run(run) => run.mode.tool(Lang::of(run.language)),
         }
     }
 
-    /// Whether a bridge that has never heard of jobs would get it wrong.
-    pub fn needs_jobs(&self) -> bool {
+    /// What a bridge or a guest must have, or it would get this wrong.
+    pub fn needs(&self) -> Option<Feature> {
         match self {
-            Self::Run(run) => run.needs_jobs(),
-            Self::ManageJob(_) => true,
-            Self::Upload(_) | Self::Export(_) => false,
+            Self::Run(run) => run.needs_jobs().then_some(Feature::Jobs),
+            Self::ManageJob(_) => Some(Feature::Jobs),
+            Self::Upload(upload) => (!upload.directory_ids.is_empty()).then_some(Feature::Files),
+            Self::Export(_) => None,
+            Self::ExportExcept { .. } | Self::ReadFile(_) | Self::EditFile(_) => {
+                Some(Feature::Files)
+            }
         }
+    }
+}
+
+impl From<ReadFile> for Action {
+    fn from(request: ReadFile) -> Self {
+        Self::ReadFile(request)
+    }
+}
+
+impl From<EditFile> for Action {
+    fn from(request: EditFile) -> Self {
+        Self::EditFile(request)
     }
 }
 
@@ -238,34 +266,6 @@ impl fmt::Display for Language {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(self.name())
     }
-}
-
-/// Files to put in `/workspace/files`. With none, the result is an upload link.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-#[non_exhaustive]
-pub struct Upload {
-    /// Ids of files stored on the bridge.
-    pub file_ids: Vec<String>,
-    pub files: Vec<InlineFile>,
-    /// Paths on the user's machine. Only a shim reads them, so they never cross the network.
-    #[serde(skip)]
-    pub host_paths: Vec<String>,
-}
-
-impl Upload {
-    pub fn of_ids(file_ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { file_ids: file_ids.into_iter().map(Into::into).collect(), ..Self::default() }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct InlineFile {
-    pub name: String,
-    pub content: String,
-    /// Whether `content` is base64 rather than the text itself.
-    #[serde(default)]
-    pub base64: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

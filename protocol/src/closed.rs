@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Backend, Language, ManageJob, Mode, Run, Upload};
+use crate::{Action, Backend, EditFile, Language, ManageJob, Mode, ReadFile, Run, Upload};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -96,7 +96,9 @@ impl Rules {
 pub enum Work<'a> {
     Run(&'a mut Run),
     Upload(&'a Upload),
-    Export(&'a str),
+    Export { path: &'a str, exclude: &'a [String] },
+    ReadFile(&'a ReadFile),
+    EditFile(&'a EditFile),
     ManageJob(&'a ManageJob),
 }
 
@@ -105,7 +107,10 @@ impl<'a> Work<'a> {
         match action {
             Action::Run(run) => Self::Run(run),
             Action::Upload(upload) => Self::Upload(upload),
-            Action::Export(path) => Self::Export(path),
+            Action::Export(path) => Self::Export { path, exclude: &[] },
+            Action::ExportExcept { path, exclude } => Self::Export { path, exclude },
+            Action::ReadFile(request) => Self::ReadFile(request),
+            Action::EditFile(request) => Self::EditFile(request),
             Action::ManageJob(request) => Self::ManageJob(request),
         }
     }

@@ -6,18 +6,24 @@ mod backend;
 mod call;
 pub mod closed;
 mod failure;
+mod feature;
+mod file;
 pub mod guest;
 mod ids;
+mod image;
 mod job;
 mod outcome;
 pub mod sse;
 
 pub use backend::{Abilities, Backend};
-pub use call::{Action, Call, Event, InlineFile, Language, Mode, Run, Signal, Stream, Upload};
+pub use call::{Action, Call, Event, Language, Mode, Run, Signal, Stream};
 pub use failure::{Failure, FailureKind, describe_error};
+pub use feature::Feature;
+pub use file::{EditFile, InlineFile, ReadFile, Upload};
 pub use ids::{SandboxId, SessionId, Token};
+pub use image::Image;
 pub use job::{Job, ManageJob};
-pub use outcome::{Allowance, BridgeInfo, Image, LiveSandbox, Notice, NoticeKind, Outcome};
+pub use outcome::{Allowance, BridgeInfo, LiveSandbox, Notice, NoticeKind, Outcome};
 
 /// A duration as the wire types hold it.
 pub fn millis(duration: std::time::Duration) -> u64 {

@@ -3,7 +3,7 @@
 use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Abilities, Backend, Failure, Job, SandboxId};
+use crate::{Abilities, Backend, Failure, Feature, Job, SandboxId};
 
 /// The result object of every tool and of `POST /exec`. The first fields are ClawQL's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,7 +29,10 @@ pub struct Outcome {
     /// A cell's last expression.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
-    /// The paths that an upload wrote.
+    /// The text of a file that was read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content: Option<String>,
+    /// The paths that an upload or an edit wrote.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<Vec<String>>,
     /// A download or upload link.
@@ -73,6 +76,7 @@ impl Default for Outcome {
             duration_ms: None,
             signal: None,
             value: None,
+            content: None,
             files: None,
             url: None,
             link: None,
@@ -163,22 +167,6 @@ pub enum NoticeKind {
     Other,
 }
 
-/// A picture that a cell drew.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Image {
-    pub mime_type: String,
-    /// Base64.
-    pub data: String,
-}
-
-impl Image {
-    /// The most base64 characters that MCP hosts are known to take in one image.
-    pub const MAX_DATA: usize = 1_000_000;
-    pub const MAX_PER_CALL: usize = 8;
-}
-
 /// A sandbox that a bridge is keeping.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -207,9 +195,8 @@ pub struct BridgeInfo {
     /// What its settings allow a sandbox. Older bridges do not say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub allowance: Option<Allowance>,
-    /// Whether it has jobs, and input for runs.
     #[serde(default)]
-    pub jobs: bool,
+    pub features: Vec<Feature>,
 }
 
 /// What one sandbox may use.
@@ -227,7 +214,7 @@ pub struct Allowance {
 
 impl BridgeInfo {
     pub fn new(secret: &str, abilities: Abilities) -> Self {
-        let version = env!("CARGO_PKG_VERSION").to_owned();
-        Self { version, secret: secret.to_owned(), abilities, allowance: None, jobs: true }
+        let (version, features) = (env!("CARGO_PKG_VERSION").to_owned(), Feature::OURS.to_vec());
+        Self { version, secret: secret.to_owned(), abilities, allowance: None, features }
     }
 }

@@ -13,6 +13,7 @@ needs() {
     docker | podman) echo shim "${1%%:*}" ;;
     worker | worker-mcp) echo shim worker ;;
     product) echo shim docker podman worker old_interpreters ;;
+    projects) echo shim docker project_tools ;;
     *) return 1 ;;
   esac
 }
@@ -26,7 +27,7 @@ run_step() {
     plugin) python3 -B -m unittest discover --start-directory tests/plugin ;;
     deploy-check) check_deploy ;;
     ship) check_shipping ;;
-    product) cargo test --package sandbridge-tests --test product -- "${@:2}" ;;
+    product | projects) cargo test --package sandbridge-tests --test "$1" -- "${@:2}" ;;
     oldest) test_interpreters 3.9 20.6 "${@:2}" ;;
     newest) test_interpreters 3.15 26 "${@:2}" ;;
     vm) test_in_vm amd64 machine "${@:2}" ;;

@@ -50,6 +50,18 @@ provide_old_interpreters() {
   PATH=$path
 }
 
+# The tools of the projects in the differential test, outside the system as users have them. They stay off PATH.
+provide_project_tools() {
+  local path=$PATH
+  need_system make make
+  need_system java default-jdk-headless
+  /usr/bin/python3 -c 'import ensurepip' 2>/dev/null || locked apt install_system_packages python3-venv
+  UV_PYTHON=/usr/bin/python3 use_python_tool poetry 2.2.1
+  use_node_tool pnpm 12.30.1
+  export SANDBRIDGE_TEST_PROJECT_TOOLS=${PATH%":$path"}
+  PATH=$path
+}
+
 provide_docker() {
   use_docker
   provide_image docker

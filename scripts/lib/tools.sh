@@ -73,6 +73,11 @@ use_python_tool() {
 
 install_python_tool() { UV_TOOL_DIR=$2 UV_TOOL_BIN_DIR=$2/bin uv tool install "$1"; }
 
+use_node_tool() {
+  cached "$1-$2" npm install --global --no-audit --no-fund "$1@$2" --prefix
+  PATH=$CACHE/$1-$2/bin:$PATH
+}
+
 # wrangler, the JavaScript linters and the MCP peers of the tests.
 use_node_modules() {
   use_node

@@ -12,6 +12,7 @@ use crate::settings::{self, Settings};
 
 const MAX_LIBRARIES: usize = 100;
 const MAX_LIBRARY: usize = 500;
+const MAX_GLOBS: usize = 100;
 const MAX_PATH: usize = 1024;
 const MAX_FILE_NAME: usize = 255;
 
@@ -27,11 +28,27 @@ pub fn check(call: &mut Call, settings: &Settings) -> Result<(), Failure> {
             job_and_position(request).map(drop)
         }
         Work::Upload(upload) => check_upload(upload),
-        Work::Export(path) if path.is_empty() || path.len() > MAX_PATH || path.contains('\0') => {
-            Err(Failure::invalid(format!("file_path must be a path of 1 to {MAX_PATH} bytes")))
+        Work::Export { exclude, .. }
+            if exclude.len() > MAX_GLOBS || exclude.iter().any(|glob| glob.len() > MAX_PATH) =>
+        {
+            Err(Failure::invalid(format!(
+                "exclude takes at most {MAX_GLOBS} globs, of {MAX_PATH} bytes each"
+            )))
         }
-        Work::Export(_) => Ok(()),
+        Work::Export { path, .. } => check_path(path),
+        Work::ReadFile(file) => check_path(&file.path),
+        Work::EditFile(edit) if edit.old_text.as_deref() == Some("") => Err(Failure::invalid(
+            "old_text is empty. Give the text to replace, or give content to write the whole file",
+        )),
+        Work::EditFile(edit) => check_path(&edit.path),
     }
+}
+
+fn check_path(path: &str) -> Result<(), Failure> {
+    if path.is_empty() || path.len() > MAX_PATH || path.contains('\0') {
+        return Err(Failure::invalid(format!("file_path must be a path of 1 to {MAX_PATH} bytes")));
+    }
+    Ok(())
 }
 
 fn check_size(what: &str, text: Option<&str>, settings: &Settings) -> Result<(), Failure> {

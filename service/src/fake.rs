@@ -1,7 +1,6 @@
 //! For tests: plays every part but the service's, with a simulated clock.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
 use std::io;
 use std::rc::Rc;
 use std::time::Duration;
@@ -11,10 +10,8 @@ use bytes::Bytes;
 use futures::future::{FutureExt, LocalBoxFuture, pending};
 use futures::{StreamExt, TryStreamExt, stream};
 use http::{Method, Request, Response};
-use sandbridge_protocol::guest::{
-    Endings, Feature, Hello, Registries, Registry, Setup, Survey, VERSION,
-};
-use sandbridge_protocol::{Backend, Failure, Language, Token, millis, sse};
+use sandbridge_protocol::guest::{Endings, Hello, Registries, Registry, Setup, Survey, VERSION};
+use sandbridge_protocol::{Backend, Failure, Feature, Language, Token, millis, sse};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
@@ -27,7 +24,7 @@ pub type Behaviour = Rc<dyn Fn() -> Response<Body>>;
 pub struct Fake {
     behaviour: Behaviour,
     pub epoch: Instant,
-    pub features: RefCell<BTreeSet<Feature>>,
+    pub features: RefCell<Vec<Feature>>,
     /// When it says that its last run ends.
     pub works_until: Cell<Instant>,
     pub requests: Cell<usize>,

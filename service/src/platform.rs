@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use futures::future::{FutureExt, LocalBoxFuture};
 use http::{Request, Response};
 use sandbridge_protocol::guest::{Registries, Registry, Setup};
-use sandbridge_protocol::{Backend, Failure, Language, Run, millis};
+use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, millis};
 use serde::{Deserialize, Serialize};
 
 use crate::{Body, Caller};
@@ -89,6 +89,16 @@ pub trait SandboxBackend {
 
     /// Slow preparation for `language`, which must not use up a run's timeout.
     async fn prepare(&self, _language: Language, _caller: &Caller) {}
+
+    /// What the session should know of the guest that has just been started.
+    fn take_notices(&self) -> Vec<Notice> {
+        Vec::new()
+    }
+
+    /// What to say when a shell cannot find a program.
+    fn advice_on_missing_program(&self) -> Option<Notice> {
+        None
+    }
 
     /// Told what a new guest's image recorded, before any code has run in it.
     async fn record_registries(&self, registries: Registries);

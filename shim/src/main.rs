@@ -6,6 +6,7 @@
 mod cli;
 mod commands;
 mod fleet;
+mod git;
 mod host_files;
 mod local;
 mod mcp_servers;

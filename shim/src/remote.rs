@@ -183,7 +183,7 @@ impl Remote {
         sent: &mut Vec<String>,
     ) -> Result<(), Error> {
         let Action::Upload(upload) = &mut call.action else { return Ok(()) };
-        for id in &mut upload.file_ids {
+        for id in upload.file_ids.iter_mut().chain(&mut upload.directory_ids) {
             let staged = self
                 .staged
                 .open(&Store::file_key(&*id))

@@ -134,8 +134,10 @@ fn every_tool_has_its_arguments_in_a_schema_that_hosts_accept() {
         "execute_python": "code! interactive libraries reset sessionId stdin timeout wait",
         "execute_javascript": "code! interactive libraries reset sessionId stdin timeout wait",
         "upload_files": "file_ids files paths persistenceMode sessionId",
-        "export_file": "file_path! persistenceMode sessionId",
+        "export_file": "exclude file_path! persistenceMode sessionId",
         "manage_job": "cursor input jobId sessionId stop wait",
+        "read_file": "file_path! limit offset sessionId",
+        "edit_file": "content file_path! new_text old_text sessionId",
     });
     let summary = |tool: &Value| {
         let schema = &tool["inputSchema"];

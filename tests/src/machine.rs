@@ -209,6 +209,11 @@ impl Machine {
         Finished::run(&mut self.command(args), "")
     }
 
+    /// Runs `script` outside any sandbox, and stops at its first failure.
+    pub fn outside(&self, script: &str) -> Finished {
+        Finished::run(self.program("bash").args(["-ec", script]), "")
+    }
+
     /// Runs a shell snippet with `sandbridge run`.
     pub fn sh(&self, flags: &[&str], code: &str) -> Finished {
         self.sandbridge(&[&["run", "-l", "shell", "-c", code], flags].concat())

@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
+use sha2::{Digest, Sha512};
 use wiremock::{MockServer, Request, ResponseTemplate};
 
 use crate::{mock, requests};
@@ -53,6 +54,21 @@ impl Registries {
         &SHARED
     }
 
+    /// One server that wants no credentials, and keeps npm's tarballs at their usual paths.
+    pub fn public() -> &'static MockServer {
+        static PUBLIC: LazyLock<MockServer> = LazyLock::new(|| {
+            mock(|request: &Request| {
+                let host = request.headers["host"].to_str().expect("a host");
+                match request.url.path().split('/').collect::<Vec<_>>()[..] {
+                    ["", "npm", _, "-", _] | ["", "files", _] => file(request),
+                    ["", "npm", name] => page(request, &format!("http://{host}/npm/{name}/-")),
+                    _ => page(request, &format!("http://{host}/files")),
+                }
+            })
+        });
+        &PUBLIC
+    }
+
     /// The settings that select them.
     pub fn settings(&self) -> Vec<(&str, &str)> {
         self.urls.iter().map(|(name, url)| (*name, url.as_str())).collect()
@@ -66,14 +82,19 @@ impl Registries {
 }
 
 fn index(request: &Request, file_host: &str) -> ResponseTemplate {
-    let path: Vec<_> = request.url.path().trim_matches('/').split('/').collect();
-    let wanted = match path[0] {
-        "npm" => format!("Bearer {REGISTRY_SECRET}"),
-        _ => format!("Basic {}", BASE64_STANDARD.encode(format!("team:{REGISTRY_SECRET}"))),
+    let wanted = if request.url.path().starts_with("/npm/") {
+        format!("Bearer {REGISTRY_SECRET}")
+    } else {
+        format!("Basic {}", BASE64_STANDARD.encode(format!("team:{REGISTRY_SECRET}")))
     };
     if request.headers.get("authorization").is_none_or(|given| *given != wanted) {
         return ResponseTemplate::new(401);
     }
+    page(request, file_host)
+}
+
+fn page(request: &Request, file_host: &str) -> ResponseTemplate {
+    let path: Vec<_> = request.url.path().trim_matches('/').split('/').collect();
     let found = ResponseTemplate::new(200);
     match path[..] {
         _ if request.url.path().contains("/absent") => ResponseTemplate::new(404),
@@ -97,7 +118,10 @@ fn index(request: &Request, file_host: &str) -> ResponseTemplate {
             "versions": {"1.0.0": {
                 "name": name,
                 "version": "1.0.0",
-                "dist": {"tarball": format!("{file_host}/{name}-1.0.0.tgz")},
+                "dist": {
+                    "tarball": format!("{file_host}/{name}-1.0.0.tgz"),
+                    "integrity": format!("sha512-{}", BASE64_STANDARD.encode(Sha512::digest(tarball(name)))),
+                },
             }},
         })),
         ["go", "example.test", name, "@v", item] => {

@@ -106,6 +106,24 @@ impl Session {
         panic!("the job has no last page");
     }
 
+    /// `read_file`.
+    #[track_caller]
+    pub fn read(&self, path: &str) -> Reply {
+        self.call("read_file", json!({"file_path": path}))
+    }
+
+    /// `edit_file`, with a text to replace.
+    #[track_caller]
+    pub fn edit(&self, path: &str, old: &str, new: &str) -> Reply {
+        self.call("edit_file", json!({"file_path": path, "old_text": old, "new_text": new}))
+    }
+
+    /// `edit_file`, with the whole content.
+    #[track_caller]
+    pub fn write(&self, path: &str, content: &str) -> Reply {
+        self.call("edit_file", json!({"file_path": path, "content": content}))
+    }
+
     /// `export_file`.
     #[track_caller]
     pub fn export(&self, path: &str) -> Reply {

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use sandbridge_tests::{Finished, Session, http, target};
+use sandbridge_tests::{Finished, Reply, Session, http, target};
 use serde_json::{Value, json};
 
 use crate::SMALL;
@@ -45,24 +45,61 @@ fn a_link_cannot_be_guessed_from_another() {
     assert_eq!(http().get(guess).send().unwrap().status(), 404);
 }
 
+/// Each file's text and each link's target, by name. Bytes that are not UTF-8 are read as code page 437.
+fn entries(session: &Session, export: &Reply) -> Value {
+    let archive = session.host.machine.write("out.zip", export.download());
+    let list = "import json, stat, sys, zipfile
+archive = zipfile.ZipFile(sys.argv[1])
+files = [entry for entry in archive.infolist() if not entry.is_dir()]
+arrow = lambda entry: '-> ' * stat.S_ISLNK(entry.external_attr >> 16)
+print(json.dumps({entry.filename: arrow(entry) + archive.read(entry).decode() for entry in files}))";
+    Finished::run(Command::new("python3").args(["-c", list, &archive]), "").json()
+}
+
 #[test]
-fn a_directory_is_a_zip_of_its_own_files() {
+fn a_directory_is_a_zip_of_its_own_files_and_links() {
     let session = Session::start();
     let canary = session.host.machine.write("outside/canary", "secret");
     session.sh(&format!(
-        "mkdir -p out/deep && cd out && printf 1 > 'é 🦀.txt' && printf 2 > deep/.hidden && mkfifo pipe &&
-         ln -s {canary} file-link && ln -s $(dirname {canary}) directory-link && ln -s . loop"
+        "printf 3 > beside && mkdir -p out/deep && cd out && printf 1 > 'é 🦀.txt' && printf 2 > deep/.hidden && mkfifo pipe &&
+         ln -s {canary} file-link && ln -s $(dirname {canary}) directory-link && ln -s . loop && ln -s loop/.. sly &&
+         ln -s ../deep/.hidden deep/inner && ln -s ../beside copied"
     )).ok();
     let export = session.export("out");
-    assert!(export.text("link").starts_with("[out.zip]("), "{export}");
-    let archive = session.host.machine.write("out.zip", export.download());
-    let list = "import json, sys, zipfile
-archive = zipfile.ZipFile(sys.argv[1])
-files = [entry for entry in archive.infolist() if not entry.is_dir()]
-print(json.dumps({entry.filename.removeprefix('out/'): archive.read(entry).decode() for entry in files}))";
-    let files: Value =
-        Finished::run(Command::new("python3").args(["-c", list, &archive]), "").json();
-    assert_eq!(files, json!({"é 🦀.txt": "1", "deep/.hidden": "2"}));
+    assert!(
+        export.noticed("truncated", &["4 entries"]).text("link").starts_with("[out.zip]("),
+        "{export}"
+    );
+    assert_eq!(
+        entries(&session, &export),
+        json!({"é 🦀.txt": "1", "deep/.hidden": "2", "loop": "-> .", "deep/inner": "-> ../deep/.hidden", "copied": "3"})
+    );
+}
+
+#[test]
+fn names_that_are_not_text_stay_apart() {
+    let session = Session::start();
+    session.sh(r"printf 1 > $'caf\xe9'; printf 2 > $'caf\xe8'").ok();
+    assert_eq!(entries(&session, &session.export(".")), json!({"cafΘ": "1", "cafΦ": "2"}));
+}
+
+#[test]
+fn an_export_leaves_out_what_is_excluded() {
+    let session = Session::with(SMALL);
+    session.sh(
+        "mkdir -p out/a/node_modules out/build out/a/build && cd out && head -c 2000000 /dev/urandom > a/node_modules/large &&
+         touch code a/x.log a/wanted.log build/one a/build/two",
+    ).ok();
+    let export = |exclude: Value| {
+        session.call("export_file", json!({"file_path": "out", "exclude": exclude}))
+    };
+    export(json!([])).refused(&["max-file-size"]);
+    export(json!(["{a"])).refused(&["exclude", "{a"]);
+    let narrowed = export(json!(["node_modules", "*.log", "!wanted.log", "./build"]));
+    assert_eq!(
+        entries(&session, &narrowed),
+        json!({"code": "", "a/wanted.log": "", "a/build/two": ""})
+    );
 }
 
 #[test]

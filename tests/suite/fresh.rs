@@ -191,3 +191,14 @@ fn an_image_has_gos_standard_library_compiled() {
         "set -eo pipefail; go list -deps -f '{{if .Stale}}{{.ImportPath}}{{end}}' net/http";
     assert_eq!(Session::start().sh(compiled).ok(), "");
 }
+
+#[test]
+fn an_image_has_the_usual_tools_and_data_packages() {
+    let session = Session::start();
+    let tools = r"set -e; for tool in git curl make patch unzip ps jq rg; do command -v $tool > /dev/null; done
+        echo 'int main() { return 0; }' | tee a.c > b.cpp; make -s a b; ./a; ./b; TZ=Asia/Kolkata date +%z";
+    assert_eq!(session.sh(tools).ok(), "+0530\n");
+    let cell = "import matplotlib, numpy, pandas, requests
+pandas.DataFrame({'a': numpy.arange(3)}).to_excel('t.xlsx'); int(pandas.read_excel('t.xlsx').a.sum())";
+    assert_eq!(session.py(cell).quiet().value(), Some("3"));
+}

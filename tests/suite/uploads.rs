@@ -77,6 +77,15 @@ fn a_name_or_a_link_cannot_lead_an_upload_outside() {
 }
 
 #[test]
+fn an_upload_that_fails_part_way_says_what_it_wrote() {
+    let session = Session::start();
+    session.sh("mkdir -p files/second").ok();
+    let files = ["first", "second"].map(|name| json!({"name": name, "content": "x"}));
+    session.call("upload_files", json!({"files": files})).refused(&["\"second\"", "files/first"]);
+    assert_eq!(contents(&session), json!({"files/first": "x"}));
+}
+
+#[test]
 fn an_unknown_id_is_refused() {
     Session::start().call("upload_files", json!({"file_ids": ["../unknown"]})).refused(&[]);
 }

@@ -12,8 +12,8 @@ use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
-use sandbridge_protocol::guest::{Feature, GuestEvent, Hello, Refusal, Setup, VERSION};
-use sandbridge_protocol::{Failure, sse};
+use sandbridge_protocol::guest::{GuestEvent, Hello, Refusal, Setup, VERSION};
+use sandbridge_protocol::{Failure, Feature, sse};
 use subtle::ConstantTimeEq;
 use tokio::sync::mpsc;
 use tokio::task::spawn_local;
@@ -61,6 +61,7 @@ impl Api {
         }
         let sandbox = self.sandbox.get().cloned();
         let sandbox = sandbox.ok_or_else(|| Failure::unavailable("the guest is not set up"))?;
+        let workspace = &sandbox.workspace;
         Ok(match (method, resource) {
             (Method::POST, "runs") => {
                 let request = read_json(request.into_body()).await?;
@@ -108,18 +109,29 @@ impl Api {
                 sandbox.asks.answer(id, request).await;
                 json(&())
             }
-            (Method::PUT, "files") => files::receive(&sandbox.workspace, &name, request).await?,
-            (Method::GET, "files") => files::send(&sandbox.workspace, &name).await?,
-            (Method::GET, "workspace") => {
-                files::save(&sandbox.workspace, request.headers()).await?
+            (Method::PUT, "files") => json(&files::receive(workspace, &name, request).await?),
+            (Method::PUT, "directories") => {
+                json(&files::receive_directory(workspace, &name, request).await?)
             }
-            (Method::PUT, "workspace") => files::restore(&sandbox.workspace, request).await?,
+            (Method::GET, "files") => files::send(workspace, &name, &[]).await?,
+            (Method::POST, "files") => {
+                let exclude: Vec<_> = read_json(request.into_body()).await?;
+                files::send(workspace, &name, &exclude).await?
+            }
+            (Method::POST, "reads") => {
+                json(&files::read(workspace, &read_json(request.into_body()).await?)?)
+            }
+            (Method::POST, "edits") => {
+                json(&files::edit(workspace, &read_json(request.into_body()).await?)?)
+            }
+            (Method::GET, "workspace") => files::save(workspace, request.headers()).await?,
+            (Method::PUT, "workspace") => files::restore(workspace, request).await?,
             _ => return Err(Failure::not_found("the guest has no such route").into()),
         })
     }
 
     fn set_up(&self, setup: Setup) -> Result<Hello, Failure> {
-        let features = [Feature::Jobs].into();
+        let features = Feature::OURS.to_vec();
         let mut hello = Hello { version: VERSION, restored: false, registries: None, features };
         if let Some(sandbox) = self.sandbox.get() {
             hello.restored = sandbox.workspace.is_restored();

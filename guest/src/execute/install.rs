@@ -75,7 +75,8 @@ async fn install(launcher: &Launcher, run: &Run, libraries: &[&String]) -> Resul
         launcher.layout.find(installer).ok_or_else(|| layout::missing(installer, language))?;
     let mut launch = launcher.prepare(program, run.request.packages, Stdin::Empty)?;
     let arguments = arguments.iter().map(|word| word.replace(Recipe::STATE, &launcher.setup.state));
-    launch.command.args(arguments).args(libraries);
+    // Libraries are the session's, even where the project has an environment.
+    launch.command.args(arguments).args(libraries).env_remove("VIRTUAL_ENV");
     script::attend(run, launcher.spawn(launch)?).await
 }
 

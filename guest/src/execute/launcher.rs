@@ -29,6 +29,9 @@ impl Launcher {
         mirror: &Mirror,
     ) -> io::Result<Self> {
         let mut variables = Vec::from(mirror.variables().map(|(name, value)| (name, value.into())));
+        if setup.npm_is_direct {
+            variables.retain(|(name, _)| !name.starts_with("npm_"));
+        }
         if setup.workspace_is_users {
             variables.retain(|(name, _)| *name != "UV_DEFAULT_INDEX");
             variables.push(("XDG_CONFIG_DIRS", mirror.offer_to_uv_pip(&layout.state)?.into()));
@@ -45,7 +48,7 @@ impl Launcher {
     ) -> Result<Launch, Refusal> {
         let scratch = Scratch::create(&self.layout).map_err(cannot_start)?;
         let mut command = Command::new(program);
-        environment::reset(&mut command, &self.layout, &scratch);
+        environment::reset(&mut command, &self.setup, &self.layout, &scratch);
         if packages {
             command.envs(self.mirror.iter().cloned());
         }

@@ -7,18 +7,20 @@ mod launcher;
 mod script;
 mod spare;
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use futures::TryFutureExt;
 use sandbridge_protocol::Token;
 use sandbridge_protocol::closed::Rules;
-use sandbridge_protocol::guest::{Exit, Obstacle, Refusal, RunRequest, Task};
+use sandbridge_protocol::guest::{Exit, Hint, Obstacle, Refusal, RunRequest, Task};
 use tokio::sync::Semaphore;
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 
 use crate::asks::Asks;
+use crate::layout::python;
 use crate::limits::Watchdog;
 use crate::process::AFTER_REPLY;
 use crate::runs::{Run, Runs};
@@ -40,6 +42,7 @@ pub struct Executor {
     spare: Rc<Spare>,
     /// For fresh processes. A burst of calls queues here rather than run into the limit on processes.
     room: Arc<Semaphore>,
+    first_hint: Cell<Option<Hint>>,
 }
 
 impl Executor {
@@ -51,7 +54,10 @@ impl Executor {
     ) -> Rc<Self> {
         let launcher = Rc::new(launcher);
         let room = (launcher.setup.limits.processes / PROCESSES_PER_RUN).clamp(1, u16::MAX.into());
+        let is_foreign = launcher.setup.workspace_is_users
+            && python::has_foreign_environment(&launcher.layout.workspace);
         let executor = Self {
+            first_hint: is_foreign.then_some(Hint::ForeignEnvironment).into(),
             kernels: Kernels::new(Rc::clone(&launcher), asks),
             installer: Installer::default(),
             spare: Spare::new(Rc::clone(&launcher)),
@@ -72,6 +78,9 @@ impl Executor {
     pub fn start(self: &Rc<Self>, id: Token, request: RunRequest) -> Result<Rc<Run>, Refusal> {
         self.launcher.processes.remove_spent_directories();
         let run = Rc::new(Run::new(id, request, &self.launcher.layout).map_err(cannot_start)?);
+        if matches!(run.request.task, Task::Code { .. }) {
+            self.first_hint.take().inspect(|hint| run.hint(*hint));
+        }
         self.runs.open(&run);
         self.watchdog.wake();
         spawn_local(Rc::clone(self).see_through(Rc::clone(&run)));

@@ -87,6 +87,7 @@ fn prepare(
     let bash = wants_bash.then(|| layout.find("bash")).flatten();
     let program = bash.map_or_else(|| layout.runtime(language), Ok)?;
     let mut launch = launcher.prepare(program, kind.packages, stdin)?;
+    launch.command.args(recipe.arguments);
     let ours = |name| layout.runtime_file(language, name).map_err(cannot_start);
     match recipe.gate {
         Some(Gate::Site(file)) => {
@@ -100,7 +101,7 @@ fn prepare(
         None => {}
     }
     let source = launch.scratch.join(recipe.source);
-    launch.command.args(recipe.arguments).arg(&source);
+    launch.command.arg(&source);
     launch.has_control = recipe.gate.is_some();
     Ok((launch, source))
 }

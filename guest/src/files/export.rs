@@ -2,38 +2,59 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read};
-use std::path::{Path, PathBuf};
+use std::os::unix::ffi::OsStringExt;
+use std::path::Path;
 
 use cap_std::fs::{Dir, MetadataExt};
 use http::Response;
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sandbridge_protocol::Failure;
-use sandbridge_protocol::guest::{FILE_NAME, FILES_SKIPPED, WORKSPACE};
+use sandbridge_protocol::guest::{FILE_NAME, FILES_SKIPPED};
 use zip::write::SimpleFileOptions;
-use zip::{DateTime, ZipWriter};
+use zip::{CompressionMethod, DateTime, ZipWriter};
 
-use super::{Spool, Workspace, at, failure, file_response, in_thread, open_file, walk};
+use super::{
+    Spool, Workspace, at, failure, file_response, in_thread, open_file, resolve, walk,
+    without_alias,
+};
+use crate::tree;
 use crate::web::Body;
 
 /// A directory this many times the limit is refused without trying to compress it.
 const BEST_COMPRESSION: u64 = 10;
 
-pub async fn send(ours: &Workspace, requested: &str) -> Result<Response<Body>, Failure> {
-    export(ours, Path::new(requested)).await.map_err(failure)
+pub async fn send(
+    ours: &Workspace,
+    requested: &str,
+    exclude: &[String],
+) -> Result<Response<Body>, Failure> {
+    let mut globs = GitignoreBuilder::new("");
+    let globs = exclude.iter().try_fold(&mut globs, |globs, glob| {
+        globs.add_line(
+            None,
+            glob.strip_prefix('.').filter(|rest| rest.starts_with('/')).unwrap_or(glob),
+        )
+    });
+    let exclude = globs.and_then(|globs| globs.build());
+    let exclude = exclude.map_err(|error| Failure::invalid(format!("exclude: {error}")))?;
+    export(ours, requested, exclude).await.map_err(failure)
 }
 
-async fn export(ours: &Workspace, requested: &Path) -> io::Result<Response<Body>> {
+async fn export(
+    ours: &Workspace,
+    requested: &str,
+    exclude: Gitignore,
+) -> io::Result<Response<Body>> {
     let (workspace, limit) = (ours.open()?, ours.max_file_size);
-    let root = ours.root().canonicalize()?;
-    let aliases = [WORKSPACE, "~", "$WORKSPACE"];
-    let requested =
-        aliases.iter().find_map(|alias| requested.strip_prefix(alias).ok()).unwrap_or(requested);
-    let path = resolve(&root, requested)?;
-    let mut name = requested.file_name().map_or("workspace".into(), |name| name.to_string_lossy());
+    let (root, path) = (ours.root().canonicalize()?, ours.locate(requested)?);
+    let mut name = without_alias(requested)
+        .file_name()
+        .map_or("workspace".into(), |name| name.to_string_lossy());
     let (content, skipped) = if workspace.is_dir(&path) {
         name += ".zip";
         let spool = Spool::new(ours, limit)?;
-        in_thread(move || zip(&workspace, &root, &path, spool)).await?
+        in_thread(move || zip(&workspace, &root, &path, &exclude, spool)).await?
     } else {
         (open_file(&workspace, &path)?, 0)
     };
@@ -47,26 +68,18 @@ async fn export(ours: &Workspace, requested: &Path) -> io::Result<Response<Body>
     Ok(response)
 }
 
-/// Where `path` really leads, relative to the workspace at `root`.
-fn resolve(root: &Path, path: &Path) -> io::Result<PathBuf> {
-    let (outside, path) =
-        (|| io::Error::other("it is outside the workspace; write it there"), root.join(path));
-    let real = path
-        .canonicalize()
-        .map_err(|error| if path.starts_with(root) { error } else { outside() })?;
-    let inside = real.strip_prefix(root).map_err(|_| outside())?;
-    Ok(Path::new(".").join(inside))
-}
-
-/// Also returns how many entries were left out: pipes, devices, and links to anything but a file
-/// in the workspace.
+/// A link that leads out of `directory` becomes a copy, if that is of a file in the workspace.
+/// Also returns how many entries were left out: other such links, pipes and devices.
 fn zip(
     workspace: &Dir,
     root: &Path,
     directory: &Path,
+    exclude: &Gitignore,
     spool: Spool,
 ) -> io::Result<((File, u64), u64)> {
-    let entries = walk(&workspace.open_dir(directory)?)?;
+    let entries = walk(&workspace.open_dir(directory)?, |path, entry| {
+        !exclude.matched(path, entry.is_dir()).is_ignore()
+    })?;
     let total = entries.iter().fold(0, |total: u64, (_, entry)| total.saturating_add(entry.len()));
     if total / BEST_COMPRESSION > spool.limit {
         return Err(io::ErrorKind::FileTooLarge.into());
@@ -74,13 +87,23 @@ fn zip(
     let mut archive = ZipWriter::new(BufWriter::new(&spool.file));
     let mut skipped = 0;
     for (path, metadata) in entries {
-        let name = path.to_string_lossy();
-        let options = SimpleFileOptions::default().last_modified_time(zip_time(metadata.mtime()));
-        if metadata.is_dir() {
-            archive.add_directory(name, options)?;
+        let (source, mut name) = (directory.join(&path), path.clone().into_os_string().into_vec());
+        name.extend(metadata.is_dir().then_some(b'/'));
+        let options =
+            SimpleFileOptions::default().last_modified_time(zip_time(metadata.mtime())).name(&name);
+        let target =
+            metadata.is_symlink().then(|| workspace.read_link_contents(&source)).transpose()?;
+        let target = target.filter(|target| tree::link_stays_inside(&path, target));
+        if metadata.is_dir() || target.is_some() {
+            let options = options.external_attributes(attributes(metadata.mode()));
+            archive
+                .start_file_with_options(options.compression_method(CompressionMethod::Stored))?;
+            io::Write::write_all(
+                &mut archive,
+                &target.unwrap_or_default().into_os_string().into_vec(),
+            )?;
             continue;
         }
-        let source = directory.join(&path);
         let (file, size) = if metadata.is_file() {
             open_file(workspace, &source).map_err(at(&path))?
         } else if let Ok(linked) =
@@ -92,8 +115,8 @@ fn zip(
             continue;
         };
         let mode = std::os::unix::fs::MetadataExt::mode(&file.metadata()?);
-        let options = options.compression_level(Some(2)).unix_permissions(mode & 0o777);
-        archive.start_file(name, options.large_file(size >= u32::MAX.into()))?;
+        let options = options.compression_level(Some(2)).external_attributes(attributes(mode));
+        archive.start_file_with_options(options.large_file(size >= u32::MAX.into()))?;
         let mut rest = file.take(size);
         while io::copy(&mut rest.by_ref().take(1 << 20), &mut archive)? > 0 {
             if Spool::is_overfull(&spool.file, spool.limit) {
@@ -103,6 +126,11 @@ fn zip(
     }
     archive.finish()?.into_inner()?;
     Ok((spool.into_file()?, skipped))
+}
+
+/// An entry's kind and permissions, without setuid and its like.
+fn attributes(mode: u32) -> u32 {
+    (mode & !0o7000) << 16
 }
 
 fn zip_time(unix_seconds: i64) -> DateTime {

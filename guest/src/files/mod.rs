@@ -1,13 +1,16 @@
 //! Moves files into and out of the workspace, and nowhere else.
 
+mod edit;
 mod export;
 mod snapshot;
+mod staging;
+mod text;
 mod upload;
 
 use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
 use bytes::Bytes;
@@ -17,28 +20,38 @@ use http::{HeaderMap, Response};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use sandbridge_protocol::Failure;
-use sandbridge_protocol::guest::{FILE_SIZE, Setup};
+use sandbridge_protocol::guest::{Cause, FILE_SIZE, Refusal, Setup, WORKSPACE};
 use tokio::sync::oneshot;
 
 use crate::layout::{Layout, Scratch};
-use crate::limits::Disk;
+use crate::limits::{Disk, Reservation};
 use crate::web::{self, Body};
+pub use edit::{edit, read};
 pub use export::send;
 pub use snapshot::{restore, save};
-pub use upload::receive;
+pub use upload::{receive, receive_directory};
 
 pub struct Workspace {
     layout: Rc<Layout>,
     /// `None` if it is the user's own directory, which has no limit.
     disk: Option<Rc<Disk>>,
     max_file_size: u64,
+    /// Whether it is at `/workspace`, perhaps among other places.
+    has_usual_path: bool,
     is_restored: Cell<bool>,
 }
 
 impl Workspace {
     pub fn new(setup: &Setup, layout: Rc<Layout>, disk: Rc<Disk>) -> Self {
+        staging::sweep(&layout.workspace);
         let disk = (!setup.workspace_is_users).then_some(disk);
-        Self { layout, disk, max_file_size: setup.limits.file, is_restored: Cell::new(false) }
+        Self {
+            layout,
+            disk,
+            max_file_size: setup.limits.file,
+            has_usual_path: setup.own_tmp,
+            is_restored: Cell::new(false),
+        }
     }
 
     pub fn is_restored(&self) -> bool {
@@ -54,6 +67,46 @@ impl Workspace {
         std::fs::create_dir_all(self.root())?;
         Dir::open_ambient_dir(self.root(), cap_std::ambient_authority())
     }
+
+    /// Where a caller's `path` leads, relative to the workspace. It need not exist.
+    fn locate(&self, path: &str) -> io::Result<PathBuf> {
+        resolve(&self.root().canonicalize()?, without_alias(path))
+    }
+
+    /// How a caller is told of `path`. Where there is no real `/workspace`, it is to use relative paths.
+    fn shown(&self, path: &Path) -> String {
+        let root = Path::new(if self.has_usual_path { WORKSPACE } else { "" });
+        root.join(path.strip_prefix(".").unwrap_or(path)).display().to_string()
+    }
+
+    /// Room for `size` bytes in place of what is at `path`.
+    fn reserve(&self, size: u64, path: &Path) -> Result<Option<Reservation<'_>>, Refusal> {
+        let Some(disk) = &self.disk else { return Ok(None) };
+        let replaced = self.open().and_then(|root| root.symlink_metadata(path));
+        let room = disk.reserve(size, replaced.map_or(0, |file| file.len())).map_err(failure)?;
+        let full = || Refusal::because(Cause::DiskFull, "the sandbox's disk has no room for it");
+        room.map(Some).ok_or_else(full)
+    }
+}
+
+fn without_alias(path: &str) -> &Path {
+    let (path, aliases) = (Path::new(path), [WORKSPACE, "~", "$WORKSPACE"]);
+    aliases.iter().find_map(|alias| path.strip_prefix(alias).ok()).unwrap_or(path)
+}
+
+/// Where `path` really leads, relative to the workspace at `root`.
+fn resolve(root: &Path, path: &Path) -> io::Result<PathBuf> {
+    let outside = || io::Error::other("it is outside the workspace");
+    let path = root.join(path);
+    let present = path.ancestors().find(|up| up.symlink_metadata().is_ok()).unwrap_or(root);
+    let absent = path.strip_prefix(present).map_err(|_| outside())?;
+    let real =
+        present.canonicalize().map_err(|_| io::Error::other("it is a link that leads nowhere"))?;
+    let inside = real.strip_prefix(root).map_err(|_| outside())?;
+    if absent.components().any(|step| step == Component::ParentDir) {
+        return Err(io::ErrorKind::NotFound.into());
+    }
+    Ok(Path::new(".").components().chain(inside.components()).chain(absent.components()).collect())
 }
 
 /// Opens a regular file. A pipe or a device is refused without waiting on it.
@@ -62,13 +115,20 @@ fn open_file(directory: &Dir, path: &Path) -> io::Result<(File, u64)> {
     let file = directory.open_with(path, OpenOptions::new().read(true).custom_flags(flags))?;
     let metadata = file.metadata()?;
     if !metadata.is_file() {
-        return Err(io::Error::other("it is not a regular file or a directory"));
+        return Err(io::Error::other(if metadata.is_dir() {
+            "it is a directory"
+        } else {
+            "it is not a regular file"
+        }));
     }
     Ok((file.into_std(), metadata.len()))
 }
 
-/// Everything below `root`, each directory before its contents. Links are not followed.
-fn walk(root: &Dir) -> io::Result<Vec<(PathBuf, Metadata)>> {
+/// What is wanted below `root`, each directory before its contents. Links are not followed.
+fn walk(
+    root: &Dir,
+    is_wanted: impl Fn(&Path, &Metadata) -> bool,
+) -> io::Result<Vec<(PathBuf, Metadata)>> {
     let mut found = Vec::new();
     let mut unvisited = vec![PathBuf::new()];
     while let Some(directory) = unvisited.pop() {
@@ -77,6 +137,9 @@ fn walk(root: &Dir) -> io::Result<Vec<(PathBuf, Metadata)>> {
         for entry in entries.flatten() {
             let Ok(metadata) = entry.metadata() else { continue };
             let path = directory.join(entry.file_name());
+            if staging::is_ours(&path) || !is_wanted(&path, &metadata) {
+                continue;
+            }
             if metadata.is_dir() {
                 unvisited.push(path.clone());
             }
@@ -95,7 +158,7 @@ fn at(path: &Path) -> impl FnOnce(io::Error) -> io::Error {
 #[expect(clippy::needless_pass_by_value, reason = "made for `map_err`")]
 fn failure(error: io::Error) -> Failure {
     match error.kind() {
-        io::ErrorKind::NotFound => Failure::not_found(error.to_string()),
+        io::ErrorKind::NotFound => Failure::not_found("there is no such file or directory"),
         io::ErrorKind::FileTooLarge => Failure::too_large(error.to_string()),
         _ => Failure::refused(error.to_string()),
     }

@@ -24,7 +24,7 @@ pub async fn save(ours: &Workspace, headers: &HeaderMap) -> Result<Response<Body
     let workspace = ours.open().map_err(failure)?;
     let spool = Spool::new(ours, ours.max_file_size).map_err(failure)?;
     let archiving = in_thread(move || {
-        let entries = walk(&workspace)?;
+        let entries = walk(&workspace, |_, _| true)?;
         let current = fingerprint(&entries);
         let archive = (Some(current) != saved).then(|| archive(&workspace, &entries, spool));
         Ok((current, archive.transpose()?))
@@ -50,7 +50,7 @@ pub async fn restore(
             let mut archive = tar::Archive::new(BufReader::new(spool.into_file()?.0));
             archive.set_preserve_permissions(true);
             archive.unpack(root)?;
-            Ok(fingerprint(&walk(&workspace)?))
+            Ok(fingerprint(&walk(&workspace, |_, _| true)?))
         })
         .await
     };

@@ -1,57 +1,115 @@
-//! Receives a file into `files/` in the workspace: whole, or not at all.
+//! Receives a file or a directory into `files/` in the workspace: whole, or not at all.
 
-use std::io;
-use std::path::{Path, PathBuf};
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, BufReader, Seek};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
 
-use cap_std::fs::{Dir, OpenOptions};
-use http::{Request, Response};
+use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
+use http::Request;
 use hyper::body::Incoming;
-use sandbridge_protocol::Token;
-use sandbridge_protocol::guest::{Cause, FILE_SIZE, Refusal, WORKSPACE};
+use sandbridge_protocol::guest::{FILE_SIZE, Refusal};
+use tar::{Archive, EntryType};
 
-use super::{Workspace, copy_body, failure};
-use crate::web::{self, Body};
+use super::staging::Staging;
+use super::{Spool, Workspace, at, copy_body, failure, in_thread};
+
+/// The least that a filesystem gives a file.
+const BLOCK: u64 = 4096;
 
 pub async fn receive(
     ours: &Workspace,
     name: &str,
     request: Request<Incoming>,
-) -> Result<Response<Body>, Refusal> {
-    let path = Path::new("files").join(name);
-    let size = request.headers().get(FILE_SIZE).and_then(|size| size.to_str().ok()?.parse().ok());
-    let replaced =
-        ours.open().and_then(|root| root.symlink_metadata(&path)).map_or(0, |file| file.len());
-    let room = ours.disk.as_ref().map(|disk| disk.reserve(size.unwrap_or(0), replaced));
-    let room = room.transpose().map_err(failure)?;
-    if let Some(None) = room {
-        // A host that is still sending would see a broken connection instead of our refusal.
-        let (head, body) = request.into_parts();
-        let _ = copy_body(&head.headers, body, &mut io::sink()).await;
-        return Err(Refusal::because(Cause::DiskFull, "the sandbox's disk has no room for it"));
-    }
-    write(ours, &path, request).await.map_err(failure)?;
-    // Where there is no real `/workspace`, the model is told to use relative paths.
-    let workspace = Some(ours.root()).filter(|root| *root == WORKSPACE);
-    Ok(web::json(&workspace.unwrap_or(Path::new("")).join(path)))
+) -> Result<String, Refusal> {
+    let (path, (head, body)) = (Path::new("files").join(name), request.into_parts());
+    let size = head.headers.get(FILE_SIZE).and_then(|size| size.to_str().ok()?.parse().ok());
+    let _room = match ours.reserve(size.unwrap_or(0), &path) {
+        Ok(room) => room,
+        Err(refusal) => {
+            // A host that is still sending would see a broken connection instead of our refusal.
+            let _ = copy_body(&head.headers, body, &mut io::sink()).await;
+            return Err(refusal);
+        }
+    };
+    let writing = async {
+        let staging = Staging::new(ours)?;
+        let mut file = staging.directory.open_with(Staging::NEW, &new_file(0o666))?;
+        copy_body(&head.headers, body, &mut file).await?;
+        staging.commit(&path)
+    };
+    writing.await.map_err(failure)?;
+    Ok(ours.shown(&path))
 }
 
-async fn write(ours: &Workspace, path: &Path, request: Request<Incoming>) -> io::Result<()> {
-    let workspace = ours.open()?;
-    workspace.create_dir_all(path.parent().unwrap_or(path))?;
-    let partial = Partial(&workspace, path.with_file_name(format!(".{}.part", Token::random())));
-    let mut file =
-        workspace.open_with(&partial.1, OpenOptions::new().write(true).create_new(true))?;
-    let (head, body) = request.into_parts();
-    copy_body(&head.headers, body, &mut file).await?;
-    // Renaming replaces a link or a pipe of that name instead of writing through it.
-    workspace.rename(&partial.1, &workspace, path)
+/// The body is a tar archive. Files that are there already, and not in it, stay.
+pub async fn receive_directory(
+    ours: &Workspace,
+    name: &str,
+    request: Request<Incoming>,
+) -> Result<String, Refusal> {
+    let (path, (head, body)) = (Path::new("files").join(name), request.into_parts());
+    let spooling = async {
+        let mut spool = Spool::new(ours, ours.max_file_size)?;
+        copy_body(&head.headers, body, &mut spool.file).await?;
+        let (mut archive, _) = spool.into_file()?;
+        in_thread(move || Ok((unpacked_size(&mut archive)?, archive))).await
+    };
+    let (size, archive) = spooling.await.map_err(failure)?;
+    let _room = ours.reserve(size, &path)?;
+    let staging = Staging::new(ours).map_err(failure)?;
+    let unpacking = in_thread(move || {
+        staging.directory.create_dir(Staging::NEW)?;
+        unpack(archive, &staging.directory.open_dir(Staging::NEW)?)?;
+        Ok(staging)
+    });
+    unpacking.await.and_then(|staging| staging.commit(&path)).map_err(failure)?;
+    Ok(ours.shown(&path) + "/")
 }
 
-/// Removes an unfinished file, also when the request is dropped.
-struct Partial<'a>(&'a Dir, PathBuf);
+fn unpacked_size(archive: &mut File) -> io::Result<u64> {
+    let add = |total: u64, entry: io::Result<tar::Entry<_>>| {
+        Ok(total.saturating_add(entry?.size().div_ceil(BLOCK).max(1).saturating_mul(BLOCK)))
+    };
+    let size: io::Result<u64> = Archive::new(&*archive).entries_with_seek()?.try_fold(0, add);
+    archive.rewind()?;
+    size.map_err(|error| io::Error::other(format!("it is not a tar archive: {error}")))
+}
 
-impl Drop for Partial<'_> {
-    fn drop(&mut self) {
-        let _ = self.0.remove_file(&self.1);
+fn unpack(archive: File, into: &Dir) -> io::Result<()> {
+    for entry in Archive::new(BufReader::with_capacity(256 << 10, archive)).entries()? {
+        let mut entry = entry?;
+        let (path, header) = (entry.path()?.into_owned(), entry.header());
+        let (kind, mode) = (header.entry_type(), header.mode()? & 0o777);
+        let modified = SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(header.mtime()?));
+        let mut create = || match kind {
+            EntryType::Directory => into.create_dir_all(&path),
+            EntryType::Symlink => {
+                let target = entry.link_name_bytes().unwrap_or_default();
+                into.symlink_contents(OsStr::from_bytes(&target), &path)
+            }
+            EntryType::Regular => {
+                let mut file = into.open_with(&path, &new_file(mode | 0o400))?.into_std();
+                io::copy(&mut entry, &mut file)?;
+                modified.map_or(Ok(()), |time| file.set_modified(time))
+            }
+            EntryType::XGlobalHeader => Ok(()),
+            _ => Err(io::Error::other("it is not a file, a directory or a symbolic link")),
+        };
+        let created = match create() {
+            // An archive need not list its directories.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                into.create_dir_all(path.parent().unwrap_or(&path)).and_then(|()| create())
+            }
+            created => created,
+        };
+        created.map_err(at(&path))?;
     }
+    Ok(())
+}
+
+fn new_file(mode: u32) -> OpenOptions {
+    OpenOptions::new().write(true).create_new(true).mode(mode).clone()
 }

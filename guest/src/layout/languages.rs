@@ -45,7 +45,8 @@ impl Recipe {
         match language {
             Lang::Python => Self {
                 runner: "python3",
-                arguments: &[],
+                // No bytecode, which would litter the workspace.
+                arguments: &["-B"],
                 needs: "python3",
                 source: "main.py",
                 gate: Some(Gate::Site("gate/sitecustomize.py")),

@@ -4,18 +4,18 @@
 //! |---|---|
 //! | `bin/`, `real/` | Wrappers for the package managers, and links to what they wrap |
 //! | `python/`, `node_modules/`, `go/` | The session's packages |
+//! | `home/` | `$HOME`, where the workspace is the user's |
 //! | `runtimes/` | The launchers and kernels |
 //! | `runs/` | Each run's source and `$TMPDIR` |
 
 mod languages;
+pub mod python;
 mod scratch;
 
-use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::SystemTime;
 
 use include_dir::{Dir, DirEntry, include_dir};
@@ -35,6 +35,7 @@ const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 pub struct Layout {
     pub workspace: PathBuf,
     pub state: PathBuf,
+    pub home: PathBuf,
     /// `PATH` for the code.
     pub path: String,
     site_packages: Option<PathBuf>,
@@ -46,19 +47,30 @@ impl Layout {
         let mut layout = Self {
             workspace: setup.workspace.clone().into(),
             state: setup.state.clone().into(),
+            home: setup.workspace.clone().into(),
             path: inherited.unwrap_or_else(|| DEFAULT_PATH.to_owned()),
             site_packages: None,
         };
         for directory in ["bin", "real", "node_modules"] {
             fs::create_dir_all(layout.state.join(directory))?;
         }
+        if setup.workspace_is_users {
+            layout.home = layout.state.join("home");
+            fs::create_dir_all(&layout.home)?;
+            fs::create_dir_all(layout.state.join("pnpm"))?;
+        }
+        for file in &setup.files {
+            // What code has made of it since an earlier guest stays.
+            let _ = layout.add_file(&file.path, &file.text, 0o644);
+        }
         let python = setup.python.clone().map(PathBuf::from).or_else(|| layout.find("python3"));
         if let Some(python) = python.filter(|python| python.exists()) {
-            layout.add_python(&python)?;
+            layout.add_python(&python, &setup.environments)?;
         }
         if let Some(npm) = layout.find("npm") {
             layout.link("real/npm", &npm)?;
             layout.add_tool("npm", include_str!("../../tools/npm"))?;
+            layout.add_tool("npm-lockfile.cjs", include_str!("../../tools/npm-lockfile.cjs"))?;
         }
         if let Some(go) = layout.find("go") {
             layout.link("real/go", &go)?;
@@ -116,57 +128,23 @@ impl Layout {
         self.state.join(root).join(library).join("package.json").exists()
     }
 
-    /// Makes a virtual environment by hand, which takes microseconds where `venv` takes seconds.
-    fn add_python(&mut self, python: &Path) -> io::Result<()> {
-        let outer = python.ancestors().nth(2).filter(|root| root.join("pyvenv.cfg").exists());
-        let real = python.canonicalize()?;
-        let library = Path::new("lib").join(versioned_name(&real)?).join("site-packages");
-        let root = self.state.join("python");
-        let site_packages = root.join(&library);
-        fs::create_dir_all(&site_packages)?;
-        fs::create_dir_all(root.join("bin"))?;
-
-        // A virtual environment that the user chose shows through ours, and is never written to.
-        let mut home = real.parent().unwrap_or(&real).display().to_string();
-        let mut system_packages = "true".to_owned();
-        if let Some(outer) = outer {
-            let config = fs::read_to_string(outer.join("pyvenv.cfg"))?;
-            let value = |wanted: &str| {
-                let mut entries = config.lines().filter_map(|line| line.split_once('='));
-                entries.find(|(key, _)| key.trim() == wanted).map(|entry| entry.1.trim().to_owned())
-            };
-            home = value("home").filter(|_| real.starts_with(outer)).unwrap_or(home);
-            system_packages = value("include-system-site-packages").unwrap_or(system_packages);
-            let literal = serde_json::to_string(&outer.join(&library))?;
-            let import = format!("import site; site.addsitedir({literal})\n");
-            fs::write(site_packages.join("project.pth"), import)?;
-            self.path = format!("{}/bin:{}", outer.display(), self.path);
-        }
-        let config = format!("home = {home}\ninclude-system-site-packages = {system_packages}\n");
-        fs::write(root.join("pyvenv.cfg"), config)?;
-        self.link("python/bin/python", &real)?;
-        self.link("python/bin/python3", &real)?;
-        self.add_tool("pip", include_str!("../../tools/pip"))?;
-        self.link("bin/pip3", Path::new("pip"))?;
-        if self.find("uv").is_none() {
-            self.add_tool("uv", include_str!("../../tools/uv"))?;
-        }
-        self.site_packages = Some(site_packages);
-        Ok(())
-    }
-
     fn link(&self, name: &str, target: &Path) -> io::Result<()> {
         symlink(target, self.vacate(name))
     }
 
     fn add_tool(&self, name: &str, script: &str) -> io::Result<()> {
-        let path = self.vacate(&format!("bin/{name}"));
+        self.add_file(self.vacate(&format!("bin/{name}")), script, 0o755)
+    }
+
+    fn add_file(&self, name: impl AsRef<Path>, text: &str, mode: u32) -> io::Result<()> {
+        let path = self.state.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(&path))?;
         File::options()
             .write(true)
             .create_new(true)
-            .mode(0o755)
+            .mode(mode)
             .open(path)?
-            .write_all(script.as_bytes())
+            .write_all(text.as_bytes())
     }
 
     /// A guest that replaces a dead one finds its files.
@@ -182,18 +160,6 @@ pub fn missing(program: &str, language: Lang) -> Failure {
         "{language} is not available in this sandbox: `{program}` was not found. Install it where \
          the sandbox gets its interpreters, or choose another backend"
     ))
-}
-
-/// Such as `python3.12`, which names the directory of an environment's packages.
-fn versioned_name(python: &Path) -> io::Result<String> {
-    const ASK: &str = "import sys; print('python%d.%d' % sys.version_info[:2], end='')";
-    match python.file_name().and_then(OsStr::to_str) {
-        Some(name) if name.starts_with("python3.") => Ok(name.to_owned()),
-        _ => {
-            let answer = Command::new(python).args(["-BISc", ASK]).output()?;
-            Ok(String::from_utf8_lossy(&answer.stdout).into_owned())
-        }
-    }
 }
 
 fn extract(sources: &Dir, root: &Path) -> io::Result<()> {

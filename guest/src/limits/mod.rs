@@ -25,7 +25,7 @@ use crate::fatal;
 use crate::process::{Bystanders, Process, Processes, Tree};
 use crate::runs::{Run, Runs};
 use cgroup::Counter;
-pub use disk::Disk;
+pub use disk::{Disk, Reservation};
 use look::{Family, Look};
 use tmp::SharedTmp;
 use trial::Trial;

@@ -19,6 +19,8 @@ pub enum Hint {
     NewerInterpreter,
     /// A cell wanted input, and had none.
     NeedsInput,
+    /// The workspace has a virtual environment whose Python the sandbox lacks.
+    ForeignEnvironment,
     #[serde(other)]
     Other,
 }

@@ -13,7 +13,11 @@
 //! | `GET /asks` | | Events, up to `Ready` once no process may use the mirror |
 //! | `POST /answers/ID` | The answer to an [`Ask`] | |
 //! | `PUT /files/NAME` | The bytes | The path written, as JSON |
+//! | `PUT /directories/NAME` | A tar archive | The same |
 //! | `GET /files/PATH` | | The file, or a directory as ZIP, named by [`FILE_NAME`] |
+//! | `POST /files/PATH` | Globs to leave out | The same |
+//! | `POST /reads` | [`Reading`] | [`Content`] |
+//! | `POST /edits` | [`EditFile`](crate::EditFile) | The path written, as JSON |
 //! | `GET /workspace` | | A tar archive, unless [`FINGERPRINT`] is the same both ways |
 //! | `PUT /workspace` | A tar archive, or nothing | Restores it |
 //!
@@ -23,16 +27,18 @@
 //! only the [`Feature`]s that its guest has named.
 
 mod facts;
+mod file;
 mod job;
 mod run;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Mode;
 use crate::closed::Lang;
+use crate::{Feature, Mode};
 pub use facts::{Cause, Hint, Observation, Obstacle, Refusal, Versions};
+pub use file::{Content, Excerpt, Reading};
 pub use job::{Endings, JobId, JobInfo, Offsets, Page, Position, Steering, Survey, Until};
 pub use run::{Exit, GuestEvent, Input, RunRequest, Task};
 
@@ -77,7 +83,16 @@ pub struct Setup {
     pub python: Option<String>,
     /// A Go build cache that holds the standard library, where it is not the image's.
     pub go_cache: Option<String>,
+    /// The project's own virtual environments. The first that works is active, from when it does.
+    #[serde(default)]
+    pub environments: Vec<String>,
     pub env: BTreeMap<String, String>,
+    #[serde(default)]
+    pub files: Vec<GivenFile>,
+    pub umask: Option<u32>,
+    /// Whether npm and its like reach their registry without the mirror.
+    #[serde(default)]
+    pub npm_is_direct: bool,
     pub limits: Limits,
     /// Whether `/sys/fs/cgroup` shows a group of this sandbox's own. The guest checks its limits.
     pub in_cgroup: bool,
@@ -87,6 +102,24 @@ pub struct Setup {
     pub spares: bool,
     /// What the first run will probably be.
     pub expect: Option<Expected>,
+}
+
+/// Settings for the code's programs, which the guest puts in its private directory.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GivenFile {
+    pub path: String,
+    pub text: String,
+    /// Variables to point at it.
+    pub variables: Vec<String>,
+}
+
+impl GivenFile {
+    /// Git's global configuration.
+    pub const GIT_CONFIG: &str = "gitconfig";
+
+    pub fn new(path: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { path: path.into(), text: text.into(), variables: Vec::new() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -121,17 +154,7 @@ pub struct Hello {
     /// The image's registries. They are given only by the first hello, before any code has run.
     pub registries: Option<Registries>,
     #[serde(default)]
-    pub features: BTreeSet<Feature>,
-}
-
-/// What a guest can do that the first release's could not.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Feature {
-    /// It queues runs, installs their libraries, gives them input, keeps them as jobs, and has `/asks`.
-    Jobs,
-    #[serde(other)]
-    Other,
+    pub features: Vec<Feature>,
 }
 
 /// Where packages come from.

@@ -39,6 +39,10 @@ impl Parameter {
         Self::new(name, json!({"type": "number"}), "a number of seconds such as 30", help)
     }
 
+    pub fn count(name: &'static str, help: &str) -> Self {
+        Self::new(name, json!({"type": "integer"}), "a whole number that is not negative", help)
+    }
+
     pub fn strings(name: &'static str, example: &str, help: &str) -> Self {
         let schema = json!({"type": "array", "items": {"type": "string"}});
         Self::new(name, schema, &format!("a list of strings such as [\"{example}\"]"), help)

@@ -49,6 +49,10 @@ pub fn of(tool: Tool, server: &Server) -> String {
             Returns its output since the last read, and `running`. If `more` is true, call again: exitCode, value \
             and pictures come with the last page. A running job keeps its session from going idle."
             .to_owned(),
+        Tool::ReadFile => "Reads a text file of the workspace as `content`, or shows a picture.".to_owned(),
+        Tool::EditFile => "Writes a text file in the workspace, or replaces text that occurs once in it. Give \
+            `content`, or `old_text` and `new_text`. The file keeps its line ends, encoding and mode."
+            .to_owned(),
         Tool::ExportFile => format!(
             "Gives the user a file from the workspace, or a directory as ZIP, of up to {size}. Returns a \
              Markdown download link that works for {minutes} minutes; show it to the user."

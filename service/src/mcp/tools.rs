@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use sandbridge_protocol::{
-    Action, Call, InlineFile, Language, ManageJob, Mode, Run, SandboxId, SessionId, Upload, millis,
+    Action, Call, EditFile, InlineFile, Language, ManageJob, Mode, ReadFile, Run, SandboxId,
+    SessionId, Upload, millis,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -38,10 +39,12 @@ pub enum Tool {
     UploadFiles,
     ExportFile,
     ManageJob,
+    ReadFile,
+    EditFile,
 }
 
 impl Tool {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 10] = [
         Self::SandboxExec,
         Self::ExecuteCode,
         Self::ExecuteCommand,
@@ -50,6 +53,8 @@ impl Tool {
         Self::UploadFiles,
         Self::ExportFile,
         Self::ManageJob,
+        Self::ReadFile,
+        Self::EditFile,
     ];
 
     pub fn name(self) -> &'static str {
@@ -62,6 +67,8 @@ impl Tool {
             Self::UploadFiles => "upload_files",
             Self::ExportFile => "export_file",
             Self::ManageJob => "manage_job",
+            Self::ReadFile => "read_file",
+            Self::EditFile => "edit_file",
         }
     }
 
@@ -89,6 +96,8 @@ impl Tool {
             Self::UploadFiles => reader.upload().into(),
             Self::ExportFile => reader.export(),
             Self::ManageJob => reader.job().into(),
+            Self::ReadFile => reader.reading().into(),
+            Self::EditFile => reader.edit().into(),
         };
         let persistence = reader.persistence(self);
         Call::new(reader.sandbox(persistence, usual), action)
@@ -234,7 +243,7 @@ impl Reader<'_, '_> {
         let files = self.arguments.optional::<Vec<File>>(File::parameter());
         upload.files.extend(files.into_iter().flatten().map(InlineFile::from));
 
-        let help = "Files on the user's machine, in directories that the user allowed.";
+        let help = "Files or directories on the user's machine, where the user allowed. A directory comes less what Git ignores.";
         let paths = Parameter::strings("paths", "data.csv", help).listed_if(self.server.on_stdio);
         upload.host_paths = self.arguments.optional(paths).unwrap_or_default();
         if !self.server.on_stdio && !upload.host_paths.is_empty() {
@@ -246,9 +255,52 @@ impl Reader<'_, '_> {
     }
 
     fn export(&mut self) -> Action {
+        let path = self.file_path();
+        let help = "Globs to leave out of a directory, as in .gitignore.";
+        match self.arguments.optional::<Vec<_>>(Parameter::strings("exclude", "node_modules", help))
+        {
+            Some(exclude) if !exclude.is_empty() => Action::ExportExcept { path, exclude },
+            _ => Action::Export(path),
+        }
+    }
+
+    fn reading(&mut self) -> ReadFile {
+        let mut file = ReadFile::new(self.file_path());
+        file.offset =
+            self.arguments.optional(Parameter::count("offset", "The first line, from 1."));
+        file.limit = self.arguments.optional(Parameter::count("limit", "How many lines."));
+        file
+    }
+
+    fn edit(&mut self) -> EditFile {
+        let path = self.file_path();
+        let [content, old_text, new_text] = [
+            ("content", "The whole file."),
+            ("old_text", "Text that occurs exactly once."),
+            ("new_text", "What replaces it."),
+        ]
+        .map(|(name, help)| self.arguments.optional::<String>(Parameter::text(name, help)));
+        // Some models fill in every argument.
+        match (content.as_deref(), old_text.as_deref(), new_text.as_deref()) {
+            (Some(content), None, None) | (Some(content), Some(""), Some("")) => {
+                EditFile::write(path, content)
+            }
+            (None | Some(""), Some(old), Some(new)) => EditFile::replace(path, old, new),
+            _ => {
+                self.arguments.refuse("give either content, or both old_text and new_text");
+                EditFile::write(path, "")
+            }
+        }
+    }
+
+    fn file_path(&mut self) -> String {
         let (schema, expected) = (json!({"type": "string"}), "a path such as \"report.csv\"");
-        let path = Parameter::new("file_path", schema, expected, "A path in the workspace.");
-        Action::Export(self.arguments.required(path))
+        self.arguments.required(Parameter::new(
+            "file_path",
+            schema,
+            expected,
+            "A path in the workspace.",
+        ))
     }
 
     fn persistence(&mut self, tool: Tool) -> Persistence {

@@ -121,7 +121,10 @@ impl Mirror {
         let is_json = text(&header::CONTENT_TYPE).is_some_and(|kind| kind.contains("json"));
         let (signer, base) = (self.signer.clone(), request.base.clone());
         let relink = move |link: &str| {
-            Some(format!("{base}{}", signer.sign(registry, url.join(link).ok()?)?))
+            let link = url.join(link).ok()?;
+            let path = paths::of_usual_tarball(&link, &root, &signer)
+                .filter(|_| registry == Registry::Npm);
+            Some(format!("{base}{}", path.or_else(|| signer.sign(registry, link))?))
         };
         let body = response.into_body();
         Ok((

@@ -61,6 +61,14 @@ pub fn parse(path: &str, signer: &Signer) -> Option<(Registry, Wanted)> {
     })
 }
 
+/// The path for `link`, if that is where npm's registries usually keep a tarball. A lockfile need
+/// not record such a path, and it maps back to the registry's own.
+pub fn of_usual_tarball(link: &Url, root: &Url, signer: &Signer) -> Option<String> {
+    let is_plain = link.origin() == root.origin() && link.query().is_none();
+    let path = format!("/npm/{}", link.path().strip_prefix(root.path()).filter(|_| is_plain)?);
+    matches!(parse(&path, signer)?, (_, Wanted::File(_))).then_some(path)
+}
+
 /// Whether `segment` means the same to every server, and cannot lead upward.
 fn is_plain(segment: &str) -> bool {
     !segment.trim_matches('.').is_empty()

@@ -56,13 +56,6 @@ pub(crate) fn no_such_job() -> Failure {
     )
 }
 
-pub(crate) fn guest_lacks_jobs() -> Failure {
-    Failure::refused(
-        "this sandbox's image has an older Sandbridge guest, without wait, stdin and interactive, so \
-         nothing was run. Use a new session if the bridge has just been upgraded, or rebuild the image",
-    )
-}
-
 pub(super) fn too_many(settings: &Settings) -> String {
     format!(
         "this session is at its limit of {} running jobs. Stop one with manage_job, or raise {}",

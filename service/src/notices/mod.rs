@@ -1,12 +1,14 @@
 //! The wording of notices. Each says what happened and what to do.
 
+mod files;
 mod jobs;
 mod runs;
 
 use sandbridge_protocol::guest::Survey;
-use sandbridge_protocol::{Failure, FailureKind, Notice, NoticeKind, SandboxId};
+use sandbridge_protocol::{Failure, FailureKind, Feature, Notice, NoticeKind, SandboxId};
 
 use crate::settings::{Settings, name};
+pub(crate) use files::*;
 pub(crate) use jobs::*;
 pub(crate) use runs::*;
 
@@ -43,6 +45,13 @@ fn loss(files_kept: bool) -> &'static str {
     } else {
         "Earlier files, packages and variables are gone; make again what you need."
     }
+}
+
+pub(crate) fn guest_lacks(feature: Feature) -> Failure {
+    Failure::refused(format!(
+        "this sandbox's image has an older Sandbridge guest, without {feature}, so nothing was done. \
+         Use a new session if the bridge has just been upgraded, or rebuild the image"
+    ))
 }
 
 pub(crate) fn no_real_workspace() -> Notice {

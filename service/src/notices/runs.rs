@@ -123,6 +123,11 @@ pub(crate) fn hint(hint: Hint, language: Lang) -> Option<Notice> {
             through manage_job."
                 .to_owned()
         }
+        Hint::ForeignEnvironment => {
+            "The project's .venv needs a Python that this sandbox lacks, so it is left alone, and pip, uv \
+            and Poetry install elsewhere. The user can have it used with --project, on --backend bubblewrap or seatbelt."
+                .to_owned()
+        }
         Hint::Other => return None,
     };
     Some(Notice::new(NoticeKind::Hint, message))

@@ -9,6 +9,7 @@ use std::time::Duration;
 use futures::TryStreamExt;
 use http::Request;
 use http::request::Builder;
+use sandbridge_protocol::Feature;
 use sandbridge_protocol::guest::{Ask, GuestEvent, PACKAGE_HEAD, PackageRequest};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -137,7 +138,8 @@ pub enum AskChannel {
 impl Session {
     /// Serves the mirror between calls, until the guest says that no process is left to use it.
     pub(super) fn keep_mirror_open(self: &Rc<Self>, guest: &Rc<Guest>) {
-        if !guest.has_jobs.get() || guest.asks.replace(AskChannel::Wanted) != AskChannel::Closed {
+        if !guest.has(Feature::Jobs) || guest.asks.replace(AskChannel::Wanted) != AskChannel::Closed
+        {
             return;
         }
         let (session, guest) = (Rc::clone(self), Rc::clone(guest));

@@ -8,7 +8,7 @@ use std::time::Duration;
 use http::Request;
 use sandbridge_protocol::closed::{Lang, Rules};
 use sandbridge_protocol::guest::{Exit, Expected, Input, Observation, Obstacle, RunRequest, Task};
-use sandbridge_protocol::{Failure, Outcome, Run, Token, millis};
+use sandbridge_protocol::{Failure, Feature, Outcome, Run, Token, millis};
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::guest::{Fault, Guest};
@@ -21,6 +21,7 @@ use crate::{Body, Settings};
 const PATIENCE: Duration = Duration::from_hours(1);
 /// When an interactive run that never goes quiet becomes a job, unless a wait is given.
 const INTERACTIVE_WAIT: Duration = Duration::from_secs(10);
+const COMMAND_NOT_FOUND: i32 = 127;
 
 /// A cell holds it until its guest has queued the cell, so that cells keep the order of their calls.
 type Handover<'a> = Option<MutexGuard<'a, ()>>;
@@ -95,7 +96,7 @@ impl Session {
         caller: &Rc<Caller>,
     ) -> (Outcome, Result<End, Fault>) {
         let request = request(run, &self.services.settings);
-        if guest.has_jobs.get() {
+        if guest.has(Feature::Jobs) {
             let terms = Terms::of(&request);
             self.follow(guest, &request, terms, caller, || *handover = None).await
         } else {
@@ -170,6 +171,9 @@ impl Session {
         let has_real_workspace = self.sandbox.backend().abilities().own_filesystem;
         if !outcome.success && !has_real_workspace && run.code.contains("/workspace") {
             outcome.notices.push(notices::no_real_workspace());
+        }
+        if subject.language == Lang::Shell && outcome.exit_code == COMMAND_NOT_FOUND {
+            outcome.notices.extend(self.sandbox.advice_on_missing_program());
         }
         outcome
     }

@@ -1,13 +1,13 @@
 //! Requests to a guest. It is hostile once code has run in it, so every reply is bounded.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::io;
 use std::rc::Rc;
 
 use http::request::Builder;
 use http::{Request, Response, StatusCode};
-use sandbridge_protocol::Failure;
-use sandbridge_protocol::guest::{FILE_SIZE, Feature, Hello, Refusal, Setup, VERSION};
+use sandbridge_protocol::guest::{FILE_SIZE, Hello, Refusal, Setup, VERSION};
+use sandbridge_protocol::{Failure, Feature};
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 
@@ -23,8 +23,7 @@ pub struct Guest {
     pub link: Rc<dyn Link>,
     /// Package downloads under way.
     pub downloads: Semaphore,
-    /// Whether it has [`Feature::Jobs`].
-    pub has_jobs: Cell<bool>,
+    features: OnceCell<Vec<Feature>>,
     /// Counts of jobs: all so far, and those whose end is known to need no mention.
     pub jobs_begun: Cell<u64>,
     pub jobs_settled: Cell<u64>,
@@ -69,12 +68,12 @@ impl From<Fault> for Failure {
 
 impl Guest {
     pub fn new(link: Rc<dyn Link>, settings: Rc<Settings>) -> Self {
-        let (has_jobs, jobs_begun, jobs_settled, asks) = Default::default();
+        let (features, jobs_begun, jobs_settled, asks) = Default::default();
         Self {
             link,
             settings,
             downloads: Semaphore::new(MAX_DOWNLOADS),
-            has_jobs,
+            features,
             jobs_begun,
             jobs_settled,
             asks,
@@ -89,8 +88,16 @@ impl Guest {
                 hello.version
             )));
         }
-        self.has_jobs.set(hello.features.contains(&Feature::Jobs));
+        self.features.get_or_init(|| hello.features.clone());
         Ok(hello)
+    }
+
+    pub fn has(&self, feature: Feature) -> bool {
+        self.features.get().is_some_and(|features| features.contains(&feature))
+    }
+
+    pub fn require(&self, feature: Feature) -> Result<(), Failure> {
+        if self.has(feature) { Ok(()) } else { Err(notices::guest_lacks(feature)) }
     }
 
     pub fn refusal(&self, refusal: Refusal) -> Fault {

@@ -8,7 +8,7 @@ use http::request::Builder;
 use sandbridge_protocol::guest::{
     Endings, JobId, JobInfo, Page, Position, Steering, Survey, Until,
 };
-use sandbridge_protocol::{Failure, Job, ManageJob, Outcome, Stream, millis};
+use sandbridge_protocol::{Failure, Feature, Job, ManageJob, Outcome, Stream, millis};
 use serde::de::DeserializeOwned;
 
 use super::asks::Rights;
@@ -31,7 +31,7 @@ impl Session {
         caller: &Rc<Caller>,
     ) -> Result<Outcome, Failure> {
         // No sandbox is started only to find it empty.
-        let guest = self.living_guest(None).await.filter(|guest| guest.has_jobs.get());
+        let guest = self.living_guest(None).await.filter(|guest| guest.has(Feature::Jobs));
         let Some((job, position)) = job_and_position(request)? else {
             let mut outcome = Outcome::succeeded();
             let survey = match guest {
@@ -117,7 +117,8 @@ impl Session {
 
     /// What is going on in the sandbox, and until when it was last at work. The last call ended at `last_used`.
     pub(crate) async fn survey(&self, last_used: u64) -> (Survey, u64) {
-        let guest = self.main_guest().filter(|guest| guest.has_jobs.get() && guest.link.is_alive());
+        let guest =
+            self.main_guest().filter(|guest| guest.has(Feature::Jobs) && guest.link.is_alive());
         let Some(guest) = guest else { return (Survey::default(), last_used) };
         // One that is too busy to answer counts as at work.
         let survey: Survey = self.query(&guest, Request::get("/jobs")).await.unwrap_or_default();

@@ -3,11 +3,14 @@
 mod asks;
 mod caller;
 mod code;
-mod files;
+mod export;
 mod guest;
 mod jobs;
 mod older;
 mod persist;
+mod text;
+mod transfer;
+mod upload;
 mod watch;
 
 #[cfg(test)]
@@ -19,9 +22,9 @@ use std::rc::Rc;
 
 use futures::future::join_all;
 use sandbridge_protocol::closed::{Lang, Work};
-use sandbridge_protocol::guest::{self as wire, Expected, Setup};
+use sandbridge_protocol::guest::{self as wire, Expected, GivenFile, Setup};
 use sandbridge_protocol::{
-    Call, Failure, Language, Notice, NoticeKind, Outcome, Run, SandboxId, Token,
+    Call, Failure, Feature, Language, Notice, NoticeKind, Outcome, Run, SandboxId, Token,
 };
 use tokio::sync::Mutex;
 
@@ -34,6 +37,10 @@ use persist::Persistence;
 
 /// A sandbox can cause them without end.
 const MAX_PENDING_NOTICES: usize = 128;
+
+/// Lets code commit in a workspace of its own.
+const NOBODYS_GIT_CONFIG: &str =
+    "[user]\n\tname = Sandbox\n\temail = sandbox@localhost\n[init]\n\tdefaultBranch = master\n";
 
 /// What all the sessions of one process share.
 pub struct Services {
@@ -153,7 +160,7 @@ impl Session {
     /// Connects to a guest that an earlier session of this sandbox left running, with any jobs.
     pub(crate) async fn rejoin(self: &Rc<Self>, has_opened_mirror: bool) -> Result<(), Failure> {
         let guest = self.guest(Start::FOR_FILES, &Caller::nobody()).await?;
-        guest.jobs_begun.set(guest.has_jobs.get().into());
+        guest.jobs_begun.set(guest.has(Feature::Jobs).into());
         if has_opened_mirror {
             self.keep_mirror_open(&guest);
         }
@@ -182,7 +189,9 @@ impl Session {
             Work::Run(run) => self.run(run, !call.sandbox.is_ephemeral(), caller).await,
             Work::Upload(upload) => self.upload(upload, &call.sandbox, caller).await,
             Work::ManageJob(request) => self.manage_job(request, caller).await,
-            Work::Export(path) => return self.export(path, caller).await,
+            Work::EditFile(request) => self.edit_file(request, caller).await,
+            Work::ReadFile(request) => return self.read_file(request, caller).await,
+            Work::Export { path, exclude } => return self.export(path, exclude, caller).await,
         };
         if let (Some(persistence), Some(guest)) = (&self.persistence, self.main_guest())
             && let Err(notice) = persistence.save(&self.services, &guest).await
@@ -255,6 +264,7 @@ impl Session {
             return Err(too_late());
         }
         self.has_ever_started.set(true);
+        self.sandbox.take_notices().into_iter().for_each(|notice| self.tell(notice));
         self.guests.borrow_mut().insert(start.image, Rc::clone(&guest));
         Ok(guest)
     }
@@ -270,6 +280,7 @@ impl Session {
             limits: settings.sandbox_limits(),
             spares: start.keeps_running && settings.spares.is_some_and(|spares| spares > 0),
             expect: start.expect,
+            files: vec![GivenFile::new(GivenFile::GIT_CONFIG, NOBODYS_GIT_CONFIG)],
             ..Setup::default()
         };
         if settings.go_sumdb.as_deref() == Some("off") {

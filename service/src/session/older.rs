@@ -5,7 +5,7 @@
 use std::rc::Rc;
 
 use sandbridge_protocol::guest::{Cause, Refusal, RunRequest};
-use sandbridge_protocol::{Outcome, Run};
+use sandbridge_protocol::{Feature, Outcome, Run};
 
 use super::guest::{Fault, Guest};
 use super::watch::{End, Terms};
@@ -21,7 +21,7 @@ impl Session {
         caller: &Rc<Caller>,
     ) -> (Outcome, Result<End, Fault>) {
         if run.needs_jobs() {
-            return (Outcome::default(), Err(Fault::Refused(notices::guest_lacks_jobs())));
+            return (Outcome::default(), Err(Fault::Refused(notices::guest_lacks(Feature::Jobs))));
         }
         let request = RunRequest { wait_ms: None, ..request };
         if !request.libraries.is_empty() {

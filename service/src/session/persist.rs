@@ -6,8 +6,8 @@ use sandbridge_protocol::{Failure, FailureKind, Notice, NoticeKind};
 use tokio::sync::Mutex;
 
 use super::Services;
-use super::files::TRANSFER_TIMEOUT;
 use super::guest::{Guest, file_body, header};
+use super::transfer::TRANSFER_TIMEOUT;
 use crate::store::WORKSPACE;
 use crate::{Body, notices};
 

@@ -4,8 +4,6 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use futures::TryStreamExt;
 use futures::stream::LocalBoxStream;
 use http::Request;
@@ -245,13 +243,7 @@ impl<'a> Watch<'a> {
         if self.images > Image::MAX_PER_CALL || image.data.len() > Image::MAX_DATA {
             return Err(Fault::broken("it sent more pictures than the limit"));
         }
-        // A host rejects the whole conversation over one image that is not what it claims to be.
-        let signature: &[u8] = match image.mime_type.as_str() {
-            "image/png" => b"\x89PNG\r\n\x1a\n",
-            "image/jpeg" => b"\xff\xd8\xff",
-            _ => return Ok(()),
-        };
-        if STANDARD.decode(&image.data).is_ok_and(|bytes| bytes.starts_with(signature)) {
+        if image.is_genuine() {
             self.caller.events.emit(Event::Image(image));
         }
         Ok(())

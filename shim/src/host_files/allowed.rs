@@ -5,21 +5,25 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use rustix::fs::{CWD, Mode, OFlags, openat};
+use rustix::fs::CWD;
 use sandbridge_service::settings::name;
 
-use crate::settings::home;
+use crate::git::open_planted;
+use crate::settings::is_too_wide;
 
 /// Directories and files, with their links resolved.
 pub struct Allowed(Vec<PathBuf>);
 
+pub enum Opened {
+    File { file: File, size: u64 },
+    Directory { directory: File, real: PathBuf },
+}
+
 impl Allowed {
     pub fn new(named: &[PathBuf]) -> Result<Self> {
         if named.is_empty() {
-            let is_narrow = |here: &PathBuf| {
-                here.parent().is_some() && home().is_none_or(|home| !home.starts_with(here))
-            };
-            return Ok(Self(Path::new(".").canonicalize().into_iter().filter(is_narrow).collect()));
+            let here = Path::new(".").canonicalize().into_iter();
+            return Ok(Self(here.filter(|here| !is_too_wide(here)).collect()));
         }
         let resolve = |path: &PathBuf| {
             path.canonicalize()
@@ -28,8 +32,7 @@ impl Allowed {
         named.iter().map(resolve).collect::<Result<_>>().map(Self)
     }
 
-    /// Also gives the file's size.
-    pub fn open(&self, path: &Path) -> Result<(File, u64)> {
+    pub fn open(&self, path: &Path) -> Result<Opened> {
         let real = match path.canonicalize() {
             Ok(real) => real,
             // Whether a file exists elsewhere is not for the model to learn.
@@ -42,19 +45,12 @@ impl Allowed {
         };
         let (root, within) = self.locate(&real)?;
         // Step by step, since code may be swapping a directory for a link just now.
-        let flags =
-            OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY;
-        let start = openat(CWD, root, flags, Mode::empty())?;
-        let file = File::from(
-            within
-                .iter()
-                .try_fold(start, |parent, step| openat(parent, step, flags, Mode::empty()))?,
-        );
+        let file = within.iter().try_fold(open_planted(CWD, root)?, |parent, step| {
+            open_planted(parent, step.as_ref())
+        })?;
         match file.metadata()? {
-            found if found.is_file() => Ok((file, found.len())),
-            found if found.is_dir() => {
-                bail!("it is a directory. Name its files, or upload an archive")
-            }
+            found if found.is_file() => Ok(Opened::File { file, size: found.len() }),
+            found if found.is_dir() => Ok(Opened::Directory { directory: file, real }),
             found if found.file_type().is_fifo() => bail!("it is a pipe"),
             _ => bail!("it is not a regular file"),
         }

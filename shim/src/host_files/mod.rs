@@ -1,6 +1,8 @@
 //! Files between the user's machine and a sandbox: uploads by path, and exports as links and copies.
 
 mod allowed;
+mod pack;
+mod staged;
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -14,17 +16,18 @@ use anyhow::{Context, Result};
 use futures::TryStreamExt;
 use http::Response;
 use http_body_util::BodyExt;
-use sandbridge_protocol::{Action, Call, Failure, Notice, NoticeKind, Outcome, Token};
+use sandbridge_protocol::{Action, Call, Failure, Notice, NoticeKind, Outcome};
 use sandbridge_service::routes::{Bridge, Secrets};
-use sandbridge_service::{Body, Calls, Emitter, Store, notices};
+use sandbridge_service::{Body, Calls, Emitter, Store};
 use tokio::net::TcpListener;
 use tokio::sync::OnceCell;
 use tokio::task::spawn_local;
 
 use crate::fleet::LocalFleet;
-use crate::platform::{server, streamed_file, write_file};
+use crate::platform::{server, write_file};
 use crate::router::Router;
 use allowed::Allowed;
+use staged::Staged;
 
 pub struct HostFiles {
     router: Router,
@@ -48,14 +51,12 @@ impl HostFiles {
 
     /// Performs `call`, with whatever it needs from this machine or leaves on it.
     pub async fn call(&self, mut call: Call, emitter: &Emitter) -> Result<Outcome, Failure> {
-        let mut staged = Staged { store: self.router.store.clone(), ids: Vec::new() };
+        let mut staged = Staged::new(&self.router);
         if let Action::Upload(upload) = &mut call.action {
-            for path in std::mem::take(&mut upload.host_paths) {
-                staged.ids.push(self.stage(&path).await?);
-            }
-            upload.file_ids.extend(staged.ids.iter().map(Token::to_string));
+            staged.take_from(upload, &self.allowed).await?;
         }
         let mut outcome = emitter.relay(self.router.call(call)).await?;
+        outcome.notices.append(&mut staged.notices);
         if outcome.url.as_ref().is_some_and(|url| url.starts_with('/')) {
             let origin = self.origin.get_or_try_init(|| self.serve_links()).await;
             let origin = origin
@@ -71,17 +72,6 @@ impl HostFiles {
             }
         }
         Ok(outcome)
-    }
-
-    async fn stage(&self, path: &str) -> Result<Token, Failure> {
-        let (store, context) = (&self.router.store, format!("{path:?} cannot be uploaded"));
-        let opened = self.allowed.open(Path::new(path));
-        let (file, size) =
-            opened.map_err(|error| Failure::refused(format!("{context}: {error:#}")))?;
-        if size > store.settings.max_file_size.0 {
-            return Err(notices::file_too_large(&store.settings).about(context));
-        }
-        store.put_file(path.rsplit('/').next().unwrap_or(path), streamed_file(file.into())).await
     }
 
     /// With no secrets, only the routes that need no bearer can be reached.
@@ -127,23 +117,5 @@ impl HostFiles {
         }
         copies.push_back((directory, size));
         Ok(Some(path.display().to_string()))
-    }
-}
-
-/// Files that are stored only for the length of one call.
-struct Staged {
-    store: Store,
-    ids: Vec<Token>,
-}
-
-impl Drop for Staged {
-    fn drop(&mut self) {
-        for id in self.ids.drain(..) {
-            let store = self.store.clone();
-            // There is no runtime while the shim exits, and then all goes anyway.
-            if tokio::runtime::Handle::try_current().is_ok() {
-                spawn_local(async move { store.delete_file(id).await });
-            }
-        }
     }
 }

@@ -65,6 +65,13 @@ impl Directories {
         Ok(&self.workspace)
     }
 
+    /// Has code work on a user's workspace at the path that they know, since tools write it into their files.
+    pub fn use_own_path(&self, setup: &mut Setup) {
+        if self.workspace_is_users && !is_reserved(&self.workspace) {
+            setup.workspace = self.workspace.display().to_string();
+        }
+    }
+
     /// For a backend with no filesystem of its own: the guest uses these directories where they are.
     pub fn use_in_place(&self, setup: &mut Setup) -> io::Result<()> {
         setup.workspace = self.workspace.display().to_string();

@@ -13,6 +13,7 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::inherited::Inherited;
 use super::own_binary::OwnBinary;
 use super::toolchain::{HostRegistries, Toolchain};
 use crate::private_dir::PrivateDir;
@@ -39,6 +40,7 @@ pub struct Machine {
     empty: PathBuf,
     binary: OwnBinary,
     toolchain: OnceCell<Toolchain>,
+    inherited: OnceCell<Inherited>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,6 +68,7 @@ impl Machine {
             empty: private.directory("empty")?,
             binary: OwnBinary::open(private.path()).context("this program's own file")?,
             toolchain: OnceCell::new(),
+            inherited: OnceCell::new(),
         })
     }
 
@@ -78,6 +81,13 @@ impl Machine {
         let mut candidates =
             std::env::split_paths(&self.path).map(|directory| directory.join(&program));
         candidates.find(|path| is_program(path) && !self.grants.exposes(path))
+    }
+
+    /// The text of a file of the user's, unless code could have chosen which file that is.
+    pub fn read_own(&self, path: &Path) -> Option<String> {
+        let is_safe = path.is_file() && !self.grants.exposes(path);
+        let bytes = is_safe.then(|| std::fs::read(path).ok())??;
+        Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
     }
 
     /// A command on the host. It starts in an empty directory, where no project's files can steer it.
@@ -100,6 +110,10 @@ impl Machine {
     /// The program for a native sandbox to start.
     pub(super) fn guest(&self) -> Result<PathBuf> {
         Ok(self.binary.path(&self.grants)?)
+    }
+
+    pub(super) async fn inherited(&self) -> &Inherited {
+        self.inherited.get_or_init(|| Inherited::read(self)).await
     }
 
     pub(super) async fn toolchain(&self) -> Result<&Toolchain> {

@@ -4,6 +4,7 @@
 mod bubblewrap;
 mod container;
 mod directories;
+mod inherited;
 mod link;
 mod machine;
 mod own_binary;

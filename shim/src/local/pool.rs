@@ -166,6 +166,7 @@ impl Pool {
             machine: Rc::clone(&self.machine),
             directories: Rc::new(Directories::create(&self.machine, is_persistent)?),
             image_registries: RefCell::default(),
+            notices: RefCell::default(),
         };
         Ok(Session::new(Rc::clone(&self.services), Rc::new(sandbox), false))
     }

@@ -5,12 +5,12 @@ use std::rc::Rc;
 
 use async_trait::async_trait;
 use sandbridge_protocol::guest::{Registries, Registry, Setup};
-use sandbridge_protocol::{Backend, Failure, Language, Run};
+use sandbridge_protocol::{Backend, Failure, Language, Notice, Run};
 use sandbridge_service::Caller;
 use sandbridge_service::platform::{Link, SandboxBackend};
 
 use super::link::ChildLink;
-use super::{Directories, Launcher, Machine};
+use super::{Directories, Launcher, Machine, inherited};
 use crate::settings::variable;
 
 pub struct LocalSandbox {
@@ -19,6 +19,7 @@ pub struct LocalSandbox {
     pub machine: Rc<Machine>,
     pub directories: Rc<Directories>,
     pub image_registries: RefCell<Registries>,
+    pub notices: RefCell<Vec<Notice>>,
 }
 
 #[async_trait(?Send)]
@@ -47,6 +48,7 @@ impl SandboxBackend for LocalSandbox {
                 setup.env.entry(name.to_owned()).or_insert(value);
             }
         }
+        self.notices.replace(self.machine.inherited().await.describe(setup, self.backend));
         setup.env.extend(grants.env.clone());
         let starting = async {
             let launch =
@@ -64,6 +66,16 @@ impl SandboxBackend for LocalSandbox {
         {
             cache.fill(&self.machine, &caller.events).await;
         }
+    }
+
+    fn take_notices(&self) -> Vec<Notice> {
+        self.notices.take()
+    }
+
+    fn advice_on_missing_program(&self) -> Option<Notice> {
+        let abilities = self.backend.abilities();
+        let hides_programs = abilities.confined && !abilities.uses_image;
+        (hides_programs && self.machine.grants.workspace.is_some()).then(inherited::missing_program)
     }
 
     async fn record_registries(&self, registries: Registries) {

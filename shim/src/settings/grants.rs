@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use sandbridge_service::settings::name;
 
-use super::{Config, Mount, home};
+use super::{Config, Mount, is_too_wide};
+use crate::git::Checkout;
 use crate::private_dir::holds_sandboxes;
 
 /// Every path is absolute, and every directory has its links resolved.
@@ -26,17 +27,17 @@ impl Grants {
         let shim = &config.shim;
         let workspace =
             shim.workspace.as_deref().map(|path| directory(path, "workspace")).transpose()?;
-        if let (true, Some(project), Some(home)) = (shim.project, &workspace, home()) {
-            ensure!(
-                !home.starts_with(project),
-                "--project would give the code your whole home directory. Start it in a project, or name one with --workspace"
-            );
-        }
         let mounts = shim
             .mount
             .iter()
             .map(|mount| Ok(Mount { path: directory(&mount.path, "mount")?, ..*mount }));
         let mut mounts = mounts.collect::<Result<Vec<_>>>()?;
+        let history = workspace.as_deref().filter(|_| shim.project).and_then(history_elsewhere);
+        mounts.extend(
+            history
+                .filter(|history| mounts.iter().all(|mount| !overlap(&mount.path, history)))
+                .map(|path| Mount { path, writable: true }),
+        );
         mounts.sort_by(|one, other| one.path.cmp(&other.path));
         mounts.dedup();
         let env = shim.env.iter().map(|wanted| passed_variable(wanted)).collect::<Result<_>>()?;
@@ -99,8 +100,32 @@ impl Grants {
     }
 }
 
+/// The Git directory of a worktree or a submodule, which an ordinary checkout would have inside it.
+fn history_elsewhere(project: &Path) -> Option<PathBuf> {
+    let history = Checkout::at(project)?.shared_directory()?;
+    let is_apart = !overlap(project, &history) && !history.ancestors().any(holds_sandboxes);
+    (is_apart && !is_too_wide(&history) && history.to_str().is_some()).then_some(history)
+}
+
+fn overlap(one: &Path, other: &Path) -> bool {
+    one.starts_with(other) || other.starts_with(one)
+}
+
+/// Every place that is passed on the way to `path`, through each link that leads to another.
 fn steps(path: &Path) -> impl Iterator<Item = PathBuf> {
-    path.ancestors().filter_map(|step| step.canonicalize().ok())
+    // No system follows more than 40.
+    const MAX_LINKS: usize = 64;
+    let mut ways = vec![path.to_owned()];
+    let target = |link: &Path| {
+        let to = link.read_link().ok()?;
+        Some(std::path::absolute(link).ok()?.parent()?.canonicalize().ok()?.join(to))
+    };
+    let next_way = move || {
+        let way = ways.pop()?;
+        ways.extend(way.ancestors().filter_map(target));
+        Some(way.ancestors().filter_map(|step| step.canonicalize().ok()).collect::<Vec<_>>())
+    };
+    std::iter::from_fn(next_way).take(MAX_LINKS).flatten()
 }
 
 fn directory(path: &Path, setting: &str) -> Result<PathBuf> {

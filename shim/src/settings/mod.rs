@@ -6,7 +6,7 @@ mod grants;
 mod manual;
 mod values;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use sandbridge_protocol::Backend;
@@ -154,7 +154,9 @@ impl Config {
 
 fn project_preset(field: &str) -> Option<&'static str> {
     match field {
-        "workspace" => Some("."),
+        "workspace" => {
+            Path::new(".").canonicalize().is_ok_and(|here| !is_too_wide(&here)).then_some(".")
+        }
         "allow_network" => Some("true"),
         "idle_timeout" => Some("0"),
         _ => None,
@@ -172,11 +174,25 @@ pub fn home() -> Option<PathBuf> {
     std::env::home_dir()?.canonicalize().ok()
 }
 
+/// Whether `directory`, whose links are resolved, is the root or holds the user's home.
+pub fn is_too_wide(directory: &Path) -> bool {
+    directory.parent().is_none() || home().is_some_and(|home| home.starts_with(directory))
+}
+
+/// Where Git and uv look for the user's settings, on macOS too.
+pub fn config_directory() -> Option<PathBuf> {
+    base_directory("XDG_CONFIG_HOME", ".config", ".config")
+}
+
 /// Our directory under one of the user's base directories.
 pub fn user_directory(xdg_variable: &str, on_linux: &str, on_macos: &str) -> Option<PathBuf> {
+    Some(base_directory(xdg_variable, on_linux, on_macos)?.join("sandbridge"))
+}
+
+pub fn base_directory(xdg_variable: &str, on_linux: &str, on_macos: &str) -> Option<PathBuf> {
     let usual = || Some(home()?.join(if cfg!(target_os = "macos") { on_macos } else { on_linux }));
     let chosen = variable(xdg_variable).map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(chosen.or_else(usual)?.join("sandbridge"))
+    chosen.or_else(usual)
 }
 
 /// Reads a file that the user wrote, without its byte order mark.

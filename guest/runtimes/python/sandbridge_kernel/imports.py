@@ -33,12 +33,47 @@ def _find(name: str, path: Sequence[str] | None, target: ModuleType | None) -> M
     return None
 
 
+class _Sites:
+    """The directories of installed packages. Python reads their .pth files only as it starts."""
+
+    def __init__(self) -> None:
+        present = [place for place in sys.path if place.endswith(("site-packages", "dist-packages"))]
+        self.places = list(dict.fromkeys([*present, *site.getsitepackages()]))
+        self._seen = {place: self._look(place) for place in self.places}
+
+    @staticmethod
+    def _look(place: str) -> int | None:
+        try:
+            return os.stat(place).st_mtime_ns
+        except OSError:
+            return None
+
+    def catch_up(self) -> bool:
+        """Takes in what has been installed since, and says whether anything has."""
+        now = {place: self._look(place) for place in self.places}
+        changed = [place for place in self.places if now[place] != self._seen[place]]
+        self._seen = now
+        # The session's own is always read again, and last: it puts editable installs' finders first.
+        for place in [*changed, self.places[0]] if changed else []:
+            known = len(sys.path)
+            site.addsitedir(place)
+            added, sys.path[known:] = sys.path[known:], []
+            after = sys.path.index(place) + 1 if place in sys.path else known
+            sys.path[after:after] = added
+            sys.path_importer_cache.pop(place, None)
+        return bool(changed)
+
+
 class _Announcer:
-    """The first finder. It has the loaders of awaited modules call back."""
+    """The first finder. It notices installs, and has the loaders of awaited modules call back."""
+
+    def __init__(self, sites: _Sites) -> None:
+        self._sites = sites
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        spec = _find(name, path, target) if name in _callbacks else None
-        if spec and spec.loader:
+        has_changed = path is None and self._sites.catch_up()
+        spec = _find(name, path, target) if has_changed or name in _callbacks else None
+        if spec and spec.loader and name in _callbacks:
             spec.loader = _AnnouncingLoader(spec)  # type: ignore[assignment]
         return spec
 
@@ -62,23 +97,7 @@ class _AnnouncingLoader:
 class _SecondLook:
     """The last finder. Before an import fails, it forgets what Python remembers of the disk."""
 
-    def __init__(self) -> None:
-        self.sites = site.getsitepackages()
-        if site.ENABLE_USER_SITE:
-            self.sites.append(site.getusersitepackages())
-        self.seen = self.path_files()
-
-    def path_files(self) -> set[tuple[str, str]]:
-        present = [place for place in self.sites if os.path.isdir(place)]
-        return {(place, name) for place in present for name in os.listdir(place) if name.endswith(".pth")}
-
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if path is None:
-            sys.path += [place for place in self.sites if place not in sys.path and os.path.isdir(place)]
-            added = self.path_files() - self.seen
-            self.seen |= added
-            for place in {place for place, _ in added}:
-                site.addsitedir(place)
         for place in sys.path if path is None else path:
             sys.path_importer_cache.pop(place, None)
         return _find(name, path, target)
@@ -87,7 +106,7 @@ class _SecondLook:
 def install(workspace: str) -> None:
     # As in a notebook, the workspace follows the standard library: a user's `token.py` breaks nothing.
     sys.path[:] = [place for place in sys.path if place != os.path.dirname(os.path.dirname(__file__))]
-    second_look = _SecondLook()
-    packages = min((sys.path.index(place) for place in second_look.sites if place in sys.path), default=len(sys.path))
+    sites = _Sites()
+    packages = min((sys.path.index(place) for place in sites.places if place in sys.path), default=len(sys.path))
     sys.path[packages:packages] = [workspace, ""]
-    sys.meta_path[:] = [_Announcer(), *sys.meta_path, second_look]
+    sys.meta_path[:] = [_Announcer(sites), *sys.meta_path, _SecondLook()]

@@ -129,6 +129,7 @@ impl Kernels {
         let layout = &self.launcher.layout;
         let mut launch =
             self.launcher.prepare(layout.runtime(language)?, packages, Stdin::Empty)?;
+        launch.command.args(Recipe::of(language).arguments);
         launch.command.arg(layout.runtime_file(language, source).map_err(cannot_start)?);
         launch.has_control = true;
         self.launcher.spawn(launch)

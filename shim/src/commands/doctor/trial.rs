@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 use futures::future::LocalBoxFuture;
 use sandbridge_protocol::{
-    Action, Allowance, Backend, Call, Language, Mode, NoticeKind, Outcome, Run, SandboxId,
+    Action, Allowance, Backend, Call, Feature, Language, Mode, NoticeKind, Outcome, Run, SandboxId,
     SessionId,
 };
 use sandbridge_service::{Calls, check, final_result};
@@ -59,7 +59,8 @@ impl Subject {
 
     pub async fn has_jobs(&self) -> bool {
         let info = async { self.router.remote.connection.client().ok()?.info().await.ok() };
-        self.backend != Backend::Bridge || info.await.is_none_or(|info| info.jobs)
+        self.backend != Backend::Bridge
+            || info.await.is_none_or(|info| info.features.contains(&Feature::Jobs))
     }
 
     pub async fn run(&self, action: impl Into<Action>) -> Result<Outcome> {

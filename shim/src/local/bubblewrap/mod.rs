@@ -15,7 +15,7 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use rustix::io::{FdFlags, fcntl_setfd};
 use sandbridge_protocol::Language;
-use sandbridge_protocol::guest::{Setup, WORKSPACE};
+use sandbridge_protocol::guest::{STATE, Setup, WORKSPACE};
 use sandbridge_service::Emitter;
 use tokio::process::Command;
 
@@ -25,6 +25,8 @@ use super::{Directories, Launch, Launcher, Machine};
 use cgroup::Cgroup;
 pub use cgroup::sweep;
 use policy::{Policy, System, TOOLS};
+
+const PNPM_STORE: [&str; 2] = ["PNPM_CONFIG_STORE_DIR", "npm_config_store_dir"];
 
 pub struct Bubblewrap {
     machine: Rc<Machine>,
@@ -39,8 +41,10 @@ impl Bubblewrap {
             machine.find("bwrap").context("bwrap not found. Install the bubblewrap package")?;
         check_mount_points(&machine.grants)?;
         let etc = machine.root.join("etc");
-        write_etc(&etc, machine.user)?;
-        let system = System::survey(&etc, machine.grants.network);
+        let home =
+            if machine.grants.workspace.is_some() { &format!("{STATE}/home") } else { WORKSPACE };
+        write_etc(&etc, machine.user, home)?;
+        let system = System::survey(&etc, &machine.grants);
         Ok(Self { machine, program, system, filter: seccomp::filter()? })
     }
 }
@@ -57,17 +61,16 @@ impl Launcher for Bubblewrap {
         let (machine, user) = (&self.machine, self.machine.user);
         let toolchain = machine.toolchain().await?;
         toolchain.describe(setup, Path::new(TOOLS), "/usr/local/bin:/usr/bin:/bin");
-        let python = toolchain
-            .python
-            .as_ref()
-            .and_then(|python| python.strip_prefix(&directories.workspace).ok());
+        directories.use_own_path(setup);
         if is_reserved(&directories.workspace) {
-            let inside =
-                python.map(|python| Path::new(WORKSPACE).join(python).display().to_string());
-            setup.python = inside.or(setup.python.take());
-        } else if python.is_some() || machine.config.shim.project {
-            // Installers write the working directory into the project's environment.
-            setup.workspace = directories.workspace.display().to_string();
+            for path in setup.python.iter_mut().chain(&mut setup.environments) {
+                if let Ok(within) = Path::new(path).strip_prefix(&directories.workspace) {
+                    *path = Path::new(WORKSPACE).join(within).display().to_string();
+                }
+            }
+        }
+        if let Some(store) = &toolchain.pnpm_store {
+            setup.env.extend(PNPM_STORE.map(|name| (name.to_owned(), store.display().to_string())));
         }
         let (filter, mut writer) = io::pipe()?;
         writer.write_all(&self.filter)?;
@@ -128,9 +131,9 @@ fn counts_by_namespace() -> bool {
 }
 
 /// The host's own copies of these would name its users and its neighbours.
-fn write_etc(directory: &Path, User { uid, gid }: User) -> io::Result<()> {
+fn write_etc(directory: &Path, User { uid, gid }: User, home: &str) -> io::Result<()> {
     fs::create_dir_all(directory)?;
-    fs::write(directory.join("passwd"), format!("sandbox:x:{uid}:{gid}::{WORKSPACE}:/bin/sh\n"))?;
+    fs::write(directory.join("passwd"), format!("sandbox:x:{uid}:{gid}::{home}:/bin/sh\n"))?;
     fs::write(directory.join("group"), format!("sandbox:x:{gid}:\n"))?;
     fs::write(directory.join("hosts"), "127.0.0.1 localhost sandbox\n::1 localhost\n")
 }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fs;
 use std::os::fd::RawFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use sandbridge_protocol::guest::{STATE, WORKSPACE};
@@ -38,6 +39,15 @@ const CONFIGURATION: [&str; 9] = [
     "/etc/pki/ca-trust",
     "/etc/ca-certificates/extracted",
 ];
+/// What other installed programs cannot start without. `*` is any text in one name. Beside some of
+/// these are files with passwords, such as Maven's `settings.xml`.
+#[rustfmt::skip]
+const PROGRAMS_CONFIGURATION: &[&str] = &[
+    "java*/security", "java*/*.cfg", "java*/*.properties", "java/java-*", "pki/java", "crypto-policies",
+    "maven/m2.conf", "maven/logging", "R/Renviron", "R/Makeconf", "R/ldpaths", "R/repositories",
+    "texmf", "ghostscript", "ImageMagick-*", "libreoffice", "groff", "terminfo", "magic",
+    "os-release", "timezone", "locale.alias", "mime.types", "protocols", "services", "ld.so.conf*",
+];
 const NETWORK: [&str; 3] = ["/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf"];
 
 /// The parts of the operating system that every sandbox gets.
@@ -50,7 +60,8 @@ pub struct System {
 
 impl System {
     /// `etc` holds our own stand-ins for files of `/etc`.
-    pub fn survey(etc: &Path, network: bool) -> Self {
+    pub fn survey(etc: &Path, grants: &Grants) -> Self {
+        let network = grants.network;
         let mut system = Self { readable: Vec::new(), links: Vec::new() };
         let wanted =
             PROGRAMS.iter().chain(&CONFIGURATION).chain(NETWORK.iter().filter(|_| network));
@@ -60,9 +71,36 @@ impl System {
                 _ => system.readable.push((path.clone(), path)),
             }
         }
+        // Each mount slows every start, so only where there may be a project to build.
+        if grants.directories().next().is_some() {
+            let found = PROGRAMS_CONFIGURATION
+                .iter()
+                .flat_map(|pattern| matching(Path::new("/etc"), pattern));
+            system.readable.extend(found.map(|path| (path.clone(), path)));
+        }
         let ours = ["passwd", "group"].into_iter().chain((!network).then_some("hosts"));
         system.readable.extend(ours.map(|name| (etc.join(name), Path::new("/etc").join(name))));
         system
+    }
+}
+
+/// The paths in `directory` that fit `pattern`, and that anyone may read.
+fn matching(directory: &Path, pattern: &str) -> Vec<PathBuf> {
+    let (name, rest) = pattern.split_once('/').unwrap_or((pattern, ""));
+    let mut found = vec![directory.join(name)];
+    if let Some((start, end)) = name.split_once('*') {
+        let fits = |name: &str| name.starts_with(start) && name.ends_with(end);
+        let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+        found = entries
+            .filter(|entry| entry.file_name().to_str().is_some_and(fits))
+            .map(|entry| entry.path())
+            .collect();
+    }
+    found.retain(|path| path.metadata().is_ok_and(|found| found.mode() & 0o004 != 0));
+    if rest.is_empty() {
+        found
+    } else {
+        found.iter().flat_map(|inner| matching(inner, rest)).collect()
     }
 }
 
@@ -155,7 +193,9 @@ impl Policy<'_> {
         let mut shown: Vec<_> = system.chain(given.iter().map(|mount| &mount.path)).collect();
         let tools = self.toolchain.readable.iter().map(|path| ("--ro-bind", path, path));
         let aliases = self.toolchain.aliases.iter().map(|(link, real)| ("--symlink", real, link));
-        for (flag, source, path) in tools.chain(aliases) {
+        let store = Path::new(STATE).join("pnpm");
+        let pnpm = self.toolchain.pnpm_store.iter().map(|link| ("--symlink", &store, link));
+        for (flag, source, path) in tools.chain(aliases).chain(pnpm) {
             if !is_reserved(path) && !shown.iter().any(|outer| path.starts_with(outer)) {
                 put(flag, source, path);
                 shown.push(path);

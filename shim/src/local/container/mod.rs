@@ -76,11 +76,12 @@ impl Launcher for Containers {
         let variant = language.map_or("all", Language::name);
         let tmp = directories.fresh_directory(&format!("tmp-{variant}"), user)?;
         // The engine would make these mount points as root, and then we could not remove them.
-        for within in
-            machine.grants.mounts.iter().filter_map(|mount| mount.path.strip_prefix("/tmp").ok())
-        {
-            fs::create_dir_all(tmp.join(within))?;
+        for mount in machine.grants.directories() {
+            if let Ok(within) = mount.path.strip_prefix("/tmp") {
+                fs::create_dir_all(tmp.join(within))?;
+            }
         }
+        directories.use_own_path(setup);
         let name = format!("{}-{}", machine.owner, short_name());
         let policy = Policy {
             name: &name,

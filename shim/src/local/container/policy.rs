@@ -8,6 +8,7 @@ use super::dialect::Dialect;
 use super::engine::IMAGE_GUEST;
 use super::lent_guest::{LentGuest, MOUNT_POINT};
 use crate::local::Arguments;
+use crate::local::directories::is_reserved;
 use crate::local::machine::User;
 use crate::settings::{Clawql, Grants};
 
@@ -93,8 +94,10 @@ impl Policy<'_> {
         let ours = [(self.workspace, WORKSPACE), (self.state, STATE), (self.tmp, "/tmp")];
         let ours = ours.map(|(source, target)| bind(source, target.as_ref(), true));
         let guest = self.guest.map(|guest| bind(&guest.directory, MOUNT_POINT.as_ref(), false));
-        let given =
-            self.grants.mounts.iter().map(|mount| bind(&mount.path, &mount.path, mount.writable));
+        let mut given: Vec<_> =
+            self.grants.directories().filter(|mount| !is_reserved(&mount.path)).collect();
+        given.sort_by(|one, other| one.path.cmp(&other.path));
+        let given = given.iter().map(|mount| bind(&mount.path, &mount.path, mount.writable));
         for mount in ours.into_iter().chain(guest).chain(given) {
             arguments.set("--mount", mount);
         }

@@ -1,6 +1,7 @@
 //! Finds the user's interpreters, and the least that a native sandbox must see to run them.
 
 mod go_cache;
+mod project_tools;
 mod python;
 mod registries;
 
@@ -26,6 +27,12 @@ pub struct Toolchain {
     pub readable: Vec<PathBuf>,
     /// Links on the way to an interpreter, each with where it finally leads.
     pub aliases: Vec<(PathBuf, PathBuf)>,
+    /// The project's own virtual environments, which need not exist yet.
+    environments: Vec<PathBuf>,
+    /// The entries of the user's `PATH` that the sandbox is shown anyway.
+    path: Vec<PathBuf>,
+    /// Where the user's pnpm keeps packages. It refuses a project that was installed from another path.
+    pub pnpm_store: Option<PathBuf>,
     pub go_cache: Option<GoCache>,
 }
 
@@ -55,6 +62,10 @@ impl Toolchain {
             toolchain.link("uv", &uv);
             toolchain.readable.push(uv);
         }
+        if machine.grants.directories().next().is_some() {
+            toolchain.add_project_tools(machine);
+        }
+        toolchain.environments = python::environments(machine);
         toolchain.readable.retain(|path| path.exists() && !machine.grants.exposes(path));
         toolchain.readable.sort();
         toolchain.readable.dedup_by(|inner, outer| inner.starts_with(outer));
@@ -66,8 +77,12 @@ impl Toolchain {
         let real = self.python.as_deref().and_then(|python| python.canonicalize().ok());
         // Scripts of the packages that this Python already has.
         let scripts = real.as_deref().and_then(Path::parent).filter(|bin| !bin.starts_with("/usr"));
-        let scripts = scripts.map(|bin| format!("{}:", bin.display())).unwrap_or_default();
-        setup.path = Some(format!("{}:{scripts}{system}", tools.display()));
+        let entries =
+            [tools].into_iter().chain(scripts).chain(self.path.iter().map(PathBuf::as_path));
+        let entries: Vec<_> = entries.map(|entry| format!("{}:", entry.display())).collect();
+        setup.path = Some(entries.concat() + system);
+        setup.environments =
+            self.environments.iter().map(|root| root.display().to_string()).collect();
         setup.python = self.python.as_ref().map(|python| python.display().to_string());
         setup.go_cache = self.go_cache.as_ref().map(|cache| cache.directory.display().to_string());
     }

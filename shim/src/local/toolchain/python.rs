@@ -12,10 +12,7 @@ const MAX_LINKS: usize = 16;
 
 pub async fn choose(machine: &Machine) -> Option<PathBuf> {
     let grants = &machine.grants;
-    let project = grants.workspace.iter().filter(|_| machine.config.shim.project);
-    let mut environments =
-        project.flat_map(|project| [".venv", "venv"].map(|name| project.join(name)));
-    let projects = environments.find_map(|root| {
+    let projects = environments(machine).into_iter().find_map(|root| {
         Some(root.canonicalize().ok()?.join("bin/python")).filter(|python| python.exists())
     });
     let python = grants.python.clone().or(projects).or_else(|| machine.find("python3"))?;
@@ -29,6 +26,22 @@ pub async fn choose(machine: &Machine) -> Option<PathBuf> {
     }
 }
 
+/// The virtual environments that commands are to act on.
+pub fn environments(machine: &Machine) -> Vec<PathBuf> {
+    let grants = &machine.grants;
+    match (&grants.python, &grants.workspace) {
+        (Some(python), _) => environment_of(python)
+            .filter(|root| grants.is_in_writable(root))
+            .map(Path::to_owned)
+            .into_iter()
+            .collect(),
+        (None, Some(project)) if machine.config.shim.project => {
+            [".venv", "venv"].map(|name| project.join(name)).into()
+        }
+        (None, _) => Vec::new(),
+    }
+}
+
 /// A Python that may be run on the host.
 pub async fn trusted(machine: &Machine) -> Option<PathBuf> {
     locate(machine, "python3", WHERE_ARE_YOU, "").await
@@ -36,10 +49,16 @@ pub async fn trusted(machine: &Machine) -> Option<PathBuf> {
 
 impl Toolchain {
     pub(super) fn add_python(&mut self, python: PathBuf) -> Result<()> {
+        self.show_python(&python)?;
+        self.python = Some(python);
+        Ok(())
+    }
+
+    pub(super) fn show_python(&mut self, python: &Path) -> Result<()> {
         let real = python.canonicalize()?;
         let mut base = real.clone();
-        if let Some(environment) = environment_of(&python) {
-            self.show_installation(&python);
+        if let Some(environment) = environment_of(python) {
+            self.show_installation(python);
             self.readable.push(environment.join("pyvenv.cfg"));
             if real.starts_with(environment) {
                 base = copied_from(environment).unwrap_or(base);
@@ -54,15 +73,14 @@ impl Toolchain {
             )
         })?;
         self.show_installation(&base);
-        let links = std::iter::successors(Some(python.clone()), |link| target(link));
+        let links = std::iter::successors(Some(python.to_owned()), |link| target(link));
         let links = links.take(MAX_LINKS).filter(|link| *link != real && is_plain(link));
         self.aliases.extend(links.map(|link| (link, real.clone())));
-        self.python = Some(python);
         Ok(())
     }
 }
 
-fn environment_of(python: &Path) -> Option<&Path> {
+pub fn environment_of(python: &Path) -> Option<&Path> {
     prefix(python).filter(|root| root.join("pyvenv.cfg").is_file())
 }
 

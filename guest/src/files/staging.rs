@@ -1,0 +1,106 @@
+//! Where files are written until they are whole.
+//!
+//! It is in the workspace, since a rename cannot cross filesystems. It is locked while in use, so
+//! that a later guest can tell one whose writer was killed from another sandbox's.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use cap_std::fs::Dir;
+use rustix::fs::{Mode, OFlags};
+use sandbridge_protocol::Token;
+
+use super::Workspace;
+use crate::tree;
+
+const PREFIX: &str = ".sandbridge-partial-";
+
+/// Dropping it removes whatever is still in it.
+pub struct Staging {
+    pub directory: Dir,
+    workspace: Dir,
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Staging {
+    /// The name to write under.
+    pub const NEW: &str = "new";
+
+    pub fn new(ours: &Workspace) -> io::Result<Self> {
+        let (workspace, name) = (ours.open()?, format!("{PREFIX}{}", Token::random()));
+        workspace.create_dir(&name)?;
+        let path = ours.root().join(&name);
+        let lock = open(&path)?;
+        // Some shared filesystems have no locks. Nothing is swept there.
+        let _ = lock.try_lock();
+        let staging = Self { directory: workspace.open_dir(&name)?, workspace, path, _lock: lock };
+        staging.directory.write(".gitignore", "*")?;
+        Ok(staging)
+    }
+
+    /// Moves what was written to `path`. Renaming replaces a link or a pipe instead of writing through it.
+    pub fn commit(self, path: &Path) -> io::Result<()> {
+        self.workspace.create_dir_all(path.parent().unwrap_or(path))?;
+        let mut moves = Vec::new();
+        self.plan(Self::NEW.into(), path.to_owned(), &mut moves)?;
+        moves.iter().try_for_each(|(from, to)| self.directory.rename(from, &self.workspace, to))
+    }
+
+    /// A directory is merged into one that is there. A clash is found before anything has moved.
+    fn plan(
+        &self,
+        from: PathBuf,
+        to: PathBuf,
+        moves: &mut Vec<(PathBuf, PathBuf)>,
+    ) -> io::Result<()> {
+        let is_directory = self.directory.symlink_metadata(&from)?.is_dir();
+        match self.workspace.symlink_metadata(&to).map(|there| there.is_dir()) {
+            Ok(true) if is_directory => self.directory.read_dir(&from)?.try_for_each(|entry| {
+                let name = entry?.file_name();
+                self.plan(from.join(&name), to.join(&name), moves)
+            }),
+            Ok(is_there) if is_there != is_directory => {
+                let kind = if is_there { "a directory" } else { "a file" };
+                Err(io::Error::other(format!("{kind} is in the way, at {}", to.display())))
+            }
+            _ => {
+                moves.push((from, to));
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        let _ = tree::remove(&self.path);
+    }
+}
+
+/// `path` is relative to the workspace.
+pub fn is_ours(path: &Path) -> bool {
+    path.to_str()
+        .and_then(|name| name.strip_prefix(PREFIX))
+        .is_some_and(|rest| rest.parse::<Token>().is_ok())
+}
+
+/// Removes those that killed guests have left.
+pub fn sweep(workspace: &Path) {
+    let entries = workspace.read_dir().into_iter().flatten().flatten();
+    for path in
+        entries.filter(|entry| is_ours(entry.file_name().as_ref())).map(|entry| entry.path())
+    {
+        // Its writer makes this file once it holds the lock.
+        if path.join(".gitignore").exists() && open(&path).is_ok_and(|lock| lock.try_lock().is_ok())
+        {
+            let _ = tree::remove(&path);
+        }
+    }
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
+}

@@ -1,0 +1,91 @@
+//! The session's virtual environment, and the project's.
+//!
+//! Cells and programs run in the session's, which holds `libraries` and shows the project's beneath.
+//! Commands get the project's itself.
+
+use std::ffi::OsStr;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fs, io};
+
+use super::Layout;
+
+/// setuptools puts its finder last, where a copy of the same package on the host would win.
+const EDITABLE_FIRST: &str = "import sys; sys.meta_path.sort(key=lambda finder: \
+    not getattr(finder, '__module__', '').startswith('__editable__'))\n";
+
+impl Layout {
+    /// Makes a virtual environment by hand, which takes microseconds where `venv` takes seconds.
+    pub(super) fn add_python(&mut self, python: &Path, projects: &[String]) -> io::Result<()> {
+        let outer = python.ancestors().nth(2).filter(|root| root.join("pyvenv.cfg").exists());
+        let real = python.canonicalize()?;
+        let library = Path::new("lib").join(versioned_name(&real)?).join("site-packages");
+        let root = self.state.join("python");
+        let site_packages = root.join(&library);
+        fs::create_dir_all(&site_packages)?;
+        fs::create_dir_all(root.join("bin"))?;
+
+        let mut home = real.parent().unwrap_or(&real).display().to_string();
+        let mut system_packages = "true".to_owned();
+        let mut beneath: Vec<_> = projects.iter().map(PathBuf::from).collect();
+        if let Some(outer) = outer {
+            let config = fs::read_to_string(outer.join("pyvenv.cfg"))?;
+            let value = |wanted: &str| {
+                let mut entries = config.lines().filter_map(|line| line.split_once('='));
+                entries.find(|(key, _)| key.trim() == wanted).map(|entry| entry.1.trim().to_owned())
+            };
+            home = value("home").filter(|_| real.starts_with(outer)).unwrap_or(home);
+            system_packages = value("include-system-site-packages").unwrap_or(system_packages);
+            beneath = vec![outer.to_owned()];
+            self.path = format!("{}/bin:{}", outer.display(), self.path);
+        }
+        // An environment that is made from ours must lead to the Python itself, by its usual name.
+        let usual = Some(real.with_file_name("python3"))
+            .filter(|usual| usual.canonicalize().is_ok_and(|it| it == real));
+        let base = serde_json::to_string(usual.as_ref().unwrap_or(&real))?;
+        let mut start_up = format!("import sys; sys._base_executable = {base}\n");
+        for environment in beneath {
+            let literal = serde_json::to_string(&environment.join(&library))?;
+            let _ = writeln!(start_up, "import site; site.addsitedir({literal})");
+        }
+        fs::write(site_packages.join("project.pth"), start_up + EDITABLE_FIRST)?;
+        let config = format!("home = {home}\ninclude-system-site-packages = {system_packages}\n");
+        fs::write(root.join("pyvenv.cfg"), config)?;
+        self.link("python/bin/python", &real)?;
+        self.link("python/bin/python3", &real)?;
+        self.add_tool("pip", include_str!("../../tools/pip"))?;
+        self.link("bin/pip3", Path::new("pip"))?;
+        if self.find("uv").is_none() {
+            self.add_tool("uv", include_str!("../../tools/uv"))?;
+        }
+        self.site_packages = Some(site_packages);
+        Ok(())
+    }
+}
+
+/// Whether the environment at `root` has a Python here, of the version that it was made for.
+pub fn works(root: &Path) -> bool {
+    root.join("bin/python").canonicalize().is_ok_and(|real| {
+        version_in_name(&real).is_none_or(|name| root.join("lib").join(name).is_dir())
+    })
+}
+
+pub fn has_foreign_environment(workspace: &Path) -> bool {
+    let root = workspace.join(".venv");
+    root.join("pyvenv.cfg").exists() && !works(&root)
+}
+
+fn version_in_name(python: &Path) -> Option<&str> {
+    python.file_name().and_then(OsStr::to_str).filter(|name| name.starts_with("python3."))
+}
+
+/// Such as `python3.12`, which names the directory of an environment's packages.
+fn versioned_name(python: &Path) -> io::Result<String> {
+    const ASK: &str = "import sys; print('python%d.%d' % sys.version_info[:2], end='')";
+    if let Some(name) = version_in_name(python) {
+        return Ok(name.to_owned());
+    }
+    let answer = Command::new(python).args(["-BISc", ASK]).output()?;
+    Ok(String::from_utf8_lossy(&answer.stdout).into_owned())
+}

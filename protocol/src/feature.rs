@@ -1,0 +1,34 @@
+//! What has been added since the first release. Hosts, guests and bridges are upgraded apart.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Something that an older guest or bridge cannot do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Feature {
+    /// Jobs, and input for runs.
+    Jobs,
+    /// Reading and editing files, uploading directories, and leaving files out of an export.
+    Files,
+    /// One of a newer release.
+    #[serde(other)]
+    Other,
+}
+
+impl Feature {
+    /// All that this release has.
+    pub const OURS: &[Self] = &[Self::Jobs, Self::Files];
+}
+
+impl fmt::Display for Feature {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Jobs => "jobs, stdin and interactive",
+            Self::Files => "read_file, edit_file, exclude and uploads of directories",
+            Self::Other => "this feature",
+        })
+    }
+}

@@ -1,0 +1,77 @@
+//! What callers can do with a workspace's files.
+
+use serde::{Deserialize, Serialize};
+
+/// Files to put in `/workspace/files`. With none, the result is an upload link.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct Upload {
+    /// Ids of files stored on the bridge.
+    pub file_ids: Vec<String>,
+    /// Ids of stored tar archives. Each becomes a directory, of the name that it was stored under.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub directory_ids: Vec<String>,
+    pub files: Vec<InlineFile>,
+    /// Paths on the user's machine. Only a shim reads them, so they never cross the network.
+    #[serde(skip)]
+    pub host_paths: Vec<String>,
+}
+
+impl Upload {
+    pub fn of_ids(file_ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { file_ids: file_ids.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct InlineFile {
+    pub name: String,
+    pub content: String,
+    /// Whether `content` is base64 rather than the text itself.
+    #[serde(default)]
+    pub base64: bool,
+}
+
+/// Gives a text file as [`Outcome::content`](crate::Outcome::content), or a picture as an
+/// [`Event::Image`](crate::Event::Image).
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ReadFile {
+    pub path: String,
+    /// The number of the first line to give, counting from 1.
+    pub offset: Option<u64>,
+    /// The most lines to give.
+    pub limit: Option<u64>,
+}
+
+impl ReadFile {
+    pub fn new(path: impl Into<String>) -> Self {
+        Self { path: path.into(), offset: None, limit: None }
+    }
+}
+
+/// Changes a text file, wholly or not at all. It keeps its line ends, encoding and mode.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct EditFile {
+    pub path: String,
+    /// The text to replace, which must occur once. Without it, the whole file is replaced or made.
+    pub old_text: Option<String>,
+    pub new_text: String,
+}
+
+impl EditFile {
+    pub fn write(path: impl Into<String>, content: impl Into<String>) -> Self {
+        Self { path: path.into(), old_text: None, new_text: content.into() }
+    }
+
+    pub fn replace(
+        path: impl Into<String>,
+        old_text: impl Into<String>,
+        new_text: impl Into<String>,
+    ) -> Self {
+        Self { old_text: Some(old_text.into()), ..Self::write(path, new_text) }
+    }
+}

@@ -1,0 +1,44 @@
+//! What is said of files that were read, uploaded or exported.
+
+use sandbridge_protocol::guest::Excerpt;
+use sandbridge_protocol::{Failure, Notice, NoticeKind};
+
+use crate::settings::{Settings, name};
+
+/// `first` is the line that was asked for.
+pub(crate) fn about_excerpt(excerpt: &Excerpt, first: u64, settings: &Settings) -> Vec<Notice> {
+    let (lines, limit) = (
+        excerpt.lines,
+        format!("{}, the limit set by {}", settings.max_output, name("max_output")),
+    );
+    let cut = excerpt.cut_at.map(|line| {
+        if line <= first {
+            format!("Line {first} of {lines} is longer than {limit}, so this is its start. Use a command for the rest.")
+        } else {
+            format!("These are lines {first} to {} of {lines}: more would pass {limit}. Go on with offset {line}.", line - 1)
+        }
+    });
+    let past_end = (first > lines.max(1)).then(|| format!("The file has only {lines} lines."));
+    let lossy = excerpt.is_lossy.then(|| {
+        "The file is not UTF-8, so \u{fffd} stands for some of its bytes. An edit leaves them as they are.".to_owned()
+    });
+    let hints = past_end.into_iter().chain(lossy).map(|hint| Notice::new(NoticeKind::Hint, hint));
+    cut.map(|cut| Notice::new(NoticeKind::Truncated, cut)).into_iter().chain(hints).collect()
+}
+
+pub(crate) fn left_out_of_archive(count: u64) -> Notice {
+    let message = format!(
+        "The archive leaves out {count} entries: pipes, devices, or links that lead out of it to \
+         something other than a file in the workspace."
+    );
+    Notice::new(NoticeKind::Truncated, message)
+}
+
+/// `failure` came after `written` had arrived.
+pub(crate) fn half_uploaded(mut failure: Failure, written: &[String]) -> Failure {
+    if !written.is_empty() {
+        failure.message =
+            format!("{}. These were written before it, and stay: {written:?}", failure.message);
+    }
+    failure
+}

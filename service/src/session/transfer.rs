@@ -1,0 +1,39 @@
+//! The deadline and the failures that all work on a guest's files shares.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use sandbridge_protocol::{Failure, FailureKind};
+
+use super::guest::{Fault, Guest};
+use super::{Caller, Session};
+use crate::notices;
+
+/// A guest that stalls must not hold a call for ever.
+pub(super) const TRANSFER_TIMEOUT: Duration = Duration::from_mins(5);
+
+impl Session {
+    pub(super) async fn transfer<T>(
+        &self,
+        guest: &Rc<Guest>,
+        caller: &Caller,
+        work: impl Future<Output = Result<T, Fault>>,
+    ) -> Result<T, Failure> {
+        let result =
+            caller.unless_cancelled(self.services.runtime.deadline(TRANSFER_TIMEOUT, work)).await;
+        let result = result.ok_or_else(|| Failure::refused("the call was cancelled"))?;
+        let has_stalled = result.is_none();
+        match result.unwrap_or_else(|| Err(Fault::Broken("the transfer stalled".to_owned()))) {
+            Ok(value) => Ok(value),
+            Err(Fault::Refused(failure)) if failure.kind == FailureKind::TooLarge => {
+                Err(notices::file_too_large(&self.services.settings))
+            }
+            Err(fault) => {
+                if has_stalled || matches!(fault, Fault::Undelivered(_)) || !guest.link.is_alive() {
+                    self.lose(guest).await;
+                }
+                Err(fault.into())
+            }
+        }
+    }
+}

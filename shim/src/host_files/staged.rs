@@ -1,0 +1,112 @@
+//! Files and directories of the user's, stored for the length of one upload.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use sandbridge_protocol::{Failure, Notice, NoticeKind, Token, Upload};
+use sandbridge_service::notices;
+use tokio::task::{spawn_blocking, spawn_local};
+
+use super::allowed::{Allowed, Opened};
+use super::pack::{LeftOut, UsersSettings, pack};
+use crate::git;
+use crate::platform::streamed_file;
+use crate::router::Router;
+
+pub struct Staged<'a> {
+    router: &'a Router,
+    ids: Vec<Token>,
+    pub notices: Vec<Notice>,
+}
+
+impl<'a> Staged<'a> {
+    pub fn new(router: &'a Router) -> Self {
+        Self { router, ids: Vec::new(), notices: Vec::new() }
+    }
+
+    /// Replaces the paths in `upload` with ids.
+    pub async fn take_from(
+        &mut self,
+        upload: &mut Upload,
+        allowed: &Allowed,
+    ) -> Result<(), Failure> {
+        for path in std::mem::take(&mut upload.host_paths) {
+            let adding = self.add(&path, upload, allowed).await;
+            adding.map_err(|failure| failure.about(format!("{path:?} cannot be uploaded")))?;
+        }
+        Ok(())
+    }
+
+    async fn add(
+        &mut self,
+        path: &str,
+        upload: &mut Upload,
+        allowed: &Allowed,
+    ) -> Result<(), Failure> {
+        let (store, given) = (&self.router.store, Path::new(path));
+        let name = |real: &Path| {
+            given.file_name().or(real.file_name()).unwrap_or_default().display().to_string()
+        };
+        let (name, file, ids) =
+            match allowed.open(given).map_err(|error| Failure::refused(format!("{error:#}")))? {
+                Opened::File { size, .. } if size > store.settings.max_file_size.0 => {
+                    return Err(notices::file_too_large(&store.settings));
+                }
+                Opened::File { file, .. } => (name(given), file, &mut upload.file_ids),
+                Opened::Directory { directory, real } => {
+                    let name = name(&real);
+                    let (archive, left_out) =
+                        self.pack(directory, real).await.map_err(|error| match error.kind() {
+                            io::ErrorKind::FileTooLarge => notices::file_too_large(&store.settings),
+                            _ => Failure::refused(error.to_string()),
+                        })?;
+                    self.notices.extend(notice(&name, &left_out));
+                    (name, archive, &mut upload.directory_ids)
+                }
+            };
+        let id = store.put_file(&name, streamed_file(file.into())).await?;
+        self.ids.push(id);
+        ids.push(id.to_string());
+        Ok(())
+    }
+
+    async fn pack(&self, directory: File, real: PathBuf) -> io::Result<(File, LeftOut)> {
+        let (machine, limit) = (&self.router.machine, self.router.store.settings.max_file_size.0);
+        let rules = git::Settings::read(machine, None).await.ignore_file();
+        let rules = rules.and_then(|file| machine.read_own(&file)).unwrap_or_default();
+        let users = UsersSettings { rules, grants: machine.grants.clone() };
+        let archive = tempfile::tempfile_in(&machine.root)?;
+        let packing = move || {
+            pack(&directory, &real, &users, &archive, limit).map(|left_out| (archive, left_out))
+        };
+        spawn_blocking(packing).await?
+    }
+}
+
+impl Drop for Staged<'_> {
+    fn drop(&mut self) {
+        for id in self.ids.drain(..) {
+            let store = self.router.store.clone();
+            // There is no runtime while the shim exits, and then all goes anyway.
+            if tokio::runtime::Handle::try_current().is_ok() {
+                spawn_local(async move { store.delete_file(id).await });
+            }
+        }
+    }
+}
+
+fn notice(name: &str, left_out: &LeftOut) -> Option<Notice> {
+    let kinds = [
+        (left_out.ignored, "ignored by Git"),
+        (left_out.hidden, "hidden, and not tracked by Git"),
+        (left_out.special, "a pipe, a device or a link that leads outside"),
+    ];
+    let counts: Vec<_> = kinds
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, kind)| format!("{count} {kind}"))
+        .collect();
+    let message = format!("Some entries of {name:?} were left out: {}.", counts.join("; "));
+    (!counts.is_empty()).then(|| Notice::new(NoticeKind::Hint, message))
+}

@@ -1,0 +1,69 @@
+//! Says where a project's commands will not do what they do outside, and which flag changes that.
+
+use sandbridge_protocol::{Notice, NoticeKind};
+use sandbridge_service::settings::name;
+
+use super::Machine;
+use crate::git::{Checkout, Settings, Shape};
+use crate::settings::{Grants, is_too_wide};
+
+/// Their tools would write the mirror's address into them.
+const LOCKFILES: [&str; 3] = ["uv.lock", "poetry.lock", "yarn.lock"];
+
+pub fn on_workspace(machine: &Machine) -> Option<Notice> {
+    let Some(workspace) = &machine.grants.workspace else {
+        return machine.config.shim.project.then(|| {
+            hint(format!(
+                "Sandbridge was started in the user's home directory, or above it, so --project has no project \
+                 and the workspace is an empty one. The user can start it in a project, or name one with {}.",
+                name("workspace")
+            ))
+        });
+    };
+    let lockfile =
+        LOCKFILES.iter().find(|file| !machine.grants.network && workspace.join(file).exists())?;
+    Some(hint(format!(
+        "{lockfile} records where its packages come from, so its tool cannot use the package mirror. To \
+         install with it, the user must give {}.",
+        name("allow_network")
+    )))
+}
+
+pub fn on_checkout(grants: &Grants, checkout: Option<&Checkout>, git: &Settings) -> Option<Notice> {
+    let (checkout, workspace) = (checkout?, grants.workspace.as_ref()?);
+    let is_shown =
+        |path: &std::path::Path| grants.directories().any(|mount| path.starts_with(mount.path));
+    let message = match (&checkout.shape, checkout.shared_directory()) {
+        _ if checkout.root != *workspace && (is_too_wide(&checkout.root) || is_shown(&checkout.root)) => return None,
+        // With `.git` alone, Git would take the repository's other files for deleted.
+        _ if checkout.root != *workspace => format!(
+            "The workspace is one folder of a Git repository, whose history is outside the sandbox. For git to \
+             work, the user must give --workspace {}.",
+            checkout.root.display()
+        ),
+        (Shape::Unconfirmed, _) if grants.mounts.is_empty() => "The workspace's .git leads outside the sandbox, to a place that does not \
+            point back at it. For git to work, the user must check where, and give --mount DIR:rw."
+            .to_owned(),
+        (_, Some(history)) if !is_shown(&history) => format!(
+            "This checkout keeps its history outside the sandbox. For git to work, the user must give --mount {}:rw.",
+            history.display()
+        ),
+        _ if git.signs_commits() => "The user signs commits, and their key stays outside the sandbox, so commits made here are \
+            unsigned. They can sign them afterwards, with git rebase --gpg-sign --force-rebase."
+            .to_owned(),
+        _ => return None,
+    };
+    Some(hint(message))
+}
+
+pub fn missing_program() -> Notice {
+    hint(format!(
+        "If that program is installed on the user's machine, it is outside what the sandbox is shown. The user \
+         can show its directory with {}.",
+        name("mount")
+    ))
+}
+
+fn hint(message: String) -> Notice {
+    Notice::new(NoticeKind::Hint, message)
+}

@@ -1,0 +1,123 @@
+//! What a sandbox takes from the user's machine. Each setting is named here; nothing is copied whole.
+
+mod advice;
+mod network;
+mod packages;
+
+use std::collections::BTreeMap;
+
+use rustix::fs::Mode;
+use sandbridge_protocol::guest::{GivenFile, Setup};
+use sandbridge_protocol::{Backend, Notice};
+
+use super::Machine;
+use crate::git;
+use crate::settings::variable;
+pub use advice::missing_program;
+use network::Network;
+use packages::Packages;
+
+/// Variables that shape what tools write, for code that is given a directory of the user's.
+#[rustfmt::skip]
+const HARMLESS: &[&str] = &[
+    "TZ", "SOURCE_DATE_EPOCH", "EMAIL",
+    "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE",
+    "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "GIT_COMMITTER_DATE",
+];
+/// The same where the machine's own programs run, and its locales are there.
+#[rustfmt::skip]
+const NATIVE: &[&str] = &[
+    "CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CGO_ENABLED", "PYTHONDONTWRITEBYTECODE",
+];
+const LOCALE: &[&str] = &["LANG", "LC_ALL", "LC_COLLATE", "LC_MONETARY", "LC_NUMERIC", "LC_TIME"];
+
+/// Other worktrees are out of sight, and must not be taken for deleted. The engine may show files under another owner.
+const GIT_IN_SANDBOX: &str = "[gc]\n\tworktreePruneExpire = never\n[safe]\n\tdirectory = *\n";
+
+#[derive(Default)]
+pub struct Inherited {
+    env: BTreeMap<String, String>,
+    files: Vec<GivenFile>,
+    umask: Option<u32>,
+    network: Network,
+    packages: Packages,
+    /// What a session is told at its start.
+    notices: Vec<Notice>,
+}
+
+impl Inherited {
+    pub async fn read(machine: &Machine) -> Self {
+        let (grants, mut inherited) = (&machine.grants, Self::default());
+        if grants.network {
+            inherited.network = Network::read(machine);
+        }
+        if grants.directories().next().is_some() {
+            inherited.env.extend(passed(HARMLESS));
+            inherited.umask = Some(umask());
+            let checkout = grants.workspace.as_deref().and_then(git::Checkout::around);
+            let git_directory = checkout.as_ref().and_then(git::Checkout::own_directory);
+            let (git, packages) = tokio::join!(
+                git::Settings::read(machine, git_directory.as_deref()),
+                Packages::read(machine)
+            );
+            inherited.add_git(machine, &git);
+            inherited.packages = packages;
+            inherited.notices.extend(advice::on_checkout(grants, checkout.as_ref(), &git));
+        }
+        inherited.notices.extend(advice::on_workspace(machine));
+        inherited
+    }
+
+    /// Returns what the session should be told.
+    pub fn describe(&self, setup: &mut Setup, backend: Backend) -> Vec<Notice> {
+        let is_native = !backend.abilities().uses_image;
+        if self.umask.is_some() {
+            setup.files.clone_from(&self.files);
+            setup.umask = self.umask;
+            if is_native {
+                // Output is read as UTF-8.
+                let is_utf8 = |(_, value): &(_, String)| {
+                    value.to_lowercase().replace('-', "").ends_with("utf8")
+                };
+                setup.env.extend(passed(NATIVE).chain(passed(LOCALE).filter(is_utf8)));
+            } else {
+                setup.env.extend(time_zone().map(|zone| ("TZ".to_owned(), zone)));
+            }
+        }
+        setup.env.extend(self.env.clone());
+        let obstacle = self.network.describe(setup, is_native);
+        self.packages.describe(setup, self.network.is_on && obstacle.is_none(), is_native);
+        self.notices.iter().cloned().chain(obstacle).collect()
+    }
+
+    fn add_git(&mut self, machine: &Machine, git: &git::Settings) {
+        self.files.push(GivenFile::new(GivenFile::GIT_CONFIG, git.harmless() + GIT_IN_SANDBOX));
+        for (path, file) in [
+            ("config/git/ignore", git.ignore_file()),
+            ("config/git/attributes", git.attributes_file()),
+        ] {
+            self.files.extend(
+                file.and_then(|file| machine.read_own(&file))
+                    .map(|text| GivenFile::new(path, text)),
+            );
+        }
+    }
+}
+
+fn passed(names: &[&str]) -> impl Iterator<Item = (String, String)> {
+    names.iter().filter_map(|name| Some(((*name).to_owned(), variable(name)?)))
+}
+
+/// A container has no `/etc/localtime` of the machine's.
+fn time_zone() -> Option<String> {
+    let link = std::fs::read_link("/etc/localtime").ok()?;
+    Some(link.to_str()?.split_once("zoneinfo/")?.1.to_owned())
+}
+
+/// It can be read only by setting it.
+fn umask() -> u32 {
+    let mask = rustix::process::umask(Mode::from_raw_mode(0o022));
+    rustix::process::umask(mask);
+    #[allow(clippy::useless_conversion, reason = "its width differs by platform")]
+    mask.as_raw_mode().into()
+}

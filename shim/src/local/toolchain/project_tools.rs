@@ -1,0 +1,60 @@
+//! The user's other tools, which a project's commands need.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::{Machine, Toolchain, is_proxy, python};
+use crate::settings::{base_directory, variable};
+
+/// These are often installed under the user's home, and need nothing else of it.
+#[rustfmt::skip]
+const TOOLS: &[&str] = &[
+    "pnpm", "pnpx", "yarn", "corepack", "bun", "deno", "poetry", "pdm", "hatch", "tox", "uvx", "ruff", "just", "rg", "fd",
+];
+const SYSTEM: [&str; 3] = ["/usr", "/nix/store", "/home/linuxbrew/.linuxbrew"];
+
+impl Toolchain {
+    pub(super) fn add_project_tools(&mut self, machine: &Machine) {
+        for name in TOOLS {
+            if let Some(real) = machine.find(name).and_then(|found| found.canonicalize().ok())
+                && self.show_tool(name, &real)
+            {
+                self.link(name, &real);
+            }
+        }
+        let is_shown = |entry: &Path| {
+            SYSTEM.iter().any(|system| entry.starts_with(system))
+                || machine.grants.directories().any(|mount| entry.starts_with(mount.path))
+        };
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let mut seen = HashSet::new();
+        self.path = std::env::split_paths(&path)
+            .filter_map(|entry| entry.canonicalize().ok())
+            .filter(|entry| is_shown(entry) && seen.insert(entry.clone()))
+            .collect();
+
+        let usual =
+            || Some(base_directory("XDG_DATA_HOME", ".local/share", "Library")?.join("pnpm"));
+        let home =
+            variable("PNPM_HOME").map(Into::into).or_else(usual).filter(|home| home.is_absolute());
+        self.pnpm_store =
+            home.filter(|_| machine.grants.workspace.is_some()).map(|home| home.join("store"));
+    }
+
+    /// `false` if we cannot tell what it needs.
+    fn show_tool(&mut self, name: &str, real: &Path) -> bool {
+        let is_package =
+            |path: &&Path| path.parent().is_some_and(|parent| parent.ends_with("node_modules"));
+        if let Some(package) = real.ancestors().find(is_package) {
+            self.readable.push(package.to_owned());
+        } else if python::environment_of(real).is_some() {
+            // As pipx and `uv tool` install it.
+            return self.show_python(&real.with_file_name("python")).is_ok();
+        } else if is_proxy(real, name) {
+            return false;
+        } else {
+            self.readable.push(real.to_owned());
+        }
+        true
+    }
+}
