@@ -28,9 +28,19 @@ RUN cd /usr/local/bin \
  && ln -sf ../lib/node_modules/npm/bin/npx-cli.js npx \
  && { command -v uv || python3 -m pip install --no-cache-dir uv; }
 
+# With EXTRAS=false the image has only the interpreters and their package managers.
+ARG EXTRAS=true
+COPY guest/image/add-extras.sh /opt/sandbridge/
+RUN case $EXTRAS in \
+    true) sh /opt/sandbridge/add-extras.sh ;; \
+    false) ;; \
+    *) echo "EXTRAS must be true or false" >&2; exit 1 ;; \
+    esac
+
 # Compiled once here, or every sandbox would compile the standard libraries again.
 RUN python3 -m compileall -q -x '/tests?/' "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" \
  && CGO_ENABLED=0 GOCACHE=/opt/sandbridge/go-cache go build std \
+ && GOCACHE=/opt/sandbridge/go-cache go build std \
  && chmod -R a+rX /opt/sandbridge
 
 # ES imports ignore NODE_PATH, but do find a node_modules above the workspace.

@@ -8,7 +8,7 @@ SH_IMAGE=sandbridge-dev-sh:latest
 BASE_IMAGE=sandbridge-dev-base:latest
 GUEST_IMAGE=sandbridge-dev-guest:latest
 BASE_PACKAGES=(python=3.13 pip uv nodejs=24 go-nocgo=1.26)
-BASE=base-$(digest <<<"${BASE_PACKAGES[*]}")
+BASE=base-$(digest <<<"${BASE_PACKAGES[*]} $(<"$ROOT/guest/image/add-extras.sh")")
 
 # The build arguments that guest/Dockerfile needs on this machine, as NAME=VALUE,...
 BUILD_ARGS=
@@ -91,6 +91,7 @@ import_base() {
 }
 
 # Debian with the interpreters under /usr/local, where the official images have them.
+# It gets the extras here, since a container may not reach or trust the registries as this machine does.
 make_base() {
   mkdir -p "$1"
   create_conda_environment "${BASE_PACKAGES[@]}" --relocate-prefix /usr/local --prefix "$1/local"
@@ -99,9 +100,13 @@ make_base() {
     debootstrap --variant=minbase --include=ca-certificates bookworm "$1/root"
     rm -rf "$1/root/usr/local" "$1"/root/var/cache/apt/archives/*.deb
     mv "$1/local" "$1/root/usr/local"
+    cp /etc/ssl/certs/ca-certificates.crt "$1/root/tmp/authorities"
+    chroot "$1/root" env -u TMPDIR -u PIP_FIND_LINKS -u REQUESTS_CA_BUNDLE -u CURL_CA_BUNDLE \
+      PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin PIP_CERT=/tmp/authorities sh -c "$(cat "$2")"
+    rm "$1/root/tmp/authorities"
     tar -C "$1/root" -cf "$1/root.tar" .
     rm -rf --one-file-system "$1/root"
-  ' sh "$1"
+  ' sh "$1" "$ROOT/guest/image/add-extras.sh"
 }
 
 make_busybox() {
