@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 
-from . import contenders, processes
+from . import contenders, processes, transfers
 from .clients import IMAGE, expect, shim
 from .contenders import CODE, NODE_CODE, Contender, command, from_cold, tool
 
@@ -111,6 +111,8 @@ def run(is_wanted: Callable[[str], bool], plot_file: str | None) -> None:
         print("|", " | ".join(map(str, cells)), "|", flush=True)
     if is_wanted("A job's end"):
         print_job_latency()
+    if is_wanted("Uploading a directory"):
+        transfers.print_upload()
     if is_wanted("Idle memory"):
         print_idle_memory()
     if plot_file:
