@@ -30,6 +30,13 @@ pub struct LeftOut {
     pub special: u64,
 }
 
+/// Why an entry comes only if Git tracks it.
+#[derive(Clone, Copy)]
+enum Doubt {
+    Ignored,
+    Hidden,
+}
+
 pub struct UsersSettings {
     /// What Git ignores in all their repositories.
     pub rules: String,
@@ -54,7 +61,7 @@ pub fn pack(
     for up in above.into_iter().rev() {
         scope.add_rules(up, read_planted(CWD, &up.join(".gitignore"), MAX_RULES))?;
     }
-    packer.add_directory(directory, real, &mut scope, false)?;
+    packer.add_directory(directory, real, &mut scope, None)?;
     packer.builder.into_inner()?.into_inner()?;
     let left_out = packer.left_out;
     archive.rewind().map(|()| left_out)
@@ -119,13 +126,13 @@ struct Packer<'a> {
 }
 
 impl Packer<'_> {
-    /// With `only_tracked`, the directory is itself hidden or ignored.
+    /// A directory's `doubt` holds for all that is in it.
     fn add_directory(
         &mut self,
         directory: &File,
         path: &Path,
         scope: &mut Scope,
-        only_tracked: bool,
+        doubt: Option<Doubt>,
     ) -> io::Result<()> {
         let outer_rules = scope.rules.len();
         scope.add_rules(path, read_planted(directory, ".gitignore".as_ref(), MAX_RULES))?;
@@ -144,13 +151,12 @@ impl Packer<'_> {
             };
             let path = path.join(OsStr::from_bytes(name));
             let is_ignored = scope.ignores(&path, kind == FileType::Directory);
-            let must_be_tracked = only_tracked || is_ignored || name.starts_with(b".");
-            if !must_be_tracked || scope.tracks(&path) {
-                self.add(directory, &path, kind, scope, must_be_tracked)?;
-            } else if is_ignored {
-                self.left_out.ignored += 1;
-            } else {
-                self.left_out.hidden += 1;
+            let doubt = (is_ignored.then_some(Doubt::Ignored).or(doubt))
+                .or(name.starts_with(b".").then_some(Doubt::Hidden));
+            match doubt.filter(|_| !scope.tracks(&path)) {
+                None => self.add(directory, &path, kind, scope, doubt)?,
+                Some(Doubt::Ignored) => self.left_out.ignored += 1,
+                Some(Doubt::Hidden) => self.left_out.hidden += 1,
             }
         }
         scope.rules.truncate(outer_rules);
@@ -163,7 +169,7 @@ impl Packer<'_> {
         path: &Path,
         kind: FileType,
         scope: &mut Scope,
-        only_tracked: bool,
+        doubt: Option<Doubt>,
     ) -> io::Result<()> {
         let (name, within) = (
             Path::new(path.file_name().unwrap_or_default()),
@@ -186,9 +192,9 @@ impl Packer<'_> {
                 match Checkout::at(path) {
                     Some(inner) => {
                         let mut scope = Scope::new(Some(&inner), path, self.users)?;
-                        self.add_directory(&directory, path, &mut scope, false)
+                        self.add_directory(&directory, path, &mut scope, None)
                     }
-                    None => self.add_directory(&directory, path, scope, only_tracked),
+                    None => self.add_directory(&directory, path, scope, doubt),
                 }
             }
             _ => {
