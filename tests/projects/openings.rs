@@ -50,6 +50,15 @@ fn settings_come_in_without_their_secrets() {
 }
 
 #[test]
+fn settings_that_cannot_be_parsed_are_named_and_not_quoted() {
+    let machine = user();
+    machine.write("home/.config/uv/uv.toml", format!("index-url = https://{SECRET}@team.invalid"));
+    let reply = session(&machine, &["--project"]).sh(GIVEN);
+    reply.noticed("hint", &["uv.toml", "not valid TOML"]).ok();
+    assert!(!reply.to_string().contains(SECRET), "{reply}");
+}
+
+#[test]
 fn the_home_directory_is_not_the_project() {
     for machine in users() {
         let session = session(&machine, &["--workspace", "."]);

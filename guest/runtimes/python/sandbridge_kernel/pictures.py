@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import binascii
+import contextlib
 import io
 import sys
 from typing import Any
@@ -94,7 +95,9 @@ def show_open_figures(*, draw: bool = True) -> None:
 
 
 def send(mime_type: str, data: bytes) -> None:
-    mime_type, data = _fit(mime_type, data)
+    # Without Pillow, or if it cannot read the picture, that goes as it is.
+    with contextlib.suppress(ImportError, OSError):
+        mime_type, data = _fit(mime_type, data)
     if len(data) > MAX_SENT_BYTES:
         _warn(f"A picture of {len(data)} bytes is too large to show. With Pillow installed it would be scaled down.")
     elif not interrupts.armed:
@@ -105,13 +108,10 @@ def send(mime_type: str, data: bytes) -> None:
 
 
 def _fit(mime_type: str, data: bytes) -> tuple[str, bytes]:
-    """Scales an image down to what hosts accept, if Pillow is there to do it."""
-    try:
-        from PIL import Image  # type: ignore[import-not-found, unused-ignore]
+    """Scales an image down to what hosts accept."""
+    from PIL import Image  # type: ignore[import-not-found, unused-ignore]
 
-        image: Any = Image.open(io.BytesIO(data))
-    except ImportError:
-        return mime_type, data
+    image: Any = Image.open(io.BytesIO(data))
     if len(data) <= MAX_BYTES and max(image.size) <= MAX_SIDE:
         return mime_type, data
 

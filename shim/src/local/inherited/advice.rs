@@ -1,5 +1,7 @@
 //! Says where a project's commands will not do what they do outside, and which flag changes that.
 
+use std::path::Path;
+
 use sandbridge_protocol::{Notice, NoticeKind};
 use sandbridge_service::settings::name;
 
@@ -31,8 +33,7 @@ pub fn on_workspace(machine: &Machine) -> Option<Notice> {
 
 pub fn on_checkout(grants: &Grants, checkout: Option<&Checkout>, git: &Settings) -> Option<Notice> {
     let (checkout, workspace) = (checkout?, grants.workspace.as_ref()?);
-    let is_shown =
-        |path: &std::path::Path| grants.directories().any(|mount| path.starts_with(mount.path));
+    let is_shown = |path: &Path| grants.directories().any(|mount| path.starts_with(mount.path));
     let message = match (&checkout.shape, checkout.shared_directory()) {
         _ if checkout.root != *workspace && (is_too_wide(&checkout.root) || is_shown(&checkout.root)) => return None,
         // With `.git` alone, Git would take the repository's other files for deleted.
@@ -61,6 +62,15 @@ pub fn missing_program() -> Notice {
         "If that program is installed on the user's machine, it is outside what the sandbox is shown. The user \
          can show its directory with {}.",
         name("mount")
+    ))
+}
+
+/// The error's full text would quote the file, which may hold a token.
+pub fn unreadable(file: &Path, error: &toml::de::Error) -> Notice {
+    hint(format!(
+        "The user's {} is not valid TOML ({}), so none of its settings apply in the sandbox.",
+        file.display(),
+        error.message()
     ))
 }
 

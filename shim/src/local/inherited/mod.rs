@@ -87,7 +87,7 @@ impl Inherited {
         setup.env.extend(self.env.clone());
         let obstacle = self.network.describe(setup, is_native);
         self.packages.describe(setup, self.network.is_on && obstacle.is_none(), is_native);
-        self.notices.iter().cloned().chain(obstacle).collect()
+        self.notices.iter().chain(&self.packages.notices).cloned().chain(obstacle).collect()
     }
 
     fn add_git(&mut self, machine: &Machine, git: &git::Settings) {

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use sandbridge_protocol::Notice;
 use sandbridge_protocol::guest::{GivenFile, Setup};
 use toml::{Table, Value};
 
 use super::network::Address;
-use super::{Machine, passed};
+use super::{Machine, advice, passed};
 use crate::settings::{base_directory, config_directory, variable};
 
 #[rustfmt::skip]
@@ -28,6 +29,7 @@ pub struct Packages {
     env: BTreeMap<String, String>,
     files: Vec<GivenFile>,
     npm_registry: Option<Address>,
+    pub notices: Vec<Notice>,
 }
 
 impl Packages {
@@ -75,7 +77,7 @@ impl Packages {
             || vec![Some("/etc/uv/uv.toml".into()), users],
             |only| vec![Some(only.into())],
         );
-        let all: Table = files.into_iter().flat_map(|file| table(machine, file)).collect();
+        let all: Table = files.into_iter().flat_map(|file| self.table(machine, file)).collect();
         let mut chosen: Table =
             all.clone().into_iter().filter(|(key, _)| UV.contains(&key.as_str())).collect();
 
@@ -109,7 +111,8 @@ impl Packages {
 
     fn add_poetry(&mut self, machine: &Machine) {
         let directory = base_directory("XDG_CONFIG_HOME", ".config", "Library/Application Support");
-        let all = table(machine, directory.map(|directory| directory.join("pypoetry/config.toml")));
+        let all =
+            self.table(machine, directory.map(|directory| directory.join("pypoetry/config.toml")));
         let configured = || Some(all.get("virtualenvs")?.get("in-project")?.as_bool()?.to_string());
         if let Some(value) = variable(POETRY_IN_PROJECT)
             .or_else(configured)
@@ -121,10 +124,14 @@ impl Packages {
             ));
         }
     }
-}
 
-fn table(machine: &Machine, file: Option<PathBuf>) -> Table {
-    file.and_then(|file| machine.read_own(&file)?.parse().ok()).unwrap_or_default()
+    fn table(&mut self, machine: &Machine, file: Option<PathBuf>) -> Table {
+        let Some(file) = file else { return Table::new() };
+        machine.read_own(&file).unwrap_or_default().parse().unwrap_or_else(|error| {
+            self.notices.push(advice::unreadable(&file, &error));
+            Table::new()
+        })
+    }
 }
 
 /// In a variable, `NAME=` may come before the address.
