@@ -93,7 +93,8 @@ impl<F: Fn(LocalBoxFuture<'static, ()>)> Runtime for Workers<F> {
     }
 
     fn sleep(&self, duration: Duration) -> LocalBoxFuture<'static, ()> {
-        Delay::from(duration.min(LONGEST_SLEEP)).boxed_local()
+        // A `Delay` wakes only the task that first polled it, and each read of a stream is a new task.
+        Delay::from(duration.min(LONGEST_SLEEP)).shared().boxed_local()
     }
 
     fn spawn_boxed(&self, task: LocalBoxFuture<'static, ()>) {

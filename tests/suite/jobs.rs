@@ -192,6 +192,14 @@ fn a_wrong_request_gets_a_clear_answer_and_harms_nothing() {
     let once = json!({"command": "true", "wait": 1, "persistenceMode": "ephemeral"});
     session.call("execute_command", once).refused(&["ephemeral"]);
 
+    session.sh("touch go").ok();
+    assert_eq!(session.job(&job, json!({"wait": 60})).ok(), "whole\n");
+}
+
+#[test]
+fn a_cancelled_wait_takes_no_output() {
+    let session = Session::start();
+    let job = session.launch(&format!("{AWAIT_GO}; echo whole"));
     let waiting = session.begin("manage_job", json!({"jobId": job["jobId"], "wait": 60}));
     eventually("it waits", || !waiting.notifications().is_empty());
     waiting.cancel();
