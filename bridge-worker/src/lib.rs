@@ -13,6 +13,7 @@ mod platform;
 mod record;
 mod sandbox;
 mod support;
+mod timer;
 
 use std::rc::Rc;
 

@@ -15,17 +15,16 @@ use sandbridge_service::{Body, Settings, Store};
 use wasm_bindgen::{JsCast, JsValue};
 use worker::js_sys::{self, Reflect};
 use worker::web_sys::WorkerGlobalScope;
-use worker::{Context, Date, Delay, Env, console_log};
+use worker::{Context, Date, Env, console_log};
 
 use crate::blobs::R2Blobs;
 use crate::js;
+use crate::timer::sleep;
 
 const MAX_SANDBOXES: u32 = 20;
 const MAX_JOB_TIME: Duration = Duration::from_hours(1);
 /// The platform allows 30 seconds.
 const AFTER_HANGING_UP: Duration = Duration::from_secs(25);
-/// A longer timer would fire at once.
-const LONGEST_SLEEP: Duration = Duration::from_millis(i32::MAX as u64);
 
 pub fn store(env: &Env, runtime: Rc<dyn Runtime>) -> Result<Store, Failure> {
     let blobs = Rc::new(R2Blobs { env: env.clone() });
@@ -69,7 +68,7 @@ pub fn for_request(context: Context, hung_up: impl Future + Clone + 'static) -> 
             context.wait_until(async move {
                 tokio::select! {
                     () = &mut task => {}
-                    () = hung_up.then(|_| Delay::from(AFTER_HANGING_UP)) => is_over.set(true),
+                    () = hung_up.then(|_| sleep(AFTER_HANGING_UP)) => is_over.set(true),
                 }
             });
         }
@@ -93,8 +92,7 @@ impl<F: Fn(LocalBoxFuture<'static, ()>)> Runtime for Workers<F> {
     }
 
     fn sleep(&self, duration: Duration) -> LocalBoxFuture<'static, ()> {
-        // A `Delay` wakes only the task that first polled it, and each read of a stream is a new task.
-        Delay::from(duration.min(LONGEST_SLEEP)).shared().boxed_local()
+        sleep(duration).boxed_local()
     }
 
     fn spawn_boxed(&self, task: LocalBoxFuture<'static, ()>) {

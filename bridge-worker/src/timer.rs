@@ -1,0 +1,36 @@
+//! Sleeping on the runtime's timers.
+//!
+//! `worker::Delay` will not do. It wakes only the task that first polled it, and each read of a
+//! stream is a new task. It also takes a timer for a number, and Node's globals make it an object.
+
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+use wasm_bindgen::prelude::*;
+
+/// A longer timer would fire at once.
+const LONGEST: Duration = Duration::from_millis(i32::MAX as u64);
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(js_name = setTimeout)]
+    fn set_timeout(callback: &JsValue, milliseconds: f64) -> JsValue;
+
+    #[wasm_bindgen(js_name = clearTimeout)]
+    fn clear_timeout(timer: &JsValue);
+}
+
+struct Timer(JsValue);
+
+impl Drop for Timer {
+    fn drop(&mut self) {
+        clear_timeout(&self.0);
+    }
+}
+
+pub async fn sleep(duration: Duration) {
+    let (ring, rung) = oneshot::channel();
+    let callback: Closure<dyn FnMut()> = Closure::once_assert_unwind_safe(|| _ = ring.send(()));
+    let _timer = Timer(set_timeout(callback.as_ref(), duration.min(LONGEST).as_millis() as f64));
+    _ = rung.await;
+}
