@@ -29,9 +29,9 @@ impl Drop for Timer {
 }
 
 pub async fn sleep(duration: Duration) {
-    let (ring, rung) = oneshot::channel();
+    let (ring, alarm) = oneshot::channel();
     let callback: Closure<dyn FnMut()> = Closure::once_assert_unwind_safe(|| _ = ring.send(()));
     let _timer =
         Timer(set_timeout(callback.as_ref(), duration.min(LONGEST).as_secs_f64() * 1000.0));
-    _ = rung.await;
+    _ = alarm.await;
 }
