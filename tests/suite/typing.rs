@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 fn until(session: &Session, page: &Reply, text: &str) -> String {
     let mut shown = page.running().to_owned();
     for _ in 0..30 {
-        if shown.contains(text) {
+        // A program may set its terminal to end lines with `\r\n`, as newer Pythons' prompt does.
+        if shown.replace("\r\n", "\n").contains(text) {
             return shown;
         }
         shown += session.job(page, json!({"wait": 2})).running();
@@ -96,7 +97,7 @@ fn a_programs_own_prompt_can_be_driven() {
     let session = Session::start();
     let job = interactive(&session, "execute_command", json!({"command": "python3 -q"}), ">>> ");
     let slow = json!({"input": "import time; time.sleep(1); print(6 * 7)\n", "wait": 60});
-    assert_mentions(&until(&session, &session.job(&job, slow), "42\n>>> "), &["42"]);
+    until(&session, &session.job(&job, slow), "42\n>>> ");
     last_answer(&session, &job, "\u{4}").1.ok();
 }
 
