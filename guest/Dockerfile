@@ -21,6 +21,7 @@ FROM ${NODE_IMAGE} AS node
 FROM ${PYTHON_IMAGE}
 COPY --from=go /usr/local/go /usr/local/go
 COPY --from=node /usr/local/bin/node /usr/local/bin/node
+COPY --from=node /usr/local/include/node /usr/local/include/node
 COPY --from=node /usr/local/lib/node_modules/npm /usr/local/lib/node_modules/npm
 RUN cd /usr/local/bin \
  && ln -sf ../go/bin/go ../go/bin/gofmt . \

@@ -11,6 +11,7 @@ use http::header::AUTHORIZATION;
 use http::{Request, Response};
 use sandbridge_protocol::guest::{PORT, Registries, Registry, Setup, TOKEN_VARIABLE};
 use sandbridge_protocol::{Backend, Failure, Language, Token, millis};
+use sandbridge_service::mirror::Sources;
 use sandbridge_service::platform::{Fetch, Link, SandboxBackend};
 use sandbridge_service::{Body, Caller, Store, settings};
 use serde_json::json;
@@ -196,8 +197,8 @@ impl SandboxBackend for Container {
         }
     }
 
-    async fn default_registry(&self, registry: Registry) -> Option<String> {
-        self.record.get().registries.get(registry)
+    async fn sources(&self, registry: Registry, chosen: Option<String>) -> Rc<Sources> {
+        Rc::new(Sources::only(chosen.or_else(|| self.record.get().registries.get(registry))))
     }
 }
 

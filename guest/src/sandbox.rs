@@ -40,7 +40,7 @@ impl Sandbox {
         }
         let (layout, asks) = (Rc::new(Layout::create(&setup)?), Rc::new(Asks::default()));
         let runs = Rc::new(Runs::new(Rc::clone(&processes)));
-        let mirror = Mirror::start(setup.mirror_port, Rc::clone(&asks), Rc::clone(&runs))?;
+        let mirror = Mirror::start(&setup, Rc::clone(&asks), Rc::clone(&runs))?;
         let watchdog = Rc::new(Watchdog::new(&setup, Rc::clone(&runs), Rc::clone(&processes)));
         spawn_local(Rc::clone(&watchdog).patrol());
         let jobs = Rc::new(Jobs::new(setup.limits.jobs));

@@ -7,7 +7,9 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Component, Path};
 
-use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags};
+use rustix::fs::{
+    AtFlags, CWD, Dir, FileType, Mode, OFlags, StatVfsMountFlags as MountFlags, fstatvfs,
+};
 use rustix::io::Errno;
 use sandbridge_protocol::Token;
 
@@ -86,8 +88,9 @@ fn unlock(parent: BorrowedFd, name: &CStr) -> Result<(), Errno> {
     rustix::fs::chmodat(parent, name, Mode::RWXU, AtFlags::SYMLINK_NOFOLLOW)
 }
 
-/// The bytes of disk that `path` and all below it take. What goes meanwhile counts for nothing.
-pub(crate) fn size(path: &Path) -> io::Result<u64> {
+/// The bytes of disk that `path` and all below it take. What goes meanwhile counts for nothing,
+/// and nor does a read-only mount.
+pub fn size(path: &Path) -> io::Result<u64> {
     Ok(size_at(CWD, &CString::new(path.as_os_str().as_encoded_bytes())?, 0)?)
 }
 
@@ -105,7 +108,9 @@ fn size_at(parent: BorrowedFd, name: &CStr, depth: usize) -> Result<u64, Errno> 
     let mode = Mode::from_raw_mode(status.st_mode);
     let was_closed = !mode.contains(Mode::RUSR | Mode::XUSR) && unlock(parent, name).is_ok();
     let below = open(parent, name).and_then(|directory| {
-        let names = if depth < 4 * MAX_DEPTH { names(directory.as_fd())? } else { Vec::new() };
+        let is_lent = fstatvfs(&directory).is_ok_and(|it| it.f_flag.contains(MountFlags::RDONLY));
+        let counts = depth < 4 * MAX_DEPTH && !is_lent;
+        let names = if counts { names(directory.as_fd())? } else { Vec::new() };
         let below = names.iter().map(|name| size_at(directory.as_fd(), name, depth + 1)).sum();
         if was_closed {
             let _ = rustix::fs::fchmod(&directory, mode);

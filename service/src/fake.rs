@@ -15,6 +15,7 @@ use sandbridge_protocol::{Backend, Failure, Feature, Language, Token, millis, ss
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use crate::mirror::Sources;
 use crate::platform::{Blob, Blobs, Fetch, Label, Link, Runtime, SandboxBackend};
 use crate::{Body, Caller, Services, Settings, Store};
 
@@ -49,7 +50,7 @@ impl Fake {
     pub fn services(self: &Rc<Self>) -> Rc<Services> {
         let settings = Rc::new(Settings::read(|_| Vec::new()).unwrap());
         let store = Store { blobs: self.clone(), runtime: self.clone(), settings };
-        Services::new(store, self.clone(), Token::random())
+        Services::new(store, self.clone(), None, Token::random())
     }
 }
 
@@ -146,8 +147,8 @@ impl SandboxBackend for Rc<Fake> {
 
     async fn record_registries(&self, _: Registries) {}
 
-    async fn default_registry(&self, _: Registry) -> Option<String> {
-        None
+    async fn sources(&self, _: Registry, _: Option<String>) -> Rc<Sources> {
+        Rc::default()
     }
 }
 

@@ -14,7 +14,7 @@ mod check;
 mod fake;
 pub mod lifecycle;
 pub mod mcp;
-mod mirror;
+pub mod mirror;
 pub mod notices;
 pub mod platform;
 pub mod routes;

@@ -1,6 +1,7 @@
 //! What the service needs from the place where it runs.
 
 use std::io;
+use std::ops::Range;
 use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
@@ -8,10 +9,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::future::{FutureExt, LocalBoxFuture};
 use http::{Request, Response};
-use sandbridge_protocol::guest::{Registries, Registry, Setup};
+use sandbridge_protocol::guest::{Order, Registries, Registry, Setup};
 use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, millis};
 use serde::{Deserialize, Serialize};
 
+use crate::mirror::{Receipt, Sources};
 use crate::{Body, Caller};
 
 pub trait Runtime {
@@ -103,8 +105,28 @@ pub trait SandboxBackend {
     /// Told what a new guest's image recorded, before any code has run in it.
     async fn record_registries(&self, registries: Registries);
 
-    /// The address to use for `registry` when no setting gives one.
-    async fn default_registry(&self, registry: Registry) -> Option<String>;
+    /// Where the packages of `registry` come from. `chosen` is the address that a setting gives.
+    async fn sources(&self, registry: Registry, chosen: Option<String>) -> Rc<Sources>;
+
+    /// Shows the sandbox a layer, and returns its name. `None` leaves the work to the sandbox.
+    async fn lend(&self, _order: &Order, _caller: &Caller) -> Option<String> {
+        None
+    }
+}
+
+/// Keeps the mirror's downloads for later. It may forget any, and never gives back a damaged one.
+#[async_trait(?Send)]
+pub trait DownloadCache {
+    async fn open(&self, key: &str) -> Option<Kept>;
+
+    /// Passes `body` on, and keeps it if all of it is read.
+    fn keep(&self, key: &str, receipt: &Receipt, body: Body) -> Body;
+}
+
+pub struct Kept {
+    pub receipt: Receipt,
+    pub size: u64,
+    pub read: Box<dyn FnOnce(Range<u64>) -> Body>,
 }
 
 /// Storage for uploads, exports and the persistent workspace. It deletes what has expired.

@@ -3,6 +3,7 @@
 //! A [command](commands) gives calls to the [`router`], which sends each to a [`local`] sandbox or
 //! to a [`remote`] bridge.
 
+mod cache;
 mod cli;
 mod commands;
 mod fleet;

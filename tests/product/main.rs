@@ -12,8 +12,10 @@ macro_rules! on_both_servers {
     };
 }
 
+mod cache;
 mod clawql;
 mod cli;
+mod company;
 mod containers;
 mod durability;
 mod exec_route;

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::{session, user};
 
-const PACKAGES: &str = "ls .venv/lib/*/site-packages | grep -x '[a-z]*.py' | xargs";
+const PACKAGES: &str = "ls .venv/lib/*/site-packages | grep -xE 'zero|one|two|three|four' | xargs";
 
 #[test]
 fn commands_change_the_projects_environment_and_libraries_do_not() {
@@ -22,7 +22,7 @@ fn commands_change_the_projects_environment_and_libraries_do_not() {
                 json!({"code": "import two, three, four", "libraries": ["four"]}),
             )
             .ok();
-        assert_eq!(machine.outside(PACKAGES).ok(), "three.py two.py\n");
+        assert_eq!(machine.outside(PACKAGES).ok(), "three two\n");
     }
 }
 
@@ -36,7 +36,7 @@ fn an_environment_is_used_from_when_it_is_made() {
     session.sh("uv venv -q && uv pip install -q two").ok();
     session.sh("pip install -q three && python -c 'import two'").ok();
     session.py("import two, three").ok();
-    assert_eq!(machine.outside(PACKAGES).ok(), "three.py two.py\n");
+    assert_eq!(machine.outside(PACKAGES).ok(), "three two\n");
 }
 
 #[test]

@@ -43,6 +43,8 @@ fn furnished(machine: Machine) -> Machine {
         machine.write(&format!("home/{name}"), text);
     }
     let home = machine.path("home");
+    // Poetry knows a registry by its name, so a shared cache would keep another run's hashes.
+    let machine = machine.env("POETRY_CACHE_DIR", format!("{home}/poetry"));
     let machine = [
         "PIP_INDEX_URL",
         "NPM_CONFIG_REGISTRY",

@@ -10,8 +10,10 @@
 )]
 
 mod bridge;
+mod depot;
 mod host;
 mod machine;
+mod package;
 mod process;
 mod registries;
 mod reply;
@@ -22,8 +24,10 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use bridge::{Bridge, Lease, Server, http};
+pub use depot::{Depot, Shelf};
 pub use host::{Era, Host, Pending};
 pub use machine::{Machine, binary, walk};
+pub use package::Package;
 pub use process::{Finished, Process, Sleeper};
 pub use registries::{REGISTRY_SECRET, Registries};
 pub use reply::Reply;

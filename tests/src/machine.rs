@@ -58,7 +58,7 @@ pub(crate) fn variable(name: &str) -> String {
     format!("SANDBRIDGE_{}", name.to_uppercase().replace('-', "_"))
 }
 
-/// Holds `work` (the working directory), `tmp`, `data` and `bin` (first on `PATH`). Clones share
+/// Holds `work` (the working directory), `tmp`, `data`, `cache` and `bin` (first on `PATH`). Clones share
 /// the directories.
 #[derive(Clone)]
 pub struct Machine {
@@ -99,9 +99,10 @@ impl Machine {
             .map(|(name, value)| (name, value.into()))
             .collect();
         let machine = Self { root, variables, user };
-        let [_, tmp, data, bin] =
-            ["work", "tmp", "data", "bin"].map(|name| machine.directory(name));
+        let [_, cache, tmp, data, bin] =
+            ["work", "cache", "tmp", "data", "bin"].map(|name| machine.directory(name));
         let machine = machine.env("TMPDIR", tmp).env("XDG_DATA_HOME", data).first_on_path(&bin);
+        let machine = machine.set(&[("cache-dir", &cache)]);
         [("image", "IMAGE"), ("guest-binary", "GUEST")].into_iter().fold(
             machine,
             |machine, (setting, name)| match std::env::var(format!("SANDBRIDGE_TEST_{name}")) {

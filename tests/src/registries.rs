@@ -5,21 +5,20 @@
 //!
 //! | Start | Behaviour |
 //! |---|---|
-//! | `absent`, `broken` | 404, 500 |
+//! | `absent`, `forbidden`, `broken` | 404, 403, 500 |
 //! | `beside` | The wheel is on the registry itself, behind a relative link |
 //! | `moved` | The registry redirects to the file host |
 //! | `slow`, `stalled` | The file takes 6 seconds, or 5 minutes |
 
-use std::io::{Cursor, Write};
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
-use sha2::{Digest, Sha512};
 use wiremock::{MockServer, Request, ResponseTemplate};
 
-use crate::{mock, requests};
+use crate::package::zip;
+use crate::{Package, Shelf, mock, requests};
 
 /// The password and token of the registries, which no sandbox may learn.
 pub const REGISTRY_SECRET: &str = "registry-secret-7c41";
@@ -30,6 +29,8 @@ pub struct Registries {
     pub index: MockServer,
     /// Wheels and tarballs. It must be sent none.
     pub files: MockServer,
+    /// Packages that tests have made themselves, which the index serves too.
+    pub shelf: Shelf,
     urls: [(&'static str, String); 4],
 }
 
@@ -39,7 +40,9 @@ impl Registries {
         static SHARED: LazyLock<Registries> = LazyLock::new(|| {
             let files = mock(file);
             let file_host = files.uri();
-            let index = mock(move |request: &Request| index(request, &file_host));
+            let shelf = Shelf::default();
+            let served = shelf.clone();
+            let index = mock(move |request: &Request| index(request, &file_host, &served));
             let url = |user: &str, path: &str| {
                 format!("http://{user}:{REGISTRY_SECRET}@{}/{path}", index.address())
             };
@@ -49,7 +52,7 @@ impl Registries {
                 ("go-proxy", url("team", "go")),
                 ("go-sumdb", url("team", "sumdb")),
             ];
-            Registries { index, files, urls }
+            Registries { index, files, shelf, urls }
         });
         &SHARED
     }
@@ -81,7 +84,7 @@ impl Registries {
     }
 }
 
-fn index(request: &Request, file_host: &str) -> ResponseTemplate {
+fn index(request: &Request, file_host: &str, shelf: &Shelf) -> ResponseTemplate {
     let wanted = if request.url.path().starts_with("/npm/") {
         format!("Bearer {REGISTRY_SECRET}")
     } else {
@@ -90,14 +93,16 @@ fn index(request: &Request, file_host: &str) -> ResponseTemplate {
     if request.headers.get("authorization").is_none_or(|given| *given != wanted) {
         return ResponseTemplate::new(401);
     }
-    page(request, file_host)
+    shelf.answer(request).unwrap_or_else(|| page(request, file_host))
 }
 
 fn page(request: &Request, file_host: &str) -> ResponseTemplate {
     let path: Vec<_> = request.url.path().trim_matches('/').split('/').collect();
     let found = ResponseTemplate::new(200);
     match path[..] {
+        ["go", .., "absent", "@v", _] => ResponseTemplate::new(404).set_body_string("not found: withdrawn"),
         _ if request.url.path().contains("/absent") => ResponseTemplate::new(404),
+        _ if request.url.path().contains("/forbidden") => ResponseTemplate::new(403),
         _ if request.url.path().contains("/broken") => ResponseTemplate::new(500),
         ["pip", "simple", name] => {
             let wheel = format!("{name}-1.0.0-py3-none-any.whl");
@@ -115,14 +120,7 @@ fn page(request: &Request, file_host: &str) -> ResponseTemplate {
         ["npm", name] => found.set_body_json(json!({
             "name": name,
             "dist-tags": {"latest": "1.0.0"},
-            "versions": {"1.0.0": {
-                "name": name,
-                "version": "1.0.0",
-                "dist": {
-                    "tarball": format!("{file_host}/{name}-1.0.0.tgz"),
-                    "integrity": format!("sha512-{}", BASE64_STANDARD.encode(Sha512::digest(tarball(name)))),
-                },
-            }},
+            "versions": {"1.0.0": Package::new(name, "1.0.0").npm_entry(&format!("{file_host}/{name}-1.0.0.tgz"))},
         })),
         ["go", "example.test", name, "@v", item] => {
             go_module(&format!("example.test/{name}"), name, item)
@@ -134,8 +132,8 @@ fn page(request: &Request, file_host: &str) -> ResponseTemplate {
 fn file(request: &Request) -> ResponseTemplate {
     let file = request.url.path().rsplit('/').next().unwrap_or_default();
     let bytes = match file.split_once("-1.0.0") {
-        Some((name, "-py3-none-any.whl")) => wheel(name),
-        Some((name, ".tgz")) => tarball(name),
+        Some((name, "-py3-none-any.whl")) => Package::new(name, "1.0.0").for_python().1,
+        Some((name, ".tgz")) => Package::new(name, "1.0.0").for_npm(),
         _ => return ResponseTemplate::new(404),
     };
     let delay =
@@ -156,40 +154,6 @@ fn range(request: &Request, length: usize) -> Option<(usize, usize)> {
     Some((first.parse().ok()?, last.parse().unwrap_or(length).min(length - 1)))
 }
 
-fn wheel(name: &str) -> Vec<u8> {
-    let info = format!("{name}-1.0.0.dist-info");
-    zip(&[
-        (format!("{name}.py"), format!("NAME = {name:?}\n")),
-        (
-            format!("{info}/METADATA"),
-            format!("Metadata-Version: 2.1\nName: {name}\nVersion: 1.0.0\n"),
-        ),
-        (
-            format!("{info}/WHEEL"),
-            "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n".into(),
-        ),
-        (
-            format!("{info}/RECORD"),
-            format!("{name}.py,,\n{info}/METADATA,,\n{info}/WHEEL,,\n{info}/RECORD,,\n"),
-        ),
-    ])
-}
-
-fn tarball(name: &str) -> Vec<u8> {
-    let gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    let mut archive = tar::Builder::new(gzip);
-    for (path, text) in [
-        ("package/package.json", json!({"name": name, "version": "1.0.0"}).to_string()),
-        ("package/index.js", format!("exports.NAME = {name:?};\n")),
-    ] {
-        let mut header = tar::Header::new_ustar();
-        header.set_size(text.len() as u64);
-        header.set_mode(0o644);
-        archive.append_data(&mut header, path, text.as_bytes()).expect("room in memory");
-    }
-    archive.into_inner().and_then(flate2::write::GzEncoder::finish).expect("room in memory")
-}
-
 fn go_module(module: &str, name: &str, item: &str) -> ResponseTemplate {
     let found = ResponseTemplate::new(200);
     let go_mod = format!("module {module}\n\ngo 1.21\n");
@@ -206,15 +170,4 @@ fn go_module(module: &str, name: &str, item: &str) -> ResponseTemplate {
         ])),
         _ => ResponseTemplate::new(404),
     }
-}
-
-fn zip(files: &[(String, String)]) -> Vec<u8> {
-    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    let options =
-        zip::write::SimpleFileOptions::DEFAULT.compression_method(zip::CompressionMethod::Stored);
-    for (path, text) in files {
-        archive.start_file(path, options).expect("room in memory");
-        archive.write_all(text.as_bytes()).expect("room in memory");
-    }
-    archive.finish().expect("room in memory").into_inner()
 }

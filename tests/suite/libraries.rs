@@ -1,6 +1,8 @@
 //! Installing packages, from the tests' own registries.
 
-use sandbridge_tests::{REGISTRY_SECRET, Registries, Reply, Session, eventually, requests, unique};
+use sandbridge_tests::{
+    Package, REGISTRY_SECRET, Registries, Reply, Session, eventually, requests, unique,
+};
 use serde_json::{Value, json};
 
 use crate::{SMALL, brief, mirrored};
@@ -43,11 +45,16 @@ fn a_library_is_installed_once_and_for_its_session_only() {
 #[test]
 fn a_live_interpreter_gains_a_library_and_keeps_its_state() {
     let session = Session::with(&mirrored());
-    session.py("keep=1; import tiny").failed(&["ModuleNotFoundError"]);
+    session
+        .py("keep=1; import tiny")
+        .failed(&["ModuleNotFoundError"])
+        .noticed("hint", &["`libraries`"]);
     let cell = json!({"code": "import tiny; print(keep)", "libraries": ["tiny>=1.0"]});
     assert_eq!(session.call("execute_python", cell).ok(), "1\n");
 
-    session.js("var keep = 1; require('tiny')").failed(&["tiny"]);
+    session.js("var keep = 1; require('tiny')").failed(&["tiny"]).noticed("hint", &["`libraries`"]);
+    session.js("await import('tiny')").failed(&["tiny"]).noticed("hint", &["`libraries`"]);
+    session.js("require('./tiny')").failed(&["tiny"]).quiet();
     let cell = json!({"code": "console.log(require('tiny').NAME, (await import('tiny')).NAME, keep)", "libraries": ["tiny@^1.0"]});
     assert_eq!(session.call("execute_javascript", cell).ok(), "tiny tiny 1\n");
     assert_eq!(session.sh("ls -A").ok(), "");
@@ -116,6 +123,168 @@ fn a_failed_install_gives_its_reason_and_runs_nothing() {
         assert!(!reply.refused(&[name]).to_string().contains(REGISTRY_SECRET));
     }
     assert_eq!(session.sh("ls -A").ok(), "");
+}
+
+#[test]
+fn a_download_that_fails_is_not_taken_for_a_missing_package() {
+    let session = Session::with(&mirrored());
+    for (language, name, cause) in [
+        ("python", "forbidden", "403 Forbidden: it refused the user's credentials"),
+        ("python", "broken", "500 Internal Server Error"),
+        ("javascript", "forbidden", "403 Forbidden"),
+        ("go", "example.test/absent", "not found: withdrawn"),
+    ] {
+        let reply = session
+            .call("execute_code", json!({"language": language, "code": "0", "libraries": [name]}));
+        let error = reply.refused(&[cause]).text("error");
+        assert!(!error.contains("not found in") && !error.contains("No matching"), "{error}");
+    }
+    session.sh("pip install forbidden").failed(&[]).noticed("hint", &["403"]);
+}
+
+#[test]
+fn a_library_can_be_upgraded_and_removed_and_what_is_there_is_kept() {
+    let (session, [first, second, user, space]) =
+        (Session::with(&mirrored()), [(); 4].map(|()| unique()));
+    let shelf = &Registries::shared().shelf;
+    for (name, version) in [(&first, "1.0"), (&first, "2.0"), (&first, "3.0"), (&second, "1.0")] {
+        let package = Package::new(name, version)
+            .with(&format!("{name}/v{}/__init__.py", &version[..1]), "")
+            .with(&format!("{space}/{name}/__init__.py"), &format!("def main(): print({version})"))
+            .with(
+                "INFO/entry_points.txt",
+                &format!("[console_scripts]\n{name} = {space}.{name}:main"),
+            );
+        shelf.publish(package);
+    }
+    shelf.publish(Package::new(&user, "1.0").needing(&first));
+    let install = |libraries: &[&str]| {
+        session
+            .call("execute_code", json!({"language": "python", "code": "", "libraries": libraries}))
+            .quiet()
+            .ok();
+    };
+    let versions = format!(
+        "{first}; python3 -c 'import {first} as it, pkgutil; print(*(m.name for m in pkgutil.iter_modules(it.__path__)))'"
+    );
+    install(&[&format!("{first}==1.0"), &second]);
+    install(&[&user]);
+    assert_eq!(session.sh(&versions).ok(), "1.0\nv1\n");
+    install(&[&format!("{first}==2.0")]);
+    assert_eq!(session.sh(&versions).ok(), "2.0\nv2\n");
+    for (installer, yes) in [("pip", "-y"), ("uv pip", "")] {
+        session.sh(&format!("{installer} install --upgrade {first}")).ok();
+        assert_eq!(session.sh(&versions).ok(), "3.0\nv3\n", "{installer}");
+        install(&[&format!("{first}==2.0")]);
+        session.sh(&format!("{installer} uninstall {yes} {first}")).ok();
+        session.code("python", &format!("import {first}")).failed(&["ModuleNotFoundError"]);
+        assert_eq!(
+            session.sh(&format!("! command -v {first} && {second}")).ok(),
+            "1.0\n",
+            "{installer}"
+        );
+        install(&[&format!("{first}==2.0")]);
+    }
+}
+
+#[test]
+fn a_session_cannot_change_what_another_imports() {
+    let (session, name) = (Session::with(&mirrored()), unique());
+    let spoil = format!(
+        r#"for file in $(find -L "$VIRTUAL_ENV" "$NODE_PATH" /sandbox/python-layers "$WORKSPACE/../layers" -path '*{name}*' -type f); do
+            real=$(realpath "$file"); chmod u+w "$real"; ln "$real" "$TMPDIR/link" && echo 'NAME = 0' > "$TMPDIR/link"
+            rm -f "$TMPDIR/link"; echo 'NAME = 0' > "$real"; rm -f "$file"; echo 'NAME = 0' > "$file"
+        done; true"#
+    );
+    let (before, after) = (session.neighbour(), session.neighbour());
+    let calls = [
+        importing(&name),
+        json!({"language": "javascript", "code": format!("console.log(require('{name}').NAME)"), "libraries": [name]}),
+    ];
+    let names = |session: &Session| {
+        calls.clone().map(|call| session.call("execute_code", call).text("stdout").trim() == name)
+    };
+    assert_eq!([names(&session), names(&before)], [[true; 2]; 2]);
+    session.sh(&spoil).ok();
+    assert_eq!(
+        [names(&session), names(&before), names(&after)],
+        [[false; 2], [true; 2], [true; 2]]
+    );
+}
+
+#[test]
+fn install_scripts_run_in_each_session_and_only_there() {
+    let (session, name) = (Session::with(&mirrored()), unique());
+    Registries::shared()
+        .shelf
+        .publish(Package::new(&name, "1.0.0").running("echo ran >> $WORKSPACE/log"));
+    for session in [&session, &session.neighbour()] {
+        for language in ["python", "javascript"] {
+            session
+                .call(
+                    "execute_code",
+                    json!({"language": language, "code": "0", "libraries": [name]}),
+                )
+                .quiet()
+                .ok();
+            assert_eq!(session.sh("uniq log; rm log").ok(), "ran\n", "{language}");
+        }
+    }
+}
+
+#[test]
+fn the_newest_version_is_taken_though_only_an_older_one_has_a_wheel() {
+    let (session, name) = (Session::with(&mirrored()), unique());
+    Registries::shared().shelf.publish(Package::new(&name, "1.0"));
+    Registries::shared().shelf.publish(Package::new(&name, "2.0").running("true"));
+    let cell = json!({"code": format!("import {name}; {name}.VERSION"), "libraries": [name]});
+    assert_eq!(session.call("execute_python", cell).quiet().value(), Some("'2.0'"));
+}
+
+#[test]
+fn a_failed_script_fails_an_install_unless_its_package_is_optional() {
+    let (session, [name, faulty]) = (Session::with(&mirrored()), [(); 2].map(|()| unique()));
+    Registries::shared().shelf.publish(Package::new(&name, "1.0.0").liking(&faulty));
+    Registries::shared().shelf.publish(Package::new(&faulty, "1.0.0").running("exit 3"));
+    let require = |name: &str| {
+        let cell = json!({"code": format!("require('{name}').VERSION"), "libraries": [name]});
+        session.call("execute_javascript", cell)
+    };
+    require(&faulty).refused(&["exit 3"]);
+    assert_eq!(require(&name).value(), Some("'1.0.0'"));
+}
+
+#[test]
+fn a_native_addon_is_built_against_nodes_own_headers() {
+    let (session, name) = (Session::with(&mirrored()), unique());
+    let addon = Package::new(&name, "1.0.0")
+        .running("node-gyp rebuild")
+        .with("binding.gyp", r#"{"targets": [{"target_name": "addon", "sources": ["addon.c"]}]}"#)
+        .with("addon.c", "#include <node_api.h>\nNAPI_MODULE_INIT() { napi_create_int32(env, 42, &exports); return exports; }");
+    Registries::shared().shelf.publish(addon);
+    let cell =
+        json!({"code": format!("require('{name}/build/Release/addon.node')"), "libraries": [name]});
+    assert_eq!(session.call("execute_javascript", cell).value(), Some("42"));
+}
+
+#[test]
+fn what_the_mirror_cannot_serve_gets_a_notice_that_names_the_flag() {
+    let session = Session::with(&mirrored());
+    let git = "git+http://127.0.0.1:1/absent.git";
+    install(&session, git).refused(&[]).noticed("hint", &["Git", "--allow-network"]);
+    session.write("app/requirements.txt", &format!("absent @ {git}\n"));
+    session
+        .sh("cd app && pip install -r requirements.txt")
+        .failed(&[])
+        .noticed("hint", &["Git", "--allow-network"]);
+
+    session.write(
+        "web/package.json",
+        &json!({"repository": git, "dependencies": {"tiny": "*"}}).to_string(),
+    );
+    session.sh("cd web && npm install").quiet().ok();
+    session.write("web/.npmrc", "@team:registry=http://127.0.0.1:1/\n");
+    session.sh("cd web && npm install").noticed("hint", &["--npm-registry"]).ok();
 }
 
 #[test]

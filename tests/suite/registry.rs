@@ -1,7 +1,7 @@
 //! The mirror is the one way out of a sandbox, and it lets only package downloads through.
 
 use sandbridge_tests::{
-    REGISTRY_SECRET, Registries, Session, assert_mentions, mock, requests, target, unique,
+    Package, REGISTRY_SECRET, Registries, Session, assert_mentions, mock, requests, target, unique,
 };
 use wiremock::ResponseTemplate;
 
@@ -63,6 +63,22 @@ part.status, part.read().hex()"
     assert_eq!(session.py(&fetch).quiet().value(), Some("(206, '1f8b')"));
     session.py(&format!("web.urlopen(link.replace('{name}', '{other}')).close()"));
     assert!(Registries::shared().requests_for(&other).is_empty());
+}
+
+#[test]
+fn a_page_comes_compressed_and_one_version_has_a_page_of_its_own() {
+    let (session, name) = (mirror_session(), unique());
+    Registries::shared().shelf.publish(Package::new(&name, "1.0.0"));
+    let fetch = format!(
+        "import urllib.request as web
+about = json.load(web.urlopen(open('npm').read().rstrip('/') + '/{name}/1.0.0'))
+web.urlopen(about['dist']['tarball']).read(2).hex()"
+    );
+    assert_eq!(session.py(&fetch).quiet().value(), Some("'1f8b'"));
+    let requests = Registries::shared().requests_for(&name);
+    let encodings: Vec<_> =
+        requests.iter().map(|request| &request.headers["accept-encoding"]).collect();
+    assert_eq!(encodings, ["gzip", "identity"]);
 }
 
 #[test]

@@ -15,7 +15,9 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use percent_encoding::percent_decode;
 use sandbridge_protocol::Token;
-use sandbridge_protocol::guest::{Ask, GuestEvent, PACKAGE_HEAD, PackageHead, PackageRequest};
+use sandbridge_protocol::guest::{
+    Ask, GuestEvent, PACKAGE_HEAD, PackageHead, PackageRequest, Setup,
+};
 use tokio::task::spawn_local;
 use tokio::time::timeout;
 
@@ -25,6 +27,8 @@ use crate::web::{self, Body};
 
 /// In the state directory. uv reads it as its system's configuration, which a project's overrides.
 const UV_PIP_CONFIG: &str = "config/mirror";
+/// Takes an [`Order`](sandbridge_protocol::guest::Order) from our installers.
+const LAYER_PATH: &str = "/layer";
 const PATIENCE: Duration = Duration::from_mins(2);
 /// A request for asks stays open this long past the last run, so that a burst of calls needs only one.
 const LINGER: Duration = Duration::from_secs(2);
@@ -33,18 +37,20 @@ pub struct Mirror {
     origin: String,
     /// Starts every path, because on some backends other programs share this loopback.
     secret: String,
+    has_layers: bool,
     asks: Rc<Asks>,
     runs: Rc<Runs>,
 }
 
 impl Mirror {
-    pub fn start(port: u16, asks: Rc<Asks>, runs: Rc<Runs>) -> io::Result<Rc<Self>> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
+    pub fn start(setup: &Setup, asks: Rc<Asks>, runs: Rc<Runs>) -> io::Result<Rc<Self>> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, setup.mirror_port))?;
         listener.set_nonblocking(true)?;
         let origin = format!("http://{}", listener.local_addr()?);
         // npm hides anything shaped like a UUID, even in the addresses that it records.
         let secret = format!("/{}", Token::random().to_string().replace('-', ""));
-        let mirror = Rc::new(Self { origin, secret, asks, runs });
+        let mirror =
+            Rc::new(Self { origin, secret, has_layers: setup.layers.is_some(), asks, runs });
         let serving = Rc::clone(&mirror);
         let relay = move |request| Rc::clone(&serving).relay(request);
         spawn_local(web::serve_http1(listener.try_into()?, relay));
@@ -55,12 +61,24 @@ impl Mirror {
         format!("{}{}", self.origin, self.secret)
     }
 
-    pub fn variables(&self) -> [(&'static str, String); 8] {
+    fn uv_index(&self, setup: &Setup) -> String {
+        format!("{}/{}/", self.base(), if setup.has_uv_index { "uv" } else { "pip" })
+    }
+
+    /// For our own installers.
+    pub fn own_variables(&self, setup: &Setup) -> Vec<(&'static str, String)> {
+        let mut variables =
+            vec![("SANDBRIDGE_MIRROR", self.base()), ("SANDBRIDGE_UV_INDEX", self.uv_index(setup))];
+        variables.extend(setup.layers.clone().map(|layers| ("SANDBRIDGE_LAYERS", layers)));
+        variables
+    }
+
+    pub fn variables(&self, setup: &Setup) -> [(&'static str, String); 8] {
         let base = self.base();
         [
             ("PIP_INDEX_URL", format!("{base}/pip/")),
             ("PIP_DEFAULT_TIMEOUT", PATIENCE.as_secs().to_string()),
-            ("UV_DEFAULT_INDEX", format!("{base}/pip/")),
+            ("UV_DEFAULT_INDEX", self.uv_index(setup)),
             ("UV_HTTP_TIMEOUT", PATIENCE.as_secs().to_string()),
             ("npm_config_registry", format!("{base}/npm/")),
             // npm would otherwise wait over a minute before reporting a registry's error.
@@ -73,10 +91,10 @@ impl Mirror {
     /// In a user's project only `uv pip` gets the mirror: uv's other commands would write its
     /// address into `uv.lock` and `pyproject.toml`.
     /// Returns the directory for `XDG_CONFIG_DIRS`.
-    pub fn offer_to_uv_pip(&self, state: &Path) -> io::Result<PathBuf> {
-        let directory = state.join(UV_PIP_CONFIG);
+    pub fn offer_to_uv_pip(&self, setup: &Setup) -> io::Result<PathBuf> {
+        let directory = Path::new(&setup.state).join(UV_PIP_CONFIG);
         fs::create_dir_all(directory.join("uv"))?;
-        let config = format!("[pip]\nindex-url = \"{}/pip/\"\n", self.base());
+        let config = format!("[pip]\nindex-url = \"{}\"\n", self.uv_index(setup));
         fs::write(directory.join("uv/uv.toml"), config).map(|()| directory)
     }
 
@@ -105,6 +123,9 @@ impl Mirror {
                 "Packages can be downloaded only while a run that may install them has a process.";
             return web::reply(StatusCode::FORBIDDEN, reason);
         }
+        if path == LAYER_PATH {
+            return web::json(&self.order(request).await);
+        }
         let header = |name| Some(request.headers().get(name)?.to_str().ok()?.to_owned());
         let ask = Ask::Package(PackageRequest {
             method: request.method().to_string(),
@@ -117,6 +138,14 @@ impl Mirror {
         answer.and_then(into_response).unwrap_or_else(|| {
             web::reply(StatusCode::GATEWAY_TIMEOUT, "The host did not answer this request.")
         })
+    }
+
+    /// Building a layer takes as long as an install, whose own deadline ends the wait.
+    async fn order(&self, request: Request<Incoming>) -> Option<String> {
+        let ask = Ask::Layer(web::read_json(request.into_body()).await.ok()?);
+        (self.has_layers && serde_json::to_vec(&ask).ok()?.len() <= Ask::MAX_BYTES).then_some(())?;
+        let Answer { request, unfinished: _until_read } = self.asks.ask(None, ask).1.await.ok()?;
+        web::read_json(request.into_body()).await.ok()?
     }
 }
 

@@ -67,6 +67,10 @@ pub fn reset(command: &mut Command, setup: &Setup, layout: &Layout, scratch: &Sc
         .envs(FIXED)
         .envs(IN_STATE.into_iter().chain(given).map(|(name, path)| (name, layout.state.join(path))))
         .envs(["WORKSPACE", "PWD"].map(|name| (name, &layout.workspace)))
+        // node-gyp would otherwise download the headers.
+        .envs(
+            layout.node_prefix.iter().map(|prefix| ("npm_package_config_node_gyp_nodedir", prefix)),
+        )
         .env("GOFLAGS", "-modcacherw")
         .env("HOME", &layout.home)
         .env("PATH", &layout.path)

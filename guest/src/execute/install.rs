@@ -1,4 +1,4 @@
-//! Installs `libraries` with the language's own package manager, one install at a time.
+//! Runs the language's installer for `libraries`, one install at a time.
 
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, SystemTime};
@@ -9,9 +9,8 @@ use sandbridge_protocol::{Failure, Stream};
 use tokio::sync::{Mutex, MutexGuard};
 use tokio::time::timeout;
 
-use super::{Launcher, script};
-use crate::layout::{self, Recipe};
-use crate::process::Stdin;
+use super::{Launcher, cannot_start, script};
+use crate::layout::Recipe;
 use crate::runs::Run;
 
 const PROGRESS: Duration = Duration::from_millis(100);
@@ -51,7 +50,8 @@ pub async fn ensure(
     let is_there = |library: &String| {
         record.libraries.contains(library) || layout.has_package(language, library)
     };
-    let wanted: Vec<_> = libraries.iter().filter(|library| !is_there(library)).collect();
+    let wanted: Vec<_> =
+        libraries.iter().filter(|library| !is_there(library)).map(String::as_str).collect();
     let mut exit = Exit { code: Some(0), ..Exit::default() };
     if !wanted.is_empty() {
         exit = install(launcher, run, &wanted).await?;
@@ -66,17 +66,27 @@ pub async fn ensure(
     Ok(exit)
 }
 
-async fn install(launcher: &Launcher, run: &Run, libraries: &[&String]) -> Result<Exit, Refusal> {
-    let language = run.request.language;
+/// The run's input has the terms.
+pub async fn build_layer(launcher: &Launcher, run: &Run) -> Result<Exit, Refusal> {
+    install(launcher, run, &["--layer"]).await
+}
+
+async fn install(launcher: &Launcher, run: &Run, arguments: &[&str]) -> Result<Exit, Refusal> {
+    let (layout, language) = (&launcher.layout, run.request.language);
     let installer = Recipe::of(language).installer;
-    let (installer, arguments) =
+    let installer =
         installer.ok_or_else(|| Failure::invalid(format!("{language} has no libraries")))?;
-    let program =
-        launcher.layout.find(installer).ok_or_else(|| layout::missing(installer, language))?;
-    let mut launch = launcher.prepare(program, run.request.packages, Stdin::Empty)?;
-    let arguments = arguments.iter().map(|word| word.replace(Recipe::STATE, &launcher.setup.state));
+    let stdin = run.input.borrow_mut().take_stdin().map_err(cannot_start)?;
+    let mut launch = launcher.prepare(layout.runtime(language)?, run.request.packages, stdin)?;
+    launch.command.args(installer.arguments);
+    if let Some(file) = installer.file {
+        launch.command.arg(layout.runtime_file(language, file).map_err(cannot_start)?);
+    }
+    if run.request.packages {
+        launch.command.envs(launcher.for_installers.iter().cloned());
+    }
     // Libraries are the session's, even where the project has an environment.
-    launch.command.args(arguments).args(libraries).env_remove("VIRTUAL_ENV");
+    launch.command.args(arguments).env_remove("VIRTUAL_ENV");
     script::attend(run, launcher.spawn(launch)?).await
 }
 

@@ -19,6 +19,8 @@ pub struct Launcher {
     pub processes: Rc<Processes>,
     /// The variables that tell package managers of the mirror.
     mirror: Vec<(&'static str, OsString)>,
+    /// What our own installers are told of it as well.
+    pub for_installers: Vec<(&'static str, String)>,
 }
 
 impl Launcher {
@@ -28,15 +30,17 @@ impl Launcher {
         processes: Rc<Processes>,
         mirror: &Mirror,
     ) -> io::Result<Self> {
-        let mut variables = Vec::from(mirror.variables().map(|(name, value)| (name, value.into())));
+        let mut variables =
+            Vec::from(mirror.variables(&setup).map(|(name, value)| (name, value.into())));
         if setup.npm_is_direct {
             variables.retain(|(name, _)| !name.starts_with("npm_"));
         }
         if setup.workspace_is_users {
             variables.retain(|(name, _)| *name != "UV_DEFAULT_INDEX");
-            variables.push(("XDG_CONFIG_DIRS", mirror.offer_to_uv_pip(&layout.state)?.into()));
+            variables.push(("XDG_CONFIG_DIRS", mirror.offer_to_uv_pip(&setup)?.into()));
         }
-        Ok(Self { setup, layout, processes, mirror: variables })
+        let for_installers = mirror.own_variables(&setup);
+        Ok(Self { setup, layout, processes, mirror: variables, for_installers })
     }
 
     /// With `packages`, the process is told of the mirror.

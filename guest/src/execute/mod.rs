@@ -4,6 +4,7 @@ mod environment;
 mod install;
 mod kernel;
 mod launcher;
+mod manifests;
 mod script;
 mod spare;
 
@@ -13,7 +14,7 @@ use std::sync::Arc;
 
 use futures::TryFutureExt;
 use sandbridge_protocol::Token;
-use sandbridge_protocol::closed::Rules;
+use sandbridge_protocol::closed::{Lang, Rules};
 use sandbridge_protocol::guest::{Exit, Hint, Obstacle, Refusal, RunRequest, Task};
 use tokio::sync::Semaphore;
 use tokio::task::spawn_local;
@@ -28,6 +29,7 @@ use install::Installer;
 use kernel::Kernels;
 pub use launcher::Launcher;
 use launcher::cannot_start;
+use manifests::Manifests;
 use spare::Spare;
 
 /// A supervisor, a shell and a short pipeline.
@@ -39,6 +41,7 @@ pub struct Executor {
     watchdog: Rc<Watchdog>,
     kernels: Kernels,
     installer: Installer,
+    manifests: Manifests,
     spare: Rc<Spare>,
     /// For fresh processes. A burst of calls queues here rather than run into the limit on processes.
     room: Arc<Semaphore>,
@@ -60,6 +63,7 @@ impl Executor {
             first_hint: is_foreign.then_some(Hint::ForeignEnvironment).into(),
             kernels: Kernels::new(Rc::clone(&launcher), asks),
             installer: Installer::default(),
+            manifests: Manifests::default(),
             spare: Spare::new(Rc::clone(&launcher)),
             room: Arc::new(Semaphore::new(room.try_into().unwrap_or(1))),
             launcher,
@@ -116,6 +120,7 @@ impl Executor {
                 self.spare.discard();
                 install::ensure(&mut turn, &self.launcher, run, libraries).await
             }
+            Task::Layer => install::build_layer(&self.launcher, run).await,
             Task::Code { code, .. } if request.rules().is_cell => {
                 let turn =
                     run.queue(self.kernels.turn(request.language), || self.ahead_of_cell(run));
@@ -131,7 +136,11 @@ impl Executor {
                 let turn = run.queue(Arc::clone(&self.room).acquire_owned(), || Obstacle::Room);
                 let turn = turn.map_ok(|room| room.map(|room| run.hold_room(room)));
                 let Some(_) = self.get_ready(run, turn).await? else { return Ok(Exit::default()) };
-                script::run(&self.launcher, run, code, self.spare.take(request)).await
+                let exit = script::run(&self.launcher, run, code, self.spare.take(request)).await?;
+                if request.packages && request.language == Lang::Shell {
+                    self.manifests.advise(run, code, &exit, &self.launcher.layout.workspace);
+                }
+                Ok(exit)
             }
         }
     }

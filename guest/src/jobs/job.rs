@@ -141,6 +141,7 @@ impl Job {
             title: match &request.task {
                 Task::Code { code, .. } => title(code),
                 Task::Install { libraries } => title(&libraries.join(" ")),
+                Task::Layer => String::new(),
             },
             timeout_ms: request.timeout_ms,
             duration_ms: self.run.duration_ms(),

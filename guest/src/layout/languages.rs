@@ -13,9 +13,15 @@ pub struct Recipe {
     pub gate: Option<Gate>,
     /// Our file that makes the runner a live interpreter.
     pub kernel: Option<&'static str>,
-    /// A command to which libraries are added. [`Recipe::STATE`] stands for the private directory.
-    pub installer: Option<(&'static str, &'static [&'static str])>,
+    pub installer: Option<Installer>,
     pub packages: Packages,
+}
+
+/// What the runner is given, before the libraries, to install them.
+pub struct Installer {
+    pub arguments: &'static [&'static str],
+    /// A program of ours.
+    pub file: Option<&'static str>,
 }
 
 /// Our file that has a runner load, and then wait for a byte before it opens its source.
@@ -39,8 +45,6 @@ pub enum Packages {
 }
 
 impl Recipe {
-    pub const STATE: &str = "$STATE";
-
     pub const fn of(language: Lang) -> Self {
         match language {
             Lang::Python => Self {
@@ -51,7 +55,7 @@ impl Recipe {
                 source: "main.py",
                 gate: Some(Gate::Site("gate/sitecustomize.py")),
                 kernel: Some("kernel.py"),
-                installer: Some(("pip", &["install", "--progress-bar=off", "--"])),
+                installer: Some(Installer { arguments: &["-IB"], file: Some("install.py") }),
                 packages: Packages::VirtualEnvironment,
             },
             Lang::JavaScript => Self {
@@ -61,7 +65,7 @@ impl Recipe {
                 source: "main.js",
                 gate: Some(Gate::Launcher("run.cjs")),
                 kernel: Some("kernel.cjs"),
-                installer: Some(("npm", &["--prefix", Self::STATE, "install", "--"])),
+                installer: Some(Installer { arguments: &[], file: Some("install.cjs") }),
                 packages: Packages::Directories("node_modules"),
             },
             Lang::Go => Self {
@@ -71,7 +75,7 @@ impl Recipe {
                 source: "main.go",
                 gate: None,
                 kernel: None,
-                installer: Some(("go-snippet", &["get"])),
+                installer: Some(Installer { arguments: &["get"], file: None }),
                 packages: Packages::Manifest("go/module/go.mod"),
             },
             Lang::Shell => Self {

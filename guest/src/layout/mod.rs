@@ -38,6 +38,8 @@ pub struct Layout {
     pub home: PathBuf,
     /// `PATH` for the code.
     pub path: String,
+    /// Where Node is installed, if its headers are there.
+    pub node_prefix: Option<PathBuf>,
     site_packages: Option<PathBuf>,
 }
 
@@ -49,6 +51,7 @@ impl Layout {
             state: setup.state.clone().into(),
             home: setup.workspace.clone().into(),
             path: inherited.unwrap_or_else(|| DEFAULT_PATH.to_owned()),
+            node_prefix: None,
             site_packages: None,
         };
         for directory in ["bin", "real", "node_modules"] {
@@ -69,6 +72,10 @@ impl Layout {
         }
         if let Some(npm) = layout.find("npm") {
             layout.link("real/npm", &npm)?;
+            let node = layout.find("node").and_then(|node| node.canonicalize().ok());
+            let prefix = node.as_deref().and_then(|node| node.ancestors().nth(2));
+            layout.node_prefix =
+                prefix.filter(|it| it.join("include/node/node.h").exists()).map(Path::to_owned);
             layout.add_tool("npm", include_str!("../../tools/npm"))?;
             layout.add_tool("npm-lockfile.cjs", include_str!("../../tools/npm-lockfile.cjs"))?;
         }
@@ -155,7 +162,7 @@ impl Layout {
     }
 }
 
-pub fn missing(program: &str, language: Lang) -> Failure {
+fn missing(program: &str, language: Lang) -> Failure {
     Failure::refused(format!(
         "{language} is not available in this sandbox: `{program}` was not found. Install it where \
          the sandbox gets its interpreters, or choose another backend"

@@ -21,6 +21,12 @@ pub enum Hint {
     NeedsInput,
     /// The workspace has a virtual environment whose Python the sandbox lacks.
     ForeignEnvironment,
+    /// A cell failed to import something that is not installed.
+    MissingModule,
+    /// A command or its project names a registry.
+    OwnRegistry,
+    /// An install failed, and a dependency of it is in a Git repository.
+    GitDependency,
     #[serde(other)]
     Other,
 }

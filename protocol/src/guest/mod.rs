@@ -29,6 +29,7 @@
 mod facts;
 mod file;
 mod job;
+mod package;
 mod run;
 
 use std::collections::BTreeMap;
@@ -40,6 +41,7 @@ use crate::{Feature, Mode};
 pub use facts::{Cause, Hint, Observation, Obstacle, Refusal, Versions};
 pub use file::{Content, Excerpt, Reading};
 pub use job::{Endings, JobId, JobInfo, Offsets, Page, Position, Steering, Survey, Until};
+pub use package::{Order, PackageHead, PackageRequest, Registries, Registry};
 pub use run::{Exit, GuestEvent, Input, RunRequest, Task};
 
 /// Raised only with a change that one side would misread.
@@ -61,6 +63,9 @@ pub const PACKAGE_HEAD: &str = "x-package-head";
 /// Paths in a sandbox that has a filesystem of its own.
 pub const WORKSPACE: &str = "/workspace";
 pub const STATE: &str = "/sandbox";
+/// Where the layers that the host lends appear, read-only. It begins as the session's Python environment
+/// does, because Debian's pip follows a link before it asks whether the link is its own to remove.
+pub const LAYERS: &str = "/sandbox/python-layers";
 
 /// How a sandbox is laid out and limited. Only the first one that a guest receives takes effect.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -93,6 +98,11 @@ pub struct Setup {
     /// Whether npm and its like reach their registry without the mirror.
     #[serde(default)]
     pub npm_is_direct: bool,
+    /// Whether the mirror has an index for uv, beside pip's.
+    #[serde(default)]
+    pub has_uv_index: bool,
+    /// Where lent layers appear. Without it, the host takes no [`Ask::Layer`].
+    pub layers: Option<String>,
     pub limits: Limits,
     /// Whether `/sys/fs/cgroup` shows a group of this sandbox's own. The guest checks its limits.
     pub in_cgroup: bool,
@@ -157,62 +167,17 @@ pub struct Hello {
     pub features: Vec<Feature>,
 }
 
-/// Where packages come from.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Registries {
-    pub pip: Option<String>,
-    pub npm: Option<String>,
-    pub go: Option<String>,
-    pub sumdb: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Registry {
-    Pip,
-    Npm,
-    Go,
-    /// Go's checksum database.
-    Sumdb,
-}
-
-impl Registries {
-    pub fn get(&self, registry: Registry) -> Option<String> {
-        match registry {
-            Registry::Pip => self.pip.clone(),
-            Registry::Npm => self.npm.clone(),
-            Registry::Go => self.go.clone(),
-            Registry::Sumdb => self.sumdb.clone(),
-        }
-    }
-}
-
-/// The two things that a sandbox can ask of its host.
+/// What a sandbox can ask of its host.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Ask {
     /// Answered with [`PACKAGE_HEAD`] and the download as the body.
     Package(PackageRequest),
+    /// The answer is the name of a directory in [`Setup::layers`], or null if the sandbox must build its own.
+    Layer(Order),
     /// JSON, which only whoever answers has to parse. The answer is a `Result<Value, String>`.
     Mcp(String),
 }
 
 impl Ask {
     pub const MAX_BYTES: usize = 4 << 20;
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PackageRequest {
-    pub method: String,
-    /// The mirror's address in the sandbox, for the links in index pages.
-    pub base: String,
-    /// What follows `base`, starting with a slash.
-    pub path: String,
-    pub accept: Option<String>,
-    pub range: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PackageHead {
-    pub status: u16,
-    pub headers: Vec<(String, String)>,
 }

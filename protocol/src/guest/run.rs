@@ -45,7 +45,7 @@ impl RunRequest {
     pub fn mode(&self) -> Mode {
         match self.task {
             Task::Code { mode, .. } => mode,
-            Task::Install { .. } => Mode::Script,
+            Task::Install { .. } | Task::Layer => Mode::Script,
         }
     }
 
@@ -69,8 +69,15 @@ impl RunRequest {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Task {
-    Code { mode: Mode, code: String },
-    Install { libraries: Vec<String> },
+    Code {
+        mode: Mode,
+        code: String,
+    },
+    Install {
+        libraries: Vec<String>,
+    },
+    /// Builds `layer` in the workspace, to the terms of an [`Order`](super::Order) that are the run's input.
+    Layer,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

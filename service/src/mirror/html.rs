@@ -1,28 +1,36 @@
 //! Rewrites the links of a Python index page.
 //!
-//! Only the `href` of an `<a>` counts. Other attributes and the text hold what packages' authors
+//! Only the `href` of an `<a>` or a `<base>` counts. Other attributes and the text hold what packages' authors
 //! wrote, and a link signed there would let a sandbox fetch from anywhere.
 
-use super::{MAX_LINK, Rewrite};
+use url::Url;
+
+use super::pages::{MAX_LINK, Rewrite};
 
 const ATTRIBUTE: &[u8] = b" href=";
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Element {
+    Anchor,
+    Base,
+    Other,
+}
+
 enum State {
     Text,
-    /// In a tag's name; `is_anchor` is unknown until its first letter.
-    Name {
-        is_anchor: Option<bool>,
-    },
+    /// In a tag's name, whose last bytes these are.
+    Name(u64),
     /// Among attributes. This many bytes of [`ATTRIBUTE`] have just gone by.
     Tag {
-        is_anchor: bool,
+        element: Element,
         matched: usize,
     },
     Quoted {
-        is_anchor: bool,
+        element: Element,
         quote: u8,
     },
     InLink {
+        element: Element,
         quote: Option<u8>,
         link: Vec<u8>,
     },
@@ -33,65 +41,91 @@ impl State {
     fn after(&self, byte: u8) -> Self {
         let is_space = byte.is_ascii_whitespace();
         match (self, byte) {
-            (Self::Text, b'<') => Self::Name { is_anchor: None },
-            (&Self::Quoted { is_anchor, quote }, _) if byte == quote => {
-                Self::Tag { is_anchor, matched: 0 }
+            (Self::Text, b'<') => Self::Name(b'<'.into()),
+            (&Self::Quoted { element, quote }, _) if byte == quote => {
+                Self::Tag { element, matched: 0 }
             }
-            (&Self::Quoted { is_anchor, quote }, _) => Self::Quoted { is_anchor, quote },
+            (&Self::Quoted { element, quote }, _) => Self::Quoted { element, quote },
             (Self::Text | Self::InLink { .. }, _) | (_, b'>') => Self::Text,
-            (Self::Name { is_anchor }, _) if is_space => {
-                Self::Tag { is_anchor: *is_anchor == Some(true), matched: 1 }
+            (Self::Name(name), _) if is_space => {
+                let element = match &name.to_be_bytes() {
+                    b"\0\0\0\0\0\0<a" => Element::Anchor,
+                    b"\0\0\0<base" => Element::Base,
+                    _ => Element::Other,
+                };
+                Self::Tag { element, matched: 1 }
             }
-            (Self::Name { is_anchor }, _) => Self::Name {
-                is_anchor: Some(is_anchor.is_none() && byte.eq_ignore_ascii_case(&b'a')),
-            },
-            (&Self::Tag { is_anchor, .. }, b'"' | b'\'') => Self::Quoted { is_anchor, quote: byte },
-            (&Self::Tag { is_anchor, matched }, _) => {
+            (Self::Name(name), _) => Self::Name(name << 8 | u64::from(byte.to_ascii_lowercase())),
+            (&Self::Tag { element, .. }, b'"' | b'\'') => Self::Quoted { element, quote: byte },
+            (&Self::Tag { element, matched }, _) => {
                 let goes_on = ATTRIBUTE.get(matched) == Some(&byte.to_ascii_lowercase());
-                Self::Tag {
-                    is_anchor,
-                    matched: if goes_on { matched + 1 } else { is_space.into() },
-                }
+                Self::Tag { element, matched: if goes_on { matched + 1 } else { is_space.into() } }
             }
         }
     }
 }
 
 pub struct Rewriter<F> {
+    /// What links are relative to.
+    base: Url,
+    /// Only a page's first `<base>` counts, and only before its links.
+    is_base_settled: bool,
+    /// What a `<base>` is made to say.
+    shown_base: String,
     relink: F,
     state: State,
 }
 
-impl<F> Rewriter<F> {
-    pub fn new(relink: F) -> Self {
-        Self { relink, state: State::Text }
+impl<F: Fn(Url) -> Option<String>> Rewriter<F> {
+    pub fn new(page: Url, shown_base: &str, relink: F) -> Self {
+        Self {
+            base: page,
+            is_base_settled: false,
+            shown_base: shown_base.to_owned(),
+            relink,
+            state: State::Text,
+        }
+    }
+
+    fn replace(&mut self, element: Element, link: &[u8]) -> Option<String> {
+        let text = str::from_utf8(link).ok().filter(|text| text.len() < MAX_LINK);
+        let url =
+            text.and_then(|text| self.base.join(&html_escape::decode_html_entities(text)).ok());
+        let was_settled = std::mem::replace(&mut self.is_base_settled, true);
+        if element == Element::Anchor {
+            return (self.relink)(url?);
+        }
+        if let Some(url) = url.filter(|_| !was_settled) {
+            self.base = url;
+        }
+        Some(self.shown_base.clone())
     }
 }
 
-impl<F: Fn(&str) -> Option<String>> Rewrite for Rewriter<F> {
+impl<F: Fn(Url) -> Option<String>> Rewrite for Rewriter<F> {
     fn push(&mut self, byte: u8, output: &mut Vec<u8>) {
         match &mut self.state {
-            State::Tag { is_anchor: true, matched } if *matched == ATTRIBUTE.len() => {
+            &mut State::Tag { element, matched }
+                if element != Element::Other && matched == ATTRIBUTE.len() =>
+            {
                 let quote = matches!(byte, b'"' | b'\'').then_some(byte);
                 let link = if quote.is_some() { Vec::new() } else { vec![byte] };
-                self.state = State::InLink { quote, link };
+                self.state = State::InLink { element, quote, link };
             }
-            State::InLink { quote, link } => {
+            &mut State::InLink { element, quote, ref mut link } => {
                 let is_end =
                     quote.map_or(byte == b'>' || byte.is_ascii_whitespace(), |quote| byte == quote);
                 if !is_end {
                     link.extend((link.len() < MAX_LINK).then_some(byte));
                     return;
                 }
-                let text = str::from_utf8(link).ok().filter(|text| text.len() < MAX_LINK);
-                let new =
-                    text.and_then(|text| (self.relink)(&html_escape::decode_html_entities(text)));
-                let new = new.unwrap_or_default();
+                let link = std::mem::take(link);
+                let new = self.replace(element, &link).unwrap_or_default();
                 output.extend(
                     format!("\"{}\"", html_escape::encode_double_quoted_attribute(&new)).bytes(),
                 );
                 output.extend(quote.is_none().then_some(byte));
-                let tag = State::Tag { is_anchor: true, matched: 0 };
+                let tag = State::Tag { element, matched: 0 };
                 self.state = if quote.is_some() { tag } else { tag.after(byte) };
             }
             state => {
@@ -110,7 +144,10 @@ mod tests {
     use super::*;
 
     fn rewrite(page: &[u8], chunk: usize) -> Vec<u8> {
-        let mut rewriter = Rewriter::new(|link: &str| Some(format!("/{link}")));
+        let mut rewriter =
+            Rewriter::new("https://index.test".parse().unwrap(), "ours", |link: Url| {
+                Some(link[url::Position::BeforePath..].to_owned())
+            });
         page.chunks(chunk).flat_map(|chunk| rewriter.rewrite(chunk)).collect()
     }
 
@@ -125,9 +162,16 @@ mod tests {
         }
 
         #[test]
+        fn links_are_relative_to_the_first_base(chunk in 1..30_usize) {
+            let page = "<BASE href=/b/><base href='/c/'><a href=a>";
+            let expected = "<BASE href=\"ours\"><base href=\"ours\"><a href=\"/b/a\">";
+            prop_assert_eq!(rewrite(page.as_bytes(), chunk), expected.as_bytes());
+        }
+
+        #[test]
         fn an_author_cannot_plant_a_link(words in "( href=|<a |[<>'\" a=])*", chunk in 1..30_usize) {
             let (value, text) = (html_escape::encode_double_quoted_attribute(&words), html_escape::encode_text(&words));
-            let page = |link| format!("<a data-yanked=\"{value}\" href=\"{link}\">{text}</a><base href=\"b\">");
+            let page = |link| format!("<a data-yanked=\"{value}\" href=\"{link}\">{text}</a><abbr href=\"b\">");
             prop_assert_eq!(rewrite(page("real").as_bytes(), chunk), page("/real").into_bytes());
         }
 

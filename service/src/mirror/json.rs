@@ -3,12 +3,14 @@
 //! Only strings at one exact place are links. A package's author writes most of an npm page, and
 //! must not be able to have an address of their choice signed.
 
-use super::{MAX_LINK, Rewrite};
+use super::pages::{MAX_LINK, Rewrite};
 
 /// The keys that lead to a link. `None` is any key, or an array.
 pub type Place = &'static [Option<&'static str>];
 
 pub const NPM_TARBALLS: Place = &[Some("versions"), None, Some("dist"), Some("tarball")];
+/// On the page of one version.
+pub const NPM_TARBALL: Place = &[Some("dist"), Some("tarball")];
 pub const PIP_FILES: Place = &[Some("files"), None, Some("url")];
 
 pub struct Rewriter<F> {

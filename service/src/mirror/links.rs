@@ -12,8 +12,12 @@ use sandbridge_protocol::guest::Registry;
 use sha2::{Digest, Sha256};
 use url::Url;
 
+use super::sources::strip_credentials;
+
 /// What pip appends to a wheel's link to get only its dependencies.
 const METADATA: &str = ".metadata";
+const KINDS: [(&str, Registry); 3] =
+    [("pip", Registry::Pip), ("uv", Registry::Uv), ("npm", Registry::Npm)];
 
 /// With this cipher a fixed nonce shows only which links are equal, as installers' caches need.
 #[derive(Clone)]
@@ -26,13 +30,9 @@ impl Signer {
 
     /// The mirror's path for `url`. It ends in the file's name and hash, which installers read.
     pub fn sign(&self, registry: Registry, mut url: Url) -> Option<String> {
-        if !matches!(url.scheme(), "http" | "https") {
-            return None;
-        }
-        super::strip_credentials(&mut url);
+        strip_credentials(&mut url);
         let hash = url.fragment().map(|hash| format!("#{hash}")).unwrap_or_default();
-        url.set_fragment(None);
-        let kind = if registry == Registry::Npm { "npm" } else { "pip" };
+        let (kind, _) = KINDS.into_iter().find(|(_, of)| *of == registry)?;
         let target = Payload { msg: url.as_str().as_bytes(), aad: kind.as_bytes() };
         let sealed = URL_SAFE_NO_PAD.encode(self.0.encrypt(&Nonce::default(), target).ok()?);
         Some(format!("/link/{kind}/{sealed}/{}{hash}", url.path_segments()?.next_back()?))
@@ -48,7 +48,7 @@ impl Signer {
         if name.ends_with(METADATA) && !url.path().ends_with(METADATA) {
             url.set_path(&format!("{}{METADATA}", url.path()));
         }
-        Some((if kind == "npm" { Registry::Npm } else { Registry::Pip }, url))
+        Some((KINDS.into_iter().find(|(name, _)| *name == kind)?.1, url))
     }
 }
 
@@ -60,9 +60,15 @@ fn only_links_that_were_signed_here_are_honoured_and_they_hide_their_targets() {
         .unwrap();
     let path = link.strip_suffix("#sha256=00").unwrap();
 
-    assert_eq!(signer.verify(path), Some((Registry::Pip, url("https://files.test/KEY/a.whl"))));
+    assert_eq!(
+        signer.verify(path),
+        Some((Registry::Pip, url("https://files.test/KEY/a.whl#sha256=00")))
+    );
     let metadata = signer.verify(&format!("{path}.metadata"));
-    assert_eq!(metadata, Some((Registry::Pip, url("https://files.test/KEY/a.whl.metadata"))));
+    assert_eq!(
+        metadata,
+        Some((Registry::Pip, url("https://files.test/KEY/a.whl.metadata#sha256=00")))
+    );
 
     let sealed = path.split('/').nth(3).unwrap();
     assert!(!String::from_utf8_lossy(&URL_SAFE_NO_PAD.decode(sealed).unwrap()).contains("/KEY/"));

@@ -12,8 +12,10 @@ const MAX_PATH: usize = 400;
 pub enum Wanted {
     /// A page under the registry that links to downloads.
     Index(String),
-    /// Anything else under the registry.
-    File(String),
+    /// Anything else under the registry that changes.
+    Listing(String),
+    /// A file under the registry that does not.
+    Archive(String),
     /// A download that an index page linked to.
     Link(Url),
     /// Go asks whether the mirror also serves the checksum database.
@@ -29,13 +31,15 @@ pub fn parse(path: &str, signer: &Signer) -> Option<(Registry, Wanted)> {
     if path.len() > MAX_PATH || !segments.iter().copied().all(is_plain) {
         return None;
     }
-    let file = |segments: &[&str]| Wanted::File(segments.join("/"));
+    let file = |segments: &[&str]| Wanted::Archive(segments.join("/"));
+    let listing = |segments: &[&str]| Wanted::Listing(segments.join("/"));
     let ends_with =
         |name: &str, endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
     Some(match segments[..] {
         ["pip", project] if is_name(project) => {
             (Registry::Pip, Wanted::Index(format!("{project}/")))
         }
+        ["uv", project] if is_name(project) => (Registry::Uv, Wanted::Index(format!("{project}/"))),
         ["npm", ref rest @ ..] => {
             let name_length = if rest.first()?.starts_with('@') { 2 } else { 1 };
             let (name, tail) = rest
@@ -43,18 +47,26 @@ pub fn parse(path: &str, signer: &Signer) -> Option<(Registry, Wanted)> {
                 .filter(|(name, _)| is_name(name[name_length - 1]))?;
             match tail {
                 [] => (Registry::Npm, Wanted::Index(name.join("%2f"))),
+                [version] if is_name(version) => {
+                    (Registry::Npm, Wanted::Index(format!("{}/{version}", name.join("%2f"))))
+                }
                 ["-", archive] if ends_with(archive, &[".tgz"]) => (Registry::Npm, file(rest)),
                 _ => return None,
             }
         }
         ["go", "sumdb", _, "supported"] => (Registry::Sumdb, Wanted::SumdbSupport),
-        ["go", "sumdb", _, "latest"] | ["go", "sumdb", _, "lookup" | "tile", _, ..] => {
-            (Registry::Sumdb, file(&segments[3..]))
+        ["go", "sumdb", _, "latest"] | ["go", "sumdb", _, "lookup", _, ..] => {
+            (Registry::Sumdb, listing(&segments[3..]))
         }
+        ["go", "sumdb", _, "tile", _, ..] => (Registry::Sumdb, file(&segments[3..])),
         ["go", _, .., "@latest"] | ["go", _, .., "@v", "list"] => {
-            (Registry::Go, file(&segments[1..]))
+            (Registry::Go, listing(&segments[1..]))
         }
-        ["go", _, .., "@v", name] if ends_with(name, &[".info", ".mod", ".zip"]) => {
+        // Its version may be a branch's name.
+        ["go", _, .., "@v", name] if ends_with(name, &[".info"]) => {
+            (Registry::Go, listing(&segments[1..]))
+        }
+        ["go", _, .., "@v", name] if ends_with(name, &[".mod", ".zip"]) => {
             (Registry::Go, file(&segments[1..]))
         }
         _ => return None,
@@ -66,7 +78,7 @@ pub fn parse(path: &str, signer: &Signer) -> Option<(Registry, Wanted)> {
 pub fn of_usual_tarball(link: &Url, root: &Url, signer: &Signer) -> Option<String> {
     let is_plain = link.origin() == root.origin() && link.query().is_none();
     let path = format!("/npm/{}", link.path().strip_prefix(root.path()).filter(|_| is_plain)?);
-    matches!(parse(&path, signer)?, (_, Wanted::File(_))).then_some(path)
+    matches!(parse(&path, signer)?, (_, Wanted::Archive(_))).then_some(path)
 }
 
 /// Whether `segment` means the same to every server, and cannot lead upward.
@@ -90,10 +102,11 @@ mod tests {
     #[test]
     fn package_paths_are_allowed() {
         let (index, file) =
-            (|path: &str| Wanted::Index(path.into()), |path: &str| Wanted::File(path.into()));
+            (|path: &str| Wanted::Index(path.into()), |path: &str| Wanted::Archive(path.into()));
         for (path, expected) in [
             ("/pip/pandas/", (Registry::Pip, index("pandas/"))),
             ("/npm/@types%2fnode", (Registry::Npm, index("@types%2fnode"))),
+            ("/npm/@types/node/22.0.0", (Registry::Npm, index("@types%2fnode/22.0.0"))),
             ("/npm/left/-/left-1.0.0.tgz", (Registry::Npm, file("left/-/left-1.0.0.tgz"))),
             ("/go/a.test/%21b/@v/v1.0.0.zip", (Registry::Go, file("a.test/!b/@v/v1.0.0.zip"))),
             ("/go/sumdb/sum.test/tile/8/0/001", (Registry::Sumdb, file("tile/8/0/001"))),
@@ -137,7 +150,7 @@ mod tests {
         fn no_path_leads_out_of_its_registry(
             path in r"/(pip|npm|go)(/(a|@a|\.\.|%2e%2e|%2f|%252e|-|@v|list|a\.tgz|a:b|\\|)){1,5}",
         ) {
-            if let Some((_, Wanted::Index(path) | Wanted::File(path))) = parse(&path, &Signer::new(sandbridge_protocol::Token::random())) {
+            if let Some((_, Wanted::Index(path) | Wanted::Listing(path) | Wanted::Archive(path))) = parse(&path, &Signer::new(sandbridge_protocol::Token::random())) {
                 let url = Url::parse("https://registry.test/root/").unwrap().join(&format!("./{path}")).unwrap();
                 prop_assert_eq!(url.as_str(), format!("https://registry.test/root/{path}"));
             }

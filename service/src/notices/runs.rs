@@ -101,7 +101,7 @@ pub(crate) fn observed(
     Notice::new(kind, message)
 }
 
-pub(crate) fn hint(hint: Hint, language: Lang) -> Option<Notice> {
+pub(crate) fn hint(hint: Hint, language: Lang, settings: &Settings) -> Option<Notice> {
     let message = match hint {
         Hint::NeedsBrowser => {
             "A chart or page was not shown, because it needs a browser. For a picture, \
@@ -128,6 +128,25 @@ pub(crate) fn hint(hint: Hint, language: Lang) -> Option<Notice> {
             and Poetry install elsewhere. The user can have it used with --project, on --backend bubblewrap or seatbelt."
                 .to_owned()
         }
+        Hint::MissingModule if settings.no_packages && !settings.allow_network => return None,
+        Hint::MissingModule => {
+            "A module is not installed. If it is from a package, run the cell again with that package's name in \
+            `libraries`. The two names can differ: cv2 is from opencv-python."
+                .to_owned()
+        }
+        Hint::OwnRegistry | Hint::GitDependency if settings.allow_network => return None,
+        Hint::OwnRegistry => format!(
+            "This command or its project names a registry of its own. The sandbox reaches only those in the user's \
+             own settings. To use another, the user must give {}, {} or {}.",
+            name("pip_index"),
+            name("npm_registry"),
+            name("allow_network"),
+        ),
+        Hint::GitDependency => format!(
+            "A dependency is in a Git repository or at an address of its own, and the package mirror serves only \
+             registries. To install it, the user must give {}.",
+            name("allow_network"),
+        ),
         Hint::Other => return None,
     };
     Some(Notice::new(NoticeKind::Hint, message))
@@ -192,7 +211,11 @@ pub(crate) fn refusal(Refusal { failure, cause }: Refusal, settings: &Settings) 
                 "installing {} failed, so the code was not run",
                 shortened(&libraries.join(", "))
             );
-            return failed_install(&observed, &said, settings).about(context);
+            let mut failure = failed_install(&observed, &said, settings).about(context);
+            if libraries.iter().any(|library| is_address(library)) {
+                failure.notices.extend(hint(Hint::GitDependency, Lang::Shell, settings));
+            }
+            return failure;
         }
         Cause::Other => {
             let kind = match failure.kind {
@@ -204,6 +227,10 @@ pub(crate) fn refusal(Refusal { failure, cause }: Refusal, settings: &Settings) 
             return Failure::new(kind, shortened(&failure.message));
         }
     })
+}
+
+fn is_address(library: &str) -> bool {
+    ["://", "git@", "github:", "gitlab:", "bitbucket:"].iter().any(|sign| library.contains(sign))
 }
 
 fn failed_install(observations: &[Observation], said: &str, settings: &Settings) -> Failure {

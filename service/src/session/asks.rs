@@ -1,4 +1,4 @@
-//! Answers what a guest asks: downloads through the package mirror, and a cell's `mcp.call`.
+//! Answers what a guest asks: downloads through the package mirror, layers, and a cell's `mcp.call`.
 //!
 //! During a call, asks come with its events. Between calls they come on a request of their own.
 
@@ -16,6 +16,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::guest::{Fault, Guest};
 use super::{Caller, Session};
 use crate::Body;
+use crate::mirror::{Asker, Fingerprint};
 use crate::store::encoded;
 
 const MAX_OPEN_ASKS: usize = 512;
@@ -64,7 +65,7 @@ impl Answerer {
 
     pub fn take(&self, id: u64, ask: Ask) -> Result<(), Fault> {
         let is_allowed = match ask {
-            Ask::Package(_) => self.rights.packages,
+            Ask::Package(_) | Ask::Layer(_) => self.rights.packages,
             Ask::Mcp(_) => self.rights.mcp,
         };
         let size = serde_json::to_vec(&ask).map_or(0, |ask| ask.len());
@@ -84,6 +85,10 @@ impl Answerer {
             match ask {
                 Ask::Package(request) => {
                     download(&session, &guest, &caller, &request, answer).await;
+                }
+                Ask::Layer(order) => {
+                    let name = session.sandbox.lend(&order, &caller).await;
+                    let _ = guest.request_json::<()>(answer, Body::json(&name)).await;
                 }
                 Ask::Mcp(request) => {
                     let services = &session.services;
@@ -112,8 +117,18 @@ async fn download(
     let services = &session.services;
     let downloading = async {
         let _permit = guest.downloads.acquire().await;
-        let (head, body) =
-            services.mirror.respond(request, &services.settings, &*session.sandbox, caller).await;
+        let fingerprint = &Fingerprint::default();
+        if let Some(consulted) = &mut *session.consulted.borrow_mut()
+            && services.mirror.is_for_index(request)
+        {
+            consulted.push((
+                PackageRequest { base: String::new(), ..request.clone() },
+                fingerprint.clone(),
+            ));
+        }
+        let is_builder = session.consulted.borrow().is_some();
+        let asker = Asker { sandbox: &*session.sandbox, caller, fingerprint, is_builder };
+        let (head, body) = services.mirror.respond(request, asker).await;
         if caller.has_finished() {
             caller.take_notices().into_iter().for_each(|notice| session.tell(notice));
         }

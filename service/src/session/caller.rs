@@ -1,9 +1,10 @@
 //! The other end of one call, as the session that performs it sees it.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::hash_map::{Entry, HashMap};
 use std::rc::Rc;
 
+use sandbridge_protocol::guest::{Cause, Refusal};
 use sandbridge_protocol::{Event, Failure, Notice, Outcome, Signal};
 use serde_json::Value;
 use tokio::sync::oneshot;
@@ -17,6 +18,8 @@ pub struct Caller {
     pub events: Emitter,
     pub(super) cancellation: CancellationToken,
     notices: RefCell<Vec<Notice>>,
+    /// Why the first download that failed did.
+    download_failure: OnceCell<String>,
     has_finished: Cell<bool>,
     /// `None` if the caller has no MCP servers to offer.
     asks: Option<RefCell<HashMap<u64, oneshot::Sender<Answer>>>>,
@@ -32,6 +35,7 @@ impl Caller {
             events,
             cancellation,
             notices: RefCell::default(),
+            download_failure: OnceCell::new(),
             has_finished: Cell::new(false),
             asks,
         }
@@ -61,6 +65,21 @@ impl Caller {
         if alike < Self::MAX_NOTICES_OF_A_KIND && !notices.contains(&notice) {
             notices.push(notice);
         }
+    }
+
+    pub(crate) fn fail_download(&self, notice: Notice) {
+        self.download_failure.get_or_init(|| notice.message.clone());
+        self.notice(notice);
+    }
+
+    /// Installers take an index that they could not read for one that lacks the package.
+    pub(super) fn with_real_cause(&self, mut refusal: Refusal) -> Refusal {
+        if let (Some(Cause::Install { said, .. }), Some(cause)) =
+            (refusal.cause.as_deref_mut(), self.download_failure.get())
+        {
+            said.clone_from(cause);
+        }
+        refusal
     }
 
     pub(super) fn take_notices(&self) -> Vec<Notice> {

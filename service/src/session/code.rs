@@ -199,7 +199,9 @@ impl Session {
             exit.observed.into_iter().map(|fact| notices::observed(fact, subject, settings)),
         );
         notices.extend(
-            exit.hints.into_iter().filter_map(|hint| notices::hint(hint, subject.language)),
+            exit.hints
+                .into_iter()
+                .filter_map(|hint| notices::hint(hint, subject.language, settings)),
         );
         if let Some(job) = exit.kept_as {
             notices.push(notices::kept_as(job));

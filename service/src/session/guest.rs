@@ -17,7 +17,7 @@ use crate::platform::Link;
 use crate::{Body, Settings, notices};
 
 const MAX_REPLY: u64 = 1 << 20;
-const MAX_DOWNLOADS: usize = 16;
+pub const MAX_DOWNLOADS: usize = 16;
 
 pub struct Guest {
     pub link: Rc<dyn Link>,

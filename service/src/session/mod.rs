@@ -6,6 +6,7 @@ mod code;
 mod export;
 mod guest;
 mod jobs;
+mod layer;
 mod older;
 mod persist;
 mod text;
@@ -22,14 +23,14 @@ use std::rc::Rc;
 
 use futures::future::join_all;
 use sandbridge_protocol::closed::{Lang, Work};
-use sandbridge_protocol::guest::{self as wire, Expected, GivenFile, Setup};
+use sandbridge_protocol::guest::{self as wire, Expected, GivenFile, PackageRequest, Setup};
 use sandbridge_protocol::{
     Call, Failure, Feature, Language, Notice, NoticeKind, Outcome, Run, SandboxId, Token,
 };
 use tokio::sync::Mutex;
 
-use crate::mirror::Mirror;
-use crate::platform::{Fetch, Runtime, SandboxBackend};
+use crate::mirror::{Fingerprint, Mirror};
+use crate::platform::{DownloadCache, Fetch, Runtime, SandboxBackend};
 use crate::{Callers, Settings, Store, notices, settings};
 pub use caller::Caller;
 use guest::Guest;
@@ -54,10 +55,16 @@ pub struct Services {
 impl Services {
     /// `registries` is the only way in which a sandbox's requests reach a network. The mirror's
     /// links work for as long as `link_secret` stays the same.
-    pub fn new(store: Store, registries: Rc<dyn Fetch>, link_secret: Token) -> Rc<Self> {
+    pub fn new(
+        store: Store,
+        registries: Rc<dyn Fetch>,
+        cache: Option<Rc<dyn DownloadCache>>,
+        link_secret: Token,
+    ) -> Rc<Self> {
         let (runtime, settings) = (Rc::clone(&store.runtime), Rc::clone(&store.settings));
-        let (callers, mirror) =
-            (Callers::new(Rc::clone(&runtime)), Mirror::new(registries, link_secret));
+        let callers = Callers::new(Rc::clone(&runtime));
+        let mirror =
+            Mirror::new(registries, cache, Rc::clone(&runtime), Rc::clone(&settings), link_secret);
         Rc::new(Self { runtime, settings, store, callers, mirror })
     }
 }
@@ -73,6 +80,8 @@ pub struct Session {
     persistence: Option<Persistence>,
     /// Notices for the next result.
     pending_notices: RefCell<Vec<Notice>>,
+    /// While it builds a layer, the index pages that it has been sent.
+    consulted: RefCell<Option<Vec<(PackageRequest, Fingerprint)>>>,
     work: Cell<usize>,
     last_used: Cell<u64>,
     has_ever_started: Cell<bool>,
@@ -95,6 +104,7 @@ impl Session {
             handovers: Language::ALL.map(|language| (language, Mutex::default())).into(),
             persistence: saved_in_store.then(Persistence::default),
             pending_notices: RefCell::default(),
+            consulted: RefCell::default(),
             work: Cell::new(0),
             has_ever_started: Cell::new(false),
             ended: Cell::new(false),

@@ -38,7 +38,8 @@ impl Session {
                         observed: exit.observed,
                         said,
                     };
-                    return (Outcome::default(), Err(guest.refusal(Refusal::because(cause, ""))));
+                    let refusal = caller.with_real_cause(Refusal::because(cause, ""));
+                    return (Outcome::default(), Err(guest.refusal(refusal)));
                 }
                 (_, other) => return (Outcome::default(), other),
             }

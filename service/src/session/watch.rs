@@ -170,7 +170,9 @@ impl<'a> Watch<'a> {
                 }
                 GuestEvent::Image(image) => self.take_image(image)?,
                 GuestEvent::Ask { id, ask } => self.answerer.take(id, ask)?,
-                GuestEvent::Failed(refusal) => return Err(self.guest.refusal(refusal)),
+                GuestEvent::Failed(refusal) => {
+                    return Err(self.guest.refusal(self.caller.with_real_cause(refusal)));
+                }
                 GuestEvent::Ending { cause } => return Err(Fault::broken(&cause)),
                 GuestEvent::Exit(exit) => return Ok(Some(End::Exit(exit))),
                 GuestEvent::Page(page) => return Ok(Some(End::Page(page))),

@@ -1,6 +1,7 @@
 //! The commands.
 
 mod bridge;
+mod cache;
 mod doctor;
 mod mcp;
 mod run;
@@ -40,6 +41,9 @@ pub enum Command {
     /// See and end a bridge's sandboxes
     #[command(subcommand)]
     Sessions(bridge::Sessions),
+    /// Manage the package cache
+    #[command(subcommand)]
+    Cache(cache::CacheCommand),
     /// Start each backend, and show what works and how to fix the rest
     Doctor {
         /// On the backend that would be used, try runs, limits, an install and the denials
@@ -62,6 +66,7 @@ impl Command {
             Self::Serve { listen } => serve::serve(config, &listen).await?,
             Self::Upload { files } => bridge::upload(config, &files).await?,
             Self::Sessions(command) => command.perform(config).await?,
+            Self::Cache(command) => command.perform(&config)?,
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(

@@ -65,7 +65,7 @@ impl<'a> Staged<'a> {
                     (name, archive, &mut upload.directory_ids)
                 }
             };
-        let id = store.put_file(&name, streamed_file(file.into())).await?;
+        let id = store.put_file(&name, streamed_file(tokio::fs::File::from_std(file))).await?;
         self.ids.push(id);
         ids.push(id.to_string());
         Ok(())

@@ -1,8 +1,8 @@
 //! The directories of one sandbox.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self, DirBuilder, Permissions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, lchown, symlink};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt, lchown, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -26,22 +26,39 @@ pub struct Directories {
     /// Code can write inside the directories here, but cannot replace them.
     pub root: PathBuf,
     pub workspace: PathBuf,
-    workspace_is_users: bool,
+    /// What else of the user's the sandbox is given.
+    pub grants: Grants,
+    /// Where layers are put for it. Code can read there, and never write.
+    pub layers: Option<PathBuf>,
     tasks: TaskTracker,
 }
 
 impl Directories {
     pub fn create(machine: &Machine, is_persistent: bool) -> Result<Self> {
-        let root = machine.root.join(short_name());
-        let workspace = match &machine.grants.workspace {
-            Some(users) => users.clone(),
-            None if is_persistent => persistent_workspace(machine)?,
-            None => root.join("workspace"),
+        let kept = match &machine.grants.workspace {
+            None if is_persistent => Some(persistent_workspace(machine)?),
+            users => users.clone(),
         };
+        let mut directories = Self::new(machine, kept, machine.grants.clone())?;
+        if machine.cache.is_some() && !machine.config.shared.no_packages {
+            let layers = directories.directory("layers", User::current())?;
+            fs::set_permissions(&layers, Permissions::from_mode(0o755))?;
+            directories.layers = Some(layers);
+        }
+        Ok(directories)
+    }
+
+    /// For a sandbox that is given nothing that code could have touched.
+    pub fn clean(machine: &Machine) -> Result<Self> {
+        Self::new(machine, None, Grants::default())
+    }
+
+    fn new(machine: &Machine, workspace: Option<PathBuf>, grants: Grants) -> Result<Self> {
+        let root = machine.root.join(short_name());
+        let workspace = workspace.unwrap_or_else(|| root.join("workspace"));
         fs::create_dir(&root).with_context(|| root.display().to_string())?;
         fs::create_dir_all(&workspace).with_context(|| workspace.display().to_string())?;
-        let workspace_is_users = machine.grants.workspace.is_some();
-        Ok(Self { root, workspace, workspace_is_users, tasks: machine.tasks.clone() })
+        Ok(Self { root, workspace, grants, layers: None, tasks: machine.tasks.clone() })
     }
 
     /// A directory for `user`, which keeps what an earlier guest put there.
@@ -59,7 +76,7 @@ impl Directories {
     }
 
     pub fn workspace_for(&self, user: User) -> io::Result<&Path> {
-        if !self.workspace_is_users {
+        if self.grants.workspace.is_none() {
             hand_over(&self.workspace, user)?;
         }
         Ok(&self.workspace)
@@ -67,7 +84,7 @@ impl Directories {
 
     /// Has code work on a user's workspace at the path that they know, since tools write it into their files.
     pub fn use_own_path(&self, setup: &mut Setup) {
-        if self.workspace_is_users && !is_reserved(&self.workspace) {
+        if self.grants.workspace.is_some() && !is_reserved(&self.workspace) {
             setup.workspace = self.workspace.display().to_string();
         }
     }
@@ -76,6 +93,7 @@ impl Directories {
     pub fn use_in_place(&self, setup: &mut Setup) -> io::Result<()> {
         setup.workspace = self.workspace.display().to_string();
         setup.state = self.directory("state", User::current())?.display().to_string();
+        setup.layers = self.layers.as_ref().map(|layers| layers.display().to_string());
         // ES imports ignore NODE_PATH, but do find a node_modules above the workspace.
         let modules = self.root.join("node_modules");
         if modules.is_symlink() { Ok(()) } else { symlink("state/node_modules", modules) }

@@ -5,6 +5,7 @@ use std::fmt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -15,7 +16,9 @@ use tokio_util::task::TaskTracker;
 
 use super::inherited::Inherited;
 use super::own_binary::OwnBinary;
-use super::toolchain::{HostRegistries, Toolchain};
+use super::registries::HostRegistries;
+use super::toolchain::Toolchain;
+use crate::cache::{Cache, OpenCache};
 use crate::private_dir::PrivateDir;
 use crate::settings::{Config, Grants};
 
@@ -34,6 +37,8 @@ pub struct Machine {
     /// Whom confined code runs as.
     pub(super) user: User,
     pub(super) registries: HostRegistries,
+    /// `None` if it is off, or if code could see it.
+    pub cache: Option<Rc<OpenCache>>,
     /// Cancelled as the shim exits, which then waits for `tasks`.
     pub closing: CancellationToken,
     pub(super) tasks: TaskTracker,
@@ -55,16 +60,22 @@ impl Machine {
         let path = std::env::var_os("PATH").unwrap_or_default();
         let trusted = std::env::split_paths(&path)
             .filter(|entry| entry.is_absolute() && !grants.exposes(entry));
+        let (tasks, closing) = (TaskTracker::new(), CancellationToken::new());
+        let is_safe = |cache: &Cache| {
+            !grants.exposes(&cache.root) && grants.overlapping(&cache.root).next().is_none()
+        };
+        let cache = Cache::of(&config).filter(|cache| !config.shim.no_cache && is_safe(cache));
         Ok(Self {
             path: std::env::join_paths(trusted)?,
+            cache: cache.map(|cache| OpenCache::new(cache, tasks.clone(), closing.clone())),
             user: User::for_code(&grants),
             config,
             grants,
             root: private.path().to_owned(),
             owner: private.name().to_owned(),
             registries: HostRegistries::default(),
-            closing: CancellationToken::new(),
-            tasks: TaskTracker::new(),
+            closing,
+            tasks,
             empty: private.directory("empty")?,
             binary: OwnBinary::open(private.path()).context("this program's own file")?,
             toolchain: OnceCell::new(),
@@ -87,7 +98,7 @@ impl Machine {
     pub fn read_own(&self, path: &Path) -> Option<String> {
         let is_safe = path.is_file() && !self.grants.exposes(path);
         let bytes = is_safe.then(|| std::fs::read(path).ok())??;
-        Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+        Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
     }
 
     /// A command on the host. It starts in an empty directory, where no project's files can steer it.

@@ -160,14 +160,14 @@ impl Pool {
         let known = self.launchers.borrow().get(backend.name()).cloned();
         let launcher = known.map_or_else(|| launcher(backend, &self.machine), Ok)?;
         self.launchers.borrow_mut().insert(backend.name(), Rc::clone(&launcher));
-        let sandbox = LocalSandbox {
+        let directories = Directories::create(&self.machine, is_persistent)?;
+        let sandbox = LocalSandbox::new(
             backend,
             launcher,
-            machine: Rc::clone(&self.machine),
-            directories: Rc::new(Directories::create(&self.machine, is_persistent)?),
-            image_registries: RefCell::default(),
-            notices: RefCell::default(),
-        };
+            Rc::clone(&self.machine),
+            Rc::clone(&self.services),
+            directories,
+        );
         Ok(Session::new(Rc::clone(&self.services), Rc::new(sandbox), false))
     }
 

@@ -4,22 +4,68 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use async_trait::async_trait;
-use sandbridge_protocol::guest::{Registries, Registry, Setup};
+use sandbridge_protocol::guest::{LAYERS, Order, Registries, Registry, Setup};
 use sandbridge_protocol::{Backend, Failure, Language, Notice, Run};
-use sandbridge_service::Caller;
+use sandbridge_service::mirror::Sources;
 use sandbridge_service::platform::{Link, SandboxBackend};
+use sandbridge_service::{Caller, Services};
+use tokio::sync::Mutex;
 
 use super::link::ChildLink;
 use super::{Directories, Launcher, Machine, inherited};
-use crate::settings::variable;
 
 pub struct LocalSandbox {
-    pub backend: Backend,
-    pub(super) launcher: Rc<dyn Launcher>,
-    pub machine: Rc<Machine>,
-    pub directories: Rc<Directories>,
-    pub image_registries: RefCell<Registries>,
-    pub notices: RefCell<Vec<Notice>>,
+    pub(super) backend: Backend,
+    launcher: Rc<dyn Launcher>,
+    pub(super) machine: Rc<Machine>,
+    pub(super) services: Rc<Services>,
+    pub(super) directories: Rc<Directories>,
+    /// Whether it builds a layer for others, and so takes nothing from a project.
+    is_clean: bool,
+    /// The size of the layers that it has been lent. Held while one is fetched.
+    pub(super) borrowed: Mutex<u64>,
+    image_registries: RefCell<Registries>,
+    notices: RefCell<Vec<Notice>>,
+}
+
+impl LocalSandbox {
+    pub(super) fn new(
+        backend: Backend,
+        launcher: Rc<dyn Launcher>,
+        machine: Rc<Machine>,
+        services: Rc<Services>,
+        directories: Directories,
+    ) -> Self {
+        let (directories, (borrowed, image_registries, notices)) =
+            (directories.into(), Default::default());
+        Self {
+            backend,
+            launcher,
+            machine,
+            services,
+            directories,
+            is_clean: false,
+            borrowed,
+            image_registries,
+            notices,
+        }
+    }
+
+    /// Another with the same interpreters, in which nobody's code has run.
+    pub(super) fn clean_twin(&self) -> anyhow::Result<Self> {
+        let (launcher, machine, services) =
+            (Rc::clone(&self.launcher), Rc::clone(&self.machine), Rc::clone(&self.services));
+        Ok(Self {
+            is_clean: true,
+            ..Self::new(
+                self.backend,
+                launcher,
+                machine,
+                services,
+                Directories::clean(&self.machine)?,
+            )
+        })
+    }
 }
 
 #[async_trait(?Send)]
@@ -38,21 +84,31 @@ impl SandboxBackend for LocalSandbox {
         setup: &mut Setup,
         caller: &Caller,
     ) -> Result<Rc<dyn Link>, Failure> {
-        let grants = &self.machine.grants;
+        let grants = &self.directories.grants;
         setup.workspace_is_users = grants.workspace.is_some();
-        for name in ["GOSUMDB", "GONOSUMDB"] {
-            // An address may follow, which can hold a password and which only the mirror can reach.
-            if let Some(value) =
-                variable(name).and_then(|value| Some(value.split_whitespace().next()?.to_owned()))
-            {
-                setup.env.entry(name.to_owned()).or_insert(value);
-            }
+        setup.has_uv_index = true;
+        setup.layers = self.directories.layers.as_ref().map(|_| LAYERS.to_owned());
+        let inherited = self.machine.inherited().await;
+        if !self.is_clean {
+            self.notices.replace(inherited.describe(setup, self.backend));
         }
-        self.notices.replace(self.machine.inherited().await.describe(setup, self.backend));
+        // A variable would override a project's own settings, so there they come in files.
+        if !setup.workspace_is_users {
+            setup.env.extend(inherited.version_limits.clone());
+        }
         setup.env.extend(grants.env.clone());
         let starting = async {
             let launch =
                 self.launcher.launch(&self.directories, image, setup, &caller.events).await?;
+            if self.is_clean && !self.backend.abilities().uses_image {
+                setup.python = self
+                    .machine
+                    .toolchain()
+                    .await?
+                    .base_python(&self.machine)
+                    .map(|it| it.display().to_string());
+                setup.environments.clear();
+            }
             ChildLink::start(&self.machine, Rc::clone(&self.directories), launch).await
         };
         Ok(Rc::new(starting.await.map_err(|error| unavailable(&error))?))
@@ -85,9 +141,22 @@ impl SandboxBackend for LocalSandbox {
         }
     }
 
-    async fn default_registry(&self, registry: Registry) -> Option<String> {
-        let hosts = self.machine.registries.address(&self.machine, registry).await;
-        hosts.or_else(|| self.image_registries.borrow().get(registry))
+    async fn sources(&self, registry: Registry, chosen: Option<String>) -> Rc<Sources> {
+        let (machine, images) = (&self.machine, self.image_registries.borrow().get(registry));
+        let hosts = machine.registries.sources(machine, registry, chosen).await;
+        match images {
+            Some(address) if hosts.lacks_built_in => {
+                let mut sources = Sources::clone(&hosts);
+                let source = sources.admit(&address, false);
+                sources.tiers.extend(source.map(|source| vec![source]));
+                sources.into()
+            }
+            _ => hosts,
+        }
+    }
+
+    async fn lend(&self, order: &Order, caller: &Caller) -> Option<String> {
+        self.machine.closing.run_until_cancelled(self.lend_layer(order, caller)).await?
     }
 }
 

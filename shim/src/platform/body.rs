@@ -10,9 +10,10 @@ use http_body_util::BodyExt;
 use hyper::body::{Frame, Incoming, SizeHint};
 use sandbridge_protocol::describe_error;
 use sandbridge_service::Body;
+use tokio::io::AsyncRead;
 use tokio_util::io::ReaderStream;
 
-const CHUNK: usize = 256 << 10;
+pub const CHUNK: usize = 256 << 10;
 
 pub fn incoming(body: Incoming) -> Body {
     Body::streamed(
@@ -20,7 +21,7 @@ pub fn incoming(body: Incoming) -> Body {
     )
 }
 
-pub fn streamed_file(file: tokio::fs::File) -> Body {
+pub fn streamed_file(file: impl AsyncRead + 'static) -> Body {
     Body::streamed(ReaderStream::with_capacity(file, CHUNK))
 }
 

@@ -1,37 +1,124 @@
-//! Requests to package registries.
+//! Requests to package registries, by the route that the user's own tool would take.
 
-use std::cell::LazyCell;
-use std::io;
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures::TryStreamExt;
-use http::{Request, Response};
+use flate2::write::GzDecoder;
+use futures::{TryStreamExt, stream};
+use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH};
+use http::{Request, Response, Uri};
 use http_body_util::BodyExt;
+use reqwest::{Certificate, Client, Identity, NoProxy, Proxy};
 use sandbridge_protocol::describe_error;
 use sandbridge_service::Body;
+use sandbridge_service::mirror::{FOLDER, Route};
 use sandbridge_service::platform::Fetch;
 
-/// Made on first use, since reading the system's certificates is slow.
-pub struct Internet(LazyCell<reqwest::Result<reqwest::Client>>);
+use super::folder;
 
-impl Default for Internet {
-    fn default() -> Self {
-        Self(LazyCell::new(|| {
-            sandbridge_client::http_client().read_timeout(Duration::from_mins(1)).build()
-        }))
-    }
+/// Each client is made on first use, since reading certificates is slow.
+#[derive(Default)]
+pub struct Internet(RefCell<HashMap<Way, Client>>);
+
+/// A route, as it applies to one host.
+#[derive(PartialEq, Eq, Hash)]
+struct Way {
+    route: Arc<Route>,
+    identity: Option<String>,
+    is_unverified: bool,
 }
 
 #[async_trait(?Send)]
 impl Fetch for Internet {
     async fn fetch(&self, request: Request<Body>) -> io::Result<Response<Body>> {
-        let client = self.0.as_ref().map_err(|error| io::Error::other(describe_error(error)))?;
+        if request.uri().scheme_str() == Some(FOLDER) {
+            return folder::serve(request.uri().path());
+        }
+        let route = request.extensions().get::<Arc<Route>>().cloned().unwrap_or_default();
+        let client = self.client(route, request.uri()).map_err(plain)?;
+        let wants_gzip = request.headers().get(ACCEPT_ENCODING).is_some_and(|it| it == "gzip");
         // The mirror sends only GET and HEAD.
         let request = request.map(|_| Vec::new()).try_into().map_err(plain)?;
         let response = Response::from(client.execute(request).await.map_err(plain)?);
-        Ok(response.map(|body| Body::streamed(body.into_data_stream().map_err(plain))))
+        let mut response =
+            response.map(|body| Body::streamed(body.into_data_stream().map_err(plain)));
+        if wants_gzip
+            && response.headers_mut().remove(CONTENT_ENCODING).is_some_and(|it| it == "gzip")
+        {
+            response.headers_mut().remove(CONTENT_LENGTH);
+            response = response.map(unzipped);
+        }
+        Ok(response)
     }
+}
+
+impl Internet {
+    fn client(&self, route: Arc<Route>, uri: &Uri) -> reqwest::Result<Client> {
+        let names = [
+            uri.authority().map_or("", |it| it.as_str()),
+            uri.host().unwrap_or_default(),
+            Route::ANY_HOST,
+        ];
+        let is_unverified = route.unverified.iter().any(|host| names.contains(&host.as_str()));
+        let identity = names.iter().find_map(|name| route.identities.get(*name)).cloned();
+        let (way, mut clients) = (Way { route, identity, is_unverified }, self.0.borrow_mut());
+        if let Some(client) = clients.get(&way) {
+            return Ok(client.clone());
+        }
+        let client = connect_by(&way)?;
+        Ok(clients.entry(way).or_insert(client).clone())
+    }
+}
+
+fn connect_by(way: &Way) -> reqwest::Result<Client> {
+    let route = &way.route;
+    let mut client = sandbridge_client::http_client()
+        .read_timeout(Duration::from_mins(1))
+        .tls_danger_accept_invalid_certs(way.is_unverified);
+    for bundle in &route.authorities {
+        client = client.tls_certs_merge(Certificate::from_pem_bundle(bundle.as_bytes())?);
+    }
+    if let Some(pem) = &way.identity {
+        client = client.identity(identity(pem)?);
+    }
+    if let Some(proxy) = &route.proxy {
+        let exceptions =
+            route.no_proxy.as_deref().map_or_else(NoProxy::from_env, NoProxy::from_string);
+        client = client.proxy(Proxy::all(proxy)?.no_proxy(exceptions));
+    }
+    client.build()
+}
+
+#[cfg(not(target_os = "macos"))]
+fn identity(pem: &str) -> reqwest::Result<Identity> {
+    Identity::from_pem(pem.as_bytes())
+}
+
+#[cfg(target_os = "macos")]
+fn identity(pem: &str) -> reqwest::Result<Identity> {
+    let key = pem.find("-----BEGIN PRIVATE KEY-----").map_or("", |start| &pem[start..]);
+    Identity::from_pkcs8_pem(pem.as_bytes(), key.as_bytes())
+}
+
+/// A reply with no body, as to HEAD, stays so.
+fn unzipped(body: Body) -> Body {
+    Body::streamed(stream::try_unfold((Some(body), None), async |(body, decoder)| {
+        let Some(mut body) = body else { return Ok(None) };
+        Ok(match (body.try_next().await?, decoder) {
+            (Some(chunk), decoder) => {
+                let mut decoder: GzDecoder<Vec<u8>> =
+                    Option::unwrap_or_else(decoder, || GzDecoder::new(Vec::new()));
+                decoder.write_all(&chunk)?;
+                Some((std::mem::take(decoder.get_mut()).into(), (Some(body), Some(decoder))))
+            }
+            (None, Some(decoder)) => Some((decoder.finish()?.into(), (None, None))),
+            (None, None) => None,
+        })
+    }))
 }
 
 /// A signed download address is a secret, and the sandbox reads this error.

@@ -3,6 +3,7 @@
 mod blobs;
 mod body;
 mod fetch;
+mod folder;
 pub mod server;
 pub mod stdio;
 
@@ -17,8 +18,9 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::{LocalSet, spawn_local};
 
 pub use blobs::{DiskBlobs, write_file};
-pub use body::{Outgoing, incoming, streamed_file};
+pub use body::{CHUNK, Outgoing, incoming, streamed_file};
 pub use fetch::Internet;
+pub use folder::address_of;
 
 /// Everything is started from this one thread, whose death is what bubblewrap's children watch for.
 pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {

@@ -13,6 +13,7 @@ use sandbridge_protocol::{
 };
 use sandbridge_service::{Calls, Emitter, Events, Services, Store, events_from};
 
+use crate::cache::Downloads;
 use crate::local::{self, Machine, Pool};
 use crate::platform::{DiskBlobs, Internet, Tokio, raise_descriptor_limit};
 use crate::private_dir::PrivateDir;
@@ -60,10 +61,10 @@ impl Router {
         };
         let remote = Rc::new(Remote::new(config.clone(), blobs));
         let machine = Rc::new(Machine::new(config, &private)?);
-        let pool = Pool::new(
-            Services::new(store.clone(), Rc::new(Internet::default()), Token::random()),
-            Rc::clone(&machine),
-        );
+        let downloads = machine.cache.clone().map(|cache| Rc::new(Downloads(cache)) as _);
+        let services =
+            Services::new(store.clone(), Rc::new(Internet::default()), downloads, Token::random());
+        let pool = Pool::new(services, Rc::clone(&machine));
         let router = Self { machine, store, pool, remote, routes: Routes::new(chain) };
         let result = work(&router).await;
         router.pool.close().await;

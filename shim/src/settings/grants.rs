@@ -62,6 +62,15 @@ impl Grants {
             && (self.is_in_writable(path) || leads_into_a_sandbox())
     }
 
+    /// Those of [`Self::directories`] that hold `directory` or are inside it.
+    pub fn overlapping(&self, directory: &Path) -> impl Iterator<Item = Mount> {
+        // It may not have been made yet.
+        let resolve =
+            |up: &Path| Some(up.canonicalize().ok()?.join(directory.strip_prefix(up).ok()?));
+        let real = directory.ancestors().find_map(resolve).unwrap_or_default();
+        self.directories().filter(move |mount| overlap(&mount.path, &real))
+    }
+
     /// Whether a step of the way to `path` is in the workspace or a writable mount.
     pub fn is_in_writable(&self, path: &Path) -> bool {
         steps(path).any(|step| {

@@ -46,6 +46,12 @@ declare_settings! {
         python: Option<PathBuf>, "PATH" = "";
         /// Where the persistent workspace is kept. The default is `sandbridge` in your data directory.
         data_dir: Option<PathBuf>, "DIR" = "";
+        /// Where packages are kept between sandboxes. The default is `sandbridge` in your cache directory.
+        cache_dir: Option<PathBuf>, "DIR" = "";
+        /// The most that the package cache holds. What was used longest ago goes first.
+        max_cache_size: Size, "SIZE" = "10GiB";
+        /// Keep no packages between sandboxes.
+        no_cache: bool, "" = "false";
         /// Processor cores for one container. The default is 2, or all that the engine has if fewer.
         max_cpus: Option<Cpus>, "CORES" = "";
         /// The image for Docker and Podman. The default is built on first use.

@@ -72,6 +72,7 @@ class Cell {
     } catch (error) {
       if (this.stopped) return;
       report.error(error);
+      if (report.isOfMissingPackage(error)) channel.send({ type: "hint", hint: "missingModule" });
       this.end(1);
     }
   }

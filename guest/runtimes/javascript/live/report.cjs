@@ -2,7 +2,7 @@
 "use strict";
 
 const path = require("node:path");
-const { inspect } = require("node:util");
+const { inspect, types } = require("node:util");
 const { writeAll } = require("./output.cjs");
 const { unmarked } = require("./scope.cjs");
 
@@ -42,4 +42,11 @@ function error(thrown) {
   writeAll(2, Buffer.from(`${text}\n`));
 }
 
-module.exports = { error, sources };
+/** @param {unknown} thrown */
+function isOfMissingPackage(thrown) {
+  // Read so that no getter of the user's runs. An error from the loader's thread may be a plain object.
+  const message = !types.isProxy(thrown) && Object.getOwnPropertyDescriptor(Object(thrown), "message")?.value;
+  return typeof message === "string" && /^Cannot find (module|package) '[^./]/.test(message);
+}
+
+module.exports = { error, isOfMissingPackage, sources };

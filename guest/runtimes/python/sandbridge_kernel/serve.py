@@ -77,6 +77,8 @@ def serve_cell(notebook: Notebook, code: str, input_path: str, reset: bool, valu
         own("tracebacks").remember(error)
         own("tracebacks").report(error)
         own("stdin").note_failure(error)
+        if isinstance(error, ModuleNotFoundError):
+            channel.send('{"type":"hint","hint":"missingModule"}')
 
     flush_streams()
     if channel.is_forked():

@@ -62,6 +62,9 @@ async fn start_each(router: &Router, as_json: bool) -> Result<ExitCode> {
     }
     if as_json {
         print(serde_json::to_string_pretty(&findings)?)?;
+    } else {
+        let cache = router.machine.cache.as_ref().map(|open| super::cache::summary(&open.cache));
+        print(format_args!("{:<12}{}", "cache", cache.as_deref().unwrap_or("off")))?;
     }
     let is_healthy =
         findings.iter().any(|finding| finding.works && finding.backend != Backend::Host.name());

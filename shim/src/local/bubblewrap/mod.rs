@@ -77,7 +77,8 @@ impl Launcher for Bubblewrap {
         let mut policy = Policy {
             system: &self.system,
             toolchain,
-            grants: &machine.grants,
+            grants: &directories.grants,
+            layers: directories.layers.as_deref(),
             guest: machine.guest()?,
             workspace: directories.workspace_for(user)?,
             state: directories.directory("state", user)?,

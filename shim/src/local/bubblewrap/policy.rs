@@ -6,7 +6,7 @@ use std::os::fd::RawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use sandbridge_protocol::guest::{STATE, WORKSPACE};
+use sandbridge_protocol::guest::{LAYERS, STATE, WORKSPACE};
 
 use crate::local::Arguments;
 use crate::local::directories::is_reserved;
@@ -111,6 +111,7 @@ pub struct Policy<'a> {
     pub guest: PathBuf,
     pub workspace: &'a Path,
     pub state: PathBuf,
+    pub layers: Option<&'a Path>,
     pub tmp: PathBuf,
     pub shm: PathBuf,
     /// Each as its source and where it appears.
@@ -174,6 +175,7 @@ impl Policy<'_> {
         put("--ro-bind", &self.toolchain.tools, TOOLS.as_ref());
         put("--bind", self.workspace, WORKSPACE.as_ref());
         put("--bind", &self.state, STATE.as_ref());
+        self.layers.inspect(|layers| put("--ro-bind", layers, LAYERS.as_ref()));
         // On disk, where the limit counts them; a tmpfs would be memory that nothing counts.
         put("--bind", &self.tmp, "/tmp".as_ref());
         put("--bind", &self.shm, "/dev/shm".as_ref());

@@ -76,7 +76,7 @@ impl Launcher for Containers {
         let variant = language.map_or("all", Language::name);
         let tmp = directories.fresh_directory(&format!("tmp-{variant}"), user)?;
         // The engine would make these mount points as root, and then we could not remove them.
-        for mount in machine.grants.directories() {
+        for mount in directories.grants.directories() {
             if let Ok(within) = mount.path.strip_prefix("/tmp") {
                 fs::create_dir_all(tmp.join(within))?;
             }
@@ -90,7 +90,8 @@ impl Launcher for Containers {
             guest,
             dialect,
             user,
-            grants: &machine.grants,
+            grants: &directories.grants,
+            layers: directories.layers.as_deref(),
             clawql: config.clawql.as_ref(),
             limits: setup.limits,
             cpus: cpus(dialect, config.shim.max_cpus)?,

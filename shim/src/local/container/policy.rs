@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use sandbridge_protocol::guest::{Limits, STATE, WORKSPACE};
+use sandbridge_protocol::guest::{LAYERS, Limits, STATE, WORKSPACE};
 
 use super::dialect::Dialect;
 use super::engine::IMAGE_GUEST;
@@ -27,6 +27,7 @@ pub struct Policy<'a> {
     pub workspace: &'a Path,
     pub state: &'a Path,
     pub tmp: &'a Path,
+    pub layers: Option<&'a Path>,
 }
 
 impl Policy<'_> {
@@ -94,11 +95,12 @@ impl Policy<'_> {
         let ours = [(self.workspace, WORKSPACE), (self.state, STATE), (self.tmp, "/tmp")];
         let ours = ours.map(|(source, target)| bind(source, target.as_ref(), true));
         let guest = self.guest.map(|guest| bind(&guest.directory, MOUNT_POINT.as_ref(), false));
+        let layers = self.layers.map(|layers| bind(layers, LAYERS.as_ref(), false));
         let mut given: Vec<_> =
             self.grants.directories().filter(|mount| !is_reserved(&mount.path)).collect();
         given.sort_by(|one, other| one.path.cmp(&other.path));
         let given = given.iter().map(|mount| bind(&mount.path, &mount.path, mount.writable));
-        for mount in ours.into_iter().chain(guest).chain(given) {
+        for mount in ours.into_iter().chain(guest).chain(layers).chain(given) {
             arguments.set("--mount", mount);
         }
     }
@@ -136,6 +138,7 @@ fn rootless_podman_keeps_the_users_identity_and_paths_stay_paths() {
         workspace: "/private/2/workspace".as_ref(),
         state: "/private/2/state".as_ref(),
         tmp: "/private/2/tmp".as_ref(),
+        layers: Some("/private/2/layers".as_ref()),
     };
     insta::assert_snapshot!(policy.arguments().listing());
 }

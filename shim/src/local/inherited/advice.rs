@@ -65,15 +65,6 @@ pub fn missing_program() -> Notice {
     ))
 }
 
-/// The error's full text would quote the file, which may hold a token.
-pub fn unreadable(file: &Path, error: &toml::de::Error) -> Notice {
-    hint(format!(
-        "The user's {} is not valid TOML ({}), so none of its settings apply in the sandbox.",
-        file.display(),
-        error.message()
-    ))
-}
-
 fn hint(message: String) -> Notice {
     Notice::new(NoticeKind::Hint, message)
 }

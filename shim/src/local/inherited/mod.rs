@@ -11,6 +11,7 @@ use sandbridge_protocol::guest::{GivenFile, Setup};
 use sandbridge_protocol::{Backend, Notice};
 
 use super::Machine;
+use super::registries::{go_variables, version_limits};
 use crate::git;
 use crate::settings::variable;
 pub use advice::missing_program;
@@ -41,6 +42,7 @@ pub struct Inherited {
     umask: Option<u32>,
     network: Network,
     packages: Packages,
+    pub version_limits: BTreeMap<String, String>,
     /// What a session is told at its start.
     notices: Vec<Notice>,
 }
@@ -48,6 +50,8 @@ pub struct Inherited {
 impl Inherited {
     pub async fn read(machine: &Machine) -> Self {
         let (grants, mut inherited) = (&machine.grants, Self::default());
+        inherited.env.extend(go_variables(machine));
+        inherited.version_limits = version_limits(machine);
         if grants.network {
             inherited.network = Network::read(machine);
         }
@@ -81,10 +85,13 @@ impl Inherited {
                 };
                 setup.env.extend(passed(NATIVE).chain(passed(LOCALE).filter(is_utf8)));
             } else {
-                setup.env.extend(time_zone().map(|zone| ("TZ".to_owned(), zone)));
+                setup
+                    .env
+                    .extend(variable("TZ").or_else(time_zone).map(|zone| ("TZ".to_owned(), zone)));
             }
         }
-        setup.env.extend(self.env.clone());
+        // What is there already comes from our own settings.
+        setup.env = self.env.clone().into_iter().chain(std::mem::take(&mut setup.env)).collect();
         let obstacle = self.network.describe(setup, is_native);
         self.packages.describe(setup, self.network.is_on && obstacle.is_none(), is_native);
         self.notices.iter().chain(&self.packages.notices).cloned().chain(obstacle).collect()

@@ -1,20 +1,21 @@
 //! The settings of the user's package managers that decide what those write into a project.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use sandbridge_protocol::Notice;
 use sandbridge_protocol::guest::{GivenFile, Setup};
-use toml::{Table, Value};
+use toml::Table;
 
 use super::network::Address;
-use super::{Machine, advice, passed};
-use crate::settings::{base_directory, config_directory, variable};
+use super::{Machine, passed};
+use crate::local::registries::{Reader, UvSettings};
+use crate::settings::{base_directory, variable};
 
 #[rustfmt::skip]
 const NPM: &[&str] = &[
     "save-exact", "save-prefix", "package-lock", "lockfile-version", "omit-lockfile-registry-resolved",
     "legacy-peer-deps", "install-strategy", "install-links", "engine-strict", "ignore-scripts",
+    "before", "min-release-age",
     "init-author-name", "init-author-email", "init-license", "init-version",
 ];
 #[rustfmt::skip]
@@ -36,8 +37,10 @@ impl Packages {
     pub async fn read(machine: &Machine) -> Self {
         let mut packages = Self::default();
         if machine.grants.workspace.is_some() {
-            packages.add_uv(machine);
-            packages.add_poetry(machine);
+            let mut reader = Reader::new(machine);
+            packages.add_uv(&mut reader);
+            packages.add_poetry(&mut reader);
+            packages.notices = reader.finish().remarks;
             packages.add_npm(machine).await;
         }
         packages
@@ -71,48 +74,31 @@ impl Packages {
     }
 
     /// A lockfile names its index, so uv would rewrite all of it for another.
-    fn add_uv(&mut self, machine: &Machine) {
-        let users = config_directory().map(|directory| directory.join("uv/uv.toml"));
-        let files = variable("UV_CONFIG_FILE").map_or_else(
-            || vec![Some("/etc/uv/uv.toml".into()), users],
-            |only| vec![Some(only.into())],
-        );
-        let all: Table = files.into_iter().flat_map(|file| self.table(machine, file)).collect();
+    fn add_uv(&mut self, reader: &mut Reader) {
+        let settings = UvSettings::read(reader);
+        let (others, default) = settings.indexes();
         let mut chosen: Table =
-            all.clone().into_iter().filter(|(key, _)| UV.contains(&key.as_str())).collect();
-
-        let list = |key| all.get(key).and_then(Value::as_array).cloned().unwrap_or_default();
-        let words = |name| {
-            variable(name)
-                .unwrap_or_default()
-                .split_whitespace()
-                .map(Value::from)
-                .collect::<Vec<_>>()
-        };
-        let extras =
-            [words("UV_INDEX"), words("UV_EXTRA_INDEX_URL"), list("extra-index-url")].concat();
-        let named =
-            ["UV_DEFAULT_INDEX", "UV_INDEX_URL"].into_iter().find_map(variable).map(Value::from);
-        let flagged = machine.config.shared.pip_index.clone().map(Value::from);
-        // The first default wins.
-        let indexes = (extras.into_iter().map(|url| index_at(&url, false)))
-            .chain(named.map(|url| index_at(&url, true)))
-            .chain(list("index").into_iter().filter_map(|index| index.try_into().ok()))
-            .chain(all.get("index-url").cloned().or(flagged).map(|url| index_at(&url, true)));
-        let (defaults, others): (Vec<_>, Vec<_>) = indexes
-            .filter_map(public_index)
-            .partition(|index| index.get("default") == Some(&true.into()));
+            settings.all.into_iter().filter(|(key, _)| UV.contains(&key.as_str())).collect();
+        let default = default.and_then(|index| Some(index.get("url")?.as_str()?.to_owned()));
+        let default = default
+            .or(reader.machine.config.shared.pip_index.clone())
+            .as_deref()
+            .and_then(Address::parse);
         // In this form it yields to the mirror for `uv pip`, which records no address.
-        chosen.extend(defaults.first().map(|index| ("index-url".to_owned(), index["url"].clone())));
-        chosen.insert("index".to_owned(), others.into());
+        chosen.extend(default.map(|address| ("index-url".to_owned(), address.public.into())));
+        chosen.insert(
+            "index".to_owned(),
+            others.into_iter().filter_map(public_index).collect::<Vec<_>>().into(),
+        );
         self.files.push(GivenFile::new("config/uv/uv.toml", chosen.to_string()));
         self.env.extend(passed(UV_VARIABLES));
     }
 
-    fn add_poetry(&mut self, machine: &Machine) {
+    fn add_poetry(&mut self, reader: &mut Reader) {
         let directory = base_directory("XDG_CONFIG_HOME", ".config", "Library/Application Support");
-        let all =
-            self.table(machine, directory.map(|directory| directory.join("pypoetry/config.toml")));
+        let all = directory
+            .map(|directory| reader.toml(&directory.join("pypoetry/config.toml")))
+            .unwrap_or_default();
         let configured = || Some(all.get("virtualenvs")?.get("in-project")?.as_bool()?.to_string());
         if let Some(value) = variable(POETRY_IN_PROJECT)
             .or_else(configured)
@@ -124,26 +110,6 @@ impl Packages {
             ));
         }
     }
-
-    fn table(&mut self, machine: &Machine, file: Option<PathBuf>) -> Table {
-        let Some(file) = file else { return Table::new() };
-        machine.read_own(&file).unwrap_or_default().parse().unwrap_or_else(|error| {
-            self.notices.push(advice::unreadable(&file, &error));
-            Table::new()
-        })
-    }
-}
-
-/// In a variable, `NAME=` may come before the address.
-fn index_at(address: &Value, is_default: bool) -> Table {
-    let address = address.as_str().unwrap_or_default();
-    let (name, url) = address.split_once('=').filter(|(name, _)| !name.contains(':')).unzip();
-    let fields = [
-        ("url", Some(url.unwrap_or(address).into())),
-        ("name", name.map(Value::from)),
-        ("default", Some(is_default.into())),
-    ];
-    fields.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
 }
 
 fn public_index(mut index: Table) -> Option<Table> {

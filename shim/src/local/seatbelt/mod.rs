@@ -54,9 +54,9 @@ impl Launcher for Seatbelt {
         let paths = paths.chain(writable.map(|path| Mount { path, writable: true }));
         let policy = Policy {
             profile: machine.config.shim.seatbelt_profile,
-            paths: paths.chain(machine.grants.mounts.iter().cloned()).collect(),
+            paths: paths.chain(directories.grants.mounts.iter().cloned()).collect(),
             mirror_port: setup.mirror_port,
-            network: machine.grants.network,
+            network: directories.grants.network,
             guest,
         };
         let mut command = machine.command(Path::new("/usr/bin/sandbox-exec"));

@@ -3,7 +3,6 @@
 mod go_cache;
 mod project_tools;
 mod python;
-mod registries;
 
 use std::fs;
 use std::io::Read;
@@ -16,7 +15,7 @@ use sandbridge_protocol::guest::Setup;
 use super::Machine;
 use crate::settings::home;
 use go_cache::GoCache;
-pub use registries::HostRegistries;
+pub use python::trusted as trusted_python;
 
 #[derive(Default)]
 pub struct Toolchain {
@@ -85,6 +84,11 @@ impl Toolchain {
             self.environments.iter().map(|root| root.display().to_string()).collect();
         setup.python = self.python.as_ref().map(|python| python.display().to_string());
         setup.go_cache = self.go_cache.as_ref().map(|cache| cache.directory.display().to_string());
+    }
+
+    /// The Python itself, outside any environment, unless code could have changed it.
+    pub fn base_python(&self, machine: &Machine) -> Option<PathBuf> {
+        self.python.as_ref()?.canonicalize().ok().filter(|real| !machine.grants.exposes(real))
     }
 
     fn add_node(&mut self, machine: &Machine, node: &Path) {

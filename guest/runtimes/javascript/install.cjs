@@ -1,0 +1,91 @@
+// Installs the libraries in its arguments into the session's node_modules. With `--layer`, builds one for the host.
+"use strict";
+
+const { spawnSync } = require("node:child_process");
+const fs = require("node:fs");
+const http = require("node:http");
+const path = require("node:path");
+const { json } = require("node:stream/consumers");
+
+/** @typedef {{ libraries: string[], platform: string[], legacyPeers: boolean }} Terms */
+
+const { env } = process;
+const STATE = path.resolve(__dirname, "../..");
+const PLATFORM = [process.version, process.execPath, process.arch];
+/** A name, perhaps with versions or a tag, and no path or address. */
+const FROM_REGISTRY = /^(@[\w.~-]+\/)?\w[\w.~-]*(@(?![.~]*$)[\w.^~<>=|*+ -]+)?(?<!\.(tgz|tar|gz))$/;
+/** A line of `.npmrc` that leaves the choice of packages alone, or that is among the terms. */
+const NEUTRAL = /^\s*($|[;#]|init-|save-|package-lock|lockfile-|omit-lockfile|legacy-peer|install-links|engine-strict|ignore-scripts|install-strategy=hoisted)/;
+
+/**
+ * @param {string} prefix
+ * @param {string[]} words
+ * @returns {number} Its exit status.
+ */
+function npm(prefix, ...words) {
+  const { status, error } = spawnSync("npm", ["--prefix", prefix, ...words], { stdio: "inherit" });
+  if (error) console.error("npm was not found. Install it where the sandbox gets its interpreters.");
+  return status ?? 1;
+}
+
+/** @param {Terms} terms Other sandboxes will load this, and whoever wrote the terms is not trusted. */
+function buildForHost({ libraries, platform, legacyPeers }) {
+  if (!libraries.every((library) => FROM_REGISTRY.test(library)) || String(platform) !== String(PLATFORM)) {
+    process.exit(1);
+  }
+  fs.mkdirSync("layer");
+  // npm builds a Git dependency even with scripts off.
+  const careful = ["--ignore-scripts", "--git=false", `--legacy-peer-deps=${legacyPeers === true}`];
+  process.exitCode = npm(path.resolve("layer"), "install", ...careful, "--", ...libraries);
+}
+
+/**
+ * @param {string[]} libraries
+ * @returns {Promise<string | null>} The directory of a layer that the host lends.
+ */
+async function borrow(libraries) {
+  const { SANDBRIDGE_LAYERS: layers, SANDBRIDGE_MIRROR: mirror, npm_config_registry: registry } = env;
+  const isFirst = fs.readdirSync(`${STATE}/node_modules`).length === 0 && !fs.existsSync(`${STATE}/package.json`);
+  const settings = fs.existsSync(`${env.HOME}/.npmrc`) ? fs.readFileSync(`${env.HOME}/.npmrc`, "utf8") : "";
+  const isUsual =
+    (!registry || registry === `${mirror}/npm/`) &&
+    settings.split("\n").every((line) => NEUTRAL.test(line) || line === `registry=${env.SANDBRIDGE_LOCKFILE_REGISTRY}`);
+  if (!layers || !isFirst || !isUsual || !libraries.every((it) => FROM_REGISTRY.test(it))) return null;
+  /** @type {Terms} */
+  const terms = { libraries: libraries.toSorted(), platform: PLATFORM, legacyPeers: /^legacy-peer-deps *= *true/m.test(settings) };
+  const order = JSON.stringify({ language: "javascript", terms: JSON.stringify(terms) });
+  const answer = await new Promise((resolve, reject) => {
+    http.request(`${mirror}/layer`, { method: "POST", agent: false }, resolve).on("error", reject).end(order);
+  });
+  const name = await json(answer);
+  return typeof name === "string" ? path.join(layers, name) : null;
+}
+
+/** @param {string[]} libraries */
+async function install(libraries) {
+  const layer = await borrow(libraries);
+  if (layer && adopt(layer)) return;
+  process.exitCode = npm(STATE, "install", "--", ...libraries);
+}
+
+/**
+ * @param {string} layer
+ * @returns {boolean} If false, nothing of it is left. Only `npm install` forgives an optional package's failed script.
+ */
+function adopt(layer) {
+  // A copy, since Node looks for a package's neighbours where its real files are, and install scripts write there.
+  const copy = `${env.TMPDIR}/layer`;
+  if (spawnSync("cp", ["-RP", layer, copy], { stdio: "inherit" }).status !== 0) return false;
+  for (const name of fs.readdirSync(copy)) fs.renameSync(`${copy}/${name}`, `${STATE}/${name}`);
+  const hasScripts = fs.readFileSync(`${STATE}/package-lock.json`, "utf8").includes('"hasInstallScript": true');
+  if (!hasScripts || npm(STATE, "rebuild") === 0) return true;
+  const packages = fs.readdirSync(`${STATE}/node_modules`).map((name) => `node_modules/${name}`);
+  for (const name of [...packages, "package.json", "package-lock.json"]) {
+    fs.rmSync(`${STATE}/${name}`, { recursive: true, force: true });
+  }
+  return false;
+}
+
+const words = process.argv.slice(2);
+if (words[0] === "--layer") buildForHost(JSON.parse(fs.readFileSync(0, "utf8")));
+else install(words);

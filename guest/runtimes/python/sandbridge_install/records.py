@@ -1,0 +1,30 @@
+"""A project's `.dist-info` directory, whose RECORD lists its files. Paths there are relative to site-packages."""
+
+from __future__ import annotations
+
+import csv
+import os
+
+from .terms import SITE, usual
+
+#: A layer's file that says where it was built. Its scripts name that place's Python.
+ORIGIN = "origin"
+
+
+def all_in(root: str) -> list[str]:
+    site = os.path.join(root, SITE)
+    return [os.path.join(site, name) for name in sorted(os.listdir(site)) if name.endswith(".dist-info")]
+
+
+def project(record: str) -> str:
+    return usual(os.path.basename(record).partition("-")[0])
+
+
+def read(record: str) -> list[str]:
+    with open(f"{record}/RECORD", encoding="utf-8", newline="") as file:
+        return [row[0] for row in csv.reader(file) if row]
+
+
+def append(record: str, paths: list[str]) -> None:
+    with open(f"{record}/RECORD", "a", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([path, "", ""] for path in paths)

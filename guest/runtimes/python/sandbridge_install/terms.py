@@ -1,0 +1,83 @@
+"""All that decides a layer, apart from the registries: the libraries, the Python, and what is installed already."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+
+#: Below the root of an environment or a layer.
+SITE = "lib/python{}.{}{}/site-packages".format(*sys.version_info[:2], "t" * ("t" in sys.abiflags))
+
+NAME = r"[A-Za-z0-9][A-Za-z0-9._-]*"
+RECORD_NAME = re.compile(r"([\w.]+)-(\d[\d.!]*(?:(?:a|b|rc)\d+)?(?:\.?(?:post|dev)\d+)*(?:\+[\w.]+)?)(?:-py[\d.]+)?")
+#: With extras, versions and markers, and with no path or address.
+FROM_INDEX = re.compile(rf"{NAME} *(\[[\w., -]*\])? *([<>=!~(][\w.*+!<>=~,() -]*)?(;[^@/\\\n]*)?")
+ARCHIVES = (".whl", ".zip", ".gz", ".tgz", ".bz2", ".xz", ".tar")
+#: The fields that a resolver reads, less any that names an address.
+FIELD = re.compile(r"(Requires-Dist|Provides-Extra):[^@\r\n]*")
+
+
+def usual(name: str) -> str:
+    """A project's name as its directory spells it."""
+    return re.sub(r"[-_.]+", "_", name).lower()
+
+
+def platform() -> list[str]:
+    system = os.uname()
+    try:
+        libraries = os.confstr("CS_GNU_LIBC_VERSION")
+    except (OSError, ValueError):  # musl, macOS
+        libraries = system.release
+    return [sys.version, os.path.realpath(sys.executable), system.machine, str(libraries)]
+
+
+class Terms:
+    def __init__(self, libraries: list[str], platform: list[str], installed: dict[str, list[str]]) -> None:
+        self.libraries = libraries
+        self.platform = platform
+        #: By project, its version and then its lines of FIELD.
+        self.installed = installed
+
+    @classmethod
+    def of_session(cls, libraries: list[str]) -> Terms:
+        installed: dict[str, list[str]] = {}
+        for directory in filter(os.path.isdir, sys.path):
+            for entry in sorted(os.listdir(directory)):
+                stem, kind = os.path.splitext(entry)
+                if kind in (".dist-info", ".egg-info") and (match := RECORD_NAME.fullmatch(stem)):
+                    installed.setdefault(usual(match[1]), [match[2], *needs(f"{directory}/{entry}/METADATA")])
+        return cls(sorted(set(libraries)), platform(), installed)
+
+    @classmethod
+    def parse(cls, text: str) -> Terms:
+        terms = cls(**json.loads(text))
+        for project, (version, *fields) in terms.installed.items():
+            if not RECORD_NAME.fullmatch(f"{project}-{version}") or not all(map(FIELD.fullmatch, fields)):
+                raise ValueError(f"{project!r} is not an installed project")
+        return terms
+
+    def text(self) -> str:
+        return json.dumps(vars(self), sort_keys=True)
+
+    def names_only(self) -> bool:
+        return all(FROM_INDEX.fullmatch(library) and not library.endswith(ARCHIVES) for library in self.libraries)
+
+    def is_met(self) -> bool:
+        """Whether that can be seen without a resolver."""
+        return all(re.fullmatch(NAME, library) and usual(library) in self.installed for library in self.libraries)
+
+
+def needs(metadata: str) -> list[str]:
+    found = []
+    try:
+        with open(metadata, encoding="utf-8", errors="replace") as lines:
+            for line in iter(lines.readline, "\n"):  # a blank line ends the fields
+                if not line:
+                    break
+                if FIELD.fullmatch(line.strip()):
+                    found.append(line.strip())
+    except OSError:  # an egg's record has them elsewhere
+        pass
+    return found

@@ -1,0 +1,62 @@
+//! Packages: where they come from, and how a sandbox asks for them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::closed::Lang;
+
+/// Where packages come from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Registries {
+    pub pip: Option<String>,
+    pub npm: Option<String>,
+    pub go: Option<String>,
+    pub sumdb: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Registry {
+    Pip,
+    /// The same packages as pip's, from the indexes that uv is set to.
+    Uv,
+    Npm,
+    Go,
+    /// Go's checksum database.
+    Sumdb,
+}
+
+impl Registries {
+    pub fn get(&self, registry: Registry) -> Option<String> {
+        match registry {
+            Registry::Pip | Registry::Uv => self.pip.clone(),
+            Registry::Npm => self.npm.clone(),
+            Registry::Go => self.go.clone(),
+            Registry::Sumdb => self.sumdb.clone(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PackageRequest {
+    pub method: String,
+    /// The mirror's address in the sandbox, for the links in index pages.
+    pub base: String,
+    /// What follows `base`, starting with a slash.
+    pub path: String,
+    pub accept: Option<String>,
+    pub range: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PackageHead {
+    pub status: u16,
+    pub headers: Vec<(String, String)>,
+}
+
+/// Asks for a layer: the unpacked packages that some libraries would add to those already there.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Order {
+    pub language: Lang,
+    /// All that decides the layer, apart from the registries. Only the language's installer reads it.
+    pub terms: String,
+}

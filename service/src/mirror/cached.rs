@@ -1,0 +1,151 @@
+//! When a download that was kept serves again.
+
+use std::rc::Rc;
+
+use http::header::{self, HeaderName};
+use http::{Response, StatusCode};
+use sandbridge_protocol::{Notice, NoticeKind};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::Refusal;
+use super::sources::{Sources, is_web};
+use super::upstream::{Download, Fetched, Kind, Upstream};
+use crate::platform::{DownloadCache, Kept, Runtime};
+use crate::{Body, Caller};
+
+/// What is kept with a download.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Receipt {
+    /// Where its redirects led.
+    url: Url,
+    content_type: Option<String>,
+    etag: Option<String>,
+    last_modified: Option<String>,
+    /// Until then, its registry is not asked about it.
+    fresh_until: u64,
+}
+
+impl Receipt {
+    fn condition(&self) -> Option<(HeaderName, String)> {
+        let since = || Some((header::IF_MODIFIED_SINCE, self.last_modified.clone()?));
+        self.etag.clone().map(|etag| (header::IF_NONE_MATCH, etag)).or_else(since)
+    }
+}
+
+pub struct Downloads {
+    pub upstream: Upstream,
+    pub cache: Option<Rc<dyn DownloadCache>>,
+    pub runtime: Rc<dyn Runtime>,
+}
+
+impl Downloads {
+    pub async fn get(
+        &self,
+        download: &Download,
+        sources: &Sources,
+        caller: &Caller,
+    ) -> Result<Fetched, Refusal> {
+        let Some(cache) = self.cache.as_ref().filter(|_| is_web(&download.url)) else {
+            return self.upstream.get(download, None, sources).await;
+        };
+        let key = format!("{} {}", download.url, download.accept.as_deref().unwrap_or_default());
+        let kept = match cache.open(&key).await {
+            Some(kept) if self.runtime.now() < kept.receipt.fresh_until => {
+                return serve(kept, download);
+            }
+            kept => kept,
+        };
+        let condition = kept.as_ref().and_then(|kept| kept.receipt.condition());
+        match (self.upstream.get(download, condition.as_ref(), sources).await, kept) {
+            (Ok(fetched), Some(mut kept))
+                if fetched.response.status() == StatusCode::NOT_MODIFIED =>
+            {
+                kept.receipt.fresh_until = self.fresh_until(&fetched, Kind::Listing);
+                let (receipt, served) = (kept.receipt.clone(), serve(kept, download)?);
+                let is_worth_writing =
+                    self.runtime.now() < receipt.fresh_until && is_whole(download, &served);
+                Ok(if is_worth_writing {
+                    keeping(&**cache, &key, &receipt, served)
+                } else {
+                    served
+                })
+            }
+            (Ok(fetched), _) if is_whole(download, &fetched) && may_be_kept(download, &fetched) => {
+                let receipt = Receipt {
+                    url: fetched.url.clone(),
+                    content_type: fetched.header(&header::CONTENT_TYPE),
+                    etag: fetched.header(&header::ETAG),
+                    last_modified: settled_change(&fetched),
+                    fresh_until: self.fresh_until(&fetched, download.kind),
+                };
+                Ok(keeping(&**cache, &key, &receipt, fetched))
+            }
+            (Err(Refusal::Failed(status, reason)), Some(kept))
+                if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS =>
+            {
+                let message = format!(
+                    "{reason} What it gave earlier was used, so newer versions may be missed."
+                );
+                caller.notice(Notice::new(NoticeKind::Hint, message));
+                serve(kept, download)
+            }
+            (result, _) => result,
+        }
+    }
+
+    fn fresh_until(&self, fetched: &Fetched, kind: Kind) -> u64 {
+        let rules = fetched.header(&header::CACHE_CONTROL).unwrap_or_default();
+        let given =
+            rules.split(',').find_map(|rule| rule.trim().strip_prefix("max-age=")?.parse().ok());
+        let seconds = match (given, kind) {
+            _ if rules.contains("no-cache") => return 0,
+            (None, Kind::Archive) => return u64::MAX,
+            (given, _) => given.unwrap_or(0_u64),
+        };
+        let age = fetched.header(&header::AGE).and_then(|age| age.parse().ok()).unwrap_or(0);
+        self.runtime.now().saturating_add(seconds.saturating_sub(age).saturating_mul(1000))
+    }
+}
+
+/// A date counts whole seconds, so it cannot show a second change within the one that it was sent in.
+fn settled_change(fetched: &Fetched) -> Option<String> {
+    let sent = fetched.header(&header::DATE);
+    fetched.header(&header::LAST_MODIFIED).filter(|changed| Some(changed) != sent.as_ref())
+}
+
+fn is_whole(download: &Download, fetched: &Fetched) -> bool {
+    !download.is_head && fetched.response.status() == StatusCode::OK
+}
+
+fn may_be_kept(download: &Download, fetched: &Fetched) -> bool {
+    let has = |name, word| fetched.header(&name).is_some_and(|value| value.contains(word));
+    // That is a proxy's sign-in page, and would be served for ever.
+    let is_impostor = download.kind == Kind::Archive && has(header::CONTENT_TYPE, "text/html");
+    !is_impostor && !has(header::CACHE_CONTROL, "no-store")
+}
+
+fn keeping(cache: &dyn DownloadCache, key: &str, receipt: &Receipt, fetched: Fetched) -> Fetched {
+    Fetched { response: fetched.response.map(|body| cache.keep(key, receipt, body)), ..fetched }
+}
+
+fn serve(Kept { receipt, size, read }: Kept, download: &Download) -> Result<Fetched, Refusal> {
+    let span = download
+        .span(size)
+        .ok_or(Refusal::Absent(StatusCode::RANGE_NOT_SATISFIABLE, String::new()))?;
+    let mut response = Response::builder()
+        .header(header::ACCEPT_RANGES, "bytes")
+        .header(header::CONTENT_LENGTH, span.end - span.start);
+    if let Some(kind) = receipt.content_type {
+        response = response.header(header::CONTENT_TYPE, kind);
+    }
+    if download.range.is_some() {
+        let part = format!("bytes {}-{}/{size}", span.start, span.end - 1);
+        response = response.status(StatusCode::PARTIAL_CONTENT).header(header::CONTENT_RANGE, part);
+    }
+    let response = response.body(if download.is_head { Body::empty() } else { read(span) });
+    Ok(Fetched {
+        url: receipt.url,
+        response: response.map_err(|error| Refusal::Blocked(error.to_string()))?,
+    })
+}

@@ -1,0 +1,99 @@
+//! Looks for one path in several registries, in the order that the user's own tool would.
+
+use futures::future::join_all;
+use sandbridge_protocol::guest::PackageRequest;
+use sandbridge_protocol::{Notice, NoticeKind};
+use url::Url;
+
+use super::Refusal;
+use super::cached::Downloads;
+use super::pages::Page;
+use super::sources::{Source, Sources};
+use super::upstream::{Download, Kind};
+use crate::Caller;
+
+pub struct Search<'a> {
+    pub downloads: &'a Downloads,
+    pub sources: &'a Sources,
+    pub request: &'a PackageRequest,
+    pub caller: &'a Caller,
+}
+
+impl Search<'_> {
+    pub fn download(&self, url: Url, kind: Kind) -> Download {
+        let PackageRequest { method, accept, range, .. } = self.request;
+        Download {
+            url,
+            kind,
+            // An archive is kept for everyone, so no one sandbox may choose its form.
+            accept: accept.clone().filter(|accept| kind == Kind::Listing && accept.len() < 300),
+            range: range.clone().filter(|range| kind == Kind::Archive && range.len() < 60),
+            is_head: method == "HEAD",
+        }
+    }
+
+    /// At least one page. With `merges`, those of all the tier's members that have one.
+    ///
+    /// A tier that fails is not passed over: the next might have a stranger's package of that name.
+    pub async fn under(&self, path: &str, kind: Kind, merges: bool) -> Result<Vec<Page>, Refusal> {
+        let mut absence = Refusal::NOT_FOUND;
+        for tier in self.sources.tiers_for(path) {
+            let (mut pages, mut failures) = (Vec::new(), Vec::new());
+            let is_merged = merges && tier.len() > 1;
+            for batch in tier.chunks(if is_merged { tier.len() } else { 1 }) {
+                for result in
+                    join_all(batch.iter().map(|source| self.at(source, path, kind, is_merged)))
+                        .await
+                {
+                    match result {
+                        Ok(page) => pages.push(page),
+                        Err(absent @ Refusal::Absent(..)) => absence = absent,
+                        Err(failure) => failures.push(failure),
+                    }
+                }
+                if !pages.is_empty() {
+                    for failure in &failures {
+                        self.mention(failure);
+                    }
+                    return Ok(pages);
+                }
+            }
+            if let Some(failure) = failures.into_iter().next() {
+                return Err(failure);
+            }
+        }
+        Err(absence)
+    }
+
+    async fn at(
+        &self,
+        source: &Source,
+        path: &str,
+        kind: Kind,
+        is_merged: bool,
+    ) -> Result<Page, Refusal> {
+        let url = if source.is_flat {
+            Ok(source.root.clone())
+        } else {
+            source.root.join(&format!("./{path}"))
+        };
+        let mut download = self.download(url.map_err(|_| Refusal::blocked("bad path"))?, kind);
+        if is_merged || source.is_flat {
+            download.accept = Some("text/html".to_owned());
+        }
+        let page = Page {
+            source: source.clone(),
+            fetched: self.downloads.get(&download, self.sources, self.caller).await?,
+        };
+        if source.is_flat { page.require(path.trim_end_matches('/')).await } else { Ok(page) }
+    }
+
+    fn mention(&self, failure: &Refusal) {
+        if let Refusal::Failed(_, reason) = failure {
+            self.caller.notice(Notice::new(
+                NoticeKind::Hint,
+                format!("{reason} The user's other registries were used."),
+            ));
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Where one kind of package comes from, with what credentials, and by which route.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use percent_encoding::percent_decode_str;
+use sandbridge_protocol::Notice;
+use url::Url;
+
+/// The scheme of a directory on the host. Only the host's own settings can name one.
+pub const FOLDER: &str = "folder";
+
+/// It has no `Debug`, since it holds passwords.
+#[derive(Clone, Default)]
+pub struct Sources {
+    /// The first tier that has a package gives it, from all of its members that can.
+    pub tiers: Vec<Vec<Source>>,
+    /// By npm scope, the registry that takes the tiers' place.
+    pub scopes: BTreeMap<String, Source>,
+    /// Patterns of the Go modules that no proxy may hear of.
+    pub unproxied: Vec<String>,
+    pub route: Arc<Route>,
+    /// Whether a tool's built-in registry belongs last, and the tool is not there to name it.
+    pub lacks_built_in: bool,
+    /// What is wrong with the user's settings.
+    pub remarks: Vec<Notice>,
+    /// Each with the address that it is for.
+    credentials: Vec<(Url, Credential)>,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Source {
+    pub root: Url,
+    /// Whether it is one page of links to files, as for `--find-links`.
+    pub is_flat: bool,
+}
+
+/// How a registry is reached. It goes with each request, as an extension.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Route {
+    /// PEM, to trust beside the system's.
+    pub authorities: Vec<String>,
+    /// By host, as PEM: the user's certificate and its key.
+    pub identities: BTreeMap<String, String>,
+    /// In place of the proxy in the environment.
+    pub proxy: Option<String>,
+    pub no_proxy: Option<String>,
+    /// Hosts whose certificates the user has said not to check.
+    pub unverified: Vec<String>,
+}
+
+impl Route {
+    /// Any other host is `HOST` or `HOST:PORT`.
+    pub const ANY_HOST: &str = "*";
+}
+
+#[derive(Clone)]
+pub struct Credential {
+    pub(super) header: String,
+    secret: String,
+}
+
+impl Credential {
+    pub fn basic(user: &str, password: &str) -> Self {
+        let header = format!("Basic {}", STANDARD.encode(format!("{user}:{password}")));
+        Self { header, secret: if password.is_empty() { user } else { password }.to_owned() }
+    }
+
+    pub fn bearer(token: &str) -> Self {
+        Self { header: format!("Bearer {token}"), secret: token.to_owned() }
+    }
+
+    /// `user:password@` in an address is sent as Basic, and `:token@` as Bearer.
+    fn in_address(address: &Url) -> Option<Self> {
+        let decoded = |text| percent_decode_str(text).decode_utf8_lossy();
+        match (decoded(address.username()), address.password().map(decoded)) {
+            (user, token) if user.is_empty() => Some(Self::bearer(&token?)),
+            (user, password) => Some(Self::basic(&user, &password.unwrap_or_default())),
+        }
+    }
+
+    pub(super) fn is_quoted_in(&self, text: &str) -> bool {
+        self.header.split(' ').skip(1).chain([&*self.secret]).any(|secret| text.contains(secret))
+    }
+}
+
+impl Sources {
+    pub fn only(address: Option<String>) -> Self {
+        let mut sources = Self::default();
+        let source = address.and_then(|address| sources.admit(&address, false));
+        sources.tiers.extend(source.map(|source| vec![source]));
+        sources
+    }
+
+    /// Makes a source of an http or https address, and takes the credentials out of it.
+    pub fn admit(&mut self, address: &str, is_flat: bool) -> Option<Source> {
+        // Such as a comment after it, which would become part of the path.
+        let has_stray_words = address.contains(" #") || address.contains(" ;");
+        let mut root = Url::parse(address).ok().filter(|url| is_web(url) && !has_stray_words)?;
+        if !is_flat {
+            root.set_path(&format!("{}/", root.path().trim_end_matches('/')));
+        }
+        let credential = Credential::in_address(&root);
+        strip_credentials(&mut root);
+        self.credentials.extend(credential.map(|credential| (root.clone(), credential)));
+        Some(Source { root, is_flat })
+    }
+
+    /// Of two for the same address, the earlier counts.
+    pub fn authorize(&mut self, address: Url, credential: Credential) {
+        self.credentials.push((address, credential));
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Source> {
+        self.tiers.iter().flatten().chain(self.scopes.values())
+    }
+
+    /// The one whose address is nearest above `url`, or else any for the same server.
+    pub(super) fn credential_for(&self, url: &Url) -> Option<&Credential> {
+        let is_at_server = |(address, _): &&(Url, _)| address.origin() == url.origin();
+        let nearness = |(address, _): &&(Url, _)| {
+            url.path().starts_with(address.path()).then(|| address.path().len())
+        };
+        Some(&self.credentials.iter().rev().filter(is_at_server).max_by_key(nearness)?.1)
+    }
+
+    /// `path` is under a registry's root, and begins with a package's name.
+    pub(super) fn tiers_for(&self, path: &str) -> Vec<&[Source]> {
+        match path.split(['/', '%']).next().and_then(|scope| self.scopes.get(scope)) {
+            Some(source) => vec![std::slice::from_ref(source)],
+            None => self.tiers.iter().map(Vec::as_slice).collect(),
+        }
+    }
+
+    /// As in `GONOPROXY`, a pattern takes in all below it, and `*` is any text within one name.
+    pub(super) fn is_unproxied(&self, path: &str) -> bool {
+        // In a proxy's paths a capital is `!` and the small letter.
+        let path = path.replace('!', "");
+        self.unproxied.iter().any(|pattern| {
+            let mut names = path.split('/');
+            let pattern = pattern.trim_end_matches('/').to_lowercase();
+            pattern.split('/').all(|wanted| names.next().is_some_and(|name| fits(name, wanted)))
+        })
+    }
+}
+
+fn fits(name: &str, pattern: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return name == pattern };
+    name.strip_prefix(start).is_some_and(|name| {
+        (0..=name.len()).any(|skipped| name.get(skipped..).is_some_and(|end| fits(end, rest)))
+    })
+}
+
+pub(super) fn is_web(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
+}
+
+pub(super) fn strip_credentials(url: &mut Url) {
+    // These fail only for an address that cannot hold any.
+    let _ = (url.set_username(""), url.set_password(None));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_credential_goes_only_to_its_own_server_and_the_nearest_wins() {
+        let mut sources = Sources::default();
+        for address in ["https://:one@a.test/one", "https://:two@a.test/one/two", "https://b.test"]
+        {
+            sources.admit(address, false).unwrap();
+        }
+        for (url, secret) in [
+            ("https://a.test/one/x", Some("one")),
+            ("https://a.test/one/two/x", Some("two")),
+            ("https://a.test/files/x", Some("one")),
+            ("http://a.test/one/x", None),
+            ("https://a.test:8443/one/x", None),
+            ("https://b.test/one/x", None),
+        ] {
+            let credential = sources.credential_for(&url.parse().unwrap());
+            assert_eq!(credential.map(|it| &*it.secret), secret, "{url}");
+        }
+    }
+
+    #[test]
+    fn private_modules_are_known_as_go_knows_them() {
+        let unproxied = ["*.corp.test", "forge.test/Team/"].map(String::from).into();
+        let sources = Sources { unproxied, ..Sources::default() };
+        for (path, is_private) in [
+            ("git.corp.test/a/@v/list", true),
+            ("corp.test/a/@v/list", false),
+            ("forge.test/!team/a/@latest", true),
+            ("forge.test/teams/a/@latest", false),
+        ] {
+            assert_eq!(sources.is_unproxied(path), is_private, "{path}");
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! The mirror's downloads, one in each file: a line of JSON, the bytes, and a CRC-32 of both.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::PathBuf;
+use std::pin::Pin;
+use std::rc::Rc;
+
+use async_trait::async_trait;
+use crc32fast::Hasher;
+use futures::{StreamExt, stream};
+use sandbridge_service::Body;
+use sandbridge_service::mirror::Receipt;
+use sandbridge_service::platform::{DownloadCache, Kept};
+use tempfile::TempPath;
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufWriter};
+
+use super::{DOWNLOADS, OpenCache, mark_used};
+use crate::platform::{CHUNK, streamed_file};
+
+const CHECK_SIZE: u64 = 4;
+
+pub struct Downloads(pub Rc<OpenCache>);
+
+#[async_trait(?Send)]
+impl DownloadCache for Downloads {
+    async fn open(&self, key: &str) -> Option<Kept> {
+        let path = self.0.cache.path_of(DOWNLOADS, key);
+        let file = File::open(&path).ok()?;
+        let checking = self.0.blocking(move |cache| {
+            let found = check(&file).inspect_err(|_| _ = cache.discard(&path))?;
+            mark_used(&file);
+            Ok((file, found))
+        });
+        let (mut file, (receipt, bytes)) = checking.await.ok()?;
+        let read =
+            move |span: Range<u64>| match file.seek(SeekFrom::Start(bytes.start + span.start)) {
+                Ok(_) => streamed_file(tokio::fs::File::from_std(file).take(span.end - span.start)),
+                Err(error) => Body::streamed(stream::iter([Err(error)])),
+            };
+        Some(Kept { receipt, size: bytes.end - bytes.start, read: Box::new(read) })
+    }
+
+    fn keep(&self, key: &str, receipt: &Receipt, body: Body) -> Body {
+        let Ok(draft) = Draft::begin(&self.0, key, receipt) else { return body };
+        Body::streamed(
+            stream::unfold((body.peekable(), Some(draft)), async |(mut body, mut draft)| {
+                let chunk = body.next().await?;
+                // A full disk ends the draft, and the download goes on.
+                let is_written = match (&chunk, &mut draft) {
+                    (Ok(bytes), Some(draft)) => draft.write(bytes).await.is_ok(),
+                    _ => false,
+                };
+                draft = draft.filter(|_| is_written);
+                // Before the last chunk goes, since its reader may then hang up.
+                if draft.is_some() && Pin::new(&mut body).peek().await.is_none() {
+                    let _ = draft.take()?.commit().await;
+                }
+                Some((chunk, (body, draft)))
+            })
+            .fuse(),
+        )
+    }
+}
+
+/// Also returns where the bytes are.
+fn check(file: &File) -> io::Result<(Receipt, Range<u64>)> {
+    let end = file.metadata()?.len().saturating_sub(CHECK_SIZE);
+    let (mut reader, mut hash, mut line) =
+        (BufReader::with_capacity(CHUNK, file.take(end)), Hasher::new(), Vec::new());
+    reader.by_ref().take(CHUNK as u64).read_until(b'\n', &mut line)?;
+    hash.update(&line);
+    while let chunk @ [_, ..] = reader.fill_buf()? {
+        let length = chunk.len();
+        hash.update(chunk);
+        reader.consume(length);
+    }
+    let mut stated = [0; 4];
+    reader.into_inner().into_inner().read_exact(&mut stated)?;
+    if stated != hash.finalize().to_le_bytes() {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
+    Ok((serde_json::from_slice(&line)?, line.len() as u64..end))
+}
+
+/// Dropping it deletes it.
+struct Draft {
+    open: Rc<OpenCache>,
+    file: BufWriter<tokio::fs::File>,
+    path: TempPath,
+    destination: PathBuf,
+    hash: Hasher,
+    room: u64,
+}
+
+impl Draft {
+    fn begin(open: &Rc<OpenCache>, key: &str, receipt: &Receipt) -> io::Result<Self> {
+        let path = TempPath::try_from_path(open.cache.partial()?)?;
+        let (mut file, mut hash) = (File::create_new(&path)?, Hasher::new());
+        file.try_lock()?;
+        let line = serde_json::to_string(receipt)? + "\n";
+        io::Write::write_all(&mut file, line.as_bytes())?;
+        hash.update(line.as_bytes());
+        Ok(Self {
+            open: Rc::clone(open),
+            file: BufWriter::with_capacity(CHUNK, file.into()),
+            path,
+            destination: open.cache.path_of(DOWNLOADS, key),
+            hash,
+            room: open.cache.limit,
+        })
+    }
+
+    async fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.room = self.room.checked_sub(bytes.len() as u64).ok_or(io::ErrorKind::FileTooLarge)?;
+        self.hash.update(bytes);
+        self.file.write_all(bytes).await
+    }
+
+    async fn commit(mut self) -> io::Result<()> {
+        self.file.write_u32_le(self.hash.finalize()).await?;
+        self.file.flush().await?;
+        self.path.persist(self.destination)?;
+        self.open.note_growth();
+        Ok(())
+    }
+}

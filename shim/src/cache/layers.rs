@@ -1,0 +1,82 @@
+//! Layers of unpacked packages, one in each directory: `files/` and `manifest.json`.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use sandbridge_guest::tree;
+use sandbridge_service::mirror::Consulted;
+use serde::{Deserialize, Serialize};
+
+use super::replica::{Stamp, replicate};
+use super::{Cache, LAYERS, mark_used};
+
+const FILES: &str = "files";
+const MANIFEST: &str = "manifest.json";
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Manifest {
+    stamp: Stamp,
+    consulted: Vec<Consulted>,
+}
+
+#[derive(Clone)]
+pub struct Layer {
+    directory: PathBuf,
+    manifest: Manifest,
+}
+
+impl Cache {
+    pub fn layer(&self, key: &str) -> Option<Layer> {
+        Layer::at(self.path_of(LAYERS, key))
+    }
+
+    /// Nothing may be able to write to `built` any more. It takes the place of any layer under `key`.
+    pub fn keep_layer(&self, key: &str, built: &Path, consulted: Vec<Consulted>) -> io::Result<()> {
+        let (draft, directory) = (self.partial()?, self.path_of(LAYERS, key));
+        fs::create_dir(&draft)?;
+        let lock = File::open(&draft)?;
+        lock.try_lock()?;
+        let keeping = || {
+            let stamp = replicate(built, &draft.join(FILES), true)?;
+            if stamp.size > self.limit {
+                return Err(io::ErrorKind::FileTooLarge.into());
+            }
+            fs::write(draft.join(MANIFEST), serde_json::to_vec(&Manifest { stamp, consulted })?)?;
+            self.discard(&directory)?;
+            fs::rename(&draft, &directory)
+        };
+        keeping().inspect_err(|_| _ = tree::remove(&draft))
+    }
+}
+
+/// As [`Layer::show`], for one that has just been built.
+pub fn show_built(built: &Path, place: &Path, may_link: bool) -> io::Result<u64> {
+    Ok(replicate(built, place, may_link)?.size)
+}
+
+impl Layer {
+    fn at(directory: PathBuf) -> Option<Self> {
+        let manifest = serde_json::from_slice(&fs::read(directory.join(MANIFEST)).ok()?).ok()?;
+        Some(Self { directory, manifest })
+    }
+
+    /// Puts its files at `place`, where they outlast their entry, and returns their size.
+    pub fn show(&self, place: &Path, may_link: bool) -> io::Result<u64> {
+        let stamp = replicate(&self.directory.join(FILES), place, may_link)?;
+        if stamp != self.manifest.stamp {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        File::open(&self.directory).inspect(mark_used)?;
+        Ok(stamp.size)
+    }
+
+    pub fn consulted(&self) -> &[Consulted] {
+        &self.manifest.consulted
+    }
+}
+
+pub fn size_of(directory: &Path) -> u64 {
+    let measured = || tree::size(directory).unwrap_or(0);
+    Layer::at(directory.to_owned()).map_or_else(measured, |layer| layer.manifest.stamp.size)
+}

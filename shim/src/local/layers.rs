@@ -1,0 +1,124 @@
+//! Lends a sandbox a layer of packages: from the cache, or newly built in a clean sandbox.
+//!
+//! A layer is found by all that went into it, the order included. So a sandbox that lies in its order
+//! can spoil only a layer that nobody else asks for.
+
+use std::path::Path;
+use std::rc::Rc;
+use std::time::UNIX_EPOCH;
+
+use sandbridge_guest::tree;
+use sandbridge_protocol::closed::Lang;
+use sandbridge_protocol::guest::{Order, Registry};
+use sandbridge_service::platform::SandboxBackend;
+use sandbridge_service::{Caller, Session};
+use serde_json::json;
+
+use super::directories::short_name;
+use super::sandbox::LocalSandbox;
+use crate::cache::{OpenCache, show_built};
+
+impl LocalSandbox {
+    pub(super) async fn lend_layer(&self, order: &Order, caller: &Caller) -> Option<String> {
+        let (cache, layers) = self.machine.cache.as_ref().zip(self.directories.layers.as_ref())?;
+        // A build goes on when its asker has gone, so orders must not queue.
+        let mut borrowed = self.borrowed.try_lock().ok()?;
+        // They are outside its own directories, and so have a limit of their own.
+        let room = self.machine.config.shared.max_disk.0.checked_sub(*borrowed)?;
+        let (key, name) = (self.key_of(order).await?, short_name());
+        // Out of the sandbox's sight, until it is known to be whole and current.
+        let draft = self.directories.root.join(format!("layer-{name}"));
+        let mut size = self.show_kept(cache, &key, &draft, caller).await;
+        if size.is_none() {
+            remove(cache, &draft).await;
+            size = self.build(cache, key, order, &draft, caller).await;
+        }
+        let Some(size) = size.filter(|size| *size <= room) else {
+            remove(cache, &draft).await;
+            return None;
+        };
+        std::fs::rename(draft, layers.join(&name)).ok()?;
+        *borrowed += size;
+        Some(name)
+    }
+
+    async fn key_of(&self, order: &Order) -> Option<String> {
+        let (machine, shim) = (&self.machine, &self.machine.config.shim);
+        let registry = match order.language {
+            Lang::Python => Registry::Uv,
+            Lang::JavaScript => Registry::Npm,
+            Lang::Shell | Lang::Go => return None,
+        };
+        let programs = if self.backend.abilities().uses_image {
+            // ClawQL's settings can give a container a network and mounts.
+            machine
+                .config
+                .clawql
+                .is_none()
+                .then(|| json!([shim.image, shim.image_build_arg, shim.guest_binary]))?
+        } else {
+            // A project's link can choose among the machine's Pythons, and each has layers of its own.
+            let toolchain = machine.toolchain().await.ok()?;
+            let tools =
+                ["uv", "node", "npm"].map(|name| toolchain.tools.join(name).read_link().ok());
+            json!([toolchain.base_python(machine), tools])
+        };
+        let sources =
+            self.sources(registry, machine.config.shared.registries().get(registry)).await;
+        let roots: Vec<_> = sources.all().map(|source| source.root.as_str()).collect();
+        let limits = &machine.inherited().await.version_limits;
+        // A limit such as "7 days" moves with the calendar.
+        let day = UNIX_EPOCH.elapsed().ok()?.as_secs() / 86_400;
+        let limits = (!limits.is_empty()).then_some((limits, day));
+        let release = env!("CARGO_PKG_VERSION");
+        Some(json!([release, self.backend.name(), programs, roots, limits, order]).to_string())
+    }
+
+    async fn show_kept(
+        &self,
+        cache: &OpenCache,
+        key: &str,
+        place: &Path,
+        caller: &Caller,
+    ) -> Option<u64> {
+        let layer = cache.cache.layer(key)?;
+        let (shown, place, may_link) = (layer.clone(), place.to_owned(), self.may_link());
+        let (size, is_current) = tokio::join!(
+            cache.blocking(move |_| shown.show(&place, may_link)),
+            self.services.still_hold(layer.consulted(), self, caller),
+        );
+        size.ok().filter(|_| is_current)
+    }
+
+    async fn build(
+        &self,
+        cache: &Rc<OpenCache>,
+        key: String,
+        order: &Order,
+        place: &Path,
+        caller: &Caller,
+    ) -> Option<u64> {
+        let builder = Rc::new(self.clean_twin().ok()?);
+        let built = builder.directories.workspace.join("layer");
+        let session = Session::new(Rc::clone(&self.services), builder, false);
+        let consulted = session.build_layer(order, caller).await?;
+        let (source, place, may_link) = (built.clone(), place.to_owned(), self.may_link());
+        // If it cannot be kept, this sandbox can still have it.
+        let (size, _) = tokio::join!(
+            cache.blocking(move |_| show_built(&source, &place, may_link)),
+            cache.blocking(move |cache| cache.keep_layer(&key, &built, consulted)),
+        );
+        cache.note_growth();
+        size.ok()
+    }
+
+    /// Only a read-only mount is known to keep code from writing through a hard link.
+    fn may_link(&self) -> bool {
+        self.backend.abilities().own_filesystem
+    }
+}
+
+async fn remove(cache: &OpenCache, path: &Path) {
+    let path = path.to_owned();
+    let _ = cache.blocking(move |_| tree::remove(&path)).await;
+}

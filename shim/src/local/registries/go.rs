@@ -1,0 +1,124 @@
+//! Go's settings: a list of proxies, a checksum database, and the modules that are private.
+
+use std::path::PathBuf;
+
+use super::reader::{Reader, lines};
+use super::{Machine, netrc};
+use crate::settings::{base_directory, variable};
+
+pub async fn read_proxies(reader: &mut Reader<'_>, chosen: Option<String>) {
+    if chosen.is_none() {
+        let private =
+            setting(reader.machine, "GONOPROXY").or_else(|| setting(reader.machine, "GOPRIVATE"));
+        reader.sources.unproxied = private
+            .iter()
+            .flat_map(|list| list.split(','))
+            .map(|it| it.trim().to_owned())
+            .collect();
+    }
+    for tier in tiers(&in_force(reader, chosen, "GOPROXY").await) {
+        let tier =
+            tier.iter().filter_map(|address| reader.source(address, false, "GOPROXY")).collect();
+        reader.sources.tiers.push(tier);
+    }
+    netrc::read(reader);
+}
+
+pub async fn read_sumdb(reader: &mut Reader<'_>, chosen: Option<String>) {
+    let address = sumdb_address(&in_force(reader, chosen, "GOSUMDB").await);
+    let source = address.and_then(|address| reader.source(&address, false, "GOSUMDB"));
+    reader.sources.tiers.extend(source.map(|source| vec![source]));
+    netrc::read(reader);
+}
+
+/// What Go in a sandbox must know as well.
+pub fn variables(machine: &Machine) -> impl Iterator<Item = (String, String)> {
+    let or_private = |name| setting(machine, name).or_else(|| setting(machine, "GOPRIVATE"));
+    let settings = [
+        // An address may follow, which can hold a password and which only the mirror can reach.
+        (
+            "GOSUMDB",
+            setting(machine, "GOSUMDB")
+                .and_then(|it| Some(it.split_whitespace().next()?.to_owned())),
+        ),
+        ("GONOSUMDB", or_private("GONOSUMDB")),
+        (
+            "GONOPROXY",
+            or_private("GONOPROXY")
+                .filter(|_| machine.grants.network && machine.config.shared.go_proxy.is_none()),
+        ),
+    ];
+    settings.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)))
+}
+
+/// From a variable, or else as `go env -w` wrote it.
+fn setting(machine: &Machine, name: &str) -> Option<String> {
+    variable(name).or_else(|| {
+        let usual = || {
+            Some(
+                base_directory("XDG_CONFIG_HOME", ".config", "Library/Application Support")?
+                    .join("go/env"),
+            )
+        };
+        let text = machine.read_own(&variable("GOENV").map(PathBuf::from).or_else(usual)?)?;
+        let values = lines(&text).filter_map(|line| line.strip_prefix(name)?.strip_prefix('='));
+        values.last().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    })
+}
+
+async fn in_force(reader: &mut Reader<'_>, chosen: Option<String>, name: &str) -> String {
+    let machine = reader.machine;
+    if let Some(value) = chosen.or_else(|| setting(machine, name)) {
+        return value;
+    }
+    let asking = async {
+        let output = machine
+            .command(&machine.find("go")?)
+            .env("GOENV", "off")
+            .args(["env", name])
+            .output()
+            .await
+            .ok()?;
+        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    };
+    asking.await.or_else(|| reader.miss_built_in()).unwrap_or_default()
+}
+
+/// After `,` Go goes on only if the module is not found, and after `|` on any failure.
+fn tiers(list: &str) -> Vec<Vec<String>> {
+    let with_scheme = |address: &str| {
+        if address.contains("://") { address.to_owned() } else { format!("https://{address}") }
+    };
+    let is_proxy = |word: &&str| !["", "direct", "off"].contains(word);
+    let tier = |tier: &str| {
+        tier.split('|').map(str::trim).take_while(is_proxy).map(with_scheme).collect::<Vec<_>>()
+    };
+    list.split(',')
+        .take_while(|word| word.trim() != "off")
+        .map(tier)
+        .filter(|tier| !tier.is_empty())
+        .collect()
+}
+
+/// The setting is `NAME[+KEY] [ADDRESS]`, and our own is an address.
+fn sumdb_address(setting: &str) -> Option<String> {
+    match setting.split_whitespace().last()? {
+        "off" => None,
+        address if address.contains("://") => Some(address.to_owned()),
+        name => Some(format!("https://{}", name.split('+').next()?)),
+    }
+}
+
+#[test]
+fn gos_lists_are_read_as_go_reads_them() {
+    assert_eq!(
+        tiers("a.test|http://b.test, direct,c.test,off,d.test"),
+        [vec!["https://a.test", "http://b.test"], vec!["https://c.test"]]
+    );
+    let addresses =
+        ["sums.test+KEY", "sums.test+KEY http://mirror.test", "off", ""].map(sumdb_address);
+    assert_eq!(
+        addresses,
+        [Some("https://sums.test".into()), Some("http://mirror.test".into()), None, None]
+    );
+}

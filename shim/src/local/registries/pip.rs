@@ -1,0 +1,166 @@
+//! pip's settings. It takes the best version that any of its indexes has.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use sandbridge_service::mirror::{Route, Source};
+
+use super::netrc;
+use super::reader::{Reader, expanded, lines};
+use crate::local::toolchain::trusted_python;
+use crate::settings::{base_directory, config_directory, variable};
+
+/// By section and name.
+type Entries = BTreeMap<(String, String), String>;
+
+pub struct PipSettings {
+    entries: Entries,
+    python: Option<PathBuf>,
+}
+
+pub async fn read(reader: &mut Reader<'_>, chosen: Option<String>) {
+    let settings = PipSettings::read(reader).await;
+    let tier = match chosen {
+        Some(address) => reader.source(&address, false, "--pip-index").into_iter().collect(),
+        None => settings.sources(reader, true).await,
+    };
+    reader.sources.tiers.extend((!tier.is_empty()).then_some(tier));
+    netrc::read(reader);
+}
+
+impl PipSettings {
+    /// Also takes on pip's route.
+    pub async fn read(reader: &mut Reader<'_>) -> Self {
+        let python = trusted_python(reader.machine).await;
+        let mut settings = Self { entries: Entries::new(), python };
+        for file in files(settings.python.as_deref()) {
+            let text = reader.text(&file);
+            match parse(&text) {
+                Some(entries) => settings.entries.extend(entries),
+                None => reader.fail(format!(
+                    "The user's {} is not in the form that pip reads.",
+                    file.display()
+                )),
+            }
+        }
+        reader.trust(
+            settings
+                .get("cert")
+                .or_else(|| variable("REQUESTS_CA_BUNDLE"))
+                .or_else(|| variable("CURL_CA_BUNDLE")),
+        );
+        reader.identify(Route::ANY_HOST, settings.get("client-cert"));
+        reader.route.proxy = settings.get("proxy");
+        reader.route.unverified.extend(settings.list("trusted-host"));
+        settings
+    }
+
+    /// Without `with_built_in`, only those that the user has named.
+    pub async fn sources(&self, reader: &mut Reader<'_>, with_built_in: bool) -> Vec<Source> {
+        let mut wanted: Vec<_> =
+            self.list("find-links").into_iter().map(|it| ("find-links", it)).collect();
+        if !self
+            .get("no-index")
+            .is_some_and(|it| ["1", "true", "yes", "on"].contains(&&*it.to_lowercase()))
+        {
+            let index = match self.get("index-url") {
+                None if with_built_in => {
+                    self.built_in(reader).await.or_else(|| reader.miss_built_in())
+                }
+                named => named,
+            };
+            wanted.extend(index.map(|index| ("index-url", index)));
+            wanted
+                .extend(self.list("extra-index-url").into_iter().map(|it| ("extra-index-url", it)));
+        }
+        let source = |(name, address): (_, String)| {
+            reader.source(&address, name == "find-links", &format!("{name} for pip"))
+        };
+        wanted.into_iter().filter_map(source).collect()
+    }
+
+    async fn built_in(&self, reader: &Reader<'_>) -> Option<String> {
+        reader
+            .machine
+            .ask(self.python.as_ref()?, &["-BISc", include_str!("pip_index.py")])
+            .await
+            .ok()
+    }
+
+    fn get(&self, name: &str) -> Option<String> {
+        let in_section =
+            |section: &str| self.entries.get(&(section.to_owned(), name.to_owned())).cloned();
+        let given = variable(&format!("PIP_{}", name.to_uppercase().replace('-', "_")));
+        given.or_else(|| {
+            ["install", "global"].into_iter().filter_map(in_section).find(|value| !value.is_empty())
+        })
+    }
+
+    fn list(&self, name: &str) -> Vec<String> {
+        self.get(name).unwrap_or_default().split_whitespace().map(str::to_owned).collect()
+    }
+}
+
+/// Each overrides those before it.
+fn files(python: Option<&Path>) -> Vec<PathBuf> {
+    let named = variable("PIP_CONFIG_FILE").map(PathBuf::from);
+    if named.as_deref() == Some(Path::new("/dev/null")) {
+        return Vec::new();
+    }
+    let usual = if cfg!(target_os = "macos") { "/Library/Application Support" } else { "/etc/xdg" };
+    let systems = variable("XDG_CONFIG_DIRS").unwrap_or(usual.to_owned());
+    let mut files: Vec<_> =
+        std::env::split_paths(&systems).map(|path| path.join("pip/pip.conf")).collect();
+    files.push("/etc/pip.conf".into());
+    if !named.as_deref().is_some_and(Path::exists) {
+        let users = [
+            config_directory(),
+            base_directory("XDG_CONFIG_HOME", ".config", "Library/Application Support"),
+        ];
+        files.push(expanded("~/.pip/pip.conf"));
+        files.extend(users.into_iter().flatten().map(|path| path.join("pip/pip.conf")));
+    }
+    let prefix = variable("VIRTUAL_ENV")
+        .map(PathBuf::from)
+        .or_else(|| Some(python?.ancestors().nth(2)?.to_owned()));
+    files.extend(prefix.map(|prefix| prefix.join("pip.conf")).into_iter().chain(named));
+    files.dedup();
+    files
+}
+
+/// A line that is indented further than its setting's name continues the value.
+fn parse(text: &str) -> Option<Entries> {
+    let (mut entries, mut section, mut last) = (Entries::new(), None, None);
+    for line in lines(text) {
+        let (indent, line) = (line.len() - line.trim_start().len(), line.trim());
+        if let Some((key, _)) = last.as_ref().filter(|(_, of_name)| indent > *of_name) {
+            let value: &mut String = entries.get_mut(key)?;
+            value.extend([if value.is_empty() { "" } else { " " }, line]);
+        } else if let Some((name, _)) =
+            line.strip_prefix('[').and_then(|rest| rest.rsplit_once(']'))
+        {
+            (section, last) = (Some(name.to_owned()), None);
+        } else {
+            let (name, value) = line.split_once(['=', ':'])?;
+            let key = (
+                section.clone()?,
+                name.trim().trim_start_matches("--").to_lowercase().replace('_', "-"),
+            );
+            entries.insert(key.clone(), value.trim().to_owned());
+            last = Some((key, indent));
+        }
+    }
+    Some(entries)
+}
+
+#[test]
+fn a_value_may_go_on_over_lines() {
+    let entries = parse("; mine\r\n[global]\r\n  Index_URL: http://a.test/?b=c \r\n  extra-index-url =\r\n    one\r\n\r\n    two\r\n").unwrap();
+    let entries: Vec<_> =
+        entries.iter().map(|((section, name), value)| [section, name, value]).collect();
+    assert_eq!(
+        entries,
+        [["global", "extra-index-url", "one two"], ["global", "index-url", "http://a.test/?b=c"]]
+    );
+    assert_eq!(parse("index-url = http://a.test"), None);
+}

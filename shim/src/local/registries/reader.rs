@@ -1,0 +1,152 @@
+//! What reading any tool's settings involves: files, addresses, certificates, and saying what is wrong.
+
+use std::path::{Path, PathBuf};
+
+use reqwest::Url;
+use sandbridge_protocol::{Notice, NoticeKind};
+use sandbridge_service::mirror::{Credential, Route, Source, Sources};
+
+use super::Machine;
+use crate::platform::address_of;
+use crate::settings::home;
+
+pub struct Reader<'a> {
+    pub machine: &'a Machine,
+    pub sources: Sources,
+    pub route: Route,
+    has_lost_registry: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(machine: &'a Machine) -> Self {
+        Self {
+            machine,
+            sources: Sources::default(),
+            route: Route::default(),
+            has_lost_registry: false,
+        }
+    }
+
+    pub fn finish(mut self) -> Sources {
+        self.sources.route = self.route.into();
+        self.sources
+    }
+
+    pub fn remark(&mut self, message: String) {
+        self.sources.remarks.push(Notice::new(NoticeKind::Hint, message));
+    }
+
+    /// For a fault that may hide a registry.
+    pub fn fail(&mut self, message: String) {
+        self.has_lost_registry = true;
+        self.remark(message);
+    }
+
+    /// In place of a registry that is lost, another might give a stranger's package of the same name.
+    pub fn close_if_incomplete(&mut self) {
+        if self.has_lost_registry {
+            self.sources.tiers.clear();
+            self.sources.scopes.clear();
+            self.sources.lacks_built_in = false;
+        }
+    }
+
+    pub fn miss_built_in(&mut self) -> Option<String> {
+        self.sources.lacks_built_in = true;
+        None
+    }
+
+    /// Empty if it is not there.
+    pub fn text(&mut self, path: &Path) -> String {
+        let text = self.machine.read_own(path);
+        if text.is_none() && path.is_file() {
+            self.pass_over(path);
+        }
+        text.unwrap_or_default()
+    }
+
+    /// A page in a directory of packages can link to any file.
+    fn is_exposed(&self, path: &Path) -> bool {
+        let grants = &self.machine.grants;
+        grants.exposes(path) || grants.overlapping(path).any(|mount| mount.writable)
+    }
+
+    fn pass_over(&mut self, path: &Path) {
+        let why = if self.is_exposed(path) {
+            "sandboxed code could write to it"
+        } else {
+            "it cannot be read"
+        };
+        self.remark(format!(
+            "The user's {} was not used for packages, because {why}.",
+            path.display()
+        ));
+    }
+
+    /// An address, or a directory on this machine. `setting` says where it stood.
+    pub fn source(&mut self, address: &str, is_flat: bool, setting: &str) -> Option<Source> {
+        let path = Url::parse(address).map_or_else(
+            |_| Some(expanded(address)),
+            |url| url.to_file_path().ok().filter(|_| url.scheme() == "file"),
+        );
+        match path.filter(|path| path.is_absolute()) {
+            Some(path) if self.is_exposed(&path) => {
+                self.pass_over(&path);
+                None
+            }
+            Some(path) => Some(Source { root: address_of(&path)?, is_flat }),
+            None => self.sources.admit(address, is_flat).or_else(|| {
+                // Not quoted, since it may hold a password.
+                let tell = if is_flat { Self::remark } else { Self::fail };
+                tell(self, format!(
+                    "The user's {setting} is neither an http or https address nor an absolute path."
+                ));
+                None
+            }),
+        }
+    }
+
+    pub fn trust(&mut self, authorities: Option<impl AsRef<str>>) {
+        let Some(path) = authorities.map(|path| expanded(path.as_ref())) else { return };
+        // The system's own bundle is trusted already, and slow to read twice.
+        if !path.starts_with("/etc/ssl/certs/ca-certificates.crt") {
+            let bundle = self.text(&path);
+            self.route.authorities.push(bundle);
+        }
+    }
+
+    /// `files` hold a certificate and its key.
+    pub fn identify(&mut self, host: &str, files: impl IntoIterator<Item = impl AsRef<str>>) {
+        let texts: Vec<_> =
+            files.into_iter().map(|file| self.text(&expanded(file.as_ref()))).collect();
+        if texts.iter().any(|text| !text.is_empty()) {
+            self.route.identities.insert(host.to_owned(), texts.join("\n"));
+        }
+    }
+
+    /// For a place that is named without a scheme. Over plain HTTP it goes only to a registry that is set up so.
+    pub fn authorize(&mut self, host_and_path: &str, on_any_port: bool, credential: &Credential) {
+        let places =
+            ["https", "http"].map(|scheme| Url::parse(&format!("{scheme}://{host_and_path}")).ok());
+        let [Some(secure), Some(plain)] = places else { return };
+        let is_there = |root: &&Url| {
+            root.origin() == plain.origin() || on_any_port && root.host() == plain.host()
+        };
+        let roots = self.sources.all().map(|source| &source.root).filter(is_there);
+        let places: Vec<_> =
+            roots.filter_map(|root| root.join(plain.path()).ok()).chain([secure]).collect();
+        for place in places {
+            self.sources.authorize(place, credential.clone());
+        }
+    }
+}
+
+pub fn expanded(path: &str) -> PathBuf {
+    path.strip_prefix("~/").zip(home()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
+}
+
+/// However they end.
+pub fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.split(['\r', '\n'])
+        .filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with(['#', ';']))
+}
