@@ -28,6 +28,7 @@ run_step() {
     deploy-check) check_deploy ;;
     ship) check_shipping ;;
     product | projects) cargo test --package sandbridge-tests --test "$1" -- "${@:2}" ;;
+    projects:short) run_step projects --skip own_user "${@:2}" ;;
     oldest) test_interpreters 3.9 20.6 "${@:2}" ;;
     newest) test_interpreters 3.15 26 "${@:2}" ;;
     vm) test_in_vm amd64 machine "${@:2}" ;;
