@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 
-from . import contenders, processes, transfers
+from . import contenders, installs, processes, transfers
 from .clients import IMAGE, expect, shim
 from .contenders import CODE, NODE_CODE, Contender, command, from_cold, tool
 
@@ -99,7 +99,8 @@ def in_words(ratio: float) -> str:
 
 
 def run(is_wanted: Callable[[str], bool], plot_file: str | None) -> None:
-    print("| Work | Calls | Sandbridge | No spares | Beside | Its time | Ratio | Target |\n" + "|---" * 8 + "|")
+    installs.print_installs(is_wanted)
+    print("\n| Work | Calls | Sandbridge | No spares | Beside | Its time | Ratio | Target |\n" + "|---" * 8 + "|")
     medians = []
     for row in (row for row in ROWS if is_wanted(row.title)):
         ours, theirs = measure(row.ours(()), row), measure(row.peer.contender, row)
