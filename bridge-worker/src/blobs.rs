@@ -25,6 +25,23 @@ pub fn bucket(env: &Env) -> worker::Result<Bucket> {
     env.bucket("FILES")
 }
 
+pub async fn list(env: &Env, prefix: &str) -> worker::Result<Vec<(String, u64)>> {
+    let (bucket, mut found, mut cursor) = (bucket(env)?, Vec::new(), None);
+    loop {
+        let request = bucket.list().prefix(prefix);
+        let page = cursor
+            .into_iter()
+            .fold(request, |request, at: String| request.cursor(at))
+            .execute()
+            .await?;
+        found.extend(page.objects().iter().map(|object| (object.key(), object.size())));
+        cursor = page.cursor().filter(|_| page.truncated());
+        if cursor.is_none() {
+            return Ok(found);
+        }
+    }
+}
+
 #[async_trait(?Send)]
 impl Blobs for R2Blobs {
     async fn put(&self, key: &str, label: &Label, body: Body) -> io::Result<()> {
@@ -68,7 +85,9 @@ impl Blobs for R2Blobs {
             bucket(&self.env).map_err(js::error)?.get(key).execute().await.map_err(js::error)?;
         let Some(object) = object else { return Ok(None) };
         let metadata = object.custom_metadata().map_err(js::error)?;
-        let label = serde_json::from_str(metadata.get(LABEL).map_or("", String::as_str))?;
+        let label = serde_json::from_str(metadata.get(LABEL).map_or("", String::as_str)).map_err(
+            |error| io::Error::new(io::ErrorKind::InvalidData, format!("its label: {error}")),
+        )?;
         let body = match object
             .body()
             .map(worker::ObjectBody::response_body)
@@ -83,6 +102,10 @@ impl Blobs for R2Blobs {
 
     async fn delete(&self, key: &str) -> io::Result<()> {
         bucket(&self.env).map_err(js::error)?.delete(key).await.map_err(js::error)
+    }
+
+    async fn list(&self, prefix: &str) -> io::Result<Vec<(String, u64)>> {
+        list(&self.env, prefix).await.map_err(js::error)
     }
 }
 

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use http::header::AUTHORIZATION;
 use http::{Request, Response};
 use sandbridge_protocol::guest::{PORT, Registries, Registry, Setup, TOKEN_VARIABLE};
-use sandbridge_protocol::{Backend, Failure, Language, Token, millis};
+use sandbridge_protocol::{Backend, Failure, Language, Notice, SandboxId, Token, millis};
 use sandbridge_service::mirror::Sources;
 use sandbridge_service::platform::{Fetch, Link, SandboxBackend};
 use sandbridge_service::{Body, Caller, Store, settings};
@@ -18,11 +18,12 @@ use serde_json::json;
 use wasm_bindgen::prelude::*;
 use worker::js_sys::{JSON, Promise, Reflect};
 use worker::wasm_bindgen_futures::JsFuture;
-use worker::worker_sys;
+use worker::{Env, worker_sys};
 
-use crate::js;
 use crate::ledger::LEASE;
 use crate::record::Stored;
+use crate::sandbox::Order;
+use crate::{js, objects};
 
 /// The platform's errors have no codes. These mean that it had no container to give just now.
 const NO_CAPACITY: [&str; 3] = [
@@ -62,6 +63,7 @@ extern "C" {
 #[derive(Clone)]
 pub struct Container {
     pub binding: Binding,
+    pub env: Env,
     pub record: Rc<Stored>,
     pub store: Store,
     /// The instance type.
@@ -199,6 +201,11 @@ impl SandboxBackend for Container {
 
     async fn sources(&self, registry: Registry, chosen: Option<String>) -> Rc<Sources> {
         Rc::new(Sources::only(chosen.or_else(|| self.record.get().registries.get(registry))))
+    }
+
+    async fn fork(&self, to: &SandboxId, snapshot: Token) -> Result<Vec<Notice>, Failure> {
+        objects::read(Order::Adopt { sandbox: to.clone(), snapshot }.send(&self.env, to).await?)
+            .await
     }
 }
 

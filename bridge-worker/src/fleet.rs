@@ -60,10 +60,11 @@ impl Calls for ObjectFleet {
     }
 
     async fn signal(&self, sandbox: Option<&SandboxId>, call: Token, signal: Signal) {
-        let addressed = match sandbox {
-            Some(sandbox) => vec![sandbox.clone()],
-            None => self.list().await.into_iter().flatten().map(|live| live.sandbox_id).collect(),
-        };
+        let mut addressed = Vec::from_iter(sandbox.cloned());
+        if sandbox.is_none() {
+            let awake = self.list().await.into_iter().flatten().filter(|it| it.asleep.is_none());
+            addressed.extend(awake.map(|live| live.sandbox_id));
+        }
         let order = Order::Signal { call, signal };
         // The call's own deadline covers a signal that is lost.
         join_all(addressed.iter().map(|sandbox| order.send(&self.env, sandbox))).await;
@@ -77,7 +78,7 @@ impl Fleet for ObjectFleet {
     }
 
     async fn end(&self, sandbox: &SandboxId) -> Result<bool, Failure> {
-        objects::read(Order::End.send(&self.env, sandbox).await?).await
+        objects::read(Order::End(sandbox.clone()).send(&self.env, sandbox).await?).await
     }
 
     async fn claim(&self, key: Token) -> Result<Claim, Failure> {

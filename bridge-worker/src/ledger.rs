@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use http::Response;
 use sandbridge_protocol::{Failure, LiveSandbox, SandboxId, Token, millis};
+use sandbridge_service::lifecycle::Kept;
 use sandbridge_service::routes::reply;
 use sandbridge_service::{Body, Claim, notices};
 use serde::de::DeserializeOwned;
@@ -23,12 +24,18 @@ const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS entries_v1 (
         kind TEXT, key TEXT, value REAL, expires REAL, PRIMARY KEY (kind, key)
     );
-    CREATE INDEX IF NOT EXISTS by_expiry_v1 ON entries_v1 (expires)";
+    CREATE INDEX IF NOT EXISTS by_expiry_v1 ON entries_v1 (expires);
+    CREATE TABLE IF NOT EXISTS kept_v2 (sandbox TEXT PRIMARY KEY, record TEXT)";
 
-/// A row's `kind`. The `value` is when a lease began, or until when a key's call may be running.
+/// A row's `kind`. The `value` is when a lease began, until when a key's call may be running, or the
+/// size of a kept session's snapshots.
 const LEASES: &str = "lease";
 const KEYS: &str = "key";
 const BLOBS: &str = "blob";
+/// Every object whose key starts so is deleted when it expires.
+const PREFIXES: &str = "prefix";
+/// Its record in `kept_v2` goes with it.
+const KEPT: &str = "kept";
 
 #[derive(Serialize, Deserialize)]
 pub enum Entry {
@@ -48,6 +55,11 @@ pub enum Entry {
         key: String,
         at: u64,
     },
+    FindKept(SandboxId),
+    Keep(Kept),
+    ForgetKept(SandboxId),
+    /// The size of all the others.
+    KeptWithout(SandboxId),
 }
 
 impl Entry {
@@ -70,6 +82,11 @@ struct Row {
     key: String,
     value: u64,
     expires: u64,
+}
+
+#[derive(Deserialize)]
+struct KeptRow {
+    record: String,
 }
 
 #[durable_object(alarm)]
@@ -108,9 +125,14 @@ impl DurableObject for Fleet {
                 .await?;
         }
         due.iter().try_for_each(|row| self.remove(BLOBS, &row.key))?;
+        self.delete_snapshots().await?;
         self.query(
-            "DELETE FROM entries_v1 WHERE kind != ? AND expires <= ?",
-            [BLOBS.into(), number(now())],
+            "DELETE FROM kept_v2 WHERE sandbox IN (SELECT key FROM entries_v1 WHERE kind = ? AND expires <= ?)",
+            [KEPT.into(), number(now())],
+        )?;
+        self.query(
+            "DELETE FROM entries_v1 WHERE kind NOT IN (?, ?) AND expires <= ?",
+            [BLOBS.into(), PREFIXES.into(), number(now())],
         )?;
         self.arm().await?;
         worker::Response::empty()
@@ -141,7 +163,7 @@ impl Fleet {
                 self.put(LEASES, &sandbox.to_string(), began, now() + millis(LEASE))?;
             }
             Entry::Release(sandbox) => self.remove(LEASES, &sandbox.to_string())?,
-            Entry::List => return Ok(reply::ok(&self.leases()?)),
+            Entry::List => return Ok(reply::ok(&self.list()?)),
             Entry::Claim(key) => {
                 return Ok(reply::ok(&self.claim(&key.to_string(), settings.longest_call())?));
             }
@@ -153,8 +175,61 @@ impl Fleet {
             }
             Entry::Settle { key, ran: false } => self.remove(KEYS, &key.to_string())?,
             Entry::DeleteBlob { key, at } => self.put(BLOBS, &key, 0, at)?,
+            Entry::FindKept(sandbox) => return Ok(reply::ok(&self.kept(&sandbox)?)),
+            Entry::Keep(kept) => {
+                let sandbox = kept.sandbox.to_string();
+                self.put(PREFIXES, &kept.prefix(), kept.size, kept.expires_at())?;
+                self.put(KEPT, &sandbox, 0, kept.forgotten_at())?;
+                let record = serde_json::to_string(&kept)?;
+                self.query("REPLACE INTO kept_v2 VALUES (?, ?)", [sandbox.into(), record.into()])?;
+            }
+            Entry::ForgetKept(sandbox) => {
+                self.query("DELETE FROM kept_v2 WHERE sandbox = ?", [sandbox.to_string().into()])?;
+            }
+            Entry::KeptWithout(sandbox) => {
+                let own = self.kept(&sandbox)?.map(|kept| kept.prefix()).unwrap_or_default();
+                let sum = "SELECT '' AS key, TOTAL(value) AS value, 0 AS expires FROM entries_v1
+                    WHERE kind = ? AND key != ? AND expires > ?";
+                let sum = self.query(sum, [PREFIXES.into(), own.into(), number(now())])?;
+                return Ok(reply::ok(&sum.first().map_or(0, |sum| sum.value)));
+            }
         }
         Ok(reply::ok(&()))
+    }
+
+    /// Some of those that have expired. The alarm rings again for any others.
+    async fn delete_snapshots(&self) -> Result<()> {
+        let due = "SELECT * FROM entries_v1 WHERE kind = ? AND expires <= ? LIMIT 100";
+        for Row { key: prefix, .. } in self.query(due, [PREFIXES.into(), number(now())])? {
+            for batch in blobs::list(&self.env, &prefix).await?.chunks(BATCH as usize) {
+                let keys = batch.iter().map(|(key, _)| key.as_str()).collect();
+                blobs::bucket(&self.env)?.delete_multiple(keys).await?;
+            }
+            self.remove(PREFIXES, &prefix)?;
+        }
+        Ok(())
+    }
+
+    fn kept(&self, sandbox: &SandboxId) -> Result<Option<Kept>> {
+        let one = "SELECT record FROM kept_v2 WHERE sandbox = ?";
+        Ok(self.records(one, [sandbox.to_string().into()])?.pop())
+    }
+
+    fn records(&self, sql: &str, values: impl Into<Vec<SqlStorageValue>>) -> Result<Vec<Kept>> {
+        let rows: Vec<KeptRow> = self.state.storage().sql().exec(sql, values.into())?.to_array()?;
+        rows.iter().map(|row| Ok(serde_json::from_str(&row.record)?)).collect()
+    }
+
+    fn list(&self) -> Result<Vec<LiveSandbox>> {
+        let (live, kept) = (self.leases()?, self.records("SELECT record FROM kept_v2", [])?);
+        let is_asleep = |kept: &&Kept| {
+            !kept.has_expired(now()) && live.iter().all(|live| live.sandbox_id != kept.sandbox)
+        };
+        Ok(live
+            .iter()
+            .cloned()
+            .chain(kept.iter().filter(is_asleep).map(|kept| kept.listed(true)))
+            .collect())
     }
 
     fn claim(&self, key: &str, longest_call: Duration) -> Result<Claim> {

@@ -29,7 +29,11 @@ pub enum Order {
         call: Token,
         signal: Signal,
     },
-    End,
+    End(SandboxId),
+    Adopt {
+        sandbox: SandboxId,
+        snapshot: Token,
+    },
     /// From an object that has handed its sandbox over.
     ForDeputy(Box<Order>),
     /// Whether the object holds a session, or the reason for one's end.
@@ -99,7 +103,10 @@ impl Object {
                 support.services.callers.signal(None, call, &signal);
                 Ok(reply::ok(&()))
             }
-            Order::End => Ok(reply::ok(&self.lifecycle.end_on_request().await)),
+            Order::End(sandbox) => Ok(reply::ok(&self.lifecycle.end_on_request(&sandbox).await?)),
+            Order::Adopt { sandbox, snapshot } => {
+                Ok(reply::ok(&self.lifecycle.adopt(&sandbox, snapshot).await?))
+            }
             Order::IsInUse | Order::ForDeputy(_) => {
                 let record = support.record();
                 Ok(reply::ok(&(record.live.is_some() || !record.why_ended.is_empty())))

@@ -5,9 +5,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use sandbridge_protocol::{Call, Failure, SandboxId, Token};
-use sandbridge_service::lifecycle::{self, EarlierGuest, Support};
-use sandbridge_service::{Services, Session};
+use sandbridge_protocol::{Call, Failure, LiveSandbox, SandboxId, Token};
+use sandbridge_service::lifecycle::{self, EarlierGuest, Kept, Shelf, Support};
+use sandbridge_service::{Saves, Services, Session};
 use wasm_bindgen::JsCast;
 use worker::{Env, State, Storage, console_error};
 
@@ -39,6 +39,7 @@ impl ObjectSupport {
         let link_secret = stored.get().link_secret.unwrap_or_else(Token::random);
         let container = Container {
             binding: binding.unchecked_into(),
+            env: env.clone(),
             record: Rc::clone(&stored),
             store: store.clone(),
             size: variable(&env, "SANDBRIDGE_INSTANCE").unwrap_or_else(|| USUAL_SIZE.to_owned()),
@@ -52,6 +53,31 @@ impl ObjectSupport {
         }
         let services = Services::new(store, Rc::new(Internet), None, link_secret);
         Ok(Self { env, services, container, stored, storage, link_secret })
+    }
+}
+
+/// Only one object at a time serves a sandbox, so taking needs no lock.
+#[async_trait(?Send)]
+impl Shelf for ObjectSupport {
+    async fn take(&self, sandbox: &SandboxId) -> Result<Option<Kept>, Failure> {
+        Entry::FindKept(sandbox.clone()).send(&self.env).await
+    }
+
+    async fn put(&self, kept: &Kept) -> Result<(), Failure> {
+        Entry::Keep(kept.clone()).send(&self.env).await
+    }
+
+    async fn remove(&self, sandbox: &SandboxId) {
+        // It expires anyway.
+        let _ = Entry::ForgetKept(sandbox.clone()).send::<()>(&self.env).await;
+    }
+
+    async fn size_without(&self, sandbox: &SandboxId) -> Result<u64, Failure> {
+        Entry::KeptWithout(sandbox.clone()).send(&self.env).await
+    }
+
+    async fn list(&self) -> Result<Vec<LiveSandbox>, Failure> {
+        Entry::List.send(&self.env).await
     }
 }
 
@@ -97,9 +123,14 @@ impl Support for ObjectSupport {
         let _ = Entry::Release(sandbox.clone()).send::<()>(&self.env).await;
     }
 
-    fn new_session(&self, sandbox: &SandboxId, _: Option<&Call>) -> Result<Rc<Session>, Failure> {
+    fn new_session(
+        &self,
+        sandbox: &SandboxId,
+        _: Option<&Call>,
+        kept: Option<&Kept>,
+    ) -> Result<Rc<Session>, Failure> {
         let (services, container) = (Rc::clone(&self.services), Rc::new(self.container.clone()));
-        Ok(Session::new(services, container, *sandbox == SandboxId::Persistent))
+        Ok(Session::new(services, container, Saves::of(sandbox, kept)))
     }
 
     fn earlier_guest(&self) -> EarlierGuest {

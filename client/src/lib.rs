@@ -37,8 +37,9 @@ use reqwest::{Method, RequestBuilder};
 use sandbridge_protocol::sse;
 pub use sandbridge_protocol::{
     Abilities, Action, Backend, BridgeInfo, Call, EditFile, Event, Failure, FailureKind, Feature,
-    Image, InlineFile, Job, Language, LiveSandbox, ManageJob, Mode, Notice, NoticeKind, Outcome,
-    ReadFile, Run, SandboxId, SessionId, Signal, Stream, Token, Upload,
+    Image, InlineFile, Job, Language, LiveSandbox, ManageJob, ManageSession, Mode, NamedSession,
+    Notice, NoticeKind, Outcome, ReadFile, Run, SandboxId, SessionId, Signal, Sleep, Stream, Token,
+    Upload,
 };
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;

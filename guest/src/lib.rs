@@ -7,7 +7,8 @@
 //! | Part | Job |
 //! |---|---|
 //! | `api`, `sandbox` | The routes, and what they are served from |
-//! | `files` | Uploads, exports, reads, edits and the saved workspace |
+//! | `keeper` | Sleeping, waking, forking and restarting |
+//! | `files` | Uploads, exports, reads, edits and snapshots |
 //! | `jobs` | Following a run, and reading it later as a job |
 //! | `execute` | Queues, installs, fresh processes and live interpreters |
 //! | `limits` | Memory, processes and disk |
@@ -23,6 +24,7 @@ mod execute;
 mod fatal;
 mod files;
 mod jobs;
+mod keeper;
 mod layout;
 mod limits;
 mod output;

@@ -10,8 +10,9 @@ use tokio::task::spawn_local;
 
 use crate::asks::{Asks, Mirror};
 use crate::execute::{Executor, Launcher};
-use crate::files::Workspace;
+use crate::files::{Snapshots, Workspace};
 use crate::jobs::Jobs;
+use crate::keeper::Keeper;
 use crate::layout::Layout;
 use crate::limits::Watchdog;
 use crate::process::Processes;
@@ -26,6 +27,7 @@ pub struct Sandbox {
     pub executor: Rc<Executor>,
     pub jobs: Rc<Jobs>,
     pub workspace: Workspace,
+    pub keeper: Keeper,
 }
 
 impl Sandbox {
@@ -38,16 +40,28 @@ impl Sandbox {
             )]
             rustix::process::umask(Mode::from_raw_mode(mask as RawMode));
         }
-        let (layout, asks) = (Rc::new(Layout::create(&setup)?), Rc::new(Asks::default()));
+        let (layout, set_aside) = Layout::take_over(&setup)?;
+        let (layout, asks) = (Rc::new(layout), Rc::new(Asks::default()));
         let runs = Rc::new(Runs::new(Rc::clone(&processes)));
         let mirror = Mirror::start(&setup, Rc::clone(&asks), Rc::clone(&runs))?;
         let watchdog = Rc::new(Watchdog::new(&setup, Rc::clone(&runs), Rc::clone(&processes)));
         spawn_local(Rc::clone(&watchdog).patrol());
         let jobs = Rc::new(Jobs::new(setup.limits.jobs));
         let workspace = Workspace::new(&setup, Rc::clone(&layout), Rc::clone(&watchdog.disk));
-        let launcher = Launcher::new(setup, layout, processes, &mirror)?;
+        let (disk, snapshots) =
+            (Rc::clone(&watchdog.disk), Snapshots::new(Rc::clone(&layout), Rc::clone(&processes)));
+        let launcher = Launcher::new(setup.clone(), layout, Rc::clone(&processes), &mirror)?;
         let executor = Executor::new(launcher, Rc::clone(&runs), Rc::clone(&asks), watchdog);
-        Ok(Self { runs, asks, mirror, executor, jobs, workspace })
+        let keeper = Keeper {
+            snapshots,
+            setup,
+            executor: Rc::clone(&executor),
+            runs: Rc::clone(&runs),
+            processes,
+            disk,
+            set_aside: set_aside.into(),
+        };
+        Ok(Self { runs, asks, mirror, executor, jobs, workspace, keeper })
     }
 
     pub fn survey(&self) -> Survey {

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use crate::closed::{Lang, Rules};
 use crate::{
-    EditFile, Failure, Feature, Image, ManageJob, Outcome, ReadFile, SandboxId, Token, Upload,
-    millis,
+    EditFile, Failure, Feature, Image, ManageJob, ManageSession, Outcome, ReadFile, SandboxId,
+    Token, Upload, millis,
 };
 
 /// One thing to do in one sandbox.
@@ -57,6 +57,7 @@ pub enum Action {
     ReadFile(ReadFile),
     EditFile(EditFile),
     ManageJob(ManageJob),
+    ManageSession(ManageSession),
 }
 
 impl Action {
@@ -68,6 +69,7 @@ impl Action {
             Self::ReadFile(_) => "read_file",
             Self::EditFile(_) => "edit_file",
             Self::ManageJob(_) => "manage_job",
+            Self::ManageSession(_) => "manage_session",
             Self::Run(run) => run.mode.tool(Lang::of(run.language)),
         }
     }
@@ -77,6 +79,7 @@ impl Action {
         match self {
             Self::Run(run) => run.needs_jobs().then_some(Feature::Jobs),
             Self::ManageJob(_) => Some(Feature::Jobs),
+            Self::ManageSession(_) => Some(Feature::Sessions),
             Self::Upload(upload) => (!upload.directory_ids.is_empty()).then_some(Feature::Files),
             Self::Export(_) => None,
             Self::ExportExcept { .. } | Self::ReadFile(_) | Self::EditFile(_) => {
@@ -101,6 +104,12 @@ impl From<EditFile> for Action {
 impl From<ManageJob> for Action {
     fn from(request: ManageJob) -> Self {
         Self::ManageJob(request)
+    }
+}
+
+impl From<ManageSession> for Action {
+    fn from(request: ManageSession) -> Self {
+        Self::ManageSession(request)
     }
 }
 

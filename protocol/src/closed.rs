@@ -9,7 +9,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Backend, EditFile, Language, ManageJob, Mode, ReadFile, Run, Upload};
+use crate::{
+    Action, Backend, EditFile, Language, ManageJob, ManageSession, Mode, ReadFile, Run, SandboxId,
+    Upload,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -100,6 +103,10 @@ pub enum Work<'a> {
     ReadFile(&'a ReadFile),
     EditFile(&'a EditFile),
     ManageJob(&'a ManageJob),
+    ListSessions,
+    Restart,
+    End,
+    Fork { to: &'a SandboxId },
 }
 
 impl<'a> Work<'a> {
@@ -112,6 +119,10 @@ impl<'a> Work<'a> {
             Action::ReadFile(request) => Self::ReadFile(request),
             Action::EditFile(request) => Self::EditFile(request),
             Action::ManageJob(request) => Self::ManageJob(request),
+            Action::ManageSession(ManageSession::List) => Self::ListSessions,
+            Action::ManageSession(ManageSession::Restart) => Self::Restart,
+            Action::ManageSession(ManageSession::End) => Self::End,
+            Action::ManageSession(ManageSession::Fork { to }) => Self::Fork { to },
         }
     }
 }

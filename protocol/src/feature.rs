@@ -13,6 +13,8 @@ pub enum Feature {
     Jobs,
     /// Reading and editing files, uploading directories, and leaving files out of an export.
     Files,
+    /// Snapshots, sleep and `manage_session`.
+    Sessions,
     /// One of a newer release.
     #[serde(other)]
     Other,
@@ -20,7 +22,7 @@ pub enum Feature {
 
 impl Feature {
     /// All that this release has.
-    pub const OURS: &[Self] = &[Self::Jobs, Self::Files];
+    pub const OURS: &[Self] = &[Self::Jobs, Self::Files, Self::Sessions];
 }
 
 impl fmt::Display for Feature {
@@ -28,6 +30,7 @@ impl fmt::Display for Feature {
         formatter.write_str(match self {
             Self::Jobs => "jobs, stdin and interactive",
             Self::Files => "read_file, edit_file, exclude and uploads of directories",
+            Self::Sessions => "manage_session and saved sessions",
             Self::Other => "this feature",
         })
     }

@@ -27,8 +27,19 @@ impl SessionId {
         Ok((!text.is_empty()).then(|| Self(text.to_owned())))
     }
 
+    /// For a caller that names none. It is a version 8 UUID, which tells it from any that a caller chose.
     pub fn random() -> Self {
-        Self(Token::random().to_string())
+        Self::made_up(random_bytes())
+    }
+
+    /// As [`Self::random`], from bytes that nobody else can guess.
+    pub fn made_up(bytes: [u8; 16]) -> Self {
+        Self(uuid::Builder::from_custom_bytes(bytes).into_uuid().to_string())
+    }
+
+    /// Whether no caller chose it, so that it is one caller's secret.
+    pub fn is_made_up(&self) -> bool {
+        self.0.parse::<uuid::fmt::Hyphenated>().is_ok_and(|id| id.as_uuid().get_version_num() == 8)
     }
 
     /// The session that ClawQL's callers share when they name none.

@@ -13,6 +13,7 @@ mod ids;
 mod image;
 mod job;
 mod outcome;
+mod session;
 pub mod sse;
 
 pub use backend::{Abilities, Backend};
@@ -23,7 +24,8 @@ pub use file::{EditFile, InlineFile, ReadFile, Upload};
 pub use ids::{SandboxId, SessionId, Token};
 pub use image::Image;
 pub use job::{Job, ManageJob};
-pub use outcome::{Allowance, BridgeInfo, LiveSandbox, Notice, NoticeKind, Outcome};
+pub use outcome::{Allowance, BridgeInfo, LiveSandbox, Notice, NoticeKind, Outcome, Sleep};
+pub use session::{ManageSession, NamedSession};
 
 /// A duration as the wire types hold it.
 pub fn millis(duration: std::time::Duration) -> u64 {

@@ -3,7 +3,7 @@
 use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Abilities, Backend, Failure, Feature, Job, SandboxId};
+use crate::{Abilities, Backend, Failure, Feature, Job, NamedSession, SandboxId};
 
 /// The result object of every tool and of `POST /exec`. The first fields are ClawQL's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,6 +59,9 @@ pub struct Outcome {
     /// The session's jobs, where they were asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub jobs: Option<Vec<Job>>,
+    /// The named sessions, where they were asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sessions: Option<Vec<NamedSession>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notices: Vec<Notice>,
 }
@@ -86,6 +89,7 @@ impl Default for Outcome {
             cursor: None,
             more: false,
             jobs: None,
+            sessions: None,
             notices: Vec::new(),
         }
     }
@@ -162,6 +166,7 @@ pub enum NoticeKind {
     NotSaved,
     Hint,
     JobEnded,
+    Resumed,
     /// A kind of a newer bridge.
     #[serde(other)]
     Other,
@@ -175,11 +180,24 @@ pub struct LiveSandbox {
     pub sandbox_id: SandboxId,
     /// Milliseconds since the Unix epoch.
     pub started_at: u64,
+    /// Present while it is asleep.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asleep: Option<Sleep>,
+}
+
+/// How a sleeping session is kept.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct Sleep {
+    /// Milliseconds since the Unix epoch.
+    pub expires_at: u64,
+    pub size_bytes: u64,
 }
 
 impl LiveSandbox {
     pub fn new(sandbox_id: SandboxId, started_at: u64) -> Self {
-        Self { sandbox_id, started_at }
+        Self { sandbox_id, started_at, asleep: None }
     }
 }
 

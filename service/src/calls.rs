@@ -30,7 +30,7 @@ pub trait Calls {
 pub trait Fleet: Calls {
     async fn list(&self) -> Result<Vec<LiveSandbox>, Failure>;
 
-    /// Returns whether the sandbox was live.
+    /// Returns whether the sandbox was live or asleep.
     async fn end(&self, sandbox: &SandboxId) -> Result<bool, Failure>;
 
     /// Records an idempotency key as running, unless it is known.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use sandbridge_protocol::closed::{Rules, Work};
 use sandbridge_protocol::guest::{JobId, Position};
-use sandbridge_protocol::{Call, Failure, Language, ManageJob, Run, Upload, millis};
+use sandbridge_protocol::{Call, Failure, Language, ManageJob, Run, SandboxId, Upload, millis};
 
 use crate::notices;
 use crate::settings::{self, Settings};
@@ -28,6 +28,12 @@ pub fn check(call: &mut Call, settings: &Settings) -> Result<(), Failure> {
             job_and_position(request).map(drop)
         }
         Work::Upload(upload) => check_upload(upload),
+        Work::Fork { to } if *to == call.sandbox => Err(notices::session_exists(to)),
+        Work::ListSessions
+        | Work::Restart
+        | Work::End
+        | Work::Fork { to: SandboxId::Session(_) } => Ok(()),
+        Work::Fork { .. } => Err(Failure::invalid("a fork must be a session")),
         Work::Export { exclude, .. }
             if exclude.len() > MAX_GLOBS || exclude.iter().any(|glob| glob.len() > MAX_PATH) =>
         {

@@ -11,7 +11,9 @@ use futures::future::{FutureExt, LocalBoxFuture, pending};
 use futures::{StreamExt, TryStreamExt, stream};
 use http::{Method, Request, Response};
 use sandbridge_protocol::guest::{Endings, Hello, Registries, Registry, Setup, Survey, VERSION};
-use sandbridge_protocol::{Backend, Failure, Feature, Language, Token, millis, sse};
+use sandbridge_protocol::{
+    Backend, Failure, Feature, Language, Notice, SandboxId, Token, millis, sse,
+};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
@@ -30,6 +32,7 @@ pub struct Fake {
     pub works_until: Cell<Instant>,
     pub requests: Cell<usize>,
     pub is_destroyed: Cell<bool>,
+    pub cannot_start: Cell<bool>,
     pub stored: RefCell<Vec<String>>,
 }
 
@@ -38,17 +41,22 @@ impl Fake {
         Rc::new(Self {
             behaviour: Rc::new(behaviour),
             epoch: Instant::now(),
-            features: RefCell::new([Feature::Jobs].into()),
+            features: RefCell::new([Feature::Jobs, Feature::Sessions].into()),
             works_until: Instant::now().into(),
             requests: Cell::new(0),
             is_destroyed: Cell::new(false),
+            cannot_start: Cell::new(false),
             stored: RefCell::default(),
         })
     }
 
     /// With the default settings.
     pub fn services(self: &Rc<Self>) -> Rc<Services> {
-        let settings = Rc::new(Settings::read(|_| Vec::new()).unwrap());
+        self.services_with(Settings::read(|_| Vec::new()).unwrap())
+    }
+
+    pub fn services_with(self: &Rc<Self>, settings: Settings) -> Rc<Services> {
+        let settings = Rc::new(settings);
         let store = Store { blobs: self.clone(), runtime: self.clone(), settings };
         Services::new(store, self.clone(), None, Token::random())
     }
@@ -103,6 +111,9 @@ impl Fetch for Fake {
             let survey = Survey { idle_ms, leftovers: vec!["serve".to_owned()], jobs: Vec::new() };
             return Ok(Response::new(Body::json(&survey)));
         }
+        if path == "/wake" || path == "/sleep" {
+            return Ok(Response::new(Body::json(&json!({}))));
+        }
         if path == "/endings" {
             return Ok(Response::new(Body::json(&Endings {
                 ended: Vec::new(),
@@ -141,6 +152,9 @@ impl SandboxBackend for Rc<Fake> {
         _: &mut Setup,
         _: &Caller,
     ) -> Result<Rc<dyn Link>, Failure> {
+        if self.cannot_start.get() {
+            return Err(Failure::unavailable("there is no room"));
+        }
         self.is_destroyed.set(false);
         Ok(self.clone())
     }
@@ -149,6 +163,10 @@ impl SandboxBackend for Rc<Fake> {
 
     async fn sources(&self, _: Registry, _: Option<String>) -> Rc<Sources> {
         Rc::default()
+    }
+
+    async fn fork(&self, _: &SandboxId, _: Token) -> Result<Vec<Notice>, Failure> {
+        Ok(Vec::new())
     }
 }
 
@@ -166,5 +184,9 @@ impl Blobs for Fake {
 
     async fn delete(&self, _: &str) -> io::Result<()> {
         Ok(())
+    }
+
+    async fn list(&self, _: &str) -> io::Result<Vec<(String, u64)>> {
+        Ok(Vec::new())
     }
 }

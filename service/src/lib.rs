@@ -26,6 +26,6 @@ pub use body::Body;
 pub use callers::Callers;
 pub use calls::{Calls, Claim, Emitter, Events, Fleet, detached, events_from, final_result};
 pub use check::check;
-pub use session::{Caller, Services, Session};
+pub use session::{Caller, Saves, Services, Session};
 pub use settings::Settings;
 pub use store::Store;

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use futures::future::{FutureExt, LocalBoxFuture};
 use http::{Request, Response};
 use sandbridge_protocol::guest::{Order, Registries, Registry, Setup};
-use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, millis};
+use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, SandboxId, Token, millis};
 use serde::{Deserialize, Serialize};
 
 use crate::mirror::{Receipt, Sources};
@@ -112,6 +112,14 @@ pub trait SandboxBackend {
     async fn lend(&self, _order: &Order, _caller: &Caller) -> Option<String> {
         None
     }
+
+    /// Whether the workspace is a directory of the user's.
+    fn has_users_workspace(&self) -> bool {
+        false
+    }
+
+    /// Has the lifecycle of `to` [adopt](crate::lifecycle::Lifecycle::adopt) `snapshot`, on this backend.
+    async fn fork(&self, to: &SandboxId, snapshot: Token) -> Result<Vec<Notice>, Failure>;
 }
 
 /// Keeps the mirror's downloads for later. It may forget any, and never gives back a damaged one.
@@ -129,13 +137,16 @@ pub struct Kept {
     pub read: Box<dyn FnOnce(Range<u64>) -> Body>,
 }
 
-/// Storage for uploads, exports and the persistent workspace. It deletes what has expired.
+/// Storage for uploads, exports and snapshots. It deletes what has expired.
 #[async_trait(?Send)]
 pub trait Blobs {
     /// Stores all of `body` or, on an error, leaves what was there.
     async fn put(&self, key: &str, label: &Label, body: Body) -> io::Result<()>;
+    /// One whose label cannot be read is [`io::ErrorKind::InvalidData`].
     async fn get(&self, key: &str) -> io::Result<Option<Blob>>;
     async fn delete(&self, key: &str) -> io::Result<()>;
+    /// The keys that start with `prefix`, each with its size.
+    async fn list(&self, prefix: &str) -> io::Result<Vec<(String, u64)>>;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

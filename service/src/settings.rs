@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use sandbridge_protocol::closed::Rules;
 use sandbridge_protocol::guest::{Limits, Registries};
-use sandbridge_protocol::{Allowance, Mode};
+use sandbridge_protocol::{Allowance, Mode, millis};
 
 /// One setting, as help and the manual show it.
 #[derive(Clone, Copy, Debug)]
@@ -109,7 +109,7 @@ declare_settings! {
         max_jobs: u32, "COUNT" = "16";
         /// A call of an `execute_*` tool that gives no `wait` returns a job after this long.
         wait: Option<Duration>, "SECONDS" = "";
-        /// The largest upload, export or saved workspace.
+        /// The largest upload or export, and on the Worker the largest persistent workspace.
         max_file_size: Size, "SIZE" = "100MB";
         /// Output kept of each stream: its start and its end.
         max_output: Size, "SIZE" = "50KB";
@@ -125,8 +125,16 @@ declare_settings! {
         max_disk: Size, "SIZE" = "2GiB";
         /// Live sandboxes. The default is 256 locally and 20 on the Worker.
         max_sandboxes: Option<u32>, "COUNT" = "";
-        /// A session ends after this long without a call or a job; 0 is never.
+        /// A session ends or falls asleep after this long without a call or a job; 0 is never.
         idle_timeout: Duration, "SECONDS" = "600";
+        /// How long a session is kept asleep once it is idle or its shim exits; 0 deletes it then.
+        keep_for: Duration, "SECONDS" = "0";
+        /// Storage for all the sessions that are kept. At the limit, new ones are not.
+        max_kept_size: Size, "SIZE" = "20GiB";
+        /// The most of Python's variables that sleep or a fork saves.
+        max_variables_size: Size, "SIZE" = "1GiB";
+        /// How long saving them may take, and loading them.
+        variables_timeout: Duration, "SECONDS" = "30";
         /// How long a sandbox may take to start, not counting an image's first pull or build.
         start_timeout: Duration, "SECONDS" = "60";
         /// How long installing `libraries` may take.
@@ -167,6 +175,8 @@ impl Settings {
             disk: self.max_disk.0,
             file: self.max_file_size.0,
             jobs: self.max_jobs.into(),
+            variables: self.max_variables_size.0,
+            variables_ms: millis(self.variables_timeout),
         }
     }
 

@@ -1,4 +1,4 @@
-//! What is kept outside sandboxes: uploads, exports, upload links and the persistent workspace.
+//! What is kept outside sandboxes: uploads, exports, upload links and snapshots.
 
 use std::io;
 use std::rc::Rc;
@@ -11,9 +11,9 @@ use crate::check::{check_file_name, shortened};
 use crate::platform::{Blob, Blobs, Label, Runtime};
 use crate::{Body, Settings, notices};
 
-/// Raised, with a migration, whenever what is stored changes its meaning.
-const FORMAT: u32 = 1;
-pub(crate) const WORKSPACE: &str = "persistent/workspace.tar";
+/// The versions in labels. One is raised, with a migration, whenever what it labels changes its meaning.
+const FILE_FORMAT: u32 = 1;
+const SNAPSHOT_FORMAT: u32 = 2;
 
 pub(crate) const DOWNLOADS: &str = "downloads";
 pub(crate) const UPLOADS: &str = "uploads";
@@ -80,12 +80,20 @@ impl Store {
         self.get_unexpired(UPLOADS, token).await?.ok_or_else(no_such_link)?.label.name.parse()
     }
 
-    pub(crate) async fn save_workspace(&self, archive: Body) -> Result<(), Failure> {
-        self.put(WORKSPACE, "workspace.tar", None, archive).await
+    pub(crate) async fn put_snapshot(
+        &self,
+        key: &str,
+        expires_at: Option<u64>,
+        body: Body,
+    ) -> Result<(), Failure> {
+        let label = Label { format: SNAPSHOT_FORMAT, name: key.to_owned(), expires_at };
+        let stored = self.blobs.put(key, &label, body).await;
+        stored.map_err(|error| Failure::unknown(format!("it could not be stored: {error}")))
     }
 
-    pub(crate) async fn workspace(&self) -> Result<Option<Blob>, Failure> {
-        self.get(WORKSPACE).await
+    /// One that is missing or unreadable is invalid.
+    pub(crate) async fn snapshot(&self, key: &str) -> Result<Blob, Failure> {
+        self.get(key, SNAPSHOT_FORMAT).await?.ok_or_else(|| Failure::invalid("it is missing"))
     }
 
     /// Completes the link in `outcome`, which is only a path until a front end gives its address.
@@ -133,7 +141,7 @@ impl Store {
         expires_at: Option<u64>,
         body: Body,
     ) -> Result<(), Failure> {
-        let label = Label { format: FORMAT, name: name.to_owned(), expires_at };
+        let label = Label { format: FILE_FORMAT, name: name.to_owned(), expires_at };
         let stored = self.blobs.put(key, &label, body.at_most(self.settings.max_file_size.0)).await;
         stored.map_err(|error| match error.kind() {
             io::ErrorKind::FileTooLarge => {
@@ -145,21 +153,31 @@ impl Store {
 
     async fn get_unexpired(&self, kind: &str, token: &str) -> Result<Option<Blob>, Failure> {
         let Ok(token) = token.trim().parse::<Token>() else { return Ok(None) };
-        let blob = self.get(&format!("{kind}/{token}")).await?;
+        let blob = self.get(&format!("{kind}/{token}"), FILE_FORMAT).await?;
         Ok(blob.filter(|blob| blob.label.expires_at.is_none_or(|end| self.runtime.now() < end)))
     }
 
-    async fn get(&self, key: &str) -> Result<Option<Blob>, Failure> {
-        let blob = self.blobs.get(key).await;
-        match blob
-            .map_err(|error| Failure::unknown(format!("storage could not be read: {error}")))?
-        {
-            Some(blob) if blob.label.format > FORMAT => Err(Failure::refused(format!(
+    pub(crate) async fn file_at(&self, key: &str) -> Result<Option<Blob>, Failure> {
+        self.get(key, FILE_FORMAT).await
+    }
+
+    async fn get(&self, key: &str, newest: u32) -> Result<Option<Blob>, Failure> {
+        match self.blobs.get(key).await.map_err(unreadable)? {
+            Some(blob) if blob.label.format > newest => Err(Failure::refused(format!(
                 "{:?} was stored in format {}, by a newer Sandbridge. Upgrade to open it",
                 blob.label.name, blob.label.format
             ))),
             blob => Ok(blob),
         }
+    }
+}
+
+#[expect(clippy::needless_pass_by_value, reason = "made for `map_err`")]
+pub(crate) fn unreadable(error: io::Error) -> Failure {
+    let message = format!("storage could not be read: {error}");
+    match error.kind() {
+        io::ErrorKind::InvalidData => Failure::invalid(message),
+        _ => Failure::unknown(message),
     }
 }
 

@@ -42,11 +42,11 @@ impl Calls for LocalFleet {
 #[async_trait(?Send)]
 impl Fleet for LocalFleet {
     async fn list(&self) -> Result<Vec<LiveSandbox>, Failure> {
-        Ok(self.router.pool.list())
+        Ok(self.router.pool.list().await)
     }
 
     async fn end(&self, sandbox: &SandboxId) -> Result<bool, Failure> {
-        Ok(self.router.pool.end(sandbox).await)
+        self.router.pool.end(sandbox).await
     }
 
     async fn claim(&self, key: Token) -> Result<Claim, Failure> {

@@ -6,6 +6,7 @@
 mod cache;
 mod cli;
 mod commands;
+mod data_dir;
 mod fleet;
 mod git;
 mod host_files;
@@ -17,6 +18,7 @@ mod recent;
 mod remote;
 mod router;
 mod settings;
+mod shelf;
 
 use std::io;
 use std::process::ExitCode;

@@ -18,6 +18,7 @@ use subtle::ConstantTimeEq;
 use tokio::sync::mpsc;
 use tokio::task::spawn_local;
 
+use crate::files::archive;
 use crate::process::Processes;
 use crate::runs::Events;
 use crate::sandbox::Sandbox;
@@ -124,9 +125,7 @@ impl Api {
             (Method::POST, "edits") => {
                 json(&files::edit(workspace, &read_json(request.into_body()).await?)?)
             }
-            (Method::GET, "workspace") => files::save(workspace, request.headers()).await?,
-            (Method::PUT, "workspace") => files::restore(workspace, request).await?,
-            _ => return Err(Failure::not_found("the guest has no such route").into()),
+            _ => keep(&sandbox, resource, &name, request).await?,
         })
     }
 
@@ -134,7 +133,7 @@ impl Api {
         let features = Feature::OURS.to_vec();
         let mut hello = Hello { version: VERSION, restored: false, registries: None, features };
         if let Some(sandbox) = self.sandbox.get() {
-            hello.restored = sandbox.workspace.is_restored();
+            hello.restored = sandbox.workspace.is_restored.get();
             sandbox.asks.forget_host();
         } else if setup.version == VERSION {
             hello.registries = Some(layout::image_registries());
@@ -145,6 +144,33 @@ impl Api {
         }
         Ok(hello)
     }
+}
+
+/// The routes that save and restore.
+async fn keep(
+    Sandbox { workspace, keeper, .. }: &Sandbox,
+    resource: &str,
+    name: &str,
+    request: Request<Incoming>,
+) -> Result<Response<Body>, Refusal> {
+    Ok(match (request.method().clone(), resource) {
+        (Method::POST, "snapshots") => {
+            keeper.snapshots.take(workspace, read_json(request.into_body()).await?).await?
+        }
+        (Method::PUT, "snapshots") => {
+            let id = name.parse().map_err(|_| Failure::not_found("no such snapshot"))?;
+            json(&keeper.snapshots.restore(workspace, id, request).await?)
+        }
+        (Method::POST, "wake") => {
+            json(&keeper.wake(workspace, read_json(request.into_body()).await?).await?)
+        }
+        (Method::POST, "sleep") => json(&keeper.sleep().await?),
+        (Method::POST, "forks") => keeper.fork(workspace).await?,
+        (Method::DELETE, "interpreters") => json(&keeper.restart().await),
+        (Method::GET, "workspace") => archive::save(workspace, request.headers()).await?,
+        (Method::PUT, "workspace") => archive::restore(workspace, request).await?,
+        _ => return Err(Failure::not_found("the guest has no such route").into()),
+    })
 }
 
 /// The events that `work` sends. If the sandbox must end first, the last says why.

@@ -27,6 +27,7 @@ use crate::process::AFTER_REPLY;
 use crate::runs::{Run, Runs};
 use install::Installer;
 use kernel::Kernels;
+pub use kernel::Slot;
 pub use launcher::Launcher;
 use launcher::cannot_start;
 use manifests::Manifests;
@@ -39,7 +40,7 @@ pub struct Executor {
     launcher: Rc<Launcher>,
     runs: Rc<Runs>,
     watchdog: Rc<Watchdog>,
-    kernels: Kernels,
+    pub kernels: Kernels,
     installer: Installer,
     manifests: Manifests,
     spare: Rc<Spare>,

@@ -1,5 +1,6 @@
 //! Moves files into and out of the workspace, and nowhere else.
 
+pub mod archive;
 mod edit;
 mod export;
 mod snapshot;
@@ -28,7 +29,7 @@ use crate::limits::{Disk, Reservation};
 use crate::web::{self, Body};
 pub use edit::{edit, read};
 pub use export::send;
-pub use snapshot::{restore, save};
+pub use snapshot::Snapshots;
 pub use upload::{receive, receive_directory};
 
 pub struct Workspace {
@@ -38,7 +39,8 @@ pub struct Workspace {
     max_file_size: u64,
     /// Whether it is at `/workspace`, perhaps among other places.
     has_usual_path: bool,
-    is_restored: Cell<bool>,
+    /// Whether it has all that the host had stored for it.
+    pub is_restored: Cell<bool>,
 }
 
 impl Workspace {
@@ -52,10 +54,6 @@ impl Workspace {
             has_usual_path: setup.own_tmp,
             is_restored: Cell::new(false),
         }
-    }
-
-    pub fn is_restored(&self) -> bool {
-        self.is_restored.get()
     }
 
     fn root(&self) -> &Path {
@@ -132,8 +130,9 @@ fn walk(
     let mut found = Vec::new();
     let mut unvisited = vec![PathBuf::new()];
     while let Some(directory) = unvisited.pop() {
-        let entries = root.read_dir(Path::new(".").join(&directory)).map_err(at(&directory))?;
         // What a background job removes meanwhile is simply not there.
+        let entries = unless_gone(root.read_dir(Path::new(".").join(&directory)));
+        let Some(entries) = entries.map_err(at(&directory))? else { continue };
         for entry in entries.flatten() {
             let Ok(metadata) = entry.metadata() else { continue };
             let path = directory.join(entry.file_name());
@@ -150,6 +149,14 @@ fn walk(
     Ok(found)
 }
 
+fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    match result {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
 /// Names the file that an error is about.
 fn at(path: &Path) -> impl FnOnce(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
@@ -160,6 +167,7 @@ fn failure(error: io::Error) -> Failure {
     match error.kind() {
         io::ErrorKind::NotFound => Failure::not_found("there is no such file or directory"),
         io::ErrorKind::FileTooLarge => Failure::too_large(error.to_string()),
+        _ if snapshot::is_damage(&error) => Failure::invalid(error.to_string()),
         _ => Failure::refused(error.to_string()),
     }
 }

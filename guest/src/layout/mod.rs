@@ -7,6 +7,7 @@
 //! | `home/` | `$HOME`, where the workspace is the user's |
 //! | `runtimes/` | The launchers and kernels |
 //! | `runs/` | Each run's source and `$TMPDIR` |
+//! | `variables/` | Python's, from when they are saved until its next cell |
 
 mod languages;
 pub mod python;
@@ -23,10 +24,14 @@ use sandbridge_protocol::Failure;
 use sandbridge_protocol::closed::Lang;
 use sandbridge_protocol::guest::{Registries, Setup};
 
+use crate::tree;
 pub use languages::{Gate, Packages, Recipe};
 pub use scratch::Scratch;
 
 static RUNTIMES: Dir = include_dir!("$CARGO_MANIFEST_DIR/runtimes");
+
+/// What a snapshot can do without: each guest makes it again, or it is a cache, or the host lends it.
+pub const REMADE: &[&str] = &["cache", "python-layers", "real", "runs", "runtimes"];
 
 const IMAGE_GO_CACHE: &str = "/opt/sandbridge/go-cache";
 const IMAGE_REGISTRIES: &str = "/opt/sandbridge/registries.json";
@@ -35,6 +40,7 @@ const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 pub struct Layout {
     pub workspace: PathBuf,
     pub state: PathBuf,
+    pub runs: PathBuf,
     pub home: PathBuf,
     /// `PATH` for the code.
     pub path: String,
@@ -44,11 +50,41 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn create(setup: &Setup) -> io::Result<Self> {
+    /// Takes over from any earlier guest. If what that left is in the way, also returns where it has been moved.
+    pub fn take_over(setup: &Setup) -> io::Result<(Self, Option<PathBuf>)> {
+        let state = Path::new(&setup.state);
+        // They may be another release's.
+        for stale in ["runtimes", "runs"] {
+            let _ = tree::remove(&state.join(stale));
+        }
+        Self::mend(setup)
+    }
+
+    /// As [`Self::take_over`], once a snapshot has been restored over this guest's files.
+    pub fn mend(setup: &Setup) -> io::Result<(Self, Option<PathBuf>)> {
+        if let Ok(layout) = Self::create(setup) {
+            return Ok((layout, None));
+        }
+        let state = Path::new(&setup.state);
+        fs::set_permissions(state, fs::Permissions::from_mode(0o755))?;
+        let entries: Vec<_> = state.read_dir()?.flatten().collect();
+        let aside = tempfile::Builder::new().prefix("set-aside-").tempdir_in(state)?.keep();
+        for entry in entries {
+            // A mount point stays.
+            let _ = fs::rename(entry.path(), aside.join(entry.file_name()));
+        }
+        Ok((Self::create(setup)?, Some(aside)))
+    }
+
+    fn create(setup: &Setup) -> io::Result<Self> {
         let inherited = setup.path.clone().or_else(|| std::env::var("PATH").ok());
         let mut layout = Self {
             workspace: setup.workspace.clone().into(),
             state: setup.state.clone().into(),
+            runs: setup
+                .runs
+                .as_ref()
+                .map_or_else(|| Path::new(&setup.state).join("runs"), PathBuf::from),
             home: setup.workspace.clone().into(),
             path: inherited.unwrap_or_else(|| DEFAULT_PATH.to_owned()),
             node_prefix: None,

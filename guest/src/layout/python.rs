@@ -10,6 +10,7 @@ use std::process::Command;
 use std::{fs, io};
 
 use super::Layout;
+use crate::tree;
 
 /// setuptools puts its finder last, where a copy of the same package on the host would win.
 const EDITABLE_FIRST: &str = "import sys; sys.meta_path.sort(key=lambda finder: \
@@ -61,6 +62,31 @@ impl Layout {
         }
         self.site_packages = Some(site_packages);
         Ok(())
+    }
+
+    /// Removes the packages that were installed for another Python or another backend, and names them.
+    pub fn remove_stale_packages(&self) -> Vec<String> {
+        let list =
+            |path: &Path| path.read_dir().into_iter().flatten().flatten().map(|it| it.path());
+        let mut removed = Vec::new();
+        for library in list(&self.state.join("python/lib")) {
+            let site = library.join("site-packages");
+            let records: Vec<_> = list(&site)
+                .filter(|it| it.extension().is_some_and(|it| it == "dist-info"))
+                .collect();
+            let is_ours = self.site_packages.as_ref().is_none_or(|ours| *ours == site);
+            let is_dangling = |record: &PathBuf| {
+                record.join("METADATA").is_symlink() && !record.join("METADATA").exists()
+            };
+            if is_ours && !records.iter().any(is_dangling) {
+                continue;
+            }
+            let names = records.iter().filter_map(|it| it.file_name()?.to_str()?.split('-').next());
+            removed.extend(names.map(str::to_owned));
+            let _ = tree::remove(&library);
+        }
+        removed.sort();
+        removed
     }
 }
 

@@ -13,7 +13,7 @@ pub struct Scratch(PathBuf);
 impl Scratch {
     pub fn create(layout: &Layout) -> io::Result<Self> {
         // Short, because sockets are made in `$TMPDIR` and their paths have little room.
-        let scratch = Self(layout.state.join("runs").join(&Token::random().to_string()[..8]));
+        let scratch = Self(layout.runs.join(&Token::random().to_string()[..8]));
         fs::create_dir_all(scratch.join("tmp"))?;
         Ok(scratch)
     }

@@ -42,7 +42,12 @@ pub struct Reservation<'a>(&'a Disk, u64);
 impl Disk {
     pub(super) fn new(setup: &Setup, tmp: Rc<SharedTmp>) -> Self {
         let workspace = (!setup.workspace_is_users).then_some(&*setup.workspace);
-        let roots = [Some(&*setup.state), workspace, setup.own_tmp.then_some("/dev/shm")];
+        let roots = [
+            Some(&*setup.state),
+            setup.runs.as_deref(),
+            workspace,
+            setup.own_tmp.then_some("/dev/shm"),
+        ];
         Self {
             limit: setup.limits.disk,
             roots: roots.into_iter().flatten().map(PathBuf::from).collect(),
@@ -69,6 +74,12 @@ impl Disk {
             self.reserved.update(|reserved| reserved + size);
             Reservation(self, size)
         }))
+    }
+
+    /// How much more would fit.
+    pub fn room(&self) -> io::Result<u64> {
+        self.measure()?;
+        Ok(self.limit.saturating_sub(self.estimate.get() + self.reserved.get() + SLACK))
     }
 
     /// `None` unless it has passed the limit or, if it had already, grown further.

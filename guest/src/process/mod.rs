@@ -147,6 +147,20 @@ impl Processes {
         self.trees.borrow().clone()
     }
 
+    /// Stops them all until the result is dropped.
+    pub fn pause(&self) -> impl Drop + use<> {
+        struct Paused(Vec<Rc<Tree>>);
+        impl Drop for Paused {
+            fn drop(&mut self) {
+                self.0.iter().for_each(|tree| tree.resume());
+            }
+        }
+        let trees = self.trees();
+        // Twice, for any that were forked meanwhile.
+        trees.iter().chain(&trees).for_each(|tree| tree.pause());
+        Paused(trees)
+    }
+
     pub fn table(&self) -> Table {
         Table::read(self.trees.borrow().iter().map(|tree| tree.leader))
     }

@@ -55,6 +55,12 @@ impl Runs {
         self.find(|run| run.tree().is_some_and(|own| Rc::ptr_eq(&own, tree)))
     }
 
+    /// Stops those that `wanted` accepts.
+    pub fn stop(&self, wanted: impl Fn(&Run) -> bool) {
+        let open = self.open.borrow();
+        open.iter().filter(|run| wanted(run)).for_each(|run| run.stop(Observation::Stopped));
+    }
+
     pub fn cancel(&self, id: Token) {
         if let Some(run) = self.find(|run| run.id == id) {
             run.stop(Observation::Cancelled);

@@ -95,6 +95,8 @@ pub enum Obstacle {
     Disk,
     /// Its libraries are being installed.
     Install,
+    /// Python's saved variables are being loaded.
+    Variables,
 }
 
 /// A request that was not carried out. Without a `cause`, it is a [`Failure`] on the wire.

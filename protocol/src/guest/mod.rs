@@ -18,8 +18,14 @@
 //! | `POST /files/PATH` | Globs to leave out | The same |
 //! | `POST /reads` | [`Reading`] | [`Content`] |
 //! | `POST /edits` | [`EditFile`](crate::EditFile) | The path written, as JSON |
-//! | `GET /workspace` | | A tar archive, unless [`FINGERPRINT`] is the same both ways |
-//! | `PUT /workspace` | A tar archive, or nothing | Restores it |
+//! | `POST /snapshots` | [`Capture`] | A snapshot, with [`CHANGES`] and perhaps [`PARENT`] |
+//! | `PUT /snapshots/ID` | A snapshot, after its parent | Refuses a damaged one as invalid, and undoes them all |
+//! | `POST /wake` | Whether saved variables are current | Ends any restoring: [`Woken`] |
+//! | `POST /sleep` | | Saves Python's variables, and ends every process |
+//! | `POST /forks` | | A snapshot of the whole session, with Python's variables |
+//! | `DELETE /interpreters` | | Ends them, and discards saved variables |
+//! | `GET /workspace` | | For the first release: a tar archive, unless [`FINGERPRINT`] is the same both ways |
+//! | `PUT /workspace` | Such an archive, or nothing | Restores it |
 //!
 //! Names and paths are percent-encoded. A refusal is a [`Refusal`] as JSON.
 //!
@@ -29,6 +35,7 @@
 mod facts;
 mod file;
 mod job;
+mod keep;
 mod package;
 mod run;
 
@@ -41,6 +48,7 @@ use crate::{Feature, Mode};
 pub use facts::{Cause, Hint, Observation, Obstacle, Refusal, Versions};
 pub use file::{Content, Excerpt, Reading};
 pub use job::{Endings, JobId, JobInfo, Offsets, Page, Position, Steering, Survey, Until};
+pub use keep::{CHANGES, Capture, Loss, Lost, PARENT, Variables, Woken};
 pub use package::{Order, PackageHead, PackageRequest, Registries, Registry};
 pub use run::{Exit, GuestEvent, Input, RunRequest, Task};
 
@@ -77,6 +85,8 @@ pub struct Setup {
     pub workspace_is_users: bool,
     /// A private directory for packages, caches and the runs' own files.
     pub state: String,
+    /// Where the runs' own files go instead, if `state` has too long a path for a socket's.
+    pub runs: Option<String>,
     /// Whether `/tmp` belongs to this sandbox, and so may be emptied.
     pub own_tmp: bool,
     /// Whether it is left as it is when no run is going.
@@ -140,6 +150,11 @@ pub struct Limits {
     pub file: u64,
     #[serde(default)]
     pub jobs: u64,
+    /// For Python's variables: their size once saved, and the time to save or load them.
+    #[serde(default)]
+    pub variables: u64,
+    #[serde(default)]
+    pub variables_ms: u64,
 }
 
 impl Limits {

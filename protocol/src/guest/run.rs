@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ask, Hint, JobId, Observation, Obstacle, Page, Refusal};
+use super::{Ask, Hint, JobId, Observation, Obstacle, Page, Refusal, Variables};
 use crate::closed::{Lang, Rules};
 use crate::{Image, Mode, Stream};
 
@@ -141,4 +141,7 @@ pub struct Exit {
     /// The job that it is kept as, so that output which was cut can still be read.
     #[serde(default)]
     pub kept_as: Option<JobId>,
+    /// The saved variables that were loaded for this cell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variables: Option<Box<Variables>>,
 }

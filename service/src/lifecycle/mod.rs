@@ -4,10 +4,14 @@
 //! |---|---|---|
 //! | Ended | Not live; may say why | A call, which takes a lease |
 //! | Starting, busy | Live | The end of its last call or job, or a request to end |
-//! | Idle | Live | A call, the idle timeout, or a request to end |
+//! | Idle | Live | A call, the idle timeout, the exit of the process, or a request to end |
+//! | Asleep | Not live; on the [`Shelf`] | A call, its expiry, or a request to end |
 //!
 //! The shim's pool and the Worker's Durable Object give it [`Support`], and decide nothing.
 
+mod manage;
+mod shelf;
+mod sleep;
 #[cfg(test)]
 mod tests;
 
@@ -16,12 +20,17 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures::FutureExt;
+use sandbridge_protocol::closed::Work;
 use sandbridge_protocol::guest::Survey;
 use sandbridge_protocol::{Action, Call, Failure, Notice, Outcome, SandboxId, millis};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
-use crate::{Caller, Events, Services, Session, notices};
+use crate::notices::{self, Files};
+use crate::session::{Arrival, Remains};
+use crate::{Caller, Events, Services, Session};
+pub use shelf::{Kept, Shelf, State};
 
 /// How often a live sandbox renews its lease.
 pub const HEARTBEAT: Duration = Duration::from_mins(1);
@@ -45,6 +54,8 @@ pub struct Record {
     /// Why the session ended, for its next call.
     #[serde(rename = "farewell")]
     pub why_ended: Vec<Notice>,
+    /// Present while it is live, if it is to sleep rather than end.
+    pub kept: Option<Kept>,
 }
 
 /// The guest of an earlier process that served this sandbox.
@@ -57,7 +68,7 @@ pub enum EarlierGuest {
 
 /// Storage, an alarm and a place among the others, for one sandbox.
 #[async_trait(?Send)]
-pub trait Support {
+pub trait Support: Shelf {
     fn record(&self) -> Record;
     fn save(&self, record: Record);
     /// Has [`Lifecycle::alarm`] called after `delay`, in place of any earlier alarm.
@@ -75,10 +86,15 @@ pub trait Support {
         &self,
         sandbox: &SandboxId,
         first: Option<&Call>,
+        kept: Option<&Kept>,
     ) -> Result<Rc<Session>, Failure>;
 
     fn earlier_guest(&self) -> EarlierGuest {
         EarlierGuest::NeverStarted
+    }
+
+    fn has_users_workspace(&self) -> bool {
+        false
     }
 
     /// Destroys whatever an ended session has left.
@@ -104,35 +120,42 @@ impl<S: Support + 'static> Lifecycle<S> {
     /// Returns the call's events and its work, which must be driven to the end whoever listens.
     pub async fn call(
         self: &Rc<Self>,
-        call: Call,
+        mut call: Call,
     ) -> Result<(Events, impl Future<Output = ()> + use<S>), Failure> {
         let (caller, events) = self.services.callers.admit(&call)?;
-        let _gate = self.gate.lock().await;
-        let (lifecycle, sandbox) = (Rc::clone(self), call.sandbox.clone());
-        let session = self.begin(&call).await?;
-        self.note_mirror(&call);
-        let work = session.call(call, Rc::clone(&caller));
-        Ok((
-            events,
-            async move { lifecycle.conclude(&session, &sandbox, &caller, work.await).await },
-        ))
+        let (this, sandbox) = (Rc::clone(self), call.sandbox.clone());
+        let work = match Work::of(&mut call.action) {
+            Work::ListSessions => {
+                async move { caller.finish(this.list_sessions().await) }.boxed_local()
+            }
+            Work::End => {
+                async move { caller.finish(this.end_session(&sandbox).await) }.boxed_local()
+            }
+            _ => {
+                let _gate = self.gate.lock().await;
+                let session = self.begin(&call).await?;
+                self.note_mirror(&call);
+                let work = session.call(call, Rc::clone(&caller));
+                async move { this.conclude(&session, &sandbox, &caller, work.await).await }
+                    .boxed_local()
+            }
+        };
+        Ok((events, work))
     }
 
     pub fn is_busy(&self) -> bool {
         self.current().is_some_and(|session| session.idle_since().is_none())
     }
 
-    /// Returns whether the sandbox was live.
-    pub async fn end_on_request(&self) -> bool {
-        self.end_if_live(|sandbox| Some(notices::session_ended(sandbox))).await
-    }
-
-    /// Ends it, and keeps nothing for a later call.
+    /// Gives it up, and keeps nothing here for a later call.
     pub async fn abandon(&self) {
-        self.end_if_live(|_| None).await;
+        let _gate = self.gate.lock().await;
+        if let Some(sandbox) = self.support.record().live {
+            self.let_go(&sandbox, |_| None).await;
+        }
     }
 
-    pub async fn alarm(&self) {
+    pub async fn alarm(self: &Rc<Self>) {
         let _gate = self.gate.lock().await;
         let Record { live, last_used, .. } = self.support.record();
         let Some(sandbox) = live else {
@@ -144,8 +167,7 @@ impl<S: Support + 'static> Lifecycle<S> {
         };
         // Its one call was lost with an earlier process.
         if sandbox.is_ephemeral() && self.current().is_none() {
-            self.support.release(&sandbox).await;
-            return self.end(&sandbox, None).await;
+            return self.let_go(&sandbox, |_| None).await;
         }
         let last_used = self
             .current()
@@ -158,37 +180,85 @@ impl<S: Support + 'static> Lifecycle<S> {
         };
         match self.next_alarm(worked_until) {
             Duration::ZERO => {
-                let notice = notices::session_expired(&sandbox, &survey, &self.services.settings);
-                self.support.release(&sandbox).await;
-                self.end(&sandbox, Some(notice)).await;
+                let settings = &self.services.settings;
+                self.let_go(&sandbox, |files| {
+                    Some(notices::session_expired(files, &survey, settings))
+                })
+                .await;
             }
             delay => {
                 self.support.save(Record { last_used, ..self.support.record() });
                 self.support.set_alarm(delay).await;
                 self.support.renew(&sandbox).await;
+                self.services.runtime.spawn(Rc::clone(self).checkpoint());
             }
         }
     }
 
     async fn begin(&self, call: &Call) -> Result<Rc<Session>, Failure> {
-        let (sandbox, record) = (&call.sandbox, self.support.record());
-        if record.live.is_some() {
-            return self.resume(sandbox).await;
+        let (sandbox, Record { live, kept, .. }) = (&call.sandbox, self.support.record());
+        if live.is_some() {
+            let session = self.resume(sandbox).await?;
+            session.tell_all(kept.and_then(|kept| kept.unsaved));
+            return Ok(session);
         }
+        let found = self.find_kept(sandbox).await?;
+        let (news, arrival) = match found.clone() {
+            Some(gone) if gone.has_expired(self.now()) => {
+                let files =
+                    if self.support.has_users_workspace() { Files::Kept } else { Files::Gone };
+                (vec![notices::no_longer_kept(&gone, files)], Arrival::New)
+            }
+            Some(kept) => (Vec::from_iter(kept.unsaved.clone()), Arrival::Sleeping(kept)),
+            None => (self.support.record().why_ended, Arrival::New),
+        };
+        let session = self.open(sandbox, Some(call), arrival, found.is_some()).await?;
+        session.tell_all(news);
+        Ok(session)
+    }
+
+    /// Makes the sandbox live. `has_record` is whether the shelf has one of its name.
+    async fn open(
+        &self,
+        sandbox: &SandboxId,
+        first: Option<&Call>,
+        arrival: Arrival,
+        has_record: bool,
+    ) -> Result<Rc<Session>, Failure> {
         self.support.lease(sandbox).await?;
-        let session = match self.support.new_session(sandbox, Some(call)) {
+        let keeping = match &arrival {
+            Arrival::Sleeping(kept) => {
+                Some(Ok(Kept { unsaved: None, ..self.noted(kept.clone(), State::Awake) }))
+            }
+            Arrival::New | Arrival::Copy(_) => self.keep_new(sandbox).await,
+        };
+        let (kept, was_taken) =
+            (keeping.clone().and_then(Result::ok), keeping.is_some() || has_record);
+        let opening = async {
+            let session = self.support.new_session(sandbox, first, kept.as_ref())?;
+            if let Some(kept) = &kept {
+                self.support.put(kept).await?;
+            }
+            Ok(session)
+        };
+        let session = match opening.await {
             Ok(session) => session,
             Err(failure) => {
+                if kept.is_some() && !matches!(arrival, Arrival::Sleeping(_)) {
+                    self.support.remove(sandbox).await;
+                }
                 self.support.release(sandbox).await;
                 return Err(failure);
             }
         };
-        for notice in record.why_ended {
-            session.tell(notice);
+        if kept.is_none() && was_taken {
+            self.support.remove(sandbox).await;
         }
+        session.arrive(arrival);
+        session.tell_all(keeping.and_then(Result::err).as_ref().map(notices::not_kept));
         self.session.replace(Some(Rc::clone(&session)));
         let (live, last_used) = (Some(sandbox.clone()), self.now());
-        self.support.save(Record { live, last_used, ..Record::default() });
+        self.support.save(Record { live, last_used, kept, ..Record::default() });
         self.support.set_alarm(self.next_alarm(last_used)).await;
         Ok(session)
     }
@@ -198,7 +268,8 @@ impl<S: Support + 'static> Lifecycle<S> {
         if let Some(session) = self.current() {
             return Ok(session);
         }
-        let session = self.support.new_session(sandbox, None)?;
+        let session =
+            self.support.new_session(sandbox, None, self.support.record().kept.as_ref())?;
         session.set_last_used(self.support.record().last_used);
         let is_lost = match self.support.earlier_guest() {
             EarlierGuest::NeverStarted => false,
@@ -208,14 +279,14 @@ impl<S: Support + 'static> Lifecycle<S> {
             EarlierGuest::Stopped => true,
         };
         if is_lost {
-            session.tell(notices::sandbox_stopped(*sandbox == SandboxId::Persistent));
+            session.tell_of_stop().await;
         }
         self.session.replace(Some(Rc::clone(&session)));
         Ok(session)
     }
 
     async fn conclude(
-        &self,
+        self: Rc<Self>,
         session: &Rc<Session>,
         sandbox: &SandboxId,
         caller: &Caller,
@@ -226,15 +297,18 @@ impl<S: Support + 'static> Lifecycle<S> {
             return self.note_use().await;
         }
         let _gate = self.gate.lock().await;
-        let is_current = self.current().is_some_and(|current| Rc::ptr_eq(&current, session));
-        if !is_current || session.is_worth_keeping(sandbox) {
+        if !self.is_current(session) || session.is_worth_keeping(sandbox) {
+            return caller.finish(result);
+        }
+        if let Some(kept) = self.support.record().kept {
+            self.sleep(kept).await;
             return caller.finish(result);
         }
         // The place is free by the time that the caller hears.
         self.support.release(sandbox).await;
         caller.finish(result);
         self.services.runtime.sleep(AFTER_REPLY).await;
-        self.end(sandbox, None).await;
+        self.end(sandbox, |_| None).await;
     }
 
     fn note_mirror(&self, call: &Call) {
@@ -247,34 +321,41 @@ impl<S: Support + 'static> Lifecycle<S> {
         }
     }
 
-    async fn note_use(&self) {
-        if !self.write_is_due.replace(true) {
-            self.services.runtime.sleep(WRITE_DELAY).await;
-            self.write_is_due.set(false);
-            if let Some(session) = self.current() {
-                let last_used = session.idle_since().unwrap_or_else(|| self.now());
-                self.support.save(Record { last_used, ..self.support.record() });
-            }
+    async fn note_use(self: Rc<Self>) {
+        if self.write_is_due.replace(true) {
+            return;
+        }
+        self.services.runtime.sleep(WRITE_DELAY).await;
+        self.write_is_due.set(false);
+        let Some(session) = self.current() else { return };
+        let (last_used, record) =
+            (session.idle_since().unwrap_or_else(|| self.now()), self.support.record());
+        let is_due = record.kept.is_some() && session.needs_saving();
+        self.support.save(Record { last_used, ..record });
+        if is_due {
+            self.checkpoint().await;
         }
     }
 
-    async fn end_if_live(&self, why: impl FnOnce(&SandboxId) -> Option<Notice>) -> bool {
-        let _gate = self.gate.lock().await;
-        let Some(sandbox) = self.support.record().live else { return false };
-        self.support.release(&sandbox).await;
-        self.end(&sandbox, why(&sandbox)).await;
-        true
+    /// Has it sleep if it is kept, and otherwise ends it.
+    async fn let_go(&self, sandbox: &SandboxId, why: impl FnOnce(Files) -> Option<Notice>) {
+        if let Some(kept) = self.support.record().kept {
+            return self.sleep(kept).await;
+        }
+        self.support.release(sandbox).await;
+        self.end(sandbox, why).await;
     }
 
-    async fn end(&self, sandbox: &SandboxId, why: Option<Notice>) {
+    async fn end(&self, sandbox: &SandboxId, why: impl FnOnce(Files) -> Option<Notice>) {
         // Its processes may have written something since the last save.
         if *sandbox == SandboxId::Persistent {
             let _ = self.resume(sandbox).await;
         }
-        let mut why_ended = Vec::from_iter(why);
-        if let Some(session) = self.session.take() {
-            why_ended.extend(session.end().await);
-        }
+        let Remains { files, unsaved, .. } = match self.session.take() {
+            Some(session) => session.end(sandbox).await,
+            None => Remains::default(),
+        };
+        let why_ended: Vec<_> = why(files).into_iter().chain(unsaved).collect();
         self.support.clean_up().await;
         if why_ended.is_empty() {
             return self.support.forget().await;
@@ -295,6 +376,10 @@ impl<S: Support + 'static> Lifecycle<S> {
 
     fn current(&self) -> Option<Rc<Session>> {
         self.session.borrow().clone()
+    }
+
+    fn is_current(&self, session: &Rc<Session>) -> bool {
+        self.current().is_some_and(|current| Rc::ptr_eq(&current, session))
     }
 
     fn now(&self) -> u64 {

@@ -1,15 +1,16 @@
 //! A sandbox's life on a simulated clock, with a process that can be restarted under it.
 
 use futures::{FutureExt, stream};
-use sandbridge_protocol::{FailureKind, Language, Mode, NoticeKind, Run, Signal, sse};
+use sandbridge_protocol::{FailureKind, Language, LiveSandbox, Mode, NoticeKind, Run, Signal, sse};
 use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::*;
 use crate::fake::{Fake, body, exit, simulate};
-use crate::final_result;
+use crate::{Settings, final_result};
 
 const IDLE: Duration = Duration::from_mins(10);
+const DAY: Duration = Duration::from_hours(24);
 const SECOND: Duration = Duration::from_secs(1);
 
 /// All that a restart leaves.
@@ -19,11 +20,39 @@ struct World {
     alarm: Cell<Option<Instant>>,
     is_leased: Cell<bool>,
     is_full: Cell<bool>,
+    keep_for: Duration,
+    shelf: RefCell<Option<Kept>>,
+    /// What other kept sessions take.
+    others: Cell<u64>,
 }
 
 struct Process {
     world: Rc<World>,
     services: Rc<Services>,
+}
+
+#[async_trait(?Send)]
+impl Shelf for Process {
+    async fn take(&self, _: &SandboxId) -> Result<Option<Kept>, Failure> {
+        Ok(self.world.shelf.borrow().clone())
+    }
+
+    async fn put(&self, kept: &Kept) -> Result<(), Failure> {
+        self.world.shelf.replace(Some(kept.clone()));
+        Ok(())
+    }
+
+    async fn remove(&self, _: &SandboxId) {
+        self.world.shelf.take();
+    }
+
+    async fn size_without(&self, _: &SandboxId) -> Result<u64, Failure> {
+        Ok(self.world.others.get())
+    }
+
+    async fn list(&self) -> Result<Vec<LiveSandbox>, Failure> {
+        Ok(Vec::new())
+    }
 }
 
 #[async_trait(?Send)]
@@ -57,8 +86,13 @@ impl Support for Process {
         self.world.is_leased.set(false);
     }
 
-    fn new_session(&self, _: &SandboxId, _: Option<&Call>) -> Result<Rc<Session>, Failure> {
-        Ok(Session::new(Rc::clone(&self.services), Rc::new(Rc::clone(&self.world.guest)), false))
+    fn new_session(
+        &self,
+        _: &SandboxId,
+        _: Option<&Call>,
+        _: Option<&Kept>,
+    ) -> Result<Rc<Session>, Failure> {
+        Ok(Session::new(Rc::clone(&self.services), Rc::new(Rc::clone(&self.world.guest)), None))
     }
 
     fn earlier_guest(&self) -> EarlierGuest {
@@ -82,14 +116,29 @@ struct Trial {
 impl Trial {
     /// Each run takes `duration`.
     fn new(duration: Duration) -> Self {
+        Self::keeping(Duration::ZERO, duration)
+    }
+
+    fn keeping(keep_for: Duration, duration: Duration) -> Self {
         let end = move || sleep(duration).map(|()| sse::encode(&exit("")).into());
         let guest = Fake::new(move || body(stream::once(end())));
-        let (record, alarm, is_leased, is_full) = Default::default();
-        Self::of(Rc::new(World { guest, record, alarm, is_leased, is_full }))
+        let (record, alarm, is_leased, is_full, shelf, others) = Default::default();
+        Self::of(Rc::new(World {
+            guest,
+            record,
+            alarm,
+            is_leased,
+            is_full,
+            keep_for,
+            shelf,
+            others,
+        }))
     }
 
     fn of(world: Rc<World>) -> Self {
-        let services = world.guest.services();
+        let settings =
+            Settings { keep_for: world.keep_for, ..Settings::read(|_| Vec::new()).unwrap() };
+        let services = world.guest.services_with(settings);
         let process = Process { world: Rc::clone(&world), services: Rc::clone(&services) };
         Self { world, lifecycle: Lifecycle::new(services, process) }
     }
@@ -118,6 +167,14 @@ impl Trial {
             self.lifecycle.alarm().await;
         }
         sleep_until(end).await;
+    }
+
+    async fn end(&self) -> bool {
+        self.lifecycle.end_on_request(&call().sandbox).await.unwrap()
+    }
+
+    fn state(&self) -> Option<State> {
+        self.world.shelf.borrow().as_ref().map(|kept| kept.state)
     }
 
     fn is_live(&self) -> bool {
@@ -168,7 +225,7 @@ fn the_reason_for_an_end_is_kept_for_a_week() {
     simulate(async {
         let trial = Trial::new(SECOND);
         trial.notices().await;
-        assert!(trial.lifecycle.end_on_request().await && !trial.lifecycle.end_on_request().await);
+        assert!(trial.end().await && !trial.end().await);
         trial.pass(REASON_LIFE.saturating_sub(SECOND)).await;
         assert!(!trial.is_live() && !trial.has_left_nothing());
         trial.pass(2 * SECOND).await;
@@ -285,4 +342,72 @@ fn a_guest_cannot_stay_awake_by_saying_that_it_works() {
     assert!(
         !ends_within(Duration::from_hours(24), true) && ends_within(Duration::from_hours(49), true)
     );
+}
+
+#[test]
+fn a_kept_session_sleeps_when_idle_and_wakes_until_it_expires() {
+    simulate(async {
+        let trial = Trial::keeping(DAY, SECOND);
+        assert_eq!(trial.notices().await, []);
+        for _ in 0..2 {
+            trial.pass((IDLE + DAY).saturating_sub(SECOND)).await;
+            assert!(!trial.is_live() && trial.has_left_nothing());
+            assert_eq!(trial.state(), Some(State::Asleep));
+            assert_eq!(trial.notices().await, [NoticeKind::Resumed]);
+            assert_eq!(trial.notices().await, []);
+        }
+        trial.pass(IDLE + DAY + SECOND).await;
+        assert_eq!(trial.notices().await, [NoticeKind::SessionExpired]);
+    });
+}
+
+#[test]
+fn a_session_in_use_does_not_expire() {
+    simulate(async {
+        let trial = Trial::keeping(SECOND, 2 * IDLE);
+        let watching = async {
+            trial.pass(IDLE + IDLE / 2).await;
+            trial.world.shelf.borrow().as_ref().unwrap().has_expired(trial.lifecycle.now())
+        };
+        assert!(!tokio::join!(trial.notices(), watching).1);
+    });
+}
+
+#[test]
+fn a_session_that_could_not_wake_sleeps_on() {
+    simulate(async {
+        let trial = Trial::keeping(DAY, SECOND);
+        trial.notices().await;
+        trial.lifecycle.sleep_if_kept().await;
+        let asleep = trial.world.shelf.borrow().clone();
+        trial.pass(IDLE).await;
+        trial.world.guest.cannot_start.set(true);
+        assert_eq!(trial.perform(call()).await.unwrap_err().kind, FailureKind::Unavailable);
+        assert_eq!((&*trial.world.shelf.borrow(), trial.is_live()), (&asleep, false));
+    });
+}
+
+#[test]
+fn a_kept_session_whose_guest_has_gone_is_not_taken_for_whole() {
+    simulate(async {
+        let trial = Trial::keeping(DAY, SECOND);
+        trial.notices().await;
+        trial.world.guest.is_destroyed.set(true);
+        let trial = trial.restarted();
+        trial.pass(2 * IDLE).await;
+        assert_eq!(trial.state(), Some(State::Interrupted));
+        assert!(trial.end().await && !trial.end().await);
+        assert_eq!(trial.notices().await, [NoticeKind::SessionExpired]);
+    });
+}
+
+#[test]
+fn at_the_limit_a_new_session_runs_and_is_told_that_it_is_not_kept() {
+    simulate(async {
+        let trial = Trial::keeping(DAY, SECOND);
+        trial.world.others.set(u64::MAX);
+        assert_eq!(trial.notices().await, [NoticeKind::NotSaved]);
+        trial.pass(2 * IDLE).await;
+        assert_eq!(trial.state(), None);
+    });
 }

@@ -49,6 +49,10 @@ pub fn of(tool: Tool, server: &Server) -> String {
             Returns its output since the last read, and `running`. If `more` is true, call again: exitCode, value \
             and pictures come with the last page. A running job keeps its session from going idle."
             .to_owned(),
+        Tool::ManageSession => "`list` gives the named sessions. `restart` clears the interpreters; files and packages \
+            stay. `end` deletes the session. `fork` copies its files, packages and Python variables to a new one, \
+            to try something risky there."
+            .to_owned(),
         Tool::ReadFile => "Reads a text file of the workspace as `content`, or shows a picture.".to_owned(),
         Tool::EditFile => "Writes a text file in the workspace, or replaces text that occurs once in it. Give \
             `content`, or `old_text` and `new_text`. The file keeps its line ends, encoding and mode."
@@ -74,7 +78,8 @@ fn workspace(server: &Server) -> String {
     let is_emptied = server.abilities.own_filesystem && server.settings.fresh_tmp;
     let tmp = if is_emptied { " /tmp does not last between calls." } else { "" };
     let life = server.settings.idle_limit().map_or_else(String::new, |idle| {
-        format!(" A session ends after {} idle seconds.", idle.as_secs_f64())
+        let fate = if server.settings.keep_for.is_zero() { "ends" } else { "sleeps" };
+        format!(" A session {fate} after {} idle seconds.", idle.as_secs_f64())
     });
     format!("{directory}{tmp}{life}")
 }

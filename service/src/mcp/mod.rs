@@ -175,7 +175,8 @@ impl Server {
         // ClawQL's tool drops them silently.
         responder.hint = arguments.note_unknown().filter(|_| tool != Tool::SandboxExec);
         let is_minted = session.is_none() && call.sandbox == SandboxId::Session(usual.clone());
-        responder.minted = (is_minted && tool != Tool::ManageJob).then_some(usual);
+        responder.minted =
+            (is_minted && !matches!(tool, Tool::ManageJob | Tool::ManageSession)).then_some(usual);
         Dispatch::Call(call, responder)
     }
 }

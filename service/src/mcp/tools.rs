@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use sandbridge_protocol::{
-    Action, Call, EditFile, InlineFile, Language, ManageJob, Mode, ReadFile, Run, SandboxId,
-    SessionId, Upload, millis,
+    Action, Call, EditFile, InlineFile, Language, ManageJob, ManageSession, Mode, ReadFile, Run,
+    SandboxId, SessionId, Upload, millis,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -41,10 +41,11 @@ pub enum Tool {
     ManageJob,
     ReadFile,
     EditFile,
+    ManageSession,
 }
 
 impl Tool {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::SandboxExec,
         Self::ExecuteCode,
         Self::ExecuteCommand,
@@ -55,6 +56,7 @@ impl Tool {
         Self::ManageJob,
         Self::ReadFile,
         Self::EditFile,
+        Self::ManageSession,
     ];
 
     pub fn name(self) -> &'static str {
@@ -69,6 +71,7 @@ impl Tool {
             Self::ManageJob => "manage_job",
             Self::ReadFile => "read_file",
             Self::EditFile => "edit_file",
+            Self::ManageSession => "manage_session",
         }
     }
 
@@ -98,6 +101,7 @@ impl Tool {
             Self::ManageJob => reader.job().into(),
             Self::ReadFile => reader.reading().into(),
             Self::EditFile => reader.edit().into(),
+            Self::ManageSession => reader.management().into(),
         };
         let persistence = reader.persistence(self);
         Call::new(reader.sandbox(persistence, usual), action)
@@ -220,6 +224,35 @@ impl Reader<'_, '_> {
         job
     }
 
+    fn management(&mut self) -> ManageSession {
+        let parameter =
+            Parameter::choice("action", &["list", "restart", "end", "fork"], "What to do.");
+        let read = |action: String| match &*action {
+            "list" => Some(Some(ManageSession::List)),
+            "restart" => Some(Some(ManageSession::Restart)),
+            "end" => Some(Some(ManageSession::End)),
+            _ => (action == "fork").then_some(None),
+        };
+        let action = self.arguments.converted(parameter.listed_as_required(), read);
+        let action = self.arguments.insist(action).unwrap_or(Some(ManageSession::List));
+        let to = self.session(Parameter::text("to", "For fork: a sessionId that is not in use."));
+        match (action, to) {
+            (None, Some(to)) => return ManageSession::Fork { to: SandboxId::Session(to) },
+            (Some(action), None) => return action,
+            (None, None) => self.arguments.refuse("fork needs `to`, the new session's name"),
+            // `end` would otherwise delete a session other than the one meant.
+            (Some(_), Some(_)) => {
+                self.arguments.refuse("`to` is only for fork. Name the session in sessionId")
+            }
+        }
+        ManageSession::List
+    }
+
+    fn session(&mut self, parameter: Parameter) -> Option<SessionId> {
+        let name = SessionId::parse(&self.arguments.optional::<String>(parameter)?);
+        name.map_err(|failure| self.arguments.refuse(failure.message)).ok()?
+    }
+
     fn wait(&mut self, parameter: Parameter) -> Option<u64> {
         self.arguments
             .converted(parameter, |wait: f64| (wait >= 0.0).then(|| millis(seconds(wait))))
@@ -329,16 +362,18 @@ impl Reader<'_, '_> {
                 "Reuse the one that an earlier result gave."
             },
         );
-        let name: Option<String> = self.arguments.optional(Parameter::text("sessionId", &help));
-        match persistence {
+        let parameter = Parameter::text("sessionId", &help);
+        let unused = match persistence {
             Persistence::Ephemeral => SandboxId::ephemeral(),
             Persistence::Persistent => SandboxId::Persistent,
             Persistence::Session => {
-                let named = SessionId::parse(&name.unwrap_or_default());
-                let named = named.map_err(|failure| self.arguments.refuse(failure.message));
-                SandboxId::Session(named.ok().flatten().unwrap_or_else(|| usual.clone()))
+                return SandboxId::Session(
+                    self.session(parameter).unwrap_or_else(|| usual.clone()),
+                );
             }
-        }
+        };
+        self.arguments.optional::<String>(parameter);
+        unused
     }
 }
 

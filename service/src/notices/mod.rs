@@ -3,48 +3,21 @@
 mod files;
 mod jobs;
 mod runs;
+mod sessions;
+mod variables;
 
-use sandbridge_protocol::guest::Survey;
-use sandbridge_protocol::{Failure, FailureKind, Feature, Notice, NoticeKind, SandboxId};
+use sandbridge_protocol::{Failure, FailureKind, Feature, Notice, NoticeKind};
 
 use crate::settings::{Settings, name};
 pub(crate) use files::*;
 pub(crate) use jobs::*;
 pub(crate) use runs::*;
-
-pub(crate) fn sandbox_stopped(files_kept: bool) -> Notice {
-    let loss = loss(files_kept);
-    Notice::new(NoticeKind::StateLost, format!("The sandbox stopped unexpectedly. {loss}"))
-}
+pub(crate) use sessions::*;
+pub(crate) use variables::loaded;
 
 /// What a sandbox that stopped between calls gave as its reason.
 pub(crate) fn last_words(words: &str) -> Notice {
     Notice::new(NoticeKind::Hint, format!("As it stopped, it said: {words}."))
-}
-
-pub(crate) fn session_expired(sandbox: &SandboxId, survey: &Survey, settings: &Settings) -> Notice {
-    let message = format!(
-        "The session ended after {} idle seconds, as set by {}, so this call began a new one. {}{}",
-        settings.idle_timeout.as_secs_f64(),
-        name("idle_timeout"),
-        loss(*sandbox == SandboxId::Persistent),
-        jobs::ended_with_session(survey),
-    );
-    Notice::new(NoticeKind::SessionExpired, message)
-}
-
-pub(crate) fn session_ended(sandbox: &SandboxId) -> Notice {
-    let loss = loss(*sandbox == SandboxId::Persistent);
-    let message = format!("The session was ended on request, so this call began a new one. {loss}");
-    Notice::new(NoticeKind::SessionExpired, message)
-}
-
-fn loss(files_kept: bool) -> &'static str {
-    if files_kept {
-        "The workspace's files are kept; variables and background jobs are gone."
-    } else {
-        "Earlier files, packages and variables are gone; make again what you need."
-    }
 }
 
 pub(crate) fn guest_lacks(feature: Feature) -> Failure {

@@ -178,6 +178,7 @@ pub(crate) fn waiting(obstacle: Obstacle, libraries: &[String]) -> String {
         Obstacle::Job(job) => format!("Waiting for {job}, which is using the interpreter"),
         Obstacle::Room => "Waiting for other runs in this session to finish".to_owned(),
         Obstacle::Disk => "Waiting while the process that fills the disk is found".to_owned(),
+        Obstacle::Variables => "Loading Python's variables".to_owned(),
         Obstacle::Install if libraries.is_empty() => "Installing its libraries".to_owned(),
         Obstacle::Install => format!("Installing {}", libraries.join(", ")),
     }

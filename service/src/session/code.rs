@@ -194,6 +194,7 @@ impl Session {
             outcome.error = Some(format!("Timed out after {}ms", subject.timeout.as_millis()));
         }
         let (notices, settings) = (&mut outcome.notices, &self.services.settings);
+        notices.extend(exit.variables.map(|variables| notices::loaded(&variables, settings)));
         notices.extend(exit.waited_for.map(notices::waited_for));
         notices.extend(
             exit.observed.into_iter().map(|fact| notices::observed(fact, subject, settings)),

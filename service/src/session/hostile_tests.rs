@@ -31,7 +31,7 @@ fn endure(
         let (services, mut call) = (fake.services(), Call::new(SandboxId::ephemeral(), action));
         check(&mut call, &services.settings).unwrap();
         let (caller, events) = services.callers.admit(&call).unwrap();
-        let result = Session::new(services, Rc::new(fake.clone()), false).call(call, caller).await;
+        let result = Session::new(services, Rc::new(fake.clone()), None).call(call, caller).await;
         let events =
             events.take_until(tokio::time::sleep(Duration::from_millis(1))).collect().await;
         assert_eq!(fake.requests.get(), 1, "the call must be sent once");
@@ -174,7 +174,7 @@ fn a_guest_from_before_jobs_installs_first_and_is_given_no_job() {
         let fake = Fake::new(saying(vec![exit("")]));
         fake.features.take();
         let services = fake.services();
-        let session = Session::new(Rc::clone(&services), Rc::new(fake.clone()), false);
+        let session = Session::new(Rc::clone(&services), Rc::new(fake.clone()), None);
         let perform = |run: Run| {
             let call = Call::new(SandboxId::Persistent, run);
             let (caller, events) = services.callers.admit(&call).unwrap();

@@ -30,8 +30,7 @@ impl Session {
         request: &ManageJob,
         caller: &Rc<Caller>,
     ) -> Result<Outcome, Failure> {
-        // No sandbox is started only to find it empty.
-        let guest = self.living_guest(None).await.filter(|guest| guest.has(Feature::Jobs));
+        let guest = self.existing_guest(caller).await?.filter(|guest| guest.has(Feature::Jobs));
         let Some((job, position)) = job_and_position(request)? else {
             let mut outcome = Outcome::succeeded();
             let survey = match guest {

@@ -2,13 +2,15 @@
 
 mod asks;
 mod caller;
+mod chain;
 mod code;
 mod export;
 mod guest;
 mod jobs;
+mod keeping;
 mod layer;
 mod older;
-mod persist;
+mod saves;
 mod text;
 mod transfer;
 mod upload;
@@ -21,7 +23,6 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use futures::future::join_all;
 use sandbridge_protocol::closed::{Lang, Work};
 use sandbridge_protocol::guest::{self as wire, Expected, GivenFile, PackageRequest, Setup};
 use sandbridge_protocol::{
@@ -34,7 +35,8 @@ use crate::platform::{DownloadCache, Fetch, Runtime, SandboxBackend};
 use crate::{Callers, Settings, Store, notices, settings};
 pub use caller::Caller;
 use guest::Guest;
-use persist::Persistence;
+pub(crate) use keeping::{Arrival, Awakening, Remains};
+pub use saves::Saves;
 
 /// A sandbox can cause them without end.
 const MAX_PENDING_NOTICES: usize = 128;
@@ -77,7 +79,9 @@ pub struct Session {
     starting: Mutex<()>,
     /// Cells reach their guest one at a time, in the order of their calls.
     handovers: HashMap<Language, Mutex<()>>,
-    persistence: Option<Persistence>,
+    saves: Option<Saves>,
+    arrival: RefCell<Option<Arrival>>,
+    awakening: RefCell<Option<Awakening>>,
     /// Notices for the next result.
     pending_notices: RefCell<Vec<Notice>>,
     /// While it builds a layer, the index pages that it has been sent.
@@ -89,11 +93,11 @@ pub struct Session {
 }
 
 impl Session {
-    /// With `saved_in_store`, the workspace is restored at each start and saved after each call.
+    /// `saves` is for a sandbox that must last, on a disk that does not.
     pub fn new(
         services: Rc<Services>,
         sandbox: Rc<dyn SandboxBackend>,
-        saved_in_store: bool,
+        saves: Option<Saves>,
     ) -> Rc<Self> {
         Rc::new(Self {
             last_used: Cell::new(services.runtime.now()),
@@ -102,7 +106,9 @@ impl Session {
             guests: RefCell::default(),
             starting: Mutex::default(),
             handovers: Language::ALL.map(|language| (language, Mutex::default())).into(),
-            persistence: saved_in_store.then(Persistence::default),
+            saves,
+            arrival: RefCell::default(),
+            awakening: RefCell::default(),
             pending_notices: RefCell::default(),
             consulted: RefCell::default(),
             work: Cell::new(0),
@@ -133,6 +139,10 @@ impl Session {
         if pending_notices.len() < MAX_PENDING_NOTICES && !pending_notices.contains(&notice) {
             pending_notices.push(notice);
         }
+    }
+
+    pub(crate) fn tell_all(&self, notices: impl IntoIterator<Item = Notice>) {
+        notices.into_iter().for_each(|notice| self.tell(notice));
     }
 
     /// When the last call ended; `None` during one.
@@ -177,19 +187,6 @@ impl Session {
         Ok(())
     }
 
-    /// Destroys the sandbox, after saving what its processes have written since the last call.
-    /// Returns a notice if that could not be saved.
-    pub(crate) async fn end(&self) -> Option<Notice> {
-        self.ended.set(true);
-        let guests = self.guests.take();
-        let unsaved = match (&self.persistence, guests.get(&None)) {
-            (Some(persistence), Some(guest)) => persistence.save(&self.services, guest).await.err(),
-            _ => None,
-        };
-        join_all(guests.values().map(|guest| guest.link.destroy())).await;
-        unsaved
-    }
-
     async fn perform(
         self: &Rc<Self>,
         call: &mut Call,
@@ -202,9 +199,14 @@ impl Session {
             Work::EditFile(request) => self.edit_file(request, caller).await,
             Work::ReadFile(request) => return self.read_file(request, caller).await,
             Work::Export { path, exclude } => return self.export(path, exclude, caller).await,
+            Work::Restart => self.restart(caller).await,
+            Work::Fork { to } => self.fork(to, caller).await,
+            Work::ListSessions | Work::End => {
+                Err(Failure::invalid("that is not a session's to do"))
+            }
         };
-        if let (Some(persistence), Some(guest)) = (&self.persistence, self.main_guest())
-            && let Err(notice) = persistence.save(&self.services, &guest).await
+        if call.sandbox == SandboxId::Persistent
+            && let Some(notice) = self.save(u64::MAX).await
         {
             caller.notice(notice);
         }
@@ -230,13 +232,17 @@ impl Session {
         // The model does not read this result, so what it must know waits for the next.
         if caller.is_cancelled() || call.leaves_news {
             let losses = notices.iter().filter(|notice| {
-                matches!(notice.kind, NoticeKind::StateLost | NoticeKind::NotSaved)
+                matches!(
+                    notice.kind,
+                    NoticeKind::StateLost | NoticeKind::NotSaved | NoticeKind::Resumed
+                )
             });
             for Notice { kind, message, .. } in losses {
                 self.tell(Notice::new(*kind, format!("From an earlier call: {message}")));
             }
         } else {
             notices.splice(0..0, self.pending_notices.take());
+            self.announce_awakening(notices);
         }
         result
     }
@@ -274,7 +280,8 @@ impl Session {
             return Err(too_late());
         }
         self.has_ever_started.set(true);
-        self.sandbox.take_notices().into_iter().for_each(|notice| self.tell(notice));
+        self.arrival.take();
+        self.tell_all(self.sandbox.take_notices());
         self.guests.borrow_mut().insert(start.image, Rc::clone(&guest));
         Ok(guest)
     }
@@ -306,12 +313,7 @@ impl Session {
             if let Some(registries) = hello.registries {
                 self.sandbox.record_registries(registries).await;
             }
-            match &self.persistence {
-                Some(persistence) if !hello.restored => {
-                    persistence.restore(&self.services, &guest).await
-                }
-                _ => Ok(()),
-            }
+            if hello.restored { Ok(()) } else { self.bring_back(&guest).await }
         };
         let Err(failure) = greeting.await else { return Ok(guest) };
         let last_words = guest.link.destroy().await;
@@ -326,9 +328,13 @@ impl Session {
         if !was_ours {
             return String::new();
         }
-        let files_kept = self.persistence.is_some() || self.sandbox.backend().abilities().local;
-        self.tell(notices::sandbox_stopped(files_kept));
-        guest.link.destroy().await
+        let last_words = guest.link.destroy().await;
+        self.tell_of_stop().await;
+        last_words
+    }
+
+    pub(crate) async fn tell_of_stop(&self) {
+        self.tell(notices::sandbox_stopped(self.surviving_files().await));
     }
 }
 

@@ -1,16 +1,78 @@
-//! Runs code in a guest of the first release, which has no jobs, input or queue of its own.
+//! What the first release has left: guests without jobs, input or snapshots, and its stored workspace.
 //!
-//! A Worker meets one in each container that outlives an upgrade, and a shim in a user's own image.
+//! A Worker meets such a guest in each container that outlives an upgrade, and a shim in a user's own image.
 
+use std::cell::Cell;
 use std::rc::Rc;
+use std::time::Duration;
 
-use sandbridge_protocol::guest::{Cause, Refusal, RunRequest};
-use sandbridge_protocol::{Feature, Outcome, Run};
+use http::Request;
+use sandbridge_protocol::guest::{Cause, FILE_SIZE, FINGERPRINT, Refusal, RunRequest};
+use sandbridge_protocol::{Failure, FailureKind, Feature, Outcome, Run};
 
-use super::guest::{Fault, Guest};
+use super::guest::{Fault, Guest, file_body, header};
+use super::saves::{Restored, wake};
+use super::transfer::in_time;
 use super::watch::{End, Terms};
-use super::{Caller, Session};
-use crate::notices;
+use super::{Caller, Services, Session};
+use crate::{Body, notices};
+
+const ARCHIVE: &str = "persistent/workspace.tar";
+/// R2 takes one write a second to a key.
+const BETWEEN_WRITES: Duration = Duration::from_millis(1100);
+
+/// The persistent workspace as one tar archive. It is read until there is a snapshot, and written only for an older guest.
+#[derive(Default)]
+pub struct Archive {
+    /// The guest's fingerprint of what the store holds.
+    fingerprint: Cell<Option<u64>>,
+    next_write: Cell<u64>,
+}
+
+impl Archive {
+    pub async fn restore(&self, services: &Services, guest: &Guest) -> Result<Restored, Failure> {
+        let restoring = async {
+            let archive = services.store.file_at(ARCHIVE).await?;
+            let (size, body) = archive.map_or((0, Body::empty()), |it| (it.size, it.body));
+            let request = Request::put("/workspace").header(FILE_SIZE, size);
+            Ok(header(&guest.request(request, body).await?, FINGERPRINT)?)
+        };
+        match in_time(services, restoring).await {
+            Ok(fingerprint) => {
+                self.fingerprint.set(Some(fingerprint));
+                Ok(Restored::default())
+            }
+            // An older guest would save over it.
+            Err(failure)
+                if failure.kind == FailureKind::Invalid && guest.has(Feature::Sessions) =>
+            {
+                let set_aside = Some(notices::set_aside(ARCHIVE, &failure.message, None));
+                Ok(Restored { woken: wake(services, guest, false).await?, time: None, set_aside })
+            }
+            Err(failure) => Err(failure.about(format!("restoring {ARCHIVE}"))),
+        }
+    }
+
+    pub async fn save(&self, services: &Services, guest: &Guest) -> Result<(), Failure> {
+        let (runtime, saved) = (&services.runtime, self.fingerprint.get());
+        let saving = async {
+            let request = saved.iter().fold(Request::get("/workspace"), |request, saved| {
+                request.header(FINGERPRINT, *saved)
+            });
+            let response = guest.request(request, Body::empty()).await?;
+            let current = Some(header(&response, FINGERPRINT)?);
+            if current != saved {
+                let wait = self.next_write.get().saturating_sub(runtime.now());
+                runtime.sleep(Duration::from_millis(wait)).await;
+                services.store.put(ARCHIVE, "workspace.tar", None, file_body(response)?).await?;
+                self.next_write.set(runtime.after(BETWEEN_WRITES));
+            }
+            self.fingerprint.set(current);
+            Ok(())
+        };
+        in_time(services, saving).await
+    }
+}
 
 impl Session {
     pub(super) async fn execute_on_older(

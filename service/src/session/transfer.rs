@@ -6,11 +6,20 @@ use std::time::Duration;
 use sandbridge_protocol::{Failure, FailureKind};
 
 use super::guest::{Fault, Guest};
-use super::{Caller, Session};
+use super::{Caller, Services, Session};
 use crate::notices;
 
 /// A guest that stalls must not hold a call for ever.
-pub(super) const TRANSFER_TIMEOUT: Duration = Duration::from_mins(5);
+const TRANSFER_TIMEOUT: Duration = Duration::from_mins(5);
+
+/// For a transfer that no caller can cancel.
+pub(super) async fn in_time<T>(
+    services: &Services,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    let result = services.runtime.deadline(TRANSFER_TIMEOUT, work).await;
+    result.unwrap_or_else(|| Err(Failure::unknown("the transfer stalled")))
+}
 
 impl Session {
     pub(super) async fn transfer<T>(

@@ -26,6 +26,7 @@ use tokio_util::task::TaskTracker;
 use crate::settings::{Config, user_directory};
 pub use downloads::Downloads;
 pub use layers::show_built;
+pub use replica::replicate;
 
 /// The name has the version of the layout.
 const DIRECTORY: &str = "packages-v1";

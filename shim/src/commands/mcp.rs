@@ -1,6 +1,6 @@
 //! `sandbridge mcp`: MCP on stdio, one message to a line.
 
-use std::cell::RefCell;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::io;
 use std::rc::Rc;
@@ -25,6 +25,7 @@ use crate::platform::stdio::{Line, id_in, read_line, write};
 use crate::platform::stop_signal;
 use crate::router::Router;
 use crate::settings::{Config, variable};
+use crate::shelf::Berth;
 
 /// How long calls may go on once stdin has closed, and how long the goodbyes to others may take.
 const GRACE: Duration = Duration::from_secs(5);
@@ -34,8 +35,10 @@ struct Shim {
     router: Router,
     files: HostFiles,
     servers: Rc<McpServers>,
-    /// The session of calls that name none.
-    session: SessionId,
+    /// The session of calls that name none. It is chosen late, when an earlier shim has had time to exit.
+    session: OnceCell<SessionId>,
+    /// Held while that session is one that this directory's next shim will find again.
+    claim: Cell<Option<Berth>>,
     /// The calls under way, each with its request's id.
     calls: RefCell<HashMap<Token, (Value, CancellationToken)>>,
 }
@@ -76,11 +79,11 @@ impl Shim {
         server.on_stdio = true;
         server.users_workspace = config.shim.workspace.is_some();
         server.mcp_servers = servers.names();
-        let mut session = SessionId::random();
+        let session = OnceCell::new();
         if let Some(clawql) = &config.clawql {
             server.exec_defaults = clawql.exec_defaults();
             server.tools.retain(|_| clawql.offers_tools() || !config.mcp.tools.is_empty());
-            session = SessionId::shared_default();
+            session.get_or_init(SessionId::shared_default);
         }
         server.tools.retain(|tool| config.mcp.tools.is_empty() || config.mcp.tools.contains(tool));
         Ok(Self {
@@ -89,6 +92,7 @@ impl Shim {
             files: HostFiles::new(router)?,
             servers,
             session,
+            claim: Cell::new(None),
             calls: RefCell::default(),
         })
     }
@@ -118,7 +122,7 @@ impl Shim {
 
     /// Returns the reply, if it is ready at once.
     fn handle(self: &Rc<Self>, line: &[u8], replies: &mpsc::Sender<Value>) -> Option<Value> {
-        let message = match serde_json::from_slice(line) {
+        let message: Value = match serde_json::from_slice(line) {
             Ok(message) => message,
             Err(_) if line.is_empty() => return None,
             Err(error) => {
@@ -129,7 +133,8 @@ impl Shim {
                 ));
             }
         };
-        match self.server.dispatch(&message, Some(&self.session)) {
+        let session = (message["method"] == "tools/call").then(|| self.session());
+        match self.server.dispatch(&message, session) {
             Dispatch::Reply(reply) | Dispatch::Reject(reply) => return Some(reply),
             Dispatch::Nothing => {}
             Dispatch::Cancel(request) => {
@@ -154,6 +159,22 @@ impl Shim {
         None
     }
 
+    fn session(&self) -> &SessionId {
+        let machine = &self.router.machine;
+        self.session.get_or_init(|| {
+            // Whatever is wrong with the shelf, the session's first call will say.
+            let disk = machine
+                .shelf()
+                .ok()
+                .flatten()
+                .filter(|_| !machine.config.shared.keep_for.is_zero());
+            let (session, claim) =
+                disk.and_then(|disk| disk.default_session(&machine.grants).ok()).unzip();
+            self.claim.set(claim);
+            session.unwrap_or_else(SessionId::random)
+        })
+    }
+
     async fn perform(
         self: &Rc<Self>,
         call: Call,
@@ -171,10 +192,11 @@ impl Shim {
 
     async fn close(&self) {
         self.calls.borrow().values().for_each(|(_, call)| call.cancel());
+        let is_kept = self.claim.take().is_some();
         let ending = async {
             // ClawQL's default session belongs to everyone.
-            if self.session != SessionId::shared_default() {
-                self.router.remote.end(&SandboxId::Session(self.session.clone())).await;
+            if let Some(session) = self.session.get().filter(|it| it.is_made_up() && !is_kept) {
+                self.router.remote.end(&SandboxId::Session(session.clone())).await;
             }
         };
         join(ending, self.servers.close()).await;

@@ -1,11 +1,12 @@
 //! The commands.
 
-mod bridge;
 mod cache;
 mod doctor;
 mod mcp;
 mod run;
 mod serve;
+mod sessions;
+mod upload;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -38,9 +39,9 @@ pub enum Command {
         #[arg(value_name = "FILE", required = true)]
         files: Vec<PathBuf>,
     },
-    /// See and end a bridge's sandboxes
+    /// See and end a bridge's sandboxes, and the sessions that sleep on this machine
     #[command(subcommand)]
-    Sessions(bridge::Sessions),
+    Sessions(sessions::Sessions),
     /// Manage the package cache
     #[command(subcommand)]
     Cache(cache::CacheCommand),
@@ -64,7 +65,7 @@ impl Command {
             Self::Doctor { full, json } => return doctor::doctor(config, full, json).await,
             Self::Mcp => mcp::mcp(config).await?,
             Self::Serve { listen } => serve::serve(config, &listen).await?,
-            Self::Upload { files } => bridge::upload(config, &files).await?,
+            Self::Upload { files } => upload::upload(config, &files).await?,
             Self::Sessions(command) => command.perform(config).await?,
             Self::Cache(command) => command.perform(&config)?,
             Self::Completions { shell } => {

@@ -40,7 +40,7 @@ pub struct Arguments {
     /// A file of code, or - for stdin
     #[arg(group = "source")]
     file: Option<PathBuf>,
-    /// Run in this session, which on a bridge outlives the command
+    /// Run in this session, which outlives the command on a bridge or with --keep-for
     #[arg(long, value_name = "NAME")]
     session: Option<String>,
     /// Stop the code after this long [default: 120]

@@ -1,13 +1,14 @@
 //! The directories of one sandbox.
 
-use std::fs::{self, DirBuilder, Permissions};
+use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt, lchown, symlink};
+use std::os::unix::fs::{PermissionsExt, lchown, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use sandbridge_guest::tree;
+use sandbridge_protocol::Language;
 use sandbridge_protocol::guest::{STATE, Setup, WORKSPACE};
 use sandbridge_service::settings::name;
 use tokio::runtime::Handle;
@@ -15,16 +16,25 @@ use tokio_util::task::TaskTracker;
 
 use super::Machine;
 use super::machine::User;
-use crate::private_dir::DATA_MARKER;
-use crate::settings::{Grants, user_directory};
+use crate::data_dir::PERSISTENT;
+use crate::settings::Grants;
 
-/// The version of the data directory's layout.
-const FORMAT: &str = "1";
+/// What outlasts a sandbox.
+#[derive(Clone, Copy)]
+pub enum Life<'a> {
+    Brief,
+    /// Its workspace does.
+    Persistent,
+    /// Its workspace and its packages do, in this directory.
+    Kept(&'a Path),
+}
 
-/// Dropping it deletes `root`, and so the workspace unless that is elsewhere.
+/// Dropping it deletes `root`, and so all that is not elsewhere.
 pub struct Directories {
     /// Code can write inside the directories here, but cannot replace them.
     pub root: PathBuf,
+    /// The same, but for what a kept session keeps. For any other it is `root`.
+    pub own: PathBuf,
     pub workspace: PathBuf,
     /// What else of the user's the sandbox is given.
     pub grants: Grants,
@@ -34,14 +44,18 @@ pub struct Directories {
 }
 
 impl Directories {
-    pub fn create(machine: &Machine, is_persistent: bool) -> Result<Self> {
-        let kept = match &machine.grants.workspace {
-            None if is_persistent => Some(persistent_workspace(machine)?),
-            users => users.clone(),
+    pub fn create(machine: &Machine, life: Life) -> Result<Self> {
+        let workspace = match (&machine.grants.workspace, life) {
+            (None, Life::Persistent) => {
+                Some(PERSISTENT.open(&machine.config, &machine.grants)?.join("workspace"))
+            }
+            (users, _) => users.clone(),
         };
-        let mut directories = Self::new(machine, kept, machine.grants.clone())?;
-        if machine.cache.is_some() && !machine.config.shared.no_packages {
-            let layers = directories.directory("layers", User::current())?;
+        let mut directories = Self::new(machine, life, workspace, machine.grants.clone())?;
+        // Those that it has must stay in sight, even where it would be lent no more.
+        let layers = directories.own.join("layers");
+        if machine.cache.is_some() && !machine.config.shared.no_packages || layers.exists() {
+            fs::create_dir_all(&layers)?;
             fs::set_permissions(&layers, Permissions::from_mode(0o755))?;
             directories.layers = Some(layers);
         }
@@ -50,34 +64,46 @@ impl Directories {
 
     /// For a sandbox that is given nothing that code could have touched.
     pub fn clean(machine: &Machine) -> Result<Self> {
-        Self::new(machine, None, Grants::default())
+        Self::new(machine, Life::Brief, None, Grants::default())
     }
 
-    fn new(machine: &Machine, workspace: Option<PathBuf>, grants: Grants) -> Result<Self> {
+    fn new(
+        machine: &Machine,
+        life: Life,
+        workspace: Option<PathBuf>,
+        grants: Grants,
+    ) -> Result<Self> {
         let root = machine.root.join(short_name());
-        let workspace = workspace.unwrap_or_else(|| root.join("workspace"));
+        let own = match life {
+            Life::Kept(directory) => directory.to_owned(),
+            Life::Brief | Life::Persistent => root.clone(),
+        };
+        let workspace = workspace.unwrap_or_else(|| own.join("workspace"));
         fs::create_dir(&root).with_context(|| root.display().to_string())?;
         fs::create_dir_all(&workspace).with_context(|| workspace.display().to_string())?;
-        Ok(Self { root, workspace, grants, layers: None, tasks: machine.tasks.clone() })
+        Ok(Self { root, own, workspace, grants, layers: None, tasks: machine.tasks.clone() })
     }
 
-    /// A directory for `user`, which keeps what an earlier guest put there.
-    pub fn directory(&self, name: &str, user: User) -> io::Result<PathBuf> {
-        let path = self.root.join(name);
-        fs::create_dir_all(&path)?;
-        hand_over(&path, user)?;
-        Ok(path)
+    /// The private directory of the guest for `image`, with what an earlier guest put there.
+    pub fn state(&self, image: Option<Language>, user: User) -> io::Result<PathBuf> {
+        let name = image.map_or_else(|| "state".to_owned(), |image| format!("state-{image}"));
+        make_for(self.own.join(name), user)
     }
 
     /// An empty one. Mount points are made only in these, where no link can have been left.
     pub fn fresh_directory(&self, name: &str, user: User) -> io::Result<PathBuf> {
         tree::remove(&self.root.join(name))?;
-        self.directory(name, user)
+        make_for(self.root.join(name), user)
     }
 
     pub fn workspace_for(&self, user: User) -> io::Result<&Path> {
         if self.grants.workspace.is_none() {
             hand_over(&self.workspace, user)?;
+            // Earlier code may have closed it, and no guest could start there.
+            let mode = self.workspace.metadata()?.permissions().mode();
+            if mode & 0o500 != 0o500 {
+                fs::set_permissions(&self.workspace, Permissions::from_mode(mode | 0o700))?;
+            }
         }
         Ok(&self.workspace)
     }
@@ -92,11 +118,15 @@ impl Directories {
     /// For a backend with no filesystem of its own: the guest uses these directories where they are.
     pub fn use_in_place(&self, setup: &mut Setup) -> io::Result<()> {
         setup.workspace = self.workspace.display().to_string();
-        setup.state = self.directory("state", User::current())?.display().to_string();
+        setup.state = self.state(None, User::current())?.display().to_string();
+        if self.own != self.root {
+            setup.runs = Some(self.fresh_directory("runs", User::current())?.display().to_string());
+        }
         setup.layers = self.layers.as_ref().map(|layers| layers.display().to_string());
         // ES imports ignore NODE_PATH, but do find a node_modules above the workspace.
-        let modules = self.root.join("node_modules");
-        if modules.is_symlink() { Ok(()) } else { symlink("state/node_modules", modules) }
+        let modules = [&self.own, &self.root].map(|above| above.join("node_modules"));
+        let mut missing = modules.iter().filter(|link| !link.is_symlink());
+        missing.try_for_each(|link| symlink(self.own.join("state/node_modules"), link))
     }
 }
 
@@ -133,33 +163,10 @@ pub fn check_mount_points(grants: &Grants) -> Result<()> {
     }
 }
 
-fn hand_over(path: &Path, user: User) -> io::Result<()> {
-    if user == User::current() { Ok(()) } else { lchown(path, Some(user.uid), Some(user.gid)) }
+fn make_for(path: PathBuf, user: User) -> io::Result<PathBuf> {
+    fs::create_dir_all(&path).and_then(|()| hand_over(&path, user)).map(|()| path)
 }
 
-fn persistent_workspace(machine: &Machine) -> Result<PathBuf> {
-    let usual = || user_directory("XDG_DATA_HOME", ".local/share", "Library/Application Support");
-    let data = machine.config.shim.data_dir.clone().or_else(usual);
-    let data =
-        data.with_context(|| format!("there is no home directory; set {}", name("data_dir")))?;
-    let directory = std::path::absolute(data)?.join("persistent");
-    let (shown, version) = (directory.display(), directory.join(DATA_MARKER));
-    ensure!(
-        !machine.grants.is_in_writable(&directory),
-        "{shown} is in a writable mount; move it with {}",
-        name("data_dir")
-    );
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(&directory)
-        .with_context(|| shown.to_string())?;
-    match fs::read_to_string(&version).unwrap_or_default().trim() {
-        "" => fs::write(version, FORMAT).with_context(|| shown.to_string())?,
-        format => ensure!(
-            format == FORMAT,
-            "{shown} has format {format:?}, from a newer Sandbridge. Upgrade to open it"
-        ),
-    }
-    Ok(directory.canonicalize()?.join("workspace"))
+fn hand_over(path: &Path, user: User) -> io::Result<()> {
+    if user == User::current() { Ok(()) } else { lchown(path, Some(user.uid), Some(user.gid)) }
 }

@@ -3,10 +3,12 @@
 //! A layer is found by all that went into it, the order included. So a sandbox that lies in its order
 //! can spoil only a layer that nobody else asks for.
 
+use std::io;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::UNIX_EPOCH;
 
+use futures::future::join_all;
 use sandbridge_guest::tree;
 use sandbridge_protocol::closed::Lang;
 use sandbridge_protocol::guest::{Order, Registry};
@@ -14,20 +16,20 @@ use sandbridge_service::platform::SandboxBackend;
 use sandbridge_service::{Caller, Session};
 use serde_json::json;
 
-use super::directories::short_name;
 use super::sandbox::LocalSandbox;
-use crate::cache::{OpenCache, show_built};
+use crate::cache::{OpenCache, replicate, show_built};
 
 impl LocalSandbox {
     pub(super) async fn lend_layer(&self, order: &Order, caller: &Caller) -> Option<String> {
         let (cache, layers) = self.machine.cache.as_ref().zip(self.directories.layers.as_ref())?;
         // A build goes on when its asker has gone, so orders must not queue.
-        let mut borrowed = self.borrowed.try_lock().ok()?;
+        let _borrowing = self.borrowing.try_lock().ok()?;
         // They are outside its own directories, and so have a limit of their own.
-        let room = self.machine.config.shared.max_disk.0.checked_sub(*borrowed)?;
-        let (key, name) = (self.key_of(order).await?, short_name());
+        let room = self.machine.config.shared.max_disk.0.checked_sub(size_of_all(layers))?;
+        let key = self.key_of(order).await?;
         // Out of the sandbox's sight, until it is known to be whole and current.
-        let draft = self.directories.root.join(format!("layer-{name}"));
+        let draft = self.directories.own.join("layer");
+        remove(cache, &draft).await;
         let mut size = self.show_kept(cache, &key, &draft, caller).await;
         if size.is_none() {
             remove(cache, &draft).await;
@@ -37,9 +39,23 @@ impl LocalSandbox {
             remove(cache, &draft).await;
             return None;
         };
-        std::fs::rename(draft, layers.join(&name)).ok()?;
-        *borrowed += size;
-        Some(name)
+        let name = format!("{}-{size}", layers.read_dir().ok()?.count());
+        std::fs::rename(draft, layers.join(&name)).ok().map(|()| name)
+    }
+
+    /// Shows a fork the layers that its original has been lent.
+    pub(super) async fn inherit_layers(&self) -> io::Result<()> {
+        let Some((theirs, ours)) =
+            self.original_layers.take().zip(self.directories.layers.as_ref())
+        else {
+            return Ok(());
+        };
+        let may_link = self.may_link();
+        let copies = theirs.read_dir()?.flatten().map(|layer| {
+            let place = ours.join(layer.file_name());
+            self.machine.tasks.spawn_blocking(move || replicate(&layer.path(), &place, may_link))
+        });
+        join_all(copies).await.into_iter().try_for_each(|copy| copy?.map(drop))
     }
 
     async fn key_of(&self, order: &Order) -> Option<String> {
@@ -100,7 +116,7 @@ impl LocalSandbox {
     ) -> Option<u64> {
         let builder = Rc::new(self.clean_twin().ok()?);
         let built = builder.directories.workspace.join("layer");
-        let session = Session::new(Rc::clone(&self.services), builder, false);
+        let session = Session::new(Rc::clone(&self.services), builder, None);
         let consulted = session.build_layer(order, caller).await?;
         let (source, place, may_link) = (built.clone(), place.to_owned(), self.may_link());
         // If it cannot be kept, this sandbox can still have it.
@@ -116,6 +132,12 @@ impl LocalSandbox {
     fn may_link(&self) -> bool {
         self.backend.abilities().own_filesystem
     }
+}
+
+/// Each one's name ends in its size.
+fn size_of_all(layers: &Path) -> u64 {
+    let names = layers.read_dir().into_iter().flatten().flatten().map(|layer| layer.file_name());
+    names.filter_map(|name| name.to_str()?.rsplit('-').next()?.parse::<u64>().ok()).sum()
 }
 
 async fn remove(cache: &OpenCache, path: &Path) {

@@ -21,6 +21,7 @@ use super::toolchain::Toolchain;
 use crate::cache::{Cache, OpenCache};
 use crate::private_dir::PrivateDir;
 use crate::settings::{Config, Grants};
+use crate::shelf::Shelf;
 
 /// How long a program on the host may take to answer a question. An engine may have a machine to wake.
 const PATIENCE: Duration = Duration::from_mins(1);
@@ -116,6 +117,11 @@ impl Machine {
         let output = output.with_context(|| format!("{} did not answer", program.display()))??;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
         Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    }
+
+    /// Looked for each time, since another shim may make it.
+    pub fn shelf(&self) -> Result<Option<Shelf>> {
+        Shelf::open(&self.config, &self.grants)
     }
 
     /// The program for a native sandbox to start.

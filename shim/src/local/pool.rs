@@ -2,20 +2,23 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use anyhow::Result;
 use futures::StreamExt;
+use futures::future::join_all;
 use sandbridge_protocol::{
     Backend, Call, Event, Failure, Language, LiveSandbox, Mode, Run, SandboxId, Signal, Token,
 };
-use sandbridge_service::lifecycle::{AFTER_REPLY, Lifecycle, Record};
+use sandbridge_service::lifecycle::{AFTER_REPLY, HEARTBEAT, Lifecycle, Record};
 use sandbridge_service::platform::Runtime;
 use sandbridge_service::{Events, Services, Session, notices};
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 
+use super::directories::Life;
 use super::sandbox::LocalSandbox;
 use super::spares::{Purpose, Spares};
 use super::support::LocalSupport;
@@ -27,7 +30,7 @@ pub type LocalLifecycle = Lifecycle<LocalSupport>;
 
 pub struct Pool {
     services: Rc<Services>,
-    machine: Rc<Machine>,
+    pub(super) machine: Rc<Machine>,
     launchers: RefCell<HashMap<&'static str, Rc<dyn Launcher>>>,
     spares: Rc<Spares>,
     /// Those that hold a lease, each with the time when it began.
@@ -45,10 +48,7 @@ impl Pool {
 
     pub async fn call(self: &Rc<Self>, backend: Backend, call: Call) -> Result<Events, Failure> {
         let (pool, purpose) = (Rc::clone(self), Purpose::of(&call, &self.services.settings));
-        let lifecycle =
-            self.find(&call.sandbox).unwrap_or_else(|| self.introduce(&call.sandbox, backend));
-        lifecycle.support.backend.set(backend);
-        let (events, work) = lifecycle.call(call).await?;
+        let (events, work) = self.lifecycle(&call.sandbox, backend).call(call).await?;
         spawn_local(self.machine.closing.clone().run_until_cancelled_owned(work));
         let restock = move |event: &Event| {
             if let (Event::Done(_), Some(purpose @ Purpose::Ephemeral(_))) = (event, purpose) {
@@ -59,9 +59,11 @@ impl Pool {
     }
 
     /// Starts a sandbox and its Python for the first session to come.
-    pub fn expect_session(&self, backend: Backend) {
+    pub fn expect_session(self: &Rc<Self>, backend: Backend) {
+        // A kept session has directories of its own.
         if self.spare_limit() > 0
-            && let Ok(session) = self.new_session(backend, false)
+            && self.services.settings.keep_for.is_zero()
+            && let Ok(session) = self.new_session(backend, Life::Brief, None)
         {
             let cell = Run::new(Mode::Cell { reset: false }, Language::Python, "");
             let next = Session::expectation(&self.services.settings, &cell);
@@ -80,27 +82,57 @@ impl Pool {
         self.live.borrow().contains_key(sandbox)
     }
 
+    /// The backend that `sandbox` is kept on, if it is.
+    pub fn kept_on(&self, sandbox: &SandboxId) -> Option<Backend> {
+        let record = self.machine.shelf().ok()??.record(sandbox)?;
+        let backend = Backend::ALL.into_iter().find(|backend| backend.name() == record.backend);
+        backend.filter(|_| !record.kept.has_expired(Tokio.now()))
+    }
+
+    /// Deletes sleeping sessions as they expire.
+    pub async fn keep_sweeping(self: Rc<Self>) {
+        let life = Some(self.services.settings.keep_for).filter(|life| !life.is_zero());
+        while let Ok(Some(disk)) = self.machine.shelf() {
+            disk.sweep().await;
+            sleep(life.unwrap_or(HEARTBEAT).clamp(Duration::from_secs(1), HEARTBEAT)).await;
+        }
+    }
+
     pub fn signal(&self, sandbox: Option<&SandboxId>, call: Token, signal: &Signal) {
         self.services.callers.signal(sandbox, call, signal);
     }
 
-    pub fn list(&self) -> Vec<LiveSandbox> {
+    /// With those that are kept, asleep or in another shim.
+    pub async fn list(&self) -> Vec<LiveSandbox> {
+        let mut list = match self.machine.shelf() {
+            Ok(Some(disk)) => disk.list().await,
+            _ => Vec::new(),
+        };
         let live = self.live.borrow();
-        let mut list: Vec<_> =
-            live.iter().map(|(id, (_, began))| LiveSandbox::new(id.clone(), *began)).collect();
+        list.retain(|kept| !live.contains_key(&kept.sandbox_id));
+        list.extend(live.iter().map(|(id, (_, began))| LiveSandbox::new(id.clone(), *began)));
         list.sort_by_key(|sandbox| sandbox.started_at);
         list
     }
 
-    /// Returns whether the sandbox was live.
-    pub async fn end(&self, sandbox: &SandboxId) -> bool {
-        let Some(lifecycle) = self.find(sandbox) else { return false };
+    /// Returns whether the sandbox was live or asleep.
+    pub async fn end(self: &Rc<Self>, sandbox: &SandboxId) -> Result<bool, Failure> {
+        let Some(lifecycle) =
+            self.find(sandbox).or_else(|| Some(self.lifecycle(sandbox, self.kept_on(sandbox)?)))
+        else {
+            return Ok(false);
+        };
         // Whoever asked may hang up, and a sandbox must not be left half ended.
-        spawn_local(async move { lifecycle.end_on_request().await }).await.unwrap_or(false)
+        let sandbox = sandbox.clone();
+        spawn_local(async move { lifecycle.end_on_request(&sandbox).await })
+            .await
+            .unwrap_or(Ok(false))
     }
 
-    /// Ends every guest, and waits until they are gone.
+    /// Has kept sessions sleep, ends every guest, and waits until they are gone.
     pub async fn close(&self) {
+        let known: Vec<_> = self.known.borrow().values().filter_map(Weak::upgrade).collect();
+        join_all(known.into_iter().map(async |lifecycle| lifecycle.sleep_if_kept().await)).await;
         self.machine.closing.cancel();
         self.machine.tasks.close();
         self.live.take();
@@ -109,6 +141,19 @@ impl Pool {
 
     pub(super) fn find(&self, sandbox: &SandboxId) -> Option<Rc<LocalLifecycle>> {
         self.known.borrow().get(sandbox)?.upgrade()
+    }
+
+    /// `backend` is where its next session would begin.
+    pub(super) fn lifecycle(
+        self: &Rc<Self>,
+        sandbox: &SandboxId,
+        backend: Backend,
+    ) -> Rc<LocalLifecycle> {
+        let lifecycle = self.find(sandbox).unwrap_or_else(|| self.introduce(sandbox, backend));
+        if !self.has(sandbox) {
+            lifecycle.support.backend.set(backend);
+        }
+        lifecycle
     }
 
     fn introduce(self: &Rc<Self>, sandbox: &SandboxId, backend: Backend) -> Rc<LocalLifecycle> {
@@ -144,31 +189,30 @@ impl Pool {
         self.live.borrow_mut().remove(sandbox);
     }
 
-    /// A spare, if one suits `first`.
-    pub(super) fn session_for(
-        &self,
-        backend: Backend,
-        sandbox: &SandboxId,
-        first: Option<&Call>,
-    ) -> Result<Rc<Session>> {
-        let purpose = first.and_then(|call| Purpose::of(call, &self.services.settings));
-        let spare = purpose.and_then(|purpose| self.spares.take(backend, purpose));
-        spare.map_or_else(|| self.new_session(backend, *sandbox == SandboxId::Persistent), Ok)
+    pub(super) fn spare_for(&self, backend: Backend, call: &Call) -> Option<Rc<Session>> {
+        self.spares.take(backend, Purpose::of(call, &self.services.settings)?)
     }
 
-    fn new_session(&self, backend: Backend, is_persistent: bool) -> Result<Rc<Session>> {
+    /// A fork also gets the layers of its original.
+    pub(super) fn new_session(
+        self: &Rc<Self>,
+        backend: Backend,
+        life: Life,
+        original_layers: Option<PathBuf>,
+    ) -> Result<Rc<Session>> {
         let known = self.launchers.borrow().get(backend.name()).cloned();
         let launcher = known.map_or_else(|| launcher(backend, &self.machine), Ok)?;
         self.launchers.borrow_mut().insert(backend.name(), Rc::clone(&launcher));
-        let directories = Directories::create(&self.machine, is_persistent)?;
-        let sandbox = LocalSandbox::new(
+        let directories = Directories::create(&self.machine, life)?;
+        let mut sandbox = LocalSandbox::new(
             backend,
             launcher,
             Rc::clone(&self.machine),
             Rc::clone(&self.services),
             directories,
         );
-        Ok(Session::new(Rc::clone(&self.services), Rc::new(sandbox), false))
+        (sandbox.pool, sandbox.original_layers) = (Rc::downgrade(self), original_layers.into());
+        Ok(Session::new(Rc::clone(&self.services), Rc::new(sandbox), None))
     }
 
     async fn restock(self: Rc<Self>, backend: Backend, purpose: Purpose) {
@@ -176,7 +220,7 @@ impl Pool {
         sleep(AFTER_REPLY).await;
         while !self.machine.closing.is_cancelled()
             && self.spares.make_room(backend, purpose, self.spare_limit())
-            && let Ok(session) = self.new_session(backend, false)
+            && let Ok(session) = self.new_session(backend, Life::Brief, None)
         {
             self.spares.add(backend, purpose, session, next);
         }

@@ -1,18 +1,20 @@
 //! One local sandbox, as its session sees it.
 
-use std::cell::RefCell;
-use std::rc::Rc;
+use std::cell::{Cell, RefCell};
+use std::path::PathBuf;
+use std::rc::{Rc, Weak};
 
+use anyhow::Context;
 use async_trait::async_trait;
 use sandbridge_protocol::guest::{LAYERS, Order, Registries, Registry, Setup};
-use sandbridge_protocol::{Backend, Failure, Language, Notice, Run};
+use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, SandboxId, Token};
 use sandbridge_service::mirror::Sources;
 use sandbridge_service::platform::{Link, SandboxBackend};
 use sandbridge_service::{Caller, Services};
 use tokio::sync::Mutex;
 
 use super::link::ChildLink;
-use super::{Directories, Launcher, Machine, inherited};
+use super::{Directories, Launcher, Machine, Pool, inherited};
 
 pub struct LocalSandbox {
     pub(super) backend: Backend,
@@ -22,8 +24,12 @@ pub struct LocalSandbox {
     pub(super) directories: Rc<Directories>,
     /// Whether it builds a layer for others, and so takes nothing from a project.
     is_clean: bool,
-    /// The size of the layers that it has been lent. Held while one is fetched.
-    pub(super) borrowed: Mutex<u64>,
+    /// Held while a layer is fetched.
+    pub(super) borrowing: Mutex<()>,
+    /// For a fork that has yet to start, the layers of the sandbox that it copies.
+    pub(super) original_layers: Cell<Option<PathBuf>>,
+    /// Where its own forks begin.
+    pub(super) pool: Weak<Pool>,
     image_registries: RefCell<Registries>,
     notices: RefCell<Vec<Notice>>,
 }
@@ -36,7 +42,7 @@ impl LocalSandbox {
         services: Rc<Services>,
         directories: Directories,
     ) -> Self {
-        let (directories, (borrowed, image_registries, notices)) =
+        let (directories, (borrowing, original_layers, pool, image_registries, notices)) =
             (directories.into(), Default::default());
         Self {
             backend,
@@ -45,7 +51,9 @@ impl LocalSandbox {
             services,
             directories,
             is_clean: false,
-            borrowed,
+            borrowing,
+            original_layers,
+            pool,
             image_registries,
             notices,
         }
@@ -111,7 +119,9 @@ impl SandboxBackend for LocalSandbox {
             }
             ChildLink::start(&self.machine, Rc::clone(&self.directories), launch).await
         };
-        Ok(Rc::new(starting.await.map_err(|error| unavailable(&error))?))
+        let (link, layers) = tokio::join!(starting, self.inherit_layers());
+        let link = layers.context("its packages could not be copied").and(link);
+        Ok(Rc::new(link.map_err(|error| unavailable(&error))?))
     }
 
     async fn prepare(&self, language: Language, caller: &Caller) {
@@ -157,6 +167,19 @@ impl SandboxBackend for LocalSandbox {
 
     async fn lend(&self, order: &Order, caller: &Caller) -> Option<String> {
         self.machine.closing.run_until_cancelled(self.lend_layer(order, caller)).await?
+    }
+
+    fn has_users_workspace(&self) -> bool {
+        self.directories.grants.workspace.is_some()
+    }
+
+    async fn fork(&self, to: &SandboxId, snapshot: Token) -> Result<Vec<Notice>, Failure> {
+        let pool = self.pool.upgrade().ok_or_else(|| Failure::refused("Sandbridge is exiting"))?;
+        let lifecycle = pool.lifecycle(to, self.backend);
+        lifecycle.support.original_layers.set(self.directories.layers.clone());
+        let adopted = lifecycle.adopt(to, snapshot).await;
+        lifecycle.support.original_layers.take();
+        adopted
     }
 }
 

@@ -1,25 +1,37 @@
-//! What a local sandbox's lifecycle stands on: memory, a timer and the pool.
+//! What a local sandbox's lifecycle stands on: memory, a timer, the pool and the shelf.
 
 use std::cell::{Cell, RefCell};
+use std::io;
+use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use sandbridge_protocol::{Backend, Call, Failure, SandboxId};
+use sandbridge_protocol::{Backend, Call, Failure, LiveSandbox, Notice, NoticeKind, SandboxId};
 use sandbridge_service::Session;
-use sandbridge_service::lifecycle::{Record, Support};
-use tokio::task::spawn_local;
+use sandbridge_service::lifecycle::{Kept, Record, Shelf, Support};
+use sandbridge_service::platform::Runtime;
+use sandbridge_service::settings::name;
+use tokio::task::{spawn_blocking, spawn_local};
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Pool;
+use super::directories::Life;
 use super::sandbox::unavailable;
+use crate::platform::Tokio;
+use crate::shelf::{self, Berth};
 
 pub struct LocalSupport {
     pool: Rc<Pool>,
     sandbox: SandboxId,
     /// Where its next session would begin.
     pub backend: Cell<Backend>,
+    /// The layers for its next session, if that is a fork.
+    pub original_layers: Cell<Option<PathBuf>>,
+    /// Held from when the session is taken from the shelf.
+    berth: RefCell<Option<Arc<Berth>>>,
     record: RefCell<Record>,
     alarm: Cell<Option<AbortOnDropHandle<()>>>,
 }
@@ -30,9 +42,107 @@ impl LocalSupport {
             pool,
             sandbox,
             backend: backend.into(),
+            original_layers: Cell::new(None),
+            berth: RefCell::default(),
             record: record.into(),
             alarm: Cell::new(None),
         }
+    }
+
+    /// The shelf's record of a session that has been taken. One that cannot be read is set aside.
+    fn read(&self, disk: &shelf::Shelf, berth: &Berth) -> io::Result<Option<Kept>> {
+        let error = match shelf::Record::read(&berth.directory) {
+            Ok(None) if berth.directory.read_dir()?.next().is_some() => "it is missing".to_owned(),
+            Ok(record) => return Ok(record.map(|record| record.kept)),
+            Err(error) => error.to_string(),
+        };
+        let message = format!(
+            "The session's record could not be read ({error}), so this call began a new one. What it had \
+             has been set aside, in {}.",
+            disk.set_aside(berth)?.display()
+        );
+        self.record.borrow_mut().why_ended.push(Notice::new(NoticeKind::StateLost, message));
+        Ok(None)
+    }
+
+    /// Its packages and variables belong with the files that it had, and its code chose them.
+    fn check_workspace(&self, berth: &Berth) -> Result<(), Failure> {
+        let record = shelf::Record::read(&berth.directory).ok().flatten();
+        let record = record.filter(|record| !record.kept.has_expired(Tokio.now()));
+        match record.map(|record| record.workspace) {
+            Some(theirs) if theirs != self.pool.machine.grants.workspace => {
+                let theirs = theirs.map_or_else(
+                    || "a workspace of its own".to_owned(),
+                    |path| format!("the workspace {}", path.display()),
+                );
+                Err(Failure::refused(format!(
+                    "a session of that name is asleep with {theirs}, and wakes only with the same {}. \
+                     Choose another name, or end it",
+                    name("workspace")
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn in_berth(
+        &self,
+        work: impl FnOnce(&Berth) -> io::Result<()> + Send + 'static,
+    ) -> Result<(), Failure> {
+        let Some(berth) = self.berth.borrow().clone() else { return Ok(()) };
+        let place = berth.directory.display().to_string();
+        let done = spawn_blocking(move || work(&berth)).await.map_err(io::Error::other).flatten();
+        done.map_err(|error| Failure::refused(error.to_string()).about(place))
+    }
+}
+
+#[async_trait(?Send)]
+impl Shelf for LocalSupport {
+    async fn take(&self, sandbox: &SandboxId) -> Result<Option<Kept>, Failure> {
+        let (machine, held) = (&self.pool.machine, self.berth.take());
+        let refused = |error: anyhow::Error| Failure::refused(format!("{error:#}"));
+        let is_of_use =
+            |disk: &shelf::Shelf| !machine.config.shared.keep_for.is_zero() || disk.has(sandbox);
+        let Some(disk) = machine.shelf().map_err(refused)?.filter(is_of_use) else {
+            return Ok(None);
+        };
+        let berth = match held {
+            Some(berth) => berth,
+            None => disk.take(sandbox).await.map_err(refused)?,
+        };
+        let kept = self.read(&disk, &berth).map_err(|error| refused(error.into()))?;
+        self.berth.replace(Some(berth));
+        if kept.as_ref().is_some_and(|kept| kept.has_expired(Tokio.now())) {
+            self.in_berth(Berth::delete_files).await?;
+        }
+        Ok(kept)
+    }
+
+    async fn put(&self, kept: &Kept) -> Result<(), Failure> {
+        let record = shelf::Record {
+            kept: kept.clone(),
+            backend: self.backend.get().name().to_owned(),
+            workspace: self.pool.machine.grants.workspace.clone(),
+        };
+        let written = self.in_berth(move |berth| berth.write(record)).await;
+        self.berth.borrow_mut().take_if(|_| !kept.is_in_use());
+        written
+    }
+
+    async fn remove(&self, _: &SandboxId) {
+        // What stays is found again by a sweep, or by the next call.
+        let _ = self.in_berth(Berth::remove).await;
+        self.berth.take();
+    }
+
+    async fn size_without(&self, sandbox: &SandboxId) -> Result<u64, Failure> {
+        let disk = self.pool.machine.shelf().map_err(|error| unavailable(&error))?;
+        let all = disk.iter().flat_map(shelf::Shelf::records);
+        Ok(all.filter(|kept| kept.sandbox != *sandbox).map(|kept| kept.size).sum())
+    }
+
+    async fn list(&self) -> Result<Vec<LiveSandbox>, Failure> {
+        Ok(self.pool.list().await)
     }
 }
 
@@ -75,10 +185,23 @@ impl Support for LocalSupport {
         &self,
         sandbox: &SandboxId,
         first: Option<&Call>,
+        kept: Option<&Kept>,
     ) -> Result<Rc<Session>, Failure> {
-        self.pool
-            .session_for(self.backend.get(), sandbox, first)
-            .map_err(|error| unavailable(&error))
+        let (backend, berth) = (self.backend.get(), self.berth.borrow());
+        let life = match berth.as_ref().filter(|_| kept.is_some()) {
+            Some(berth) => self.check_workspace(berth).map(|()| Life::Kept(&berth.directory))?,
+            None if *sandbox == SandboxId::Persistent => Life::Persistent,
+            None => match first.and_then(|call| self.pool.spare_for(backend, call)) {
+                Some(spare) => return Ok(spare),
+                None => Life::Brief,
+            },
+        };
+        let session = self.pool.new_session(backend, life, self.original_layers.take());
+        session.map_err(|error| unavailable(&error))
+    }
+
+    fn has_users_workspace(&self) -> bool {
+        self.pool.machine.grants.workspace.is_some()
     }
 }
 

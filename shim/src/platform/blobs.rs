@@ -71,6 +71,12 @@ impl Blobs for DiskBlobs {
         self.entries.borrow_mut().remove(key);
         Ok(())
     }
+
+    async fn list(&self, prefix: &str) -> io::Result<Vec<(String, u64)>> {
+        let entries = self.entries.borrow();
+        let wanted = entries.iter().filter(|(key, _)| key.starts_with(prefix));
+        wanted.map(|(key, entry)| Ok((key.clone(), entry.path.metadata()?.len()))).collect()
+    }
 }
 
 /// Writes all of `body` to a new file in `directory`, or leaves nothing.

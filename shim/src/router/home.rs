@@ -15,6 +15,15 @@ pub struct Home {
 }
 
 impl Home {
+    pub fn current(&self) -> Option<Backend> {
+        self.backend.get()
+    }
+
+    pub fn settle(&self, backend: Backend) {
+        self.backend.set(Some(backend));
+        self.is_settled.set(true);
+    }
+
     /// Does `work` where the session is, or else on the first of `untried`. `None` if no place is left.
     pub async fn attempt<T>(
         &self,

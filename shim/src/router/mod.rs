@@ -8,10 +8,12 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use sandbridge_protocol::{
-    Abilities, Action, Backend, Call, Failure, FailureKind, Notice, NoticeKind, Outcome, SandboxId,
-    Signal, Token,
+    Abilities, Action, Backend, Call, Failure, FailureKind, ManageSession, Notice, NoticeKind,
+    Outcome, SandboxId, Signal, Token,
 };
 use sandbridge_service::{Calls, Emitter, Events, Services, Store, events_from};
+use tokio::task::spawn_local;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::cache::Downloads;
 use crate::local::{self, Machine, Pool};
@@ -66,7 +68,9 @@ impl Router {
             Services::new(store.clone(), Rc::new(Internet::default()), downloads, Token::random());
         let pool = Pool::new(services, Rc::clone(&machine));
         let router = Self { machine, store, pool, remote, routes: Routes::new(chain) };
+        let sweeping = AbortOnDropHandle::new(spawn_local(Rc::clone(&router.pool).keep_sweeping()));
         let result = work(&router).await;
+        drop(sweeping);
         router.pool.close().await;
         result
     }
@@ -91,8 +95,14 @@ impl Router {
         if let [only] = routes.chain.backends[..] {
             return self.attempt(only, call, emitter).await;
         }
+        if matches!(call.action, Action::ManageJob(_) | Action::ManageSession(_)) {
+            return self.manage(call, emitter).await;
+        }
         let (home, mut untried, mut refusals) =
             (routes.home(&call.sandbox), routes.order(), Vec::new());
+        if home.current().is_none() {
+            untried.splice(0..0, self.kept_on(&call.sandbox));
+        }
         let attempt = async |backend| self.attempt(backend, call.clone(), emitter).await;
         while let Some((backend, mut result)) = home.attempt(&untried, attempt).await {
             let notices = match &mut result {
@@ -115,6 +125,45 @@ impl Router {
             Ok([(_, at_home)]) => at_home,
             Err(refusals) => nothing_works(&call, refusals),
         })
+    }
+
+    /// For a call that begins no session, and so says nothing of which backends work.
+    async fn manage(&self, call: Call, emitter: &Emitter) -> Result<Outcome, Failure> {
+        let backends = self.routes.order();
+        let local = backends.iter().copied().find(|backend| backend.abilities().local);
+        let bridge = Some(Backend::Bridge)
+            .filter(|bridge| backends.contains(bridge) && self.remote.connection.client().is_ok());
+        if let (Action::ManageSession(ManageSession::List), Some(local)) = (&call.action, local) {
+            let mut outcome = self.attempt(local, call.clone(), emitter).await?;
+            if let Some(bridge) = bridge {
+                match self.attempt(bridge, call, emitter).await {
+                    Ok(theirs) => outcome
+                        .sessions
+                        .get_or_insert_default()
+                        .extend(theirs.sessions.into_iter().flatten()),
+                    Err(failure) => {
+                        let message = format!("The bridge's sessions are left out: {failure}");
+                        outcome.notices.push(Notice::new(NoticeKind::Fallback, message));
+                    }
+                }
+            }
+            return Ok(outcome);
+        }
+        let home =
+            self.routes.home(&call.sandbox).current().or_else(|| self.kept_on(&call.sandbox));
+        let backend = home.or(bridge).or(local).unwrap_or(Backend::Bridge);
+        let fork = match &call.action {
+            Action::ManageSession(ManageSession::Fork { to }) => Some(to.clone()),
+            _ => None,
+        };
+        let outcome = self.attempt(backend, call, emitter).await?;
+        fork.inspect(|fork| self.routes.home(fork).settle(backend));
+        Ok(outcome)
+    }
+
+    fn kept_on(&self, sandbox: &SandboxId) -> Option<Backend> {
+        let backend = (!sandbox.is_ephemeral()).then(|| self.pool.kept_on(sandbox))?;
+        backend.filter(|backend| self.routes.chain.backends.contains(backend))
     }
 
     async fn attempt(

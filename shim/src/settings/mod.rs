@@ -44,7 +44,8 @@ declare_settings! {
         env: Vec<String>, "NAME" = "";
         /// The Python for native backends, such as a virtual environment's.
         python: Option<PathBuf>, "PATH" = "";
-        /// Where the persistent workspace is kept. The default is `sandbridge` in your data directory.
+        /// Where the persistent workspace and sleeping sessions are kept. The default is `sandbridge` in
+        /// your data directory.
         data_dir: Option<PathBuf>, "DIR" = "";
         /// Where packages are kept between sandboxes. The default is `sandbridge` in your cache directory.
         cache_dir: Option<PathBuf>, "DIR" = "";

@@ -31,10 +31,10 @@ def share_sources(linecache: Any) -> None:
     _line_cache = linecache.cache
     for name, source in sources.items():
         if name not in _line_cache:
-            _remember(name, source)
+            remember(name, source)
 
 
-def _remember(name: str, source: str) -> None:
+def remember(name: str, source: str) -> None:
     sources[name] = source
     lines = source.replace("\r\n", "\n").removesuffix("\n").split("\n")
     _line_cache[name] = (len(source), None, [f"{line}\n" for line in lines], name)
@@ -59,6 +59,7 @@ def loaded(module: str) -> Any:
 
 class Notebook:
     def __init__(self, workspace: str) -> None:
+        self.workspace, self.first_path = workspace, sys.path.copy()
         # Each is made when a cell first spells its name.
         self.provided: dict[str, Callable[[], object]] = {
             "json": lambda: __import__("json"),
@@ -91,11 +92,14 @@ class Notebook:
         # Functions and their globals refer to each other, so only a collection frees the old variables.
         __import__("gc").collect()
 
-    def run(self, source: str) -> object:
-        """Runs a cell, and returns the value of its last expression."""
+    def provide_for(self, source: str) -> None:
         for name, make in self.provided.items():
             if name in source and name not in self.names:
                 self.names[name] = make()
+
+    def run(self, source: str) -> object:
+        """Runs a cell, and returns the value of its last expression."""
+        self.provide_for(source)
         # A warning is shown once for each line number, which every cell uses again.
         self.names.pop("__warningregistry__", None)
 
@@ -118,7 +122,7 @@ class Notebook:
         count += 1
         origin.set(count)
         name = f"<cell {count}>"
-        _remember(name, source)
+        remember(name, source)
         tree: Any
         try:
             tree = compile(source, name, "exec", self.flags | _ast.PyCF_ONLY_AST, dont_inherit=True)

@@ -42,9 +42,9 @@ class Pickler(pickle.Pickler):
     def reducer_override(self, item: Any) -> Any:
         kind: Any = type(item)
         if kind is types.FunctionType:
-            return NotImplemented if _is_importable(item) else self.reduce_function(item)
+            return NotImplemented if is_importable(item) else self.reduce_function(item)
         if issubclass(kind, type):
-            return NotImplemented if _is_importable(item) or "__module__" not in vars(item) else _reduce_class(item)
+            return NotImplemented if is_importable(item) or "__module__" not in vars(item) else _reduce_class(item)
         if issubclass(kind, types.ModuleType):
             return importlib.import_module, (item.__name__,)
         if id(item) in self.singletons:
@@ -74,11 +74,20 @@ class Pickler(pickle.Pickler):
         return _new_function, (function.__code__, home, function.__closure__), state, None, None, _fill_function
 
 
+def reason(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"[:200].encode(errors="replace").decode()
+
+
+def losses(reasons: dict[str, str]) -> list[dict[str, str]]:
+    """As the guest takes them. Nobody misses the last cell's value."""
+    return [{"name": name, "why": why} for name, why in reasons.items() if name != "_"]
+
+
 def _builtin_base(cls: type) -> Any:
     return next(base for base in cls.__mro__ if base.__module__ == "builtins")
 
 
-def _is_importable(item: Any) -> bool:
+def is_importable(item: Any) -> bool:
     found = sys.modules.get(item.__module__) if item.__module__ != "__main__" else None
     for name in item.__qualname__.split("."):
         found = getattr(found, name, None)
@@ -126,7 +135,7 @@ def _reduce_part(item: Any) -> Any:
         return kind, (item.fget, item.fset, item.fdel, item.__doc__)
     if kind is functools.cached_property:
         return kind, (item.func,), {"attrname": item.attrname}
-    if kind is CACHED_FUNCTION and not _is_importable(item):
+    if kind is CACHED_FUNCTION and not is_importable(item):
         return _new_cached_function, (item.__wrapped__, item.cache_parameters())
     if kind is types.MappingProxyType:
         return _new_mapping_proxy, (dict(item),)

@@ -47,10 +47,25 @@ def main() -> None:
         if tasks := loaded("tasks"):
             tasks.run_until_message()
         kind, numbers, body = channel.receive()
-        if kind == "cell":  # anything else answers a question of an earlier cell
+        if kind in ("save", "load"):
+            serve_order(notebook, kind, body)
+        elif kind == "cell":  # anything else answers a question of an earlier cell
             reset, value_limit, _ = numbers
             input_path, _, code = body.partition("\0")
             serve_cell(notebook, code, input_path, bool(reset), value_limit)
+
+
+def serve_order(notebook: Notebook, kind: str, body: str) -> None:
+    """Saves or loads the variables."""
+    json, pickling = __import__("json"), own("pickling")
+    order, failure, lost = json.loads(body), None, {}
+    try:
+        lost = own("saving").save(notebook, order) if kind == "save" else own("loading").load(notebook, order)
+    except BaseException as error:
+        failure = pickling.reason(error)
+        lost = {name: failure for name in order.get("names", ()) if name not in notebook.names}
+    answer = {"type": "saved", "failure": failure} if kind == "save" else {"type": "loaded", "lost": pickling.losses(lost)}
+    channel.send(json.dumps(answer))
 
 
 def serve_cell(notebook: Notebook, code: str, input_path: str, reset: bool, value_limit: int) -> None:

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use futures::StreamExt;
 use sandbridge_protocol::Image;
-use sandbridge_protocol::guest::Hint;
+use sandbridge_protocol::guest::{Hint, Loss, Lost};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
@@ -45,6 +45,15 @@ pub enum Message {
         value: Option<String>,
         #[serde(default)]
         value_omitted: u64,
+    },
+    Saved {
+        failure: Option<Loss>,
+    },
+    Loading {
+        name: String,
+    },
+    Loaded {
+        lost: Vec<Lost>,
     },
 }
 
@@ -100,6 +109,12 @@ impl Channel {
         let _ = self
             .outbox
             .send(format!("cell {} {reset} {value_limit} {interrupts}\n{body}", body.len()));
+    }
+
+    /// `kind` is `save` or `load`.
+    pub fn send_order(&self, kind: &str, order: &Value) {
+        let body = order.to_string();
+        let _ = self.outbox.send(format!("{kind} {}\n{body}", body.len()));
     }
 
     pub fn send_answer(&self, id: u64, answer: Result<Value, String>) {

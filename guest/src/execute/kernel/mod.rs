@@ -1,6 +1,7 @@
 //! Live interpreters: one process for each language, which takes cells in turn.
 
 mod channel;
+mod variables;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -64,11 +65,17 @@ impl Kernels {
     }
 
     pub async fn run(&self, slot: &mut Slot, run: &Run, code: &str) -> Result<Exit, Refusal> {
-        let mut kernel = self.take(slot, run)?;
+        let (mut kernel, variables) = match (&slot, run.request.language) {
+            (Slot::Empty | Slot::Loaded(_), Lang::Python) => match self.revive(slot, run).await? {
+                Some(revived) => revived,
+                None => return Ok(Exit::default()),
+            },
+            _ => (self.take(slot, run)?, None),
+        };
         run.begin_in(&kernel.tree);
         kernel.bystanders.begin_cell();
         kernel.channel.send_cell(run, code, kernel.tree.interrupts.get());
-        match kernel.attend(&self.asks, run).await {
+        let exit = match kernel.attend(&self.asks, run).await {
             Ok(Some(mut exit)) => {
                 if run.is_stopped() {
                     kernel.tree.kill_all_but(&kernel.bystanders).await;
@@ -77,7 +84,7 @@ impl Kernels {
                 // What is printed between cells is kept for the next one.
                 kernel.output.redirect(Some(Rc::new(Transcript::new(&run.request, None))));
                 *slot = Slot::Live(kernel);
-                Ok(exit)
+                exit
             }
             Ok(None) => {
                 let status = timeout(LAST_MOMENT, kernel.tree.exited()).await.ok();
@@ -87,12 +94,24 @@ impl Kernels {
                 let status = status.filter(|_| !run.is_stopped());
                 let (code, signal) =
                     status.map_or((None, None), |status| (status.code(), status.signal()));
-                Ok(Exit { code, signal, ..Exit::default() })
+                Exit { code, signal, ..Exit::default() }
             }
             Err(refusal) => {
                 kernel.tree.kill().await;
                 kernel.output.redirect(None);
-                Err(refusal.into())
+                return Err(refusal.into());
+            }
+        };
+        Ok(Exit { variables: variables.map(Box::new), ..exit })
+    }
+
+    /// Ends every interpreter, once its cells have ended.
+    pub async fn restart(&self) {
+        for language in [Lang::Python, Lang::JavaScript] {
+            let mut slot = self.turn(language).await;
+            self.discard_variables();
+            if let Slot::Live(kernel) = std::mem::take(&mut *slot) {
+                kernel.tree.kill().await;
             }
         }
     }
@@ -198,6 +217,8 @@ impl Kernel {
                 Message::Ask { id, request } => {
                     answers.push(asks.call_mcp(run, request).map(move |answer| (id, answer)));
                 }
+                // The answer to an order that was given up on.
+                Message::Saved { .. } | Message::Loading { .. } | Message::Loaded { .. } => {}
                 Message::Done { exit_code, value, value_omitted } => {
                     if value_omitted > 0 {
                         run.observe(Observation::ValueCut { bytes: value_omitted });

@@ -81,7 +81,7 @@ impl Launcher for Bubblewrap {
             layers: directories.layers.as_deref(),
             guest: machine.guest()?,
             workspace: directories.workspace_for(user)?,
-            state: directories.directory("state", user)?,
+            state: directories.state(None, user)?,
             shm: directories.fresh_directory("shm", user)?,
             tmp: directories.fresh_directory("tmp", user)?,
             cgroup: Vec::new(),

@@ -96,7 +96,7 @@ impl Launcher for Containers {
             limits: setup.limits,
             cpus: cpus(dialect, config.shim.max_cpus)?,
             workspace: directories.workspace_for(user)?,
-            state: &directories.directory(&format!("state-{variant}"), user)?,
+            state: &directories.state(language, user)?,
             tmp: &tmp,
         };
         setup.in_cgroup = true;

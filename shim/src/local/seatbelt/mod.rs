@@ -48,8 +48,11 @@ impl Launcher for Seatbelt {
         let guest = machine.guest()?;
         let xcode = self.xcode.get_or_init(|| selected_xcode(machine)).await;
         let readable = [&guest, &toolchain.tools, &directories.root].into_iter();
+        let readable =
+            readable.chain((directories.own != directories.root).then_some(&directories.own));
         let readable = readable.chain(&toolchain.readable).chain(xcode);
         let writable = [directories.workspace.clone(), setup.state.clone().into()];
+        let writable = writable.into_iter().chain(setup.runs.clone().map(PathBuf::from));
         let paths = readable.map(|path| Mount { path: path.clone(), writable: false });
         let paths = paths.chain(writable.map(|path| Mount { path, writable: true }));
         let policy = Policy {

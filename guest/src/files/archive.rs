@@ -1,4 +1,4 @@
-//! Saves and restores the whole workspace as a tar archive, for hosts whose disks do not last.
+//! The workspace as the first release stored it, in one tar archive. Its hosts still ask for that.
 
 use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -12,6 +12,7 @@ use sandbridge_protocol::Failure;
 use sandbridge_protocol::guest::FINGERPRINT;
 use tar::{EntryType, Header};
 
+use super::snapshot::{damaged, empty};
 use super::{Spool, Workspace, at, copy_body, failure, file_response, in_thread, open_file, walk};
 use crate::web::{self, Body};
 
@@ -49,7 +50,7 @@ pub async fn restore(
         in_thread(move || {
             let mut archive = tar::Archive::new(BufReader::new(spool.into_file()?.0));
             archive.set_preserve_permissions(true);
-            archive.unpack(root)?;
+            archive.unpack(&root).map_err(damaged).inspect_err(|_| empty(&root, &[]))?;
             Ok(fingerprint(&walk(&workspace, |_, _| true)?))
         })
         .await

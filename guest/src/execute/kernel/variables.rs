@@ -1,0 +1,155 @@
+//! Has Python save its variables, and load them for its next cell.
+//!
+//! They are on disk only while no cell has run since they were saved, so they are never stale.
+
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{fs, io};
+
+use sandbridge_protocol::guest::{Loss, Lost, Obstacle, Refusal, Variables};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::channel::Message;
+use super::{GRACE, Kernel, Kernels, Slot, check_version};
+use crate::runs::Run;
+use crate::tree;
+
+const INDEX: &str = "index.json";
+
+/// What the guest reads of Python's index. It reads no pickle.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Index {
+    saved: Vec<Saved>,
+    lost: Vec<Lost>,
+    failure: Option<Loss>,
+}
+
+#[derive(Deserialize)]
+struct Saved {
+    name: String,
+}
+
+/// Why loading stopped short, and at which variable.
+type Setback = (Loss, Option<String>);
+
+impl Kernels {
+    /// In at most `room` bytes. Without a live interpreter, any that were saved earlier stand.
+    pub async fn save_variables(
+        &self,
+        slot: &mut Slot,
+        room: u64,
+        is_for_long: bool,
+    ) -> io::Result<()> {
+        let Slot::Live(kernel) = slot else { return Ok(()) };
+        let (place, time) = (self.place(), self.time());
+        let draft = place.with_extension("new");
+        tree::remove(&draft).and_then(|()| fs::create_dir(&draft))?;
+        let limit = room.min(self.launcher.setup.limits.variables);
+        let order = json!({"directory": draft, "limit": limit, "seconds": time.as_secs_f64(), "sync": is_for_long});
+        kernel.channel.send_order("save", &order);
+        let saving = async {
+            loop {
+                match kernel.channel.receive().await {
+                    Some(Message::Saved { failure }) => return failure,
+                    Some(_) => {}
+                    None => return Some(Loss::Crashed),
+                }
+            }
+        };
+        let failure = timeout(time + GRACE, saving).await.unwrap_or(Some(Loss::TooSlow));
+        self.discard_variables();
+        let Some(failure) = failure else { return fs::rename(draft, place) };
+        tree::remove(&draft).and_then(|()| fs::create_dir(&place))?;
+        fs::write(place.join(INDEX), json!({"failure": failure}).to_string())
+    }
+
+    pub fn saved_variables(&self) -> Option<Variables> {
+        self.index().map(|Index { saved, lost, failure }| Variables {
+            kept: saved.len(),
+            lost,
+            failure,
+        })
+    }
+
+    pub fn discard_variables(&self) {
+        let _ = tree::remove(&self.place());
+    }
+
+    /// A new interpreter for `run`, with any saved variables. `None` if the run is stopped first.
+    pub(super) async fn revive(
+        &self,
+        slot: &mut Slot,
+        run: &Run,
+    ) -> Result<Option<(Kernel, Option<Variables>)>, Refusal> {
+        let mut kernel = self.take(slot, run)?;
+        let Some(index) = self.index() else { return Ok(Some((kernel, None))) };
+        let Index { mut saved, mut lost, failure } = index;
+        let (deadline, resets) = (Instant::now() + self.time(), run.request.rules().resets);
+        while !saved.is_empty() && !resets {
+            run.wait_behind(Obstacle::Variables);
+            let names: Vec<_> = saved.iter().map(|it| &it.name).collect();
+            kernel.channel.send_order("load", &json!({"directory": self.place(), "names": names}));
+            let loaded = tokio::select! {
+                loaded = kernel.load(run, deadline) => loaded.map(Some),
+                () = run.stopped() => Ok(None),
+            };
+            if let Ok(Some(Ok(failed))) = loaded {
+                saved.retain(|it| failed.iter().all(|failed| failed.name != it.name));
+                lost.extend(failed);
+                break;
+            }
+            kernel.tree.kill().await;
+            let Some(Err((why, culprit))) = loaded? else { return Ok(None) };
+            // A new interpreter tries again without the culprit, while there is one and there is time.
+            let culprit = culprit.filter(|name| Instant::now() < deadline && names.contains(&name));
+            let given_up =
+                saved.extract_if(.., |it| culprit.as_ref().is_none_or(|name| *name == it.name));
+            lost.extend(given_up.map(|Saved { name }| Lost { name, why: why.clone() }));
+            kernel = self.take(slot, run)?;
+        }
+        self.discard_variables();
+        Ok(Some((kernel, (!resets).then_some(Variables { kept: saved.len(), lost, failure }))))
+    }
+
+    fn index(&self) -> Option<Index> {
+        let read = || io::Result::Ok(serde_json::from_slice(&fs::read(self.place().join(INDEX))?)?);
+        let unreadable = |error| Some(Loss::Error(format!("their index cannot be read: {error}")));
+        self.place().exists().then(|| {
+            read().unwrap_or_else(|error| Index { failure: unreadable(error), ..Index::default() })
+        })
+    }
+
+    fn place(&self) -> PathBuf {
+        self.launcher.layout.state.join("variables")
+    }
+
+    fn time(&self) -> Duration {
+        Duration::from_millis(self.launcher.setup.limits.variables_ms)
+    }
+}
+
+impl Kernel {
+    /// Returns those that failed. Each may take half of the time that is left.
+    async fn load(
+        &mut self,
+        run: &Run,
+        deadline: Instant,
+    ) -> Result<Result<Vec<Lost>, Setback>, Refusal> {
+        let mut current = None;
+        loop {
+            let turn = (deadline - deadline.duration_since(Instant::now()) / 2)
+                .max(Instant::now() + GRACE);
+            match timeout_at(turn.min(deadline + GRACE), self.channel.receive()).await {
+                Ok(Some(Message::Hello { version })) => check_version(run, version)?,
+                Ok(Some(Message::Loading { name })) => current = Some(name),
+                Ok(Some(Message::Loaded { lost })) => return Ok(Ok(lost)),
+                Ok(Some(_)) => {}
+                Ok(None) => return Ok(Err((Loss::Crashed, current))),
+                Err(_) => return Ok(Err((Loss::TooSlow, current))),
+            }
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! Writes what has changed since an earlier snapshot, and reads only files that may have.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use borsh::BorshSerialize;
+use cap_std::fs::{Dir, Metadata, MetadataExt};
+use lz4_flex::frame::FrameEncoder;
+use rustix::io::Errno;
+
+use super::format::{
+    self, BLOCK, Blocks, Change, Entry, Header, Item, Kind, Stamp, Tree, VERSION, bytes,
+};
+use super::{Index, Root};
+use crate::files::{at, open_file, unless_gone, walk};
+
+/// A file can change again within this long and keep its stamp.
+const CLOCK_TICK: Duration = Duration::from_millis(20);
+
+type Listing = Vec<(PathBuf, Metadata)>;
+
+pub struct Capture {
+    pub roots: Vec<Root>,
+    pub origin: PathBuf,
+    pub parent: Option<Index>,
+    /// The last that was taken, stored or not. It spares reading what has not changed.
+    pub latest: Index,
+    pub limit: u64,
+    /// The code's.
+    pub processes: Vec<i32>,
+}
+
+pub struct Captured {
+    pub index: Index,
+    pub changes: u64,
+    /// Whether something was writing meanwhile, so that it may mix two moments.
+    pub is_blurred: bool,
+}
+
+impl Capture {
+    pub fn write(&self, file: &File) -> io::Result<Captured> {
+        // In this order: a file that is mapped later gets a new change time at its first write.
+        let since = UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(CLOCK_TICK);
+        let mapped = mapped_inodes(&self.processes);
+        let listings = self.list()?;
+        if listings.iter().map(size_of_files).sum::<u64>() > self.limit {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        let mut writer = Writer {
+            file: format::encoder(file),
+            changes: 0,
+            recent: (since.as_secs().cast_signed(), since.subsec_nanos().into()),
+            mapped,
+            has_mapped_change: false,
+        };
+        let trees = self.roots.len().try_into().map_err(io::Error::other)?;
+        let header =
+            Header { has_parent: self.parent.is_some(), trees, origin: bytes(&self.origin) };
+        (VERSION, header).serialize(&mut writer.file)?;
+        let (mut index, nothing) = (Vec::new(), Tree::new());
+        for (number, (root, listing)) in self.roots.iter().zip(&listings).enumerate() {
+            let parent = self.parent.as_ref().and_then(|parent| parent.get(number));
+            let [parent, latest] =
+                [parent, self.latest.get(number)].map(|it| it.unwrap_or(&nothing));
+            index.push(writer.tree(&root.open()?, listing, parent, latest)?);
+        }
+        writer.file.finish()?;
+        let is_blurred = writer.changes > 0
+            && !self.processes.is_empty()
+            && (writer.has_mapped_change || !stamps(&listings).eq(stamps(&self.list()?)));
+        Ok(Captured { index: index.into(), changes: writer.changes, is_blurred })
+    }
+
+    fn list(&self) -> io::Result<Vec<Listing>> {
+        let list = |root: &Root| walk(&root.open()?, |path, _| !root.leaves_out(path));
+        self.roots.iter().map(list).collect()
+    }
+}
+
+struct Writer<'a> {
+    file: FrameEncoder<&'a File>,
+    changes: u64,
+    /// A file that has changed since this time, or that is mapped, can change again unseen.
+    recent: (i64, i64),
+    mapped: HashSet<u64>,
+    has_mapped_change: bool,
+}
+
+impl Writer<'_> {
+    fn tree(
+        &mut self,
+        root: &Dir,
+        listing: &Listing,
+        parent: &Tree,
+        latest: &Tree,
+    ) -> io::Result<Tree> {
+        let (mut tree, mut first_names) = (Tree::new(), HashMap::<u64, &Path>::new());
+        for (path, found) in listing {
+            let kind = if found.is_dir() {
+                Kind::Directory
+            } else if found.is_symlink() {
+                let Ok(target) = root.read_link_contents(path) else { continue };
+                Kind::Symlink { target: bytes(&target) }
+            } else if !found.is_file() {
+                continue;
+            } else if let Some(first) = first_names.get(&found.ino()) {
+                Kind::HardLink { first: bytes(first) }
+            } else {
+                Kind::File { size: found.len() }
+            };
+            let modified = (found.mtime(), found.mtime_nsec());
+            let entry = Entry { kind, mode: found.mode() & 0o7777, modified };
+            let (mut item, before) =
+                (Item { entry, blocks: Arc::default(), stamp: None }, parent.get(path));
+            if let Kind::File { .. } = item.entry.kind {
+                let read = self.file(root, (path, found), &mut item, before, latest.get(path));
+                if unless_gone(read).map_err(at(path))?.is_none() {
+                    continue;
+                }
+                first_names.extend((found.nlink() > 1).then(|| (found.ino(), &**path)));
+            } else {
+                self.put(path, &item, before)?;
+            }
+            tree.insert(path.clone(), item);
+        }
+        for path in parent.keys().filter(|path| !tree.contains_key(*path)) {
+            self.change(&Change::Remove(bytes(path)))?;
+        }
+        Change::End.serialize(&mut self.file)?;
+        Ok(tree)
+    }
+
+    /// Fills in the blocks and the stamp of `item`.
+    fn file(
+        &mut self,
+        root: &Dir,
+        (path, found): (&Path, &Metadata),
+        item: &mut Item,
+        before: Option<&Item>,
+        latest: Option<&Item>,
+    ) -> io::Result<()> {
+        let (stamp, is_mapped) = (Stamp::of(found), self.mapped.contains(&found.ino()));
+        item.stamp = (stamp.changed < self.recent && !is_mapped).then_some(stamp);
+        let stored = before.map(|before| Arc::clone(&before.blocks)).unwrap_or_default();
+        if latest.is_some_and(|it| it.stamp == Some(stamp) && it.blocks == stored) && !is_mapped {
+            item.blocks = stored;
+            return self.put(path, item, before);
+        }
+        let (mut file, _) = open_file(root, path)?;
+        self.put(path, item, before)?;
+        let (mut blocks, mut next) = (Blocks::default(), 0);
+        while let Some((number, block)) = next_block(&mut file, next, found.len())? {
+            if blocks.set(number, &block).is_some_and(|hash| stored.get(number) != Some(hash)) {
+                self.change(&Change::Write(bytes(path), number, block))?;
+            }
+            next = number + 1;
+        }
+        let is_zeroed =
+            |number: &u64| number * BLOCK < found.len() && blocks.get(*number).is_none();
+        for number in stored.numbers().filter(is_zeroed) {
+            self.change(&Change::Write(bytes(path), number, Vec::new()))?;
+        }
+        self.has_mapped_change |= is_mapped && blocks != *stored;
+        item.blocks = blocks.into();
+        Ok(())
+    }
+
+    fn put(&mut self, path: &Path, item: &Item, before: Option<&Item>) -> io::Result<()> {
+        if before.is_some_and(|before| before.entry == item.entry) {
+            return Ok(());
+        }
+        self.change(&Change::Put(bytes(path), item.entry.clone()))
+    }
+
+    fn change(&mut self, change: &Change) -> io::Result<()> {
+        self.changes += 1;
+        change.serialize(&mut self.file)
+    }
+}
+
+/// The first block from `number` on that is not a hole, within `size`.
+fn next_block(file: &mut File, number: u64, size: u64) -> io::Result<Option<(u64, Vec<u8>)>> {
+    if number * BLOCK >= size {
+        return Ok(None);
+    }
+    let number = match rustix::fs::seek(&*file, rustix::fs::SeekFrom::Data(number * BLOCK)) {
+        Err(Errno::NXIO) => return Ok(None),
+        data => data.map_or(number, |start| start / BLOCK),
+    };
+    let length = size.saturating_sub(file.seek(SeekFrom::Start(number * BLOCK))?).min(BLOCK);
+    let mut block = Vec::with_capacity(length.try_into().unwrap_or(0));
+    file.take(length).read_to_end(&mut block)?;
+    Ok((!block.is_empty()).then_some((number, block)))
+}
+
+/// Holes count for nothing, and a file with several names counts once.
+fn size_of_files(listing: &Listing) -> u64 {
+    let mut seen = HashSet::new();
+    let files = listing.iter().filter(|(_, file)| file.is_file() && seen.insert(file.ino()));
+    files.map(|(_, file)| file.len().min(file.blocks() * 512)).sum()
+}
+
+fn stamps(listings: &[Listing]) -> impl Iterator<Item = Stamp> {
+    listings.iter().flatten().map(|(_, found)| Stamp::of(found))
+}
+
+/// The files that `processes` have mapped as shared.
+fn mapped_inodes(processes: &[i32]) -> HashSet<u64> {
+    let mut inodes = HashSet::new();
+    for maps in processes.iter().filter_map(|id| std::fs::read(format!("/proc/{id}/maps")).ok()) {
+        inodes.extend(String::from_utf8_lossy(&maps).lines().filter_map(|line| {
+            let mut fields = line.split_whitespace();
+            fields.nth(1).filter(|rights| rights.ends_with('s'))?;
+            fields.nth(2)?.parse::<u64>().ok()
+        }));
+    }
+    inodes
+}

@@ -1,0 +1,222 @@
+//! Snapshots of a sandbox's files, for forks and for hosts whose disks do not last.
+//!
+//! A snapshot holds the changes since its parent, or everything. The host stores them without reading them.
+
+mod capture;
+mod format;
+mod restore;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use cap_std::fs::Dir;
+use http::{Request, Response};
+use hyper::body::Incoming;
+use sandbridge_protocol::Failure;
+use sandbridge_protocol::guest::{self as wire, CHANGES, PARENT};
+use tokio::sync::Mutex;
+
+use super::{Spool, Workspace, copy_body, failure, file_response, in_thread};
+use crate::layout::{Layout, REMADE};
+use crate::process::Processes;
+use crate::tree;
+use crate::web::Body;
+use capture::{Capture, Captured};
+use restore::Restoration;
+
+/// What each tree held at one snapshot.
+type Index = Arc<[format::Tree]>;
+
+pub struct Snapshots {
+    layout: Rc<Layout>,
+    processes: Rc<Processes>,
+    memory: Mutex<Memory>,
+}
+
+#[derive(Default)]
+struct Memory {
+    /// Those that the host may yet name as a parent, each with the id of the first in its chain.
+    known: HashMap<u64, (u64, Index)>,
+    latest: Index,
+    /// With the ids of its first snapshot and its last.
+    restoring: Option<(Restoration, u64, u64)>,
+}
+
+impl Snapshots {
+    pub fn new(layout: Rc<Layout>, processes: Rc<Processes>) -> Self {
+        Self { layout, processes, memory: Mutex::default() }
+    }
+
+    pub async fn take(
+        &self,
+        ours: &Workspace,
+        request: wire::Capture,
+    ) -> Result<Response<Body>, Failure> {
+        let mut memory = self.memory.lock().await;
+        let parent = request.parent.and_then(|id| Some((id, memory.known.get(&id)?.clone())));
+        let (parent_id, (first, parent)) = match parent {
+            Some((id, (first, index))) => (Some(id), (first, Some(index))),
+            None => (None, (request.id, None)),
+        };
+        let capture = Capture {
+            parent,
+            latest: Arc::clone(&memory.latest),
+            ..self.plan(request.is_whole_session, request.limit)
+        };
+        let (mut response, index) = self.capture(ours, capture).await.map_err(failure)?;
+        response.headers_mut().extend(parent_id.map(|id| (name(PARENT), id.into())));
+        memory.known.retain(|id, _| *id == first || Some(*id) == parent_id);
+        memory.known.insert(request.id, (first, Arc::clone(&index)));
+        memory.latest = index;
+        Ok(response)
+    }
+
+    /// One of the whole session, on which no other will build.
+    pub async fn copy(&self, ours: &Workspace, limit: u64) -> Result<Response<Body>, Failure> {
+        Ok(self.capture(ours, self.plan(true, limit)).await.map_err(failure)?.0)
+    }
+
+    pub async fn restore(
+        &self,
+        ours: &Workspace,
+        id: u64,
+        request: Request<Incoming>,
+    ) -> Result<(), Failure> {
+        let (mut memory, roots, (head, body)) =
+            (self.memory.lock().await, self.roots(), request.into_parts());
+        let restoring = async {
+            // What was saved under a higher limit must still open.
+            let mut spool = Spool::new(ours, u64::MAX)?;
+            copy_body(&head.headers, body, &mut spool.file).await?;
+            let (file, _) = spool.into_file()?;
+            let (mut restoration, first, _) = memory.restoring.take().unwrap_or_default();
+            let (restoration, is_first) = in_thread(move || {
+                let is_first = restoration.apply(&roots, file);
+                let is_first = is_first.inspect_err(|_| restoration.undo(&roots))?;
+                Ok((restoration, is_first))
+            })
+            .await?;
+            if is_first {
+                memory.known = [(id, (id, restoration.trees.as_slice().into()))].into();
+            }
+            memory.restoring = Some((restoration, if is_first { id } else { first }, id));
+            Ok(())
+        };
+        restoring.await.map_err(failure)
+    }
+
+    pub async fn finish_restoring(&self) -> Result<(), Failure> {
+        let (mut memory, roots, origin) = (self.memory.lock().await, self.roots(), self.origin());
+        let Some((mut restoration, first, last)) = memory.restoring.take() else { return Ok(()) };
+        let finishing = in_thread(move || {
+            let finished = restoration.finish(&roots, &origin);
+            finished.map_err(damaged).inspect_err(|_| restoration.undo(&roots))?;
+            Ok(Index::from(restoration.trees))
+        });
+        let index = finishing.await.map_err(failure)?;
+        memory.known.insert(last, (first, Arc::clone(&index)));
+        memory.latest = index;
+        Ok(())
+    }
+
+    fn plan(&self, is_whole_session: bool, limit: u64) -> Capture {
+        let mut roots = self.roots();
+        roots.truncate(if is_whole_session { 2 } else { 1 });
+        let processes =
+            self.processes.trees().iter().flat_map(|tree| tree.living()).map(|it| it.id).collect();
+        Capture {
+            roots,
+            origin: self.origin(),
+            parent: None,
+            latest: Index::default(),
+            limit,
+            processes,
+        }
+    }
+
+    /// If the code is writing, it is paused for a second try, so that a database is as a crash would leave it.
+    async fn capture(
+        &self,
+        ours: &Workspace,
+        capture: Capture,
+    ) -> io::Result<(Response<Body>, Index)> {
+        let capture = Arc::new(capture);
+        let attempt = async || {
+            let (spool, capture) = (Spool::new(ours, capture.limit)?, Arc::clone(&capture));
+            in_thread(move || Ok((capture.write(&spool.file)?, spool.into_file()?))).await
+        };
+        let (Captured { index, changes, .. }, file) = match attempt().await {
+            Err(error) if error.kind() == io::ErrorKind::FileTooLarge => return Err(error),
+            Ok(sharp @ (Captured { is_blurred: false, .. }, _)) => sharp,
+            _ => {
+                let _paused = self.processes.pause();
+                attempt().await?
+            }
+        };
+        let mut response = file_response(file);
+        response.headers_mut().insert(CHANGES, changes.into());
+        Ok((response, index))
+    }
+
+    fn roots(&self) -> Vec<Root> {
+        vec![
+            Root { path: self.layout.workspace.clone(), left_out: &[] },
+            Root { path: self.layout.state.clone(), left_out: REMADE },
+        ]
+    }
+
+    fn origin(&self) -> PathBuf {
+        self.layout.state.parent().map(Path::to_owned).unwrap_or_default()
+    }
+}
+
+fn name(header: &'static str) -> http::HeaderName {
+    http::HeaderName::from_static(header)
+}
+
+struct Root {
+    path: PathBuf,
+    left_out: &'static [&'static str],
+}
+
+impl Root {
+    fn open(&self) -> io::Result<Dir> {
+        std::fs::create_dir_all(&self.path)?;
+        Dir::open_ambient_dir(&self.path, cap_std::ambient_authority())
+    }
+
+    fn leaves_out(&self, path: &Path) -> bool {
+        self.left_out.iter().any(|name| path == Path::new(name))
+    }
+
+    fn empty(&self) {
+        empty(&self.path, self.left_out);
+    }
+}
+
+/// Removes what is in `directory`, but for the `spared`.
+pub(super) fn empty(directory: &Path, spared: &[&str]) {
+    for entry in directory.read_dir().into_iter().flatten().flatten() {
+        if spared.iter().all(|name| entry.file_name() != *name) {
+            let _ = tree::remove(&entry.path());
+        }
+    }
+}
+
+/// What was stored is at fault, so trying again would not help.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+struct Damage(io::Error);
+
+pub(super) fn damaged(error: io::Error) -> io::Error {
+    io::Error::other(Damage(error))
+}
+
+pub(super) fn is_damage(error: &io::Error) -> bool {
+    error.get_ref().is_some_and(<dyn std::error::Error + Send + Sync>::is::<Damage>)
+}

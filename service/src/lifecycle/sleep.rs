@@ -1,0 +1,117 @@
+//! The part of the lifecycle that is only for sessions that are kept.
+
+use std::rc::Rc;
+
+use sandbridge_protocol::{Failure, SandboxId, Token, millis};
+
+use super::{Kept, Lifecycle, Record, State, Support};
+use crate::notices;
+use crate::session::{Arrival, Remains};
+
+impl<S: Support + 'static> Lifecycle<S> {
+    /// For a process that is exiting. It leaves a session that is not kept as it is.
+    pub async fn sleep_if_kept(&self) {
+        let _gate = self.gate.lock().await;
+        if let Some(kept) = self.support.record().kept {
+            self.sleep(kept).await;
+        }
+    }
+
+    pub(super) async fn find_kept(&self, sandbox: &SandboxId) -> Result<Option<Kept>, Failure> {
+        match sandbox {
+            SandboxId::Session(_) => self.support.take(sandbox).await,
+            _ => Ok(None),
+        }
+    }
+
+    /// The record for a session that begins now, if such are kept. The inner error is why this one is not.
+    pub(super) async fn keep_new(&self, sandbox: &SandboxId) -> Option<Result<Kept, Failure>> {
+        let settings = &self.services.settings;
+        if settings.keep_for.is_zero() || !matches!(sandbox, SandboxId::Session(_)) {
+            return None;
+        }
+        if self.room(sandbox).await == 0 {
+            return Some(Err(notices::no_room_to_keep(settings)));
+        }
+        Some(Ok(Kept {
+            sandbox: sandbox.clone(),
+            place: Token::random(),
+            state: State::Awake,
+            began: self.now(),
+            noted: self.now(),
+            life_ms: millis(settings.keep_for),
+            size: 0,
+            unsaved: None,
+        }))
+    }
+
+    /// `kept`, as it stands from now. Where this process keeps nothing, it has the life that it had.
+    pub(super) fn noted(&self, kept: Kept, state: State) -> Kept {
+        let life_ms = Some(millis(self.services.settings.keep_for)).filter(|life| *life > 0);
+        Kept { state, noted: self.now(), life_ms: life_ms.unwrap_or(kept.life_ms), ..kept }
+    }
+
+    /// Saves what has changed, and shows that the session is still awake.
+    pub(super) async fn checkpoint(self: Rc<Self>) {
+        let (Some(session), kept) = (self.current(), self.support.record().kept) else { return };
+        let room = match &kept {
+            Some(kept) if session.needs_saving() => self.room(&kept.sandbox).await,
+            _ => u64::MAX,
+        };
+        let (unsaved, size) = (session.save(room).await, session.stored_size().await);
+        let _gate = self.gate.lock().await;
+        let record = self.support.record();
+        if let Some(kept) = record.kept.clone().filter(|_| self.is_current(&session)) {
+            let kept =
+                Kept { unsaved, size: size.unwrap_or(kept.size), ..self.noted(kept, State::Awake) };
+            self.support.save(Record { kept: Some(kept.clone()), ..record });
+            self.put_back(&kept).await;
+        }
+    }
+
+    pub(super) async fn sleep(&self, kept: Kept) {
+        let sandbox = kept.sandbox.clone();
+        let session = self.resume(&sandbox).await.ok();
+        match (session.as_ref().and_then(|session| session.arrival()), session) {
+            // No guest has started, so all is as it was.
+            (Some(arrival), Some(session)) => {
+                session.end(&sandbox).await;
+                match arrival {
+                    Arrival::Sleeping(was) => self.put_back(&was).await,
+                    Arrival::New | Arrival::Copy(_) => self.support.remove(&sandbox).await,
+                }
+            }
+            (_, session) => {
+                self.put_back(&self.noted(kept.clone(), State::Closing)).await;
+                let (Remains { unsaved, is_orderly, .. }, size) = match session {
+                    Some(session) => {
+                        let room =
+                            if session.needs_saving() { self.room(&sandbox).await } else { 0 };
+                        (session.sleep(room).await, session.stored_size().await)
+                    }
+                    None => Default::default(),
+                };
+                let state = if is_orderly { State::Asleep } else { State::Interrupted };
+                let size = size.unwrap_or(kept.size);
+                self.put_back(&Kept { size, unsaved, ..self.noted(kept, state) }).await;
+            }
+        }
+        self.session.take();
+        self.support.release(&sandbox).await;
+        self.support.clean_up().await;
+        self.support.forget().await;
+    }
+
+    /// If this fails the record still says that the session is awake, and it resumes as if interrupted.
+    async fn put_back(&self, kept: &Kept) {
+        if let Err(failure) = self.support.put(kept).await {
+            self.services.runtime.log(&format!("a session's record was not written: {failure}"));
+        }
+    }
+
+    /// How much `sandbox` may take. Doubt must not cost it a save.
+    async fn room(&self, sandbox: &SandboxId) -> u64 {
+        let taken = self.support.size_without(sandbox).await.unwrap_or(0);
+        self.services.settings.max_kept_size.0.saturating_sub(taken)
+    }
+}

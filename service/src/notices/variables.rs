@@ -1,0 +1,64 @@
+//! How Python's saved variables have fared.
+
+use sandbridge_protocol::guest::{Loss, Variables};
+use sandbridge_protocol::{Notice, NoticeKind};
+
+use crate::check::shortened;
+use crate::settings::{Settings, name};
+
+/// A sandbox can make them without end.
+const MAX_NAMES: usize = 500;
+const MAX_REASONS: usize = 20;
+const MAX_NAME: usize = 80;
+
+pub(crate) fn loaded(variables: &Variables, settings: &Settings) -> Notice {
+    Notice::new(NoticeKind::Resumed, sentences(variables, "back", settings))
+}
+
+/// `fate` completes "its variables are".
+pub(super) fn sentences(variables: &Variables, fate: &str, settings: &Settings) -> String {
+    let Variables { kept, lost, failure } = variables;
+    if let Some(failure) = failure {
+        return format!("Python's variables are gone: {}.", reason(failure, settings));
+    }
+    if lost.is_empty() {
+        return format!("Python's variables, imports, functions and classes are {fate}.");
+    }
+    let mut groups: Vec<(Option<&Loss>, Vec<&str>)> = Vec::new();
+    for lost in lost.iter().take(MAX_NAMES) {
+        let is_known = groups.iter().any(|(why, _)| *why == Some(&lost.why));
+        let why = Some(&lost.why).filter(|_| is_known || groups.len() < MAX_REASONS);
+        let name = &lost.name[..lost.name.floor_char_boundary(MAX_NAME)];
+        match groups.iter_mut().find(|(theirs, _)| *theirs == why) {
+            Some((_, names)) => names.push(name),
+            None => groups.push((why, vec![name])),
+        }
+    }
+    let worded = |(why, names): &(Option<&Loss>, Vec<&str>)| {
+        let why = why.map_or_else(|| "other errors".to_owned(), |why| reason(why, settings));
+        format!("{} ({why})", names.join(", "))
+    };
+    let mut groups: Vec<_> = groups.iter().map(worded).collect();
+    groups.extend((lost.len() > MAX_NAMES).then(|| format!("and {} more", lost.len() - MAX_NAMES)));
+    let rest = if *kept == 0 { String::new() } else { format!(" The others are {fate}.") };
+    format!("These Python variables are gone: {}.{rest}", groups.join("; "))
+}
+
+fn reason(loss: &Loss, settings: &Settings) -> String {
+    match loss {
+        Loss::TooLarge => {
+            format!("no room within {} or {}", name("max_variables_size"), name("max_disk"))
+        }
+        Loss::TooSlow => format!(
+            "too slow for the {} s of {}",
+            settings.variables_timeout.as_secs_f64(),
+            name("variables_timeout")
+        ),
+        Loss::Crashed => "Python crashed or ran out of memory".to_owned(),
+        Loss::OtherPython => {
+            "needs code from another version of Python; define it again".to_owned()
+        }
+        Loss::Shared => "shares an object with another that is gone".to_owned(),
+        Loss::Error(words) => shortened(words).to_owned(),
+    }
+}

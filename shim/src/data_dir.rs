@@ -1,0 +1,59 @@
+//! The user's data directory. Each part of it has a file that holds the version of its layout.
+
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use sandbridge_service::settings::name;
+
+use crate::private_dir::DATA_MARKER;
+use crate::settings::{Config, Grants, user_directory};
+
+#[derive(Clone, Copy)]
+pub struct Part {
+    name: &'static str,
+    format: &'static str,
+}
+
+pub const PERSISTENT: Part = Part { name: "persistent", format: "1" };
+pub const SESSIONS: Part = Part { name: "sessions", format: "2" };
+
+impl Part {
+    pub fn exists(self, config: &Config) -> bool {
+        self.path(config).is_ok_and(|path| path.exists())
+    }
+
+    /// Makes it if need be, and returns its real path.
+    pub fn open(self, config: &Config, grants: &Grants) -> Result<PathBuf> {
+        let directory = self.path(config)?;
+        let (shown, version) = (directory.display(), directory.join(DATA_MARKER));
+        ensure!(
+            !grants.is_in_writable(&directory),
+            "{shown} is in a writable mount; move it with {}",
+            name("data_dir")
+        );
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&directory)
+            .with_context(|| shown.to_string())?;
+        match fs::read_to_string(&version).unwrap_or_default().trim() {
+            "" => fs::write(version, self.format).with_context(|| shown.to_string())?,
+            format => ensure!(
+                format == self.format,
+                "{shown} has format {format:?}, from a newer Sandbridge. Upgrade to open it"
+            ),
+        }
+        Ok(directory.canonicalize()?)
+    }
+
+    fn path(self, config: &Config) -> Result<PathBuf> {
+        let usual =
+            || user_directory("XDG_DATA_HOME", ".local/share", "Library/Application Support");
+        let data = config.shim.data_dir.clone().or_else(usual);
+        let data =
+            data.with_context(|| format!("there is no home directory; set {}", name("data_dir")))?;
+        Ok(std::path::absolute(data)?.join(self.name))
+    }
+}
