@@ -12,6 +12,7 @@ needs() {
     host | bubblewrap | bubblewrap-user | seatbelt | serve | serve-mcp | oldest | newest | vm | vm-arm64) echo shim ;;
     docker | podman) echo shim "${1%%:*}" ;;
     worker | worker-mcp) echo shim worker ;;
+    kills) echo shim docker worker ;;
     product) echo shim docker podman worker old_interpreters ;;
     projects) echo shim docker project_tools ;;
     *) return 1 ;;
@@ -28,6 +29,7 @@ run_step() {
     deploy-check) check_deploy ;;
     ship) check_shipping ;;
     product | projects) cargo test --package sandbridge-tests --test "$1" -- "${@:2}" ;;
+    kills) SANDBRIDGE_TEST_KILLS=100 run_step product kills:: --nocapture --test-threads 1 ;;
     projects:short) run_step projects --skip own_user "${@:2}" ;;
     oldest) test_interpreters 3.9 20.6 "${@:2}" ;;
     newest) test_interpreters 3.15 26 "${@:2}" ;;

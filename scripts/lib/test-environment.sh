@@ -47,6 +47,8 @@ provide_old_interpreters() {
   local path=$PATH
   use_conda interpreters python=3.8 nodejs=12
   export SANDBRIDGE_TEST_OLD_INTERPRETERS=${PATH%%:*}
+  use_conda interpreters python=3.9 nodejs=20.6 pip
+  export SANDBRIDGE_TEST_OTHER_PYTHON=${PATH%%:*}
   PATH=$path
 }
 

@@ -129,7 +129,7 @@ fn commands_for_a_bridge_say_that_they_need_one() {
     let machine = native();
     let file = machine.write("work/file", "text");
     machine.sandbridge(&["upload", &file]).failed(&["bridge-url"]);
-    machine.sandbridge(&["sessions", "list"]).failed(&["bridge-url"]);
+    machine.sandbridge(&["sessions", "list", "--backend", "bridge"]).failed(&["bridge-url"]);
 }
 
 #[test]

@@ -1,10 +1,10 @@
 //! When a container is lost the caller is told, nothing runs twice, and persistent files are whole.
 
 use sandbridge_client::Token;
-use sandbridge_tests::{Bridge, Host, Machine, Server, Session, Sleeper, eventually, pause};
+use sandbridge_tests::{Bridge, Host, Server, Session, Sleeper, kill_container, pause};
 use serde_json::{Value, json};
 
-use crate::configured;
+use crate::{configured, wrapped_worker};
 
 on_both_servers!(a_lost_session_is_reported_once, persistent_files_outlive_their_container);
 
@@ -17,23 +17,17 @@ fn in_containers(server: Server) -> Session {
     Session::on(Host::through(bridge))
 }
 
-#[track_caller]
-fn kill_container_of(job: &Sleeper) {
-    eventually("the job has begun", || job.is_running());
-    job.kill_its_container();
-}
-
 fn a_lost_session_is_reported_once(server: Server) {
     let (session, job) = (in_containers(server), Sleeper::default());
     session.py("kept = 1").ok();
     session.sh(&format!("{job} &")).ok();
-    kill_container_of(&job);
+    kill_container(&job.container());
     let reply = session.py("'kept' in dir()");
     assert_eq!(reply.noticed("state_lost", &[]).value(), Some("False"));
     session.sh("true").quiet().ok();
 
     let run = session.begin("execute_command", json!({"command": job.to_string(), "timeout": 200}));
-    kill_container_of(&job);
+    kill_container(&job.container());
     let reply = run.reply();
     assert!(reply["success"] == false && reply.text("error").contains("unknown"), "{reply}");
     session.assert_alive();
@@ -59,18 +53,18 @@ fn persistent_files_outlive_their_container(server: Server) {
     persist(&format!("rm deleted; {job} &")).ok();
     let check =
         || assert_eq!(persist("./link; ls -d d/empty; ls").ok(), "whole\nd/empty\nd\nlink\n");
-    kill_container_of(&job);
+    kill_container(&job.container());
     check();
 
     let run = host.begin("sandbox_exec", persistent(&job.to_string()));
-    kill_container_of(&job);
+    kill_container(&job.container());
     run.reply().not_run(&["unknown"]);
     check();
 
     if server == Server::Worker {
         persist(&format!("head -c 2000000 /dev/urandom > big; {job} &"))
             .noticed("not_saved", &["max-file-size"]);
-        kill_container_of(&job);
+        kill_container(&job.container());
         check();
     }
 }
@@ -83,20 +77,9 @@ fn an_evicted_durable_object_finds_its_interpreter_again() {
     assert_eq!(session.py("kept").quiet().value(), Some("1"));
 }
 
-/// A Worker that is `script`, which finds the real one in `./real`.
-fn wrapped_worker(script: &str) -> Bridge {
-    let machine = Machine::default();
-    machine.write("worker/index.js", script);
-    for file in ["index.js", "index_bg.wasm"] {
-        let built = format!("{}/../bridge-worker/build/{file}", env!("CARGO_MANIFEST_DIR"));
-        machine.write(&format!("worker/real/{file}"), std::fs::read(built).unwrap());
-    }
-    Bridge::worker_with(&[("WORKER_DIRECTORY", &machine.path("worker"))])
-}
-
 #[test]
 fn jobs_and_queued_cells_go_on_through_a_restart_of_their_object() {
-    let bridge = wrapped_worker(include_str!("restartable-worker.js"));
+    let bridge = wrapped_worker(include_str!("restartable-worker.js"), &[]);
     let session = Session::on(Host::stdio(&bridge.client(), &[]));
     let restart = || {
         let signal = json!({"sandbox": format!("session-{}", session.id), "signal": "cancel"});
@@ -122,7 +105,7 @@ fn jobs_and_queued_cells_go_on_through_a_restart_of_their_object() {
 
 #[test]
 fn a_session_whose_object_cannot_reach_a_container_moves_to_another() {
-    let bridge = wrapped_worker(include_str!("stuck-worker.js"));
+    let bridge = wrapped_worker(include_str!("stuck-worker.js"), &[]);
     let session = Session::on(Host::stdio(&bridge.client(), &[]));
     session.py("kept = 0").refused(&["temporarily unavailable", "try again"]);
     session.py("kept = 1").quiet().ok();

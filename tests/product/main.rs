@@ -20,6 +20,7 @@ mod containers;
 mod durability;
 mod exec_route;
 mod jobs;
+mod kills;
 mod large_files;
 mod mcp_http;
 mod mcp_stdio;
@@ -29,6 +30,8 @@ mod promises;
 mod secrets;
 mod selection;
 mod serve;
+mod sleep;
+mod snapshots;
 mod versions;
 
 use sandbridge_tests::{Bridge, Machine, NATIVE, Server};
@@ -41,6 +44,17 @@ fn native() -> Machine {
 /// The one bridge, beside the default one, that tests share. Its log can be read.
 fn configured(server: Server) -> &'static Bridge {
     Bridge::shared(server, &[("allowed-origins", "https://app.example"), ("max-file-size", "1MB")])
+}
+
+/// A Worker that is `script`, which finds the real one in `./real`. `variables` are for `scripts/dev`.
+fn wrapped_worker(script: &str, variables: &[(&str, &str)]) -> Bridge {
+    let machine = Machine::default();
+    machine.write("worker/index.js", script);
+    for file in ["index.js", "index_bg.wasm"] {
+        let built = format!("{}/../bridge-worker/build/{file}", env!("CARGO_MANIFEST_DIR"));
+        machine.write(&format!("worker/real/{file}"), std::fs::read(built).unwrap());
+    }
+    Bridge::worker_with(&[&[("WORKER_DIRECTORY", &*machine.path("worker"))], variables].concat())
 }
 
 /// A loopback port that refuses connections for as long as the socket is held.

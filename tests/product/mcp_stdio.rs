@@ -138,6 +138,7 @@ fn every_tool_has_its_arguments_in_a_schema_that_hosts_accept() {
         "manage_job": "cursor input jobId sessionId stop wait",
         "read_file": "file_path! limit offset sessionId",
         "edit_file": "content file_path! new_text old_text sessionId",
+        "manage_session": "action! sessionId to",
     });
     let summary = |tool: &Value| {
         let schema = &tool["inputSchema"];
@@ -158,9 +159,13 @@ fn every_tool_has_its_arguments_in_a_schema_that_hosts_accept() {
     };
     let host = Host::stdio(&Bridge::shared(Server::Serve, &[]).client(), &[]);
     assert_eq!(host.tools().iter().map(summary).collect::<Value>(), expected);
-    for tool in Host::stdio(&native(), &[]).tools() {
+    let tools = Host::stdio(&native(), &[]).tools();
+    for tool in &tools {
         assert_plain(&tool["inputSchema"]);
     }
+    // Every conversation pays for it.
+    let size = json!(tools).to_string().len();
+    assert!(size < 13_000, "{size} bytes");
 }
 
 #[test]

@@ -39,7 +39,7 @@ fn a_full_bridge_answers_429_until_a_sandbox_is_ended(server: Server) {
     client.sandbridge(&["sessions", "end", &first.sandbox]).ok();
     eventually("its job has ended", || !job.is_running());
     assert_eq!(bridge.sandboxes(), [&*late.sandbox]);
-    client.sandbridge(&["sessions", "end", "not an id"]).failed(&["session-"]);
+    client.sandbridge(&["sessions", "end", "not an id"]).failed(&["session-not an id", "not live"]);
 }
 
 fn a_repeated_idempotency_key_never_runs_again(server: Server) {

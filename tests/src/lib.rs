@@ -28,7 +28,7 @@ pub use depot::{Depot, Shelf};
 pub use host::{Era, Host, Pending};
 pub use machine::{Machine, binary, walk};
 pub use package::Package;
-pub use process::{Finished, Process, Sleeper};
+pub use process::{Finished, Process, Sleeper, kill_container};
 pub use registries::{REGISTRY_SECRET, Registries};
 pub use reply::Reply;
 pub use session::Session;

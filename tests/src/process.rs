@@ -201,16 +201,22 @@ impl Sleeper {
         commands().lines().any(|line| line.trim() == self.0)
     }
 
-    /// Kills the Docker container that it runs in, as a failing platform would.
-    pub fn kill_its_container(&self) {
-        let docker = |args: &[&str]| Finished::run(Command::new("docker").args(args), "");
+    /// The name of the Docker container that it runs in, once it has begun.
+    pub fn container(&self) -> String {
+        crate::eventually("the job has begun", || self.is_running());
         let running = docker(&["ps", "--format", "{{.Names}}"]);
         let holds_it = |id: &&str| docker(&["top", id]).stdout.contains(&self.0);
-        let name = running.ok().lines().find(holds_it).expect("its container");
-        docker(&["kill", name]).ok();
-        // Until `docker run` has exited nobody can know, and a call's outcome is rightly unknown.
-        crate::eventually("its launcher has ended", || {
-            !commands().contains(&format!("--name {name}"))
-        });
+        running.ok().lines().find(holds_it).expect("its container").to_owned()
     }
+}
+
+/// Kills a Docker container, as a failing platform would.
+pub fn kill_container(name: &str) {
+    docker(&["kill", name]).ok();
+    // Until `docker run` has exited nobody can know, and a call's outcome is rightly unknown.
+    crate::eventually("its launcher has ended", || !commands().contains(&format!("--name {name}")));
+}
+
+fn docker(args: &[&str]) -> Finished {
+    Finished::run(Command::new("docker").args(args), "")
 }

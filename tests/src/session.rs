@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::{Host, Pending, Reply, Settings, unique};
+use crate::{Host, Pending, Reply, Settings, eventually, unique};
 
 /// One session of one host.
 pub struct Session {
@@ -104,6 +104,35 @@ impl Session {
             }
         }
         panic!("the job has no last page");
+    }
+
+    /// `manage_session`, with an action that takes nothing more.
+    #[track_caller]
+    pub fn manage(&self, action: &str) -> Reply {
+        self.call("manage_session", json!({"action": action}))
+    }
+
+    /// Forks it to a new session, and returns that with the result.
+    #[track_caller]
+    pub fn fork(&self) -> (Self, Reply) {
+        let fork = self.neighbour();
+        let reply = self.call("manage_session", json!({"action": "fork", "to": fork.id}));
+        reply.ok();
+        (fork, reply)
+    }
+
+    /// Its entry in the list of sessions.
+    #[track_caller]
+    pub fn listed(&self) -> Option<Value> {
+        let list = self.manage("list");
+        let mut sessions = list["sessions"].as_array().unwrap_or_else(|| panic!("{list}")).iter();
+        sessions.find(|session| session["sessionId"] == *self.id).cloned()
+    }
+
+    /// Waits until it has fallen asleep.
+    #[track_caller]
+    pub fn doze(&self) {
+        eventually("it is asleep", || self.listed().is_some_and(|it| it["asleep"] == true));
     }
 
     /// `read_file`.

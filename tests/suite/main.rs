@@ -11,6 +11,7 @@ mod directories;
 mod doctor;
 mod edits;
 mod exports;
+mod forks;
 mod fresh;
 mod input;
 mod javascript;
@@ -24,6 +25,7 @@ mod pictures;
 mod python;
 mod registry;
 mod sessions;
+mod sleep;
 mod typing;
 mod uploads;
 mod workers;
@@ -53,6 +55,12 @@ fn brief() -> Vec<(&'static str, &'static str)> {
     let times =
         ["idle-timeout", "link-ttl", "upload-ttl", "install-timeout"].map(|name| (name, "4"));
     [&times[..], &[("max-timeout", "10"), ("max-job-time", "15")], &mirrored()].concat()
+}
+
+/// Sessions soon fall asleep, and saving their variables has limits that are cheap to reach.
+fn drowsy() -> Vec<(&'static str, &'static str)> {
+    let limits = [("variables-timeout", "12"), ("max-variables-size", "5MB")];
+    [&[("keep-for", "3600"), ("idle-timeout", "3")], &limits[..], &mirrored()].concat()
 }
 
 const PAST_BRIEF: u64 = 8;

@@ -117,7 +117,8 @@ impl Session {
         if self.sandbox.has_users_workspace() {
             return Err(notices::fork_of_users_workspace());
         }
-        if matches!(self.arrival(), Some(Arrival::New)) && self.starting.try_lock().is_ok() {
+        let has_begun = self.has_ever_started.get() || self.starting.try_lock().is_err();
+        if matches!(self.arrival(), Some(Arrival::New)) && !has_begun {
             return Err(notices::no_such_session().about("there is nothing to fork"));
         }
         let guest = self.guest(Start::FOR_FILES, caller).await?;

@@ -132,7 +132,8 @@ impl Pool {
     /// Has kept sessions sleep, ends every guest, and waits until they are gone.
     pub async fn close(&self) {
         let known: Vec<_> = self.known.borrow().values().filter_map(Weak::upgrade).collect();
-        join_all(known.into_iter().map(async |lifecycle| lifecycle.sleep_if_kept().await)).await;
+        join_all(known.iter().map(|lifecycle| lifecycle.sleep_if_kept())).await;
+        drop(known);
         self.machine.closing.cancel();
         self.machine.tasks.close();
         self.live.take();

@@ -1,0 +1,236 @@
+//! Kept sessions outlast their shim or their Worker.
+
+use std::sync::Arc;
+
+use rustix::process::Signal;
+use sandbridge_tests::{
+    Bridge, Host, Machine, Reply, Server, Session, assert_mentions, eventually, provided, walk,
+};
+use serde_json::json;
+
+use crate::native;
+
+const KEEP: [&str; 2] = ["--keep-for", "3600"];
+
+fn keeping(machine: &Machine) -> Arc<Host> {
+    Host::stdio(machine, &KEEP)
+}
+
+fn named(host: &Arc<Host>, name: &str) -> Session {
+    Session { host: host.clone(), id: name.into() }
+}
+
+fn quit(host: &Host) {
+    host.hang_up();
+    assert!(host.shim().unwrap().wait().success());
+}
+
+/// In the session of calls that name none.
+fn py(host: &Host, code: &str) -> Reply {
+    host.call("execute_python", json!({"code": code}))
+}
+
+fn has_stored(machine: &Machine, name: &str) -> bool {
+    walk(machine.path("data")).iter().any(|path| path.ends_with(name))
+}
+
+/// `restart` gives a new connection, once all that served the old one has gone.
+fn analysis_goes_on(host: &Arc<Host>, restart: impl FnOnce() -> Arc<Host>) {
+    let session = named(host, "analysis");
+    session.upload("sales.csv", "n\n1\n2\n").ok();
+    let cell = "import pandas\nframe = pandas.read_csv('files/sales.csv')\ndef total(): return int(frame.n.sum())";
+    session.call("execute_python", json!({"code": cell, "libraries": ["pandas"]})).ok();
+    session.doze();
+
+    let session = named(&restart(), "analysis");
+    assert_eq!(session.py("total()").noticed("resumed", &["are back"]).value(), Some("3"));
+    let (fork, _) = session.fork();
+    fork.py("frame.n *= 10; frame.to_csv('files/sales.csv', index=False)").ok();
+    session.py("frame.n += 1").ok();
+    let look = "total(), open('files/sales.csv').read()";
+    assert_eq!(session.py(look).value(), Some(r"(5, 'n\n1\n2\n')"));
+    assert_eq!(fork.py(look).value(), Some(r"(30, 'n\n10\n20\n')"));
+}
+
+fn analysis_goes_on_locally(machine: Machine) {
+    let machine = machine.set(&[("idle-timeout", "2")]);
+    let host = keeping(&machine);
+    analysis_goes_on(&host, || {
+        quit(&host);
+        keeping(&machine)
+    });
+}
+
+#[test]
+fn an_analysis_goes_on_in_a_plain_users_next_shim() {
+    analysis_goes_on_locally(
+        Machine::of_plain_user().set(&[("backend", sandbridge_tests::NATIVE.name())]),
+    );
+}
+
+#[test]
+fn an_analysis_goes_on_in_a_new_container() {
+    analysis_goes_on_locally(Machine::on("docker"));
+}
+
+#[test]
+fn an_analysis_goes_on_after_the_worker_restarts() {
+    let machine = Machine::default();
+    let storage = machine.directory("storage");
+    let start = || {
+        let settings = [("SANDBRIDGE_KEEP_FOR", "3600"), ("SANDBRIDGE_IDLE_TIMEOUT", "3")];
+        Bridge::worker_with(&[&settings[..], &[("STORAGE_DIRECTORY", &storage)]].concat())
+    };
+    let mut bridge = Some(start());
+    let connect = |bridge: &Bridge| keeping(&bridge.serving(machine.clone()));
+    let host = connect(bridge.as_ref().unwrap());
+    py(&host, "unnamed = 1").ok();
+    analysis_goes_on(&host, || {
+        quit(&host);
+        bridge.take();
+        let host = connect(bridge.insert(start()));
+        assert_eq!(py(&host, "unnamed").value(), Some("1"));
+        host
+    });
+}
+
+#[test]
+fn a_shims_own_session_is_found_by_its_directory_and_a_second_shim_gets_another() {
+    let machine = native();
+    let first = keeping(&machine);
+    py(&first, "mine = 1").ok();
+    first.call("execute_python", json!({"code": "while True: pass", "wait": 1})).running();
+    let second = keeping(&machine);
+    py(&second, "mine").quiet().failed(&["NameError"]);
+    // A host that restarts its server does not wait for the old one.
+    first.shim().unwrap().signal(Signal::TERM);
+    let again = keeping(&machine);
+    first.shim().unwrap().wait();
+    assert_eq!(py(&again, "mine").noticed("resumed", &[]).value(), Some("1"));
+    assert_eq!(again.call("manage_session", json!({"action": "list"}))["sessions"], json!([]));
+    quit(&again);
+
+    let elsewhere = machine.script("elsewhere/sandbridge", "cd \"$(dirname \"$0\")\"; exec \"$@\"");
+    let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call",
+        "params": {"name": "execute_python", "arguments": {"code": "mine"}}});
+    let mut command = machine.program(elsewhere);
+    command.arg(sandbridge_tests::binary()).arg("mcp").args(KEEP);
+    assert_mentions(
+        sandbridge_tests::Finished::run(&mut command, &format!("{request}\n")).ok(),
+        &["NameError"],
+    );
+    py(&Host::stdio(&machine, &[]), "mine").quiet().failed(&["NameError"]);
+}
+
+#[test]
+fn two_shims_never_run_one_session() {
+    let machine = native();
+    let [first, second] = [(); 2].map(|()| named(&keeping(&machine), "shared"));
+    first.py("value = 1").ok();
+    second.py("value = 2").refused(&["awake in another"]);
+    second.manage("end").refused(&["awake in another"]);
+    first.host.hang_up();
+    assert_eq!(second.py("value").value(), Some("1"));
+}
+
+#[test]
+fn the_command_line_finds_lists_and_ends_sleeping_sessions() {
+    let machine = native();
+    machine.sh(&[&KEEP[..], &["--session", "notes"]].concat(), "echo one > note").ok();
+    for _ in 0..2 {
+        let run = machine.sh(&["--session", "notes"], "cat note");
+        assert_eq!(run.ok(), "one\n");
+        assert_mentions(&run.stderr, &["woken"]);
+    }
+    assert_mentions(machine.sandbridge(&["sessions", "list"]).ok(), &["session-notes", "asleep"]);
+    machine.sandbridge(&["sessions", "end", "notes"]).ok();
+    assert_eq!(machine.sandbridge(&["sessions", "list", "--json"]).json(), json!([]));
+    assert!(!has_stored(&machine, "note"));
+    machine.sandbridge(&["sessions", "end", "session-notes"]).failed(&["not live or asleep"]);
+}
+
+#[test]
+fn without_the_setting_nothing_is_kept() {
+    let machine = native();
+    machine.sh(&["--session", "notes"], "touch note").ok();
+    assert_eq!(machine.sh(&["--session", "notes"], "ls").ok(), "");
+    assert_eq!(walk(machine.path("data")), [] as [std::path::PathBuf; 0]);
+}
+
+#[test]
+fn a_users_workspace_is_never_forked_or_deleted_and_its_session_wakes_nowhere_else() {
+    let machine = native();
+    let project = machine.directory("project");
+    let host = Host::stdio(&machine, &["--keep-for", "3600", "--workspace", &project]);
+    let session = named(&host, "main");
+    session.sh("touch mine").ok();
+    session
+        .call("manage_session", json!({"action": "fork", "to": "b"}))
+        .refused(&["user's own directory"]);
+    quit(&host);
+    let elsewhere = named(&keeping(&machine), "main");
+    elsewhere.sh("true").refused(&[&project, "--workspace"]);
+    elsewhere.manage("end").ok();
+    assert_eq!(machine.read("project/mine").as_deref(), Some(""));
+}
+
+#[test]
+fn sleeping_sessions_expire_and_have_a_total_limit() {
+    let machine = native();
+    let host = Host::stdio(&machine, &["--keep-for", "2", "--idle-timeout", "1"]);
+    named(&host, "brief").sh("touch fleeting").ok();
+    assert!(has_stored(&machine, "fleeting"));
+    eventually("its files are deleted", || !has_stored(&machine, "fleeting"));
+    named(&host, "brief").sh("true").noticed("session_expired", &["--keep-for"]);
+
+    let machine = native().set(&[("keep-for", "3600"), ("max-kept-size", "1MB")]);
+    machine.sh(&["--session", "large"], "head -c 2000000 /dev/urandom > large").ok();
+    let late = machine.sh(&["--session", "late"], "touch late");
+    assert_mentions(&late.stderr, &["deleted rather than sleep", "--max-kept-size"]);
+    assert!(has_stored(&machine, "large") && !has_stored(&machine, "late"));
+}
+
+#[test]
+fn after_a_change_of_python_files_and_data_come_back_and_the_rest_is_named() {
+    let machine = native();
+    let host = keeping(&machine);
+    let cell = "data = [open('file', 'w').write('x')]\ndef function(): pass";
+    host.call("execute_python", json!({"code": cell, "libraries": ["pyflakes"]})).ok();
+    quit(&host);
+    let host = keeping(&machine.first_on_path(&provided("OTHER_PYTHON")));
+    let reply = py(&host, "data, open('file').read()");
+    assert_eq!(reply.value(), Some("([1], 'x')"));
+    reply.noticed("resumed", &["installed again: pyflakes", "function (needs code from another"]);
+}
+
+#[test]
+fn what_keeps_a_session_from_starting_is_set_aside() {
+    let machine = native().set(&[("keep-for", "3600")]);
+    let run = |code: &str| machine.sh(&["--session", "a"], code);
+    run("touch file; rm -r \"$VIRTUAL_ENV\"; echo in the way > \"$VIRTUAL_ENV\"").ok();
+    let woken = run("ls; python3 -c 'print(1)'");
+    assert_eq!(woken.ok(), "file\n1\n");
+    assert_mentions(&woken.stderr, &["set-aside-"]);
+
+    let record = walk(machine.path("data")).into_iter().find(|path| path.ends_with("session.json"));
+    std::fs::write(record.unwrap(), "{\"cut sh").unwrap();
+    let begun = run("ls");
+    assert_eq!(begun.ok(), "");
+    assert_mentions(&begun.stderr, &["set aside"]);
+    assert!(has_stored(&machine, "file"));
+}
+
+#[test]
+fn a_server_that_stops_puts_its_sessions_to_sleep() {
+    let machine = Machine::default();
+    let settings = [("keep-for", "3600"), ("data-dir", &*machine.path("data"))];
+    let ask = |code: &str| {
+        let mut bridge = Bridge::private(Server::Serve, &settings);
+        let reply = named(&Host::stdio(&bridge.client(), &[]), "a").py(code);
+        bridge.process().signal(Signal::TERM);
+        bridge.process.as_mut().unwrap().wait();
+        reply
+    };
+    ask("value = 1").ok();
+    assert_eq!(ask("value").value(), Some("1"));
+}
