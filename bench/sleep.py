@@ -114,7 +114,9 @@ def print_sleep(is_wanted: Callable[[str], bool]) -> None:
     for backend in (backend for backend in ("bubblewrap", "docker") if is_wanted(f"Sleep on {backend}")):
         with tempfile.TemporaryDirectory() as home:
             laptop = Laptop(backend, home)
-            compare(f"Waking, {backend}", partial(laptop.wake, "print(four())", "small"), "a cold start", laptop.cold, 5)
+            compare(
+                f"Waking, {backend}", partial(laptop.wake, "print(four())", "small"), "a cold start", laptop.cold, 5
+            )
             compare(f"Forking, {backend}", laptop.fork, "a cold start", laptop.cold, 5)
             frame = partial(laptop.wake, "print(frame.shape[1] - 6)", "frame")
             compare(f"Waking with a 100 MB frame, {backend}", frame, "bare pickle.load", laptop.bare_load(), 1.5)

@@ -1,6 +1,7 @@
 //! What happens to a session as a whole: it sleeps, wakes, forks or restarts.
 
 use std::cell::Cell;
+use std::io;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
@@ -9,7 +10,7 @@ use futures::future::join_all;
 use http::Response;
 use sandbridge_protocol::Failure;
 use sandbridge_protocol::closed::Lang;
-use sandbridge_protocol::guest::{Setup, Woken};
+use sandbridge_protocol::guest::{Loss, Setup, Woken};
 use tokio::time::timeout;
 
 use crate::execute::{Executor, Slot};
@@ -17,11 +18,12 @@ use crate::files::{Snapshots, Workspace};
 use crate::layout::Layout;
 use crate::limits::Disk;
 use crate::process::Processes;
-use crate::runs::Runs;
+use crate::runs::{Run, Runs};
 use crate::web::Body;
 
 /// How long a fork waits for a cell to end.
 const PATIENCE: Duration = Duration::from_secs(20);
+const MAX_LOST_PACKAGES: usize = 200;
 
 pub struct Keeper {
     pub snapshots: Snapshots,
@@ -36,9 +38,13 @@ pub struct Keeper {
 
 impl Keeper {
     pub async fn sleep(&self) -> Result<(), Failure> {
+        let was_busy = self.runs.find(|run| is_python_cell(run) && run.tree().is_some()).is_some();
         self.runs.stop(|_| true);
         let mut python = self.executor.kernels.turn(Lang::Python).await;
-        let saved = self.save_variables(&mut python, true).await;
+        let mut saved = self.save_variables(&mut python, true).await;
+        if was_busy {
+            saved = saved.and(self.executor.kernels.note_loss(&Loss::Busy).map_err(unsaved));
+        }
         join_all(self.processes.trees().iter().map(|tree| tree.kill())).await;
         *python = Slot::Empty;
         saved
@@ -49,10 +55,11 @@ impl Keeper {
         let mend =
             || Layout::mend(&self.setup).map_err(|error| Failure::refused(error.to_string()));
         let (layout, set_aside) = mend()?;
-        let lost_packages = layout.remove_stale_packages();
+        let mut lost_packages = layout.remove_stale_packages();
         if !lost_packages.is_empty() {
             mend()?;
         }
+        lost_packages.truncate(MAX_LOST_PACKAGES);
         if !keeps_variables {
             self.executor.kernels.discard_variables();
         }
@@ -61,21 +68,21 @@ impl Keeper {
         Ok(Woken { variables: self.executor.kernels.saved_variables(), lost_packages, set_aside })
     }
 
+    /// It must be driven to its end.
     pub async fn fork(&self, ours: &Workspace) -> Result<Response<Body>, Failure> {
-        let job = self.runs.find(|run| {
-            run.request.rules().is_cell
-                && run.request.language == Lang::Python
-                && run.job().is_some()
-        });
+        let job = self.runs.find(|run| is_python_cell(run) && run.job().is_some());
         let patience = if job.is_some() { Duration::ZERO } else { PATIENCE };
         let turn = timeout(patience, self.executor.kernels.turn(Lang::Python)).await;
         let busy =
             "a Python cell is running, so its variables cannot be copied. Wait for it, or stop it";
         let mut python = turn.map_err(|_| Failure::refused(busy))?;
-        // The interpreter goes on, so what it saves for the copy must not stay here.
-        let _discarding = matches!(*python, Slot::Live(_)).then(|| Discarding(&self.executor));
         self.save_variables(&mut python, false).await?;
-        self.snapshots.copy(ours, self.setup.limits.disk.saturating_mul(2)).await
+        let copy = self.snapshots.copy(ours, self.setup.limits.disk.saturating_mul(2)).await;
+        // The interpreter goes on, so what it has saved for the copy would go stale here.
+        if matches!(*python, Slot::Live(_)) {
+            self.executor.kernels.discard_variables();
+        }
+        copy
     }
 
     pub async fn restart(&self) {
@@ -84,22 +91,18 @@ impl Keeper {
     }
 
     async fn save_variables(&self, python: &mut Slot, is_for_long: bool) -> Result<(), Failure> {
-        let saving = async {
-            let room = if matches!(python, Slot::Live(_)) { self.disk.room()? } else { 0 };
-            self.executor.kernels.save_variables(python, room, is_for_long).await
-        };
-        let saved = saving.await;
-        saved.map_err(|error| {
-            Failure::refused(format!("Python's variables could not be saved: {error}"))
-        })
+        let room = if matches!(python, Slot::Live(_)) { self.disk.room() } else { Ok(0) };
+        let saving =
+            self.executor.kernels.save_variables(python, room.map_err(unsaved)?, is_for_long);
+        saving.await.map_err(unsaved)
     }
 }
 
-/// Acts when dropped, since the host may hang up.
-struct Discarding<'a>(&'a Executor);
+fn is_python_cell(run: &Run) -> bool {
+    run.request.rules().is_cell && run.request.language == Lang::Python
+}
 
-impl Drop for Discarding<'_> {
-    fn drop(&mut self) {
-        self.0.kernels.discard_variables();
-    }
+#[expect(clippy::needless_pass_by_value, reason = "made for `map_err`")]
+fn unsaved(error: io::Error) -> Failure {
+    Failure::refused(format!("Python's variables could not be saved: {error}"))
 }

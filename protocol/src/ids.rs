@@ -27,19 +27,13 @@ impl SessionId {
         Ok((!text.is_empty()).then(|| Self(text.to_owned())))
     }
 
-    /// For a caller that names none. It is a version 8 UUID, which tells it from any that a caller chose.
     pub fn random() -> Self {
-        Self::made_up(random_bytes())
+        Token::random().into()
     }
 
-    /// As [`Self::random`], from bytes that nobody else can guess.
-    pub fn made_up(bytes: [u8; 16]) -> Self {
-        Self(uuid::Builder::from_custom_bytes(bytes).into_uuid().to_string())
-    }
-
-    /// Whether no caller chose it, so that it is one caller's secret.
+    /// Whether it is a UUID, as is every id that any release makes up for a caller that names none.
     pub fn is_made_up(&self) -> bool {
-        self.0.parse::<uuid::fmt::Hyphenated>().is_ok_and(|id| id.as_uuid().get_version_num() == 8)
+        self.0.parse::<uuid::fmt::Hyphenated>().is_ok()
     }
 
     /// The session that ClawQL's callers share when they name none.
@@ -49,6 +43,12 @@ impl SessionId {
 
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+}
+
+impl From<Token> for SessionId {
+    fn from(token: Token) -> Self {
+        Self(token.to_string())
     }
 }
 

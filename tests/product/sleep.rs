@@ -123,6 +123,16 @@ fn a_shims_own_session_is_found_by_its_directory_and_a_second_shim_gets_another(
 }
 
 #[test]
+fn variables_that_go_with_a_cell_that_will_not_stop_are_said_to_be_gone() {
+    let machine = native();
+    let host = keeping(&machine);
+    let cell = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)\nwhile True: pass";
+    host.call("execute_python", json!({"code": cell, "wait": 1})).running();
+    quit(&host);
+    py(&keeping(&machine), "1").noticed("resumed", &["gone: a cell would not stop"]);
+}
+
+#[test]
 fn two_shims_never_run_one_session() {
     let machine = native();
     let [first, second] = [(); 2].map(|()| named(&keeping(&machine), "shared"));

@@ -85,6 +85,13 @@ def counter():
     return step
 @functools.lru_cache
 def broken(): return sh('echo hi') + 1
+@dataclasses.dataclass(frozen=True)
+class Key: n: int
+Key.names = {Key(1): 'one'}
+class Early:
+    def __setstate__(self, state): self.seen = later['n']
+class Refusal(SystemExit): pass
+early, refusal, later = Early(), Refusal(7), {'n': 4}; early.seen = 0
 factor, step, thing = 2, counter(), helper.Thing()
 shared = [Far(3)]; holder = {'it': shared}; shared.append(holder); step(); os.chdir('lib')";
     original.py(cell).ok();
@@ -94,6 +101,10 @@ shared = [Far(3)]; holder = {'it': shared}; shared.append(holder); step(); os.ch
  shared[0].scaled(), step(), type(thing) is helper.Thing, Counter('aa')['a'], xml.dom.minidom.__name__, os.listdir().count('helper.py'))");
     let expected = "(True, True, True, True, 31, 2, True, 2, 'xml.dom.minidom', 1)";
     assert_eq!((reply.value(), reply.ok()), (Some(expected), ""));
+    assert_eq!(
+        fork.py("Key.names[Key(1)], early.seen, refusal.code").value(),
+        Some("('one', 4, 7)")
+    );
     fork.py("broken()").failed(&["def broken(): return sh('echo hi') + 1", "TypeError"]);
 }
 
@@ -131,6 +142,27 @@ last = [first]";
     reply
         .noticed("resumed", &unsaved)
         .noticed("resumed", &["raises (ValueError", "part_of_it (shares", "dies", "stalls"]);
+}
+
+#[test]
+fn a_cancelled_fork_costs_the_original_nothing() {
+    let original = Session::start();
+    let cell = "import time
+class Slow:
+    def __reduce__(self): open('saving', 'w'); time.sleep(3); return int, (1,)
+slow = Slow()
+globals().update({f'unnamed{n}': (it for it in []) for n in range(20_000)})";
+    original.py(cell).ok();
+    let fork = json!({"action": "fork", "to": original.neighbour().id});
+    let forking = original.begin("manage_session", fork);
+    original.sh("until [ -e saving ]; do sleep 0.05; done").ok();
+    forking.cancel();
+    let cell =
+        original.call("execute_python", json!({"code": "type(slow).__name__", "timeout": 0.5}));
+    assert_eq!(cell.value(), Some("'Slow'"));
+    let (fork, reply) = original.fork();
+    reply.noticed("new_session", &["and 19500 more"]);
+    assert_eq!(fork.py("slow").value(), Some("1"));
 }
 
 #[test]

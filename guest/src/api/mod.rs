@@ -148,11 +148,12 @@ impl Api {
 
 /// The routes that save and restore.
 async fn keep(
-    Sandbox { workspace, keeper, .. }: &Sandbox,
+    sandbox: &Rc<Sandbox>,
     resource: &str,
     name: &str,
     request: Request<Incoming>,
 ) -> Result<Response<Body>, Refusal> {
+    let Sandbox { workspace, keeper, .. } = &**sandbox;
     Ok(match (request.method().clone(), resource) {
         (Method::POST, "snapshots") => {
             keeper.snapshots.take(workspace, read_json(request.into_body()).await?).await?
@@ -165,7 +166,12 @@ async fn keep(
             json(&keeper.wake(workspace, read_json(request.into_body()).await?).await?)
         }
         (Method::POST, "sleep") => json(&keeper.sleep().await?),
-        (Method::POST, "forks") => keeper.fork(workspace).await?,
+        (Method::POST, "forks") => {
+            // If the host hangs up, no cell may begin while Python is still saving.
+            let sandbox = Rc::clone(sandbox);
+            let forking = spawn_local(async move { sandbox.keeper.fork(&sandbox.workspace).await });
+            forking.await.map_err(|error| Failure::unknown(error.to_string()))??
+        }
         (Method::DELETE, "interpreters") => json(&keeper.restart().await),
         (Method::GET, "workspace") => archive::save(workspace, request.headers()).await?,
         (Method::PUT, "workspace") => archive::restore(workspace, request).await?,

@@ -7,7 +7,7 @@
 //! | `home/` | `$HOME`, where the workspace is the user's |
 //! | `runtimes/` | The launchers and kernels |
 //! | `runs/` | Each run's source and `$TMPDIR` |
-//! | `variables/` | Python's, from when they are saved until its next cell |
+//! | `variables/` | Python's, from when they are saved until its next cell. They are written in `drafts/`. |
 
 mod languages;
 pub mod python;
@@ -31,7 +31,7 @@ pub use scratch::Scratch;
 static RUNTIMES: Dir = include_dir!("$CARGO_MANIFEST_DIR/runtimes");
 
 /// What a snapshot can do without: each guest makes it again, or it is a cache, or the host lends it.
-pub const REMADE: &[&str] = &["cache", "python-layers", "real", "runs", "runtimes"];
+pub const REMADE: &[&str] = &["cache", "drafts", "python-layers", "real", "runs", "runtimes"];
 
 const IMAGE_GO_CACHE: &str = "/opt/sandbridge/go-cache";
 const IMAGE_REGISTRIES: &str = "/opt/sandbridge/registries.json";
@@ -53,8 +53,8 @@ impl Layout {
     /// Takes over from any earlier guest. If what that left is in the way, also returns where it has been moved.
     pub fn take_over(setup: &Setup) -> io::Result<(Self, Option<PathBuf>)> {
         let state = Path::new(&setup.state);
-        // They may be another release's.
-        for stale in ["runtimes", "runs"] {
+        // The runtimes may be another release's.
+        for stale in ["drafts", "runs", "runtimes"] {
             let _ = tree::remove(&state.join(stale));
         }
         Self::mend(setup)

@@ -36,9 +36,26 @@ pub struct Woken {
 #[serde(default)]
 pub struct Variables {
     pub kept: usize,
+    /// At most [`Self::MAX_NAMED`].
     pub lost: Vec<Lost>,
+    /// How many more were lost.
+    pub unnamed: usize,
     /// Why there are none, if not even their names are known.
     pub failure: Option<Loss>,
+}
+
+impl Variables {
+    pub const MAX_NAMED: usize = 500;
+    pub const MAX_NAME: usize = 80;
+
+    /// Of a size that fits in any reply.
+    pub fn new(kept: usize, mut lost: Vec<Lost>, failure: Option<Loss>) -> Self {
+        let unnamed = lost.drain(lost.len().min(Self::MAX_NAMED)..).count();
+        for Lost { name, .. } in &mut lost {
+            name.truncate(name.floor_char_boundary(Self::MAX_NAME));
+        }
+        Self { kept, lost, unnamed, failure }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,6 +70,10 @@ pub enum Loss {
     TooLarge,
     TooSlow,
     Crashed,
+    /// A cell would not stop, and so its interpreter was killed.
+    Busy,
+    /// The cell that they were to be loaded for cleared them.
+    Reset,
     /// It holds code that was compiled by another version of Python.
     OtherPython,
     /// It shares an object with a variable that was lost.

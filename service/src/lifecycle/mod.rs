@@ -108,13 +108,21 @@ pub struct Lifecycle<S> {
     session: RefCell<Option<Rc<Session>>>,
     /// Held while the sandbox begins or ends. Calls pass it in the order in which they came.
     gate: Mutex<()>,
+    checkpointing: Mutex<()>,
     write_is_due: Cell<bool>,
 }
 
 impl<S: Support + 'static> Lifecycle<S> {
     pub fn new(services: Rc<Services>, support: S) -> Rc<Self> {
-        let (session, gate) = Default::default();
-        Rc::new(Self { support, services, session, gate, write_is_due: Cell::new(false) })
+        let (session, gate, checkpointing) = Default::default();
+        Rc::new(Self {
+            support,
+            services,
+            session,
+            gate,
+            checkpointing,
+            write_is_due: Cell::new(false),
+        })
     }
 
     /// Returns the call's events and its work, which must be driven to the end whoever listens.
@@ -190,6 +198,7 @@ impl<S: Support + 'static> Lifecycle<S> {
                 self.support.save(Record { last_used, ..self.support.record() });
                 self.support.set_alarm(delay).await;
                 self.support.renew(&sandbox).await;
+                self.note_awake(|_| ()).await;
                 self.services.runtime.spawn(Rc::clone(self).checkpoint());
             }
         }
@@ -330,7 +339,7 @@ impl<S: Support + 'static> Lifecycle<S> {
         let Some(session) = self.current() else { return };
         let (last_used, record) =
             (session.idle_since().unwrap_or_else(|| self.now()), self.support.record());
-        let is_due = record.kept.is_some() && session.needs_saving();
+        let is_due = record.kept.is_some();
         self.support.save(Record { last_used, ..record });
         if is_due {
             self.checkpoint().await;

@@ -51,21 +51,32 @@ impl<S: Support + 'static> Lifecycle<S> {
         Kept { state, noted: self.now(), life_ms: life_ms.unwrap_or(kept.life_ms), ..kept }
     }
 
-    /// Saves what has changed, and shows that the session is still awake.
+    /// Shows that a kept session is still awake, after making `change` to its record.
+    pub(super) async fn note_awake(&self, change: impl FnOnce(&mut Kept)) {
+        let record = self.support.record();
+        let Some(mut kept) = record.kept.clone().map(|kept| self.noted(kept, State::Awake)) else {
+            return;
+        };
+        change(&mut kept);
+        self.support.save(Record { kept: Some(kept.clone()), ..record });
+        self.put_back(&kept).await;
+    }
+
+    /// Saves what has changed, unless the last checkpoint is still under way.
     pub(super) async fn checkpoint(self: Rc<Self>) {
-        let (Some(session), kept) = (self.current(), self.support.record().kept) else { return };
-        let room = match &kept {
-            Some(kept) if session.needs_saving() => self.room(&kept.sandbox).await,
-            _ => u64::MAX,
+        let Some(session) = self.current().filter(|session| session.needs_saving()) else { return };
+        let Ok(_only_one) = self.checkpointing.try_lock() else { return };
+        let room = match self.support.record().kept {
+            Some(kept) => self.room(&kept.sandbox).await,
+            None => u64::MAX,
         };
         let (unsaved, size) = (session.save(room).await, session.stored_size().await);
         let _gate = self.gate.lock().await;
-        let record = self.support.record();
-        if let Some(kept) = record.kept.clone().filter(|_| self.is_current(&session)) {
-            let kept =
-                Kept { unsaved, size: size.unwrap_or(kept.size), ..self.noted(kept, State::Awake) };
-            self.support.save(Record { kept: Some(kept.clone()), ..record });
-            self.put_back(&kept).await;
+        if self.is_current(&session) {
+            self.note_awake(|kept| {
+                (kept.unsaved, kept.size) = (unsaved, size.unwrap_or(kept.size));
+            })
+            .await;
         }
     }
 

@@ -242,7 +242,7 @@ impl Reader<'_, '_> {
             (None, None) => self.arguments.refuse("fork needs `to`, the new session's name"),
             // `end` would otherwise delete a session other than the one meant.
             (Some(_), Some(_)) => {
-                self.arguments.refuse("`to` is only for fork. Name the session in sessionId")
+                self.arguments.refuse("`to` is only for fork. Name the session in sessionId");
             }
         }
         ManageSession::List

@@ -192,6 +192,10 @@ pub(crate) fn not_saved_at_end(cause: &Failure) -> Notice {
     Notice::new(NoticeKind::NotSaved, format!("Its last save failed: {cause}."))
 }
 
+pub(crate) fn variables_not_saved(cause: &Failure) -> Notice {
+    Notice::new(NoticeKind::NotSaved, format!("Python's variables were not saved: {cause}."))
+}
+
 pub(crate) fn no_room_to_keep(settings: &Settings) -> Failure {
     Failure::refused(format!(
         "the sessions that are kept fill the {} of {}. End some with manage_session or `sandbridge \

@@ -7,9 +7,7 @@ use crate::check::shortened;
 use crate::settings::{Settings, name};
 
 /// A sandbox can make them without end.
-const MAX_NAMES: usize = 500;
 const MAX_REASONS: usize = 20;
-const MAX_NAME: usize = 80;
 
 pub(crate) fn loaded(variables: &Variables, settings: &Settings) -> Notice {
     Notice::new(NoticeKind::Resumed, sentences(variables, "back", settings))
@@ -17,7 +15,7 @@ pub(crate) fn loaded(variables: &Variables, settings: &Settings) -> Notice {
 
 /// `fate` completes "its variables are".
 pub(super) fn sentences(variables: &Variables, fate: &str, settings: &Settings) -> String {
-    let Variables { kept, lost, failure } = variables;
+    let Variables { kept, lost, unnamed, failure } = variables;
     if let Some(failure) = failure {
         return format!("Python's variables are gone: {}.", reason(failure, settings));
     }
@@ -25,10 +23,10 @@ pub(super) fn sentences(variables: &Variables, fate: &str, settings: &Settings) 
         return format!("Python's variables, imports, functions and classes are {fate}.");
     }
     let mut groups: Vec<(Option<&Loss>, Vec<&str>)> = Vec::new();
-    for lost in lost.iter().take(MAX_NAMES) {
+    for lost in lost.iter().take(Variables::MAX_NAMED) {
         let is_known = groups.iter().any(|(why, _)| *why == Some(&lost.why));
         let why = Some(&lost.why).filter(|_| is_known || groups.len() < MAX_REASONS);
-        let name = &lost.name[..lost.name.floor_char_boundary(MAX_NAME)];
+        let name = &lost.name[..lost.name.floor_char_boundary(Variables::MAX_NAME)];
         match groups.iter_mut().find(|(theirs, _)| *theirs == why) {
             Some((_, names)) => names.push(name),
             None => groups.push((why, vec![name])),
@@ -39,7 +37,7 @@ pub(super) fn sentences(variables: &Variables, fate: &str, settings: &Settings) 
         format!("{} ({why})", names.join(", "))
     };
     let mut groups: Vec<_> = groups.iter().map(worded).collect();
-    groups.extend((lost.len() > MAX_NAMES).then(|| format!("and {} more", lost.len() - MAX_NAMES)));
+    groups.extend((*unnamed > 0).then(|| format!("and {unnamed} more")));
     let rest = if *kept == 0 { String::new() } else { format!(" The others are {fate}.") };
     format!("These Python variables are gone: {}.{rest}", groups.join("; "))
 }
@@ -58,6 +56,8 @@ fn reason(loss: &Loss, settings: &Settings) -> String {
         Loss::OtherPython => {
             "needs code from another version of Python; define it again".to_owned()
         }
+        Loss::Busy => "a cell would not stop".to_owned(),
+        Loss::Reset => "this cell has reset them".to_owned(),
         Loss::Shared => "shares an object with another that is gone".to_owned(),
         Loss::Error(words) => shortened(words).to_owned(),
     }

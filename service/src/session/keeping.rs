@@ -20,6 +20,8 @@ use crate::notices::{self, Files};
 
 /// A fork's snapshot is deleted once it has been used, or else after this long.
 const FORK_LIFE: Duration = Duration::from_hours(1);
+/// Calls wait for the last save, so a guest must not be able to draw it out.
+const LAST_SAVE: Duration = Duration::from_mins(6);
 /// After the last save there is no other, so it is tried again after each of these.
 const PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(3)];
 
@@ -69,10 +71,10 @@ impl Session {
                 Restored { woken: saves::wake(services, guest, true).await?, ..Restored::default() }
             }
             (_, Some(saves)) => saves.restore(services, guest, was_orderly).await?,
-            // On its own disk, variables that are there at all are current.
-            (Some(Arrival::Sleeping(_)), None) => {
-                Restored { woken: saves::wake(services, guest, true).await?, ..Restored::default() }
-            }
+            (Some(Arrival::Sleeping(_)), None) => Restored {
+                woken: saves::wake(services, guest, was_orderly).await?,
+                ..Restored::default()
+            },
             (Some(Arrival::New) | None, None) => return Ok(()),
         };
         let is_whole = self.saves.is_none() || was_orderly && set_aside.is_none() && time.is_some();
@@ -190,9 +192,11 @@ impl Session {
     /// Destroys the sandbox. The persistent workspace is saved first.
     pub(crate) async fn end(&self, sandbox: &SandboxId) -> Remains {
         if *sandbox == SandboxId::Persistent {
-            return self.close(async |guest| self.save_last(guest, u64::MAX).await).await;
+            return self
+                .close(async |guest| self.save_last(guest, u64::MAX).await.map(|()| None))
+                .await;
         }
-        self.close(async |_| Ok(())).await;
+        self.close(async |_| Ok(None)).await;
         let files = if self.sandbox.has_users_workspace() { Files::Kept } else { Files::Gone };
         Remains { files, ..Remains::default() }
     }
@@ -205,26 +209,34 @@ impl Session {
             let asking = guest.request(Request::post("/sleep"), Body::empty());
             let slept = runtime.deadline(settings.variables_timeout + MARGIN, asking).await;
             let slept = slept.unwrap_or_else(|| Err(Fault::broken("it took too long")));
+            let mut shortfall = None;
             if let Err(failure) = self.save_last(guest, room).await {
+                if failure.kind == FailureKind::Unknown {
+                    return Err(failure);
+                }
                 // Its variables may be what did not fit, and must not cost it its files.
-                let discarding = guest.request(Request::delete("/interpreters"), Body::empty());
-                runtime.deadline(MARGIN, discarding).await;
+                guest.request(Request::delete("/interpreters"), Body::empty()).await?;
                 self.save_last(guest, room).await?;
-                return Err(failure.about("its variables did not fit"));
+                shortfall = Some(notices::variables_not_saved(&failure));
             }
-            Ok(slept.map(drop)?)
+            Ok(slept.map(|_| shortfall)?)
         })
         .await
     }
 
+    /// `save` may succeed with a notice of what it had to leave out.
     pub(super) async fn close(
         &self,
-        save: impl AsyncFnOnce(&Guest) -> Result<(), Failure>,
+        save: impl AsyncFnOnce(&Guest) -> Result<Option<Notice>, Failure>,
     ) -> Remains {
         self.ended.set(true);
         let guests = self.guests.take();
         let saved = match guests.get(&None).filter(|guest| guest.link.is_alive()) {
-            Some(guest) => Some(save(guest).await),
+            Some(guest) => {
+                let time = self.services.settings.variables_timeout + LAST_SAVE;
+                let saved = self.services.runtime.deadline(time, save(guest)).await;
+                Some(saved.unwrap_or_else(|| Err(Failure::unknown("it took too long"))))
+            }
             None => None,
         };
         let is_orderly = saved.as_ref().map_or(guests.keys().any(Option::is_some), Result::is_ok);
@@ -234,7 +246,8 @@ impl Session {
             Some(self.surviving_files().await).filter(|_| !is_orderly).unwrap_or(Files::Kept);
         let unsaved = match saved {
             Some(Err(failure)) => Some(notices::not_saved_at_end(&self.worded(failure))),
-            _ => None,
+            Some(Ok(shortfall)) => shortfall,
+            None => None,
         };
         Remains { files, unsaved, is_orderly }
     }

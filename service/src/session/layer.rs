@@ -42,7 +42,7 @@ impl Session {
         let guest = self.guest(start, &caller).await.ok()?;
         let terms = Terms { is_preparation: true, ..Terms::of(&request) };
         let (_, end) = self.follow(&guest, &request, terms, &caller, || ()).await;
-        self.close(async |_| Ok(())).await;
+        self.close(async |_| Ok(None)).await;
         matches!(end, Ok(End::Exit(exit)) if exit.code == Some(0)).then_some(())?;
         caller.take_notices().into_iter().for_each(|notice| watcher.notice(notice));
         let pages = self.consulted.take()?.into_iter();

@@ -100,8 +100,12 @@ impl Router {
         }
         let (home, mut untried, mut refusals) =
             (routes.home(&call.sandbox), routes.order(), Vec::new());
-        if home.current().is_none() {
-            untried.splice(0..0, self.kept_on(&call.sandbox));
+        if let Some(kept_on) =
+            home.current().is_none().then(|| self.kept_on(&call.sandbox)).flatten()
+        {
+            // Another local backend can wake it. A bridge would begin a second of its name.
+            untried.retain(|backend| backend.abilities().local);
+            untried.insert(0, kept_on);
         }
         let attempt = async |backend| self.attempt(backend, call.clone(), emitter).await;
         while let Some((backend, mut result)) = home.attempt(&untried, attempt).await {
@@ -149,13 +153,19 @@ impl Router {
             }
             return Ok(outcome);
         }
-        let home =
-            self.routes.home(&call.sandbox).current().or_else(|| self.kept_on(&call.sandbox));
-        let backend = home.or(bridge).or(local).unwrap_or(Backend::Bridge);
+        let home = |sandbox| self.routes.home(sandbox).current().or_else(|| self.kept_on(sandbox));
+        let backend = home(&call.sandbox).or(bridge).or(local).unwrap_or(Backend::Bridge);
         let fork = match &call.action {
             Action::ManageSession(ManageSession::Fork { to }) => Some(to.clone()),
             _ => None,
         };
+        if let Some(other) = fork.as_ref().and_then(home)
+            && other.abilities().local != backend.abilities().local
+        {
+            let message =
+                format!("nothing was forked: that name is in use on {other}. Choose another");
+            return Err(Failure::refused(message));
+        }
         let outcome = self.attempt(backend, call, emitter).await?;
         fork.inspect(|fork| self.routes.home(fork).settle(backend));
         Ok(outcome)

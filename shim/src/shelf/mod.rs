@@ -110,7 +110,7 @@ impl Shelf {
                 ["name", "lock"].map(|kind| digest(&format!("{kind} {number} {place}")));
             let lock = self.directory.join(format!("default-{:032x}", u128::from_be_bytes(lock)));
             if let Some(lock) = Berth::lock(&lock)? {
-                return Ok((SessionId::made_up(name), lock));
+                return Ok((Token::from_bytes(name).into(), lock));
             }
             number += 1;
         }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import itertools
 import json
 import os
 import pickle
@@ -28,24 +29,28 @@ def load(notebook: cells.Notebook, order: dict[str, Any]) -> dict[str, str]:
         index = json.load(text)
     if index["format"] > FORMAT:
         raise ValueError("they were saved by a newer Sandbridge")
-    wanted, lost = set(order["names"]), {}
-    objects: list[object] = []
+    wanted = set(order["names"])
+    lost: dict[str, str] = {}
+    starts = [0, *itertools.accumulate(entry["objects"] for entry in index["saved"])]
+    objects = [MISSING] * starts[-1]
     with open(f"{order['directory']}/pickles", "rb") as file:
         context = pickle.load(file)
         _restore_context(notebook, context)
-        for entry in index["saved"]:
-            name, own = entry["name"], [MISSING] * entry["objects"]
-            if name in wanted:
-                channel.send(json.dumps({"type": "loading", "name": name}))
-                try:
-                    file.seek(entry["offset"])
-                    unpickler = _Unpickler(file, objects, context["magic"])
-                    value, own = unpickler.load(), unpickler.load()
-                    notebook.names[name] = value
-                    _import_within(value, context["modules"])
-                except BaseException as error:
-                    lost[name] = error.args[0] if type(error) is LostError else pickling.reason(error)
-            objects += own
+        # Twice, since a `__setstate__` may need a variable that comes later.
+        for entry, start in [*zip(index["saved"], starts)] * 2:
+            if (name := entry["name"]) not in wanted:
+                continue
+            channel.send(json.dumps({"type": "loading", "name": name}))
+            try:
+                file.seek(entry["offset"])
+                unpickler = _Unpickler(file, objects, context["magic"])
+                value, own = unpickler.load(), unpickler.load()
+                _import_within(value, context["modules"])
+                notebook.names[name], objects[start : start + len(own)] = value, own
+                wanted.remove(name)
+                lost.pop(name, None)
+            except BaseException as error:
+                lost[name] = error.args[0] if type(error) is LostError else pickling.reason(error)
     pickling.finish_loading()
     return lost
 
@@ -65,7 +70,7 @@ def _restore_context(notebook: cells.Notebook, context: dict[str, Any]) -> None:
 def _import_within(value: object, modules: list[str]) -> None:
     for module in modules if type(value) is types.ModuleType else ():
         if module.startswith(f"{value.__name__}."):  # type: ignore[attr-defined]
-            with contextlib.suppress(ImportError):
+            with contextlib.suppress(Exception):
                 importlib.import_module(module)
 
 

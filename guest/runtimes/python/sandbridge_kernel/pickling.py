@@ -21,6 +21,7 @@ NOT_COPIED = {"__dict__", "__weakref__", "_abc_impl", "__annotate__", "__annotat
 #: What a class must have from its first moment.
 FOUNDING = ("__module__", "__qualname__", "__doc__", "__slots__", "__orig_bases__")
 FUNCTION_FIELDS = ("__name__", "__qualname__", "__module__", "__doc__", "__defaults__", "__kwdefaults__")
+METHODS = (types.FunctionType, classmethod, staticmethod, property)
 CACHED_FUNCTION = type(functools.cache(abs))
 LOCKS = {type(make()): make for make in (threading.Lock, threading.RLock)}
 #: Modules whose objects belong to their process, or are compared by identity. A copy would be wrong.
@@ -53,7 +54,7 @@ class Pickler(pickle.Pickler):
             return LOCKS[kind], ()
         if kind.__module__ == "__main__" and kind.__reduce__ is BaseException.__reduce__:
             # The usual way would call it with its message, whatever arguments it takes.
-            return _new_instance, (kind, *item.args), vars(item), None, None, _set_dict
+            return _new_exception, (kind, *item.args), vars(item), None, None, _set_dict
         if issubclass(kind, enum.Enum) and kind.__module__ == "__main__":
             arguments = () if _builtin_base(kind) is object else (item.value,)
             return _new_instance, (kind, *arguments), vars(item), None, None, _set_dict
@@ -80,7 +81,9 @@ def reason(error: BaseException) -> str:
 
 def losses(reasons: dict[str, str]) -> list[dict[str, str]]:
     """As the guest takes them. Nobody misses the last cell's value."""
-    return [{"name": name, "why": why} for name, why in reasons.items() if name != "_"]
+    return [
+        {"name": name.encode(errors="replace").decode(), "why": why} for name, why in reasons.items() if name != "_"
+    ]
 
 
 def _builtin_base(cls: type) -> Any:
@@ -117,7 +120,20 @@ def _reduce_class(cls: Any) -> Any:
     slots = (types.MemberDescriptorType, types.GetSetDescriptorType)
     rest = {name: value for name, value in own.items() if name not in NOT_COPIED and not isinstance(value, slots)}
     arguments = type(cls), cls.__name__, cls.__bases__, founding
-    return _new_class, arguments, {**_annotations(cls), **rest}, None, None, _fill_class
+    # An attribute may hold instances, which need methods such as `__hash__` as they are made.
+    methods = {name: rest.pop(name) for name, value in own.items() if type(value) in METHODS and name in rest}
+    state = _Call(_fill_class, cls, methods), {**_annotations(cls), **rest}
+    return _new_class, arguments, state, None, None, _finish_class
+
+
+class _Call:
+    """Is made as it is unpickled."""
+
+    def __init__(self, function: Any, *arguments: object) -> None:
+        self.function, self.arguments = function, arguments
+
+    def __reduce__(self) -> Any:
+        return self.function, self.arguments
 
 
 def _reduce_part(item: Any) -> Any:
@@ -170,6 +186,14 @@ def _new_instance(cls: type, *arguments: object) -> Any:
     return _builtin_base(cls).__new__(cls, *arguments)
 
 
+def _new_exception(cls: type, *arguments: object) -> Any:
+    error = _new_instance(cls, *arguments)
+    # That sets such fields as a SyntaxError's `lineno`, if the arguments are the ones that it was given.
+    with contextlib.suppress(Exception):
+        _builtin_base(cls).__init__(error, *arguments)
+    return error
+
+
 def _new_function(code: types.CodeType, home: types.ModuleType | None, closure: Any) -> Any:
     names = vars(home) if home else {"__builtins__": sys.modules["builtins"]}
     return types.FunctionType(code, names, closure=closure)
@@ -194,6 +218,10 @@ def _fill_class(cls: type, attributes: dict[str, Any]) -> None:
             _hooks.append((cls, name, value))
         else:
             type.__setattr__(cls, name, value)
+
+
+def _finish_class(cls: type, state: tuple[None, dict[str, Any]]) -> None:
+    _fill_class(cls, state[1])
 
 
 def finish_loading() -> None:

@@ -10,7 +10,7 @@ import io
 import json
 import os
 import pickle
-import select
+import selectors
 import sys
 import time
 import types
@@ -90,10 +90,12 @@ def _attempt(
     os.close(reporter)
     saved: list[dict[str, Any]] = []
     unread, left = b"", len(names) + 1
+    selector = selectors.DefaultSelector()
+    selector.register(reports, selectors.EVENT_READ)
     try:
         while left:
             # Each may take half of the time that is left.
-            if not select.select([reports], [], [], max(deadline - time.monotonic(), 0) / 2)[0]:
+            if not selector.select((deadline - time.monotonic()) / 2):
                 break
             if not (more := os.read(reports, 1 << 16)):
                 break
@@ -106,9 +108,10 @@ def _attempt(
             left, reached = left - len(lines), time.monotonic()
         if left > len(names):
             raise RuntimeError("the notebook itself could not be saved")
-        has_ended = left and select.select([reports], [], [], 0)[0]
+        has_ended = left and selector.select(0)
         return saved, reached - began, "crashed" if has_ended else "tooSlow" if left else None
     finally:
+        selector.close()
         os.close(reports)
         with contextlib.suppress(OSError):
             os.kill(child, SIGKILL)
@@ -147,7 +150,9 @@ def _context(notebook: cells.Notebook) -> dict[str, Any]:
         directory = os.getcwd()
     except OSError:
         directory = notebook.workspace
-    added = [(at, place) for at, place in enumerate(sys.path) if type(place) is str and place not in notebook.first_path]
+    added = [
+        (at, place) for at, place in enumerate(sys.path) if type(place) is str and place not in notebook.first_path
+    ]
     return {
         "magic": MAGIC_NUMBER,
         "sources": cells.sources,

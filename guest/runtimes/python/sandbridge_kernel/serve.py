@@ -58,14 +58,16 @@ def main() -> None:
 def serve_order(notebook: Notebook, kind: str, body: str) -> None:
     """Saves or loads the variables."""
     json, pickling = __import__("json"), own("pickling")
-    order, failure, lost = json.loads(body), None, {}
+    order, failure = json.loads(body), None
     try:
         lost = own("saving").save(notebook, order) if kind == "save" else own("loading").load(notebook, order)
     except BaseException as error:
         failure = pickling.reason(error)
         lost = {name: failure for name in order.get("names", ()) if name not in notebook.names}
-    answer = {"type": "saved", "failure": failure} if kind == "save" else {"type": "loaded", "lost": pickling.losses(lost)}
-    channel.send(json.dumps(answer))
+    if kind == "save":
+        channel.send(json.dumps({"type": "saved", "directory": order["directory"], "failure": failure}))
+    else:
+        channel.send(json.dumps({"type": "loaded", "lost": pickling.losses(lost)}))
 
 
 def serve_cell(notebook: Notebook, code: str, input_path: str, reset: bool, value_limit: int) -> None:

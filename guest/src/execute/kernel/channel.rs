@@ -3,6 +3,7 @@
 //! We send `KIND LENGTH NUMBER...`, a line end, and a body of that length: Python can read that
 //! without importing anything. It sends one [`Message`] a line, as JSON.
 
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use futures::StreamExt;
@@ -47,6 +48,7 @@ pub enum Message {
         value_omitted: u64,
     },
     Saved {
+        directory: PathBuf,
         failure: Option<Loss>,
     },
     Loading {

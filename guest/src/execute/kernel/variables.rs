@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{fs, io};
 
+use sandbridge_protocol::Token;
 use sandbridge_protocol::guest::{Loss, Lost, Obstacle, Refusal, Variables};
 use serde::Deserialize;
 use serde_json::json;
@@ -44,16 +45,19 @@ impl Kernels {
         is_for_long: bool,
     ) -> io::Result<()> {
         let Slot::Live(kernel) = slot else { return Ok(()) };
-        let (place, time) = (self.place(), self.time());
-        let draft = place.with_extension("new");
-        tree::remove(&draft).and_then(|()| fs::create_dir(&draft))?;
+        let (time, drafts) = (self.time(), self.launcher.layout.state.join("drafts"));
+        // An earlier order that was given up on may yet be carried out, and answered.
+        let draft = drafts.join(Token::random().to_string());
+        tree::remove(&drafts).and_then(|()| fs::create_dir_all(&draft))?;
         let limit = room.min(self.launcher.setup.limits.variables);
         let order = json!({"directory": draft, "limit": limit, "seconds": time.as_secs_f64(), "sync": is_for_long});
         kernel.channel.send_order("save", &order);
         let saving = async {
             loop {
                 match kernel.channel.receive().await {
-                    Some(Message::Saved { failure }) => return failure,
+                    Some(Message::Saved { directory, failure }) if directory == draft => {
+                        return failure;
+                    }
                     Some(_) => {}
                     None => return Some(Loss::Crashed),
                 }
@@ -61,17 +65,21 @@ impl Kernels {
         };
         let failure = timeout(time + GRACE, saving).await.unwrap_or(Some(Loss::TooSlow));
         self.discard_variables();
-        let Some(failure) = failure else { return fs::rename(draft, place) };
-        tree::remove(&draft).and_then(|()| fs::create_dir(&place))?;
-        fs::write(place.join(INDEX), json!({"failure": failure}).to_string())
+        let Some(failure) = failure else { return fs::rename(draft, self.place()) };
+        tree::remove(&drafts).and_then(|()| self.note_loss(&failure))
+    }
+
+    /// Has the next cell told why there are no variables, unless there are saved ones.
+    pub fn note_loss(&self, why: &Loss) -> io::Result<()> {
+        if self.place().exists() {
+            return Ok(());
+        }
+        fs::create_dir(self.place())?;
+        fs::write(self.place().join(INDEX), json!({"failure": why}).to_string())
     }
 
     pub fn saved_variables(&self) -> Option<Variables> {
-        self.index().map(|Index { saved, lost, failure }| Variables {
-            kept: saved.len(),
-            lost,
-            failure,
-        })
+        self.index().map(|it| Variables::new(it.saved.len(), it.lost, it.failure))
     }
 
     pub fn discard_variables(&self) {
@@ -111,7 +119,8 @@ impl Kernels {
             kernel = self.take(slot, run)?;
         }
         self.discard_variables();
-        Ok(Some((kernel, (!resets).then_some(Variables { kept: saved.len(), lost, failure }))))
+        let failure = resets.then_some(Loss::Reset).or(failure);
+        Ok(Some((kernel, Some(Variables::new(saved.len(), lost, failure)))))
     }
 
     fn index(&self) -> Option<Index> {

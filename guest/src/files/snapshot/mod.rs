@@ -213,8 +213,22 @@ pub(super) fn empty(directory: &Path, spared: &[&str]) {
 #[error(transparent)]
 struct Damage(io::Error);
 
+/// A lack of room or a failing disk is not that, and must not cost a good copy its place.
 pub(super) fn damaged(error: io::Error) -> io::Error {
-    io::Error::other(Damage(error))
+    use io::ErrorKind as Kind;
+    match error.kind() {
+        Kind::InvalidData
+        | Kind::InvalidInput
+        | Kind::InvalidFilename
+        | Kind::UnexpectedEof
+        | Kind::NotFound
+        | Kind::AlreadyExists
+        | Kind::NotADirectory
+        | Kind::IsADirectory
+        | Kind::PermissionDenied
+        | Kind::Other => io::Error::other(Damage(error)),
+        _ => error,
+    }
 }
 
 pub(super) fn is_damage(error: &io::Error) -> bool {
