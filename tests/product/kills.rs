@@ -1,11 +1,14 @@
 //! A kill at any moment of a save leaves a whole copy. `scripts/test kills` makes a hundred of each.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::process::Command;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use rustix::process::Signal;
-use sandbridge_tests::{Bridge, Host, Machine, Session, Sleeper, kill_container};
+use rustix::process::{Pid, Signal, kill_process};
+use sandbridge_tests::{
+    Bridge, Finished, Host, Machine, Process, Session, Sleeper, kill_container,
+};
 use serde_json::json;
 
 use crate::native;
@@ -20,6 +23,12 @@ fn moment(round: u32, whole: Duration) -> Duration {
     whole * u32::try_from(random).unwrap() / 1000
 }
 
+/// The real shim, which would outlive a kill of its stand-in.
+fn behind(stand_in: &Process) -> Pid {
+    let found = Finished::run(Command::new("pgrep").args(["-P", &stand_in.id().to_string()]), "");
+    Pid::from_raw(found.ok().trim().parse().unwrap()).unwrap()
+}
+
 fn kill_shims(machine: &Machine) {
     let (mut whole, mut with_variables) = (Duration::ZERO, 0);
     let open = || Session { host: Host::stdio(machine, &["--keep-for", "3600"]), id: "a".into() };
@@ -30,11 +39,13 @@ fn kill_shims(machine: &Machine) {
 _ = open('file', 'w').write(str(round))"
         );
         session.py(&cell).ok();
-        let (mut shim, began) = (session.host.shim().unwrap(), Instant::now());
+        let mut shim = session.host.shim().unwrap();
+        let (real, began) = (behind(&shim), Instant::now());
         shim.signal(Signal::TERM);
         if round > 0 {
             sleep(moment(round, whole));
-            shim.signal(Signal::KILL);
+            // It may have finished.
+            let _ = kill_process(real, Signal::KILL);
         }
         shim.wait();
         drop(shim);

@@ -102,10 +102,9 @@ fn a_shims_own_session_is_found_by_its_directory_and_a_second_shim_gets_another(
     first.call("execute_python", json!({"code": "while True: pass", "wait": 1})).running();
     let second = keeping(&machine);
     py(&second, "mine").quiet().failed(&["NameError"]);
-    // A host that restarts its server does not wait for the old one.
-    first.shim().unwrap().signal(Signal::TERM);
+    // A host that restarts its server may kill the old one, and does not wait for it.
+    first.shim().unwrap().signal(Signal::KILL);
     let again = keeping(&machine);
-    first.shim().unwrap().wait();
     assert_eq!(py(&again, "mine").noticed("resumed", &[]).value(), Some("1"));
     assert_eq!(again.call("manage_session", json!({"action": "list"}))["sessions"], json!([]));
     quit(&again);

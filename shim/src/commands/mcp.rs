@@ -19,6 +19,7 @@ use tokio::task::spawn_local;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::stand_in;
 use crate::host_files::HostFiles;
 use crate::mcp_servers::{Attendant, McpServers, STARTED_BY_SHIM};
 use crate::platform::stdio::{Line, id_in, read_line, write};
@@ -65,6 +66,7 @@ pub async fn mcp(config: Config) -> Result<()> {
             // It ends once stdin has, and every call has replied; or when the host stops listening.
             _ = write(outbox) => Ok(()),
             _ = stop => Ok(()),
+            () = stand_in::released() => Ok(()),
         };
         let _ = timeout(GRACE, shim.close()).await;
         Ok(result?)

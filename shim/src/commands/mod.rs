@@ -6,6 +6,7 @@ mod mcp;
 mod run;
 mod serve;
 mod sessions;
+mod stand_in;
 mod upload;
 
 use std::io::{self, Write};
@@ -63,6 +64,7 @@ impl Command {
         match self {
             Self::Run(arguments) => return run::run(arguments, config).await,
             Self::Doctor { full, json } => return doctor::doctor(config, full, json).await,
+            Self::Mcp if stand_in::is_needed(&config) => return stand_in::stand_in().await,
             Self::Mcp => mcp::mcp(config).await?,
             Self::Serve { listen } => serve::serve(config, &listen).await?,
             Self::Upload { files } => upload::upload(config, &files).await?,

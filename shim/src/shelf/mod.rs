@@ -27,6 +27,7 @@ pub use berth::{Berth, Record};
 const BRIEFLY: Duration = Duration::from_secs(3);
 /// How long a shim may take, beyond saving variables, to let go of one.
 const CLOSING: Duration = Duration::from_secs(30);
+const MOMENT: Duration = Duration::from_millis(250);
 const SESSION: &str = "session-";
 
 #[derive(Clone)]
@@ -104,7 +105,7 @@ impl Shelf {
     /// The session of calls that name none, and the lock that keeps a second shim from using it too.
     pub fn default_session(&self, grants: &Grants) -> io::Result<(SessionId, Berth)> {
         let place = format!("{:?}", (self.secret()?, std::env::current_dir()?, &grants.workspace));
-        let mut number = 0;
+        let (mut number, began) = (0, Instant::now());
         loop {
             let [name, lock] =
                 ["name", "lock"].map(|kind| digest(&format!("{kind} {number} {place}")));
@@ -112,7 +113,12 @@ impl Shelf {
             if let Some(lock) = Berth::lock(&lock)? {
                 return Ok((Token::from_bytes(name).into(), lock));
             }
-            number += 1;
+            // A shim that has just been told to stop lets go in a moment.
+            if began.elapsed() < MOMENT {
+                std::thread::sleep(MOMENT / 50);
+            } else {
+                number += 1;
+            }
         }
     }
 
