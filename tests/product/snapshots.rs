@@ -151,6 +151,23 @@ fn a_damaged_snapshot_is_set_aside_for_the_one_before(worker: &Worker) {
 }
 
 #[test]
+fn an_older_guest_goes_on_with_the_archive_until_there_is_a_snapshot() {
+    let worker = Worker::start(&[]);
+    worker.bucket("older", "true");
+    for name in ["a", "b", "c"] {
+        worker.sh(&format!("touch {name}")).quiet().ok();
+    }
+    assert_eq!(worker.afterwards("ls").ok(), "a\nb\nc\n");
+    assert_eq!(worker.bucket("prefix", PERSISTENT), []);
+
+    worker.bucket("older", "false");
+    assert_eq!(worker.afterwards("rm a b c").ok(), "");
+    assert_eq!(worker.afterwards("ls").ok(), "");
+    worker.bucket("older", "true");
+    worker.afterwards("ls").not_run(&["older Sandbridge guest"]);
+}
+
+#[test]
 fn a_kept_session_is_saved_soon_after_a_change_within_its_limit_and_deleted_with_it() {
     let worker =
         Worker::start(&[("SANDBRIDGE_KEEP_FOR", "3600"), ("SANDBRIDGE_MAX_KEPT_SIZE", "3MB")]);

@@ -6,6 +6,7 @@ export { Fleet } from "./real/index.js";
 
 const lastWrites = new Map();
 let isDown = false;
+let hasOlderGuest = false;
 
 function strict(bucket) {
   const get = (_, name) => {
@@ -23,12 +24,28 @@ function strict(bucket) {
   return new Proxy(bucket, { get });
 }
 
+// A guest that names no features is treated as one of the first release.
+function aged(port) {
+  return {
+    async fetch(request) {
+      const response = await port.fetch(request);
+      if (!hasOlderGuest || !request.url.endsWith("/setup")) return response;
+      return Response.json({ ...(await response.json()), features: [] });
+    },
+  };
+}
+
 export const Sandbox = new Proxy(RealSandbox, {
-  construct: (Class, [state, env]) => new Class(state, { ...env, FILES: strict(env.FILES) }),
+  construct(Class, [state, env]) {
+    const getTcpPort = state.container.getTcpPort.bind(state.container);
+    Object.defineProperty(state.container, "getTcpPort", { value: (port) => aged(getTcpPort(port)) });
+    return new Class(state, { ...env, FILES: strict(env.FILES) });
+  },
 });
 
 async function operate(query, bucket) {
   if (query.has("down")) isDown = query.get("down") === "true";
+  if (query.has("older")) hasOlderGuest = query.get("older") === "true";
   if (query.has("damage")) {
     const key = query.get("damage");
     const customMetadata = (await bucket.head(key))?.customMetadata ?? { label: '{"format":1,"name":""}' };

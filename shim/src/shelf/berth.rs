@@ -91,3 +91,11 @@ impl Drop for Berth {
         let _ = fs::remove_dir(&self.directory);
     }
 }
+
+#[test]
+fn a_record_of_format_2_is_read() {
+    let stored = r#"{"sandbox": "session-a", "place": "9b2f6a70-3c1e-4d55-8a10-5f0e7c2b4d61", "state": "asleep",
+        "began": 1, "noted": 2, "lifeMs": 3, "size": 4, "unsaved": null, "backend": "docker", "workspace": null}"#;
+    let Record { kept, backend, .. } = serde_json::from_str(stored).unwrap();
+    assert_eq!((kept.state, kept.expires_at(), &*backend), (State::Asleep, 5, "docker"));
+}

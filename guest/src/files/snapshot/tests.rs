@@ -134,3 +134,18 @@ fn a_change_to_a_large_file_costs_one_block() {
         [first, save(root.path(), Some(captured.index)).0].map(|it| it.metadata().unwrap().len());
     assert!(sizes[0] > 20 * BLOCK && sizes[1] < 2 * BLOCK, "{sizes:?}");
 }
+
+#[test]
+fn a_chain_that_was_stored_in_format_2_opens_whole() {
+    let (copy, mut restoration) = (tempfile::tempdir().unwrap(), Restoration::default());
+    for name in ["whole", "change"] {
+        let stored = format!("{}/tests/format-2/{name}", env!("CARGO_MANIFEST_DIR"));
+        restoration.apply(&roots(copy.path()), File::open(stored).unwrap()).unwrap();
+    }
+    restoration.finish(&roots(copy.path()), Path::new("")).unwrap();
+    let at = |name| copy.path().join(name);
+    assert!(describe(copy.path()).keys().eq(["d", "d/file", "link", "twin"].map(Path::new)));
+    assert_eq!(fs::read_to_string(at("link")).unwrap(), "new text");
+    assert_eq!(at("twin").metadata().unwrap().nlink(), 2);
+    assert_eq!(at("d").metadata().unwrap().mode() & 0o7777, 0o2750);
+}
