@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 
-from . import contenders, installs, processes, sleep, transfers
+from . import contenders, installs, network, processes, sleep, transfers
 from .clients import IMAGE, expect, shim
 from .contenders import CODE, NODE_CODE, Contender, command, from_cold, tool
 
@@ -115,6 +115,8 @@ def run(is_wanted: Callable[[str], bool], plot_file: str | None) -> None:
     if is_wanted("Uploading a directory"):
         transfers.print_upload()
     sleep.print_sleep(is_wanted)
+    if is_wanted("The network"):
+        network.print_network()
     if is_wanted("Idle memory"):
         print_idle_memory()
     if plot_file:

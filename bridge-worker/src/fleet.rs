@@ -5,11 +5,13 @@ use std::rc::Rc;
 use async_trait::async_trait;
 use futures::StreamExt;
 use futures::future::join_all;
+use http::Response;
+use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::{
     Abilities, Backend, Call, Event, Failure, LiveSandbox, SandboxId, Signal, Token,
 };
 use sandbridge_service::platform::Runtime;
-use sandbridge_service::{Calls, Claim, Events, Fleet, events_from};
+use sandbridge_service::{Body, Calls, Claim, Events, Fleet, events_from};
 use worker::Env;
 
 use crate::ledger::Entry;
@@ -37,7 +39,11 @@ impl Calls for ObjectFleet {
             let mut unfinished = CancelOnDrop(Some((fleet.clone(), call.sandbox.clone(), call.id)));
             let sandbox = call.sandbox.clone();
             let result = async {
-                let events = Order::Call(call).send(&fleet.env, &sandbox).await?.events(MAX_EVENT);
+                let events = Order::Call(call)
+                    .send(&fleet.env, &sandbox)
+                    .await?
+                    .into_body()
+                    .events(MAX_EVENT);
                 let lost = |error| {
                     Failure::unknown(format!(
                         "the sandbox's Durable Object was lost ({error}); the outcome is unknown"
@@ -79,6 +85,10 @@ impl Fleet for ObjectFleet {
 
     async fn end(&self, sandbox: &SandboxId) -> Result<bool, Failure> {
         objects::read(Order::End(sandbox.clone()).send(&self.env, sandbox).await?).await
+    }
+
+    async fn visit(&self, sandbox: &SandboxId, visit: Visit) -> Result<Response<Body>, Failure> {
+        Order::Visit(visit).send(&self.env, sandbox).await
     }
 
     async fn claim(&self, key: Token) -> Result<Claim, Failure> {

@@ -53,29 +53,29 @@ pub fn to_response(response: Response<Body>) -> Result<web_sys::Response, JsValu
     let init = ResponseInit::new();
     init.set_status(head.status.as_u16());
     init.set_headers(&to_headers(&head.headers)?.into());
-    let length = head
-        .headers
-        .get(CONTENT_LENGTH)
-        .and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
-    match (body, length) {
-        (Body::Whole(bytes), _) => {
+    match body {
+        Body::Whole(bytes) => {
             let bytes = (!bytes.is_empty()).then(|| Uint8Array::from(&bytes[..]).into());
             web_sys::Response::new_with_opt_buffer_source_and_init(bytes.as_ref(), &init)
         }
-        // The runtime ignores the header, and takes the length from this kind of stream.
-        (body, Some(length)) => {
-            let fixed = FixedLengthStream::new_big_int(length.into())?;
-            let piping = JsFuture::from(Promise::from(JsValue::from(
-                to_stream(body).pipe_to(&fixed.writable()),
-            )));
-            // Its failure reaches the reader; awaiting it only keeps that out of the log.
-            worker::wasm_bindgen_futures::spawn_local(async { _ = piping.await });
-            web_sys::Response::new_with_opt_readable_stream_and_init(Some(&fixed.readable()), &init)
-        }
-        (body, None) => {
-            web_sys::Response::new_with_opt_readable_stream_and_init(Some(&to_stream(body)), &init)
-        }
+        body @ Body::Streamed(_) => web_sys::Response::new_with_opt_readable_stream_and_init(
+            Some(&measured(body, &head.headers)?),
+            &init,
+        ),
     }
+}
+
+/// The runtime ignores the header, and takes a length only from a stream of a special kind.
+fn measured(body: Body, headers: &HeaderMap) -> Result<ReadableStream, JsValue> {
+    let length =
+        headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
+    let Some(length) = length else { return Ok(to_stream(body)) };
+    let fixed = FixedLengthStream::new_big_int(length.into())?;
+    let piping =
+        JsFuture::from(Promise::from(JsValue::from(to_stream(body).pipe_to(&fixed.writable()))));
+    // Its failure reaches the reader; awaiting it only keeps that out of the log.
+    worker::wasm_bindgen_futures::spawn_local(async { _ = piping.await });
+    Ok(fixed.readable())
 }
 
 pub fn from_stream(stream: Option<ReadableStream>) -> Body {
@@ -104,7 +104,7 @@ fn to_request(request: Request<Body>) -> Result<web_sys::Request, JsValue> {
     match body {
         Body::Whole(bytes) if bytes.is_empty() => {}
         Body::Whole(bytes) => init.set_body(&Uint8Array::from(&bytes[..])),
-        body @ Body::Streamed(_) => init.set_body(&to_stream(body)),
+        body @ Body::Streamed(_) => init.set_body(&measured(body, &head.headers)?.into()),
     }
     web_sys::Request::new_with_str_and_init(&head.uri.to_string(), &init)
 }

@@ -20,7 +20,7 @@ pub async fn send(
     binding: &str,
     name: &str,
     message: &impl Serialize,
-) -> Result<Body, Failure> {
+) -> Result<Response<Body>, Failure> {
     let stub = env.durable_object(binding).and_then(|objects| objects.get_by_name(name));
     let stub = stub.map_err(|error| {
         Failure::unavailable(format!("the bridge lacks its {binding} binding: {error}"))
@@ -32,15 +32,13 @@ pub async fn send(
         Request::post("http://object/").body(Body::json(message)).map_err(|error| lost(&error))?;
     let response = js::fetch(request, |request| stub.into_rpc::<Fetcher>().fetch(request)).await;
     let response = response.map_err(|error| lost(&error))?;
-    if response.status().is_success() {
-        Ok(response.into_body())
-    } else {
-        Err(read(response.into_body()).await?)
-    }
+    if response.status().is_success() { Ok(response) } else { Err(read(response).await?) }
 }
 
-pub async fn read<T: DeserializeOwned>(body: Body) -> Result<T, Failure> {
-    body.read_json(MAX_REPLY)
+pub async fn read<T: DeserializeOwned>(answer: Response<Body>) -> Result<T, Failure> {
+    answer
+        .into_body()
+        .read_json(MAX_REPLY)
         .await
         .map_err(|error| Failure::unknown(format!("a Durable Object's answer was lost: {error}")))
 }

@@ -7,8 +7,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::future::{FutureExt, LocalBoxFuture};
-use http::{Request, Response};
+use http::header::ACCEPT_ENCODING;
+use http::{HeaderValue, Request, Response};
 use sandbridge_protocol::Failure;
+use sandbridge_service::egress::Reach;
 use sandbridge_service::platform::{Fetch, Runtime};
 use sandbridge_service::settings::Declaration;
 use sandbridge_service::{Body, Settings, Store};
@@ -36,6 +38,7 @@ pub fn settings(env: &Env) -> Result<Settings, Failure> {
         setting.split(&variable(env, &setting.variable()).unwrap_or_default())
     };
     let mut settings = Settings::read(given)
+        .and_then(|mut it| it.load_secrets(|name| variable(env, name)).map(|()| it))
         .map_err(|reason| Failure::unavailable(reason).about("the bridge is misconfigured"))?;
     settings.max_sandboxes.get_or_insert(MAX_SANDBOXES);
     settings.max_job_time.get_or_insert(MAX_JOB_TIME);
@@ -108,7 +111,11 @@ pub struct Internet;
 
 #[async_trait(?Send)]
 impl Fetch for Internet {
-    async fn fetch(&self, request: Request<Body>) -> io::Result<Response<Body>> {
+    async fn fetch(&self, mut request: Request<Body>) -> io::Result<Response<Body>> {
+        if request.extensions().get::<Reach>().is_some() {
+            // The runtime decodes only some encodings, and does not say whether it has.
+            request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
+        }
         let global: WorkerGlobalScope = js_sys::global().unchecked_into();
         js::fetch(request, |request| Ok(global.fetch_with_request(request))).await
     }

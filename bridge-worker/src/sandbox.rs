@@ -6,8 +6,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use futures::StreamExt;
-use http::{Response, StatusCode};
-use sandbridge_protocol::{Call, Event, Failure, SandboxId, Signal, Token, millis, sse};
+use http::Response;
+use sandbridge_protocol::guest::Visit;
+use sandbridge_protocol::{Call, Event, Failure, SandboxId, Signal, Token, millis};
 use sandbridge_service::lifecycle::{HEARTBEAT, Lifecycle, Support};
 use sandbridge_service::routes::reply;
 use sandbridge_service::{Body, detached};
@@ -30,6 +31,7 @@ pub enum Order {
         signal: Signal,
     },
     End(SandboxId),
+    Visit(Visit),
     Adopt {
         sandbox: SandboxId,
         snapshot: Token,
@@ -41,11 +43,15 @@ pub enum Order {
 }
 
 impl Order {
-    pub async fn send(&self, env: &Env, sandbox: &SandboxId) -> Result<Body, Failure> {
+    pub async fn send(&self, env: &Env, sandbox: &SandboxId) -> Result<Response<Body>, Failure> {
         objects::send(env, "SANDBOX", &sandbox.to_string(), self).await
     }
 
-    async fn send_to_deputy(self, env: &Env, sandbox: &SandboxId) -> Result<Body, Failure> {
+    async fn send_to_deputy(
+        self,
+        env: &Env,
+        sandbox: &SandboxId,
+    ) -> Result<Response<Body>, Failure> {
         // No sandbox's id starts this way.
         let name = format!("deputy-{sandbox}");
         objects::send(env, "SANDBOX", &name, &Self::ForDeputy(Box::new(self))).await
@@ -87,8 +93,7 @@ impl Object {
         if let Some(sandbox) = support.stored.get().handed_over {
             support.stored.update(|record| record.life.last_used = now());
             drop(gate);
-            let answer = order.send_to_deputy(&support.env, &sandbox).await?;
-            return Ok(reply::typed(StatusCode::OK, sse::CONTENT_TYPE, answer));
+            return order.send_to_deputy(&support.env, &sandbox).await;
         }
         let order = match order {
             Order::ForDeputy(order) => {
@@ -102,6 +107,10 @@ impl Object {
             Order::Signal { call, signal } => {
                 support.services.callers.signal(None, call, &signal);
                 Ok(reply::ok(&()))
+            }
+            Order::Visit(visit) => {
+                drop(gate);
+                self.lifecycle.visit(&visit).await
             }
             Order::End(sandbox) => Ok(reply::ok(&self.lifecycle.end_on_request(&sandbox).await?)),
             Order::Adopt { sandbox, snapshot } => {

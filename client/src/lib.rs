@@ -34,12 +34,13 @@ use std::time::Duration;
 
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, RequestBuilder};
+use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::sse;
 pub use sandbridge_protocol::{
     Abilities, Action, Backend, BridgeInfo, Call, EditFile, Event, Failure, FailureKind, Feature,
     Image, InlineFile, Job, Language, LiveSandbox, ManageJob, ManageSession, Mode, NamedSession,
-    Notice, NoticeKind, Outcome, ReadFile, Run, SandboxId, SessionId, Signal, Sleep, Stream, Token,
-    Upload,
+    Notice, NoticeKind, Outcome, Preview, ReadFile, Run, SandboxId, SessionId, Signal, Sleep,
+    Stream, Token, Upload,
 };
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -171,6 +172,17 @@ impl Client {
     pub async fn end_session(&self, sandbox: &SandboxId) -> Result<bool, Error> {
         let request = self.post("v1/sessions/end", &json!({"sandbox": sandbox}))?;
         Ok(self.query::<Value>(request, QUERY).await?["ended"] == true)
+    }
+
+    /// For a shim, which serves a preview itself.
+    #[doc(hidden)]
+    pub async fn visit(
+        &self,
+        sandbox: &SandboxId,
+        visit: &Visit,
+    ) -> Result<reqwest::Response, Error> {
+        let request = self.post("v1/visits", &json!({"sandbox": sandbox, "visit": visit}))?;
+        reply::successful(request.send().await?).await
     }
 
     /// An older bridge would ignore what it does not know of a call, and so perform it wrongly.

@@ -7,12 +7,13 @@
 //! | Part | Job |
 //! |---|---|
 //! | `api`, `sandbox` | The routes, and what they are served from |
+//! | `previews` | A browser's requests to the code's servers |
 //! | `keeper` | Sleeping, waking, forking and restarting |
 //! | `files` | Uploads, exports, reads, edits and snapshots |
 //! | `jobs` | Following a run, and reading it later as a job |
 //! | `execute` | Queues, installs, fresh processes and live interpreters |
 //! | `limits` | Memory, processes and disk |
-//! | `asks` | What the sandbox asks of its host |
+//! | `asks` | What the sandbox asks of its host, through the package mirror or the proxy |
 //! | `runs` | What is known of each run, and its input |
 //! | `output` | Pipes, the terminal's view of them, and their logs |
 //! | `process` | Starting, finding and ending trees of processes |
@@ -28,6 +29,7 @@ mod keeper;
 mod layout;
 mod limits;
 mod output;
+mod previews;
 mod process;
 mod runs;
 mod sandbox;

@@ -8,13 +8,14 @@ use sandbridge_protocol::guest::{Setup, Survey};
 use sandbridge_protocol::millis;
 use tokio::task::spawn_local;
 
-use crate::asks::{Asks, Mirror};
+use crate::asks::{Asks, Loopback};
 use crate::execute::{Executor, Launcher};
 use crate::files::{Snapshots, Workspace};
 use crate::jobs::Jobs;
 use crate::keeper::Keeper;
 use crate::layout::Layout;
 use crate::limits::Watchdog;
+use crate::previews::Previews;
 use crate::process::Processes;
 use crate::runs::Runs;
 
@@ -23,7 +24,8 @@ const MAX_LEFTOVERS: usize = 20;
 pub struct Sandbox {
     pub runs: Rc<Runs>,
     pub asks: Rc<Asks>,
-    pub mirror: Rc<Mirror>,
+    pub loopback: Rc<Loopback>,
+    pub previews: Previews,
     pub executor: Rc<Executor>,
     pub jobs: Rc<Jobs>,
     pub workspace: Workspace,
@@ -31,7 +33,12 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    pub fn new(setup: Setup, processes: Rc<Processes>) -> io::Result<Self> {
+    /// `own_port` is where the guest's API listens, if not on stdio.
+    pub fn new(
+        mut setup: Setup,
+        processes: Rc<Processes>,
+        own_port: Option<u16>,
+    ) -> io::Result<Self> {
         if let Some(mask) = setup.umask {
             #[allow(
                 clippy::cast_possible_truncation,
@@ -43,14 +50,16 @@ impl Sandbox {
         let (layout, set_aside) = Layout::take_over(&setup)?;
         let (layout, asks) = (Rc::new(layout), Rc::new(Asks::default()));
         let runs = Rc::new(Runs::new(Rc::clone(&processes)));
-        let mirror = Mirror::start(&setup, Rc::clone(&asks), Rc::clone(&runs))?;
+        let loopback = Loopback::start(&mut setup, Rc::clone(&asks), Rc::clone(&runs))?;
+        let previews = Previews::new(own_port.into_iter().chain([loopback.port]).collect());
         let watchdog = Rc::new(Watchdog::new(&setup, Rc::clone(&runs), Rc::clone(&processes)));
         spawn_local(Rc::clone(&watchdog).patrol());
         let jobs = Rc::new(Jobs::new(setup.limits.jobs));
         let workspace = Workspace::new(&setup, Rc::clone(&layout), Rc::clone(&watchdog.disk));
         let (disk, snapshots) =
             (Rc::clone(&watchdog.disk), Snapshots::new(Rc::clone(&layout), Rc::clone(&processes)));
-        let launcher = Launcher::new(setup.clone(), layout, Rc::clone(&processes), &mirror)?;
+        let launcher =
+            Launcher::new(setup.clone(), layout, Rc::clone(&processes), &loopback.mirror)?;
         let executor = Executor::new(launcher, Rc::clone(&runs), Rc::clone(&asks), watchdog);
         let keeper = Keeper {
             snapshots,
@@ -61,7 +70,7 @@ impl Sandbox {
             disk,
             set_aside: set_aside.into(),
         };
-        Ok(Self { runs, asks, mirror, executor, jobs, workspace, keeper })
+        Ok(Self { runs, asks, loopback, previews, executor, jobs, workspace, keeper })
     }
 
     pub fn survey(&self) -> Survey {

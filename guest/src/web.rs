@@ -1,12 +1,14 @@
-//! HTTP's bodies and replies, for the guest's API and for its package mirror.
+//! HTTP's bodies and replies, and the connections that carry them.
 
 use std::convert::Infallible;
 use std::io;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures::FutureExt;
 use futures::stream::{self, LocalBoxStream, Stream, StreamExt, TryStreamExt};
-use http::{Request, Response, StatusCode};
+use http::header::UPGRADE;
+use http::{HeaderMap, Request, Response, StatusCode};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Frame, Incoming};
 use hyper::server::conn::http1;
@@ -15,7 +17,8 @@ use hyper_util::rt::TokioIo;
 use sandbridge_protocol::Failure;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::net::TcpListener;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::task::spawn_local;
 
 pub type Body = StreamBody<LocalBoxStream<'static, io::Result<Frame<Bytes>>>>;
@@ -32,13 +35,38 @@ where
             continue;
         };
         let _ = socket.set_nodelay(true);
-        let handle = handle.clone();
-        let service = service_fn(move |request| {
-            let response = handle(request);
-            async move { Ok::<_, Infallible>(response.await) }
-        });
-        spawn_local(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
+        spawn_local(serve_connection(socket, handle.clone()));
     }
+}
+
+pub async fn serve_connection<R: Future<Output = Response<Body>> + 'static>(
+    socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    handle: impl Fn(Request<Incoming>) -> R,
+) {
+    let service = service_fn(move |request| handle(request).map(Ok::<_, Infallible>));
+    // However it ends, there is nobody to tell.
+    let _ =
+        http1::Builder::new().serve_connection(TokioIo::new(socket), service).with_upgrades().await;
+}
+
+/// Makes one request, on a connection of its own.
+pub async fn send(socket: TcpStream, request: Request<Body>) -> io::Result<Response<Incoming>> {
+    socket.set_nodelay(true)?;
+    let sending = async {
+        let (mut sender, connection) =
+            hyper::client::conn::http1::handshake(TokioIo::new(socket)).await?;
+        spawn_local(connection.with_upgrades());
+        sender.send_request(request).await
+    };
+    sending.await.map_err(io::Error::other)
+}
+
+pub fn chunks(body: Incoming) -> impl Stream<Item = io::Result<Bytes>> {
+    body.into_data_stream().map_err(io::Error::other)
+}
+
+pub fn wants_websocket(headers: &HeaderMap) -> bool {
+    headers.get(UPGRADE).is_some_and(|kind| kind.as_bytes().eq_ignore_ascii_case(b"websocket"))
 }
 
 pub async fn read_json<T: DeserializeOwned>(body: Incoming) -> Result<T, Failure> {
@@ -57,5 +85,9 @@ pub fn reply(status: StatusCode, bytes: impl Into<Bytes>) -> Response<Body> {
 }
 
 pub fn streamed(chunks: impl Stream<Item = io::Result<Bytes>> + 'static) -> Response<Body> {
-    Response::new(StreamBody::new(chunks.map_ok(Frame::data).boxed_local()))
+    Response::new(body(chunks))
+}
+
+pub fn body(chunks: impl Stream<Item = io::Result<Bytes>> + 'static) -> Body {
+    StreamBody::new(chunks.map_ok(Frame::data).boxed_local())
 }

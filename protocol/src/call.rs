@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use crate::closed::{Lang, Rules};
 use crate::{
-    EditFile, Failure, Feature, Image, ManageJob, ManageSession, Outcome, ReadFile, SandboxId,
-    Token, Upload, millis,
+    EditFile, Failure, Feature, Image, ManageJob, ManageSession, Outcome, Preview, ReadFile,
+    SandboxId, Token, Upload, millis,
 };
 
 /// One thing to do in one sandbox.
@@ -58,6 +58,7 @@ pub enum Action {
     EditFile(EditFile),
     ManageJob(ManageJob),
     ManageSession(ManageSession),
+    Preview(Preview),
 }
 
 impl Action {
@@ -70,6 +71,7 @@ impl Action {
             Self::EditFile(_) => "edit_file",
             Self::ManageJob(_) => "manage_job",
             Self::ManageSession(_) => "manage_session",
+            Self::Preview(_) => "preview_port",
             Self::Run(run) => run.mode.tool(Lang::of(run.language)),
         }
     }
@@ -80,6 +82,7 @@ impl Action {
             Self::Run(run) => run.needs_jobs().then_some(Feature::Jobs),
             Self::ManageJob(_) => Some(Feature::Jobs),
             Self::ManageSession(_) => Some(Feature::Sessions),
+            Self::Preview(_) => Some(Feature::Web),
             Self::Upload(upload) => (!upload.directory_ids.is_empty()).then_some(Feature::Files),
             Self::Export(_) => None,
             Self::ExportExcept { .. } | Self::ReadFile(_) | Self::EditFile(_) => {
@@ -110,6 +113,12 @@ impl From<ManageJob> for Action {
 impl From<ManageSession> for Action {
     fn from(request: ManageSession) -> Self {
         Self::ManageSession(request)
+    }
+}
+
+impl From<Preview> for Action {
+    fn from(request: Preview) -> Self {
+        Self::Preview(request)
     }
 }
 

@@ -10,8 +10,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, Backend, EditFile, Language, ManageJob, ManageSession, Mode, ReadFile, Run, SandboxId,
-    Upload,
+    Action, Backend, EditFile, Language, ManageJob, ManageSession, Mode, Preview, ReadFile, Run,
+    SandboxId, Upload,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -103,6 +103,7 @@ pub enum Work<'a> {
     ReadFile(&'a ReadFile),
     EditFile(&'a EditFile),
     ManageJob(&'a ManageJob),
+    Preview(Preview),
     ListSessions,
     Restart,
     End,
@@ -119,6 +120,7 @@ impl<'a> Work<'a> {
             Action::ReadFile(request) => Self::ReadFile(request),
             Action::EditFile(request) => Self::EditFile(request),
             Action::ManageJob(request) => Self::ManageJob(request),
+            Action::Preview(request) => Self::Preview(*request),
             Action::ManageSession(ManageSession::List) => Self::ListSessions,
             Action::ManageSession(ManageSession::Restart) => Self::Restart,
             Action::ManageSession(ManageSession::End) => Self::End,

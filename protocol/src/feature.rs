@@ -15,6 +15,8 @@ pub enum Feature {
     Files,
     /// Snapshots, sleep and `manage_session`.
     Sessions,
+    /// Allowed hosts and previews.
+    Web,
     /// One of a newer release.
     #[serde(other)]
     Other,
@@ -22,7 +24,7 @@ pub enum Feature {
 
 impl Feature {
     /// All that this release has.
-    pub const OURS: &[Self] = &[Self::Jobs, Self::Files, Self::Sessions];
+    pub const OURS: &[Self] = &[Self::Jobs, Self::Files, Self::Sessions, Self::Web];
 }
 
 impl fmt::Display for Feature {
@@ -31,6 +33,7 @@ impl fmt::Display for Feature {
             Self::Jobs => "jobs, stdin and interactive",
             Self::Files => "read_file, edit_file, exclude and uploads of directories",
             Self::Sessions => "manage_session and saved sessions",
+            Self::Web => "allowed hosts and previews",
             Self::Other => "this feature",
         })
     }

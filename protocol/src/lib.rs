@@ -13,6 +13,7 @@ mod ids;
 mod image;
 mod job;
 mod outcome;
+mod preview;
 mod session;
 pub mod sse;
 
@@ -25,6 +26,7 @@ pub use ids::{SandboxId, SessionId, Token};
 pub use image::Image;
 pub use job::{Job, ManageJob};
 pub use outcome::{Allowance, BridgeInfo, LiveSandbox, Notice, NoticeKind, Outcome, Sleep};
+pub use preview::Preview;
 pub use session::{ManageSession, NamedSession};
 
 /// A duration as the wire types hold it.

@@ -1,5 +1,7 @@
 //! What calls and queries return.
 
+use std::collections::BTreeMap;
+
 use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -35,7 +37,7 @@ pub struct Outcome {
     /// The paths that an upload or an edit wrote.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<Vec<String>>,
-    /// A download or upload link.
+    /// A download link, an upload link or a preview.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
     /// A download link as Markdown.
@@ -62,6 +64,9 @@ pub struct Outcome {
     /// The named sessions, where they were asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sessions: Option<Vec<NamedSession>>,
+    /// How many requests have gone to each allowed host since the session's last result.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub requests: BTreeMap<String, u64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notices: Vec<Notice>,
 }
@@ -90,6 +95,7 @@ impl Default for Outcome {
             more: false,
             jobs: None,
             sessions: None,
+            requests: BTreeMap::new(),
             notices: Vec::new(),
         }
     }

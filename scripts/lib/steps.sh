@@ -12,6 +12,7 @@ needs() {
     host | bubblewrap | bubblewrap-user | seatbelt | serve | serve-mcp | oldest | newest | vm | vm-arm64) echo shim ;;
     docker | podman) echo shim "${1%%:*}" ;;
     worker | worker-mcp) echo shim worker ;;
+    browser) echo shim docker worker browser ;;
     kills) echo shim docker worker ;;
     product) echo shim docker podman worker old_interpreters ;;
     projects) echo shim docker project_tools ;;
@@ -28,7 +29,7 @@ run_step() {
     plugin) python3 -B -m unittest discover --start-directory tests/plugin ;;
     deploy-check) check_deploy ;;
     ship) check_shipping ;;
-    product | projects) cargo test --package sandbridge-tests --test "$1" -- "${@:2}" ;;
+    product | projects | browser) cargo test --package sandbridge-tests --test "$1" -- "${@:2}" ;;
     kills) SANDBRIDGE_TEST_KILLS=100 run_step product kills:: --nocapture --test-threads 1 ;;
     projects:short) run_step projects --skip own_user "${@:2}" ;;
     oldest) test_interpreters 3.9 20.6 "${@:2}" ;;
@@ -76,7 +77,11 @@ lint_clippy_wasm() {
 
 lint_macos() {
   use_rust_target "$MACOS_TARGET"
-  cargo check --package sandbridge --package sandbridge-guest --target "$MACOS_TARGET"
+  # ring's build script wants a C compiler for the target, and a type check can do without it.
+  local ring
+  ring=ring_core_$(cargo pkgid ring | sed 's/.*@//; s/\./_/g')_
+  cargo check --package sandbridge --package sandbridge-guest --target "$MACOS_TARGET" \
+    --config "target.$MACOS_TARGET.$ring.rustc-cfg=[]"
 }
 
 lint_rustdoc() { RUSTDOCFLAGS='-D warnings' cargo doc --no-deps; }

@@ -52,6 +52,8 @@ provide_old_interpreters() {
   PATH=$path
 }
 
+provide_browser() { need_system chromium chromium; }
+
 # The tools of the projects in the differential test, outside the system as users have them. They stay off PATH.
 provide_project_tools() {
   local path=$PATH

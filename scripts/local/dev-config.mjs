@@ -28,6 +28,7 @@ const [directory, name] = process.argv.slice(2);
 const port = await freePort(process.env.PORT || "8787");
 const { rawConfig } = readRawConfig({ config: join(import.meta.dirname, "../../wrangler.toml") });
 
+const keys = (process.env.SANDBRIDGE_SECRET ?? "").split(",").map((secret) => secret.split("@")[0]?.trim());
 const config = {
   ...rawConfig,
   name,
@@ -38,7 +39,7 @@ const config = {
     images: { runtime: { dockerfile: "image/Dockerfile" } },
   })),
   // wrangler takes the secrets named here from its environment, and keeps them out of its log.
-  secrets: { required: Object.keys(process.env).filter((key) => /^(BRIDGE_SECRET|SANDBRIDGE_)/.test(key)) },
+  secrets: { required: Object.keys(process.env).filter((key) => /^(BRIDGE_SECRET|SANDBRIDGE_)/.test(key) || keys.includes(key)) },
   vars: Object.fromEntries(Object.entries(rawConfig.vars ?? {}).filter(([key]) => !(key in process.env))),
   dev: { ip: HOST, port, inspector_port: 0 },
 };

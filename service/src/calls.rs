@@ -4,11 +4,14 @@ use async_trait::async_trait;
 use futures::channel::mpsc;
 use futures::stream::{self, LocalBoxStream, StreamExt};
 use futures::{FutureExt, future};
+use http::Response;
+use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::{
     Abilities, Call, Event, Failure, LiveSandbox, Outcome, SandboxId, Signal, Token,
 };
 use serde::{Deserialize, Serialize};
 
+use crate::Body;
 use crate::platform::Runtime;
 
 /// The events of one call. Dropping them before the last cancels the call.
@@ -32,6 +35,9 @@ pub trait Fleet: Calls {
 
     /// Returns whether the sandbox was live or asleep.
     async fn end(&self, sandbox: &SandboxId) -> Result<bool, Failure>;
+
+    /// Passes on a browser's request to one of the sandbox's previews.
+    async fn visit(&self, sandbox: &SandboxId, visit: Visit) -> Result<Response<Body>, Failure>;
 
     /// Records an idempotency key as running, unless it is known.
     async fn claim(&self, key: Token) -> Result<Claim, Failure>;

@@ -28,8 +28,13 @@ pub fn check(call: &mut Call, settings: &Settings) -> Result<(), Failure> {
             job_and_position(request).map(drop)
         }
         Work::Upload(upload) => check_upload(upload),
+        Work::Preview(_) if settings.no_previews => Err(Failure::refused(format!(
+            "previews are off: {} is set",
+            settings::name("no_previews")
+        ))),
         Work::Fork { to } if *to == call.sandbox => Err(notices::session_exists(to)),
-        Work::ListSessions
+        Work::Preview(_)
+        | Work::ListSessions
         | Work::Restart
         | Work::End
         | Work::Fork { to: SandboxId::Session(_) } => Ok(()),

@@ -10,6 +10,7 @@ mod body;
 mod callers;
 mod calls;
 mod check;
+pub mod egress;
 #[cfg(test)]
 mod fake;
 pub mod lifecycle;
@@ -26,6 +27,6 @@ pub use body::Body;
 pub use callers::Callers;
 pub use calls::{Calls, Claim, Emitter, Events, Fleet, detached, events_from, final_result};
 pub use check::check;
-pub use session::{Caller, Saves, Services, Session};
+pub use session::{Caller, Saves, Services, Session, preview_ended};
 pub use settings::Settings;
 pub use store::Store;

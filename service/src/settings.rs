@@ -9,6 +9,8 @@ use sandbridge_protocol::closed::Rules;
 use sandbridge_protocol::guest::{Limits, Registries};
 use sandbridge_protocol::{Allowance, Mode, millis};
 
+use crate::egress::{AllowedHost, Secret};
+
 /// One setting, as help and the manual show it.
 #[derive(Clone, Copy, Debug)]
 pub struct Declaration {
@@ -139,7 +141,7 @@ declare_settings! {
         start_timeout: Duration, "SECONDS" = "60";
         /// How long installing `libraries` may take.
         install_timeout: Duration, "SECONDS" = "300";
-        /// How long a download or upload link works.
+        /// How long a link works: a download, an upload, or a preview on a bridge.
         link_ttl: Duration, "SECONDS" = "600";
         /// How long a bridge keeps a stored file.
         upload_ttl: Duration, "SECONDS" = "86400";
@@ -150,6 +152,13 @@ declare_settings! {
         fresh_tmp: bool, "" = "false";
         /// Give the code the network.
         allow_network: bool, "" = "false";
+        /// Let the code use HTTP and HTTPS to this host, which may be `*.example.com` or have a port.
+        /// With `=URL`, its requests go to that address.
+        allow_host: Vec<AllowedHost>, "NAME[=URL]" = "";
+        /// Give the code a placeholder in this variable, and put the real value in headers sent to that host.
+        secret: Vec<Secret>, "VARIABLE@NAME" = "";
+        /// Offer no `preview_port`.
+        no_previews: bool, "" = "false";
         /// Turn the package mirror off.
         no_packages: bool, "" = "false";
         /// The Python package index. The default is pip's own.
@@ -168,6 +177,23 @@ declare_settings! {
 }
 
 impl Settings {
+    /// Reads each secret's value, with `variable`.
+    pub fn load_secrets(
+        &mut self,
+        variable: impl Fn(&str) -> Option<String>,
+    ) -> Result<(), String> {
+        let loaded = self.secret.iter_mut().try_for_each(|secret| secret.load(&variable));
+        loaded.map_err(|reason| format!("{}: {reason}", name("secret")))
+    }
+
+    pub fn allowed_hosts(&self) -> impl Iterator<Item = &AllowedHost> {
+        self.allow_host.iter().chain(self.secret.iter().map(|secret| &secret.host))
+    }
+
+    pub fn has_allowed_hosts(&self) -> bool {
+        self.allowed_hosts().next().is_some()
+    }
+
     pub fn sandbox_limits(&self) -> Limits {
         Limits {
             memory: self.max_memory.0,

@@ -1,11 +1,11 @@
-//! What is kept outside sandboxes: uploads, exports, upload links and snapshots.
+//! What is kept outside sandboxes: uploads, exports, links and snapshots.
 
 use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use sandbridge_protocol::{Failure, Outcome, SandboxId, Token};
+use sandbridge_protocol::{Failure, Notice, NoticeKind, Outcome, SandboxId, Token};
 
 use crate::check::{check_file_name, shortened};
 use crate::platform::{Blob, Blobs, Label, Runtime};
@@ -17,6 +17,7 @@ const SNAPSHOT_FORMAT: u32 = 2;
 
 pub(crate) const DOWNLOADS: &str = "downloads";
 pub(crate) const UPLOADS: &str = "uploads";
+pub(crate) const PREVIEWS: &str = "previews";
 const FILES: &str = "files";
 
 const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
@@ -80,6 +81,22 @@ impl Store {
         self.get_unexpired(UPLOADS, token).await?.ok_or_else(no_such_link)?.label.name.parse()
     }
 
+    /// Returns the path of a link to the preview `id`.
+    pub(crate) async fn open_preview(
+        &self,
+        id: Token,
+        sandbox: &SandboxId,
+    ) -> Result<String, Failure> {
+        let (key, expiry) =
+            (format!("{PREVIEWS}/{id}"), self.runtime.after(self.settings.link_ttl));
+        self.put(&key, &sandbox.to_string(), Some(expiry), Body::empty()).await?;
+        Ok(format!("/{key}/"))
+    }
+
+    pub(crate) async fn preview_target(&self, id: &str) -> Result<SandboxId, Failure> {
+        self.get_unexpired(PREVIEWS, id).await?.ok_or_else(no_such_link)?.label.name.parse()
+    }
+
     pub(crate) async fn put_snapshot(
         &self,
         key: &str,
@@ -108,6 +125,10 @@ impl Store {
             };
             outcome.link =
                 Some(format!("[{}]({url})", name.chars().map(escape).collect::<String>()));
+        } else if path.starts_with(&format!("/{PREVIEWS}/")) {
+            let limits = "Give the user this link. It expires, and is below a path, so the app must use relative \
+                addresses. Cookies, storage and WebSockets do not work there.";
+            outcome.notices.push(Notice::new(NoticeKind::Hint, limits));
         } else {
             outcome.stdout = format!("curl --fail-with-body -T FILE '{url}'\n");
         }

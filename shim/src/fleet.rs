@@ -5,8 +5,10 @@ use std::collections::{HashMap, VecDeque};
 use std::time::Instant;
 
 use async_trait::async_trait;
+use http::Response;
+use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::{Abilities, Call, Failure, LiveSandbox, SandboxId, Signal, Token};
-use sandbridge_service::{Calls, Claim, Events, Fleet};
+use sandbridge_service::{Body, Calls, Claim, Events, Fleet};
 
 use crate::router::Router;
 
@@ -47,6 +49,10 @@ impl Fleet for LocalFleet {
 
     async fn end(&self, sandbox: &SandboxId) -> Result<bool, Failure> {
         self.router.pool.end(sandbox).await
+    }
+
+    async fn visit(&self, sandbox: &SandboxId, visit: Visit) -> Result<Response<Body>, Failure> {
+        self.router.pool.visit(sandbox, &visit).await
     }
 
     async fn claim(&self, key: Token) -> Result<Claim, Failure> {

@@ -13,6 +13,7 @@ mod host_files;
 mod local;
 mod mcp_servers;
 mod platform;
+mod previews;
 mod private_dir;
 mod recent;
 mod remote;

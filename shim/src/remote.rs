@@ -6,16 +6,18 @@ use std::fs::File;
 use std::rc::{Rc, Weak};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use http::Response;
 use sandbridge_client::{Client, Error};
+use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::{
     Action, Backend, Call, Event, Failure, FailureKind, Mode, Outcome, Run, SandboxId, Signal,
     Token,
 };
 use sandbridge_service::settings::name;
-use sandbridge_service::{Emitter, Store};
+use sandbridge_service::{Body, Emitter, Store};
 use tokio::sync::Mutex;
 
-use crate::platform::DiskBlobs;
+use crate::platform::{DiskBlobs, received};
 use crate::settings::{Clawql, Config, TOKEN_VARIABLE, clawql, read_text, variable};
 
 /// The bridge that the settings name.
@@ -100,6 +102,8 @@ impl Connection {
             ("env", !shim.env.is_empty()),
             ("python", shim.python.is_some()),
             ("allow_network", self.config.shared.allow_network),
+            ("allow_host", !self.config.shared.allow_host.is_empty()),
+            ("secret", !self.config.shared.secret.is_empty()),
             ("fresh_tmp", self.config.shared.fresh_tmp),
             ("no_packages", self.config.shared.no_packages),
         ];
@@ -163,6 +167,18 @@ impl Remote {
             // The call's own deadline covers a signal that is lost.
             let _ = client.signal(sandbox, call, signal).await;
         }
+    }
+
+    pub async fn visit(
+        &self,
+        sandbox: &SandboxId,
+        visit: &Visit,
+    ) -> Result<Response<Body>, Failure> {
+        let client =
+            self.connection.client().map_err(|error| Failure::unavailable(format!("{error:#}")))?;
+        let answer =
+            client.visit(sandbox, visit).await.map_err(|error| self.connection.failure(error))?;
+        Ok(Response::from(answer).map(received))
     }
 
     pub async fn end(&self, sandbox: &SandboxId) {

@@ -79,7 +79,7 @@ fn a_missing_or_wrong_setting_is_a_failed_result() {
 
 #[test]
 fn the_tools_are_on_unless_turned_off() {
-    for (value, count) in [("", 11), ("1", 11), ("YES", 11), ("0", 0), ("False", 0), ("no", 0)] {
+    for (value, count) in [("", 12), ("1", 12), ("YES", 12), ("0", 0), ("False", 0), ("no", 0)] {
         let host = Host::stdio(&clawql().env("CLAWQL_ENABLE_SANDBOX", value), &[]);
         assert_eq!(host.tools().len(), count, "{value:?}");
     }

@@ -24,6 +24,7 @@ mod kills;
 mod large_files;
 mod mcp_http;
 mod mcp_stdio;
+mod network;
 mod overload;
 mod project;
 mod promises;

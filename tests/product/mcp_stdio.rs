@@ -139,6 +139,7 @@ fn every_tool_has_its_arguments_in_a_schema_that_hosts_accept() {
         "read_file": "file_path! limit offset sessionId",
         "edit_file": "content file_path! new_text old_text sessionId",
         "manage_session": "action! sessionId to",
+        "preview_port": "port! sessionId",
     });
     let summary = |tool: &Value| {
         let schema = &tool["inputSchema"];

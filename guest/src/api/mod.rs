@@ -22,18 +22,19 @@ use crate::files::archive;
 use crate::process::Processes;
 use crate::runs::Events;
 use crate::sandbox::Sandbox;
-use crate::web::{Body, json, read_json, reply, streamed};
+use crate::web::{Body, chunks, json, read_json, reply, streamed};
 use crate::{fatal, files, jobs, layout};
 
 pub struct Api {
     processes: Rc<Processes>,
-    token: Option<String>,
+    /// Its port and its bearer, if it listens.
+    listening: Option<(u16, String)>,
     sandbox: OnceCell<Rc<Sandbox>>,
 }
 
 impl Api {
-    pub fn new(processes: Rc<Processes>, token: Option<String>) -> Self {
-        Self { processes, token, sandbox: OnceCell::new() }
+    pub fn new(processes: Rc<Processes>, listening: Option<(u16, String)>) -> Self {
+        Self { processes, listening, sandbox: OnceCell::new() }
     }
 
     pub async fn handle(&self, request: Request<Incoming>) -> Response<Body> {
@@ -49,7 +50,7 @@ impl Api {
 
     fn admits(&self, headers: &HeaderMap) -> bool {
         let offered = headers.get(AUTHORIZATION).map_or(&[][..], HeaderValue::as_bytes);
-        self.token.as_ref().is_none_or(|token| token.as_bytes().ct_eq(offered).into())
+        self.listening.as_ref().is_none_or(|(_, token)| token.as_bytes().ct_eq(offered).into())
     }
 
     async fn route(&self, request: Request<Incoming>) -> Result<Response<Body>, Refusal> {
@@ -104,11 +105,24 @@ impl Api {
                 json(&())
             }
             (Method::POST, "endings") => json(&sandbox.jobs.take_endings()),
-            (Method::GET, "asks") => events(|events| Rc::clone(&sandbox.mirror).carry(events)),
+            (Method::GET, "asks") => events(|events| Rc::clone(&sandbox.loopback).carry(events)),
             (Method::POST, "answers") => {
                 let id = name.parse().map_err(|_| Failure::invalid("no such ask"))?;
                 sandbox.asks.answer(id, request).await;
                 json(&())
+            }
+            (Method::GET, "bodies") => {
+                let body = name.parse().ok().and_then(|id| sandbox.asks.take_body(id));
+                streamed(chunks(body.ok_or_else(|| Failure::not_found("no such ask"))?))
+            }
+            (Method::PUT, "previews") => json(
+                &sandbox
+                    .previews
+                    .open(name.parse()?, read_json(request.into_body()).await?)
+                    .await?,
+            ),
+            (Method::POST, "visits") => {
+                sandbox.previews.visit(&read_json(request.into_body()).await?).await?
             }
             (Method::PUT, "files") => json(&files::receive(workspace, &name, request).await?),
             (Method::PUT, "directories") => {
@@ -137,7 +151,12 @@ impl Api {
             sandbox.asks.forget_host();
         } else if setup.version == VERSION {
             hello.registries = Some(layout::image_registries());
-            let sandbox = Sandbox::new(setup, Rc::clone(&self.processes)).map_err(|error| {
+            let sandbox = Sandbox::new(
+                setup,
+                Rc::clone(&self.processes),
+                self.listening.as_ref().map(|(port, _)| *port),
+            )
+            .map_err(|error| {
                 Failure::unavailable(format!("the sandbox could not be set up: {error}"))
             })?;
             self.sandbox.get_or_init(|| Rc::new(sandbox));

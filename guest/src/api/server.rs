@@ -123,6 +123,8 @@ async fn serve_stdio(processes: Rc<Processes>) -> io::Result<()> {
     // However the link ends, the host is gone and there is nobody to tell.
     let _ = http2::Builder::new(LocalExecutor)
         .max_concurrent_streams(None)
+        // One header can hold a whole response's.
+        .max_header_list_size(256 << 10)
         // One stalled download must not use up the window that every request shares.
         .initial_stream_window_size(256 << 10)
         .initial_connection_window_size(64 << 20)
@@ -155,7 +157,7 @@ async fn serve_port(address: SocketAddr, processes: Rc<Processes>) -> io::Result
     let token = std::env::var(TOKEN_VARIABLE).ok().filter(|token| !token.is_empty());
     let token =
         token.ok_or_else(|| io::Error::other(format!("--listen needs {TOKEN_VARIABLE}")))?;
-    let api = Rc::new(Api::new(processes, Some(token)));
+    let api = Rc::new(Api::new(processes, Some((address.port(), token))));
     let listener = TcpListener::bind(address).await?;
     serve_http1(listener, move |request| {
         let api = Rc::clone(&api);

@@ -1,28 +1,21 @@
-//! The package mirror's near end: a loopback server that passes every request to the host.
+//! The package mirror's near end: it passes every request to the host.
 //!
 //! The host decides what is allowed. Nothing here is trusted.
 
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 use std::{fs, io};
 
-use futures::{StreamExt, TryStreamExt};
 use http::header::{ACCEPT, RANGE};
-use http::{HeaderName, Request, Response, StatusCode};
-use http_body_util::BodyExt;
+use http::{Request, Response, StatusCode};
 use hyper::body::Incoming;
-use percent_encoding::percent_decode;
-use sandbridge_protocol::Token;
-use sandbridge_protocol::guest::{
-    Ask, GuestEvent, PACKAGE_HEAD, PackageHead, PackageRequest, Setup,
-};
-use tokio::task::spawn_local;
+use sandbridge_protocol::guest::{Ask, PackageRequest, Setup};
 use tokio::time::timeout;
 
-use super::{Answer, Asks, Carrier};
-use crate::runs::{Events, Runs};
+use super::{Answer, Asks, no_answer, secret};
+use crate::runs::Runs;
 use crate::web::{self, Body};
 
 /// In the state directory. uv reads it as its system's configuration, which a project's overrides.
@@ -30,8 +23,6 @@ const UV_PIP_CONFIG: &str = "config/mirror";
 /// Takes an [`Order`](sandbridge_protocol::guest::Order) from our installers.
 const LAYER_PATH: &str = "/layer";
 const PATIENCE: Duration = Duration::from_mins(2);
-/// A request for asks stays open this long past the last run, so that a burst of calls needs only one.
-const LINGER: Duration = Duration::from_secs(2);
 
 pub struct Mirror {
     origin: String,
@@ -43,18 +34,9 @@ pub struct Mirror {
 }
 
 impl Mirror {
-    pub fn start(setup: &Setup, asks: Rc<Asks>, runs: Rc<Runs>) -> io::Result<Rc<Self>> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, setup.mirror_port))?;
-        listener.set_nonblocking(true)?;
-        let origin = format!("http://{}", listener.local_addr()?);
-        // npm hides anything shaped like a UUID, even in the addresses that it records.
-        let secret = format!("/{}", Token::random().to_string().replace('-', ""));
-        let mirror =
-            Rc::new(Self { origin, secret, has_layers: setup.layers.is_some(), asks, runs });
-        let serving = Rc::clone(&mirror);
-        let relay = move |request| Rc::clone(&serving).relay(request);
-        spawn_local(web::serve_http1(listener.try_into()?, relay));
-        Ok(mirror)
+    pub(super) fn new(address: SocketAddr, setup: &Setup, asks: Rc<Asks>, runs: Rc<Runs>) -> Self {
+        let (origin, secret) = (format!("http://{address}"), format!("/{}", secret()));
+        Self { origin, secret, has_layers: setup.layers.is_some(), asks, runs }
     }
 
     fn base(&self) -> String {
@@ -98,22 +80,12 @@ impl Mirror {
         fs::write(directory.join("uv/uv.toml"), config).map(|()| directory)
     }
 
-    /// Has `events` carry requests for packages between calls, for as long as any process may make one.
-    pub async fn carry(self: Rc<Self>, events: Events) {
-        self.asks.add(Carrier { listener: events.listener(), run: None, takes_packages: true });
-        while timeout(LINGER, events.abandoned()).await.is_err() {
-            if self.runs.idle_for() >= LINGER && !self.is_open() {
-                return events.send(GuestEvent::Ready { is_running: false });
-            }
-        }
-    }
-
-    fn is_open(&self) -> bool {
+    pub(super) fn is_open(&self) -> bool {
         self.runs.find(|run| run.request.packages).is_some()
             || !self.runs.leftovers(|tree| tree.may_download).is_empty()
     }
 
-    async fn relay(self: Rc<Self>, request: Request<Incoming>) -> Response<Body> {
+    pub(super) async fn relay(self: Rc<Self>, request: Request<Incoming>) -> Response<Body> {
         let target = request.uri().path_and_query().map_or("", |target| target.as_str());
         let Some(path) = target.strip_prefix(&self.secret) else {
             return web::reply(StatusCode::NOT_FOUND, "Not found");
@@ -134,29 +106,15 @@ impl Mirror {
             accept: header(ACCEPT),
             range: header(RANGE),
         });
-        let answer = timeout(PATIENCE, self.asks.ask(None, ask).1).await.ok().and_then(Result::ok);
-        answer.and_then(into_response).unwrap_or_else(|| {
-            web::reply(StatusCode::GATEWAY_TIMEOUT, "The host did not answer this request.")
-        })
+        timeout(PATIENCE, self.asks.fetch(ask, None)).await.unwrap_or_else(|_| no_answer())
     }
 
     /// Building a layer takes as long as an install, whose own deadline ends the wait.
     async fn order(&self, request: Request<Incoming>) -> Option<String> {
         let ask = Ask::Layer(web::read_json(request.into_body()).await.ok()?);
         (self.has_layers && serde_json::to_vec(&ask).ok()?.len() <= Ask::MAX_BYTES).then_some(())?;
-        let Answer { request, unfinished: _until_read } = self.asks.ask(None, ask).1.await.ok()?;
+        let Answer { request, unfinished: _until_read } =
+            self.asks.ask(None, ask, None).1.await.ok()?;
         web::read_json(request.into_body()).await.ok()?
     }
-}
-
-fn into_response(Answer { request, unfinished }: Answer) -> Option<Response<Body>> {
-    let head: Vec<u8> = percent_decode(request.headers().get(PACKAGE_HEAD)?.as_bytes()).collect();
-    let head: PackageHead = serde_json::from_slice(&head).ok()?;
-    let body = request.into_body().into_data_stream().map_err(io::Error::other);
-    let mut response = web::streamed(body.inspect(move |_| _ = &unfinished));
-    *response.status_mut() = head.status.try_into().ok()?;
-    for (name, value) in head.headers {
-        response.headers_mut().insert(HeaderName::try_from(name).ok()?, value.try_into().ok()?);
-    }
-    Some(response)
 }

@@ -1,31 +1,40 @@
-//! What the sandbox asks of its host: packages, and a cell's `mcp.call`.
+//! What the sandbox asks of its host: packages, requests to allowed hosts, and a cell's `mcp.call`.
 //!
 //! The guest cannot call out. An ask waits here until a request of the host's is open to carry it.
 
+mod authority;
+mod direct;
+mod loopback;
 mod mirror;
+mod proxy;
 
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
-use http::Request;
+use futures::StreamExt;
+use http::{Request, Response, StatusCode};
 use hyper::body::Incoming;
 use sandbridge_protocol::Token;
-use sandbridge_protocol::guest::{Ask, GuestEvent};
+use sandbridge_protocol::guest::{Ask, GuestEvent, ResponseHead};
 use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::runs::{Events, Listener, Run};
-use crate::web;
+use crate::web::{self, Body};
+pub use loopback::Loopback;
 pub use mirror::Mirror;
 
 /// How long a shim may take to come back for a job's `mcp.call`.
 const SHIM_PATIENCE: Duration = Duration::from_secs(10);
+/// How many things that need no answer may wait to be told.
+const MAX_UNTOLD: usize = 16;
 
 #[derive(Default)]
 pub struct Asks {
     open: RefCell<Vec<Open>>,
+    untold: RefCell<Vec<Ask>>,
     /// Oldest first.
     carriers: RefCell<Vec<Carrier>>,
     last_id: Cell<u64>,
@@ -34,8 +43,10 @@ pub struct Asks {
 struct Open {
     id: u64,
     ask: Ask,
-    /// The run whose caller must answer. Any may fetch a package.
+    /// The run whose caller must answer. Any may make a request.
     run: Option<Token>,
+    /// Until the host fetches it.
+    body: Option<Incoming>,
     is_sent: bool,
     asker: oneshot::Sender<Answer>,
 }
@@ -64,7 +75,7 @@ impl Asks {
         if serde_json::to_vec(&ask).is_ok_and(|sent| sent.len() > Ask::MAX_BYTES) {
             return Err(format!("a request may be at most {} bytes", Ask::MAX_BYTES));
         }
-        let (id, mut answer) = self.ask(Some(run.id), ask);
+        let (id, mut answer) = self.ask(Some(run.id), ask, None);
         let is_unsent = || self.open.borrow().iter().any(|open| open.id == id && !open.is_sent);
         let answer = match timeout(SHIM_PATIENCE, &mut answer).await {
             Ok(answer) => answer,
@@ -77,6 +88,29 @@ impl Asks {
             answer.map_err(|_| "the host's answer was lost; the call may have run")?;
         let answer = web::read_json(request.into_body()).await;
         answer.map_err(|failure| format!("the host's answer could not be read: {failure}"))?
+    }
+
+    /// Has the host make a request, and streams its response.
+    async fn fetch(&self, ask: Ask, body: Option<Incoming>) -> Response<Body> {
+        let Ok(Answer { request, unfinished }) = self.ask(None, ask, body).1.await else {
+            return no_answer();
+        };
+        let head = ResponseHead::carried_by(request.headers());
+        let chunks = web::chunks(request.into_body()).inspect(move |_| _ = &unfinished);
+        head.and_then(|head| head.with(web::body(chunks))).unwrap_or_else(no_answer)
+    }
+
+    fn tell(&self, news: Ask) {
+        let is_new = |untold: &Vec<Ask>| untold.len() < MAX_UNTOLD && !untold.contains(&news);
+        if is_new(&self.untold.borrow()) {
+            self.untold.borrow_mut().push(news);
+            self.send();
+        }
+    }
+
+    /// The body of the request in an ask. It is given once.
+    pub fn take_body(&self, id: u64) -> Option<Incoming> {
+        self.open.borrow_mut().iter_mut().find(|open| open.id == id)?.body.take()
     }
 
     /// Hands an answer to whoever asked, and returns when they have read it.
@@ -92,15 +126,21 @@ impl Asks {
     /// The host has restarted, and will answer nothing that it was sent. Only a download is safe to repeat.
     pub fn forget_host(&self) {
         self.carriers.take();
-        self.open
-            .borrow_mut()
-            .retain_mut(|open| !std::mem::take(&mut open.is_sent) || open.run.is_none());
+        self.open.borrow_mut().retain_mut(|open| {
+            !std::mem::take(&mut open.is_sent)
+                || matches!(open.ask, Ask::Package(_) | Ask::Layer(_))
+        });
     }
 
-    fn ask(&self, run: Option<Token>, ask: Ask) -> (u64, oneshot::Receiver<Answer>) {
+    fn ask(
+        &self,
+        run: Option<Token>,
+        ask: Ask,
+        body: Option<Incoming>,
+    ) -> (u64, oneshot::Receiver<Answer>) {
         let (id, (asker, answer)) = (self.last_id.get() + 1, oneshot::channel());
         self.last_id.set(id);
-        self.open.borrow_mut().push(Open { id, ask, run, is_sent: false, asker });
+        self.open.borrow_mut().push(Open { id, ask, run, body, is_sent: false, asker });
         self.send();
         (id, answer)
     }
@@ -114,16 +154,39 @@ impl Asks {
         let (mut asks, mut carriers) = (self.open.borrow_mut(), self.carriers.borrow_mut());
         asks.retain(|open| !open.asker.is_closed());
         carriers.retain(|carrier| carrier.listener.events().is_some());
-        for open in asks.iter_mut().filter(|open| !open.is_sent) {
-            let suits = |carrier: &&Carrier| {
-                open.run.map_or(carrier.takes_packages, |run| carrier.run == Some(run))
+        let carrier_for = |ask: &Ask, run: Option<Token>| {
+            let suits = |carrier: &&Carrier| match ask {
+                Ask::Package(_) | Ask::Layer(_) => carrier.takes_packages,
+                Ask::Mcp(_) => carrier.run == run,
+                Ask::Http(..) | Ask::Blocked(_) => true,
             };
             // The newest call's, so that its result has the notice if the host refuses.
-            let carrier = carriers.iter().filter(suits).max_by_key(|carrier| carrier.run.is_some());
-            if let Some(events) = carrier.and_then(|carrier| carrier.listener.events()) {
+            carriers
+                .iter()
+                .filter(suits)
+                .max_by_key(|carrier| carrier.run.is_some())?
+                .listener
+                .events()
+        };
+        for open in asks.iter_mut().filter(|open| !open.is_sent) {
+            if let Some(events) = carrier_for(&open.ask, open.run) {
                 events.send(GuestEvent::Ask { id: open.id, ask: open.ask.clone() });
                 open.is_sent = true;
             }
         }
+        self.untold.borrow_mut().retain(|ask| {
+            carrier_for(ask, None)
+                .map(|events| events.send(GuestEvent::Ask { id: 0, ask: ask.clone() }))
+                .is_none()
+        });
     }
+}
+
+fn no_answer() -> Response<Body> {
+    web::reply(StatusCode::GATEWAY_TIMEOUT, "The host did not answer this request.")
+}
+
+/// npm hides anything shaped like a UUID, even in the addresses that it records.
+fn secret() -> String {
+    Token::random().to_string().replace('-', "")
 }

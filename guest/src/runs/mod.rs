@@ -42,6 +42,11 @@ impl Runs {
         self.open.borrow().is_empty()
     }
 
+    /// An idle interpreter counts, since it may have threads or timers.
+    pub fn has_any_process(&self) -> bool {
+        self.processes.trees().iter().any(|tree| tree.has_run_code.get())
+    }
+
     pub fn idle_for(&self) -> Duration {
         if self.is_empty() { self.last_end.get().elapsed() } else { Duration::ZERO }
     }

@@ -10,8 +10,11 @@
 //! | `POST /pages/JOB` | A [`Position`], or null | Events, up to `Page` |
 //! | `DELETE /pages/JOB` | | Makes the last page unread again |
 //! | `POST /endings` | | [`Endings`] |
-//! | `GET /asks` | | Events, up to `Ready` once no process may use the mirror |
+//! | `GET /asks` | | Events, up to `Ready` once no process may ask |
 //! | `POST /answers/ID` | The answer to an [`Ask`] | |
+//! | `GET /bodies/ID` | | The body of the request in an [`Ask::Http`] |
+//! | `PUT /previews/ID` | A port | Lets visits reach it, if something listens there |
+//! | `POST /visits` | [`Visit`] | |
 //! | `PUT /files/NAME` | The bytes | The path written, as JSON |
 //! | `PUT /directories/NAME` | A tar archive | The same |
 //! | `GET /files/PATH` | | The file, or a directory as ZIP, named by [`FILE_NAME`] |
@@ -38,6 +41,7 @@ mod job;
 mod keep;
 mod package;
 mod run;
+mod web;
 
 use std::collections::BTreeMap;
 
@@ -49,8 +53,9 @@ pub use facts::{Cause, Hint, Observation, Obstacle, Refusal, Versions};
 pub use file::{Content, Excerpt, Reading};
 pub use job::{Endings, JobId, JobInfo, Offsets, Page, Position, Steering, Survey, Until};
 pub use keep::{CHANGES, Capture, Loss, Lost, PARENT, Variables, Woken};
-pub use package::{Order, PackageHead, PackageRequest, Registries, Registry};
+pub use package::{Order, PackageRequest, Registries, Registry};
 pub use run::{Exit, GuestEvent, Input, RunRequest, Task};
+pub use web::{Headers, HostPattern, Proxy, RESPONSE_HEAD, RequestHead, ResponseHead, Step, Visit};
 
 /// Raised only with a change that one side would misread.
 pub const VERSION: u32 = 1;
@@ -65,8 +70,6 @@ pub const FILE_SIZE: &str = "x-file-size";
 /// How many entries a ZIP leaves out.
 pub const FILES_SKIPPED: &str = "x-files-skipped";
 pub const FINGERPRINT: &str = "x-fingerprint";
-/// On the answer to [`Ask::Package`]: a [`PackageHead`] as percent-encoded JSON.
-pub const PACKAGE_HEAD: &str = "x-package-head";
 
 /// Paths in a sandbox that has a filesystem of its own.
 pub const WORKSPACE: &str = "/workspace";
@@ -116,7 +119,9 @@ pub struct Setup {
     pub limits: Limits,
     /// Whether `/sys/fs/cgroup` shows a group of this sandbox's own. The guest checks its limits.
     pub in_cgroup: bool,
-    /// The port for the package mirror; 0 is any.
+    /// Without it, the host takes no [`Ask::Http`].
+    pub proxy: Option<Proxy>,
+    /// The port for the package mirror and the proxy; 0 is any.
     pub mirror_port: u16,
     /// Whether to start the next process before it is asked for.
     pub spares: bool,
@@ -185,12 +190,16 @@ pub struct Hello {
 /// What a sandbox can ask of its host.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Ask {
-    /// Answered with [`PACKAGE_HEAD`] and the download as the body.
+    /// Answered with [`RESPONSE_HEAD`] and the download as the body.
     Package(PackageRequest),
     /// The answer is the name of a directory in [`Setup::layers`], or null if the sandbox must build its own.
     Layer(Order),
     /// JSON, which only whoever answers has to parse. The answer is a `Result<Value, String>`.
     Mcp(String),
+    /// Answered as a package is. It says whether the request has a body.
+    Http(RequestHead, bool),
+    /// The proxy has refused this `HOST:PORT`, which is not listed. There is no answer.
+    Blocked(String),
 }
 
 impl Ask {

@@ -47,12 +47,6 @@ pub struct PackageRequest {
     pub range: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PackageHead {
-    pub status: u16,
-    pub headers: Vec<(String, String)>,
-}
-
 /// Asks for a layer: the unpacked packages that some libraries would add to those already there.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Order {

@@ -1,12 +1,14 @@
-//! What `manage_session` does without beginning a session, and the beginning of a fork.
+//! What reaches a sandbox other than as a call to its session: listing, ending, adopting and visiting.
 
 use std::rc::Rc;
 
+use http::Response;
+use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::{Failure, LiveSandbox, NamedSession, Notice, Outcome, SandboxId, Token};
 
 use super::{Lifecycle, Record, State, Support};
-use crate::notices;
 use crate::session::Arrival;
+use crate::{Body, notices, preview_ended};
 
 impl<S: Support + 'static> Lifecycle<S> {
     /// Returns whether there was such a sandbox, live or asleep.
@@ -43,6 +45,14 @@ impl<S: Support + 'static> Lifecycle<S> {
             Err(_) => self.let_go(sandbox, |_| None).await,
         }
         started
+    }
+
+    /// It begins no session, and wakes none.
+    pub async fn visit(&self, visit: &Visit) -> Result<Response<Body>, Failure> {
+        let gate = self.gate.lock().await;
+        let session = self.resume(&self.support.record().live.ok_or_else(preview_ended)?).await?;
+        drop(gate);
+        session.visit(visit).await
     }
 
     pub(super) async fn end_session(&self, sandbox: &SandboxId) -> Result<Outcome, Failure> {

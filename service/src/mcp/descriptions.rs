@@ -1,6 +1,9 @@
 //! What a model is told of each tool.
 
+use std::collections::BTreeSet;
+
 use super::{Server, Tool};
+use crate::check::shortened;
 
 pub fn of(tool: Tool, server: &Server) -> String {
     let (settings, workspace) = (&server.settings, workspace(server));
@@ -53,6 +56,9 @@ pub fn of(tool: Tool, server: &Server) -> String {
             stay. `end` deletes the session. `fork` copies its files, packages and Python variables to a new one, \
             to try something risky there."
             .to_owned(),
+        Tool::PreviewPort => "Gives a `url` at which the user can open a web server that runs in the sandbox. Start \
+            the server first, with `wait`."
+            .to_owned(),
         Tool::ReadFile => "Reads a text file of the workspace as `content`, or shows a picture.".to_owned(),
         Tool::EditFile => "Writes a text file in the workspace, or replaces text that occurs once in it. Give \
             `content`, or `old_text` and `new_text`. The file keeps its line ends, encoding and mode."
@@ -84,21 +90,43 @@ fn workspace(server: &Server) -> String {
     format!("{directory}{tmp}{life}")
 }
 
-fn network(server: &Server, installs: bool) -> &'static str {
-    match (
+fn network(server: &Server, installs: bool) -> String {
+    let settings = &server.settings;
+    let hosts: BTreeSet<_> =
+        settings.allowed_hosts().map(|host| host.pattern.to_string()).collect();
+    let hosts = Vec::from_iter(hosts).join(", ");
+    let reach = match (
         server.abilities.confined,
-        server.settings.allow_network,
-        installs && !server.settings.no_packages,
+        settings.allow_network,
+        installs && !settings.no_packages,
     ) {
         (false, ..) => {
             "There is no isolation: the code runs on the host machine, with its files and network."
+                .to_owned()
         }
-        (true, true, _) => "The network is available.",
+        (true, true, _) => "The network is available.".to_owned(),
+        (true, false, true) if hosts.is_empty() => {
+            "pip, uv, npm and go can download packages; there is no other network.".to_owned()
+        }
+        (true, false, false) if hosts.is_empty() => {
+            "There is no network, and packages cannot be installed.".to_owned()
+        }
         (true, false, true) => {
-            "pip, uv, npm and go can download packages; there is no other network."
+            format!("Packages can be downloaded, and HTTP(S) reaches only {}.", shortened(&hosts))
         }
-        (true, false, false) => "There is no network, and packages cannot be installed.",
+        (true, false, false) => {
+            format!("Packages cannot be installed, and HTTP(S) reaches only {}.", shortened(&hosts))
+        }
+    };
+    let keys: Vec<_> = settings
+        .secret
+        .iter()
+        .map(|it| format!("${} for {}", it.variable, it.host.pattern))
+        .collect();
+    if keys.is_empty() {
+        return reach;
     }
+    format!("{reach} Keys, which work only in request headers: {}.", shortened(&keys.join(", ")))
 }
 
 fn mcp_servers(server: &Server) -> String {
@@ -108,6 +136,6 @@ fn mcp_servers(server: &Server) -> String {
     let names = server.mcp_servers.join(", ");
     format!(
         "mcp.call(server, tool, **arguments) calls the user's MCP servers ({}); mcp.help() lists their tools. ",
-        crate::check::shortened(&names)
+        shortened(&names)
     )
 }

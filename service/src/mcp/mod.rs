@@ -77,9 +77,10 @@ pub fn version_of(message: &Value) -> Option<&str> {
 
 impl Server {
     pub fn new(settings: Rc<Settings>, abilities: Abilities) -> Self {
+        let is_offered = |tool: &Tool| *tool != Tool::PreviewPort || !settings.no_previews;
         Self {
+            tools: Tool::ALL.into_iter().filter(is_offered).collect(),
             settings,
-            tools: Tool::ALL.into(),
             abilities,
             exec_defaults: ExecDefaults::default(),
             on_stdio: false,
@@ -175,8 +176,9 @@ impl Server {
         // ClawQL's tool drops them silently.
         responder.hint = arguments.note_unknown().filter(|_| tool != Tool::SandboxExec);
         let is_minted = session.is_none() && call.sandbox == SandboxId::Session(usual.clone());
-        responder.minted =
-            (is_minted && !matches!(tool, Tool::ManageJob | Tool::ManageSession)).then_some(usual);
+        responder.minted = (is_minted
+            && !matches!(tool, Tool::ManageJob | Tool::ManageSession | Tool::PreviewPort))
+        .then_some(usual);
         Dispatch::Call(call, responder)
     }
 }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use sandbridge_protocol::{
-    Action, Call, EditFile, InlineFile, Language, ManageJob, ManageSession, Mode, ReadFile, Run,
-    SandboxId, SessionId, Upload, millis,
+    Action, Call, EditFile, InlineFile, Language, ManageJob, ManageSession, Mode, Preview,
+    ReadFile, Run, SandboxId, SessionId, Upload, millis,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -42,10 +42,11 @@ pub enum Tool {
     ReadFile,
     EditFile,
     ManageSession,
+    PreviewPort,
 }
 
 impl Tool {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::SandboxExec,
         Self::ExecuteCode,
         Self::ExecuteCommand,
@@ -57,6 +58,7 @@ impl Tool {
         Self::ReadFile,
         Self::EditFile,
         Self::ManageSession,
+        Self::PreviewPort,
     ];
 
     pub fn name(self) -> &'static str {
@@ -72,6 +74,7 @@ impl Tool {
             Self::ReadFile => "read_file",
             Self::EditFile => "edit_file",
             Self::ManageSession => "manage_session",
+            Self::PreviewPort => "preview_port",
         }
     }
 
@@ -102,6 +105,7 @@ impl Tool {
             Self::ReadFile => reader.reading().into(),
             Self::EditFile => reader.edit().into(),
             Self::ManageSession => reader.management().into(),
+            Self::PreviewPort => reader.preview().into(),
         };
         let persistence = reader.persistence(self);
         Call::new(reader.sandbox(persistence, usual), action)
@@ -248,6 +252,19 @@ impl Reader<'_, '_> {
         ManageSession::List
     }
 
+    fn preview(&mut self) -> Preview {
+        let parameter = Parameter::new(
+            "port",
+            json!({"type": "integer"}),
+            "a port from 1 to 65535",
+            "Where it listens.",
+        );
+        let port = self
+            .arguments
+            .converted(parameter.listed_as_required(), |port: u16| (port > 0).then_some(port));
+        Preview::new(self.arguments.insist(port).unwrap_or_default())
+    }
+
     fn session(&mut self, parameter: Parameter) -> Option<SessionId> {
         let name = SessionId::parse(&self.arguments.optional::<String>(parameter)?);
         name.map_err(|failure| self.arguments.refuse(failure.message)).ok()?
@@ -355,7 +372,7 @@ impl Reader<'_, '_> {
 
     fn sandbox(&mut self, persistence: Persistence, usual: &SessionId) -> SandboxId {
         let help = format!(
-            "Names the sandbox: calls with one id share files, packages and variables, across all tools. {}",
+            "Calls with one id share files, packages and variables. {}",
             if self.server.on_stdio {
                 "Leave it out for the usual one."
             } else {

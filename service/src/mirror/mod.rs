@@ -17,7 +17,7 @@ use std::rc::Rc;
 
 use futures::TryStreamExt;
 use http::{StatusCode, header};
-use sandbridge_protocol::guest::{PackageHead, PackageRequest, Registry};
+use sandbridge_protocol::guest::{PackageRequest, Registry, ResponseHead};
 use sandbridge_protocol::{Notice, NoticeKind, Token};
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -95,7 +95,11 @@ impl Mirror {
         Self { downloads, signer: Signer::new(secret), settings }
     }
 
-    pub async fn respond(&self, request: &PackageRequest, asker: Asker<'_>) -> (PackageHead, Body) {
+    pub async fn respond(
+        &self,
+        request: &PackageRequest,
+        asker: Asker<'_>,
+    ) -> (ResponseHead, Body) {
         let (status, text) = match self.find(request, asker).await {
             Ok(found) => return self.serve(found, request, asker.fingerprint),
             Err(Refusal::Absent(status, explanation)) => (status, explanation),
@@ -114,7 +118,7 @@ impl Mirror {
             }
         };
         let headers = vec![(header::CONTENT_TYPE.to_string(), "text/plain".to_owned())];
-        (PackageHead { status: status.as_u16(), headers }, Body::Whole(text.into()))
+        (ResponseHead::new(status.as_u16(), headers), Body::Whole(text.into()))
     }
 
     pub fn is_for_index(&self, request: &PackageRequest) -> bool {
@@ -194,16 +198,17 @@ impl Mirror {
         found: Found,
         request: &PackageRequest,
         fingerprint: &Fingerprint,
-    ) -> (PackageHead, Body) {
-        let head = |fetched: &Fetched, kept: &[header::HeaderName]| PackageHead {
-            status: fetched.response.status().as_u16(),
-            headers: kept
-                .iter()
-                .filter_map(|name| Some((name.to_string(), fetched.header(name)?)))
-                .collect(),
+    ) -> (ResponseHead, Body) {
+        let head = |fetched: &Fetched, kept: &[header::HeaderName]| {
+            ResponseHead::new(
+                fetched.response.status().as_u16(),
+                kept.iter()
+                    .filter_map(|name| Some((name.to_string(), fetched.header(name)?)))
+                    .collect(),
+            )
         };
         match found {
-            Found::Nothing => (PackageHead { status: 200, headers: Vec::new() }, Body::empty()),
+            Found::Nothing => (ResponseHead::new(200, Vec::new()), Body::empty()),
             Found::File(fetched) => {
                 use header::{ACCEPT_RANGES, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE};
                 let kept = [CONTENT_TYPE, CONTENT_LENGTH, CONTENT_RANGE, ACCEPT_RANGES];

@@ -2,6 +2,7 @@
 
 mod files;
 mod jobs;
+mod network;
 mod runs;
 mod sessions;
 mod variables;
@@ -11,6 +12,7 @@ use sandbridge_protocol::{Failure, FailureKind, Feature, Notice, NoticeKind};
 use crate::settings::{Settings, name};
 pub(crate) use files::*;
 pub(crate) use jobs::*;
+pub(crate) use network::*;
 pub(crate) use runs::*;
 pub(crate) use sessions::*;
 pub(crate) use variables::loaded;

@@ -4,6 +4,7 @@ mod auth;
 mod exec;
 mod files;
 mod mcp;
+mod previews;
 pub mod reply;
 mod start;
 mod v1;
@@ -18,7 +19,7 @@ use http::{Method, Request, Response, StatusCode, header};
 use sandbridge_protocol::{Failure, Token};
 use serde_json::json;
 
-use crate::store::{DOWNLOADS, UPLOADS};
+use crate::store::{DOWNLOADS, PREVIEWS, UPLOADS};
 use crate::{Body, Fleet, Store, settings};
 pub use auth::Secrets;
 
@@ -34,6 +35,8 @@ enum Route<'a> {
     Health,
     Download(&'a str),
     UploadLink { token: &'a str, name: &'a str },
+    Preview(&'a str),
+    Visit,
     Exec,
     Mcp,
     StoreFile,
@@ -52,6 +55,10 @@ impl<'a> Route<'a> {
             ["health"] => (Self::Health, "GET, HEAD"),
             [DOWNLOADS, token, _] => (Self::Download(token), "GET, HEAD"),
             [UPLOADS, token, name] => (Self::UploadLink { token, name }, "PUT, POST"),
+            [PREVIEWS, id, _, ..] => {
+                (Self::Preview(id), "GET, HEAD, POST, PUT, PATCH, DELETE, OPTIONS")
+            }
+            ["v1", "visits"] => (Self::Visit, "POST"),
             ["exec"] => (Self::Exec, "POST"),
             ["mcp"] => (Self::Mcp, "POST, DELETE"),
             ["files"] => (Self::StoreFile, "POST"),
@@ -66,7 +73,10 @@ impl<'a> Route<'a> {
     }
 
     fn needs_bearer(&self) -> bool {
-        !matches!(self, Self::Health | Self::Download(_) | Self::UploadLink { .. })
+        !matches!(
+            self,
+            Self::Health | Self::Download(_) | Self::UploadLink { .. } | Self::Preview(_)
+        )
     }
 }
 
@@ -128,6 +138,8 @@ impl Exchange {
             Route::Health => Ok(reply::ok(&json!({"status": "ok"}))),
             Route::Download(token) => self.download(token).await,
             Route::UploadLink { token, name } => self.upload_by_link(token, name, body).await,
+            Route::Preview(id) => self.visit_by_link(id, body).await,
+            Route::Visit => self.visit(body).await,
             Route::Exec => self.exec(body).await,
             Route::Mcp => self.mcp(body).await,
             Route::StoreFile => self.store_file(body).await,

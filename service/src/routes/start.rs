@@ -1,5 +1,6 @@
 //! What every call over HTTP goes through: its idempotency key, its links and its audit line.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use futures::{StreamExt, stream};
@@ -72,7 +73,7 @@ impl Exchange {
     }
 
     /// Where the caller reaches this bridge.
-    fn origin(&self) -> String {
+    pub(super) fn origin(&self) -> String {
         if let Some(public) = &self.settings().public_url {
             return public.to_string();
         }
@@ -99,6 +100,8 @@ struct Audit {
     started: u64,
     backend: Option<Backend>,
     outcome: Value,
+    /// By host.
+    requests: BTreeMap<String, u64>,
 }
 
 impl Audit {
@@ -109,6 +112,7 @@ impl Audit {
             tool: call.action.tool(),
             started: exchange.bridge.store.runtime.now(),
             backend: None,
+            requests: BTreeMap::new(),
             outcome: if is_detached { "unknown" } else { "cancelled" }.into(),
         }
     }
@@ -116,6 +120,7 @@ impl Audit {
     fn record(&mut self, result: &Result<Outcome, Failure>) {
         use sandbridge_protocol::NoticeKind::{Cancelled, Timeout};
         self.backend = result.as_ref().ok().and_then(|outcome| outcome.backend);
+        self.requests = result.as_ref().map(|outcome| outcome.requests.clone()).unwrap_or_default();
         self.outcome = match result {
             Ok(outcome) if outcome.success => "success".into(),
             Ok(outcome) => {
@@ -137,7 +142,7 @@ impl Drop for Audit {
         }
         let time =
             jiff::Timestamp::from_millisecond(self.started.cast_signed()).unwrap_or_default();
-        let line = json!({
+        let mut line = json!({
             "time": time.to_string(),
             "requestId": self.exchange.id,
             "sandbox": self.sandbox,
@@ -147,6 +152,9 @@ impl Drop for Audit {
             "outcome": self.outcome,
             "secret": self.exchange.secret,
         });
+        if !self.requests.is_empty() {
+            line["requests"] = json!(self.requests);
+        }
         bridge.store.runtime.log(&line.to_string());
     }
 }

@@ -47,7 +47,7 @@ impl Exchange {
         Ok(reply::ok(&json!({"ended": self.bridge.fleet.end(&sandbox).await?})))
     }
 
-    async fn parse<T: DeserializeOwned>(&self, body: Body) -> Result<T, Failure> {
+    pub(super) async fn parse<T: DeserializeOwned>(&self, body: Body) -> Result<T, Failure> {
         serde_json::from_slice(&self.read(body).await?).map_err(|error| {
             Failure::invalid(format!("Invalid request: {}", shortened(&error.to_string())))
         })

@@ -1,4 +1,4 @@
-//! Answers what a guest asks: downloads through the package mirror, layers, and a cell's `mcp.call`.
+//! Answers what a guest asks: downloads through the package mirror, layers, requests to allowed hosts, and a cell's `mcp.call`.
 //!
 //! During a call, asks come with its events. Between calls they come on a request of their own.
 
@@ -9,15 +9,15 @@ use std::time::Duration;
 use futures::TryStreamExt;
 use http::Request;
 use http::request::Builder;
+use http::uri::Authority;
 use sandbridge_protocol::Feature;
-use sandbridge_protocol::guest::{Ask, GuestEvent, PACKAGE_HEAD, PackageRequest};
+use sandbridge_protocol::guest::{Ask, GuestEvent, PackageRequest, RESPONSE_HEAD};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::guest::{Fault, Guest};
 use super::{Caller, Session};
-use crate::Body;
 use crate::mirror::{Asker, Fingerprint};
-use crate::store::encoded;
+use crate::{Body, notices};
 
 const MAX_OPEN_ASKS: usize = 512;
 const RETRY: Duration = Duration::from_secs(1);
@@ -65,8 +65,19 @@ impl Answerer {
 
     pub fn take(&self, id: u64, ask: Ask) -> Result<(), Fault> {
         let is_allowed = match ask {
-            Ask::Package(_) | Ask::Layer(_) => self.rights.packages,
+            Ask::Package(_) | Ask::Layer(_) => {
+                self.rights.packages && self.guest.has_opened_mirror.get()
+            }
             Ask::Mcp(_) => self.rights.mcp,
+            Ask::Http(..) => true,
+            // At once, so that it is in the result of the run that it made fail.
+            Ask::Blocked(ref place) => {
+                let place = place.parse::<Authority>().ok();
+                let notice =
+                    place.and_then(|it| Some(notices::host_not_allowed(it.host(), it.port_u16()?)));
+                self.session.report(&self.caller, notice);
+                return Ok(());
+            }
         };
         let size = serde_json::to_vec(&ask).map_or(0, |ask| ask.len());
         self.asked.update(|asked| asked + size);
@@ -90,6 +101,20 @@ impl Answerer {
                     let name = session.sandbox.lend(&order, &caller).await;
                     let _ = guest.request_json::<()>(answer, Body::json(&name)).await;
                 }
+                Ask::Http(head, has_body) => {
+                    let (services, sending) = (
+                        &session.services,
+                        session.send_request(&guest, &caller, id, &head, has_body),
+                    );
+                    services
+                        .runtime
+                        .timeout(
+                            services.settings.job_time().max(services.settings.max_timeout),
+                            sending,
+                        )
+                        .await;
+                }
+                Ask::Blocked(_) => {}
                 Ask::Mcp(request) => {
                     let services = &session.services;
                     let asking = services
@@ -129,12 +154,10 @@ async fn download(
         let is_builder = session.consulted.borrow().is_some();
         let asker = Asker { sandbox: &*session.sandbox, caller, fingerprint, is_builder };
         let (head, body) = services.mirror.respond(request, asker).await;
-        if caller.has_finished() {
-            caller.take_notices().into_iter().for_each(|notice| session.tell(notice));
-        }
-        let head = encoded(&serde_json::to_string(&head).unwrap_or_default());
+        session.report(caller, []);
+        let head = head.encoded();
         // If it fails, the package manager sees that and says so.
-        let _ = guest.request_json::<()>(answer.header(PACKAGE_HEAD, head), body).await;
+        let _ = guest.request_json::<()>(answer.header(RESPONSE_HEAD, head), body).await;
     };
     let longest_run = services.settings.install_timeout.max(services.settings.max_timeout);
     services.runtime.timeout(longest_run, downloading).await;
@@ -151,9 +174,12 @@ pub enum AskChannel {
 }
 
 impl Session {
-    /// Serves the mirror between calls, until the guest says that no process is left to use it.
-    pub(super) fn keep_mirror_open(self: &Rc<Self>, guest: &Rc<Guest>) {
-        if !guest.has(Feature::Jobs) || guest.asks.replace(AskChannel::Wanted) != AskChannel::Closed
+    /// Answers asks between calls, until the guest says that no process is left to make one.
+    pub(super) fn keep_answering(self: &Rc<Self>, guest: &Rc<Guest>) {
+        let may_ask = guest.has_opened_mirror.get() || self.services.settings.has_allowed_hosts();
+        if !may_ask
+            || !guest.has(Feature::Jobs)
+            || guest.asks.replace(AskChannel::Wanted) != AskChannel::Closed
         {
             return;
         }

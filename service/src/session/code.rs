@@ -49,8 +49,8 @@ impl Session {
                 break;
             }
             let (outcome, end) = self.execute(&guest, run, &mut handover, caller).await;
-            if keeps_running && Self::expectation(&self.services.settings, run).packages {
-                self.keep_mirror_open(&guest);
+            if keeps_running {
+                self.keep_answering(&guest);
             }
             return match end {
                 Ok(End::Exit(exit)) => Ok(self.describe_run(outcome, exit, run)),
@@ -112,6 +112,7 @@ impl Session {
         caller: &Rc<Caller>,
         on_queued: impl FnOnce(),
     ) -> (Outcome, Result<End, Fault>) {
+        guest.has_opened_mirror.update(|has_opened| has_opened || request.packages);
         let (mut watch, path) =
             (Watch::new(self, guest, caller, terms), format!("/runs/{}", Token::random()));
         let cancelling = async {

@@ -18,11 +18,16 @@ use crate::{Body, Settings, notices};
 
 const MAX_REPLY: u64 = 1 << 20;
 pub const MAX_DOWNLOADS: usize = 16;
+const MAX_REQUESTS: usize = 64;
 
 pub struct Guest {
     pub link: Rc<dyn Link>,
     /// Package downloads under way.
     pub downloads: Semaphore,
+    /// The same for requests to allowed hosts.
+    pub requests: Semaphore,
+    /// Whether any run here has been allowed packages.
+    pub has_opened_mirror: Cell<bool>,
     features: OnceCell<Vec<Feature>>,
     /// Counts of jobs: all so far, and those whose end is known to need no mention.
     pub jobs_begun: Cell<u64>,
@@ -73,6 +78,8 @@ impl Guest {
             link,
             settings,
             downloads: Semaphore::new(MAX_DOWNLOADS),
+            requests: Semaphore::new(MAX_REQUESTS),
+            has_opened_mirror: Cell::new(false),
             features,
             jobs_begun,
             jobs_settled,

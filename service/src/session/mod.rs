@@ -15,12 +15,13 @@ mod text;
 mod transfer;
 mod upload;
 mod watch;
+mod web;
 
 #[cfg(test)]
 mod hostile_tests;
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use sandbridge_protocol::closed::{Lang, Work};
@@ -37,6 +38,7 @@ pub use caller::Caller;
 use guest::Guest;
 pub(crate) use keeping::{Arrival, Awakening, Remains};
 pub use saves::Saves;
+pub use web::preview_ended;
 
 /// A sandbox can cause them without end.
 const MAX_PENDING_NOTICES: usize = 128;
@@ -52,22 +54,28 @@ pub struct Services {
     pub store: Store,
     pub callers: Callers,
     mirror: Mirror,
+    internet: Rc<dyn Fetch>,
 }
 
 impl Services {
-    /// `registries` is the only way in which a sandbox's requests reach a network. The mirror's
+    /// `internet` is the only way in which a sandbox's requests reach a network. The mirror's
     /// links work for as long as `link_secret` stays the same.
     pub fn new(
         store: Store,
-        registries: Rc<dyn Fetch>,
+        internet: Rc<dyn Fetch>,
         cache: Option<Rc<dyn DownloadCache>>,
         link_secret: Token,
     ) -> Rc<Self> {
         let (runtime, settings) = (Rc::clone(&store.runtime), Rc::clone(&store.settings));
         let callers = Callers::new(Rc::clone(&runtime));
-        let mirror =
-            Mirror::new(registries, cache, Rc::clone(&runtime), Rc::clone(&settings), link_secret);
-        Rc::new(Self { runtime, settings, store, callers, mirror })
+        let mirror = Mirror::new(
+            Rc::clone(&internet),
+            cache,
+            Rc::clone(&runtime),
+            Rc::clone(&settings),
+            link_secret,
+        );
+        Rc::new(Self { runtime, settings, store, callers, mirror, internet })
     }
 }
 
@@ -86,6 +94,8 @@ pub struct Session {
     pending_notices: RefCell<Vec<Notice>>,
     /// While it builds a layer, the index pages that it has been sent.
     consulted: RefCell<Option<Vec<(PackageRequest, Fingerprint)>>>,
+    /// By host, since the last result.
+    requests: RefCell<BTreeMap<String, u64>>,
     work: Cell<usize>,
     last_used: Cell<u64>,
     has_ever_started: Cell<bool>,
@@ -111,6 +121,7 @@ impl Session {
             awakening: RefCell::default(),
             pending_notices: RefCell::default(),
             consulted: RefCell::default(),
+            requests: RefCell::default(),
             work: Cell::new(0),
             has_ever_started: Cell::new(false),
             ended: Cell::new(false),
@@ -181,9 +192,8 @@ impl Session {
     pub(crate) async fn rejoin(self: &Rc<Self>, has_opened_mirror: bool) -> Result<(), Failure> {
         let guest = self.guest(Start::FOR_FILES, &Caller::nobody()).await?;
         guest.jobs_begun.set(guest.has(Feature::Jobs).into());
-        if has_opened_mirror {
-            self.keep_mirror_open(&guest);
-        }
+        guest.has_opened_mirror.set(has_opened_mirror);
+        self.keep_answering(&guest);
         Ok(())
     }
 
@@ -199,6 +209,7 @@ impl Session {
             Work::EditFile(request) => self.edit_file(request, caller).await,
             Work::ReadFile(request) => return self.read_file(request, caller).await,
             Work::Export { path, exclude } => return self.export(path, exclude, caller).await,
+            Work::Preview(preview) => return self.preview(preview, &call.sandbox, caller).await,
             Work::Restart => self.restart(caller).await,
             Work::Fork { to } => self.fork(to, caller).await,
             Work::ListSessions | Work::End => {
@@ -224,6 +235,7 @@ impl Session {
             Ok(outcome) => {
                 outcome.sandbox_id = Some(call.sandbox.to_string());
                 outcome.backend = Some(self.sandbox.backend());
+                outcome.requests = self.requests.take();
                 &mut outcome.notices
             }
             Err(failure) => &mut failure.notices,
@@ -298,6 +310,11 @@ impl Session {
             spares: start.keeps_running && settings.spares.is_some_and(|spares| spares > 0),
             expect: start.expect,
             files: vec![GivenFile::new(GivenFile::GIT_CONFIG, NOBODYS_GIT_CONFIG)],
+            proxy: Some(wire::Proxy {
+                hosts: settings.allowed_hosts().map(|host| host.pattern.clone()).collect(),
+                has_network: settings.allow_network || !self.sandbox.backend().abilities().confined,
+            }),
+            env: settings.secret.iter().map(|it| (it.variable.clone(), it.placeholder())).collect(),
             ..Setup::default()
         };
         if settings.go_sumdb.as_deref() == Some("off") {
@@ -310,6 +327,9 @@ impl Session {
                 self.services.runtime.deadline(settings.start_timeout, guest.set_up(&setup)).await;
             let late = || format!("it did not answer within {}", settings::name("start_timeout"));
             let hello = hello.ok_or_else(|| Failure::unavailable(late()))??;
+            if settings.has_allowed_hosts() && !guest.has(Feature::Web) {
+                self.tell(notices::no_proxy_in_guest());
+            }
             if let Some(registries) = hello.registries {
                 self.sandbox.record_registries(registries).await;
             }

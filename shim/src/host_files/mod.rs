@@ -1,4 +1,4 @@
-//! Files between the user's machine and a sandbox: uploads by path, and exports as links and copies.
+//! What a call needs of the user's machine: uploads by path, exports as links and copies, and previews.
 
 mod allowed;
 mod pack;
@@ -13,18 +13,16 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
-use futures::TryStreamExt;
-use http::Response;
-use http_body_util::BodyExt;
-use sandbridge_protocol::{Action, Call, Failure, Notice, NoticeKind, Outcome};
+use sandbridge_protocol::{Action, Backend, Call, Failure, Notice, NoticeKind, Outcome, Token};
 use sandbridge_service::routes::{Bridge, Secrets};
-use sandbridge_service::{Body, Calls, Emitter, Store};
+use sandbridge_service::{Calls, Emitter, Store};
 use tokio::net::TcpListener;
 use tokio::sync::OnceCell;
 use tokio::task::spawn_local;
 
 use crate::fleet::LocalFleet;
-use crate::platform::{server, write_file};
+use crate::platform::{received, server, write_file};
+use crate::previews::Previews;
 use crate::router::Router;
 use allowed::Allowed;
 use staged::Staged;
@@ -32,6 +30,7 @@ use staged::Staged;
 pub struct HostFiles {
     router: Router,
     allowed: Allowed,
+    previews: Previews,
     /// Where links to local sandboxes are served, once one has been asked for.
     origin: OnceCell<String>,
     /// The directories of copied exports, oldest first, each with its size.
@@ -44,6 +43,7 @@ impl HostFiles {
         Ok(Self {
             router: router.clone(),
             allowed,
+            previews: Previews::default(),
             origin: OnceCell::new(),
             copies: RefCell::default(),
         })
@@ -51,6 +51,17 @@ impl HostFiles {
 
     /// Performs `call`, with whatever it needs from this machine or leaves on it.
     pub async fn call(&self, mut call: Call, emitter: &Emitter) -> Result<Outcome, Failure> {
+        if let Action::Preview(preview) = &mut call.action {
+            let (port, id, sandbox) =
+                (preview.port, *preview.id.insert(Token::random()), call.sandbox.clone());
+            let mut outcome = emitter.relay(self.router.call(call)).await?;
+            let place = (sandbox, outcome.backend.unwrap_or(Backend::Bridge));
+            let url = self.previews.serve(&self.router, place, port, id).await;
+            outcome.url = Some(
+                url.map_err(|error| Failure::refused(format!("it cannot be served: {error}")))?,
+            );
+            return Ok(outcome);
+        }
         let mut staged = Staged::new(&self.router);
         if let Action::Upload(upload) = &mut call.action {
             staged.take_from(upload, &self.allowed).await?;
@@ -93,14 +104,7 @@ impl HostFiles {
         let body = if let Some(blob) = store.blobs.get(&key).await? {
             blob.body
         } else {
-            let response =
-                Response::from(self.router.remote.connection.client()?.download(url).await?);
-            Body::streamed(
-                response
-                    .into_body()
-                    .into_data_stream()
-                    .map_err(|error| io::Error::other(error.without_url())),
-            )
+            received(self.router.remote.connection.client()?.download(url).await?.into())
         };
         let directory = self.router.machine.root.join(key);
         // A bridge chose the name.

@@ -75,6 +75,8 @@ impl ChildLink {
             // One stalled download must not use up the window that every request shares.
             .initial_stream_window_size(512 << 10)
             .initial_connection_window_size(64 << 20)
+            // One header can hold a whole response's.
+            .max_header_list_size(256 << 10)
             .handshake(TokioIo::new(tokio::io::join(stdout, stdin)));
         let Ok((sender, connection)) = handshake.await else {
             drop(stop);

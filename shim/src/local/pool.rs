@@ -9,12 +9,14 @@ use std::time::Duration;
 use anyhow::Result;
 use futures::StreamExt;
 use futures::future::join_all;
+use http::Response;
+use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::{
     Backend, Call, Event, Failure, Language, LiveSandbox, Mode, Run, SandboxId, Signal, Token,
 };
 use sandbridge_service::lifecycle::{AFTER_REPLY, HEARTBEAT, Lifecycle, Record};
 use sandbridge_service::platform::Runtime;
-use sandbridge_service::{Events, Services, Session, notices};
+use sandbridge_service::{Body, Events, Services, Session, notices, preview_ended};
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 
@@ -96,6 +98,14 @@ impl Pool {
             disk.sweep().await;
             sleep(life.unwrap_or(HEARTBEAT).clamp(Duration::from_secs(1), HEARTBEAT)).await;
         }
+    }
+
+    pub async fn visit(
+        &self,
+        sandbox: &SandboxId,
+        visit: &Visit,
+    ) -> Result<Response<Body>, Failure> {
+        self.find(sandbox).ok_or_else(preview_ended)?.visit(visit).await
     }
 
     pub fn signal(&self, sandbox: Option<&SandboxId>, call: Token, signal: &Signal) {

@@ -24,7 +24,7 @@ impl Purpose {
     /// The kind of spare that could serve `call`, if any could.
     pub fn of(call: &Call, settings: &Settings) -> Option<Self> {
         match (&call.sandbox, &call.action) {
-            (_, Action::ManageJob(_) | Action::ManageSession(_)) => None,
+            (_, Action::ManageJob(_) | Action::ManageSession(_) | Action::Preview(_)) => None,
             (SandboxId::Session(_), _) => Some(Self::Session),
             (SandboxId::Ephemeral(_), Action::Run(run)) => {
                 Some(Self::Ephemeral(Session::expectation(settings, run)))

@@ -21,6 +21,14 @@ pub fn incoming(body: Incoming) -> Body {
     )
 }
 
+/// Its errors leave out the address, which may be a secret.
+pub fn received(body: reqwest::Body) -> Body {
+    Body::streamed(
+        body.into_data_stream()
+            .map_err(|error| io::Error::other(describe_error(&error.without_url()))),
+    )
+}
+
 pub fn streamed_file(file: impl AsyncRead + 'static) -> Body {
     Body::streamed(ReaderStream::with_capacity(file, CHUNK))
 }

@@ -1,4 +1,4 @@
-//! Requests to package registries, by the route that the user's own tool would take.
+//! A sandbox's way out. A package comes by the route that the user's own tool would take.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -11,18 +11,21 @@ use flate2::write::GzDecoder;
 use futures::{TryStreamExt, stream};
 use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH};
 use http::{Request, Response, Uri};
-use http_body_util::BodyExt;
 use reqwest::{Certificate, Client, Identity, NoProxy, Proxy};
 use sandbridge_protocol::describe_error;
 use sandbridge_service::Body;
 use sandbridge_service::mirror::{FOLDER, Route};
 use sandbridge_service::platform::Fetch;
 
+use super::egress::Egress;
 use super::folder;
 
-/// Each client is made on first use, since reading certificates is slow.
 #[derive(Default)]
-pub struct Internet(RefCell<HashMap<Way, Client>>);
+pub struct Internet {
+    /// Each is made on first use, since reading certificates is slow.
+    to_registries: RefCell<HashMap<Way, Client>>,
+    egress: Egress,
+}
 
 /// A route, as it applies to one host.
 #[derive(PartialEq, Eq, Hash)]
@@ -35,6 +38,9 @@ struct Way {
 #[async_trait(?Send)]
 impl Fetch for Internet {
     async fn fetch(&self, request: Request<Body>) -> io::Result<Response<Body>> {
+        if let Some(reach) = request.extensions().get().copied() {
+            return self.egress.send(request, reach).await;
+        }
         if request.uri().scheme_str() == Some(FOLDER) {
             return folder::serve(request.uri().path());
         }
@@ -44,8 +50,7 @@ impl Fetch for Internet {
         // The mirror sends only GET and HEAD.
         let request = request.map(|_| Vec::new()).try_into().map_err(plain)?;
         let response = Response::from(client.execute(request).await.map_err(plain)?);
-        let mut response =
-            response.map(|body| Body::streamed(body.into_data_stream().map_err(plain)));
+        let mut response = response.map(super::received);
         if wants_gzip
             && response.headers_mut().remove(CONTENT_ENCODING).is_some_and(|it| it == "gzip")
         {
@@ -65,7 +70,8 @@ impl Internet {
         ];
         let is_unverified = route.unverified.iter().any(|host| names.contains(&host.as_str()));
         let identity = names.iter().find_map(|name| route.identities.get(*name)).cloned();
-        let (way, mut clients) = (Way { route, identity, is_unverified }, self.0.borrow_mut());
+        let (way, mut clients) =
+            (Way { route, identity, is_unverified }, self.to_registries.borrow_mut());
         if let Some(client) = clients.get(&way) {
             return Ok(client.clone());
         }

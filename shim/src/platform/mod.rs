@@ -2,6 +2,7 @@
 
 mod blobs;
 mod body;
+mod egress;
 mod fetch;
 mod folder;
 pub mod server;
@@ -18,7 +19,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::{LocalSet, spawn_local};
 
 pub use blobs::{DiskBlobs, write_file};
-pub use body::{CHUNK, Outgoing, incoming, streamed_file};
+pub use body::{CHUNK, Outgoing, incoming, received, streamed_file};
 pub use fetch::Internet;
 pub use folder::address_of;
 

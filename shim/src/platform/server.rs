@@ -12,7 +12,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use sandbridge_service::routes::Bridge;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::task::spawn_local;
 
 use super::{Outgoing, incoming};
@@ -25,16 +25,10 @@ pub async fn serve(
 ) -> GracefulShutdown {
     let (connections, mut stop) = (GracefulShutdown::new(), pin!(stop));
     loop {
-        let accepted = tokio::select! {
-            accepted = listener.accept() => accepted,
+        let socket = tokio::select! {
+            socket = accept(&listener) => socket,
             _ = &mut stop => return connections,
         };
-        let Ok((socket, _)) = accepted else {
-            // Out of descriptors, most likely, which passes.
-            tokio::time::sleep(Duration::from_millis(50)).await;
-            continue;
-        };
-        let _ = socket.set_nodelay(true);
         let bridge = Rc::clone(&bridge);
         let service = service_fn(move |request: Request<Incoming>| {
             let response = Rc::clone(&bridge).handle(request.map(incoming));
@@ -45,5 +39,16 @@ pub async fn serve(
             .timer(TokioTimer::new())
             .serve_connection(TokioIo::new(socket), service);
         spawn_local(connections.watch(connection));
+    }
+}
+
+pub async fn accept(listener: &TcpListener) -> TcpStream {
+    loop {
+        if let Ok((socket, _)) = listener.accept().await {
+            let _ = socket.set_nodelay(true);
+            return socket;
+        }
+        // Out of descriptors, most likely, which passes.
+        tokio::time::sleep(Duration::from_millis(50)).await;
     }
 }

@@ -95,7 +95,10 @@ impl Router {
         if let [only] = routes.chain.backends[..] {
             return self.attempt(only, call, emitter).await;
         }
-        if matches!(call.action, Action::ManageJob(_) | Action::ManageSession(_)) {
+        if matches!(
+            call.action,
+            Action::ManageJob(_) | Action::ManageSession(_) | Action::Preview(_)
+        ) {
             return self.manage(call, emitter).await;
         }
         let (home, mut untried, mut refusals) =

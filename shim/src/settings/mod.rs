@@ -115,6 +115,7 @@ impl Config {
             layered(setting, project_preset(setting.field).filter(|_| is_project))
         };
         let mut shared = Settings::read(given)?;
+        shared.load_secrets(variable)?;
         shared.spares.get_or_insert(2);
         shared.max_sandboxes.get_or_insert(256);
         let (shim, mcp) = (ShimSettings::read(given)?, McpSettings::read(given)?);
@@ -122,6 +123,13 @@ impl Config {
             let (setting, size) = (name("max_memory"), shared.max_memory);
             return Err(format!(
                 "{setting}: a sandbox needs {LEAST_MEMORY}, and this is {size}. Give a unit, as in 512MiB"
+            ));
+        }
+        if let Some(secret) = shared.secret.iter().find(|it| shim.env.contains(&it.variable)) {
+            let (setting, variable) = (name("env"), &secret.variable);
+            return Err(format!(
+                "{setting} would give the code the real {variable}, which {} keeps from it",
+                name("secret")
             ));
         }
         if mcp.mcp_config.is_none() && !mcp.mcp_allow.is_empty() {

@@ -100,6 +100,11 @@ impl Launcher for Containers {
             tmp: &tmp,
         };
         setup.in_cgroup = true;
+        if let Some((proxy, clawql)) = setup.proxy.as_mut().zip(config.clawql.as_ref()) {
+            let is_named = |flag: &str| flag.starts_with("--net");
+            proxy.has_network |=
+                clawql.network().is_some_and(|it| it != "none") || clawql.run_flags().any(is_named);
+        }
         let (mut command, mut force) = (self.engine.command(), self.engine.command());
         command.args(policy.arguments().0);
         force.args(["rm", "--force", &name]);

@@ -1,0 +1,58 @@
+//! A certificate authority for one sandbox, so that its proxy can read HTTPS. Its key is never written down.
+
+use std::io;
+use std::sync::Arc;
+
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
+    KeyPair, KeyUsagePurpose,
+};
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::crypto::ring;
+use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
+
+pub struct Authority {
+    issuer: CertifiedIssuer<'static, KeyPair>,
+    servers_key: KeyPair,
+}
+
+impl Authority {
+    pub fn new() -> io::Result<Self> {
+        let mut own = CertificateParams::default();
+        own.distinguished_name.push(DnType::CommonName, "Sandbridge sandbox");
+        own.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        own.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+        let make = || {
+            let issuer = CertifiedIssuer::self_signed(own, KeyPair::generate()?)?;
+            Ok::<_, rcgen::Error>(Self { issuer, servers_key: KeyPair::generate()? })
+        };
+        make().map_err(io::Error::other)
+    }
+
+    pub fn pem(&self) -> String {
+        self.issuer.pem()
+    }
+
+    pub fn pose_as(&self, host: &str) -> io::Result<TlsAcceptor> {
+        let mut server = CertificateParams::new([host.trim_matches(['[', ']']).to_owned()])
+            .map_err(io::Error::other)?;
+        server.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        // Python has insisted on it since 3.13.
+        server.use_authority_key_identifier_extension = true;
+        let certificate =
+            server.signed_by(&self.servers_key, &self.issuer).map_err(io::Error::other)?;
+        let key = PrivatePkcs8KeyDer::from(self.servers_key.serialize_der());
+        #[allow(
+            deprecated,
+            reason = "it lacks post-quantum key exchange, which loopback does not need"
+        )]
+        let provider = Arc::new(ring::default_provider());
+        let config = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .and_then(|it| {
+                it.with_no_client_auth().with_single_cert(vec![certificate.into()], key.into())
+            });
+        Ok(Arc::new(config.map_err(io::Error::other)?).into())
+    }
+}

@@ -1,0 +1,77 @@
+//! Where the sandbox has a network, takes requests for unlisted hosts the way that they would have gone.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use futures::stream;
+use http::header::{HOST, PROXY_AUTHORIZATION};
+use http::uri::{Authority, PathAndQuery};
+use http::{Request, Response, Uri};
+use hyper::body::Incoming;
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+
+use crate::web::{self, Body};
+
+pub trait Socket: AsyncRead + AsyncWrite + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Unpin> Socket for T {}
+
+/// Holds the user's own proxies.
+pub struct Direct(Matcher);
+
+impl Direct {
+    pub fn new(variables: &BTreeMap<String, String>) -> Self {
+        let get = |name: &str| {
+            variables.get(name).or(variables.get(&name.to_uppercase())).cloned().unwrap_or_default()
+        };
+        let matcher = Matcher::builder().all(get("all_proxy")).no(get("no_proxy"));
+        Self(matcher.http(get("http_proxy")).https(get("https_proxy")).build())
+    }
+
+    pub async fn tunnel(&self, to: &Authority) -> io::Result<Box<dyn Socket>> {
+        let address: Uri = format!("https://{to}").parse().map_err(io::Error::other)?;
+        let Some(proxy) = self.0.intercept(&address) else {
+            return Ok(Box::new(connect(&address).await?));
+        };
+        let request = Request::connect(to.as_str()).header(HOST, to.as_str());
+        let request = request.body(web::body(stream::empty())).map_err(io::Error::other)?;
+        let response = through(&proxy, request).await?;
+        if !response.status().is_success() {
+            return Err(io::Error::other(format!(
+                "the user's proxy answered {}",
+                response.status()
+            )));
+        }
+        Ok(Box::new(TokioIo::new(hyper::upgrade::on(response).await.map_err(io::Error::other)?)))
+    }
+
+    pub async fn forward(&self, request: Request<Incoming>) -> io::Result<Response<Body>> {
+        let mut request = request.map(|body| web::body(web::chunks(body)));
+        request.headers_mut().remove(PROXY_AUTHORIZATION);
+        let response = if let Some(proxy) = self.0.intercept(request.uri()) {
+            through(&proxy, request).await?
+        } else {
+            let socket = connect(request.uri()).await?;
+            let path = request.uri().path_and_query().cloned();
+            *request.uri_mut() = path.unwrap_or(PathAndQuery::from_static("/")).into();
+            web::send(socket, request).await?
+        };
+        Ok(response.map(|body| web::body(web::chunks(body))))
+    }
+}
+
+async fn through(proxy: &Intercept, mut request: Request<Body>) -> io::Result<Response<Incoming>> {
+    request.headers_mut().extend(proxy.basic_auth().map(|it| (PROXY_AUTHORIZATION, it.clone())));
+    web::send(connect(proxy.uri()).await?, request).await
+}
+
+async fn connect(address: &Uri) -> io::Result<TcpStream> {
+    let host = address.host().unwrap_or_default().trim_matches(['[', ']']);
+    TcpStream::connect((host, port_of(address))).await
+}
+
+pub fn port_of(address: &Uri) -> u16 {
+    address.port_u16().unwrap_or(if address.scheme_str() == Some("https") { 443 } else { 80 })
+}

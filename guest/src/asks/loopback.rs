@@ -1,0 +1,65 @@
+//! The one port through which code reaches its host: the package mirror, and the proxy.
+
+use std::io;
+use std::net::{Ipv4Addr, TcpListener};
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use http::Request;
+use hyper::body::Incoming;
+use sandbridge_protocol::guest::{GuestEvent, Setup};
+use tokio::task::spawn_local;
+use tokio::time::timeout;
+
+use super::proxy::Proxy;
+use super::{Asks, Carrier, Mirror};
+use crate::runs::{Events, Runs};
+use crate::web;
+
+/// A request for asks stays open this long past the last run, so that a burst of calls needs only one.
+const LINGER: Duration = Duration::from_secs(2);
+
+pub struct Loopback {
+    pub port: u16,
+    pub mirror: Rc<Mirror>,
+    has_hosts: bool,
+    asks: Rc<Asks>,
+    runs: Rc<Runs>,
+}
+
+impl Loopback {
+    /// Adds the proxy's variables to `setup`.
+    pub fn start(setup: &mut Setup, asks: Rc<Asks>, runs: Rc<Runs>) -> io::Result<Rc<Self>> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, setup.mirror_port))?;
+        listener.set_nonblocking(true)?;
+        let address = listener.local_addr()?;
+        let mirror = Rc::new(Mirror::new(address, setup, Rc::clone(&asks), Rc::clone(&runs)));
+        let proxy = Proxy::new(setup, Rc::clone(&asks))?;
+        proxy.iter().try_for_each(|proxy| proxy.announce(address, setup))?;
+        let (has_hosts, serving) =
+            (proxy.as_ref().is_some_and(|it| it.has_hosts()), Rc::clone(&mirror));
+        let handle = move |request: Request<Incoming>| match &proxy {
+            // Only a request to a proxy names its host.
+            Some(proxy)
+                if request.uri().authority().is_some_and(|to| *to != *address.to_string()) =>
+            {
+                Rc::clone(proxy).handle(request).boxed_local()
+            }
+            _ => Rc::clone(&serving).relay(request).boxed_local(),
+        };
+        spawn_local(web::serve_http1(listener.try_into()?, handle));
+        Ok(Rc::new(Self { port: address.port(), mirror, has_hosts, asks, runs }))
+    }
+
+    /// Has `events` carry asks between calls, for as long as any process may make one.
+    pub async fn carry(self: Rc<Self>, events: Events) {
+        self.asks.add(Carrier { listener: events.listener(), run: None, takes_packages: true });
+        while timeout(LINGER, events.abandoned()).await.is_err() {
+            let is_needed = self.mirror.is_open() || self.has_hosts && self.runs.has_any_process();
+            if self.runs.idle_for() >= LINGER && !is_needed {
+                return events.send(GuestEvent::Ready { is_running: false });
+            }
+        }
+    }
+}

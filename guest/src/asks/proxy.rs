@@ -1,0 +1,172 @@
+//! The code's HTTP proxy. It ends TLS, and passes each request for a listed host to the host.
+//!
+//! The host decides what is allowed, and adds any secret. Nothing here is trusted.
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::rc::Rc;
+use std::{fs, io};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::header::{PROXY_AUTHENTICATE, PROXY_AUTHORIZATION};
+use http::uri::Authority as HostAndPort;
+use http::{HeaderValue, Method, Request, Response, StatusCode};
+use hyper::body::{Body as _, Incoming};
+use hyper::upgrade::OnUpgrade;
+use hyper_util::rt::TokioIo;
+use sandbridge_protocol::guest::{self as wire, Ask, Headers, RequestHead, Setup};
+use subtle::ConstantTimeEq;
+use tokio::io::{AsyncBufReadExt, BufReader, copy_bidirectional};
+use tokio::task::spawn_local;
+
+use super::authority::Authority;
+use super::direct::{Direct, port_of};
+use super::{Asks, secret};
+use crate::web::{self, Body};
+
+const USER: &str = "sandbox";
+const TLS_HANDSHAKE: u8 = 0x16;
+#[rustfmt::skip]
+const TRUST: [&str; 6] = [
+    "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS",
+];
+const SYSTEMS_AUTHORITIES: [&str; 3] =
+    ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
+
+pub struct Proxy {
+    terms: wire::Proxy,
+    /// On some backends other programs share this loopback.
+    password: String,
+    /// Made only if a host is listed.
+    authority: Option<Authority>,
+    direct: Direct,
+    asks: Rc<Asks>,
+}
+
+impl Proxy {
+    /// `None` if it would only be in the way.
+    pub fn new(setup: &Setup, asks: Rc<Asks>) -> io::Result<Option<Rc<Self>>> {
+        let terms = setup.proxy.clone().filter(|it| !it.hosts.is_empty() || !it.has_network);
+        let Some(terms) = terms else { return Ok(None) };
+        let authority = (!terms.hosts.is_empty()).then(Authority::new).transpose()?;
+        Ok(Some(Rc::new(Self {
+            terms,
+            password: secret(),
+            authority,
+            direct: Direct::new(&setup.env),
+            asks,
+        })))
+    }
+
+    pub fn has_hosts(&self) -> bool {
+        self.authority.is_some()
+    }
+
+    /// Has the code's programs use it at `address`, and trust it.
+    pub fn announce(&self, address: SocketAddr, setup: &mut Setup) -> io::Result<()> {
+        let (own, url) = (
+            Path::new(&setup.state).join("real"),
+            format!("http://{USER}:{}@{address}", self.password),
+        );
+        for (name, value) in [
+            ("http_proxy", &*url),
+            ("https_proxy", &url),
+            ("no_proxy", "localhost,127.0.0.1,::1,0.0.0.0"),
+        ] {
+            setup.env.extend(
+                [name.to_owned(), name.to_uppercase()].map(|name| (name, value.to_owned())),
+            );
+        }
+        fs::write(own.join("proxied-fetch.cjs"), include_str!("../../tools/proxied-fetch.cjs"))?;
+        let preload =
+            format!(" --require {}", serde_json::to_string(&own.join("proxied-fetch.cjs"))?);
+        setup.env.entry("NODE_OPTIONS".to_owned()).or_default().push_str(&preload);
+        let Some(authority) = &self.authority else { return Ok(()) };
+
+        let mut trusted = authority.pem();
+        if self.terms.has_network {
+            trusted
+                .extend(SYSTEMS_AUTHORITIES.iter().find_map(|path| fs::read_to_string(path).ok()));
+            let is_trust =
+                |file: &&wire::GivenFile| file.variables.iter().any(|it| TRUST.contains(&&**it));
+            trusted
+                .extend(setup.files.iter().filter(is_trust).map(|file| format!("\n{}", file.text)));
+        }
+        let bundle = own.join("authorities.pem");
+        fs::write(&bundle, trusted)?;
+        setup.env.extend(TRUST.map(|name| (name.to_owned(), bundle.display().to_string())));
+        Ok(())
+    }
+
+    pub async fn handle(self: Rc<Self>, mut request: Request<Incoming>) -> Response<Body> {
+        let wanted =
+            format!("Basic {}", BASE64_STANDARD.encode(format!("{USER}:{}", self.password)));
+        let offered =
+            request.headers().get(PROXY_AUTHORIZATION).map_or(&[][..], HeaderValue::as_bytes);
+        if !bool::from(wanted.as_bytes().ct_eq(offered)) {
+            let reason = "Use the proxy's whole address, as $HTTPS_PROXY has it.\n";
+            let mut refusal = web::reply(StatusCode::PROXY_AUTHENTICATION_REQUIRED, reason);
+            refusal
+                .headers_mut()
+                .insert(PROXY_AUTHENTICATE, HeaderValue::from_static("Basic realm=\"sandbox\""));
+            return refusal;
+        }
+        let Some(to) = request.uri().authority().cloned() else {
+            return web::reply(StatusCode::BAD_REQUEST, "It names no host.\n");
+        };
+        let port = port_of(request.uri());
+        let is_listed = self.terms.hosts.iter().any(|pattern| pattern.covers(to.host(), port));
+        let tunnel =
+            (request.method() == Method::CONNECT).then(|| hyper::upgrade::on(&mut request));
+        let answer = match (tunnel, is_listed) {
+            (_, false) if !self.terms.has_network => {
+                self.asks.tell(Ask::Blocked(format!("{}:{port}", to.host())));
+                let reason = format!(
+                    "This sandbox may not reach {to}. The user can allow it with --allow-host.\n"
+                );
+                return web::reply(StatusCode::FORBIDDEN, reason);
+            }
+            (None, false) => self.direct.forward(request).await,
+            (None, true) => return self.relay(request.uri().to_string(), request).await,
+            (Some(tunnel), false) => self.direct.tunnel(&to).await.map(|mut far| {
+                spawn_local(async move {
+                    copy_bidirectional(&mut TokioIo::new(tunnel.await.ok()?), &mut far).await.ok()
+                });
+                web::reply(StatusCode::OK, "")
+            }),
+            (Some(tunnel), true) => {
+                spawn_local(self.serve_within(tunnel, to));
+                return web::reply(StatusCode::OK, "");
+            }
+        };
+        answer
+            .unwrap_or_else(|error| web::reply(StatusCode::BAD_GATEWAY, format!("{to}: {error}\n")))
+    }
+
+    /// Node's `fetch` sends plain HTTP through a tunnel too.
+    async fn serve_within(self: Rc<Self>, tunnel: OnUpgrade, to: HostAndPort) -> Option<()> {
+        let mut socket = BufReader::new(TokioIo::new(tunnel.await.ok()?));
+        let is_tls = socket.fill_buf().await.ok()?.first() == Some(&TLS_HANDSHAKE);
+        let handle = |request: Request<Incoming>| {
+            let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
+            let address = format!("{}://{to}{path}", if is_tls { "https" } else { "http" });
+            Rc::clone(&self).relay(address, request)
+        };
+        if is_tls {
+            let socket =
+                self.authority.as_ref()?.pose_as(to.host()).ok()?.accept(socket).await.ok()?;
+            web::serve_connection(socket, handle).await;
+        } else {
+            web::serve_connection(socket, handle).await;
+        }
+        Some(())
+    }
+
+    async fn relay(self: Rc<Self>, target: String, request: Request<Incoming>) -> Response<Body> {
+        let (head, body) = request.into_parts();
+        let (headers, upgrades) = (Headers::of(&head.headers), web::wants_websocket(&head.headers));
+        let head = RequestHead { method: head.method.to_string(), target, headers, upgrades };
+        let body = Some(body).filter(|body| !body.is_end_stream());
+        self.asks.fetch(Ask::Http(head, body.is_some()), body).await
+    }
+}

@@ -1,0 +1,181 @@
+//! HTTP that passes between a sandbox and the world: the code's requests, and visits to its servers.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::header::CONNECTION;
+use http::{HeaderMap, HeaderName, HeaderValue, Response};
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+
+use crate::Token;
+
+/// Holds a [`ResponseHead`], on a message whose body is that response's.
+pub const RESPONSE_HEAD: &str = "x-package-head";
+
+/// They are about one connection, and so are never passed on.
+const HOP_BY_HOP: [&str; 10] = [
+    "connection",
+    "expect",
+    "keep-alive",
+    "proxy-authenticate",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+];
+
+/// How the guest's proxy treats each host.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Proxy {
+    /// Requests to these go to the host, which checks them again.
+    pub hosts: Vec<HostPattern>,
+    /// Whether the sandbox can reach the rest by itself.
+    pub has_network: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HostPattern {
+    /// In lower case. `*.example.com` stands for every name that ends in `.example.com`.
+    pub name: String,
+    /// Without one, 80 and 443.
+    pub port: Option<u16>,
+}
+
+impl HostPattern {
+    pub fn covers(&self, host: &str, port: u16) -> bool {
+        let host = host.strip_suffix('.').unwrap_or(host).to_ascii_lowercase();
+        let has_name = self.name.strip_prefix('*').map_or(host == self.name, |suffix| {
+            host.strip_suffix(suffix).is_some_and(|label| !label.is_empty())
+        });
+        has_name && self.port.map_or(matches!(port, 80 | 443), |own| own == port)
+    }
+}
+
+impl std::fmt::Display for HostPattern {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.name)?;
+        self.port.map_or(Ok(()), |port| write!(formatter, ":{port}"))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Headers(pub Vec<(String, String)>);
+
+impl Headers {
+    /// Those of `map` that are meant for the far end.
+    pub fn of(map: &HeaderMap) -> Self {
+        let listed = map.get_all(CONNECTION).iter().filter_map(|names| names.to_str().ok());
+        let own: Vec<_> =
+            listed.flat_map(|names| names.split(',').map(str::trim)).chain(HOP_BY_HOP).collect();
+        let passed = map
+            .iter()
+            .filter(|(name, _)| !own.iter().any(|it| it.eq_ignore_ascii_case(name.as_str())));
+        let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
+        Self(passed.map(|(name, value)| (name.to_string(), text(value))).collect())
+    }
+
+    /// `None` if they are not valid. Whoever sent them is not believed to have left out what [`Self::of`] does.
+    pub fn to_map(&self) -> Option<HeaderMap> {
+        let mut map = HeaderMap::new();
+        for (name, value) in &self.0 {
+            let name = HeaderName::try_from(name).ok()?;
+            if !HOP_BY_HOP.contains(&name.as_str()) {
+                map.try_append(name, value.try_into().ok()?).ok()?;
+            }
+        }
+        Some(map)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RequestHead {
+    pub method: String,
+    /// A whole address in an ask, and a path in a visit.
+    pub target: String,
+    pub headers: Headers,
+    /// Whether it wants its connection to become a WebSocket.
+    pub upgrades: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ResponseHead {
+    pub status: u16,
+    pub headers: Headers,
+    /// After an upgrade, the connection whose output is the body.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub connection: Option<Token>,
+}
+
+impl ResponseHead {
+    pub fn new(status: u16, headers: Vec<(String, String)>) -> Self {
+        Self { status, headers: Headers(headers), connection: None }
+    }
+
+    pub fn of<B>(response: &Response<B>) -> Self {
+        Self::new(response.status().as_u16(), Headers::of(response.headers()).0)
+    }
+
+    /// The one in the [`RESPONSE_HEAD`] of `headers`.
+    pub fn carried_by(headers: &HeaderMap) -> Option<Self> {
+        serde_json::from_slice(
+            &percent_decode(headers.get(RESPONSE_HEAD)?.as_bytes()).collect::<Vec<_>>(),
+        )
+        .ok()
+    }
+
+    /// As the value of [`RESPONSE_HEAD`].
+    pub fn encoded(&self) -> String {
+        utf8_percent_encode(&serde_json::to_string(self).unwrap_or_default(), NON_ALPHANUMERIC)
+            .to_string()
+    }
+
+    pub fn with<B>(&self, body: B) -> Option<Response<B>> {
+        let mut response = Response::new(body);
+        (*response.status_mut(), *response.headers_mut()) =
+            (self.status.try_into().ok()?, self.headers.to_map()?);
+        Some(response)
+    }
+}
+
+/// What a browser wants of a server in the sandbox.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Visit {
+    pub preview: Token,
+    pub step: Step,
+    /// In base64.
+    body: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Step {
+    /// Answered with [`RESPONSE_HEAD`] and the response's body.
+    Request(RequestHead),
+    /// More input for an upgraded connection. Not every hop can stream both ways at once.
+    Send { connection: Token },
+}
+
+impl Visit {
+    pub const MAX_BODY: u64 = 10_000_000;
+
+    pub fn new(preview: Token, step: Step, body: &[u8]) -> Self {
+        Self { preview, step, body: BASE64_STANDARD.encode(body) }
+    }
+
+    pub fn body(&self) -> Vec<u8> {
+        BASE64_STANDARD.decode(&self.body).unwrap_or_default()
+    }
+}
+
+#[test]
+fn a_pattern_covers_its_names_and_no_look_alike() {
+    let covered = |name: &str, port| {
+        let pattern = HostPattern { name: name.to_owned(), port };
+        let hosts =
+            ["a.test", "A.TEST.", "b.a.test", "c.b.a.test", ".a.test", "xa.test", "a.test.evil"];
+        let all = hosts.into_iter().flat_map(|host| [(host, 443), (host, 8443)]);
+        all.filter(|(host, port)| pattern.covers(host, *port)).collect::<Vec<_>>()
+    };
+    assert_eq!(covered("a.test", None), [("a.test", 443), ("A.TEST.", 443)]);
+    assert_eq!(covered("*.a.test", Some(8443)), [("b.a.test", 8443), ("c.b.a.test", 8443)]);
+}

@@ -1,0 +1,22 @@
+//! Showing the user a server that runs in a sandbox.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Token;
+
+/// Asks for an [`Outcome::url`](crate::Outcome::url) at which the server on `port` can be opened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Preview {
+    pub port: u16,
+    /// Given by a shim, which serves the preview itself and wants no link.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<Token>,
+}
+
+impl Preview {
+    pub fn new(port: u16) -> Self {
+        Self { port, id: None }
+    }
+}

@@ -1,0 +1,234 @@
+//! Decides what the code's HTTP requests may reach, and puts secrets in those that may have them.
+//!
+//! It judges the request that will really be sent, since the guest that describes it is hostile.
+
+mod rules;
+
+use std::io;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::header::{CONTENT_LENGTH, HOST};
+use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
+use sandbridge_protocol::guest::{RequestHead, ResponseHead};
+use sandbridge_protocol::{Notice, NoticeKind};
+use url::Url;
+
+use crate::check::shortened;
+use crate::routes::reply;
+use crate::{Body, Settings, notices};
+pub use rules::{AllowedHost, Secret, is_private, is_public};
+
+/// An extension of the code's requests, for whatever sends them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    /// A name that resolves to a private address is [`io::ErrorKind::PermissionDenied`].
+    Public,
+    /// The user has given this very address.
+    Chosen,
+}
+
+/// A request that may be sent, once it has its body.
+pub(crate) struct Permit {
+    /// As the code named it.
+    pub host: String,
+    pub request: Request<()>,
+    /// What the caller should know all the same.
+    pub notices: Vec<Notice>,
+}
+
+pub(crate) fn permit(
+    head: &RequestHead,
+    has_body: bool,
+    settings: &Settings,
+) -> Result<Permit, Notice> {
+    let malformed = || blocked("A request was refused: it is malformed.");
+    let url = <Url as crate::settings::Value>::parse(&head.target).map_err(|_| malformed())?;
+    let (host, port) = url.host_str().zip(url.port_or_known_default()).ok_or_else(malformed)?;
+    let refused =
+        |why: &str| blocked(&format!("A request to {} was refused: {why}.", shortened(host)));
+    let rule =
+        rule_for(host, port, settings).ok_or_else(|| notices::host_not_allowed(host, port))?;
+    let method = Method::try_from(&*head.method).map_err(|_| malformed())?;
+    let mut headers = head.headers.to_map().ok_or_else(malformed)?;
+    // A server with many names would answer for the one in this header.
+    let is_own = |named: &HeaderValue| {
+        let named =
+            named.to_str().ok().and_then(|it| Url::parse(&format!("{}://{it}", url.scheme())).ok());
+        named.is_some_and(|named| named.origin() == url.origin())
+    };
+    if !headers.get_all(HOST).iter().all(is_own) {
+        return Err(refused("its Host header names another"));
+    }
+    if head.upgrades || method == Method::CONNECT || method == Method::TRACE {
+        return Err(refused("only plain requests pass, and not WebSockets, tunnels or TRACE"));
+    }
+    headers.remove(HOST);
+    if !has_body && headers.get(CONTENT_LENGTH).is_some_and(|length| length != "0") {
+        return Err(malformed());
+    }
+    let mut address = match &rule.route {
+        Some(route) => {
+            let mut address = route.clone();
+            address.set_path(&format!("{}{}", route.path().trim_end_matches('/'), url.path()));
+            address.set_query(url.query());
+            address
+        }
+        None if url.host().is_some_and(|host| is_private(&host)) => {
+            return Err(notices::private_address(host));
+        }
+        None => url.clone(),
+    };
+    address.set_fragment(None);
+    address.set_username("").and(address.set_password(None)).map_err(|()| malformed())?;
+
+    let may_have_secrets = rule.route.is_some() || url.scheme() == "https";
+    let notices = add_secrets(&mut headers, settings, |secret| {
+        may_have_secrets && secret.host.pattern.covers(host, port)
+    });
+    let notices = notices
+        .into_iter()
+        .map(|variable| notices::secret_withheld(variable, host, may_have_secrets))
+        .collect();
+    let reach = if rule.route.is_some() { Reach::Chosen } else { Reach::Public };
+    let request = Request::builder().method(method).uri(address.as_str()).extension(reach).body(());
+    let mut request = request.map_err(|_| malformed())?;
+    *request.headers_mut() = headers;
+    Ok(Permit { host: host.to_owned(), request, notices })
+}
+
+/// The most particular of those that cover it.
+fn rule_for<'a>(host: &str, port: u16, settings: &'a Settings) -> Option<&'a AllowedHost> {
+    let covering = settings.allowed_hosts().filter(|rule| rule.pattern.covers(host, port));
+    covering.max_by_key(|rule| {
+        (rule.route.is_some(), rule.pattern.name.trim_start_matches('*').len(), rule.pattern.port)
+    })
+}
+
+/// Returns the variables whose placeholders are left.
+fn add_secrets<'a>(
+    headers: &mut HeaderMap,
+    settings: &'a Settings,
+    is_due: impl Fn(&Secret) -> bool,
+) -> Vec<&'a str> {
+    let mut withheld = Vec::new();
+    for value in headers.values_mut() {
+        let text = String::from_utf8_lossy(value.as_bytes()).into_owned();
+        let basic = text.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"));
+        let basic = basic
+            .and_then(|(_, it)| String::from_utf8(BASE64_STANDARD.decode(it.trim()).ok()?).ok());
+        let given = basic.as_ref().unwrap_or(&text);
+        let due = settings.secret.iter().filter(|secret| is_due(secret));
+        let filled = due
+            .fold(given.clone(), |text, secret| text.replace(&secret.placeholder(), &secret.value));
+        withheld.extend(
+            settings
+                .secret
+                .iter()
+                .filter(|it| filled.contains(&it.placeholder()))
+                .map(|it| &*it.variable),
+        );
+        if filled != *given {
+            let filled = if basic.is_some() {
+                format!("Basic {}", BASE64_STANDARD.encode(filled))
+            } else {
+                filled
+            };
+            // Each part of it is known to be valid.
+            *value = filled.try_into().unwrap_or_else(|_| value.clone());
+            value.set_sensitive(true);
+        }
+    }
+    withheld
+}
+
+/// The head of `response`, less any secret that the server has put in a header.
+pub(crate) fn head_of(response: &Response<Body>, settings: &Settings) -> ResponseHead {
+    let mut head = ResponseHead::of(response);
+    for (_, value) in &mut head.headers.0 {
+        for secret in &settings.secret {
+            *value = value.replace(&secret.value, &secret.placeholder());
+        }
+    }
+    head
+}
+
+/// The response for a request that could not be made, and a notice if it was refused.
+pub(crate) fn failed(host: &str, error: &io::Error) -> (Response<Body>, Option<Notice>) {
+    if error.kind() == io::ErrorKind::PermissionDenied {
+        let notice = notices::private_address(host);
+        return (refusal(&notice), Some(notice));
+    }
+    (plain(StatusCode::BAD_GATEWAY, &format!("{host} cannot be reached: {error}")), None)
+}
+
+pub(crate) fn refusal(notice: &Notice) -> Response<Body> {
+    plain(StatusCode::FORBIDDEN, &notice.message)
+}
+
+fn plain(status: StatusCode, text: &str) -> Response<Body> {
+    reply::typed(status, "text/plain; charset=utf-8", Body::Whole(format!("{text}\n").into()))
+}
+
+fn blocked(message: &str) -> Notice {
+    Notice::new(NoticeKind::Blocked, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use sandbridge_protocol::guest::Headers;
+
+    use super::*;
+
+    /// Where it goes and with what key, as a guest that has been taken over might ask.
+    fn judge(target: &str, headers: &[(&str, &str)]) -> Option<(String, String)> {
+        let mut settings = Settings::read(|setting| match setting.field {
+            "allow_host" => vec!["*.a.test".into(), "routed.test=http://127.0.0.1:1/base".into()],
+            "secret" => vec!["KEY@api.a.test".into(), "KEY@routed.test".into()],
+            _ => Vec::new(),
+        })
+        .unwrap();
+        settings.load_secrets(|_| Some("real".into())).unwrap();
+        let placeholder = settings.secret[0].placeholder();
+        let all = headers.iter().copied().chain([("x-key", &*placeholder)]);
+        let headers = Headers(all.map(|(name, value)| (name.into(), value.into())).collect());
+        let head =
+            RequestHead { method: "GET".into(), target: target.into(), headers, upgrades: false };
+        let request = permit(&head, false, &settings).ok()?.request;
+        Some((
+            request.uri().to_string(),
+            request.headers()["x-key"].to_str().ok()?.replace(&placeholder, "none"),
+        ))
+    }
+
+    #[test]
+    fn a_key_goes_only_to_its_own_name_and_never_in_the_clear() {
+        for (target, address, key) in [
+            ("https://api.a.test/v1?q", "https://api.a.test/v1?q", "real"),
+            ("http://api.a.test/", "http://api.a.test/", "none"),
+            ("https://other.a.test/", "https://other.a.test/", "none"),
+            ("https://api.a.test@other.a.test/", "https://other.a.test/", "none"),
+            ("http://routed.test/%2e%2e/../x", "http://127.0.0.1:1/base/x", "real"),
+            ("http://routed.test//evil.test/", "http://127.0.0.1:1/base//evil.test/", "real"),
+        ] {
+            assert_eq!(judge(target, &[]), Some((address.into(), key.into())));
+        }
+    }
+
+    #[test]
+    fn what_is_not_listed_is_refused() {
+        assert!(judge("https://api.a.test/", &[("host", "API.a.test:443")]).is_some());
+        for target in [
+            "https://a.test/",
+            "https://xa.test/",
+            "https://api.a.test:444/",
+            "https://api.a.test.evil/",
+            "ftp://api.a.test:80/",
+            "https://evil.test\\@api.a.test/",
+        ] {
+            assert_eq!(judge(target, &[]), None, "{target}");
+        }
+        for header in [("host", "other.a.test"), ("content-length", "5"), ("x", "a\r\nb: c")] {
+            assert_eq!(judge("https://api.a.test/", &[header]), None, "{header:?}");
+        }
+    }
+}

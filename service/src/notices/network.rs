@@ -1,0 +1,44 @@
+//! Why a request of the code's did not go as it asked.
+
+use sandbridge_protocol::{Notice, NoticeKind};
+
+use crate::check::shortened;
+use crate::settings::name;
+
+pub(crate) fn host_not_allowed(host: &str, port: u16) -> Notice {
+    let host = shortened(host);
+    let wanted = if matches!(port, 80 | 443) { host.to_owned() } else { format!("{host}:{port}") };
+    let message = format!(
+        "A request to {wanted} was refused: it is not an allowed host. The user can allow it with \
+         `--allow-host {wanted}` (SANDBRIDGE_ALLOW_HOST)."
+    );
+    Notice::new(NoticeKind::Blocked, message)
+}
+
+pub(crate) fn private_address(host: &str) -> Notice {
+    let host = shortened(host);
+    let message = format!(
+        "A request to {host} was refused: that name leads to a loopback, private or link-local address. \
+         The user can allow it with `--allow-host {host}=URL`."
+    );
+    Notice::new(NoticeKind::Blocked, message)
+}
+
+pub(crate) fn secret_withheld(variable: &str, host: &str, is_secure: bool) -> Notice {
+    let why = if is_secure {
+        format!("{} gives it only to another host", name("secret"))
+    } else {
+        "a secret is never sent over plain HTTP".to_owned()
+    };
+    let message = format!(
+        "{} was sent the placeholder in ${variable}, and not the real value: {why}.",
+        shortened(host)
+    );
+    Notice::new(NoticeKind::Blocked, message)
+}
+
+pub(crate) fn no_proxy_in_guest() -> Notice {
+    let message = "This sandbox's image has an older Sandbridge guest, so no allowed host can be reached. Use a \
+                   new session if the bridge has just been upgraded, or rebuild the image.";
+    Notice::new(NoticeKind::Blocked, message)
+}

@@ -1,0 +1,87 @@
+//! Previews on a bridge: the links that need no bearer, and the route that shims use.
+
+use http::header::{CONTENT_SECURITY_POLICY, LOCATION};
+use http::{Response, StatusCode};
+use sandbridge_protocol::guest::{Headers, RequestHead, ResponseHead, Step, Visit};
+use sandbridge_protocol::{Failure, SandboxId};
+use serde::Deserialize;
+
+use super::{Exchange, Handled, reply};
+use crate::Body;
+use crate::store::PREVIEWS;
+
+/// A bridge's origin is shared, so nothing else passes: above all no cookie, in either direction.
+const FROM_BROWSER: [&str; 5] =
+    ["accept", "accept-language", "content-type", "last-event-id", "range"];
+const FROM_SERVER: [&str; 4] = ["accept-ranges", "content-range", "content-type", "location"];
+
+impl Exchange {
+    pub(super) async fn visit(&self, body: Body) -> Handled {
+        #[derive(Deserialize)]
+        struct Request {
+            sandbox: SandboxId,
+            visit: Visit,
+        }
+        let Request { sandbox, visit } = self.parse(body).await?;
+        let answer = self.bridge.fleet.visit(&sandbox, visit).await?;
+        // Or a proxy on the way might hold back a stream.
+        let answer = reply::with_header(answer, "cache-control", "no-store, no-transform");
+        Ok(reply::with_header(answer, "content-type", "application/octet-stream"))
+    }
+
+    pub(super) async fn visit_by_link(&self, id: &str, body: Body) -> Handled {
+        let (sandbox, prefix) =
+            (self.bridge.store.preview_target(id).await?, format!("/{PREVIEWS}/{id}"));
+        let target =
+            self.head.uri.path_and_query().and_then(|path| path.as_str().strip_prefix(&prefix));
+        let mut headers = Headers::of(&self.head.headers);
+        headers.0.retain(|(name, _)| FROM_BROWSER.contains(&&**name));
+        let (method, target) = (self.head.method.to_string(), target.unwrap_or("/").to_owned());
+        let request = Step::Request(RequestHead { method, target, headers, upgrades: false });
+        let body = body.read(Visit::MAX_BODY).await;
+        let body = body.map_err(|error| {
+            Failure::too_large(format!("the request could not be read: {error}"))
+        })?;
+
+        let answer =
+            self.bridge.fleet.visit(&sandbox, Visit::new(id.parse()?, request, &body)).await?;
+        let own = format!("{}{prefix}", self.origin().trim_end_matches('/'));
+        Ok(confined(answer, &own)
+            .ok_or_else(|| Failure::unknown("the server's answer is malformed"))?)
+    }
+}
+
+/// The server's response, as a page that has no origin and can load only what is below `own`.
+fn confined(answer: Response<Body>, own: &str) -> Option<Response<Body>> {
+    let mut head = ResponseHead::carried_by(answer.headers())
+        .filter(|head| (200..600).contains(&head.status))?;
+    head.headers.0.retain(|(name, _)| FROM_SERVER.contains(&&**name));
+    for (_, place) in head
+        .headers
+        .0
+        .iter_mut()
+        .filter(|(name, place)| name == LOCATION.as_str() && place.starts_with('/'))
+    {
+        place.insert_str(0, own);
+    }
+    let is_bare = [StatusCode::NO_CONTENT, StatusCode::RESET_CONTENT, StatusCode::NOT_MODIFIED]
+        .iter()
+        .any(|it| *it == head.status);
+    let response = head.with(if is_bare { Body::empty() } else { answer.into_body() })?;
+    let policy = format!(
+        "sandbox allow-scripts allow-forms allow-modals; default-src {own}/ 'unsafe-inline' 'unsafe-eval' data: blob:; \
+         form-action {own}/; base-uri {own}/; frame-ancestors 'none'"
+    );
+    let headers = [
+        ("content-security-policy", &*policy),
+        // With no origin, even its own scripts are another's.
+        ("access-control-allow-origin", "*"),
+        ("access-control-allow-headers", "content-type"),
+        ("referrer-policy", "no-referrer"),
+        ("x-content-type-options", "nosniff"),
+        ("cache-control", "private, no-store, no-transform"),
+    ];
+    let response =
+        headers.into_iter().fold(response, |it, (name, value)| reply::with_header(it, name, value));
+    response.headers().contains_key(CONTENT_SECURITY_POLICY).then_some(response)
+}

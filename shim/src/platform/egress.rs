@@ -1,0 +1,136 @@
+//! Sends the code's requests to allowed hosts, and to no private address that the user has not named.
+
+use std::cell::OnceCell;
+use std::error::Error;
+use std::io;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::channel::mpsc;
+use http::{Request, Response};
+use hyper_util::client::proxy::matcher::Matcher;
+use reqwest::dns::{Name, Resolve, Resolving};
+use reqwest::{Client, ClientBuilder, Url};
+use sandbridge_protocol::describe_error;
+use sandbridge_service::Body;
+use sandbridge_service::egress::{Reach, is_private, is_public};
+use tokio::task::spawn_local;
+
+/// A model can think for this long before its first word.
+const SILENCE: Duration = Duration::from_mins(15);
+
+/// Each is made on first use, since reading certificates is slow.
+#[derive(Default)]
+pub struct Egress {
+    proxies: OnceCell<Matcher>,
+    public: OnceCell<Client>,
+    chosen: OnceCell<Client>,
+    proxied: OnceCell<Client>,
+}
+
+impl Egress {
+    pub async fn send(&self, request: Request<Body>, reach: Reach) -> io::Result<Response<Body>> {
+        let url = Url::parse(&request.uri().to_string()).map_err(io::Error::other)?;
+        let is_proxied = !url.host().is_some_and(|host| is_private(&host))
+            && self.proxies.get_or_init(Matcher::from_env).intercept(request.uri()).is_some();
+        let client = match (reach, is_proxied) {
+            (Reach::Public, false) => {
+                client(&self.public, |it| it.no_proxy().dns_resolver(OnlyPublic))
+            }
+            (Reach::Chosen, false) => client(&self.chosen, ClientBuilder::no_proxy),
+            (_, true) => client(&self.proxied, |it| it),
+        };
+        // The proxy resolves it again, and may know names that we do not.
+        if let (Reach::Public, true, Some(name)) = (reach, is_proxied, url.domain()) {
+            resolve(name).await.err().filter(is_refusal).map_or(Ok(()), Err)?;
+        }
+        let request = request.map(sendable).try_into().map_err(plain)?;
+        let response =
+            Response::from(client.map_err(plain)?.execute(request).await.map_err(plain)?);
+        Ok(response.map(super::received))
+    }
+}
+
+fn client(
+    known: &OnceCell<Client>,
+    adapt: impl FnOnce(ClientBuilder) -> ClientBuilder,
+) -> reqwest::Result<&Client> {
+    if let Some(client) = known.get() {
+        return Ok(client);
+    }
+    let client = adapt(sandbridge_client::http_client().read_timeout(SILENCE)).build()?;
+    Ok(known.get_or_init(|| client))
+}
+
+/// The connection goes to the very addresses that were checked.
+struct OnlyPublic;
+
+impl Resolve for OnlyPublic {
+    fn resolve(&self, name: Name) -> Resolving {
+        Box::pin(async move { Ok(Box::new(resolve(name.as_str()).await?.into_iter()) as _) })
+    }
+}
+
+#[derive(Debug)]
+struct Private;
+
+impl std::fmt::Display for Private {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("it resolves to a private address")
+    }
+}
+
+impl Error for Private {}
+
+async fn resolve(name: &str) -> io::Result<Vec<SocketAddr>> {
+    let addresses: Vec<_> = tokio::net::lookup_host((name, 0)).await?.collect();
+    let is_allowed = addresses.iter().all(|address| is_public(address.ip()));
+    is_allowed
+        .then_some(addresses)
+        .ok_or_else(|| io::Error::new(io::ErrorKind::PermissionDenied, Private))
+}
+
+fn is_refusal(error: &io::Error) -> bool {
+    error.get_ref().is_some_and(<dyn Error + Send + Sync>::is::<Private>)
+}
+
+/// reqwest wants a body that could move between threads.
+fn sendable(body: Body) -> reqwest::Body {
+    let Body::Streamed(chunks) = body else { return Vec::new().into() };
+    let (sender, receiver) = mpsc::channel(0);
+    spawn_local(chunks.map(Ok).forward(sender));
+    reqwest::Body::wrap_stream(receiver)
+}
+
+/// The sandbox reads this error, so it does not have the address that a name is routed to.
+fn plain(error: reqwest::Error) -> io::Error {
+    let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
+    let is_refused = causes.any(|cause| cause.downcast_ref().is_some_and(is_refusal));
+    let kind = if is_refused { io::ErrorKind::PermissionDenied } else { io::ErrorKind::Other };
+    io::Error::new(kind, describe_error(&error.without_url()))
+}
+
+#[tokio::test]
+async fn a_name_that_resolves_to_this_machine_is_reached_only_if_it_was_chosen() {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    let server = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = format!("http://localhost:{}/", server.local_addr().unwrap().port());
+    let (egress, request) =
+        (Egress::default(), || Request::get(&address).body(Body::empty()).unwrap());
+    let refusal = egress.send(request(), Reach::Public).await.err().unwrap();
+    assert_eq!(refusal.kind(), io::ErrorKind::PermissionDenied);
+    let serving = async {
+        let (mut socket, _) = server.accept().await.unwrap();
+        socket
+            .read_u8()
+            .await
+            .and(socket.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").await)
+            .unwrap();
+        socket
+    };
+    assert_eq!(
+        tokio::join!(egress.send(request(), Reach::Chosen), serving).0.unwrap().status(),
+        204
+    );
+}

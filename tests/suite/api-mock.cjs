@@ -1,0 +1,36 @@
+// An API on loopback. It never repeats a request's headers, but lists them at /seen. It ends with its stdin.
+"use strict";
+
+const { createHash } = require("crypto");
+const { EventEmitter, once } = require("events");
+
+const seen = [];
+const gates = new EventEmitter();
+const event = (text) => `data: ${JSON.stringify({ choices: [{ index: 0, delta: { content: text } }] })}\n\n`;
+
+async function answer(request, response) {
+  const { pathname, searchParams } = new URL(request.url, "http://mock");
+  if (pathname === "/seen") return response.end(JSON.stringify(seen));
+  seen.push({ url: request.url, headers: request.headers });
+  const hash = createHash("sha256");
+  for await (const chunk of request) hash.update(chunk);
+
+  if (pathname.endsWith("/info/refs")) return response.end(`${"1".repeat(40)}\trefs/heads/main\n`);
+  if (pathname.endsWith("/HEAD")) return response.end("ref: refs/heads/main\n");
+  if (pathname === "/redirect") return response.writeHead(302, { location: searchParams.get("to") }).end();
+  if (pathname === "/hash") return response.end(hash.digest("hex"));
+  if (pathname === "/large") return response.end(Buffer.alloc(30_000_000, "x"));
+  if (pathname === "/reflect") return response.writeHead(200, { "x-back": request.headers["x-key"] }).end();
+  if (pathname === "/go-on") gates.emit(request.headers["x-gate"]);
+  if (pathname === "/v1/chat/completions") {
+    // The second part comes only once the client shows that it has the first.
+    response.writeHead(200, { "content-type": "text/event-stream" }).write(event("first"));
+    await once(gates, request.headers["x-gate"]);
+    return response.end(`${event("second")}data: [DONE]\n\n`);
+  }
+  return response.end("hello");
+}
+
+const server = require("http").createServer(answer);
+server.listen(0, "127.0.0.1", () => console.log(`http://127.0.0.1:${server.address().port}`));
+process.stdin.resume().on("end", () => process.exit());

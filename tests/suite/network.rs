@@ -1,0 +1,157 @@
+//! `--allow-host` and `--secret`. Every name leads to a mock on loopback.
+
+use std::io::{BufRead, BufReader};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use sandbridge_tests::{Process, Session, assert_mentions, eventually, http, unique};
+use serde_json::{Value, json};
+
+const KEY: &str = "real-key-5d1e0b7a";
+
+static API: LazyLock<String> = LazyLock::new(|| {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/suite/api-mock.cjs");
+    let (process, stdin, stdout) = Process::piped(Command::new("node").arg(script));
+    std::mem::forget((process, stdin));
+    BufReader::new(stdout).lines().next().unwrap().unwrap()
+});
+
+fn connected() -> Session {
+    let hosts = ["api.test", "other.test", "*.wild.test", "ported.test:8443"]
+        .map(|name| format!("{name}={}", *API));
+    Session::with(&[
+        ("allow-host", &hosts.join(",")),
+        ("secret", "SANDBRIDGE_KEY@api.test"),
+        ("key", KEY),
+    ])
+}
+
+/// The headers of each request whose address has `mark`.
+fn seen(mark: &str) -> Vec<Value> {
+    let all: Vec<Value> = http().get(format!("{}/seen", *API)).send().unwrap().json().unwrap();
+    let marked = all.into_iter().filter(|request| request["url"].as_str().unwrap().contains(mark));
+    marked.map(|request| request["headers"].clone()).collect()
+}
+
+#[test]
+fn each_client_reaches_a_listed_host_over_https_as_it_is() {
+    let session = connected();
+    let reply = session.sh("curl -sS https://api.test/; curl -sS http://a.b.wild.test/; curl -sS https://ported.test:8443/");
+    assert_eq!(reply.quiet().ok(), "hellohellohello");
+    assert_eq!(reply["requests"], json!({"api.test": 1, "a.b.wild.test": 1, "ported.test": 1}));
+    assert_mentions(
+        session.sh("git ls-remote https://api.test/repository.git").ok(),
+        &["refs/heads/main"],
+    );
+
+    let urllib = "import urllib.request; print(urllib.request.urlopen('https://api.test/').read())";
+    assert_eq!(session.exec("python", urllib).quiet().ok(), "b'hello'\n");
+    let cell = "import httpx, requests; httpx.get('https://api.test/').text, requests.get('https://api.test/').text";
+    let reply =
+        session.call("execute_python", json!({"code": cell, "libraries": ["httpx", "requests"]}));
+    assert_eq!(reply.value(), Some("('hello', 'hello')"));
+
+    let fetch = "for (const url of ['https://api.test/', 'http://api.test/']) console.log(await (await fetch(url)).text())";
+    assert_eq!(session.js(fetch).quiet().ok(), "hello\nhello\n");
+    assert_eq!(
+        session.sh(&format!("node --input-type=module -e \"{fetch}\"")).quiet().ok(),
+        "hello\nhello\n"
+    );
+    let go = r#"package main
+import ("io"; "net/http"; "os")
+func main() { reply, err := http.Get("https://api.test/"); if err != nil { panic(err) }; io.Copy(os.Stdout, reply.Body) }"#;
+    assert_eq!(session.code("go", go).ok(), "hello");
+}
+
+#[test]
+fn an_sdk_streams_with_a_key_that_the_sandbox_never_has() {
+    let (session, gate) = (connected(), unique());
+    let cell = format!(
+        "import openai, os, urllib.request
+gate = {{'x-gate': '{gate}'}}
+client = openai.OpenAI(api_key=os.environ['SANDBRIDGE_KEY'], base_url='https://api.test/v1', default_headers=gate, default_query=gate)
+for part in client.chat.completions.create(model='m', messages=[], stream=True):
+    print(part.choices[0].delta.content)
+    urllib.request.urlopen(urllib.request.Request('https://api.test/go-on', headers=gate))"
+    );
+    let reply = session.call("execute_python", json!({"code": cell, "libraries": ["openai"]}));
+    assert_eq!(reply.quiet().ok(), "first\nsecond\n");
+    assert_eq!(seen(&gate)[0]["authorization"], format!("Bearer {KEY}"));
+
+    let look = "env; curl -sSi -H \"x-key: $SANDBRIDGE_KEY\" https://api.test/reflect";
+    let shown = session.sh(look).ok().to_owned();
+    assert!(shown.contains("x-back: sandbridge-placeholder") && !shown.contains(KEY), "{shown}");
+}
+
+#[test]
+fn a_key_goes_only_in_headers_and_only_to_its_own_host() {
+    let (session, mark) = (connected(), unique());
+    let send = |host: &str| {
+        session.sh(&format!("curl -sS -u me:$SANDBRIDGE_KEY -H \"x-key: $SANDBRIDGE_KEY\" \"https://{host}/{mark}?$SANDBRIDGE_KEY\""))
+    };
+    send("api.test").quiet().ok();
+    send("other.test").noticed("blocked", &["other.test", "SANDBRIDGE_KEY", "--secret"]).ok();
+    let [own, other] = &seen(&mark)[..] else { panic!("not two requests") };
+    let basic = format!("Basic {}", BASE64_STANDARD.encode(format!("me:{KEY}")));
+    assert_eq!((&own["x-key"], &own["authorization"]), (&json!(KEY), &json!(basic)));
+    assert!(other["x-key"] != KEY && other["authorization"] != basic && seen(KEY).is_empty());
+}
+
+#[test]
+fn bodies_pass_whole_in_both_directions() {
+    let script = "set -e; head -c 20000000 /dev/urandom > up; sha256sum < up | cut -c-64
+        curl -sS -T up https://api.test/hash; echo; cat up | curl -sS -T - http://api.test/hash; echo
+        curl -sS https://api.test/large | wc -c; curl -sSI https://api.test/ | grep -c '200 OK'";
+    let reply = connected().call("execute_command", json!({"command": script, "timeout": 120}));
+    let lines: Vec<_> = reply.ok().lines().map(str::trim).collect();
+    assert_eq!(lines[1..], [lines[0], lines[0], "30000000", "2"]);
+}
+
+#[test]
+fn a_background_process_of_any_tool_keeps_its_hosts_and_gains_no_mirror() {
+    let (session, mark) = (connected(), unique());
+    session.exec("shell", &format!("test -z \"$PIP_INDEX_URL\" && (sleep 4; curl https://api.test/{mark}) >/dev/null 2>&1 &")).ok();
+    eventually("its request arrives", || !seen(&mark).is_empty());
+}
+
+#[test]
+fn a_closed_sandbox_refuses_what_is_not_listed_and_says_what_would_allow_it() {
+    let (session, mark) = (connected(), unique());
+    let curl = |rest: &str| session.sh(&format!("curl -fsSL {rest}/{mark}"));
+    for (rest, words) in [
+        ("https://unlisted.test", "--allow-host unlisted.test"),
+        ("https://xapi.test", "--allow-host xapi.test"),
+        ("http://api.test.evil.test", "--allow-host api.test.evil.test"),
+        ("https://wild.test", "--allow-host wild.test"),
+        ("https://api.test:8443", "--allow-host api.test:8443"),
+        ("https://ported.test", "--allow-host ported.test"),
+        (&format!("--noproxy '' {}", *API), "127.0.0.1"),
+        ("-H 'Host: other.test' https://api.test", "Host header"),
+    ] {
+        curl(rest).failed(&["403"]).noticed("blocked", &[words]);
+    }
+    assert_eq!(seen(&mark), [] as [Value; 0]);
+    curl("https://api.test/redirect?to=https://away.test")
+        .failed(&["403"])
+        .noticed("blocked", &["away.test"]);
+    assert_eq!(curl("https://api.test/redirect?to=https://other.test").quiet().ok(), "hello");
+    session.sh("curl -fsS -x \"${HTTPS_PROXY#*@}\" https://api.test/").failed(&["407"]);
+}
+
+#[test]
+fn a_closed_sandbox_with_no_host_listed_says_so_too() {
+    let session = Session::start();
+    session
+        .sh("curl -fsS https://one.test/")
+        .failed(&[])
+        .noticed("blocked", &["--allow-host one.test"]);
+    session
+        .js("await fetch('https://two.test/')")
+        .failed(&[])
+        .noticed("blocked", &["--allow-host two.test"]);
+    let own = "const server = require('http').createServer((_, reply) => reply.end('own')).listen(0, '127.0.0.1');
+        await require('events').once(server, 'listening');
+        await (await fetch(`http://localhost:${server.address().port}/`)).text()";
+    assert_eq!(session.js(own).quiet().value(), Some("'own'"));
+}
