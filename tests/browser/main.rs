@@ -16,11 +16,16 @@ const PAGE: &str =
 
 fn open(machine: &Machine, url: &str) -> Process {
     let profile = format!("--user-data-dir={}", machine.directory("profile"));
-    let flags = "--headless --no-sandbox --disable-gpu --no-first-run --disable-background-networking \
+    let flags = "--headless --disable-gpu --disable-quic --disable-sync --no-first-run --disable-background-networking \
         --disable-component-update --remote-debugging-port=0";
+    // It refuses to start as root otherwise.
+    let as_root = rustix::process::geteuid().is_root().then_some("--no-sandbox");
     let no_names = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1";
     Process::logged(
-        machine.program("chromium").args(flags.split_whitespace()).args([&profile, no_names, url]),
+        machine
+            .program("chromium")
+            .args(flags.split_whitespace().chain(as_root))
+            .args([&profile, no_names, url]),
     )
 }
 
