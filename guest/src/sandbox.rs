@@ -47,11 +47,12 @@ impl Sandbox {
             )]
             rustix::process::umask(Mode::from_raw_mode(mask as RawMode));
         }
-        let (layout, set_aside) = Layout::take_over(&setup)?;
-        let (layout, asks) = (Rc::new(layout), Rc::new(Asks::default()));
+        let asks = Rc::new(Asks::default());
         let runs = Rc::new(Runs::new(Rc::clone(&processes)));
         let loopback = Loopback::start(&mut setup, Rc::clone(&asks), Rc::clone(&runs))?;
         let previews = Previews::new(own_port.into_iter().chain([loopback.port]).collect());
+        let (layout, set_aside) = Layout::take_over(&setup)?;
+        let layout = Rc::new(layout);
         let watchdog = Rc::new(Watchdog::new(&setup, Rc::clone(&runs), Rc::clone(&processes)));
         spawn_local(Rc::clone(&watchdog).patrol());
         let jobs = Rc::new(Jobs::new(setup.limits.jobs));

@@ -1,4 +1,4 @@
-// An API on loopback. It never repeats a request's headers, but lists them at /seen. It ends with its stdin.
+// An API on loopback. It lists its requests at /seen. It ends with its stdin.
 "use strict";
 
 const { createHash } = require("crypto");
@@ -20,7 +20,9 @@ async function answer(request, response) {
   if (pathname === "/redirect") return response.writeHead(302, { location: searchParams.get("to") }).end();
   if (pathname === "/hash") return response.end(hash.digest("hex"));
   if (pathname === "/large") return response.end(Buffer.alloc(30_000_000, "x"));
-  if (pathname === "/reflect") return response.writeHead(200, { "x-back": request.headers["x-key"] }).end();
+  const key = request.headers["x-key"] ?? request.headers.authorization;
+  if (pathname === "/reflect") return response.writeHead(200, { "x-back": key }).end();
+  if (pathname === "/never") return undefined;
   if (pathname === "/go-on") gates.emit(request.headers["x-gate"]);
   if (pathname === "/v1/chat/completions") {
     // The second part comes only once the client shows that it has the first.

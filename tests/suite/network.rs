@@ -80,6 +80,8 @@ for part in client.chat.completions.create(model='m', messages=[], stream=True):
     assert_eq!(seen(&gate)[0]["authorization"], format!("Bearer {KEY}"));
 
     let look = "env; curl -sSi -H \"x-key: $SANDBRIDGE_KEY\" https://api.test/reflect";
+    let basic = session.sh("curl -sSi -u me:$SANDBRIDGE_KEY https://api.test/reflect");
+    assert_mentions(basic.ok(), &[&BASE64_STANDARD.encode("me:sandbridge-plac")]);
     let shown = session.sh(look).ok().to_owned();
     assert!(shown.contains("x-back: sandbridge-placeholder") && !shown.contains(KEY), "{shown}");
 }
@@ -109,6 +111,15 @@ fn bodies_pass_whole_in_both_directions() {
 }
 
 #[test]
+fn a_crowd_of_requests_waits_its_turn_and_abandoned_ones_free_theirs() {
+    let session = connected();
+    let crowd = "const get = (path, signal) => fetch(`http://api.test/${path}`, {signal}).then((it) => it.text());
+        await Promise.allSettled(Array.from({length: 130}, () => get('never', AbortSignal.timeout(3000))));
+        new Set(await Promise.all(Array.from({length: 600}, () => get(''))))";
+    assert_eq!(session.js(crowd).value(), Some("Set(1) { 'hello' }"));
+}
+
+#[test]
 fn a_background_process_of_any_tool_keeps_its_hosts_and_gains_no_mirror() {
     let (session, mark) = (connected(), unique());
     session.exec("shell", &format!("test -z \"$PIP_INDEX_URL\" && (sleep 4; curl https://api.test/{mark}) >/dev/null 2>&1 &")).ok();
@@ -126,11 +137,11 @@ fn a_closed_sandbox_refuses_what_is_not_listed_and_says_what_would_allow_it() {
         ("https://wild.test", "--allow-host wild.test"),
         ("https://api.test:8443", "--allow-host api.test:8443"),
         ("https://ported.test", "--allow-host ported.test"),
-        (&format!("--noproxy '' {}", *API), "127.0.0.1"),
         ("-H 'Host: other.test' https://api.test", "Host header"),
     ] {
         curl(rest).failed(&["403"]).noticed("blocked", &[words]);
     }
+    curl(&format!("--noproxy '' {}", *API)).failed(&[]);
     assert_eq!(seen(&mark), [] as [Value; 0]);
     curl("https://api.test/redirect?to=https://away.test")
         .failed(&["403"])

@@ -1,7 +1,8 @@
-//! Where the sandbox has a network, takes requests for unlisted hosts the way that they would have gone.
+//! Takes requests that the sandbox can make by itself the way that they would have gone without our proxy.
 
 use std::collections::BTreeMap;
 use std::io;
+use std::net::IpAddr;
 
 use futures::stream;
 use http::header::{HOST, PROXY_AUTHORIZATION};
@@ -30,9 +31,13 @@ impl Direct {
         Self(matcher.http(get("http_proxy")).https(get("https_proxy")).build())
     }
 
+    fn proxy_for(&self, address: &Uri) -> Option<Intercept> {
+        self.0.intercept(address).filter(|_| !address.host().is_some_and(is_local))
+    }
+
     pub async fn tunnel(&self, to: &Authority) -> io::Result<Box<dyn Socket>> {
         let address: Uri = format!("https://{to}").parse().map_err(io::Error::other)?;
-        let Some(proxy) = self.0.intercept(&address) else {
+        let Some(proxy) = self.proxy_for(&address) else {
             return Ok(Box::new(connect(&address).await?));
         };
         let request = Request::connect(to.as_str()).header(HOST, to.as_str());
@@ -50,7 +55,7 @@ impl Direct {
     pub async fn forward(&self, request: Request<Incoming>) -> io::Result<Response<Body>> {
         let mut request = request.map(|body| web::body(web::chunks(body)));
         request.headers_mut().remove(PROXY_AUTHORIZATION);
-        let response = if let Some(proxy) = self.0.intercept(request.uri()) {
+        let response = if let Some(proxy) = self.proxy_for(request.uri()) {
             through(&proxy, request).await?
         } else {
             let socket = connect(request.uri()).await?;
@@ -63,13 +68,27 @@ impl Direct {
 }
 
 async fn through(proxy: &Intercept, mut request: Request<Body>) -> io::Result<Response<Incoming>> {
+    if proxy.uri().scheme_str() != Some("http") {
+        return Err(io::Error::other(
+            "beside --allow-host, the user's proxy must be an http:// one",
+        ));
+    }
     request.headers_mut().extend(proxy.basic_auth().map(|it| (PROXY_AUTHORIZATION, it.clone())));
     web::send(connect(proxy.uri()).await?, request).await
 }
 
 async fn connect(address: &Uri) -> io::Result<TcpStream> {
     let host = address.host().unwrap_or_default().trim_matches(['[', ']']);
+    let host = if host.ends_with(".localhost") { "localhost" } else { host };
     TcpStream::connect((host, port_of(address))).await
+}
+
+/// Programs read `no_proxy` in different ways, and some send even these to a proxy.
+pub fn is_local(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    address.is_ok_and(|address| address.is_loopback() || address.is_unspecified())
+        || host.rsplit('.').next() == Some("localhost")
+        || rustix::system::uname().nodename().to_bytes() == host.as_bytes()
 }
 
 pub fn port_of(address: &Uri) -> u16 {

@@ -64,6 +64,15 @@ struct Answer {
     unfinished: DropGuard,
 }
 
+/// Tells the host if a client hangs up before its answer has come.
+struct Waiting<'a>(Option<(&'a Asks, u64)>);
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.0.inspect(|(asks, id)| asks.tell(Ask::Abandoned(*id)));
+    }
+}
+
 impl Asks {
     /// Has `events` carry the `mcp.call`s of `run`.
     pub fn send_runs_to(&self, run: &Run, takes_packages: bool, events: &Events) {
@@ -92,9 +101,12 @@ impl Asks {
 
     /// Has the host make a request, and streams its response.
     async fn fetch(&self, ask: Ask, body: Option<Incoming>) -> Response<Body> {
-        let Ok(Answer { request, unfinished }) = self.ask(None, ask, body).1.await else {
-            return no_answer();
-        };
+        let is_request = matches!(ask, Ask::Http(..));
+        let (id, answer) = self.ask(None, ask, body);
+        let mut waiting = Waiting(is_request.then_some((self, id)));
+        let answer = answer.await;
+        waiting.0 = None;
+        let Ok(Answer { request, unfinished }) = answer else { return no_answer() };
         let head = ResponseHead::carried_by(request.headers());
         let chunks = web::chunks(request.into_body()).inspect(move |_| _ = &unfinished);
         head.and_then(|head| head.with(web::body(chunks))).unwrap_or_else(no_answer)
@@ -158,7 +170,7 @@ impl Asks {
             let suits = |carrier: &&Carrier| match ask {
                 Ask::Package(_) | Ask::Layer(_) => carrier.takes_packages,
                 Ask::Mcp(_) => carrier.run == run,
-                Ask::Http(..) | Ask::Blocked(_) => true,
+                Ask::Http(..) | Ask::Blocked(_) | Ask::Abandoned(_) => true,
             };
             // The newest call's, so that its result has the notice if the host refuses.
             carriers

@@ -3,24 +3,27 @@
 //! The host decides what is allowed, and adds any secret. Nothing here is trusted.
 
 use std::net::SocketAddr;
-use std::path::Path;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::{fs, io};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use futures::StreamExt;
 use http::header::{PROXY_AUTHENTICATE, PROXY_AUTHORIZATION};
 use http::uri::Authority as HostAndPort;
 use http::{HeaderValue, Method, Request, Response, StatusCode};
+use http_body_util::BodyExt;
 use hyper::body::{Body as _, Incoming};
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
-use sandbridge_protocol::guest::{self as wire, Ask, Headers, RequestHead, Setup};
+use sandbridge_protocol::guest::{self as wire, Ask, GivenFile, Headers, RequestHead, Setup};
 use subtle::ConstantTimeEq;
 use tokio::io::{AsyncBufReadExt, BufReader, copy_bidirectional};
+use tokio::sync::Semaphore;
 use tokio::task::spawn_local;
 
 use super::authority::Authority;
-use super::direct::{Direct, port_of};
+use super::direct::{Direct, is_local, port_of};
 use super::{Asks, secret};
 use crate::web::{self, Body};
 
@@ -40,6 +43,8 @@ pub struct Proxy {
     /// Made only if a host is listed.
     authority: Option<Authority>,
     direct: Direct,
+    /// For requests to the host.
+    room: Arc<Semaphore>,
     asks: Rc<Asks>,
 }
 
@@ -54,6 +59,7 @@ impl Proxy {
             password: secret(),
             authority,
             direct: Direct::new(&setup.env),
+            room: Arc::new(Semaphore::new(Ask::MAX_REQUESTS)),
             asks,
         })))
     }
@@ -64,10 +70,7 @@ impl Proxy {
 
     /// Has the code's programs use it at `address`, and trust it.
     pub fn announce(&self, address: SocketAddr, setup: &mut Setup) -> io::Result<()> {
-        let (own, url) = (
-            Path::new(&setup.state).join("real"),
-            format!("http://{USER}:{}@{address}", self.password),
-        );
+        let url = format!("http://{USER}:{}@{address}", self.password);
         for (name, value) in [
             ("http_proxy", &*url),
             ("https_proxy", &url),
@@ -77,9 +80,9 @@ impl Proxy {
                 [name.to_owned(), name.to_uppercase()].map(|name| (name, value.to_owned())),
             );
         }
-        fs::write(own.join("proxied-fetch.cjs"), include_str!("../../tools/proxied-fetch.cjs"))?;
         let preload =
-            format!(" --require {}", serde_json::to_string(&own.join("proxied-fetch.cjs"))?);
+            give(setup, "proxied-fetch.cjs", include_str!("../../tools/proxied-fetch.cjs"));
+        let preload = format!(" --require {}", serde_json::to_string(&preload)?);
         setup.env.entry("NODE_OPTIONS".to_owned()).or_default().push_str(&preload);
         let Some(authority) = &self.authority else { return Ok(()) };
 
@@ -88,13 +91,12 @@ impl Proxy {
             trusted
                 .extend(SYSTEMS_AUTHORITIES.iter().find_map(|path| fs::read_to_string(path).ok()));
             let is_trust =
-                |file: &&wire::GivenFile| file.variables.iter().any(|it| TRUST.contains(&&**it));
+                |file: &&GivenFile| file.variables.iter().any(|it| TRUST.contains(&&**it));
             trusted
                 .extend(setup.files.iter().filter(is_trust).map(|file| format!("\n{}", file.text)));
         }
-        let bundle = own.join("authorities.pem");
-        fs::write(&bundle, trusted)?;
-        setup.env.extend(TRUST.map(|name| (name.to_owned(), bundle.display().to_string())));
+        let bundle = give(setup, "authorities.pem", &trusted);
+        setup.env.extend(TRUST.map(|name| (name.to_owned(), bundle.clone())));
         Ok(())
     }
 
@@ -119,7 +121,7 @@ impl Proxy {
         let tunnel =
             (request.method() == Method::CONNECT).then(|| hyper::upgrade::on(&mut request));
         let answer = match (tunnel, is_listed) {
-            (_, false) if !self.terms.has_network => {
+            (_, false) if !self.terms.has_network && !is_local(to.host()) => {
                 self.asks.tell(Ask::Blocked(format!("{}:{port}", to.host())));
                 let reason = format!(
                     "This sandbox may not reach {to}. The user can allow it with --allow-host.\n"
@@ -167,6 +169,14 @@ impl Proxy {
         let (headers, upgrades) = (Headers::of(&head.headers), web::wants_websocket(&head.headers));
         let head = RequestHead { method: head.method.to_string(), target, headers, upgrades };
         let body = Some(body).filter(|body| !body.is_end_stream());
-        self.asks.fetch(Ask::Http(head, body.is_some()), body).await
+        let room = Arc::clone(&self.room).acquire_owned().await;
+        let response = self.asks.fetch(Ask::Http(head, body.is_some()), body).await;
+        response.map(|body| web::body(body.into_data_stream().inspect(move |_| _ = &room)))
     }
+}
+
+/// Has the layout hold a file, among those that each guest makes anew, and returns its path.
+fn give(setup: &mut Setup, name: &str, text: &str) -> String {
+    setup.files.push(GivenFile::new(format!("real/{name}"), text));
+    format!("{}/real/{name}", setup.state)
 }

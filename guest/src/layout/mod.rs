@@ -2,7 +2,7 @@
 //!
 //! | Path | Holds |
 //! |---|---|
-//! | `bin/`, `real/` | Wrappers for the package managers, and links to what they wrap |
+//! | `bin/`, `real/` | Wrappers for the package managers, links to what they wrap, and the proxy's files |
 //! | `python/`, `node_modules/`, `go/` | The session's packages |
 //! | `home/` | `$HOME`, where the workspace is the user's |
 //! | `runtimes/` | The launchers and kernels |
@@ -54,7 +54,7 @@ impl Layout {
     pub fn take_over(setup: &Setup) -> io::Result<(Self, Option<PathBuf>)> {
         let state = Path::new(&setup.state);
         // The runtimes may be another release's.
-        for stale in ["drafts", "runs", "runtimes"] {
+        for stale in ["drafts", "real", "runs", "runtimes"] {
             let _ = tree::remove(&state.join(stale));
         }
         Self::mend(setup)

@@ -200,8 +200,12 @@ pub enum Ask {
     Http(RequestHead, bool),
     /// The proxy has refused this `HOST:PORT`, which is not listed. There is no answer.
     Blocked(String),
+    /// Nobody waits any more for the [`Ask::Http`] with this id. There is no answer.
+    Abandoned(u64),
 }
 
 impl Ask {
     pub const MAX_BYTES: usize = 4 << 20;
+    /// How many of [`Ask::Http`] are under way at once. Any more wait in the guest.
+    pub const MAX_REQUESTS: usize = 100;
 }

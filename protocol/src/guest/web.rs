@@ -11,6 +11,7 @@ use crate::Token;
 /// Holds a [`ResponseHead`], on a message whose body is that response's.
 pub const RESPONSE_HEAD: &str = "x-package-head";
 
+const MAX_HEADERS: usize = 256;
 /// They are about one connection, and so are never passed on.
 const HOP_BY_HOP: [&str; 10] = [
     "connection",
@@ -77,6 +78,8 @@ impl Headers {
 
     /// `None` if they are not valid. Whoever sent them is not believed to have left out what [`Self::of`] does.
     pub fn to_map(&self) -> Option<HeaderMap> {
+        // Far from where a map would panic on being given one more.
+        (self.0.len() <= MAX_HEADERS).then_some(())?;
         let mut map = HeaderMap::new();
         for (name, value) in &self.0 {
             let name = HeaderName::try_from(name).ok()?;

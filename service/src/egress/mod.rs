@@ -7,7 +7,7 @@ mod rules;
 use std::io;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use http::header::{CONTENT_LENGTH, HOST};
+use http::header::{AUTHORIZATION, CONTENT_LENGTH, HOST};
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use sandbridge_protocol::guest::{RequestHead, ResponseHead};
 use sandbridge_protocol::{Notice, NoticeKind};
@@ -34,6 +34,24 @@ pub(crate) struct Permit {
     pub request: Request<()>,
     /// What the caller should know all the same.
     pub notices: Vec<Notice>,
+    pub disguises: Disguises,
+}
+
+/// Each form in which a secret is sent, with what the code knows it as.
+#[derive(Default)]
+pub(crate) struct Disguises(Vec<(String, String)>);
+
+impl Disguises {
+    /// The head of `response`, less any secret that the server has put in a header.
+    pub fn head_of(&self, response: &Response<Body>) -> ResponseHead {
+        let mut head = ResponseHead::of(response);
+        for (_, value) in &mut head.headers.0 {
+            for (real, known) in &self.0 {
+                *value = value.replace(real, known);
+            }
+        }
+        head
+    }
 }
 
 pub(crate) fn permit(
@@ -59,12 +77,16 @@ pub(crate) fn permit(
     if !headers.get_all(HOST).iter().all(is_own) {
         return Err(refused("its Host header names another"));
     }
-    if head.upgrades || method == Method::CONNECT || method == Method::TRACE {
+    let is_special = |name: &&str| head.method.eq_ignore_ascii_case(name);
+    if head.upgrades || ["CONNECT", "TRACE", "TRACK"].iter().any(is_special) {
         return Err(refused("only plain requests pass, and not WebSockets, tunnels or TRACE"));
     }
     headers.remove(HOST);
-    if !has_body && headers.get(CONTENT_LENGTH).is_some_and(|length| length != "0") {
-        return Err(malformed());
+    // A server that read another length would take the next request for this one's body.
+    if let Some(length) = headers.remove(CONTENT_LENGTH) {
+        let length = length.to_str().ok().and_then(|it| it.parse::<u64>().ok());
+        let length = length.filter(|length| has_body || *length == 0).ok_or_else(malformed)?;
+        headers.insert(CONTENT_LENGTH, length.into());
     }
     let mut address = match &rule.route {
         Some(route) => {
@@ -82,74 +104,71 @@ pub(crate) fn permit(
     address.set_username("").and(address.set_password(None)).map_err(|()| malformed())?;
 
     let may_have_secrets = rule.route.is_some() || url.scheme() == "https";
-    let notices = add_secrets(&mut headers, settings, |secret| {
-        may_have_secrets && secret.host.pattern.covers(host, port)
-    });
-    let notices = notices
+    let is_due = |secret: &Secret| may_have_secrets && secret.host.pattern.covers(host, port);
+    let (withheld, disguises) = add_secrets(&mut headers, &settings.secret, is_due);
+    let notices = withheld
         .into_iter()
-        .map(|variable| notices::secret_withheld(variable, host, may_have_secrets))
+        .map(|it| notices::secret_withheld(it, host, may_have_secrets))
         .collect();
     let reach = if rule.route.is_some() { Reach::Chosen } else { Reach::Public };
     let request = Request::builder().method(method).uri(address.as_str()).extension(reach).body(());
     let mut request = request.map_err(|_| malformed())?;
     *request.headers_mut() = headers;
-    Ok(Permit { host: host.to_owned(), request, notices })
+    Ok(Permit { host: host.to_owned(), request, notices, disguises })
 }
 
-/// The most particular of those that cover it.
+/// The most particular of those that cover it. The rule that a secret only implies comes last.
 fn rule_for<'a>(host: &str, port: u16, settings: &'a Settings) -> Option<&'a AllowedHost> {
-    let covering = settings.allowed_hosts().filter(|rule| rule.pattern.covers(host, port));
-    covering.max_by_key(|rule| {
-        (rule.route.is_some(), rule.pattern.name.trim_start_matches('*').len(), rule.pattern.port)
-    })
+    let given = settings.allow_host.iter().map(|rule| (true, rule));
+    let rules = given.chain(settings.secret.iter().map(|it| (it.host.route.is_some(), &it.host)));
+    let best =
+        rules.filter(|(_, rule)| rule.pattern.covers(host, port)).max_by_key(|(is_given, rule)| {
+            (
+                *is_given,
+                rule.pattern.name.trim_start_matches('*').len(),
+                rule.pattern.port,
+                rule.route.is_some(),
+            )
+        });
+    best.map(|(_, rule)| rule)
 }
 
-/// Returns the variables whose placeholders are left.
+/// Also returns the variables whose placeholders are left.
 fn add_secrets<'a>(
     headers: &mut HeaderMap,
-    settings: &'a Settings,
+    secrets: &'a [Secret],
     is_due: impl Fn(&Secret) -> bool,
-) -> Vec<&'a str> {
+) -> (Vec<&'a str>, Disguises) {
     let mut withheld = Vec::new();
-    for value in headers.values_mut() {
+    let mut disguises: Vec<_> =
+        secrets.iter().map(|it| (it.value.clone(), it.placeholder())).collect();
+    for (name, value) in headers.iter_mut() {
         let text = String::from_utf8_lossy(value.as_bytes()).into_owned();
-        let basic = text.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"));
+        let basic = text
+            .split_once(' ')
+            .filter(|(scheme, _)| name == AUTHORIZATION && scheme.eq_ignore_ascii_case("basic"));
         let basic = basic
             .and_then(|(_, it)| String::from_utf8(BASE64_STANDARD.decode(it.trim()).ok()?).ok());
         let given = basic.as_ref().unwrap_or(&text);
-        let due = settings.secret.iter().filter(|secret| is_due(secret));
-        let filled = due
-            .fold(given.clone(), |text, secret| text.replace(&secret.placeholder(), &secret.value));
+        let due = secrets.iter().filter(|secret| is_due(secret));
+        let mut filled =
+            due.fold(given.clone(), |text, it| text.replace(&it.placeholder(), &it.value));
         withheld.extend(
-            settings
-                .secret
-                .iter()
-                .filter(|it| filled.contains(&it.placeholder()))
-                .map(|it| &*it.variable),
+            secrets.iter().filter(|it| filled.contains(&it.placeholder())).map(|it| &*it.variable),
         );
-        if filled != *given {
-            let filled = if basic.is_some() {
-                format!("Basic {}", BASE64_STANDARD.encode(filled))
-            } else {
-                filled
-            };
-            // Each part of it is known to be valid.
-            *value = filled.try_into().unwrap_or_else(|_| value.clone());
-            value.set_sensitive(true);
+        if filled == *given {
+            continue;
         }
-    }
-    withheld
-}
-
-/// The head of `response`, less any secret that the server has put in a header.
-pub(crate) fn head_of(response: &Response<Body>, settings: &Settings) -> ResponseHead {
-    let mut head = ResponseHead::of(response);
-    for (_, value) in &mut head.headers.0 {
-        for secret in &settings.secret {
-            *value = value.replace(&secret.value, &secret.placeholder());
+        if basic.is_some() {
+            let [real, known] = [&filled, given].map(|it| BASE64_STANDARD.encode(it));
+            filled = format!("Basic {real}");
+            disguises.push((real, known));
         }
+        // Each part of it is known to be valid.
+        *value = filled.try_into().unwrap_or_else(|_| value.clone());
+        value.set_sensitive(true);
     }
-    head
+    (withheld, Disguises(disguises))
 }
 
 /// The response for a request that could not be made, and a notice if it was refused.
@@ -216,6 +235,7 @@ mod tests {
 
     #[test]
     fn what_is_not_listed_is_refused() {
+        assert_eq!(judge("https://api.a.test/", &[("x", ""); 300]), None);
         assert!(judge("https://api.a.test/", &[("host", "API.a.test:443")]).is_some());
         for target in [
             "https://a.test/",
@@ -227,7 +247,12 @@ mod tests {
         ] {
             assert_eq!(judge(target, &[]), None, "{target}");
         }
-        for header in [("host", "other.a.test"), ("content-length", "5"), ("x", "a\r\nb: c")] {
+        for header in [
+            ("host", "other.a.test"),
+            ("content-length", "5"),
+            ("content-length", "0, 5"),
+            ("x", "a\r\nb: c"),
+        ] {
             assert_eq!(judge("https://api.a.test/", &[header]), None, "{header:?}");
         }
     }

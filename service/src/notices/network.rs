@@ -3,10 +3,18 @@
 use sandbridge_protocol::{Notice, NoticeKind};
 
 use crate::check::shortened;
+use crate::egress::is_private;
 use crate::settings::name;
 
 pub(crate) fn host_not_allowed(host: &str, port: u16) -> Notice {
     let host = shortened(host);
+    if url::Host::parse(host).is_ok_and(|host| is_private(&host)) {
+        let message = format!(
+            "A request to {host} was refused: it is a private address. The user can give it a name, with \
+             `--allow-host NAME=http://{host}:{port}`."
+        );
+        return Notice::new(NoticeKind::Blocked, message);
+    }
     let wanted = if matches!(port, 80 | 443) { host.to_owned() } else { format!("{host}:{port}") };
     let message = format!(
         "A request to {wanted} was refused: it is not an allowed host. The user can allow it with \

@@ -1,7 +1,7 @@
 //! Previews on a bridge: the links that need no bearer, and the route that shims use.
 
 use http::header::{CONTENT_SECURITY_POLICY, LOCATION};
-use http::{Response, StatusCode};
+use http::{Method, Response, StatusCode};
 use sandbridge_protocol::guest::{Headers, RequestHead, ResponseHead, Step, Visit};
 use sandbridge_protocol::{Failure, SandboxId};
 use serde::Deserialize;
@@ -14,6 +14,10 @@ use crate::store::PREVIEWS;
 const FROM_BROWSER: [&str; 5] =
     ["accept", "accept-language", "content-type", "last-event-id", "range"];
 const FROM_SERVER: [&str; 4] = ["accept-ranges", "content-range", "content-type", "location"];
+const PREFLIGHT: [&str; 3] =
+    ["access-control-allow-origin", "access-control-allow-methods", "access-control-allow-headers"];
+/// It is held in memory several times over, and its sender needs no bearer.
+const MAX_BODY: u64 = 1_000_000;
 
 impl Exchange {
     pub(super) async fn visit(&self, body: Body) -> Handled {
@@ -32,13 +36,18 @@ impl Exchange {
     pub(super) async fn visit_by_link(&self, id: &str, body: Body) -> Handled {
         let (sandbox, prefix) =
             (self.bridge.store.preview_target(id).await?, format!("/{PREVIEWS}/{id}"));
+        // Its pages have no origin, so a browser asks this before most of their requests.
+        if self.head.method == Method::OPTIONS {
+            let allow = |response, what| reply::with_header(response, what, "*");
+            return Ok(PREFLIGHT.into_iter().fold(reply::empty(StatusCode::NO_CONTENT), allow));
+        }
         let target =
             self.head.uri.path_and_query().and_then(|path| path.as_str().strip_prefix(&prefix));
         let mut headers = Headers::of(&self.head.headers);
         headers.0.retain(|(name, _)| FROM_BROWSER.contains(&&**name));
         let (method, target) = (self.head.method.to_string(), target.unwrap_or("/").to_owned());
         let request = Step::Request(RequestHead { method, target, headers, upgrades: false });
-        let body = body.read(Visit::MAX_BODY).await;
+        let body = body.read(MAX_BODY).await;
         let body = body.map_err(|error| {
             Failure::too_large(format!("the request could not be read: {error}"))
         })?;
@@ -76,7 +85,6 @@ fn confined(answer: Response<Body>, own: &str) -> Option<Response<Body>> {
         ("content-security-policy", &*policy),
         // With no origin, even its own scripts are another's.
         ("access-control-allow-origin", "*"),
-        ("access-control-allow-headers", "content-type"),
         ("referrer-policy", "no-referrer"),
         ("x-content-type-options", "nosniff"),
         ("cache-control", "private, no-store, no-transform"),

@@ -15,7 +15,7 @@ use sandbridge_protocol::guest::{Ask, GuestEvent, PackageRequest, RESPONSE_HEAD}
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::guest::{Fault, Guest};
-use super::{Caller, Session};
+use super::{Caller, Services, Session};
 use crate::mirror::{Asker, Fingerprint};
 use crate::{Body, notices};
 
@@ -70,6 +70,10 @@ impl Answerer {
             }
             Ask::Mcp(_) => self.rights.mcp,
             Ask::Http(..) => true,
+            Ask::Abandoned(id) => {
+                self.guest.wanted.borrow_mut().remove(&id);
+                return Ok(());
+            }
             // At once, so that it is in the result of the run that it made fail.
             Ask::Blocked(ref place) => {
                 let place = place.parse::<Authority>().ok();
@@ -91,6 +95,10 @@ impl Answerer {
         let (session, guest, caller) =
             (Rc::clone(&self.session), Rc::clone(&self.guest), Rc::clone(&self.caller));
         let (asked, over) = (Rc::clone(&self.asked), self.over.token().clone());
+        let abandoned = CancellationToken::new();
+        if let Ask::Http(..) = ask {
+            guest.wanted.borrow_mut().insert(id, abandoned.clone().drop_guard());
+        }
         self.session.services.runtime.spawn(async move {
             let answer = Request::post(format!("/answers/{id}"));
             match ask {
@@ -102,19 +110,13 @@ impl Answerer {
                     let _ = guest.request_json::<()>(answer, Body::json(&name)).await;
                 }
                 Ask::Http(head, has_body) => {
-                    let (services, sending) = (
-                        &session.services,
-                        session.send_request(&guest, &caller, id, &head, has_body),
-                    );
-                    services
-                        .runtime
-                        .timeout(
-                            services.settings.job_time().max(services.settings.max_timeout),
-                            sending,
-                        )
-                        .await;
+                    let Services { runtime, settings, .. } = &*session.services;
+                    let sending = session.send_request(&guest, &caller, id, &head, has_body);
+                    let longest_run = settings.job_time().max(settings.max_timeout);
+                    abandoned.run_until_cancelled(runtime.timeout(longest_run, sending)).await;
+                    guest.wanted.borrow_mut().remove(&id);
                 }
-                Ask::Blocked(_) => {}
+                Ask::Blocked(_) | Ask::Abandoned(_) => {}
                 Ask::Mcp(request) => {
                     let services = &session.services;
                     let asking = services

@@ -1,15 +1,17 @@
 //! Requests to a guest. It is hostile once code has run in it, so every reply is bounded.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::HashMap;
 use std::io;
 use std::rc::Rc;
 
 use http::request::Builder;
 use http::{Request, Response, StatusCode};
-use sandbridge_protocol::guest::{FILE_SIZE, Hello, Refusal, Setup, VERSION};
+use sandbridge_protocol::guest::{Ask, FILE_SIZE, Hello, Refusal, Setup, VERSION};
 use sandbridge_protocol::{Failure, Feature};
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
+use tokio_util::sync::DropGuard;
 
 use super::asks::AskChannel;
 use crate::check::shortened;
@@ -18,7 +20,6 @@ use crate::{Body, Settings, notices};
 
 const MAX_REPLY: u64 = 1 << 20;
 pub const MAX_DOWNLOADS: usize = 16;
-const MAX_REQUESTS: usize = 64;
 
 pub struct Guest {
     pub link: Rc<dyn Link>,
@@ -26,6 +27,8 @@ pub struct Guest {
     pub downloads: Semaphore,
     /// The same for requests to allowed hosts.
     pub requests: Semaphore,
+    /// By the ids of their asks. Removing one abandons it.
+    pub wanted: RefCell<HashMap<u64, DropGuard>>,
     /// Whether any run here has been allowed packages.
     pub has_opened_mirror: Cell<bool>,
     features: OnceCell<Vec<Feature>>,
@@ -78,7 +81,8 @@ impl Guest {
             link,
             settings,
             downloads: Semaphore::new(MAX_DOWNLOADS),
-            requests: Semaphore::new(MAX_REQUESTS),
+            requests: Semaphore::new(Ask::MAX_REQUESTS),
+            wanted: RefCell::default(),
             has_opened_mirror: Cell::new(false),
             features,
             jobs_begun,
@@ -97,6 +101,12 @@ impl Guest {
         }
         self.features.get_or_init(|| hello.features.clone());
         Ok(hello)
+    }
+
+    /// Ends it, and the requests that it is waiting for. Returns its launcher's last words.
+    pub async fn destroy(&self) -> String {
+        self.wanted.take();
+        self.link.destroy().await
     }
 
     pub fn has(&self, feature: Feature) -> bool {

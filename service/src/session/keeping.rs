@@ -240,7 +240,7 @@ impl Session {
             None => None,
         };
         let is_orderly = saved.as_ref().map_or(guests.keys().any(Option::is_some), Result::is_ok);
-        join_all(guests.values().map(|guest| guest.link.destroy())).await;
+        join_all(guests.values().map(|guest| guest.destroy())).await;
         // This also waits for any save that is under way.
         let files =
             Some(self.surviving_files().await).filter(|_| !is_orderly).unwrap_or(Files::Kept);

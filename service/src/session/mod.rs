@@ -288,7 +288,7 @@ impl Session {
         }
         let guest = Rc::new(self.start(start, caller).await?);
         if self.ended.get() {
-            guest.link.destroy().await;
+            guest.destroy().await;
             return Err(too_late());
         }
         self.has_ever_started.set(true);
@@ -336,7 +336,7 @@ impl Session {
             if hello.restored { Ok(()) } else { self.bring_back(&guest).await }
         };
         let Err(failure) = greeting.await else { return Ok(guest) };
-        let last_words = guest.link.destroy().await;
+        let last_words = guest.destroy().await;
         let cause = if last_words.is_empty() { failure.message } else { last_words };
         Err(Failure::unavailable(format!("the sandbox did not start: {cause}")))
     }
@@ -348,7 +348,7 @@ impl Session {
         if !was_ours {
             return String::new();
         }
-        let last_words = guest.link.destroy().await;
+        let last_words = guest.destroy().await;
         self.tell_of_stop().await;
         last_words
     }

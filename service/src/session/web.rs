@@ -13,8 +13,9 @@ use sandbridge_protocol::{
 };
 
 use super::guest::Guest;
+use super::transfer::in_time;
 use super::{Busy, Caller, Session};
-use crate::egress::{self, Permit};
+use crate::egress::{self, Disguises, Permit};
 use crate::{Body, settings};
 
 /// A wildcard allows names without end.
@@ -31,8 +32,11 @@ impl Session {
         has_body: bool,
     ) {
         let (services, _room) = (&self.services, guest.requests.acquire().await);
-        let response = match egress::permit(head, has_body, &services.settings) {
-            Ok(Permit { host, request, notices }) => {
+        if !guest.link.is_alive() {
+            return;
+        }
+        let (response, disguises) = match egress::permit(head, has_body, &services.settings) {
+            Ok(Permit { host, request, notices, disguises }) => {
                 self.report(caller, notices);
                 self.count_request(&host);
                 let length = request
@@ -41,18 +45,20 @@ impl Session {
                     .and_then(|it| it.to_str().ok()?.parse().ok());
                 let body =
                     if has_body { body_of(Rc::clone(guest), id, length) } else { Body::empty() };
-                services.internet.fetch(request.map(|()| body)).await.unwrap_or_else(|error| {
-                    let (response, notice) = egress::failed(&host, &error);
-                    self.report(caller, notice);
-                    response
-                })
+                let response =
+                    services.internet.fetch(request.map(|()| body)).await.unwrap_or_else(|error| {
+                        let (response, notice) = egress::failed(&host, &error);
+                        self.report(caller, notice);
+                        response
+                    });
+                (response, disguises)
             }
             Err(notice) => {
                 self.report(caller, [notice.clone()]);
-                egress::refusal(&notice)
+                (egress::refusal(&notice), Disguises::default())
             }
         };
-        let head = egress::head_of(&response, &services.settings).encoded();
+        let head = disguises.head_of(&response).encoded();
         let answer = Request::post(format!("/answers/{id}")).header(RESPONSE_HEAD, head);
         // If it fails, the code sees that.
         let _ = guest.request_json::<()>(answer, response.into_body()).await;
@@ -113,8 +119,8 @@ impl Session {
         let guest = guest.ok_or_else(preview_ended)?;
         // It counts as use, but a page that never stops loading must not keep its session busy.
         drop(Busy::new(self));
-        let answer =
-            guest.request(Request::post("/visits"), Body::json(visit)).await.map_err(Failure::from);
+        let asking = guest.request(Request::post("/visits"), Body::json(visit));
+        let answer = in_time(&self.services, async { Ok(asking.await?) }).await;
         let answer = answer
             .map_err(|it| if it.kind == FailureKind::NotFound { preview_ended() } else { it })?;
         let (mut head, body) = answer.into_parts();
@@ -132,7 +138,6 @@ pub fn preview_ended() -> Failure {
     )
 }
 
-/// It is fetched only once the server is ready for it.
 fn body_of(guest: Rc<Guest>, id: u64, length: Option<u64>) -> Body {
     let fetching = async move {
         let response = guest.request(Request::get(format!("/bodies/{id}")), Body::empty()).await;

@@ -16,6 +16,7 @@ use sandbridge_protocol::describe_error;
 use sandbridge_service::Body;
 use sandbridge_service::egress::{Reach, is_private, is_public};
 use tokio::task::spawn_local;
+use tokio_util::task::AbortOnDropHandle;
 
 /// A model can think for this long before its first word.
 const SILENCE: Duration = Duration::from_mins(15);
@@ -99,8 +100,8 @@ fn is_refusal(error: &io::Error) -> bool {
 fn sendable(body: Body) -> reqwest::Body {
     let Body::Streamed(chunks) = body else { return Vec::new().into() };
     let (sender, receiver) = mpsc::channel(0);
-    spawn_local(chunks.map(Ok).forward(sender));
-    reqwest::Body::wrap_stream(receiver)
+    let pump = AbortOnDropHandle::new(spawn_local(chunks.map(Ok).forward(sender)));
+    reqwest::Body::wrap_stream(receiver.inspect(move |_| _ = &pump))
 }
 
 /// The sandbox reads this error, so it does not have the address that a name is routed to.
