@@ -3,17 +3,19 @@
 mod asks;
 mod caller;
 mod chain;
+mod closing;
 mod code;
 mod export;
+mod forks;
 mod guest;
 mod jobs;
-mod keeping;
 mod layer;
 mod older;
 mod saves;
 mod text;
 mod transfer;
 mod upload;
+mod waking;
 mod watch;
 mod web;
 
@@ -35,9 +37,10 @@ use crate::mirror::{Fingerprint, Mirror};
 use crate::platform::{DownloadCache, Fetch, Runtime, SandboxBackend};
 use crate::{Callers, Settings, Store, notices, settings};
 pub use caller::Caller;
+pub(crate) use closing::Remains;
 use guest::Guest;
-pub(crate) use keeping::{Arrival, Awakening, Remains};
 pub use saves::Saves;
+pub(crate) use waking::{Arrival, Awakening};
 pub use web::preview_ended;
 
 /// A sandbox can cause them without end.

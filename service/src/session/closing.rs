@@ -1,0 +1,150 @@
+//! Saves a session, and ends it or puts it to sleep.
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use http::Request;
+use sandbridge_protocol::{Failure, FailureKind, Feature, Notice, SandboxId};
+
+use super::guest::{Fault, Guest};
+use super::watch::MARGIN;
+use super::{Session, saves};
+use crate::Body;
+use crate::notices::{self, Files};
+
+/// Calls wait for the last save, so a guest must not be able to draw it out.
+const LAST_SAVE: Duration = Duration::from_mins(6);
+/// After the last save there is no other, so it is tried again after each of these.
+const PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(3)];
+
+/// What a session has left.
+#[derive(Default)]
+pub struct Remains {
+    pub files: Files,
+    pub unsaved: Option<Notice>,
+    /// Whether its processes were ended and its variables saved.
+    pub is_orderly: bool,
+}
+
+impl Session {
+    /// Whether its files last only by being saved.
+    pub(crate) fn needs_saving(&self) -> bool {
+        self.saves.is_some()
+    }
+
+    /// Saves what has changed, within `room`. Returns a notice if it could not.
+    pub(crate) async fn save(&self, room: u64) -> Option<Notice> {
+        let guest = self.main_guest().filter(|guest| guest.link.is_alive())?;
+        let failure = self.saves.as_ref()?.save(&self.services, &guest, room).await.err()?;
+        Some(self.unsaved(failure).await)
+    }
+
+    /// What its snapshots take, if it has any.
+    pub(crate) async fn stored_size(&self) -> Option<u64> {
+        self.saves.as_ref()?.stored(&self.services).await.1
+    }
+
+    /// What is left of its files if its guest goes now.
+    pub(super) async fn surviving_files(&self) -> Files {
+        match &self.saves {
+            Some(saves) => match saves.stored(&self.services).await {
+                (Some(time), _) => Files::AsOf(time),
+                (None, Some(_)) if !saves.is_persistent() => Files::Gone,
+                (None, _) => Files::AsLastSaved,
+            },
+            None if self.sandbox.backend().abilities().local => Files::Kept,
+            None => Files::Gone,
+        }
+    }
+
+    /// Destroys the sandbox. The persistent workspace is saved first.
+    pub(crate) async fn end(&self, sandbox: &SandboxId) -> Remains {
+        if *sandbox == SandboxId::Persistent {
+            return self
+                .close(async |guest| self.save_last(guest, u64::MAX).await.map(|()| None))
+                .await;
+        }
+        self.close(async |_| Ok(None)).await;
+        let files = if self.sandbox.has_users_workspace() { Files::Kept } else { Files::Gone };
+        Remains { files, ..Remains::default() }
+    }
+
+    /// Destroys the sandbox, after saving all that can be, within `room`.
+    pub(crate) async fn sleep(&self, room: u64) -> Remains {
+        let (runtime, settings) = (&self.services.runtime, &self.services.settings);
+        self.close(async |guest| {
+            guest.require(Feature::Sessions)?;
+            let asking = guest.request(Request::post("/sleep"), Body::empty());
+            let slept = runtime.deadline(settings.variables_timeout + MARGIN, asking).await;
+            let slept = slept.unwrap_or_else(|| Err(Fault::broken("it took too long")));
+            let mut shortfall = None;
+            if let Err(failure) = self.save_last(guest, room).await {
+                if failure.kind == FailureKind::Unknown {
+                    return Err(failure);
+                }
+                // Its variables may be what did not fit, and must not cost it its files.
+                guest.request(Request::delete("/interpreters"), Body::empty()).await?;
+                self.save_last(guest, room).await?;
+                shortfall = Some(notices::variables_not_saved(&failure));
+            }
+            Ok(slept.map(|_| shortfall)?)
+        })
+        .await
+    }
+
+    /// `save` may succeed with a notice of what it had to leave out.
+    pub(super) async fn close(
+        &self,
+        save: impl AsyncFnOnce(&Guest) -> Result<Option<Notice>, Failure>,
+    ) -> Remains {
+        self.ended.set(true);
+        let guests = self.guests.take();
+        let saved = match guests.get(&None).filter(|guest| guest.link.is_alive()) {
+            Some(guest) => {
+                let time = self.services.settings.variables_timeout + LAST_SAVE;
+                let saved = self.services.runtime.deadline(time, save(guest)).await;
+                Some(saved.unwrap_or_else(|| Err(Failure::unknown("it took too long"))))
+            }
+            None => None,
+        };
+        let is_orderly = saved.as_ref().map_or(guests.keys().any(Option::is_some), Result::is_ok);
+        join_all(guests.values().map(|guest| guest.destroy())).await;
+        // This also waits for any save that is under way.
+        let files =
+            Some(self.surviving_files().await).filter(|_| !is_orderly).unwrap_or(Files::Kept);
+        let unsaved = match saved {
+            Some(Err(failure)) => Some(notices::not_saved_at_end(&self.worded(failure))),
+            Some(Ok(shortfall)) => shortfall,
+            None => None,
+        };
+        Remains { files, unsaved, is_orderly }
+    }
+
+    async fn save_last(&self, guest: &Guest, room: u64) -> Result<(), Failure> {
+        let Some(saves) = &self.saves else { return Ok(()) };
+        for pause in PAUSES {
+            match saves.save(&self.services, guest, room).await {
+                Err(failure) if failure.kind == FailureKind::Unknown && guest.link.is_alive() => {
+                    self.services.runtime.sleep(pause).await;
+                }
+                done => return done,
+            }
+        }
+        saves.save(&self.services, guest, room).await
+    }
+
+    async fn unsaved(&self, failure: Failure) -> Notice {
+        let is_persistent = self.saves.as_ref().is_some_and(saves::Saves::is_persistent);
+        notices::not_saved(is_persistent, &self.worded(failure), self.surviving_files().await)
+    }
+
+    fn worded(&self, failure: Failure) -> Failure {
+        let is_persistent = self.saves.as_ref().is_some_and(saves::Saves::is_persistent);
+        match failure.kind {
+            FailureKind::TooLarge if is_persistent => {
+                notices::file_too_large(&self.services.settings)
+            }
+            _ => failure,
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! What a session's guest begins with: nothing, what it had before it slept, or a fork's copy.
+
+use std::rc::Rc;
+
+use http::Request;
+use sandbridge_protocol::guest::Woken;
+use sandbridge_protocol::{Failure, Feature, Notice, NoticeKind, Outcome, Token};
+
+use super::forks::fork_key;
+use super::guest::Guest;
+use super::saves::{self, Restored};
+use super::{Caller, Session, Start};
+use crate::Body;
+use crate::lifecycle::{Kept, State};
+use crate::notices::{self, Files};
+
+/// What a session's first guest begins with.
+#[derive(Clone)]
+pub enum Arrival {
+    New,
+    Sleeping(Kept),
+    Copy(Token),
+}
+
+/// What has come back, until a result has said so.
+pub struct Awakening {
+    pub woken: Woken,
+    pub files: Files,
+    pub was_interrupted: bool,
+}
+
+impl Session {
+    /// `None` once a guest has started, and after a restart of this process.
+    pub(crate) fn arrival(&self) -> Option<Arrival> {
+        self.arrival.borrow().clone()
+    }
+
+    pub(crate) fn arrive(&self, arrival: Arrival) {
+        self.arrival.replace(Some(arrival));
+    }
+
+    /// Gives a new guest what the session had.
+    pub(super) async fn bring_back(&self, guest: &Guest) -> Result<(), Failure> {
+        let (services, arrival) = (&*self.services, self.arrival());
+        let was_orderly =
+            matches!(&arrival, Some(Arrival::Sleeping(kept)) if kept.state == State::Asleep);
+        let Restored { woken, time, set_aside } = match (&arrival, &self.saves) {
+            (Some(Arrival::Copy(snapshot)), _) => {
+                guest.require(Feature::Sessions)?;
+                saves::send(services, guest, 0, &fork_key(*snapshot)).await?;
+                Restored { woken: saves::wake(services, guest, true).await?, ..Restored::default() }
+            }
+            (_, Some(saves)) => saves.restore(services, guest, was_orderly).await?,
+            (Some(Arrival::Sleeping(_)), None) => Restored {
+                woken: saves::wake(services, guest, was_orderly).await?,
+                ..Restored::default()
+            },
+            (Some(Arrival::New) | None, None) => return Ok(()),
+        };
+        let is_whole = self.saves.is_none() || was_orderly && set_aside.is_none() && time.is_some();
+        let files = if is_whole { Files::Kept } else { time.map_or(Files::Gone, Files::AsOf) };
+        self.tell_all(set_aside);
+        if matches!(arrival, Some(Arrival::Sleeping(_) | Arrival::Copy(_))) {
+            self.awakening.replace(Some(Awakening { woken, files, was_interrupted: !was_orderly }));
+        }
+        Ok(())
+    }
+
+    /// Has `notices` begin with one that says all that has come back.
+    pub(super) fn announce_awakening(&self, notices: &mut Vec<Notice>) {
+        if let Some(awakening) = self.awakening.take() {
+            let loaded = notices.extract_if(.., |notice| notice.kind == NoticeKind::Resumed).next();
+            notices.insert(0, notices::resumed(&awakening, loaded, &self.services.settings));
+        }
+    }
+
+    /// The guest of a session that exists, awake or asleep. No sandbox is started only to find it empty.
+    pub(super) async fn existing_guest(
+        &self,
+        caller: &Caller,
+    ) -> Result<Option<Rc<Guest>>, Failure> {
+        match self.arrival() {
+            Some(Arrival::Sleeping(_)) => self.guest(Start::FOR_FILES, caller).await.map(Some),
+            _ => Ok(self.living_guest(None).await),
+        }
+    }
+
+    pub(super) async fn restart(&self, caller: &Caller) -> Result<Outcome, Failure> {
+        if let Some(guest) = self.existing_guest(caller).await? {
+            guest.require(Feature::Sessions)?;
+            let restarting = guest.request(Request::delete("/interpreters"), Body::empty());
+            self.transfer(&guest, caller, restarting).await?;
+            self.awakening.borrow_mut().iter_mut().for_each(|it| it.woken.variables = None);
+        }
+        Ok(Outcome::succeeded())
+    }
+}
