@@ -194,7 +194,8 @@ fn the_users_proxy_is_used_for_all_but_the_mirror() {
         .sh(&["--allow-network"], "pip install -q one")
         .ok();
     assert_eq!(requests(&proxy).len(), 1);
-    assert_eq!(machine.sh(&[], "echo $http_proxy").ok(), "\n");
+    // With no network, the sandbox has a proxy of its own.
+    assert!(!machine.sh(&[], "env").ok().contains(&format!("{}\n", proxy.address())));
 }
 
 #[test]
