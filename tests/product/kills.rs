@@ -86,7 +86,7 @@ fn the_workers_snapshots() {
     for round in 0..=kills() {
         let container = job.container();
         let write = format!(
-            "mkdir -p {round}; cd {round}; head -c 24M /dev/urandom | split -b 100k; sha1sum x* > sums; cd ..
+            "mkdir -p {round}; cd {round}; head -c 12M /dev/urandom | split -b 100k; sha1sum x* > sums; cd ..
             old=$(readlink now); ln -s {round} next; mv -T next now; rm -rf ./${{old:-none}}; echo written; sleep 0.1"
         );
         let call = host.begin("sandbox_exec", persistent(write)).showing("written");

@@ -64,7 +64,9 @@ impl<S: Support + 'static> Lifecycle<S> {
 
     /// Saves what has changed, unless the last checkpoint is still under way.
     pub(super) async fn checkpoint(self: Rc<Self>) {
-        let Some(session) = self.current().filter(|session| session.needs_saving()) else { return };
+        let Some(session) = self.current().filter(|it| it.needs_saving() && it.is_alive()) else {
+            return;
+        };
         let Ok(_only_one) = self.checkpointing.try_lock() else { return };
         let room = match self.support.record().kept {
             Some(kept) => self.room(&kept.sandbox).await,

@@ -34,7 +34,7 @@ impl Session {
 
     /// Saves what has changed, within `room`. Returns a notice if it could not.
     pub(crate) async fn save(&self, room: u64) -> Option<Notice> {
-        let guest = self.main_guest().filter(|guest| guest.link.is_alive())?;
+        let guest = self.main_guest()?;
         let failure = self.saves.as_ref()?.save(&self.services, &guest, room).await.err()?;
         Some(self.unsaved(failure).await)
     }
