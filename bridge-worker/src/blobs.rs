@@ -5,6 +5,7 @@ use std::io;
 use async_trait::async_trait;
 use bytes::BytesMut;
 use futures::TryStreamExt;
+use sandbridge_protocol::User;
 use sandbridge_service::Body;
 use sandbridge_service::platform::{Blob, Blobs, Label};
 use worker::{Bucket, Env, MultipartUpload, ResponseBody};
@@ -106,6 +107,11 @@ impl Blobs for R2Blobs {
 
     async fn list(&self, prefix: &str) -> io::Result<Vec<(String, u64)>> {
         list(&self.env, prefix).await.map_err(js::error)
+    }
+
+    async fn charge(&self, user: &User, key: &str, size: u64, until: u64) -> io::Result<u64> {
+        let charge = Entry::Charge { user: user.clone(), key: key.to_owned(), size, until };
+        charge.send(&self.env).await.map_err(io::Error::other)
     }
 }
 

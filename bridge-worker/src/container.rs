@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use http::header::AUTHORIZATION;
 use http::{Request, Response};
 use sandbridge_protocol::guest::{PORT, Registries, Registry, Setup, TOKEN_VARIABLE};
-use sandbridge_protocol::{Backend, Failure, Language, Notice, SandboxId, Token, millis};
+use sandbridge_protocol::{Backend, Failure, Language, Notice, SandboxKey, Token, millis};
 use sandbridge_service::mirror::Sources;
 use sandbridge_service::platform::{Fetch, Link, SandboxBackend};
 use sandbridge_service::{Body, Caller, Store, settings};
@@ -203,7 +203,7 @@ impl SandboxBackend for Container {
         Rc::new(Sources::only(chosen.or_else(|| self.record.get().registries.get(registry))))
     }
 
-    async fn fork(&self, to: &SandboxId, snapshot: Token) -> Result<Vec<Notice>, Failure> {
+    async fn fork(&self, to: &SandboxKey, snapshot: Token) -> Result<Vec<Notice>, Failure> {
         objects::read(Order::Adopt { sandbox: to.clone(), snapshot }.send(&self.env, to).await?)
             .await
     }

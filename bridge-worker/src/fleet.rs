@@ -8,10 +8,12 @@ use futures::future::join_all;
 use http::Response;
 use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::{
-    Abilities, Backend, Call, Event, Failure, LiveSandbox, SandboxId, Signal, Token,
+    Abilities, Activity, Backend, Call, Event, Failure, LiveSandbox, SandboxId, SandboxKey, Signal,
+    Token, User,
 };
 use sandbridge_service::platform::Runtime;
-use sandbridge_service::{Body, Calls, Claim, Events, Fleet, events_from};
+use sandbridge_service::team::{Member, Petition};
+use sandbridge_service::{Body, Claim, Events, Fleet, events_from};
 use worker::Env;
 
 use crate::ledger::Entry;
@@ -28,7 +30,7 @@ pub struct ObjectFleet {
 }
 
 #[async_trait(?Send)]
-impl Calls for ObjectFleet {
+impl Fleet for ObjectFleet {
     fn abilities(&self) -> Abilities {
         Backend::Bridge.abilities()
     }
@@ -36,10 +38,10 @@ impl Calls for ObjectFleet {
     fn call(&self, call: Call) -> Events {
         let fleet = self.clone();
         events_from(|emitter| async move {
-            let mut unfinished = CancelOnDrop(Some((fleet.clone(), call.sandbox.clone(), call.id)));
-            let sandbox = call.sandbox.clone();
+            let mut unfinished = CancelOnDrop(Some((fleet.clone(), call.key(), call.id)));
+            let sandbox = call.key();
             let result = async {
-                let events = Order::Call(call)
+                let events = Order::call(call)
                     .send(&fleet.env, &sandbox)
                     .await?
                     .into_body()
@@ -65,29 +67,36 @@ impl Calls for ObjectFleet {
         })
     }
 
-    async fn signal(&self, sandbox: Option<&SandboxId>, call: Token, signal: Signal) {
-        let mut addressed = Vec::from_iter(sandbox.cloned());
+    async fn signal(&self, user: &User, sandbox: Option<&SandboxId>, call: Token, signal: Signal) {
+        let mut addressed = Vec::from_iter(sandbox.map(|id| SandboxKey::new(user, id)));
         if sandbox.is_none() {
-            let awake = self.list().await.into_iter().flatten().filter(|it| it.asleep.is_none());
-            addressed.extend(awake.map(|live| live.sandbox_id));
+            let all = self.list().await.into_iter().flatten();
+            addressed.extend(
+                all.filter(|it| it.owner == *user && it.asleep.is_none()).map(|it| it.key()),
+            );
         }
         let order = Order::Signal { call, signal };
         // The call's own deadline covers a signal that is lost.
         join_all(addressed.iter().map(|sandbox| order.send(&self.env, sandbox))).await;
     }
-}
 
-#[async_trait(?Send)]
-impl Fleet for ObjectFleet {
+    async fn activity(&self, sandbox: &SandboxKey) -> Option<Activity> {
+        objects::read(Order::Activity.send(&self.env, sandbox).await.ok()?).await.ok()
+    }
+
+    async fn petition(&self, petition: Petition) -> Result<Vec<Member>, Failure> {
+        Entry::Petition(petition).send(&self.env).await?
+    }
+
     async fn list(&self) -> Result<Vec<LiveSandbox>, Failure> {
         Entry::List.send(&self.env).await
     }
 
-    async fn end(&self, sandbox: &SandboxId) -> Result<bool, Failure> {
+    async fn end(&self, sandbox: &SandboxKey) -> Result<bool, Failure> {
         objects::read(Order::End(sandbox.clone()).send(&self.env, sandbox).await?).await
     }
 
-    async fn visit(&self, sandbox: &SandboxId, visit: Visit) -> Result<Response<Body>, Failure> {
+    async fn visit(&self, sandbox: &SandboxKey, visit: Visit) -> Result<Response<Body>, Failure> {
         Order::Visit(visit).send(&self.env, sandbox).await
     }
 
@@ -106,13 +115,13 @@ impl Fleet for ObjectFleet {
 }
 
 /// The object goes on with a call whose stream closes, since that also happens when a Worker is cut off.
-struct CancelOnDrop(Option<(ObjectFleet, SandboxId, Token)>);
+struct CancelOnDrop(Option<(ObjectFleet, SandboxKey, Token)>);
 
 impl Drop for CancelOnDrop {
     fn drop(&mut self) {
-        if let Some((fleet, sandbox, call)) = self.0.take() {
+        if let Some((fleet, SandboxKey { user, id }, call)) = self.0.take() {
             Rc::clone(&fleet.runtime)
-                .spawn(async move { fleet.signal(Some(&sandbox), call, Signal::Cancel).await });
+                .spawn(async move { fleet.signal(&user, Some(&id), call, Signal::Cancel).await });
         }
     }
 }

@@ -1,17 +1,19 @@
-//! The one Durable Object that knows of all sandboxes. All that it holds expires.
+//! The one Durable Object that knows of all sandboxes. All that it holds expires, but for the [`roster`].
 
 use std::time::Duration;
 
 use http::Response;
-use sandbridge_protocol::{Failure, LiveSandbox, SandboxId, Token, millis};
-use sandbridge_service::lifecycle::Kept;
+use sandbridge_protocol::{Failure, LiveSandbox, SandboxKey, Token, User, millis};
+use sandbridge_service::lifecycle::{Kept, room_for};
 use sandbridge_service::routes::reply;
+use sandbridge_service::team::Petition;
 use sandbridge_service::{Body, Claim, notices};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use worker::{DurableObject, Env, Result, SqlStorageValue, State, durable_object};
 
 use crate::platform::{now, settings};
+use crate::roster::{self, SqlRoster};
 use crate::{blobs, objects};
 
 /// A sandbox's object renews its lease well within this. One that has crashed frees its place.
@@ -28,10 +30,12 @@ const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS kept_v2 (sandbox TEXT PRIMARY KEY, record TEXT)";
 
 /// A row's `kind`. The `value` is when a lease began, until when a key's call may be running, or the
-/// size of a kept session's snapshots.
+/// size of a stored file or of a kept session's snapshots.
 const LEASES: &str = "lease";
 const KEYS: &str = "key";
 const BLOBS: &str = "blob";
+/// Each user has a kind of their own for these.
+const STORED: &str = "stored";
 /// Every object whose key starts so is deleted when it expires.
 const PREFIXES: &str = "prefix";
 /// Its record in `kept_v2` goes with it.
@@ -40,10 +44,10 @@ const KEPT: &str = "kept";
 #[derive(Serialize, Deserialize)]
 pub enum Entry {
     /// Fails if the bridge is full.
-    Lease(SandboxId),
+    Lease(SandboxKey),
     /// For a sandbox that is running already, whatever the limit.
-    Renew(SandboxId),
-    Release(SandboxId),
+    Renew(SandboxKey),
+    Release(SandboxKey),
     List,
     Claim(Token),
     Knows(Token),
@@ -55,11 +59,18 @@ pub enum Entry {
         key: String,
         at: u64,
     },
-    FindKept(SandboxId),
+    FindKept(SandboxKey),
     Keep(Kept),
-    ForgetKept(SandboxId),
-    /// The size of all the others.
-    KeptWithout(SandboxId),
+    ForgetKept(SandboxKey),
+    /// The size of all its user's others.
+    KeptWithout(SandboxKey),
+    Charge {
+        user: User,
+        key: String,
+        size: u64,
+        until: u64,
+    },
+    Petition(Petition),
 }
 
 impl Entry {
@@ -98,7 +109,7 @@ pub struct Fleet {
 impl DurableObject for Fleet {
     fn new(state: State, env: Env) -> Self {
         // If it fails, so does the first query, which can say so.
-        let _ = state.storage().sql().exec(SCHEMA, None);
+        let _ = [SCHEMA, roster::SCHEMA].map(|schema| state.storage().sql().exec(schema, None));
         Self { state, env }
     }
 
@@ -148,12 +159,15 @@ impl Fleet {
     ) -> Result<Response<Body>> {
         match entry {
             Entry::Lease(sandbox) => {
-                let others =
-                    self.leases()?.into_iter().filter(|live| live.sandbox_id != sandbox).count();
-                if let Some(limit) =
-                    settings.max_sandboxes.filter(|limit| others >= *limit as usize)
+                // Another instance of the Worker may not have heard yet.
+                if !self.roster().has(&sandbox.user)? {
+                    return Ok(reply::failure(&notices::revoked()));
+                }
+                let leases = self.leases()?;
+                let others = leases.iter().filter(|live| live.key() != sandbox);
+                if let Err(full) = room_for(&sandbox.user, others.map(|live| &live.owner), settings)
                 {
-                    return Ok(reply::failure(&notices::too_many_sandboxes(limit)));
+                    return Ok(reply::failure(&full));
                 }
                 self.put(LEASES, &sandbox.to_string(), now(), now() + millis(LEASE))?;
             }
@@ -187,11 +201,20 @@ impl Fleet {
                 self.query("DELETE FROM kept_v2 WHERE sandbox = ?", [sandbox.to_string().into()])?;
             }
             Entry::KeptWithout(sandbox) => {
-                let own = self.kept(&sandbox)?.map(|kept| kept.prefix()).unwrap_or_default();
+                let mut others = self.records("SELECT record FROM kept_v2", [])?;
+                others.retain(|kept| kept.shares_room_with(&sandbox) && !kept.has_expired(now()));
+                return Ok(reply::ok(&others.iter().map(|kept| kept.size).sum::<u64>()));
+            }
+            Entry::Charge { user, key, size, until } => {
+                let kind = user.place(STORED);
+                self.put(&kind, &key, size, until)?;
                 let sum = "SELECT '' AS key, TOTAL(value) AS value, 0 AS expires FROM entries_v1
-                    WHERE kind = ? AND key != ? AND expires > ?";
-                let sum = self.query(sum, [PREFIXES.into(), own.into(), number(now())])?;
+                    WHERE kind = ? AND expires > ?";
+                let sum = self.query(sum, [kind.into(), number(now())])?;
                 return Ok(reply::ok(&sum.first().map_or(0, |sum| sum.value)));
+            }
+            Entry::Petition(petition) => {
+                return Ok(reply::ok(&petition.decide(&self.roster(), now())));
             }
         }
         Ok(reply::ok(&()))
@@ -210,7 +233,11 @@ impl Fleet {
         Ok(())
     }
 
-    fn kept(&self, sandbox: &SandboxId) -> Result<Option<Kept>> {
+    fn roster(&self) -> SqlRoster {
+        SqlRoster(self.state.storage().sql())
+    }
+
+    fn kept(&self, sandbox: &SandboxKey) -> Result<Option<Kept>> {
         let one = "SELECT record FROM kept_v2 WHERE sandbox = ?";
         Ok(self.records(one, [sandbox.to_string().into()])?.pop())
     }
@@ -223,7 +250,7 @@ impl Fleet {
     fn list(&self) -> Result<Vec<LiveSandbox>> {
         let (live, kept) = (self.leases()?, self.records("SELECT record FROM kept_v2", [])?);
         let is_asleep = |kept: &&Kept| {
-            !kept.has_expired(now()) && live.iter().all(|live| live.sandbox_id != kept.sandbox)
+            !kept.has_expired(now()) && live.iter().all(|live| live.key() != kept.sandbox)
         };
         Ok(live
             .iter()
@@ -249,7 +276,7 @@ impl Fleet {
         )?;
         Ok(rows
             .into_iter()
-            .filter_map(|row| Some(LiveSandbox::new(row.key.parse().ok()?, row.value)))
+            .filter_map(|row| Some(LiveSandbox::of(&row.key.parse().ok()?, row.value)))
             .collect())
     }
 

@@ -11,6 +11,7 @@ mod ledger;
 mod objects;
 mod platform;
 mod record;
+mod roster;
 mod sandbox;
 mod support;
 mod timer;
@@ -21,10 +22,15 @@ use futures::{FutureExt, StreamExt};
 use sandbridge_protocol::Failure;
 use sandbridge_service::Body;
 use sandbridge_service::routes::{Bridge, Secrets, reply};
+use sandbridge_service::team::Recollection;
 use worker::{Context, Env, Result, event, web_sys};
 
 use fleet::ObjectFleet;
-use platform::variable;
+use platform::{Internet, variable};
+
+thread_local! {
+    static RECOLLECTION: Rc<Recollection> = Rc::default();
+}
 
 #[event(fetch)]
 async fn fetch(request: web_sys::Request, env: Env, context: Context) -> Result<web_sys::Response> {
@@ -35,7 +41,8 @@ async fn fetch(request: web_sys::Request, env: Env, context: Context) -> Result<
     };
     let fleet = Rc::new(ObjectFleet { env: env.clone(), runtime: Rc::clone(&store.runtime) });
     let secrets = Secrets::read(|name| variable(&env, name));
-    let bridge = Rc::new(Bridge { fleet, store, secrets, audits: true });
+    let (recollection, internet) = (RECOLLECTION.with(Rc::clone), Rc::new(Internet));
+    let bridge = Rc::new(Bridge { fleet, store, secrets, recollection, internet, audits: true });
 
     // The runtime abandons a request without dropping anything, and a call is cancelled by being dropped.
     let response = match js::from_request(&request) {

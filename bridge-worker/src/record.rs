@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use sandbridge_protocol::guest::Registries;
-use sandbridge_protocol::{SandboxId, Token};
+use sandbridge_protocol::{SandboxKey, Token};
 use sandbridge_service::lifecycle;
 use serde::{Deserialize, Serialize};
 use wasm_bindgen::prelude::*;
@@ -36,7 +36,7 @@ pub struct Record {
     /// Keeps the links that the package mirror gave out working after an eviction.
     pub link_secret: Option<Token>,
     /// The sandbox that this object could get no container for, and has left to its deputy.
-    pub handed_over: Option<SandboxId>,
+    pub handed_over: Option<SandboxKey>,
 }
 
 pub struct Stored {

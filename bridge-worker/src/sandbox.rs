@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use http::Response;
 use sandbridge_protocol::guest::Visit;
-use sandbridge_protocol::{Call, Event, Failure, SandboxId, Signal, Token, millis};
+use sandbridge_protocol::{Call, Event, Failure, SandboxKey, Signal, Token, User, millis};
 use sandbridge_service::lifecycle::{HEARTBEAT, Lifecycle, Support};
 use sandbridge_service::routes::reply;
 use sandbridge_service::{Body, detached};
@@ -25,15 +25,18 @@ const DEPUTY_CHECK: Duration = Duration::from_hours(1);
 
 #[derive(Serialize, Deserialize)]
 pub enum Order {
+    /// The operator's.
     Call(Call),
+    CallFor(User, Call),
+    Activity,
     Signal {
         call: Token,
         signal: Signal,
     },
-    End(SandboxId),
+    End(SandboxKey),
     Visit(Visit),
     Adopt {
-        sandbox: SandboxId,
+        sandbox: SandboxKey,
         snapshot: Token,
     },
     /// From an object that has handed its sandbox over.
@@ -43,14 +46,23 @@ pub enum Order {
 }
 
 impl Order {
-    pub async fn send(&self, env: &Env, sandbox: &SandboxId) -> Result<Response<Body>, Failure> {
+    /// While a deployment spreads, an object may be older than its caller, and knows only the operator.
+    pub fn call(call: Call) -> Self {
+        if call.user.is_operator() {
+            Self::Call(call)
+        } else {
+            Self::CallFor(call.user.clone(), call)
+        }
+    }
+
+    pub async fn send(&self, env: &Env, sandbox: &SandboxKey) -> Result<Response<Body>, Failure> {
         objects::send(env, "SANDBOX", &sandbox.to_string(), self).await
     }
 
     async fn send_to_deputy(
         self,
         env: &Env,
-        sandbox: &SandboxId,
+        sandbox: &SandboxKey,
     ) -> Result<Response<Body>, Failure> {
         // No sandbox's id starts this way.
         let name = format!("deputy-{sandbox}");
@@ -104,6 +116,14 @@ impl Object {
         };
         match order {
             Order::Call(call) => self.call(call, gate).await,
+            Order::CallFor(user, mut call) => {
+                call.user = user;
+                self.call(call, gate).await
+            }
+            Order::Activity => {
+                drop(gate);
+                Ok(reply::ok(&self.lifecycle.activity().await))
+            }
             Order::Signal { call, signal } => {
                 support.services.callers.signal(None, call, &signal);
                 Ok(reply::ok(&()))
@@ -129,7 +149,7 @@ impl Object {
         gate: MutexGuard<'_, ()>,
     ) -> Result<Response<Body>, Failure> {
         let runtime = Rc::clone(&self.lifecycle.support.services.runtime);
-        let (object, sandbox) = (Rc::clone(self), call.sandbox.clone());
+        let (object, sandbox) = (Rc::clone(self), call.key());
         let (events, work) = self.lifecycle.call(call).await?;
         drop(gate);
         runtime.spawn(work);
@@ -140,16 +160,16 @@ impl Object {
     }
 
     /// A caller who is told to try again must find the sandbox handed over.
-    async fn before(self: Rc<Self>, event: Event, sandbox: SandboxId) -> Event {
+    async fn before(self: Rc<Self>, event: Event, sandbox: SandboxKey) -> Event {
         let is_stuck = event.is_last() && self.lifecycle.support.container.is_stuck.take();
-        if is_stuck && !self.is_deputy.get() && !sandbox.is_ephemeral() {
+        if is_stuck && !self.is_deputy.get() && !sandbox.id.is_ephemeral() {
             self.hand_over(sandbox).await;
         }
         event
     }
 
     /// Has later orders go to another object, for as long as that one has the sandbox.
-    async fn hand_over(&self, sandbox: SandboxId) {
+    async fn hand_over(&self, sandbox: SandboxKey) {
         let (_gate, support) = (self.gate.lock().await, &self.lifecycle.support);
         self.lifecycle.abandon().await;
         support.stored.update(|record| {

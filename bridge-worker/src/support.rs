@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use sandbridge_protocol::{Call, Failure, LiveSandbox, SandboxId, Token};
+use sandbridge_protocol::{Call, Failure, LiveSandbox, SandboxKey, Token};
 use sandbridge_service::lifecycle::{self, EarlierGuest, Kept, Shelf, Support};
 use sandbridge_service::{Saves, Services, Session};
 use wasm_bindgen::JsCast;
@@ -59,7 +59,7 @@ impl ObjectSupport {
 /// Only one object at a time serves a sandbox, so taking needs no lock.
 #[async_trait(?Send)]
 impl Shelf for ObjectSupport {
-    async fn take(&self, sandbox: &SandboxId) -> Result<Option<Kept>, Failure> {
+    async fn take(&self, sandbox: &SandboxKey) -> Result<Option<Kept>, Failure> {
         Entry::FindKept(sandbox.clone()).send(&self.env).await
     }
 
@@ -67,12 +67,12 @@ impl Shelf for ObjectSupport {
         Entry::Keep(kept.clone()).send(&self.env).await
     }
 
-    async fn remove(&self, sandbox: &SandboxId) {
+    async fn remove(&self, sandbox: &SandboxKey) {
         // It expires anyway.
         let _ = Entry::ForgetKept(sandbox.clone()).send::<()>(&self.env).await;
     }
 
-    async fn size_without(&self, sandbox: &SandboxId) -> Result<u64, Failure> {
+    async fn size_without(&self, sandbox: &SandboxKey) -> Result<u64, Failure> {
         Entry::KeptWithout(sandbox.clone()).send(&self.env).await
     }
 
@@ -109,23 +109,23 @@ impl Support for ObjectSupport {
         }
     }
 
-    async fn lease(&self, sandbox: &SandboxId) -> Result<(), Failure> {
+    async fn lease(&self, sandbox: &SandboxKey) -> Result<(), Failure> {
         Entry::Lease(sandbox.clone()).send(&self.env).await
     }
 
-    async fn renew(&self, sandbox: &SandboxId) {
+    async fn renew(&self, sandbox: &SandboxKey) {
         // The lease outlasts several heartbeats, so one may fail.
         let _ = Entry::Renew(sandbox.clone()).send::<()>(&self.env).await;
     }
 
-    async fn release(&self, sandbox: &SandboxId) {
+    async fn release(&self, sandbox: &SandboxKey) {
         // It expires anyway.
         let _ = Entry::Release(sandbox.clone()).send::<()>(&self.env).await;
     }
 
     fn new_session(
         &self,
-        sandbox: &SandboxId,
+        sandbox: &SandboxKey,
         _: Option<&Call>,
         kept: Option<&Kept>,
     ) -> Result<Rc<Session>, Failure> {

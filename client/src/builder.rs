@@ -91,7 +91,6 @@ impl Builder {
             max_reply: self.max_reply,
             features: Arc::default(),
             ids_in_use: IdsInUse::default(),
-            is_clawql: Arc::default(),
         })
     }
 }

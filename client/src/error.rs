@@ -67,7 +67,9 @@ impl From<reqwest::Error> for Error {
     fn from(error: reqwest::Error) -> Self {
         let unsent = error.is_connect() || error.is_builder();
         // The address of a download is itself a secret.
-        let cause = describe_error(&error.without_url());
+        let error = error.without_url();
+        let cause = describe_error(&error);
+        crate::source::remember(error);
         if unsent { Self::Unreachable(cause) } else { Self::Interrupted(cause) }
     }
 }

@@ -20,16 +20,17 @@
 //!
 //! [`Run::wait`] lets a run go on as a job, which [`ManageJob`] reads.
 //! [`Client::stream`] gives output as it is written. Nothing is ever retried: [`Error::never_started`]
-//! says when that would be safe.
+//! says when that would be safe, and [`with_source`] gives the error behind an [`Error`].
 
 mod builder;
 mod error;
 mod ids;
 mod reply;
+mod source;
 mod stream;
+mod team;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
@@ -37,10 +38,10 @@ use reqwest::{Method, RequestBuilder};
 use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::sse;
 pub use sandbridge_protocol::{
-    Abilities, Action, Backend, BridgeInfo, Call, EditFile, Event, Failure, FailureKind, Feature,
-    Image, InlineFile, Job, Language, LiveSandbox, ManageJob, ManageSession, Mode, NamedSession,
-    Notice, NoticeKind, Outcome, Preview, ReadFile, Run, SandboxId, SessionId, Signal, Sleep,
-    Stream, Token, Upload,
+    Abilities, Action, Activity, Backend, BridgeInfo, Call, EditFile, Event, Failure, FailureKind,
+    Feature, Image, InlineFile, Job, Language, LiveSandbox, ManageJob, ManageSession, Mode,
+    NamedSession, Notice, NoticeKind, Outcome, Preview, ReadFile, Run, SandboxId, SandboxState,
+    SessionId, Signal, Sleep, Stream, Token, TokenHolder, Upload, User,
 };
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -53,6 +54,7 @@ use url::Url;
 pub use builder::{Builder, http_client};
 pub use error::Error;
 use ids::IdsInUse;
+pub use source::{Sourced, with_source};
 pub use stream::CallStream;
 
 /// The time allowed for a request that runs nothing.
@@ -70,15 +72,13 @@ pub struct Client {
     account_id: Option<HeaderValue>,
     grace: Duration,
     max_reply: usize,
-    /// Set once the bridge has shown that it has only `/exec`.
-    is_clawql: Arc<AtomicBool>,
     /// What it last said that it has.
     features: Arc<watch::Sender<Vec<Feature>>>,
     ids_in_use: IdsInUse,
 }
 
 impl Client {
-    /// `url` may have a path before the routes. `token` is the bridge's `BRIDGE_SECRET`.
+    /// `url` may have a path before the routes. `token` is a personal token, or the bridge's `BRIDGE_SECRET`.
     pub fn builder(url: &str, token: impl Into<String>) -> Builder {
         Builder::new(url, token.into().into())
     }
@@ -100,6 +100,10 @@ impl Client {
     ///
     /// A ClawQL bridge can perform only runs that [suit it](Run::suits_clawql), and gives their output at the end.
     pub async fn stream(&self, mut call: Call) -> Result<CallStream, Error> {
+        if matches!(&call.action, Action::Upload(upload) if !upload.host_paths.is_empty()) {
+            let why = "a bridge cannot read host_paths. Send each file with store_file, and upload its id";
+            return Err(Error::Setup(why.to_owned()));
+        }
         if let Some(feature) = call.action.needs() {
             self.require(feature).await?;
         }
@@ -164,6 +168,7 @@ impl Client {
         self.query(self.request(Method::GET, "v1/info")?, QUERY).await
     }
 
+    /// The caller's sandboxes or, with the bridge's secret, everybody's.
     pub async fn sessions(&self) -> Result<Vec<LiveSandbox>, Error> {
         self.query(self.request(Method::GET, "v1/sessions")?, QUERY).await
     }
@@ -204,14 +209,13 @@ impl Client {
     }
 
     async fn open(&self, call: &Call) -> Result<Opened, Error> {
-        if !self.is_clawql.load(Ordering::Relaxed) {
-            match reply::successful(self.post("v1/calls", &json!(call))?.send().await?).await {
-                Ok(response) => {
-                    return reply::of_type(response, sse::CONTENT_TYPE).await.map(Opened::Events);
-                }
-                Err(Error::Unsupported) => {}
-                Err(error) => return Err(error),
+        // It is asked each time, since one 404 may be a proxy's or a deployment's.
+        match reply::successful(self.post("v1/calls", &json!(call))?.send().await?).await {
+            Ok(response) => {
+                return reply::of_type(response, sse::CONTENT_TYPE).await.map(Opened::Events);
             }
+            Err(Error::Unsupported) => {}
+            Err(error) => return Err(error),
         }
         let run = match &call.action {
             Action::Run(run) if run.suits_clawql() => run,
@@ -227,7 +231,6 @@ impl Client {
         body["timeoutMs"] = json!(u64::try_from(run.requested_timeout().as_millis()).ok());
         // Such a bridge enforces no timeout, so the whole of it falls to us.
         let outcome = self.query(self.post("exec", &body)?, run.requested_timeout()).await?;
-        self.is_clawql.store(true, Ordering::Relaxed);
         Ok(Opened::Finished(Box::new(outcome)))
     }
 

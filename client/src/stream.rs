@@ -72,6 +72,13 @@ impl CallStream {
         Ok(Some(event))
     }
 
+    /// The same events as a [`futures::Stream`], which also ends after an error.
+    pub fn into_stream(self) -> impl futures::Stream<Item = Result<Event, Error>> + Send + Unpin {
+        Box::pin(futures::stream::try_unfold(self, |mut call| async move {
+            Ok(call.next().await?.map(|event| (event, call)))
+        }))
+    }
+
     /// Skips to the end of the call.
     pub async fn outcome(mut self) -> Result<Outcome, Error> {
         while let Some(event) = self.next().await? {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::closed::{Lang, Rules};
 use crate::{
     EditFile, Failure, Feature, Image, ManageJob, ManageSession, Outcome, Preview, ReadFile,
-    SandboxId, Token, Upload, millis,
+    SandboxId, SandboxKey, Token, Upload, User, millis,
 };
 
 /// One thing to do in one sandbox.
@@ -27,6 +27,10 @@ pub struct Call {
     /// Whether the session's pending notices should wait for a later call, as when `curl` makes this one.
     #[serde(default)]
     pub leaves_news: bool,
+    /// Set by the bridge that lets the call in, and never read from a request.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub user: User,
 }
 
 impl Call {
@@ -37,7 +41,13 @@ impl Call {
             action: action.into(),
             answers_asks: false,
             leaves_news: false,
+            user: User::OPERATOR,
         }
+    }
+
+    #[doc(hidden)]
+    pub fn key(&self) -> SandboxKey {
+        SandboxKey::new(&self.user, &self.sandbox)
     }
 }
 

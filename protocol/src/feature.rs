@@ -17,6 +17,8 @@ pub enum Feature {
     Sessions,
     /// Allowed hosts and previews.
     Web,
+    /// Personal tokens.
+    Team,
     /// One of a newer release.
     #[serde(other)]
     Other,
@@ -24,7 +26,7 @@ pub enum Feature {
 
 impl Feature {
     /// All that this release has.
-    pub const OURS: &[Self] = &[Self::Jobs, Self::Files, Self::Sessions, Self::Web];
+    pub const OURS: &[Self] = &[Self::Jobs, Self::Files, Self::Sessions, Self::Web, Self::Team];
 }
 
 impl fmt::Display for Feature {
@@ -34,6 +36,7 @@ impl fmt::Display for Feature {
             Self::Files => "read_file, edit_file, exclude and uploads of directories",
             Self::Sessions => "manage_session and saved sessions",
             Self::Web => "allowed hosts and previews",
+            Self::Team => "personal tokens",
             Self::Other => "this feature",
         })
     }

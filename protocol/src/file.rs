@@ -13,7 +13,7 @@ pub struct Upload {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub directory_ids: Vec<String>,
     pub files: Vec<InlineFile>,
-    /// Paths on the user's machine. Only a shim reads them, so they never cross the network.
+    /// Paths on the user's machine. Only a shim reads them: the client refuses a call that has any.
     #[serde(skip)]
     pub host_paths: Vec<String>,
 }

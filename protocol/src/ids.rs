@@ -77,6 +77,16 @@ impl SandboxId {
         Ok(Self::Session(SessionId::parse(name)?.unwrap_or_else(SessionId::shared_default)))
     }
 
+    /// Reads an id, or else a session's name.
+    pub fn from_id_or_name(text: &str) -> Result<Self, Failure> {
+        text.parse().or_else(|failure| SessionId::parse(text)?.map(Self::Session).ok_or(failure))
+    }
+
+    /// The name of its session, if it is a session's.
+    pub fn session_id(&self) -> Option<&SessionId> {
+        if let Self::Session(session) = self { Some(session) } else { None }
+    }
+
     pub fn is_ephemeral(&self) -> bool {
         matches!(self, Self::Ephemeral(_))
     }
@@ -136,8 +146,10 @@ impl FromStr for Token {
     }
 }
 
-/// Panics if the system has no source of randomness, without which nothing here is safe.
-pub(crate) fn random_bytes<const COUNT: usize>() -> [u8; COUNT] {
+/// # Panics
+///
+/// If the system has no source of randomness, without which nothing here is safe.
+pub fn random_bytes<const COUNT: usize>() -> [u8; COUNT] {
     let mut bytes = [0; COUNT];
     getrandom::fill(&mut bytes).expect("the system provides randomness");
     bytes
@@ -161,6 +173,7 @@ macro_rules! written_as_text {
     )*};
 }
 
+pub(crate) use written_as_text;
 written_as_text!(SandboxId, Token);
 
 #[cfg(test)]

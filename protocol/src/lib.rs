@@ -16,18 +16,20 @@ mod outcome;
 mod preview;
 mod session;
 pub mod sse;
+mod user;
 
 pub use backend::{Abilities, Backend};
 pub use call::{Action, Call, Event, Language, Mode, Run, Signal, Stream};
 pub use failure::{Failure, FailureKind, describe_error};
 pub use feature::Feature;
 pub use file::{EditFile, InlineFile, ReadFile, Upload};
-pub use ids::{SandboxId, SessionId, Token};
+pub use ids::{SandboxId, SessionId, Token, random_bytes};
 pub use image::Image;
 pub use job::{Job, ManageJob};
-pub use outcome::{Allowance, BridgeInfo, LiveSandbox, Notice, NoticeKind, Outcome, Sleep};
+pub use outcome::{Allowance, BridgeInfo, Notice, NoticeKind, Outcome};
 pub use preview::Preview;
-pub use session::{ManageSession, NamedSession};
+pub use session::{Activity, LiveSandbox, ManageSession, NamedSession, SandboxState, Sleep};
+pub use user::{SandboxKey, TokenHolder, User};
 
 /// A duration as the wire types hold it.
 pub fn millis(duration: std::time::Duration) -> u64 {

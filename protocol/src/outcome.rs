@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Abilities, Backend, Failure, Feature, Job, NamedSession, SandboxId};
+use crate::{Abilities, Backend, Failure, Feature, Job, NamedSession, User};
 
 /// The result object of every tool and of `POST /exec`. The first fields are ClawQL's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,6 +19,12 @@ pub struct Outcome {
     pub success: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sandbox_id: Option<String>,
+    /// Over HTTP, the `sessionId` that reaches this sandbox again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session_id: Option<String>,
+    /// Over HTTP, whether this call began its session, and so found nothing of earlier calls.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub new_session: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backend: Option<Backend>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -79,6 +85,8 @@ impl Default for Outcome {
             exit_code: -1,
             success: false,
             sandbox_id: None,
+            session_id: None,
+            new_session: false,
             backend: None,
             error: None,
             duration_ms: None,
@@ -109,6 +117,12 @@ impl Outcome {
     /// Whether it is a page of a job, and not the last.
     pub fn is_partial(&self) -> bool {
         self.running == Some(true) || self.more
+    }
+
+    /// Leaves out what only a caller over HTTP needs.
+    #[doc(hidden)]
+    pub fn omit_session(&mut self) {
+        (self.session_id, self.new_session) = (None, false);
     }
 
     pub fn has_notice(&self, kind: NoticeKind) -> bool {
@@ -178,43 +192,16 @@ pub enum NoticeKind {
     Other,
 }
 
-/// A sandbox that a bridge is keeping.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct LiveSandbox {
-    pub sandbox_id: SandboxId,
-    /// Milliseconds since the Unix epoch.
-    pub started_at: u64,
-    /// Present while it is asleep.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub asleep: Option<Sleep>,
-}
-
-/// How a sleeping session is kept.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-#[non_exhaustive]
-pub struct Sleep {
-    /// Milliseconds since the Unix epoch.
-    pub expires_at: u64,
-    pub size_bytes: u64,
-}
-
-impl LiveSandbox {
-    pub fn new(sandbox_id: SandboxId, started_at: u64) -> Self {
-        Self { sandbox_id, started_at, asleep: None }
-    }
-}
-
 /// What a bridge says of itself.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct BridgeInfo {
     pub version: String,
-    /// Which of the bridge's secrets the caller used: `current` or `previous`.
+    /// What the caller used: the bridge's `current` or `previous` secret, or a `personal` token.
     pub secret: String,
+    #[serde(default, skip_serializing_if = "User::is_operator")]
+    pub user: User,
     pub abilities: Abilities,
     /// What its settings allow a sandbox. Older bridges do not say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -239,6 +226,7 @@ pub struct Allowance {
 impl BridgeInfo {
     pub fn new(secret: &str, abilities: Abilities) -> Self {
         let (version, features) = (env!("CARGO_PKG_VERSION").to_owned(), Feature::OURS.to_vec());
-        Self { version, secret: secret.to_owned(), abilities, allowance: None, features }
+        let (secret, user) = (secret.to_owned(), User::OPERATOR);
+        Self { version, secret, user, abilities, allowance: None, features }
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::SandboxId;
+use crate::{SandboxId, SandboxKey, User};
 
 /// What `manage_session` does.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,4 +32,81 @@ pub struct NamedSession {
     /// While it sleeps, the storage that it takes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size_bytes: Option<u64>,
+}
+
+/// A sandbox that a bridge is keeping.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct LiveSandbox {
+    pub sandbox_id: SandboxId,
+    /// Milliseconds since the Unix epoch.
+    pub started_at: u64,
+    #[serde(default, skip_serializing_if = "User::is_operator")]
+    pub owner: User,
+    #[serde(flatten)]
+    pub activity: Activity,
+    /// Present while it is asleep.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asleep: Option<Sleep>,
+}
+
+impl LiveSandbox {
+    pub fn new(sandbox_id: SandboxId, started_at: u64) -> Self {
+        let (owner, activity, asleep) = Default::default();
+        Self { sandbox_id, started_at, owner, activity, asleep }
+    }
+
+    #[doc(hidden)]
+    pub fn of(key: &SandboxKey, started_at: u64) -> Self {
+        Self { owner: key.user.clone(), ..Self::new(key.id.clone(), started_at) }
+    }
+
+    #[doc(hidden)]
+    pub fn key(&self) -> SandboxKey {
+        SandboxKey::new(&self.owner, &self.sandbox_id)
+    }
+}
+
+/// What a sandbox is doing, as far as it has said.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct Activity {
+    pub state: SandboxState,
+    /// Milliseconds since the Unix epoch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_used_at: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub running_jobs: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum SandboxState {
+    /// A call or a job is running.
+    Busy,
+    Idle,
+    Asleep,
+    /// Busy or idle: it has not said which.
+    #[default]
+    #[serde(other)]
+    Live,
+}
+
+impl std::fmt::Display for SandboxState {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// How a sleeping session is kept.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct Sleep {
+    /// Milliseconds since the Unix epoch.
+    pub expires_at: u64,
+    pub size_bytes: u64,
 }

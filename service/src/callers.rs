@@ -6,7 +6,7 @@ use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use futures::StreamExt;
-use sandbridge_protocol::{Call, Event, Failure, SandboxId, Signal, Token};
+use sandbridge_protocol::{Call, Event, Failure, SandboxKey, Signal, Token};
 
 use crate::platform::Runtime;
 use crate::{Caller, Emitter, Events};
@@ -25,7 +25,7 @@ pub struct Callers {
 }
 
 struct Known {
-    sandbox: SandboxId,
+    sandbox: SandboxKey,
     id: Token,
     caller: Weak<Caller>,
 }
@@ -38,7 +38,7 @@ impl Callers {
     /// Dropping the events before the last cancels the call.
     pub(crate) fn admit(&self, call: &Call) -> Result<(Rc<Caller>, Events), Failure> {
         let is_twin = |other: &Rc<Caller>| !other.has_finished();
-        if self.find(Some(&call.sandbox), call.id).iter().flatten().any(is_twin) {
+        if self.find(Some(&call.key()), call.id).iter().flatten().any(is_twin) {
             return Err(Failure::invalid(format!(
                 "a call with the id {} is under way, so this one was not run. Give each call its own id",
                 call.id
@@ -56,14 +56,14 @@ impl Callers {
             finished += usize::from(!is_open);
             is_open || finished <= REMEMBERED
         });
-        let (sandbox, id) = (call.sandbox.clone(), call.id);
+        let (sandbox, id) = (call.key(), call.id);
         known.push_front(Known { sandbox, id, caller: Rc::downgrade(&caller) });
         let cancel_on_drop = caller.cancel_on_drop();
         Ok((caller, events.inspect(move |_| _ = &cancel_on_drop).boxed_local()))
     }
 
     /// Without `sandbox`, it reaches that call in any.
-    pub fn signal(&self, sandbox: Option<&SandboxId>, call: Token, signal: &Signal) {
+    pub fn signal(&self, sandbox: Option<&SandboxKey>, call: Token, signal: &Signal) {
         let found = self.find(sandbox, call);
         found.iter().flatten().for_each(|caller| caller.signal(signal.clone()));
         if found.is_empty() && *signal == Signal::Cancel {
@@ -74,7 +74,7 @@ impl Callers {
     }
 
     /// `None` stands for a call that is over.
-    fn find(&self, sandbox: Option<&SandboxId>, id: Token) -> Vec<Option<Rc<Caller>>> {
+    fn find(&self, sandbox: Option<&SandboxKey>, id: Token) -> Vec<Option<Rc<Caller>>> {
         let known = self.known.borrow();
         let is_meant =
             |call: &&Known| call.id == id && sandbox.is_none_or(|sandbox| *sandbox == call.sandbox);

@@ -2,42 +2,46 @@
 
 use async_trait::async_trait;
 use futures::channel::mpsc;
-use futures::stream::{self, LocalBoxStream, StreamExt};
+use futures::stream::{self, LocalBoxStream, Stream, StreamExt};
 use futures::{FutureExt, future};
 use http::Response;
 use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::{
-    Abilities, Call, Event, Failure, LiveSandbox, Outcome, SandboxId, Signal, Token,
+    Abilities, Activity, Call, Event, Failure, LiveSandbox, Outcome, SandboxId, SandboxKey, Signal,
+    Token, User,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::Body;
 use crate::platform::Runtime;
+use crate::team::{Member, Petition};
 
 /// The events of one call. Dropping them before the last cancels the call.
 pub type Events = LocalBoxStream<'static, Event>;
 
+/// Everybody's sandboxes and keys, as a bridge reaches them. A handler has only a user's view of it.
 #[async_trait(?Send)]
-pub trait Calls {
+pub trait Fleet {
     /// What is true of every sandbox that a call might land in.
     fn abilities(&self) -> Abilities;
 
     fn call(&self, call: Call) -> Events;
 
-    /// Reaches a call under way. Without `sandbox`, every live one is tried.
-    async fn signal(&self, sandbox: Option<&SandboxId>, call: Token, signal: Signal);
-}
+    /// Reaches a call under way. Without `sandbox`, each of the user's live ones is tried.
+    async fn signal(&self, user: &User, sandbox: Option<&SandboxId>, call: Token, signal: Signal);
 
-/// What a bridge can do beyond calls.
-#[async_trait(?Send)]
-pub trait Fleet: Calls {
     async fn list(&self) -> Result<Vec<LiveSandbox>, Failure>;
 
+    async fn activity(&self, sandbox: &SandboxKey) -> Option<Activity>;
+
     /// Returns whether the sandbox was live or asleep.
-    async fn end(&self, sandbox: &SandboxId) -> Result<bool, Failure>;
+    async fn end(&self, sandbox: &SandboxKey) -> Result<bool, Failure>;
 
     /// Passes on a browser's request to one of the sandbox's previews.
-    async fn visit(&self, sandbox: &SandboxId, visit: Visit) -> Result<Response<Body>, Failure>;
+    async fn visit(&self, sandbox: &SandboxKey, visit: Visit) -> Result<Response<Body>, Failure>;
+
+    /// Has [`Petition::decide`] called where the roster is, for one petition at a time.
+    async fn petition(&self, petition: Petition) -> Result<Vec<Member>, Failure>;
 
     /// Records an idempotency key as running, unless it is known.
     async fn claim(&self, key: Token) -> Result<Claim, Failure>;
@@ -112,7 +116,7 @@ pub fn detached(runtime: &(dyn Runtime + 'static), events: Events) -> Events {
 }
 
 /// Waits for the end of a call, ignoring what comes before it.
-pub async fn final_result(events: Events) -> Result<Outcome, Failure> {
+pub async fn final_result(events: impl Stream<Item = Event> + Unpin) -> Result<Outcome, Failure> {
     let mut results = events.filter_map(|event| future::ready(event.into_result()));
     results.next().await.unwrap_or_else(|| Err(cut_short()))
 }

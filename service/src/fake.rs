@@ -12,7 +12,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use http::{Method, Request, Response};
 use sandbridge_protocol::guest::{Endings, Hello, Registries, Registry, Setup, Survey, VERSION};
 use sandbridge_protocol::{
-    Backend, Failure, Feature, Language, Notice, SandboxId, Token, millis, sse,
+    Backend, Failure, Feature, Language, Notice, SandboxKey, Token, User, millis, sse,
 };
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -165,7 +165,7 @@ impl SandboxBackend for Rc<Fake> {
         Rc::default()
     }
 
-    async fn fork(&self, _: &SandboxId, _: Token) -> Result<Vec<Notice>, Failure> {
+    async fn fork(&self, _: &SandboxKey, _: Token) -> Result<Vec<Notice>, Failure> {
         Ok(Vec::new())
     }
 }
@@ -184,6 +184,10 @@ impl Blobs for Fake {
 
     async fn delete(&self, _: &str) -> io::Result<()> {
         Ok(())
+    }
+
+    async fn charge(&self, _: &User, _: &str, size: u64, _: u64) -> io::Result<u64> {
+        Ok(size)
     }
 
     async fn list(&self, _: &str) -> io::Result<Vec<(String, u64)>> {

@@ -4,7 +4,8 @@
 //! the traits in [`platform`]. Nothing here is `Send`, because a Worker has one thread.
 //!
 //! A front end ([`mcp`], [`routes`]) turns a request into a call, [`check`]s it and gives it to
-//! [`Calls`]. Wherever the sandbox is, its [`lifecycle`] has a [`Session`] perform the call.
+//! a [`Fleet`] or the shim's router. Wherever the sandbox is, its [`lifecycle`] has a [`Session`]
+//! perform the call.
 
 mod body;
 mod callers;
@@ -13,6 +14,7 @@ mod check;
 pub mod egress;
 #[cfg(test)]
 mod fake;
+pub mod json;
 pub mod lifecycle;
 pub mod mcp;
 pub mod mirror;
@@ -22,10 +24,11 @@ pub mod routes;
 mod session;
 pub mod settings;
 mod store;
+pub mod team;
 
 pub use body::Body;
 pub use callers::Callers;
-pub use calls::{Calls, Claim, Emitter, Events, Fleet, detached, events_from, final_result};
+pub use calls::{Claim, Emitter, Events, Fleet, detached, events_from, final_result};
 pub use check::check;
 pub use session::{Caller, Saves, Services, Session, preview_ended};
 pub use settings::Settings;

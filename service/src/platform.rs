@@ -10,7 +10,9 @@ use async_trait::async_trait;
 use futures::future::{FutureExt, LocalBoxFuture};
 use http::{Request, Response};
 use sandbridge_protocol::guest::{Order, Registries, Registry, Setup};
-use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, SandboxId, Token, millis};
+use sandbridge_protocol::{
+    Backend, Failure, Language, Notice, Run, SandboxKey, Token, User, millis,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::mirror::{Receipt, Sources};
@@ -119,7 +121,7 @@ pub trait SandboxBackend {
     }
 
     /// Has the lifecycle of `to` [adopt](crate::lifecycle::Lifecycle::adopt) `snapshot`, on this backend.
-    async fn fork(&self, to: &SandboxId, snapshot: Token) -> Result<Vec<Notice>, Failure>;
+    async fn fork(&self, to: &SandboxKey, snapshot: Token) -> Result<Vec<Notice>, Failure>;
 }
 
 /// Keeps the mirror's downloads for later. It may forget any, and never gives back a damaged one.
@@ -147,6 +149,8 @@ pub trait Blobs {
     async fn delete(&self, key: &str) -> io::Result<()>;
     /// The keys that start with `prefix`, each with its size.
     async fn list(&self, prefix: &str) -> io::Result<Vec<(String, u64)>>;
+    /// Counts `key` as `size` bytes of `user`'s until the time `until`. Returns what all theirs come to.
+    async fn charge(&self, user: &User, key: &str, size: u64, until: u64) -> io::Result<u64>;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -156,6 +160,8 @@ pub struct Label {
     pub format: u32,
     pub name: String,
     pub expires_at: Option<u64>,
+    #[serde(default, skip_serializing_if = "User::is_operator")]
+    pub owner: User,
 }
 
 pub struct Blob {

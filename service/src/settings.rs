@@ -36,6 +36,10 @@ impl Declaration {
         self.placeholder.is_empty()
     }
 
+    pub fn is_path(&self) -> bool {
+        ["DIR", "FILE", "PATH"].iter().any(|word| self.placeholder.starts_with(word))
+    }
+
     /// The values in a variable's text. A blank variable is an unset one.
     pub fn split(&self, text: &str) -> Vec<String> {
         let values = text.split(|character| self.is_list && character == ',').map(str::trim);
@@ -127,11 +131,15 @@ declare_settings! {
         max_disk: Size, "SIZE" = "2GiB";
         /// Live sandboxes. The default is 256 locally and 20 on the Worker.
         max_sandboxes: Option<u32>, "COUNT" = "";
+        /// Live sandboxes of one holder of a personal token.
+        max_user_sandboxes: u32, "COUNT" = "10";
+        /// One user's stored files and exports together. The default is ten times the largest file.
+        max_stored_size: Option<Size>, "SIZE" = "";
         /// A session ends or falls asleep after this long without a call or a job; 0 is never.
         idle_timeout: Duration, "SECONDS" = "600";
         /// How long a session is kept asleep once it is idle or its shim exits; 0 deletes it then.
         keep_for: Duration, "SECONDS" = "0";
-        /// Storage for all the sessions that are kept. At the limit, new ones are not.
+        /// Storage for one user's sessions that are kept. At the limit, new ones are not.
         max_kept_size: Size, "SIZE" = "20GiB";
         /// The most of Python's variables that sleep or a fork saves.
         max_variables_size: Size, "SIZE" = "1GiB";
@@ -169,9 +177,9 @@ declare_settings! {
         go_proxy: Option<String>, "URL" = "";
         /// Go's checksum database, or `off`. The default is Go's own.
         go_sumdb: Option<String>, "URL" = "";
-        /// Web origins, beside loopback ones, that may call `/mcp`.
+        /// Web origins, beside loopback ones, whose pages may call `/mcp` and `/v1/tools`.
         allowed_origins: Vec<String>, "ORIGIN" = "";
-        /// The address for links, where callers reach a bridge through a proxy.
+        /// The address for links and for OAuth, where callers reach a bridge through a proxy.
         public_url: Option<url::Url>, "URL" = "";
     }
 }
@@ -237,6 +245,10 @@ impl Settings {
         } else {
             (self.max_output, "max_output")
         }
+    }
+
+    pub fn stored_size(&self) -> Size {
+        self.max_stored_size.unwrap_or(Size(self.max_file_size.0.saturating_mul(10)))
     }
 
     pub fn longest_call(&self) -> Duration {

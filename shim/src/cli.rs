@@ -22,13 +22,53 @@ pub fn definition() -> clap::Command {
         ];
         let groups = match command.get_name() {
             "completions" => &[],
-            "mcp" => &groups[..],
+            "mcp" | "install" => &groups[..],
             _ => &groups[1..],
         };
+        let name = command.get_name().to_owned();
         groups.iter().fold(command, |command, (heading, settings)| {
-            command.args(settings.iter().map(|setting| flag(setting).help_heading(heading)))
+            let shown =
+                |setting| flag(setting).help_heading(heading).hide(!applies(setting.field, &name));
+            command.args(settings.iter().map(shown))
         })
     })
+}
+
+const TO_REACH_A_BRIDGE: &[&str] = &["bridge_url", "token_file", "allow_http"];
+const TO_BE_A_BRIDGE: &[&str] =
+    &["max_user_sandboxes", "upload_ttl", "allowed_origins", "public_url"];
+/// They concern cells, jobs, files or many sandboxes, none of which one snippet has.
+const FOR_TOOLS: &[&str] = &[
+    "max_job_time",
+    "max_jobs",
+    "wait",
+    "max_file_size",
+    "max_stored_size",
+    "max_output",
+    "max_value",
+    "max_sandboxes",
+    "idle_timeout",
+    "link_ttl",
+    "spares",
+    "no_previews",
+];
+const FOR_SLEEP: &[&str] =
+    &["keep_for", "max_kept_size", "max_variables_size", "variables_timeout", "data_dir"];
+
+/// Whether a command's help shows a setting. It accepts the others too, as it always has.
+fn applies(field: &str, command: &str) -> bool {
+    let is_in = |lists: &[&[&str]]| lists.iter().any(|list| list.contains(&field));
+    match command {
+        "mcp" => !is_in(&[TO_BE_A_BRIDGE]),
+        "serve" => !is_in(&[TO_REACH_A_BRIDGE]),
+        "run" => !is_in(&[TO_BE_A_BRIDGE, FOR_TOOLS]),
+        "doctor" => !is_in(&[TO_BE_A_BRIDGE, FOR_TOOLS, FOR_SLEEP]),
+        "upload" => is_in(&[TO_REACH_A_BRIDGE, &["max_file_size"]]),
+        "sessions" => is_in(&[TO_REACH_A_BRIDGE, &["data_dir"]]),
+        "tokens" => is_in(&[TO_REACH_A_BRIDGE]),
+        "cache" => field == "cache_dir",
+        _ => false,
+    }
 }
 
 /// Ends the program with a message if its arguments or variables are wrong.
@@ -55,9 +95,8 @@ fn flag(setting: &Declaration) -> Arg {
     if setting.is_switch() {
         return flag.num_args(0).default_missing_value("true");
     }
-    let is_path = ["DIR", "PATH"].iter().any(|word| setting.placeholder.starts_with(word));
     flag.value_name(setting.placeholder)
-        .value_delimiter((setting.is_list && !is_path).then_some(','))
+        .value_delimiter((setting.is_list && !setting.is_path()).then_some(','))
 }
 
 fn values(flags: &ArgMatches, setting: &Declaration) -> Vec<String> {
@@ -67,4 +106,12 @@ fn values(flags: &ArgMatches, setting: &Declaration) -> Vec<String> {
 #[test]
 fn the_definition_is_consistent() {
     definition().debug_assert();
+}
+
+#[test]
+fn help_is_chosen_by_names_that_exist() {
+    let all = [ShimSettings::DECLARATIONS, Settings::DECLARATIONS].concat();
+    for field in [TO_REACH_A_BRIDGE, TO_BE_A_BRIDGE, FOR_TOOLS, FOR_SLEEP].concat() {
+        assert!(all.iter().any(|setting| setting.field == field), "{field}");
+    }
 }

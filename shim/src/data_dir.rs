@@ -17,6 +17,7 @@ pub struct Part {
 }
 
 pub const PERSISTENT: Part = Part { name: "persistent", format: "1" };
+pub const TEAM: Part = Part { name: "team", format: "1" };
 pub const SESSIONS: Part = Part { name: "sessions", format: "2" };
 
 impl Part {

@@ -2,17 +2,25 @@
 
 use std::cell::RefCell;
 use std::collections::{HashMap, VecDeque};
+use std::rc::Rc;
 use std::time::Instant;
 
 use async_trait::async_trait;
 use http::Response;
 use sandbridge_protocol::guest::Visit;
-use sandbridge_protocol::{Abilities, Call, Failure, LiveSandbox, SandboxId, Signal, Token};
-use sandbridge_service::{Body, Calls, Claim, Events, Fleet};
+use sandbridge_protocol::{
+    Abilities, Activity, Call, Failure, LiveSandbox, SandboxId, SandboxKey, Signal, Token, User,
+};
+use sandbridge_service::platform::Runtime;
+use sandbridge_service::routes::{Bridge, Secrets};
+use sandbridge_service::team::{Member, Petition};
+use sandbridge_service::{Body, Claim, Events, Fleet};
 
+use crate::platform::{Internet, Tokio};
+use crate::roster::DiskRoster;
 use crate::router::Router;
 
-pub struct LocalFleet {
+struct LocalFleet {
     router: Router,
     /// Idempotency keys.
     claims: RefCell<HashMap<Token, Claim>>,
@@ -20,14 +28,21 @@ pub struct LocalFleet {
     finished: RefCell<VecDeque<(Instant, Token)>>,
 }
 
-impl LocalFleet {
-    pub fn new(router: Router) -> Self {
-        Self { router, claims: RefCell::default(), finished: RefCell::default() }
-    }
+/// With no `secrets`, only links can be reached.
+pub fn bridge(router: &Router, secrets: Secrets) -> Rc<Bridge> {
+    let (claims, finished, recollection) = Default::default();
+    Rc::new(Bridge {
+        fleet: Rc::new(LocalFleet { router: router.clone(), claims, finished }),
+        store: router.store.clone(),
+        audits: secrets.has_current(),
+        secrets,
+        recollection,
+        internet: Rc::new(Internet::default()),
+    })
 }
 
 #[async_trait(?Send)]
-impl Calls for LocalFleet {
+impl Fleet for LocalFleet {
     fn abilities(&self) -> Abilities {
         self.router.abilities()
     }
@@ -36,23 +51,32 @@ impl Calls for LocalFleet {
         self.router.call(call)
     }
 
-    async fn signal(&self, sandbox: Option<&SandboxId>, call: Token, signal: Signal) {
-        self.router.signal(sandbox, call, signal).await;
+    async fn signal(&self, user: &User, sandbox: Option<&SandboxId>, call: Token, signal: Signal) {
+        self.router.pool.signal(
+            sandbox.map(|id| SandboxKey::new(user, id)).as_ref(),
+            call,
+            &signal,
+        );
     }
-}
 
-#[async_trait(?Send)]
-impl Fleet for LocalFleet {
     async fn list(&self) -> Result<Vec<LiveSandbox>, Failure> {
         Ok(self.router.pool.list().await)
     }
 
-    async fn end(&self, sandbox: &SandboxId) -> Result<bool, Failure> {
+    async fn activity(&self, sandbox: &SandboxKey) -> Option<Activity> {
+        Some(self.router.pool.find(sandbox)?.activity().await)
+    }
+
+    async fn end(&self, sandbox: &SandboxKey) -> Result<bool, Failure> {
         self.router.pool.end(sandbox).await
     }
 
-    async fn visit(&self, sandbox: &SandboxId, visit: Visit) -> Result<Response<Body>, Failure> {
+    async fn visit(&self, sandbox: &SandboxKey, visit: Visit) -> Result<Response<Body>, Failure> {
         self.router.pool.visit(sandbox, &visit).await
+    }
+
+    async fn petition(&self, petition: Petition) -> Result<Vec<Member>, Failure> {
+        petition.decide(&DiskRoster(&self.router.machine), Tokio.now())
     }
 
     async fn claim(&self, key: Token) -> Result<Claim, Failure> {

@@ -10,6 +10,7 @@ mod data_dir;
 mod fleet;
 mod git;
 mod host_files;
+mod hosts;
 mod local;
 mod mcp_servers;
 mod platform;
@@ -17,6 +18,7 @@ mod previews;
 mod private_dir;
 mod recent;
 mod remote;
+mod roster;
 mod router;
 mod settings;
 mod shelf;
@@ -35,7 +37,9 @@ fn main() -> ExitCode {
         return sandbridge_guest::main(std::env::args_os().skip(1));
     }
     let (command, config) = cli::parse();
-    platform::block_on(command.perform(config)).unwrap_or_else(|error| {
+    let result = platform::block_on(command.perform(config));
+    platform::finish_log();
+    result.unwrap_or_else(|error| {
         if error
             .downcast_ref()
             .is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe)

@@ -75,8 +75,13 @@ impl Connection {
         let Some(file) = &self.config.shim.token_file else {
             let inherited = || Some(self.config.clawql.as_ref()?.token()?.to_owned());
             let ours = format!("{TOKEN_VARIABLE} or --token-file");
-            let unset =
-                || self.unset(clawql::TOKEN, &ours, "It must hold the bridge's BRIDGE_SECRET");
+            let unset = || {
+                self.unset(
+                    clawql::TOKEN,
+                    &ours,
+                    "It must hold a personal token, or the bridge's BRIDGE_SECRET",
+                )
+            };
             return variable(TOKEN_VARIABLE).or_else(inherited).ok_or_else(unset);
         };
         let context = || format!("{}: {}", name("token_file"), file.display());

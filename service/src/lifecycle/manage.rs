@@ -4,15 +4,18 @@ use std::rc::Rc;
 
 use http::Response;
 use sandbridge_protocol::guest::Visit;
-use sandbridge_protocol::{Failure, LiveSandbox, NamedSession, Notice, Outcome, SandboxId, Token};
+use sandbridge_protocol::{
+    Activity, Failure, LiveSandbox, NamedSession, Notice, Outcome, SandboxKey, SandboxState, Token,
+    User,
+};
 
 use super::{Lifecycle, Record, State, Support};
 use crate::session::Arrival;
-use crate::{Body, notices, preview_ended};
+use crate::{Body, Session, notices, preview_ended};
 
 impl<S: Support + 'static> Lifecycle<S> {
     /// Returns whether there was such a sandbox, live or asleep.
-    pub async fn end_on_request(&self, sandbox: &SandboxId) -> Result<bool, Failure> {
+    pub async fn end_on_request(&self, sandbox: &SandboxKey) -> Result<bool, Failure> {
         let _gate = self.gate.lock().await;
         let Record { live, kept, .. } = self.support.record();
         let kept = if live.is_some() { kept } else { self.find_kept(sandbox).await? };
@@ -29,17 +32,17 @@ impl<S: Support + 'static> Lifecycle<S> {
     /// Begins `sandbox` from a fork's `snapshot`. Returns what whoever asked for it should know.
     pub async fn adopt(
         self: &Rc<Self>,
-        sandbox: &SandboxId,
+        sandbox: &SandboxKey,
         snapshot: Token,
     ) -> Result<Vec<Notice>, Failure> {
         let _gate = self.gate.lock().await;
         let is_live = self.support.record().live.is_some();
         let found = if is_live { None } else { self.find_kept(sandbox).await? };
         if is_live || found.as_ref().is_some_and(|kept| !kept.has_expired(self.now())) {
-            return Err(notices::session_exists(sandbox));
+            return Err(notices::session_exists(&sandbox.id));
         }
         let session = self.open(sandbox, None, Arrival::Copy(snapshot), found.is_some()).await?;
-        let started = session.start_as_copy(sandbox).await;
+        let started = session.start_as_copy(&sandbox.id).await;
         match started {
             Ok(_) => self.services.runtime.spawn(Rc::clone(self).note_use()),
             Err(_) => self.let_go(sandbox, |_| None).await,
@@ -55,15 +58,36 @@ impl<S: Support + 'static> Lifecycle<S> {
         session.visit(visit).await
     }
 
-    pub(super) async fn end_session(&self, sandbox: &SandboxId) -> Result<Outcome, Failure> {
+    /// It does not count as use, and waits for no call.
+    pub async fn activity(&self) -> Activity {
+        let mut activity = Activity::default();
+        activity.last_used_at = self.last_use();
+        if let (Some(session), Some(last_used)) = (self.current(), activity.last_used_at) {
+            let (survey, _) = session.survey(last_used).await;
+            let running = survey.jobs.iter().filter(|job| job.is_running).count();
+            let is_busy = running > 0 || self.is_busy();
+            activity.state = if is_busy { SandboxState::Busy } else { SandboxState::Idle };
+            activity.running_jobs = Some(running);
+        }
+        activity
+    }
+
+    /// `None` unless it is live.
+    pub(super) fn last_use(&self) -> Option<u64> {
+        let Record { live, last_used, .. } = self.support.record();
+        let of_session = |session: Rc<Session>| session.idle_since().unwrap_or_else(|| self.now());
+        live.map(|_| self.current().map_or(last_used, of_session))
+    }
+
+    pub(super) async fn end_session(&self, sandbox: &SandboxKey) -> Result<Outcome, Failure> {
         let mut outcome = Outcome::succeeded();
-        outcome.sandbox_id = Some(sandbox.to_string());
+        outcome.sandbox_id = Some(sandbox.id.to_string());
         self.end_on_request(sandbox).await?.then_some(outcome).ok_or_else(notices::no_such_session)
     }
 
-    pub(super) async fn list_sessions(&self) -> Result<Outcome, Failure> {
+    pub(super) async fn list_sessions(&self, user: &User) -> Result<Outcome, Failure> {
         let named = |listed: LiveSandbox| {
-            let SandboxId::Session(name) = listed.sandbox_id else { return None };
+            let name = listed.sandbox_id.session_id().filter(|_| listed.owner == *user)?;
             let mut session = NamedSession::default();
             (session.session_id, session.asleep) =
                 (name.as_str().to_owned(), listed.asleep.is_some());

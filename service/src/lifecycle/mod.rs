@@ -20,16 +20,18 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures::FutureExt;
+use futures::{FutureExt, TryFutureExt};
 use sandbridge_protocol::closed::Work;
 use sandbridge_protocol::guest::Survey;
-use sandbridge_protocol::{Action, Call, Failure, Notice, Outcome, SandboxId, millis};
+use sandbridge_protocol::{
+    Action, Call, Failure, Notice, Outcome, SandboxId, SandboxKey, User, millis,
+};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
 use crate::notices::{self, Files};
 use crate::session::{Arrival, Remains};
-use crate::{Caller, Events, Services, Session};
+use crate::{Caller, Events, Services, Session, Settings};
 pub use shelf::{Kept, Shelf, State};
 
 /// How often a live sandbox renews its lease.
@@ -46,7 +48,7 @@ pub const AFTER_REPLY: Duration = Duration::from_millis(1);
 #[serde(default)]
 pub struct Record {
     /// Present while the sandbox holds a lease.
-    pub live: Option<SandboxId>,
+    pub live: Option<SandboxKey>,
     /// When the last call ended.
     pub last_used: u64,
     /// Whether any run has been allowed packages. If none has, the mirror is not served.
@@ -76,15 +78,15 @@ pub trait Support: Shelf {
     /// Drops the record and the alarm.
     async fn forget(&self);
 
-    /// Takes one of the limited places.
-    async fn lease(&self, sandbox: &SandboxId) -> Result<(), Failure>;
-    async fn renew(&self, _sandbox: &SandboxId) {}
-    async fn release(&self, sandbox: &SandboxId);
+    /// Takes one of the limited places, if [`room_for`] it is left.
+    async fn lease(&self, sandbox: &SandboxKey) -> Result<(), Failure>;
+    async fn renew(&self, _sandbox: &SandboxKey) {}
+    async fn release(&self, sandbox: &SandboxKey);
 
     /// `first` is the call that it is for, if any.
     fn new_session(
         &self,
-        sandbox: &SandboxId,
+        sandbox: &SandboxKey,
         first: Option<&Call>,
         kept: Option<&Kept>,
     ) -> Result<Rc<Session>, Failure>;
@@ -99,6 +101,21 @@ pub trait Support: Shelf {
 
     /// Destroys whatever an ended session has left.
     async fn clean_up(&self) {}
+}
+
+/// Whether `user` may have one more sandbox, beside those of `owners`.
+pub fn room_for<'a>(
+    user: &User,
+    owners: impl Iterator<Item = &'a User>,
+    settings: &Settings,
+) -> Result<(), Failure> {
+    let (all, own) =
+        owners.fold((0, 0), |(all, own), owner| (all + 1, own + u32::from(owner == user)));
+    if !user.is_operator() && own >= settings.max_user_sandboxes {
+        return Err(notices::too_many_of_ones_own(settings.max_user_sandboxes));
+    }
+    let reached = settings.max_sandboxes.filter(|limit| all >= *limit);
+    reached.map(notices::too_many_sandboxes).map_or(Ok(()), Err)
 }
 
 pub struct Lifecycle<S> {
@@ -131,19 +148,26 @@ impl<S: Support + 'static> Lifecycle<S> {
         mut call: Call,
     ) -> Result<(Events, impl Future<Output = ()> + use<S>), Failure> {
         let (caller, events) = self.services.callers.admit(&call)?;
-        let (this, sandbox) = (Rc::clone(self), call.sandbox.clone());
+        let (this, sandbox) = (Rc::clone(self), call.key());
         let work = match Work::of(&mut call.action) {
             Work::ListSessions => {
-                async move { caller.finish(this.list_sessions().await) }.boxed_local()
+                async move { caller.finish(this.list_sessions(&sandbox.user).await) }.boxed_local()
             }
             Work::End => {
                 async move { caller.finish(this.end_session(&sandbox).await) }.boxed_local()
             }
             _ => {
                 let _gate = self.gate.lock().await;
+                let was_live = self.support.record().live.is_some();
                 let session = self.begin(&call).await?;
+                let is_new = !was_live
+                    && call.sandbox.session_id().is_some()
+                    && matches!(session.arrival(), Some(Arrival::New));
                 self.note_mirror(&call);
-                let work = session.call(call, Rc::clone(&caller));
+                let work = session.call(call, Rc::clone(&caller)).map_ok(move |mut outcome| {
+                    outcome.new_session = is_new;
+                    outcome
+                });
                 async move { this.conclude(&session, &sandbox, &caller, work.await).await }
                     .boxed_local()
             }
@@ -174,12 +198,10 @@ impl<S: Support + 'static> Lifecycle<S> {
             };
         };
         // Its one call was lost with an earlier process.
-        if sandbox.is_ephemeral() && self.current().is_none() {
+        if sandbox.id.is_ephemeral() && self.current().is_none() {
             return self.let_go(&sandbox, |_| None).await;
         }
-        let last_used = self
-            .current()
-            .map_or(last_used, |session| session.idle_since().unwrap_or_else(|| self.now()));
+        let last_used = self.last_use().unwrap_or(last_used);
         // After a restart, a job may be waiting for a package.
         let session = self.resume(&sandbox).await;
         let (survey, worked_until) = match session {
@@ -205,7 +227,7 @@ impl<S: Support + 'static> Lifecycle<S> {
     }
 
     async fn begin(&self, call: &Call) -> Result<Rc<Session>, Failure> {
-        let (sandbox, Record { live, kept, .. }) = (&call.sandbox, self.support.record());
+        let (sandbox, Record { live, kept, .. }) = (&call.key(), self.support.record());
         if live.is_some() {
             let session = self.resume(sandbox).await?;
             session.tell_all(kept.and_then(|kept| kept.unsaved));
@@ -229,7 +251,7 @@ impl<S: Support + 'static> Lifecycle<S> {
     /// Makes the sandbox live. `has_record` is whether the shelf has one of its name.
     async fn open(
         &self,
-        sandbox: &SandboxId,
+        sandbox: &SandboxKey,
         first: Option<&Call>,
         arrival: Arrival,
         has_record: bool,
@@ -273,7 +295,7 @@ impl<S: Support + 'static> Lifecycle<S> {
     }
 
     /// The session of a live sandbox. After a restart, it finds its guest again.
-    async fn resume(&self, sandbox: &SandboxId) -> Result<Rc<Session>, Failure> {
+    async fn resume(&self, sandbox: &SandboxKey) -> Result<Rc<Session>, Failure> {
         if let Some(session) = self.current() {
             return Ok(session);
         }
@@ -297,16 +319,16 @@ impl<S: Support + 'static> Lifecycle<S> {
     async fn conclude(
         self: Rc<Self>,
         session: &Rc<Session>,
-        sandbox: &SandboxId,
+        sandbox: &SandboxKey,
         caller: &Caller,
         result: Result<Outcome, Failure>,
     ) {
-        if session.is_worth_keeping(sandbox) {
+        if session.is_worth_keeping(&sandbox.id) {
             caller.finish(result);
             return self.note_use().await;
         }
         let _gate = self.gate.lock().await;
-        if !self.is_current(session) || session.is_worth_keeping(sandbox) {
+        if !self.is_current(session) || session.is_worth_keeping(&sandbox.id) {
             return caller.finish(result);
         }
         if let Some(kept) = self.support.record().kept {
@@ -347,7 +369,7 @@ impl<S: Support + 'static> Lifecycle<S> {
     }
 
     /// Has it sleep if it is kept, and otherwise ends it.
-    async fn let_go(&self, sandbox: &SandboxId, why: impl FnOnce(Files) -> Option<Notice>) {
+    async fn let_go(&self, sandbox: &SandboxKey, why: impl FnOnce(Files) -> Option<Notice>) {
         if let Some(kept) = self.support.record().kept {
             return self.sleep(kept).await;
         }
@@ -355,13 +377,13 @@ impl<S: Support + 'static> Lifecycle<S> {
         self.end(sandbox, why).await;
     }
 
-    async fn end(&self, sandbox: &SandboxId, why: impl FnOnce(Files) -> Option<Notice>) {
+    async fn end(&self, sandbox: &SandboxKey, why: impl FnOnce(Files) -> Option<Notice>) {
         // Its processes may have written something since the last save.
-        if *sandbox == SandboxId::Persistent {
+        if sandbox.id == SandboxId::Persistent {
             let _ = self.resume(sandbox).await;
         }
         let Remains { files, unsaved, .. } = match self.session.take() {
-            Some(session) => session.end(sandbox).await,
+            Some(session) => session.end(&sandbox.id).await,
             None => Remains::default(),
         };
         let why_ended: Vec<_> = why(files).into_iter().chain(unsaved).collect();

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use sandbridge_protocol::{Failure, LiveSandbox, Notice, SandboxId, Sleep, Token, millis};
+use sandbridge_protocol::{
+    Failure, LiveSandbox, Notice, SandboxKey, SandboxState, Sleep, Token, millis,
+};
 use serde::{Deserialize, Serialize};
 
 use super::REASON_LIFE;
@@ -15,13 +17,14 @@ const AWAKE_GRACE: Duration = Duration::from_mins(5);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Kept {
-    pub sandbox: SandboxId,
+    pub sandbox: SandboxKey,
     /// Tells its snapshots from those of an earlier session of the same name.
     pub place: Token,
     pub state: State,
     pub began: u64,
     /// When this was last written.
     pub noted: u64,
+    pub last_used: Option<u64>,
     /// How long it may sleep.
     pub life_ms: u64,
     pub size: u64,
@@ -45,6 +48,11 @@ pub enum State {
 impl Kept {
     pub fn is_in_use(&self) -> bool {
         matches!(self.state, State::Awake | State::Closing)
+    }
+
+    /// Whether it is another of the same user's.
+    pub fn shares_room_with(&self, sandbox: &SandboxKey) -> bool {
+        self.sandbox.user == sandbox.user && self.sandbox != *sandbox
     }
 
     /// When its files are deleted.
@@ -72,9 +80,13 @@ impl Kept {
 
     pub fn listed(&self, is_asleep: bool) -> LiveSandbox {
         let (mut listed, mut sleep) =
-            (LiveSandbox::new(self.sandbox.clone(), self.began), Sleep::default());
+            (LiveSandbox::of(&self.sandbox, self.began), Sleep::default());
         (sleep.expires_at, sleep.size_bytes) = (self.expires_at(), self.size);
-        listed.asleep = is_asleep.then_some(sleep);
+        if is_asleep {
+            (listed.asleep, listed.activity.state) = (Some(sleep), SandboxState::Asleep);
+            listed.activity.running_jobs = Some(0);
+        }
+        listed.activity.last_used_at = self.last_used;
         listed
     }
 }
@@ -83,11 +95,11 @@ impl Kept {
 #[async_trait(?Send)]
 pub trait Shelf {
     /// From now no other process can, until it is removed or put back out of use, or the sandbox is not live.
-    async fn take(&self, sandbox: &SandboxId) -> Result<Option<Kept>, Failure>;
+    async fn take(&self, sandbox: &SandboxKey) -> Result<Option<Kept>, Failure>;
     async fn put(&self, kept: &Kept) -> Result<(), Failure>;
-    async fn remove(&self, sandbox: &SandboxId);
-    /// What all the others take.
-    async fn size_without(&self, sandbox: &SandboxId) -> Result<u64, Failure>;
-    /// Every sandbox that is live or asleep.
+    async fn remove(&self, sandbox: &SandboxKey);
+    /// What all the others of its user take.
+    async fn size_without(&self, sandbox: &SandboxKey) -> Result<u64, Failure>;
+    /// Everybody's sandboxes that are live or asleep.
     async fn list(&self) -> Result<Vec<LiveSandbox>, Failure>;
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use sandbridge_protocol::{Failure, SandboxId, Token, millis};
+use sandbridge_protocol::{Failure, SandboxId, SandboxKey, Token, millis};
 
 use super::{Kept, Lifecycle, Record, State, Support};
 use crate::notices;
@@ -17,17 +17,17 @@ impl<S: Support + 'static> Lifecycle<S> {
         }
     }
 
-    pub(super) async fn find_kept(&self, sandbox: &SandboxId) -> Result<Option<Kept>, Failure> {
-        match sandbox {
+    pub(super) async fn find_kept(&self, sandbox: &SandboxKey) -> Result<Option<Kept>, Failure> {
+        match sandbox.id {
             SandboxId::Session(_) => self.support.take(sandbox).await,
             _ => Ok(None),
         }
     }
 
     /// The record for a session that begins now, if such are kept. The inner error is why this one is not.
-    pub(super) async fn keep_new(&self, sandbox: &SandboxId) -> Option<Result<Kept, Failure>> {
+    pub(super) async fn keep_new(&self, sandbox: &SandboxKey) -> Option<Result<Kept, Failure>> {
         let settings = &self.services.settings;
-        if settings.keep_for.is_zero() || !matches!(sandbox, SandboxId::Session(_)) {
+        if settings.keep_for.is_zero() || !matches!(sandbox.id, SandboxId::Session(_)) {
             return None;
         }
         if self.room(sandbox).await == 0 {
@@ -39,6 +39,7 @@ impl<S: Support + 'static> Lifecycle<S> {
             state: State::Awake,
             began: self.now(),
             noted: self.now(),
+            last_used: None,
             life_ms: millis(settings.keep_for),
             size: 0,
             unsaved: None,
@@ -48,7 +49,14 @@ impl<S: Support + 'static> Lifecycle<S> {
     /// `kept`, as it stands from now. Where this process keeps nothing, it has the life that it had.
     pub(super) fn noted(&self, kept: Kept, state: State) -> Kept {
         let life_ms = Some(millis(self.services.settings.keep_for)).filter(|life| *life > 0);
-        Kept { state, noted: self.now(), life_ms: life_ms.unwrap_or(kept.life_ms), ..kept }
+        let last_used = self.last_use().or(kept.last_used);
+        Kept {
+            state,
+            noted: self.now(),
+            last_used,
+            life_ms: life_ms.unwrap_or(kept.life_ms),
+            ..kept
+        }
     }
 
     /// Shows that a kept session is still awake, after making `change` to its record.
@@ -88,7 +96,7 @@ impl<S: Support + 'static> Lifecycle<S> {
         match (session.as_ref().and_then(|session| session.arrival()), session) {
             // No guest has started, so all is as it was.
             (Some(arrival), Some(session)) => {
-                session.end(&sandbox).await;
+                session.end(&sandbox.id).await;
                 match arrival {
                     Arrival::Sleeping(was) => self.put_back(&was).await,
                     Arrival::New | Arrival::Copy(_) => self.support.remove(&sandbox).await,
@@ -123,7 +131,7 @@ impl<S: Support + 'static> Lifecycle<S> {
     }
 
     /// How much `sandbox` may take. Doubt must not cost it a save.
-    async fn room(&self, sandbox: &SandboxId) -> u64 {
+    async fn room(&self, sandbox: &SandboxKey) -> u64 {
         let taken = self.support.size_without(sandbox).await.unwrap_or(0);
         self.services.settings.max_kept_size.0.saturating_sub(taken)
     }

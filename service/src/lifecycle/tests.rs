@@ -33,7 +33,7 @@ struct Process {
 
 #[async_trait(?Send)]
 impl Shelf for Process {
-    async fn take(&self, _: &SandboxId) -> Result<Option<Kept>, Failure> {
+    async fn take(&self, _: &SandboxKey) -> Result<Option<Kept>, Failure> {
         Ok(self.world.shelf.borrow().clone())
     }
 
@@ -42,11 +42,11 @@ impl Shelf for Process {
         Ok(())
     }
 
-    async fn remove(&self, _: &SandboxId) {
+    async fn remove(&self, _: &SandboxKey) {
         self.world.shelf.take();
     }
 
-    async fn size_without(&self, _: &SandboxId) -> Result<u64, Failure> {
+    async fn size_without(&self, _: &SandboxKey) -> Result<u64, Failure> {
         Ok(self.world.others.get())
     }
 
@@ -74,7 +74,7 @@ impl Support for Process {
         self.world.alarm.take();
     }
 
-    async fn lease(&self, _: &SandboxId) -> Result<(), Failure> {
+    async fn lease(&self, _: &SandboxKey) -> Result<(), Failure> {
         if self.world.is_full.get() {
             return Err(notices::too_many_sandboxes(1));
         }
@@ -82,13 +82,13 @@ impl Support for Process {
         Ok(())
     }
 
-    async fn release(&self, _: &SandboxId) {
+    async fn release(&self, _: &SandboxKey) {
         self.world.is_leased.set(false);
     }
 
     fn new_session(
         &self,
-        _: &SandboxId,
+        _: &SandboxKey,
         _: Option<&Call>,
         _: Option<&Kept>,
     ) -> Result<Rc<Session>, Failure> {
@@ -170,7 +170,7 @@ impl Trial {
     }
 
     async fn end(&self) -> bool {
-        self.lifecycle.end_on_request(&call().sandbox).await.unwrap()
+        self.lifecycle.end_on_request(&call().key()).await.unwrap()
     }
 
     fn state(&self) -> Option<State> {

@@ -6,24 +6,29 @@ mod arguments;
 mod descriptions;
 #[cfg(test)]
 mod fuzz_tests;
+mod remarks;
 mod responder;
 mod tools;
 
 use std::rc::Rc;
 
-use sandbridge_protocol::{Abilities, Call, SandboxId, SessionId};
+use sandbridge_protocol::{Abilities, Call, Failure, SessionId};
 use serde_json::{Value, json};
 
 use crate::check::shortened;
 use crate::{Settings, check};
 use arguments::Arguments;
 pub(crate) use arguments::seconds;
+pub(crate) use remarks::Remarks;
 pub use responder::Responder;
 pub use tools::{ExecDefaults, Persistence, Tool};
 
 /// The revision without `initialize`, in which each request names its version.
 pub const STATELESS: &str = "2026-07-28";
 pub const VERSIONS: [&str; 5] = [STATELESS, "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+
+pub const LAST_WITH_BATCHES: &str = "2025-03-26";
+const MAX_BATCH: usize = 100;
 
 const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
@@ -46,6 +51,7 @@ pub struct Server {
     pub users_workspace: bool,
     /// The MCP servers that Python can call.
     pub mcp_servers: Vec<String>,
+    pub describes_network: bool,
 }
 
 /// What a transport must do about a message.
@@ -75,6 +81,13 @@ pub fn version_of(message: &Value) -> Option<&str> {
     message["params"]["_meta"][VERSION_KEY].as_str()
 }
 
+/// The messages in `message`, if it is a batch. Any other list is a malformed request.
+pub fn batch_in(message: &Value) -> Option<&[Value]> {
+    let batch = message.as_array().filter(|batch| (1..=MAX_BATCH).contains(&batch.len()))?;
+    let stands_alone = |it: &Value| it["method"] == "initialize" || version_of(it).is_some();
+    (!batch.iter().any(stands_alone)).then_some(batch)
+}
+
 impl Server {
     pub fn new(settings: Rc<Settings>, abilities: Abilities) -> Self {
         let is_offered = |tool: &Tool| *tool != Tool::PreviewPort || !settings.no_previews;
@@ -86,6 +99,7 @@ impl Server {
             on_stdio: false,
             users_workspace: false,
             mcp_servers: Vec::new(),
+            describes_network: true,
         }
     }
 
@@ -106,7 +120,9 @@ impl Server {
             return Dispatch::Reject(error(
                 id,
                 INVALID_REQUEST,
-                "Expected one JSON-RPC 2.0 request",
+                format!(
+                    "Expected one JSON-RPC 2.0 request or, up to {LAST_WITH_BATCHES}, a batch of at most {MAX_BATCH}"
+                ),
             ));
         };
         match (message.get("id"), method) {
@@ -161,25 +177,47 @@ impl Server {
     }
 
     fn call(&self, envelope: Envelope, params: &Value, session: Option<&SessionId>) -> Dispatch {
-        let Some(&tool) = self.tools.iter().find(|tool| params["name"] == tool.name()) else {
+        let Some(tool) = params["name"].as_str().and_then(|name| self.tool(name)) else {
             let message = format!("Unknown tool: {}", shortened(&params["name"].to_string()));
             return Dispatch::Reply(error(&envelope.id, INVALID_PARAMS, message));
         };
-        let usual = session.cloned().unwrap_or_else(SessionId::random);
-        let mut arguments = Arguments::new(&params["arguments"]);
-        let mut call = tool.read(&mut arguments, self, &usual);
-        let mut responder = Responder::new(envelope, tool, params);
-        if let Err(failure) = arguments.verdict().and_then(|()| check(&mut call, &self.settings)) {
-            return Dispatch::Reply(responder.bad_arguments(failure));
+        match self.prepare(tool, &params["arguments"], session) {
+            Ok((call, remarks)) => Dispatch::Call(call, Responder::new(envelope, remarks, params)),
+            Err(failure) => {
+                Dispatch::Reply(envelope.result(responder::bad_arguments(tool, failure)))
+            }
         }
+    }
+
+    pub(crate) fn tool(&self, name: &str) -> Option<Tool> {
+        self.tools.iter().copied().find(|tool| tool.name() == name)
+    }
+
+    /// Makes a checked call of a tool's arguments.
+    pub(crate) fn prepare(
+        &self,
+        tool: Tool,
+        arguments: &Value,
+        session: Option<&SessionId>,
+    ) -> Result<(Call, Remarks), Failure> {
+        let usual = session.cloned().unwrap_or_else(SessionId::random);
+        let mut arguments = Arguments::new(arguments);
+        let mut call = tool.read(&mut arguments, self, &usual);
+        arguments.verdict().and_then(|()| check(&mut call, &self.settings))?;
         call.answers_asks = !self.mcp_servers.is_empty();
-        // ClawQL's tool drops them silently.
-        responder.hint = arguments.note_unknown().filter(|_| tool != Tool::SandboxExec);
-        let is_minted = session.is_none() && call.sandbox == SandboxId::Session(usual.clone());
-        responder.minted = (is_minted
-            && !matches!(tool, Tool::ManageJob | Tool::ManageSession | Tool::PreviewPort))
-        .then_some(usual);
-        Dispatch::Call(call, responder)
+        let is_named = call.sandbox.session_id() != Some(&usual);
+        let is_minted = session.is_none() && !is_named;
+        let begins_none = matches!(tool, Tool::ManageJob | Tool::ManageSession | Tool::PreviewPort);
+        let remarks = Remarks {
+            tool,
+            on_stdio: self.on_stdio,
+            session: call.sandbox.session_id().filter(|_| !(is_minted && begins_none)).cloned(),
+            is_named: is_named || begins_none,
+            is_minted,
+            // ClawQL's tool drops them silently.
+            hint: arguments.note_unknown().filter(|_| tool != Tool::SandboxExec),
+        };
+        Ok((call, remarks))
     }
 }
 

@@ -78,7 +78,7 @@ impl Tool {
         }
     }
 
-    pub(super) fn definition(self, server: &Server) -> Value {
+    pub(crate) fn definition(self, server: &Server) -> Value {
         let mut arguments = Arguments::new(&Value::Null);
         self.read(&mut arguments, server, &SessionId::shared_default());
         let (description, schema) = (descriptions::of(self, server), arguments.into_schema());
@@ -357,7 +357,7 @@ impl Reader<'_, '_> {
         const NAME: &str = "persistenceMode";
         if tool == Tool::SandboxExec {
             let help = "`ephemeral` is a new sandbox for this call, `session` keeps files under \
-                sessionId, and `persistent` is one lasting workspace that everyone shares.";
+                sessionId, and `persistent` is the user's one lasting workspace.";
             let parameter = Parameter::choice(NAME, &["ephemeral", "session", "persistent"], help);
             return self
                 .arguments

@@ -9,7 +9,7 @@ mod variables;
 
 use sandbridge_protocol::{Failure, FailureKind, Feature, Notice, NoticeKind};
 
-use crate::settings::{Settings, name};
+use crate::settings::{Settings, Size, name};
 pub(crate) use files::*;
 pub(crate) use jobs::*;
 pub(crate) use network::*;
@@ -35,13 +35,34 @@ pub(crate) fn no_real_workspace() -> Notice {
     Notice::new(NoticeKind::Hint, message)
 }
 
-pub fn too_many_sandboxes(limit: u32) -> Failure {
+pub(crate) fn too_many_sandboxes(limit: u32) -> Failure {
     let message = format!(
         "all {limit} sandboxes are in use, so nothing was run. Try again shortly, reuse or end a \
          session, or raise {}",
         name("max_sandboxes"),
     );
     Failure::new(FailureKind::Busy, message)
+}
+
+pub(crate) fn too_many_of_ones_own(limit: u32) -> Failure {
+    let message = format!(
+        "you have {limit} live sandboxes, the most that {} gives one user, so nothing was run. Reuse a \
+         sessionId, or end a session with manage_session",
+        name("max_user_sandboxes"),
+    );
+    Failure::new(FailureKind::Busy, message)
+}
+
+pub(crate) fn too_much_stored(limit: Size) -> Failure {
+    Failure::too_large(format!(
+        "your stored files and exports would pass {limit}, the limit set by {}. Wait for earlier ones to expire, \
+         or delete some with DELETE /v1/files/ID",
+        name("max_stored_size"),
+    ))
+}
+
+pub fn revoked() -> Failure {
+    Failure::unavailable("your token has been revoked, so nothing was run")
 }
 
 pub fn file_too_large(settings: &Settings) -> Failure {

@@ -1,11 +1,17 @@
 //! The bearer check.
 
-use http::HeaderMap;
-use http::header::AUTHORIZATION;
+use http::{Response, StatusCode, header};
+use sandbridge_protocol::{Failure, User};
+use serde_json::json;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-/// Digests of the accepted `Authorization` headers. Being of one length, they hide the secret's.
+use super::table::{Guarded, RESOURCE_METADATA};
+use super::{Inbound, reply};
+use crate::Body;
+use crate::team::{Kind, Team};
+
+/// Digests of the bridge's secrets. Being of one length, they hide the secret's.
 #[derive(Default)]
 pub struct Secrets(Vec<(&'static str, [u8; 32])>);
 
@@ -15,30 +21,77 @@ impl Secrets {
         let names = [("current", "BRIDGE_SECRET"), ("previous", "BRIDGE_SECRET_PREVIOUS")];
         let digests = names.into_iter().filter_map(|(label, name)| {
             let secret = variable(name).filter(|secret| !secret.trim().is_empty())?;
-            Some((label, Sha256::digest(format!("Bearer {}", secret.trim())).into()))
+            Some((label, Sha256::digest(secret.trim()).into()))
         });
         Self(digests.collect())
     }
 
+    /// Without it there is no operator to revoke a personal token, so none is accepted.
     pub fn has_current(&self) -> bool {
         self.0.iter().any(|(label, _)| *label == "current")
     }
 
-    /// Which secret the request carries.
-    pub(super) fn admit(&self, headers: &HeaderMap) -> Option<&'static str> {
-        let offered = Sha256::digest(headers.get(AUTHORIZATION)?.as_bytes());
+    /// Who sent `request`, and with what.
+    pub(super) async fn identify(
+        &self,
+        request: &Inbound,
+        route: Guarded,
+        team: &Team,
+    ) -> Result<Option<(User, &'static str)>, Failure> {
+        let authorization = request.head.headers.get(header::AUTHORIZATION);
+        let Some(token) = authorization.and_then(|it| bearer(it.as_bytes())) else {
+            return Ok(None);
+        };
+        if let Some(label) = self.label_of(token) {
+            return Ok(Some((User::OPERATOR, label)));
+        }
+        let Some(token) = str::from_utf8(token).ok().filter(|_| self.has_current()) else {
+            return Ok(None);
+        };
+        if route == Guarded::Mcp && Kind::Access.matches(token) {
+            let holder = team.holder(Kind::Access, token).await?;
+            let holder = holder.filter(|holder| holder.resource == Some(request.resource()));
+            return Ok(holder.map(|holder| (holder.user, "oauth")));
+        }
+        Ok(team.holder(Kind::Personal, token).await?.map(|holder| (holder.user, "personal")))
+    }
+
+    fn label_of(&self, token: &[u8]) -> Option<&'static str> {
+        let offered = Sha256::digest(token);
         self.0.iter().find(|(_, digest)| digest.ct_eq(&offered).into()).map(|(label, _)| *label)
     }
 }
 
+fn bearer(authorization: &[u8]) -> Option<&[u8]> {
+    const SCHEME: &[u8] = b"Bearer ";
+    let (scheme, token) = authorization.split_at_checked(SCHEME.len())?;
+    scheme.eq_ignore_ascii_case(SCHEME).then_some(token)
+}
+
+/// On `/mcp` it tells a host where to begin OAuth.
+pub(super) fn unauthorized(request: &Inbound, route: Guarded) -> Response<Body> {
+    let mut challenge = match route {
+        Guarded::Mcp => {
+            format!("Bearer resource_metadata=\"{}{RESOURCE_METADATA}\"", request.origin())
+        }
+        _ => "Bearer realm=\"sandbridge\"".to_owned(),
+    };
+    if request.head.headers.contains_key(header::AUTHORIZATION) {
+        challenge.push_str(", error=\"invalid_token\"");
+    }
+    let refusal = reply::json(StatusCode::UNAUTHORIZED, &json!({"error": "Unauthorized"}));
+    reply::with_header(refusal, header::WWW_AUTHENTICATE, &challenge)
+}
+
 #[test]
 fn a_blank_secret_admits_nobody() {
-    let admit = |current: &str, header: &'static str| {
+    let admit = |current: &str, header: &str| {
         let secrets = Secrets::read(|name| (name == "BRIDGE_SECRET").then(|| current.to_owned()));
-        secrets.admit(&HeaderMap::from_iter([(AUTHORIZATION, header.try_into().unwrap())]))
+        secrets.label_of(bearer(header.as_bytes())?)
     };
     assert_eq!(admit("key\n", "Bearer key"), Some("current"));
-    assert_eq!(admit("key", "bearer key"), None);
+    assert_eq!(admit("key", "bearer key"), Some("current"));
+    assert_eq!(admit("key", "Bearer KEY"), None);
     assert_eq!(admit("", "Bearer "), None);
     assert_eq!(admit(" ", "Bearer "), None);
 }

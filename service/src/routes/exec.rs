@@ -3,19 +3,25 @@
 use std::rc::Rc;
 
 use http::StatusCode;
-use sandbridge_protocol::{Call, Failure, Language, Mode, Notice, Run, SandboxId};
+use sandbridge_protocol::{Call, Failure, Language, Mode, Notice, NoticeKind, Run, SandboxId};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::start::OnDisconnect;
 use super::{Exchange, Handled, reply};
+use crate::check::shortened;
 use crate::mcp::{Persistence, seconds};
-use crate::{Body, Settings, check, final_result};
+use crate::{Body, Settings, check, final_result, json};
 
 impl Exchange {
     pub(super) async fn exec(self: &Rc<Self>, body: Body) -> Handled {
-        let mut call = parse(&self.read(body).await?, self.settings())
-            .map_err(|error| reply::json(StatusCode::BAD_REQUEST, &json!({"error": error})))?;
+        let refusal = |error: &str| reply::json(StatusCode::BAD_REQUEST, &json!({"error": error}));
+        let (mut call, hint) = {
+            let body = json::parse(&self.request.read(body).await?)
+                .map_err(|_| refusal("Invalid JSON"))?;
+            let call = parse(&body.value, self.settings()).map_err(|error| refusal(&error))?;
+            (call, note_unknown(&body.value))
+        };
         check(&mut call, self.settings())?;
         let result = match self.start(call, OnDisconnect::Cancel).await? {
             Ok(events) => final_result(events).await,
@@ -26,6 +32,8 @@ impl Exchange {
             Ok(mut outcome) => {
                 let error = outcome.error.as_deref().filter(|_| outcome.duration_ms.is_none());
                 append(&mut outcome.stderr, error, &outcome.notices);
+                // Not in `stderr`, which callers that have always sent such a field may rely on.
+                outcome.notices.extend(hint);
                 reply::ok(&outcome)
             }
             Err(failure) if failure.notices.is_empty() => reply::failure(&failure),
@@ -48,8 +56,19 @@ fn append(stderr: &mut String, error: Option<&str>, notices: &[Notice]) {
     }
 }
 
-fn parse(body: &[u8], settings: &Settings) -> Result<Call, String> {
-    let body: Value = serde_json::from_slice(body).map_err(|_| "Invalid JSON")?;
+fn note_unknown(body: &Value) -> Option<Notice> {
+    const KNOWN: [&str; 5] = ["code", "language", "sessionId", "persistenceMode", "timeoutMs"];
+    let unknown = body.as_object()?.keys().filter(|name| !KNOWN.contains(&name.as_str()));
+    let names: Vec<_> = unknown.take(10).map(|name| format!("{:?}", shortened(name))).collect();
+    let message = format!(
+        "POST /exec ignored {}: it takes only {}. POST /v1/tools/execute_code takes libraries and more.",
+        names.join(", "),
+        KNOWN.join(", "),
+    );
+    (!names.is_empty()).then(|| Notice::new(NoticeKind::Hint, message))
+}
+
+fn parse(body: &Value, settings: &Settings) -> Result<Call, String> {
     let code = body["code"].as_str().filter(|code| !code.is_empty()).ok_or("Missing code")?;
     let language = match word(&body["language"]) {
         Ok(None) => Language::Python,

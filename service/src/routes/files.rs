@@ -2,13 +2,14 @@
 
 use std::rc::Rc;
 
-use http::{Method, StatusCode};
-use percent_encoding::percent_decode_str;
-use sandbridge_protocol::{Call, Failure, Token, Upload};
+use http::{Method, Response, StatusCode};
+use sandbridge_protocol::{Call, Failure, SandboxId, Token, Upload};
 use serde_json::json;
 
+use super::inbound::{Inbound, decoded};
 use super::start::OnDisconnect;
 use super::{Exchange, Handled, reply};
+use crate::platform::Blob;
 use crate::store::encoded;
 use crate::{Body, final_result, notices};
 
@@ -23,15 +24,11 @@ impl Exchange {
     /// `curl -T FILE` adds the file's name to a link that ends in a slash.
     pub(super) async fn upload_by_link(
         self: &Rc<Self>,
-        token: &str,
+        sandbox: SandboxId,
         name: &str,
         body: Body,
     ) -> Handled {
-        let store = &self.bridge.store;
-        let sandbox = store.upload_target(token).await?;
-        let name = self
-            .name_in_query()
-            .unwrap_or_else(|| percent_decode_str(name).decode_utf8_lossy().into_owned());
+        let name = self.name_in_query().unwrap_or_else(|| decoded(name));
         if name.is_empty() {
             return Err(Failure::invalid(
                 "add the file's name to the link, as `curl -T FILE LINK` does",
@@ -46,45 +43,41 @@ impl Exchange {
             Ok(reply::ok(&json!({"files": outcome.files, "notices": outcome.notices})))
         };
         let handled = uploading.await;
-        store.delete_file(id).await;
+        self.view.locker.delete_file(id).await;
         handled
     }
 
-    pub(super) async fn download(&self, token: &str) -> Handled {
-        let file = self.bridge.store.download(token).await?;
-        let name = &file.label.name;
-        let plain = name.replace(
-            |character: char| !character.is_ascii_alphanumeric() && !" .-_()".contains(character),
-            "_",
-        );
-        let disposition =
-            format!("attachment; filename=\"{plain}\"; filename*=UTF-8''{}", encoded(name));
-        let body = if self.head.method == Method::HEAD { Body::empty() } else { file.body };
-        // The code chose these bytes, so no browser may treat them as a page of this origin.
-        let headers = [
-            ("content-disposition", disposition.as_str()),
-            ("content-length", &file.size.to_string()),
-            ("content-security-policy", "sandbox; default-src 'none'"),
-            ("x-content-type-options", "nosniff"),
-            ("cache-control", "private, no-store, no-transform"),
-        ];
-        let response = reply::typed(StatusCode::OK, "application/octet-stream", body);
-        Ok(headers
-            .into_iter()
-            .fold(response, |response, (name, value)| reply::with_header(response, name, value)))
-    }
-
     fn name_in_query(&self) -> Option<String> {
-        let mut pairs = url::form_urlencoded::parse(self.head.uri.query()?.as_bytes());
+        let mut pairs = url::form_urlencoded::parse(self.request.head.uri.query()?.as_bytes());
         pairs.find(|(key, _)| key == "name").map(|(_, name)| name.into_owned())
     }
 
     async fn store(&self, name: &str, body: Body) -> Result<Token, Failure> {
-        let (settings, length) = (self.settings(), self.declared_length());
+        let (settings, length) = (self.settings(), self.request.declared_length());
         if length > settings.max_file_size.0 {
-            self.discard(body).await;
+            self.request.discard(body).await;
             return Err(notices::file_too_large(settings).about("the file was not stored"));
         }
-        self.bridge.store.put_file(name, if length > 0 { body.exactly(length) } else { body }).await
+        self.view.locker.put_file(name, if length > 0 { body.exactly(length) } else { body }).await
     }
+}
+
+pub(super) fn download(request: &Inbound, file: Blob) -> Response<Body> {
+    let name = &file.label.name;
+    let plain = name.replace(
+        |character: char| !character.is_ascii_alphanumeric() && !" .-_()".contains(character),
+        "_",
+    );
+    let disposition =
+        format!("attachment; filename=\"{plain}\"; filename*=UTF-8''{}", encoded(name));
+    let body = if request.head.method == Method::HEAD { Body::empty() } else { file.body };
+    // The code chose these bytes, so no browser may treat them as a page of this origin.
+    let headers = [
+        ("content-disposition", disposition.as_str()),
+        ("content-length", &file.size.to_string()),
+        ("content-security-policy", "sandbox; default-src 'none'"),
+        ("x-content-type-options", "nosniff"),
+        ("cache-control", "private, no-store, no-transform"),
+    ];
+    reply::with_headers(reply::typed(StatusCode::OK, "application/octet-stream", body), headers)
 }

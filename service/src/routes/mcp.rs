@@ -4,26 +4,34 @@ use std::rc::Rc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use futures::{StreamExt, stream};
+use futures::stream::{self, LocalBoxStream, StreamExt};
 use http::{Method, Response, StatusCode};
-use sandbridge_protocol::{Call, Event, FailureKind, SandboxId, SessionId, Signal, Token};
+use sandbridge_protocol::{Event, FailureKind, SandboxId, SessionId, Signal, Token};
 use serde_json::Value;
-use url::{Host, Url};
 
-use super::start::{OnDisconnect, token_for};
-use super::{Exchange, Handled, reply};
-use crate::mcp::{self, Dispatch, Responder, STATELESS, Server};
-use crate::{Body, settings};
+use super::start::OnDisconnect;
+use super::view::token_for;
+use super::{Exchange, Handled, Refusal, reply};
+use crate::mcp::{self, Dispatch, STATELESS};
+use crate::{Body, json, settings};
 
 pub const SESSION: &str = "mcp-session-id";
 const VERSION: &str = "mcp-protocol-version";
 const SERVER_ERROR: i32 = -32000;
 
+/// What comes of one message.
+enum Answer {
+    Nothing,
+    Reply(Value),
+    Reject(Value),
+    Busy(Value),
+    Messages(LocalBoxStream<'static, Value>),
+}
+
 impl Exchange {
     pub(super) async fn mcp(self: &Rc<Self>, body: Body) -> Handled {
-        if self.head.headers.contains_key("origin")
-            && !self.header("origin").is_some_and(|origin| self.trusts(origin))
-        {
+        let request = &self.request;
+        if request.head.headers.contains_key("origin") && request.trusted_origin().is_none() {
             let message =
                 format!("This Origin is not allowed; see {}", settings::name("allowed_origins"));
             return Ok(reply::json(
@@ -31,24 +39,24 @@ impl Exchange {
                 &mcp::error(&Value::Null, SERVER_ERROR, message),
             ));
         }
-        let fleet = &self.bridge.fleet;
-        let session = self.header(SESSION).map(SessionId::parse).transpose()?.flatten();
-        if self.head.method == Method::DELETE {
+        let session = request.header(SESSION).map(SessionId::parse).transpose()?.flatten();
+        if request.head.method == Method::DELETE {
             if let Some(session) = session {
-                fleet.settle(tombstone(&session), true).await;
-                fleet.end(&SandboxId::Session(session)).await?;
+                self.view.settle(tombstone(&session), true).await;
+                self.view.end(&SandboxId::Session(session)).await?;
             }
             return Ok(reply::empty(StatusCode::NO_CONTENT));
         }
-        let message: Value = serde_json::from_slice(&self.read(body).await?).map_err(|error| {
+        let message = json::parse(&request.read(body).await?).map_err(|error| {
             rejection(&mcp::error(&Value::Null, mcp::PARSE_ERROR, format!("Invalid JSON: {error}")))
         })?;
+        let message = message.value;
         self.check_headers(&message).map_err(|error| rejection(&error))?;
         let stateless = mcp::version_of(&message) == Some(STATELESS);
         let session = session.filter(|_| !stateless);
         // A tool call is spared this lookup: its result says that the session had ended.
         if let Some(session) = session.as_ref().filter(|_| message["method"] != "tools/call")
-            && fleet.knows(tombstone(session)).await?
+            && self.view.knows(tombstone(session)).await?
         {
             let error = mcp::error(
                 &message["id"],
@@ -57,74 +65,91 @@ impl Exchange {
             );
             return Ok(reply::json(StatusCode::NOT_FOUND, &error));
         }
-        // An older host cancels by its own request id, and any instance of ours may hear it.
-        let call_id = |request: &Value| {
-            Some(token_for(format!("{request} {}", session.as_ref()?.as_str()).as_bytes()))
-        };
-
-        Ok(
-            match Server::new(Rc::clone(self.settings()), fleet.abilities())
-                .dispatch(&message, session.as_ref())
-            {
-                Dispatch::Nothing => reply::empty(StatusCode::ACCEPTED),
-                Dispatch::Cancel(request) => {
-                    if let Some(call) = call_id(&request) {
-                        fleet.signal(None, call, Signal::Cancel).await;
-                    }
-                    reply::empty(StatusCode::ACCEPTED)
-                }
-                Dispatch::Reject(error) => rejection(&error),
-                Dispatch::Reply(response) if message["method"] == "initialize" => {
-                    reply::with_header(reply::ok(&response), SESSION, SessionId::random().as_str())
-                }
-                Dispatch::Reply(response) => reply::ok(&response),
-                Dispatch::Call(mut call, responder) => {
-                    call.id = call_id(responder.request_id()).unwrap_or_else(Token::random);
-                    let on_disconnect =
-                        if stateless { OnDisconnect::Cancel } else { OnDisconnect::Finish };
-                    self.call_tool(call, responder, on_disconnect).await?
-                }
-            },
-        )
+        let has_batches =
+            request.header(VERSION).is_none_or(|version| version <= mcp::LAST_WITH_BATCHES);
+        if let Some(batch) = mcp::batch_in(&message).filter(|_| has_batches) {
+            return self.batch(batch, session.as_ref()).await;
+        }
+        let on_disconnect = if stateless { OnDisconnect::Cancel } else { OnDisconnect::Finish };
+        Ok(match self.answer(&message, session.as_ref(), on_disconnect).await? {
+            Answer::Nothing => reply::empty(StatusCode::ACCEPTED),
+            Answer::Reply(response) if message["method"] == "initialize" => {
+                reply::with_header(reply::ok(&response), SESSION, SessionId::random().as_str())
+            }
+            Answer::Reply(response) => reply::ok(&response),
+            Answer::Reject(error) => rejection(&error),
+            Answer::Busy(error) => reply::failure_as(FailureKind::Busy, &error),
+            Answer::Messages(messages) => {
+                reply::events(Rc::clone(&request.runtime), messages).await
+            }
+        })
     }
 
-    async fn call_tool(
+    async fn batch(self: &Rc<Self>, batch: &[Value], session: Option<&SessionId>) -> Handled {
+        if self.request.header("idempotency-key").is_some() {
+            let message = "An Idempotency-Key is for one call, and not for a batch";
+            return Ok(rejection(&mcp::error(&Value::Null, mcp::INVALID_REQUEST, message)));
+        }
+        let (mut replies, mut calls) = (Vec::new(), Vec::new());
+        for message in batch {
+            match self.answer(message, session, OnDisconnect::Finish).await? {
+                Answer::Nothing => {}
+                Answer::Reply(reply) | Answer::Reject(reply) | Answer::Busy(reply) => {
+                    replies.push(reply)
+                }
+                Answer::Messages(messages) => calls.push(messages),
+            }
+        }
+        Ok(match (replies.is_empty(), calls.is_empty()) {
+            (true, true) => reply::empty(StatusCode::ACCEPTED),
+            (false, true) => reply::ok(&replies),
+            (_, false) => {
+                let messages = stream::iter(replies).chain(stream::select_all(calls));
+                reply::events(Rc::clone(&self.request.runtime), messages).await
+            }
+        })
+    }
+
+    async fn answer(
         self: &Rc<Self>,
-        call: Call,
-        responder: Responder,
+        message: &Value,
+        session: Option<&SessionId>,
         on_disconnect: OnDisconnect,
-    ) -> Handled {
+    ) -> Result<Answer, Refusal> {
+        // An older host cancels by its own request id, and any instance of ours may hear it.
+        let call_id = |request: &Value| {
+            Some(token_for(format!("{request} {}", session?.as_str()).as_bytes()))
+        };
+        let (mut call, responder) = match self.server().dispatch(message, session) {
+            Dispatch::Nothing => return Ok(Answer::Nothing),
+            Dispatch::Cancel(request) => {
+                if let Some(call) = call_id(&request) {
+                    self.view.signal(None, call, Signal::Cancel).await;
+                }
+                return Ok(Answer::Nothing);
+            }
+            Dispatch::Reject(error) => return Ok(Answer::Reject(error)),
+            Dispatch::Reply(response) => return Ok(Answer::Reply(response)),
+            Dispatch::Call(call, responder) => (call, responder),
+        };
+        call.id = call_id(responder.request_id()).unwrap_or_else(Token::random);
         let events = match self.start(call, on_disconnect).await? {
             Ok(events) => events,
             Err(failure) if failure.kind == FailureKind::Busy => {
-                let error = mcp::error(responder.request_id(), SERVER_ERROR, failure.message);
-                return Ok(reply::failure_as(failure.kind, &error));
+                return Ok(Answer::Busy(mcp::error(
+                    responder.request_id(),
+                    SERVER_ERROR,
+                    failure.message,
+                )));
             }
             Err(failure) => stream::iter([Event::Failed(failure)]).boxed_local(),
         };
-        let runtime = &self.bridge.store.runtime;
-        Ok(reply::events(Rc::clone(runtime), responder.messages(events, Rc::clone(runtime))).await)
-    }
-
-    /// The request's own host proves nothing, since a page can point its name at this address.
-    fn trusts(&self, origin: &str) -> bool {
-        let is_loopback = match Url::parse(origin).ok().as_ref().and_then(Url::host) {
-            Some(Host::Domain(name)) => name == "localhost",
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            None => false,
-        };
-        is_loopback
-            || self
-                .settings()
-                .allowed_origins
-                .iter()
-                .any(|allowed| allowed.trim_end_matches('/') == origin)
+        Ok(Answer::Messages(responder.messages(events, Rc::clone(&self.request.runtime))))
     }
 
     fn check_headers(&self, message: &Value) -> Result<(), Value> {
         let (id, in_header, in_body) =
-            (&message["id"], self.header(VERSION), mcp::version_of(message));
+            (&message["id"], self.request.header(VERSION), mcp::version_of(message));
         let mismatch = |name: &str| {
             Err(mcp::error(
                 id,
@@ -148,10 +173,10 @@ impl Exchange {
                 "_meta lacks io.modelcontextprotocol/protocolVersion",
             ));
         }
-        if self.header("mcp-method") != message["method"].as_str() {
+        if self.request.header("mcp-method") != message["method"].as_str() {
             return mismatch("mcp-method");
         }
-        let name = self.header("mcp-name").and_then(decode_name);
+        let name = self.request.header("mcp-name").and_then(decode_name);
         if message["method"] == "tools/call"
             && name.as_deref() != message["params"]["name"].as_str()
         {

@@ -3,89 +3,52 @@
 mod auth;
 mod exec;
 mod files;
+mod inbound;
 mod mcp;
+mod oauth;
+mod openapi;
+mod origins;
 mod previews;
 pub mod reply;
 mod start;
+mod table;
+mod tokens;
+mod tools;
 mod v1;
+mod view;
 
-use std::io;
 use std::rc::Rc;
-use std::time::Duration;
 
-use futures::TryStreamExt;
-use http::request::Parts;
+use futures::FutureExt;
 use http::{Method, Request, Response, StatusCode, header};
-use sandbridge_protocol::{Failure, Token};
+use sandbridge_protocol::{Failure, SandboxKey, Token, User};
 use serde_json::json;
 
-use crate::store::{DOWNLOADS, PREVIEWS, UPLOADS};
-use crate::{Body, Fleet, Store, settings};
+use crate::platform::Fetch;
+use crate::store::{PREVIEWS, UPLOADS, no_such_link};
+use crate::team::{Recollection, Team};
+use crate::{Body, Fleet, Store};
 pub use auth::Secrets;
+use inbound::Inbound;
+use table::{Guarded, Parameters, Route};
+use view::View;
 
 pub struct Bridge {
     pub fleet: Rc<dyn Fleet>,
     pub store: Store,
     pub secrets: Secrets,
+    pub recollection: Rc<Recollection>,
+    /// For OAuth clients' metadata.
+    pub internet: Rc<dyn Fetch>,
     /// Whether to log a line for each call.
     pub audits: bool,
 }
 
-enum Route<'a> {
-    Health,
-    Download(&'a str),
-    UploadLink { token: &'a str, name: &'a str },
-    Preview(&'a str),
-    Visit,
-    Exec,
-    Mcp,
-    StoreFile,
-    Info,
-    Call,
-    Signal(&'a str),
-    Sessions,
-    EndSession,
-    DeleteFile(&'a str),
-}
-
-impl<'a> Route<'a> {
-    /// Also gives the methods that the route allows.
-    fn find(path: &'a str) -> Option<(Self, &'static str)> {
-        Some(match path.strip_prefix('/')?.split('/').collect::<Vec<_>>()[..] {
-            ["health"] => (Self::Health, "GET, HEAD"),
-            [DOWNLOADS, token, _] => (Self::Download(token), "GET, HEAD"),
-            [UPLOADS, token, name] => (Self::UploadLink { token, name }, "PUT, POST"),
-            [PREVIEWS, id, _, ..] => {
-                (Self::Preview(id), "GET, HEAD, POST, PUT, PATCH, DELETE, OPTIONS")
-            }
-            ["v1", "visits"] => (Self::Visit, "POST"),
-            ["exec"] => (Self::Exec, "POST"),
-            ["mcp"] => (Self::Mcp, "POST, DELETE"),
-            ["files"] => (Self::StoreFile, "POST"),
-            ["v1", "info"] => (Self::Info, "GET"),
-            ["v1", "calls"] => (Self::Call, "POST"),
-            ["v1", "calls", id, "signal"] => (Self::Signal(id), "POST"),
-            ["v1", "sessions"] => (Self::Sessions, "GET"),
-            ["v1", "sessions", "end"] => (Self::EndSession, "POST"),
-            ["v1", "files", id] => (Self::DeleteFile(id), "DELETE"),
-            _ => return None,
-        })
-    }
-
-    fn needs_bearer(&self) -> bool {
-        !matches!(
-            self,
-            Self::Health | Self::Download(_) | Self::UploadLink { .. } | Self::Preview(_)
-        )
-    }
-}
-
 /// One request that has been let in.
 struct Exchange {
-    bridge: Rc<Bridge>,
-    head: Parts,
-    id: Token,
-    /// `current` or `previous`; `link` where a link stood in for the bearer.
+    request: Rc<Inbound>,
+    view: View,
+    /// `current`, `previous`, `personal` or `oauth`; `link` where a link stood in for the bearer.
     secret: &'static str,
 }
 
@@ -110,88 +73,116 @@ impl Bridge {
     /// The request's address must be absolute, since links are made from it.
     pub async fn handle(self: Rc<Self>, request: Request<Body>) -> Response<Body> {
         let (head, body) = request.into_parts();
-        let path = head.uri.path().to_owned();
-        let Some((route, methods)) = Route::find(&path) else {
+        let (settings, runtime) = (Rc::clone(&self.store.settings), Rc::clone(&self.store.runtime));
+        let request =
+            Rc::new(Inbound { head, id: Token::random(), settings, runtime, audits: self.audits });
+        let (head, has_oauth) = (&request.head, self.secrets.has_current());
+        let found = table::find(head.uri.path());
+        let Some((row, parameters)) =
+            found.filter(|(row, _)| has_oauth || !matches!(row.route, Route::OAuth(_)))
+        else {
             return reply::text(StatusCode::NOT_FOUND, "Not found");
         };
-        let ends_nothing = matches!(route, Route::Mcp)
+        let ends_nothing = row.route == Route::Guarded(Guarded::Mcp)
             && head.method == Method::DELETE
             && !head.headers.contains_key(mcp::SESSION);
-        if ends_nothing || !methods.split(", ").any(|method| method == head.method) {
+        let response = if head.method == Method::OPTIONS && row.route.is_for_pages() {
+            request.preflight(&row.methods.join(", "))
+        } else if ends_nothing || !row.methods.contains(&head.method.as_str()) {
             let refusal = reply::text(StatusCode::METHOD_NOT_ALLOWED, "Method not allowed");
-            return reply::with_header(refusal, header::ALLOW, methods);
-        }
-        let secret =
-            if route.needs_bearer() { self.secrets.admit(&head.headers) } else { Some("link") };
-        let Some(secret) = secret else {
-            return reply::json(StatusCode::UNAUTHORIZED, &json!({"error": "Unauthorized"}));
+            reply::with_header(refusal, header::ALLOW, &row.methods.join(", "))
+        } else {
+            let handled = self.route(&request, row.route, parameters, body).await;
+            let response = handled.unwrap_or_else(|refusal| *refusal.0);
+            reply::with_header(response, "x-request-id", &request.id.to_string())
         };
-        let exchange = Rc::new(Exchange { bridge: self, head, id: Token::random(), secret });
-        let response = exchange.route(route, body).await.unwrap_or_else(|refusal| *refusal.0);
-        reply::with_header(response, "x-request-id", &exchange.id.to_string())
+        request.share(row.route, response)
     }
-}
 
-impl Exchange {
-    async fn route(self: &Rc<Self>, route: Route<'_>, body: Body) -> Handled {
+    async fn route(
+        &self,
+        request: &Rc<Inbound>,
+        route: Route,
+        [first, second]: Parameters<'_>,
+        body: Body,
+    ) -> Handled {
+        let admit = |user, secret| {
+            let view = View::new(user, Rc::clone(&self.fleet), &self.store, self.team());
+            Rc::new(Exchange { request: Rc::clone(request), view, secret })
+        };
         match route {
             Route::Health => Ok(reply::ok(&json!({"status": "ok"}))),
-            Route::Download(token) => self.download(token).await,
-            Route::UploadLink { token, name } => self.upload_by_link(token, name, body).await,
-            Route::Preview(id) => self.visit_by_link(id, body).await,
-            Route::Visit => self.visit(body).await,
-            Route::Exec => self.exec(body).await,
-            Route::Mcp => self.mcp(body).await,
-            Route::StoreFile => self.store_file(body).await,
-            Route::Info => Ok(self.info()),
-            Route::Call => self.call(body).await,
-            Route::Signal(id) => self.signal(id.parse()?, body).await,
-            Route::Sessions => Ok(reply::ok(&self.bridge.fleet.list().await?)),
-            Route::EndSession => self.end_session(body).await,
-            Route::DeleteFile(id) => {
-                self.bridge.store.delete_file(id.parse()?).await;
-                Ok(reply::ok(&json!({})))
+            Route::OpenApi => Ok(reply::ok(&openapi::document(request, self.fleet.abilities()))),
+            Route::OAuth(step) => {
+                let (team, internet) = (self.team(), &*self.internet);
+                oauth::Flow { request, team, internet }.step(step, body).await
+            }
+            Route::Download => {
+                let file = self.store.download(first).await?;
+                self.check_link(&file.label.owner).await?;
+                Ok(files::download(request, file))
+            }
+            Route::UploadLink | Route::Preview => {
+                let kind = if route == Route::Preview { PREVIEWS } else { UPLOADS };
+                let SandboxKey { user, id } = self.store.link_target(kind, first).await?;
+                self.check_link(&user).await?;
+                match admit(user, "link") {
+                    exchange if route == Route::Preview => {
+                        exchange.visit_by_link(&id, first, body).await
+                    }
+                    exchange => exchange.upload_by_link(id, second, body).await,
+                }
+            }
+            Route::Guarded(route) => {
+                match self.secrets.identify(request, route, &self.team()).await? {
+                    Some((user, secret)) => admit(user, secret).route(route, first, body).await,
+                    None => Ok(auth::unauthorized(request, route)),
+                }
             }
         }
     }
 
-    fn settings(&self) -> &Rc<crate::Settings> {
-        &self.bridge.store.settings
+    /// A user's links end with their token.
+    async fn check_link(&self, owner: &User) -> Result<(), Failure> {
+        self.team().has(owner).await?.then_some(()).ok_or_else(no_such_link)
     }
 
-    fn header(&self, name: &str) -> Option<&str> {
-        self.head.headers.get(name)?.to_str().ok()
+    fn team(&self) -> Team {
+        let fleet = Rc::clone(&self.fleet);
+        let courier = Rc::new(move |petition| {
+            let fleet = Rc::clone(&fleet);
+            async move { fleet.petition(petition).await }.boxed_local()
+        });
+        let (recollection, runtime) =
+            (Rc::clone(&self.recollection), Rc::clone(&self.store.runtime));
+        Team { recollection, courier, runtime }
     }
+}
 
-    fn declared_length(&self) -> u64 {
-        self.header("content-length").and_then(|length| length.parse().ok()).unwrap_or(0)
-    }
-
-    /// A caller that is still sending would see a broken connection instead of our refusal.
-    async fn discard(&self, body: Body) {
-        const PATIENCE: Duration = Duration::from_secs(2);
-        self.bridge.store.runtime.timeout(PATIENCE, body.try_for_each(async |_| Ok(()))).await;
-    }
-
-    /// Reads a JSON body, without its byte order mark.
-    async fn read(&self, body: Body) -> Result<Vec<u8>, Failure> {
-        let limit = self.settings().max_request();
-        let read = if self.declared_length() > limit.0 {
-            self.discard(body).await;
-            Err(io::ErrorKind::FileTooLarge.into())
-        } else {
-            body.read(limit.0).await
-        };
-        let mut bytes = read.map_err(|error| match error.kind() {
-            io::ErrorKind::FileTooLarge => Failure::too_large(format!(
-                "the request is larger than {limit}. Code is limited by {}, and large files go to POST /files",
-                settings::name("max_code_size"),
-            )),
-            _ => Failure::invalid(format!("the request could not be read: {error}")),
-        })?;
-        if bytes.starts_with("\u{feff}".as_bytes()) {
-            bytes.drain(..3);
+impl Exchange {
+    async fn route(self: &Rc<Self>, route: Guarded, parameter: &str, body: Body) -> Handled {
+        match route {
+            Guarded::Exec => self.exec(body).await,
+            Guarded::Mcp => self.mcp(body).await,
+            Guarded::Tool => self.tool(parameter, body).await,
+            Guarded::StoreFile => self.store_file(body).await,
+            Guarded::DeleteFile => {
+                self.view.locker.delete_file(parameter.parse()?).await;
+                Ok(reply::ok(&json!({})))
+            }
+            Guarded::Info => Ok(self.info()),
+            Guarded::Call => self.call(body).await,
+            Guarded::Signal => self.signal(parameter.parse()?, body).await,
+            Guarded::Visit => self.visit(body).await,
+            Guarded::Sessions => Ok(reply::ok(&self.view.list().await?)),
+            Guarded::EndSession => self.end_session(body).await,
+            Guarded::Tokens if self.request.head.method == Method::GET => self.list_tokens().await,
+            Guarded::Tokens => self.add_token(body).await,
+            Guarded::Revoke => self.revoke_token(parameter).await,
         }
-        Ok(bytes)
+    }
+
+    fn settings(&self) -> &Rc<crate::Settings> {
+        &self.request.settings
     }
 }

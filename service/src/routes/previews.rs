@@ -26,35 +26,38 @@ impl Exchange {
             sandbox: SandboxId,
             visit: Visit,
         }
-        let Request { sandbox, visit } = self.parse(body).await?;
-        let answer = self.bridge.fleet.visit(&sandbox, visit).await?;
+        let Request { sandbox, visit } = self.request.parse(body).await?;
+        let answer = self.view.visit(&sandbox, visit).await?;
         // Or a proxy on the way might hold back a stream.
         let answer = reply::with_header(answer, "cache-control", "no-store, no-transform");
         Ok(reply::with_header(answer, "content-type", "application/octet-stream"))
     }
 
-    pub(super) async fn visit_by_link(&self, id: &str, body: Body) -> Handled {
-        let (sandbox, prefix) =
-            (self.bridge.store.preview_target(id).await?, format!("/{PREVIEWS}/{id}"));
+    pub(super) async fn visit_by_link(&self, sandbox: &SandboxId, id: &str, body: Body) -> Handled {
+        let prefix = format!("/{PREVIEWS}/{id}");
         // Its pages have no origin, so a browser asks this before most of their requests.
-        if self.head.method == Method::OPTIONS {
-            let allow = |response, what| reply::with_header(response, what, "*");
-            return Ok(PREFLIGHT.into_iter().fold(reply::empty(StatusCode::NO_CONTENT), allow));
+        if self.request.head.method == Method::OPTIONS {
+            let allowed = PREFLIGHT.map(|what| (what, "*"));
+            return Ok(reply::with_headers(reply::empty(StatusCode::NO_CONTENT), allowed));
         }
-        let target =
-            self.head.uri.path_and_query().and_then(|path| path.as_str().strip_prefix(&prefix));
-        let mut headers = Headers::of(&self.head.headers);
+        let target = self
+            .request
+            .head
+            .uri
+            .path_and_query()
+            .and_then(|path| path.as_str().strip_prefix(&prefix));
+        let mut headers = Headers::of(&self.request.head.headers);
         headers.0.retain(|(name, _)| FROM_BROWSER.contains(&&**name));
-        let (method, target) = (self.head.method.to_string(), target.unwrap_or("/").to_owned());
+        let (method, target) =
+            (self.request.head.method.to_string(), target.unwrap_or("/").to_owned());
         let request = Step::Request(RequestHead { method, target, headers, upgrades: false });
         let body = body.read(MAX_BODY).await;
         let body = body.map_err(|error| {
             Failure::too_large(format!("the request could not be read: {error}"))
         })?;
 
-        let answer =
-            self.bridge.fleet.visit(&sandbox, Visit::new(id.parse()?, request, &body)).await?;
-        let own = format!("{}{prefix}", self.origin().trim_end_matches('/'));
+        let answer = self.view.visit(sandbox, Visit::new(id.parse()?, request, &body)).await?;
+        let own = format!("{}{prefix}", self.request.origin());
         Ok(confined(answer, &own)
             .ok_or_else(|| Failure::unknown("the server's answer is malformed"))?)
     }
@@ -89,7 +92,6 @@ fn confined(answer: Response<Body>, own: &str) -> Option<Response<Body>> {
         ("x-content-type-options", "nosniff"),
         ("cache-control", "private, no-store, no-transform"),
     ];
-    let response =
-        headers.into_iter().fold(response, |it, (name, value)| reply::with_header(it, name, value));
+    let response = reply::with_headers(response, headers);
     response.headers().contains_key(CONTENT_SECURITY_POLICY).then_some(response)
 }

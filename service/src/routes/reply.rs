@@ -28,6 +28,13 @@ pub fn with_header(
     response
 }
 
+pub fn with_headers<'a>(
+    response: Response<Body>,
+    headers: impl IntoIterator<Item = (&'static str, &'a str)>,
+) -> Response<Body> {
+    headers.into_iter().fold(response, |response, (name, value)| with_header(response, name, value))
+}
+
 pub fn empty(status: StatusCode) -> Response<Body> {
     let mut response = Response::new(Body::empty());
     *response.status_mut() = status;

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use futures::{StreamExt, stream};
-use http::{StatusCode, header};
+use http::StatusCode;
 use sandbridge_protocol::{Backend, Call, Event, Failure, FailureKind, Outcome, Token};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
+use super::view::token_for;
 use super::{Exchange, Refusal, reply};
 use crate::calls::cut_short;
 use crate::{Claim, Events, Store, detached, events_from};
@@ -17,12 +17,6 @@ use crate::{Claim, Events, Store, detached, events_from};
 pub enum OnDisconnect {
     Cancel,
     Finish,
-}
-
-/// A name of fixed size and alphabet for any text.
-pub fn token_for(text: &[u8]) -> Token {
-    let digest = Sha256::digest(text);
-    Token::from_bytes(std::array::from_fn(|index| digest[index]))
 }
 
 impl Exchange {
@@ -37,19 +31,21 @@ impl Exchange {
         let is_detached = key.is_some() || on_disconnect == OnDisconnect::Finish;
         let (exchange, mut audit) = (Rc::clone(self), Audit::new(self, &call, is_detached));
         let mut events = events_from(|emitter| async move {
-            let mut result = emitter.relay(exchange.bridge.fleet.call(call)).await;
+            let session = call.sandbox.session_id().map(|session| session.as_str().to_owned());
+            let mut result = async { emitter.relay(exchange.view.call(call).await?).await }.await;
             if let Some(key) = key {
                 let never_ran = result.as_ref().is_err_and(|failure| failure.kind.never_started());
-                exchange.bridge.fleet.settle(key, !never_ran).await;
+                exchange.view.settle(key, !never_ran).await;
             }
             if let Ok(outcome) = &mut result {
-                Store::publish(outcome, &exchange.origin());
+                outcome.session_id = session;
+                Store::publish(outcome, &exchange.request.origin());
             }
             audit.record(&result);
             result
         });
         if is_detached {
-            events = detached(&*self.bridge.store.runtime, events);
+            events = detached(&*self.request.runtime, events);
         }
         Ok(match events.next().await {
             Some(Event::Failed(failure)) => Err(failure),
@@ -59,9 +55,9 @@ impl Exchange {
     }
 
     async fn claim(&self) -> Result<Option<Token>, Refusal> {
-        let key = self.head.headers.get("idempotency-key").filter(|key| !key.is_empty());
+        let key = self.request.head.headers.get("idempotency-key").filter(|key| !key.is_empty());
         let Some(key) = key.map(|key| token_for(key.as_bytes())) else { return Ok(None) };
-        let state = match self.bridge.fleet.claim(key).await? {
+        let state = match self.view.claim(key).await? {
             Claim::New => return Ok(Some(key)),
             Claim::Running => "running",
             Claim::Finished => "finished",
@@ -70,25 +66,6 @@ impl Exchange {
             "A call with this Idempotency-Key is already {state}, so it was not run again."
         );
         Err(reply::json(StatusCode::CONFLICT, &json!({"error": error, "state": state})).into())
-    }
-
-    /// Where the caller reaches this bridge.
-    pub(super) fn origin(&self) -> String {
-        if let Some(public) = &self.settings().public_url {
-            return public.to_string();
-        }
-        let uri = &self.head.uri;
-        let host = uri
-            .authority()
-            .map(http::uri::Authority::as_str)
-            .or_else(|| self.header(header::HOST.as_str()));
-        let address =
-            format!("{}://{}", uri.scheme_str().unwrap_or("http"), host.unwrap_or("localhost"));
-        // The host is the caller's text, and the link goes into a shell command.
-        address
-            .chars()
-            .filter(|&character| character.is_ascii_alphanumeric() || ":/.-_[]".contains(character))
-            .collect()
     }
 }
 
@@ -110,7 +87,7 @@ impl Audit {
             exchange: Rc::clone(exchange),
             sandbox: call.sandbox.to_string(),
             tool: call.action.tool(),
-            started: exchange.bridge.store.runtime.now(),
+            started: exchange.request.runtime.now(),
             backend: None,
             requests: BTreeMap::new(),
             outcome: if is_detached { "unknown" } else { "cancelled" }.into(),
@@ -136,25 +113,21 @@ impl Audit {
 
 impl Drop for Audit {
     fn drop(&mut self) {
-        let bridge = &self.exchange.bridge;
-        if !bridge.audits {
-            return;
-        }
-        let time =
-            jiff::Timestamp::from_millisecond(self.started.cast_signed()).unwrap_or_default();
+        let Exchange { request, view, secret } = &*self.exchange;
         let mut line = json!({
-            "time": time.to_string(),
-            "requestId": self.exchange.id,
             "sandbox": self.sandbox,
             "tool": self.tool,
             "backend": self.backend,
-            "durationMs": bridge.store.runtime.now().saturating_sub(self.started),
+            "durationMs": request.runtime.now().saturating_sub(self.started),
             "outcome": self.outcome,
-            "secret": self.exchange.secret,
+            "secret": secret,
         });
+        if let Some(user) = view.user().name() {
+            line["user"] = user.into();
+        }
         if !self.requests.is_empty() {
             line["requests"] = json!(self.requests);
         }
-        bridge.store.runtime.log(&line.to_string());
+        request.audit(self.started, line);
     }
 }

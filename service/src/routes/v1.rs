@@ -3,28 +3,28 @@
 use std::rc::Rc;
 
 use http::Response;
-use sandbridge_protocol::{BridgeInfo, Call, Failure, SandboxId, Signal, Token};
+use sandbridge_protocol::{BridgeInfo, Call, SandboxId, SandboxKey, Signal, Token, User};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::json;
 
+use super::inbound::invalid;
 use super::start::OnDisconnect;
 use super::{Exchange, Handled, reply};
-use crate::check::shortened;
-use crate::{Body, check};
+use crate::{Body, check, json};
 
 impl Exchange {
     pub(super) fn info(&self) -> Response<Body> {
-        let mut info = BridgeInfo::new(self.secret, self.bridge.fleet.abilities());
+        let mut info = BridgeInfo::new(self.secret, self.view.abilities());
+        info.user = self.view.user().clone();
         info.allowance = Some(self.settings().allowance());
         reply::ok(&info)
     }
 
     pub(super) async fn call(self: &Rc<Self>, body: Body) -> Handled {
-        let mut call: Call = self.parse(body).await?;
+        let mut call: Call = self.request.parse(body).await?;
         check(&mut call, self.settings())?;
         let events = self.start(call, OnDisconnect::Cancel).await??;
-        Ok(reply::events(Rc::clone(&self.bridge.store.runtime), events).await)
+        Ok(reply::events(Rc::clone(&self.request.runtime), events).await)
     }
 
     pub(super) async fn signal(&self, call: Token, body: Body) -> Handled {
@@ -33,23 +33,28 @@ impl Exchange {
             sandbox: SandboxId,
             signal: Signal,
         }
-        let Request { sandbox, signal } = self.parse(body).await?;
-        self.bridge.fleet.signal(Some(&sandbox), call, signal).await;
+        let parsed = json::parse(&self.request.read(body).await?).map_err(invalid)?;
+        let Request { sandbox, mut signal } =
+            serde_json::from_value(parsed.value).map_err(invalid)?;
+        if let (Signal::Answer { result, .. }, true) = (&mut signal, parsed.is_cut) {
+            *result = Err(format!("the answer is too large for a bridge {}", json::TOO_MANY));
+        }
+        self.view.signal(Some(&sandbox), call, signal).await;
         Ok(reply::ok(&json!({})))
     }
 
     pub(super) async fn end_session(&self, body: Body) -> Handled {
         #[derive(Deserialize)]
         struct Request {
-            sandbox: SandboxId,
+            sandbox: String,
+            owner: Option<User>,
         }
-        let Request { sandbox } = self.parse(body).await?;
-        Ok(reply::ok(&json!({"ended": self.bridge.fleet.end(&sandbox).await?})))
-    }
-
-    pub(super) async fn parse<T: DeserializeOwned>(&self, body: Body) -> Result<T, Failure> {
-        serde_json::from_slice(&self.read(body).await?).map_err(|error| {
-            Failure::invalid(format!("Invalid request: {}", shortened(&error.to_string())))
-        })
+        let Request { sandbox, owner } = self.request.parse(body).await?;
+        let id = SandboxId::from_id_or_name(&sandbox)?;
+        let ended = match owner.filter(|owner| owner != self.view.user()) {
+            Some(user) => self.oversight()?.fleet.end(&SandboxKey { user, id }).await,
+            None => self.view.end(&id).await,
+        };
+        Ok(reply::ok(&json!({"ended": ended?})))
     }
 }

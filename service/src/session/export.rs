@@ -8,7 +8,7 @@ use sandbridge_protocol::{Failure, Feature, Outcome};
 use super::guest::{Fault, file_body, header};
 use super::{Caller, Session, Start};
 use crate::check::check_file_name;
-use crate::store::encoded;
+use crate::store::{Locker, encoded};
 use crate::{Body, notices};
 
 impl Session {
@@ -16,6 +16,7 @@ impl Session {
         &self,
         path: &str,
         exclude: &[String],
+        locker: &Locker,
         caller: &Caller,
     ) -> Result<Outcome, Failure> {
         let guest = self.guest(Start::FOR_FILES, caller).await?;
@@ -34,8 +35,7 @@ impl Session {
             if let skipped @ 1.. = header(&response, FILES_SKIPPED)? {
                 caller.notice(notices::left_out_of_archive(skipped));
             }
-            let store = &self.services.store;
-            store.put_download(name, file_body(response)?).await.map_err(Fault::Refused)
+            locker.put_download(name, file_body(response)?).await.map_err(Fault::Refused)
         };
         let exported = self.transfer(&guest, caller, exporting).await;
         let mut outcome = Outcome::succeeded();

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use http::Request;
-use sandbridge_protocol::{Failure, Feature, Notice, Outcome, SandboxId, Token};
+use sandbridge_protocol::{Failure, Feature, Notice, Outcome, SandboxId, SandboxKey, Token};
 
 use super::guest::{Fault, file_body};
 use super::{Arrival, Busy, Caller, Session, Start, saves};
@@ -14,7 +14,7 @@ use crate::{Body, notices};
 const FORK_LIFE: Duration = Duration::from_hours(1);
 
 impl Session {
-    pub(super) async fn fork(&self, to: &SandboxId, caller: &Caller) -> Result<Outcome, Failure> {
+    pub(super) async fn fork(&self, to: &SandboxKey, caller: &Caller) -> Result<Outcome, Failure> {
         if self.sandbox.has_users_workspace() {
             return Err(notices::fork_of_users_workspace());
         }

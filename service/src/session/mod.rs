@@ -29,7 +29,8 @@ use std::rc::Rc;
 use sandbridge_protocol::closed::{Lang, Work};
 use sandbridge_protocol::guest::{self as wire, Expected, GivenFile, PackageRequest, Setup};
 use sandbridge_protocol::{
-    Call, Failure, Feature, Language, Notice, NoticeKind, Outcome, Run, SandboxId, Token,
+    Call, Failure, Feature, Language, Notice, NoticeKind, Outcome, Run, SandboxId, SandboxKey,
+    Token,
 };
 use tokio::sync::Mutex;
 
@@ -205,16 +206,21 @@ impl Session {
         call: &mut Call,
         caller: &Rc<Caller>,
     ) -> Result<Outcome, Failure> {
+        let locker = self.services.store.locker(&call.user);
         let result = match Work::of(&mut call.action) {
             Work::Run(run) => self.run(run, !call.sandbox.is_ephemeral(), caller).await,
-            Work::Upload(upload) => self.upload(upload, &call.sandbox, caller).await,
+            Work::Upload(upload) => self.upload(upload, &call.sandbox, &locker, caller).await,
             Work::ManageJob(request) => self.manage_job(request, caller).await,
             Work::EditFile(request) => self.edit_file(request, caller).await,
             Work::ReadFile(request) => return self.read_file(request, caller).await,
-            Work::Export { path, exclude } => return self.export(path, exclude, caller).await,
-            Work::Preview(preview) => return self.preview(preview, &call.sandbox, caller).await,
+            Work::Export { path, exclude } => {
+                return self.export(path, exclude, &locker, caller).await;
+            }
+            Work::Preview(preview) => {
+                return self.preview(preview, &call.sandbox, &locker, caller).await;
+            }
             Work::Restart => self.restart(caller).await,
-            Work::Fork { to } => self.fork(to, caller).await,
+            Work::Fork { to } => self.fork(&SandboxKey::new(&call.user, to), caller).await,
             Work::ListSessions | Work::End => {
                 Err(Failure::invalid("that is not a session's to do"))
             }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use http::Request;
 use sandbridge_protocol::guest::{Cause, FILE_SIZE, FINGERPRINT, Refusal, RunRequest};
-use sandbridge_protocol::{Failure, FailureKind, Feature, Outcome, Run};
+use sandbridge_protocol::{Failure, FailureKind, Feature, Outcome, Run, User};
 
 use super::guest::{Fault, Guest, file_body, header};
 use super::saves::{Restored, wake};
@@ -17,22 +17,27 @@ use super::watch::{End, Terms};
 use super::{Caller, Services, Session};
 use crate::{Body, notices};
 
-const ARCHIVE: &str = "persistent/workspace.tar";
 /// R2 takes one write a second to a key.
 const BETWEEN_WRITES: Duration = Duration::from_millis(1100);
 
 /// The persistent workspace as one tar archive. It is read until there is a snapshot, and written only for an older guest.
 #[derive(Default)]
 pub struct Archive {
+    owner: User,
+    key: String,
     /// The guest's fingerprint of what the store holds.
     fingerprint: Cell<Option<u64>>,
     next_write: Cell<u64>,
 }
 
 impl Archive {
+    pub fn of(user: &User) -> Self {
+        Self { owner: user.clone(), key: user.place("persistent/workspace.tar"), ..Self::default() }
+    }
+
     pub async fn restore(&self, services: &Services, guest: &Guest) -> Result<Restored, Failure> {
         let restoring = async {
-            let archive = services.store.file_at(ARCHIVE).await?;
+            let archive = services.store.file_at(&self.key).await?;
             let (size, body) = archive.map_or((0, Body::empty()), |it| (it.size, it.body));
             let request = Request::put("/workspace").header(FILE_SIZE, size);
             Ok(header(&guest.request(request, body).await?, FINGERPRINT)?)
@@ -46,10 +51,10 @@ impl Archive {
             Err(failure)
                 if failure.kind == FailureKind::Invalid && guest.has(Feature::Sessions) =>
             {
-                let set_aside = Some(notices::set_aside(ARCHIVE, &failure.message, None));
+                let set_aside = Some(notices::set_aside(&self.key, &failure.message, None));
                 Ok(Restored { woken: wake(services, guest, false).await?, time: None, set_aside })
             }
-            Err(failure) => Err(failure.about(format!("restoring {ARCHIVE}"))),
+            Err(failure) => Err(failure.about(format!("restoring {}", self.key))),
         }
     }
 
@@ -64,7 +69,10 @@ impl Archive {
             if current != saved {
                 let wait = self.next_write.get().saturating_sub(runtime.now());
                 runtime.sleep(Duration::from_millis(wait)).await;
-                services.store.put(ARCHIVE, "workspace.tar", None, file_body(response)?).await?;
+                services
+                    .store
+                    .put(&self.owner, &self.key, "workspace.tar", None, file_body(response)?)
+                    .await?;
                 self.next_write.set(runtime.after(BETWEEN_WRITES));
             }
             self.fingerprint.set(current);

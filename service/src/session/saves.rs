@@ -3,7 +3,7 @@
 use futures::future::join_all;
 use http::{Request, Response};
 use sandbridge_protocol::guest::{CHANGES, Capture, FILE_SIZE, PARENT, Woken};
-use sandbridge_protocol::{Failure, FailureKind, Feature, Notice, SandboxId};
+use sandbridge_protocol::{Failure, FailureKind, Feature, Notice, SandboxId, SandboxKey};
 use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 
 use super::Services;
@@ -36,9 +36,11 @@ pub struct Restored {
 
 impl Saves {
     /// For the persistent workspace and for sessions that are kept.
-    pub fn of(sandbox: &SandboxId, kept: Option<&Kept>) -> Option<Self> {
-        let (prefix, archive) = match sandbox {
-            SandboxId::Persistent => ("persistent/snapshots/".to_owned(), Some(Archive::default())),
+    pub fn of(sandbox: &SandboxKey, kept: Option<&Kept>) -> Option<Self> {
+        let (prefix, archive) = match sandbox.id {
+            SandboxId::Persistent => {
+                (sandbox.user.place("persistent/snapshots/"), Some(Archive::of(&sandbox.user)))
+            }
             _ => (kept?.prefix(), None),
         };
         Some(Self { prefix, archive, chain: Mutex::default() })

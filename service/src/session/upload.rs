@@ -12,7 +12,7 @@ use sandbridge_protocol::{Failure, Feature, InlineFile, Outcome, SandboxId, Uplo
 use super::guest::Guest;
 use super::{Caller, Session, Start};
 use crate::check::check_distinct;
-use crate::store::encoded;
+use crate::store::{Locker, encoded};
 use crate::{Body, notices};
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -37,11 +37,13 @@ impl Session {
         &self,
         upload: &Upload,
         sandbox: &SandboxId,
+        locker: &Locker,
         caller: &Caller,
     ) -> Result<Outcome, Failure> {
-        let (items, mut outcome) = (self.checked_items(upload).await?, Outcome::succeeded());
+        let (items, mut outcome) =
+            (self.checked_items(upload, locker).await?, Outcome::succeeded());
         if items.is_empty() {
-            outcome.url = Some(self.services.store.open_uploads(sandbox).await?);
+            outcome.url = Some(locker.open_uploads(sandbox).await?);
             return Ok(outcome);
         }
         let guest = self.guest(Start::FOR_FILES, caller).await?;
@@ -50,19 +52,23 @@ impl Session {
         }
         let mut written = Vec::new();
         for item in items {
-            let path = self.write(&guest, item, caller).await;
+            let path = self.write(&guest, item, locker, caller).await;
             written.push(path.map_err(|failure| notices::half_uploaded(failure, &written))?);
         }
         outcome.files = Some(written);
         Ok(outcome)
     }
 
-    async fn checked_items<'a>(&self, upload: &'a Upload) -> Result<Vec<Item<'a>>, Failure> {
+    async fn checked_items<'a>(
+        &self,
+        upload: &'a Upload,
+        locker: &Locker,
+    ) -> Result<Vec<Item<'a>>, Failure> {
         let mut items = Vec::new();
         for (resource, ids) in [("files", &upload.file_ids), ("directories", &upload.directory_ids)]
         {
             for id in ids {
-                let name = self.services.store.file(id).await?.label.name;
+                let name = locker.file(id).await?.label.name;
                 items.push(Item { resource, name, source: Source::Stored(id) });
             }
         }
@@ -94,12 +100,11 @@ impl Session {
         &self,
         guest: &Rc<Guest>,
         Item { resource, name, source }: Item<'_>,
+        locker: &Locker,
         caller: &Caller,
     ) -> Result<String, Failure> {
         let (size, body) = match source {
-            Source::Stored(id) => {
-                self.services.store.file(id).await.map(|file| (file.size, file.body))?
-            }
+            Source::Stored(id) => locker.file(id).await.map(|file| (file.size, file.body))?,
             Source::Inline(bytes) => (bytes.len() as u64, Body::Whole(bytes.into())),
         };
         let request =

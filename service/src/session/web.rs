@@ -16,6 +16,7 @@ use super::guest::Guest;
 use super::transfer::in_time;
 use super::{Busy, Caller, Session};
 use crate::egress::{self, Disguises, Permit};
+use crate::store::Locker;
 use crate::{Body, settings};
 
 /// A wildcard allows names without end.
@@ -83,6 +84,7 @@ impl Session {
         &self,
         preview: Preview,
         sandbox: &SandboxId,
+        locker: &Locker,
         caller: &Caller,
     ) -> Result<Outcome, Failure> {
         if Confinement::of(self.sandbox.backend()) == Confinement::Seatbelt
@@ -107,7 +109,7 @@ impl Session {
         self.transfer(&guest, caller, opening).await?;
         let mut outcome = Outcome::succeeded();
         if preview.id.is_none() {
-            outcome.url = Some(self.services.store.open_preview(id, sandbox).await?);
+            outcome.url = Some(locker.open_preview(id, sandbox).await?);
         }
         Ok(outcome)
     }

@@ -4,17 +4,18 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::io;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use futures::StreamExt;
 use futures::future::join;
+use futures::{StreamExt, stream};
 use sandbridge_protocol::{Call, SandboxId, SessionId, Token};
 use sandbridge_service::mcp::{self, Dispatch, Responder, Server};
-use sandbridge_service::{Calls, events_from, settings};
+use sandbridge_service::{events_from, json, settings};
 use serde_json::Value;
 use tokio::io::BufReader;
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 use tokio::task::spawn_local;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -30,6 +31,10 @@ use crate::shelf::Berth;
 
 /// How long calls may go on once stdin has closed, and how long the goodbyes to others may take.
 const GRACE: Duration = Duration::from_secs(5);
+/// Calls under way or unread, unless there may be more sandboxes. At the limit, stdin is left unread.
+const MAX_CALLS: usize = 256;
+
+type Outbox = mpsc::Sender<Value>;
 
 struct Shim {
     server: Server,
@@ -42,6 +47,7 @@ struct Shim {
     claim: Cell<Option<Berth>>,
     /// The calls under way, each with its request's id.
     calls: RefCell<HashMap<Token, (Value, CancellationToken)>>,
+    room: Arc<Semaphore>,
 }
 
 pub async fn mcp(config: Config) -> Result<()> {
@@ -96,48 +102,66 @@ impl Shim {
             session,
             claim: Cell::new(None),
             calls: RefCell::default(),
+            room: Semaphore::new(MAX_CALLS.max(config.shared.max_sandboxes.unwrap_or(0) as usize))
+                .into(),
         })
     }
 
-    async fn read(self: &Rc<Self>, replies: mpsc::Sender<Value>) -> io::Result<()> {
+    async fn read(self: &Rc<Self>, replies: Outbox) -> io::Result<()> {
         let (mut stdin, limit) = (
             BufReader::with_capacity(64 << 10, tokio::io::stdin()),
             self.server.settings.max_request(),
         );
         loop {
-            let reply = match read_line(&mut stdin, limit.0).await? {
+            let error = match read_line(&mut stdin, limit.0).await? {
                 Line::End => return Ok(()),
-                Line::Whole(line) => self.handle(line.trim_ascii(), &replies),
+                Line::Whole(line) if line.trim_ascii().is_empty() => continue,
+                Line::Whole(line) => match json::parse(line.trim_ascii()) {
+                    Ok(message) => {
+                        self.handle(&message.value, &replies).await;
+                        continue;
+                    }
+                    Err(error) => mcp::error(
+                        &id_in(&line),
+                        mcp::PARSE_ERROR,
+                        format!("Invalid JSON: {error}"),
+                    ),
+                },
                 Line::TooLong(start) => {
                     let setting = settings::name("max_code_size");
                     let message = format!(
                         "The message is larger than {limit}. Code is limited by {setting}; upload large files by path"
                     );
-                    Some(mcp::error(&id_in(&start), mcp::INVALID_REQUEST, message))
+                    mcp::error(&id_in(&start), mcp::INVALID_REQUEST, message)
                 }
             };
-            if let Some(reply) = reply {
-                let _ = replies.send(reply).await;
-            }
+            let _ = replies.send(error).await;
         }
     }
 
-    /// Returns the reply, if it is ready at once.
-    fn handle(self: &Rc<Self>, line: &[u8], replies: &mpsc::Sender<Value>) -> Option<Value> {
-        let message: Value = match serde_json::from_slice(line) {
-            Ok(message) => message,
-            Err(_) if line.is_empty() => return None,
-            Err(error) => {
-                return Some(mcp::error(
-                    &id_in(line),
-                    mcp::PARSE_ERROR,
-                    format!("Invalid JSON: {error}"),
-                ));
-            }
+    async fn handle(self: &Rc<Self>, message: &Value, outbox: &Outbox) {
+        let Some(batch) = mcp::batch_in(message) else {
+            return self.answer(message, outbox, outbox).await;
         };
+        let (collector, mut gathered) = mpsc::channel(batch.len());
+        for message in batch {
+            self.answer(message, outbox, &collector).await;
+        }
+        let (outbox, room) = (outbox.clone(), Arc::clone(&self.room).acquire_owned().await);
+        spawn_local(async move {
+            let replies: Vec<_> =
+                stream::poll_fn(|context| gathered.poll_recv(context)).collect().await;
+            if !replies.is_empty() {
+                let _ = outbox.send(replies.into()).await;
+            }
+            drop(room);
+        });
+    }
+
+    async fn answer(self: &Rc<Self>, message: &Value, progress: &Outbox, replies: &Outbox) {
         let session = (message["method"] == "tools/call").then(|| self.session());
-        match self.server.dispatch(&message, session) {
-            Dispatch::Reply(reply) | Dispatch::Reject(reply) => return Some(reply),
+        match self.server.dispatch(message, session) {
+            Dispatch::Reply(reply) | Dispatch::Reject(reply) => _ = replies.send(reply).await,
             Dispatch::Nothing => {}
             Dispatch::Cancel(request) => {
                 self.calls
@@ -147,18 +171,19 @@ impl Shim {
                     .for_each(|(_, call)| call.cancel());
             }
             Dispatch::Call(call, responder) => {
-                let (shim, replies, id, cancellation) =
-                    (Rc::clone(self), replies.clone(), call.id, CancellationToken::new());
+                let room = Arc::clone(&self.room).acquire_owned().await;
+                let (shim, id, cancellation) = (Rc::clone(self), call.id, CancellationToken::new());
+                let outboxes = [progress.clone(), replies.clone()];
                 self.calls
                     .borrow_mut()
                     .insert(id, (responder.request_id().clone(), cancellation.clone()));
                 spawn_local(async move {
-                    cancellation.run_until_cancelled(shim.perform(call, responder, replies)).await;
+                    cancellation.run_until_cancelled(shim.perform(call, responder, outboxes)).await;
                     shim.calls.borrow_mut().remove(&id);
+                    drop(room);
                 });
             }
         }
-        None
     }
 
     fn session(&self) -> &SessionId {
@@ -181,14 +206,15 @@ impl Shim {
         self: &Rc<Self>,
         call: Call,
         responder: Responder,
-        replies: mpsc::Sender<Value>,
+        [progress, replies]: [Outbox; 2],
     ) {
         let (shim, asks) = (Rc::clone(self), Attendant::new(&self.router, &self.servers, &call));
         let events = events_from(|emitter| async move { shim.files.call(call, &emitter).await });
         let events = events.inspect(move |event| asks.notice(event)).boxed_local();
         let mut messages = responder.messages(events, Rc::clone(&self.router.store.runtime));
         while let Some(message) = messages.next().await {
-            let _ = replies.send(message).await;
+            let outbox = if message.get("id").is_some() { &replies } else { &progress };
+            let _ = outbox.send(message).await;
         }
     }
 

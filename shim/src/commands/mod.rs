@@ -2,11 +2,13 @@
 
 mod cache;
 mod doctor;
+mod install;
 mod mcp;
 mod run;
 mod serve;
 mod sessions;
 mod stand_in;
+mod tokens;
 mod upload;
 
 use std::io::{self, Write};
@@ -24,6 +26,8 @@ pub enum Command {
     Run(run::Arguments),
     /// Serve the tools to an MCP host on stdio
     Mcp,
+    /// Add Sandbridge to an MCP host's settings, or list the hosts that are here
+    Install(install::Arguments),
     /// Serve a bridge's HTTP routes over a local backend (needs a secret in the variable `BRIDGE_SECRET`)
     Serve {
         /// The address to listen on
@@ -43,6 +47,9 @@ pub enum Command {
     /// See and end a bridge's sandboxes, and the sessions that sleep on this machine
     #[command(subcommand)]
     Sessions(sessions::Sessions),
+    /// Give out and revoke a bridge's personal tokens (needs the bridge's secret)
+    #[command(subcommand)]
+    Tokens(tokens::Tokens),
     /// Manage the package cache
     #[command(subcommand)]
     Cache(cache::CacheCommand),
@@ -69,6 +76,8 @@ impl Command {
             Self::Serve { listen } => serve::serve(config, &listen).await?,
             Self::Upload { files } => upload::upload(config, &files).await?,
             Self::Sessions(command) => command.perform(config).await?,
+            Self::Tokens(command) => command.perform(config).await?,
+            Self::Install(arguments) => install::install(arguments, &config).await?,
             Self::Cache(command) => command.perform(&config)?,
             Self::Completions { shell } => {
                 let mut script = Vec::new();

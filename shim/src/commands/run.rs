@@ -13,8 +13,8 @@ use futures::StreamExt;
 use sandbridge_protocol::{
     Call, Event, Language, Mode, NoticeKind, Outcome, Run, SandboxId, Signal, Stream,
 };
+use sandbridge_service::check;
 use sandbridge_service::settings::Value;
-use sandbridge_service::{Calls, check};
 
 use super::print;
 use crate::COULD_NOT_RUN;
@@ -81,7 +81,7 @@ pub async fn run(arguments: Arguments, config: Config) -> Result<ExitCode> {
         tokio::select! {
             status = running => status,
             signal = &mut stop => {
-                let _ = tokio::time::timeout(CANCEL_PATIENCE, router.signal(Some(&sandbox), id, Signal::Cancel)).await;
+                let _ = tokio::time::timeout(CANCEL_PATIENCE, router.signal(&sandbox, id, Signal::Cancel)).await;
                 Ok(ended_by(signal))
             }
         }
@@ -136,7 +136,10 @@ async fn follow(router: &Router, call: Call, shows_output: bool) -> Result<Outco
                 io::stderr().write_all(text.as_bytes())?;
             }
             Event::Progress { message } => say(message),
-            Event::Done(outcome) => return Ok(*outcome),
+            Event::Done(mut outcome) => {
+                outcome.omit_session();
+                return Ok(*outcome);
+            }
             Event::Failed(failure) => return Ok(failure.into()),
             _ => {}
         }

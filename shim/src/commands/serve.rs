@@ -1,14 +1,12 @@
 //! `sandbridge serve`.
 
-use std::rc::Rc;
-
 use anyhow::{Context, Result, ensure};
-use sandbridge_service::routes::{Bridge, Secrets};
+use sandbridge_service::routes::Secrets;
 use tokio::net::TcpListener;
 use tokio::time::timeout;
 
-use crate::fleet::LocalFleet;
-use crate::platform::{say, server, stop_signal};
+use crate::fleet;
+use crate::platform::{log, server, stop_signal};
 use crate::router::Router;
 use crate::settings::{Config, variable};
 
@@ -32,14 +30,12 @@ pub async fn serve(mut config: Config, address: &str) -> Result<()> {
     let (stop, longest_call) = (stop_signal()?, config.shared.longest_call());
 
     Router::scope(config, chain, async |router| {
-        let fleet = Rc::new(LocalFleet::new(router.clone()));
-        let bridge = Rc::new(Bridge { fleet, store: router.store.clone(), secrets, audits: true });
-        say(format_args!("listening on http://{}", listener.local_addr()?));
-        let connections = server::serve(listener, bridge, stop).await;
+        log(format_args!("listening on http://{}", listener.local_addr()?));
+        let connections = server::serve(listener, fleet::bridge(router, secrets), stop).await;
         let stop_now = stop_signal()?;
-        say("finishing the calls under way; a second signal ends them");
+        log("finishing the calls under way; a second signal ends them");
         let draining = async {
-            connections.shutdown().await;
+            connections.wait().await;
             // Some calls go on after their callers have hung up.
             router.pool.drain().await;
         };

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use bytesize::ByteSize;
 use clap::Subcommand;
-use sandbridge_protocol::{Failure, LiveSandbox, SandboxId};
+use sandbridge_protocol::{LiveSandbox, SandboxId, SandboxKey, User};
 use sandbridge_service::platform::Runtime;
 use serde::Serialize;
 
@@ -14,7 +14,7 @@ use crate::settings::Config;
 
 #[derive(Subcommand)]
 pub enum Sessions {
-    /// List the sandboxes that are live or asleep
+    /// List the sandboxes that are live or asleep: your own or, with the bridge's secret, everybody's
     List {
         /// Print the list as JSON
         #[arg(long)]
@@ -23,15 +23,12 @@ pub enum Sessions {
     /// End a sandbox, awake or asleep. The persistent one keeps its files
     End {
         /// An id as `list` prints it, or a session's name
-        #[arg(value_parser = id_or_name)]
+        #[arg(value_parser = SandboxId::from_id_or_name)]
         sandbox: SandboxId,
+        /// Whose it is, if not your own. This needs the bridge's secret
+        #[arg(long, value_name = "NAME")]
+        user: Option<User>,
     },
-}
-
-fn id_or_name(text: &str) -> Result<SandboxId, Failure> {
-    text.parse().or_else(|failure| {
-        if text.trim().is_empty() { Err(failure) } else { SandboxId::session(text) }
-    })
 }
 
 #[derive(Serialize)]
@@ -51,19 +48,24 @@ impl Sessions {
         Router::scope(config, chain, async |router| {
             let bridge = &router.remote.connection;
             match self {
-                Self::End { sandbox } => {
-                    let mut was_there = router.pool.end(&sandbox).await?;
+                Self::End { sandbox, user } => {
+                    // Where there is a bridge, its users are its own to deal with.
+                    let key = SandboxKey::new(&user.clone().unwrap_or_default(), &sandbox);
+                    let mut was_there =
+                        (user.is_none() || !has_bridge) && router.pool.end(&key).await?;
                     if !was_there && has_bridge {
-                        was_there = bridge
-                            .client()?
-                            .end_session(&sandbox)
-                            .await
-                            .map_err(|error| bridge.failure(error))?;
+                        let client = bridge.client()?;
+                        let ended = match &user {
+                            Some(user) => client.end_session_of(user, &sandbox).await,
+                            None => client.end_session(&sandbox).await,
+                        };
+                        was_there = ended.map_err(|error| bridge.failure(error))?;
                     }
                     ensure!(was_there, "{:?} is not live or asleep", sandbox.to_string());
                 }
                 Self::List { json } => {
                     let ours = router.pool.list().await.into_iter();
+                    let ours = ours.filter(|it| it.owner.is_operator() || !has_bridge);
                     let mut all: Vec<_> =
                         ours.map(|sandbox| Listed { sandbox, local: true }).collect();
                     if has_bridge {
@@ -90,19 +92,27 @@ impl Sessions {
 
 impl Listed {
     fn line(&self) -> String {
-        let (LiveSandbox { sandbox_id, started_at, asleep, .. }, now) =
+        let (LiveSandbox { sandbox_id, started_at, owner, activity, asleep, .. }, now) =
             (&self.sandbox, Tokio.now());
+        let ago = |time: u64| now.saturating_sub(time) / 1000;
         let sleep = asleep.map(|sleep| {
             let left = sleep.expires_at.saturating_sub(now) / 1000;
-            format!("\tasleep, {}, expires in {left} s", ByteSize(sleep.size_bytes))
+            format!(", {}, expires in {left} s", ByteSize(sleep.size_bytes))
         });
-        // Anyone with the secret can put a terminal's escapes in a session's name.
-        format!(
-            "{}\tstarted {} s ago{}{}",
-            sandbox_id.to_string().escape_debug(),
-            now.saturating_sub(*started_at) / 1000,
-            sleep.unwrap_or_default(),
-            if self.local { "\ton this machine" } else { "" },
-        )
+        let jobs = activity.running_jobs.filter(|_| asleep.is_none());
+        let columns = [
+            // Anyone with a token can put a terminal's escapes in a session's name.
+            Some(sandbox_id.to_string().escape_debug().to_string()),
+            Some(format!("started {} s ago", ago(*started_at))),
+            Some(format!("{}{}", activity.state, sleep.unwrap_or_default())),
+            Some(if self.local && owner.is_operator() {
+                "on this machine".to_owned()
+            } else {
+                format!("owner {owner}")
+            }),
+            activity.last_used_at.map(|time| format!("last used {} s ago", ago(time))),
+            jobs.map(|jobs| format!("{jobs} running job{}", if jobs == 1 { "" } else { "s" })),
+        ];
+        columns.into_iter().flatten().collect::<Vec<_>>().join("\t")
     }
 }

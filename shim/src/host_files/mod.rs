@@ -10,17 +10,16 @@ use std::future::pending;
 use std::io;
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use sandbridge_protocol::{Action, Backend, Call, Failure, Notice, NoticeKind, Outcome, Token};
-use sandbridge_service::routes::{Bridge, Secrets};
-use sandbridge_service::{Calls, Emitter, Store};
+use sandbridge_service::routes::Secrets;
+use sandbridge_service::{Emitter, Store};
 use tokio::net::TcpListener;
 use tokio::sync::OnceCell;
 use tokio::task::spawn_local;
 
-use crate::fleet::LocalFleet;
+use crate::fleet;
 use crate::platform::{received, server, write_file};
 use crate::previews::Previews;
 use crate::router::Router;
@@ -85,14 +84,11 @@ impl HostFiles {
         Ok(outcome)
     }
 
-    /// With no secrets, only the routes that need no bearer can be reached.
     async fn serve_links(&self) -> io::Result<String> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let origin = format!("http://{}", listener.local_addr()?);
-        let (fleet, store) =
-            (Rc::new(LocalFleet::new(self.router.clone())), self.router.store.clone());
-        let bridge = Bridge { fleet, store, secrets: Secrets::default(), audits: false };
-        spawn_local(server::serve(listener, Rc::new(bridge), pending::<()>()));
+        let bridge = fleet::bridge(&self.router, Secrets::default());
+        spawn_local(server::serve(listener, bridge, pending::<()>()));
         Ok(origin)
     }
 

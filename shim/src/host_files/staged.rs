@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use sandbridge_protocol::{Failure, Notice, NoticeKind, Token, Upload};
+use sandbridge_protocol::{Failure, Notice, NoticeKind, Token, Upload, User};
 use sandbridge_service::notices;
 use tokio::task::{spawn_blocking, spawn_local};
 
@@ -65,7 +65,10 @@ impl<'a> Staged<'a> {
                     (name, archive, &mut upload.directory_ids)
                 }
             };
-        let id = store.put_file(&name, streamed_file(tokio::fs::File::from_std(file))).await?;
+        let id = store
+            .locker(&User::OPERATOR)
+            .stage_file(&name, streamed_file(tokio::fs::File::from_std(file)))
+            .await?;
         self.ids.push(id);
         ids.push(id.to_string());
         Ok(())
@@ -87,10 +90,10 @@ impl<'a> Staged<'a> {
 impl Drop for Staged<'_> {
     fn drop(&mut self) {
         for id in self.ids.drain(..) {
-            let store = self.router.store.clone();
+            let locker = self.router.store.locker(&User::OPERATOR);
             // There is no runtime while the shim exits, and then all goes anyway.
             if tokio::runtime::Handle::try_current().is_ok() {
-                spawn_local(async move { store.delete_file(id).await });
+                spawn_local(async move { locker.delete_file(id).await });
             }
         }
     }

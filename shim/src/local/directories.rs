@@ -24,7 +24,7 @@ use crate::settings::Grants;
 pub enum Life<'a> {
     Brief,
     /// Its workspace does.
-    Persistent,
+    Persistent(&'a sandbridge_protocol::User),
     /// Its workspace and its packages do, in this directory.
     Kept(&'a Path),
 }
@@ -46,9 +46,9 @@ pub struct Directories {
 impl Directories {
     pub fn create(machine: &Machine, life: Life) -> Result<Self> {
         let workspace = match (&machine.grants.workspace, life) {
-            (None, Life::Persistent) => {
-                Some(PERSISTENT.open(&machine.config, &machine.grants)?.join("workspace"))
-            }
+            (None, Life::Persistent(owner)) => Some(
+                PERSISTENT.open(&machine.config, &machine.grants)?.join(owner.place("workspace")),
+            ),
             (users, _) => users.clone(),
         };
         let mut directories = Self::new(machine, life, workspace, machine.grants.clone())?;
@@ -76,7 +76,7 @@ impl Directories {
         let root = machine.root.join(short_name());
         let own = match life {
             Life::Kept(directory) => directory.to_owned(),
-            Life::Brief | Life::Persistent => root.clone(),
+            Life::Brief | Life::Persistent(_) => root.clone(),
         };
         let workspace = workspace.unwrap_or_else(|| own.join("workspace"));
         fs::create_dir(&root).with_context(|| root.display().to_string())?;

@@ -12,11 +12,11 @@ use futures::future::join_all;
 use http::Response;
 use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::{
-    Backend, Call, Event, Failure, Language, LiveSandbox, Mode, Run, SandboxId, Signal, Token,
+    Backend, Call, Event, Failure, Language, LiveSandbox, Mode, Run, SandboxKey, Signal, Token,
 };
-use sandbridge_service::lifecycle::{AFTER_REPLY, HEARTBEAT, Lifecycle, Record};
+use sandbridge_service::lifecycle::{AFTER_REPLY, HEARTBEAT, Lifecycle, Record, room_for};
 use sandbridge_service::platform::Runtime;
-use sandbridge_service::{Body, Events, Services, Session, notices, preview_ended};
+use sandbridge_service::{Body, Events, Services, Session, preview_ended};
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 
@@ -36,10 +36,10 @@ pub struct Pool {
     launchers: RefCell<HashMap<&'static str, Rc<dyn Launcher>>>,
     spares: Rc<Spares>,
     /// Those that hold a lease, each with the time when it began.
-    live: RefCell<HashMap<SandboxId, (Rc<LocalLifecycle>, u64)>>,
+    live: RefCell<HashMap<SandboxKey, (Rc<LocalLifecycle>, u64)>>,
     /// Also those that are beginning or ending.
-    known: RefCell<HashMap<SandboxId, Weak<LocalLifecycle>>>,
-    ended: RefCell<Recent<SandboxId, Record>>,
+    known: RefCell<HashMap<SandboxKey, Weak<LocalLifecycle>>>,
+    ended: RefCell<Recent<SandboxKey, Record>>,
 }
 
 impl Pool {
@@ -50,7 +50,7 @@ impl Pool {
 
     pub async fn call(self: &Rc<Self>, backend: Backend, call: Call) -> Result<Events, Failure> {
         let (pool, purpose) = (Rc::clone(self), Purpose::of(&call, &self.services.settings));
-        let (events, work) = self.lifecycle(&call.sandbox, backend).call(call).await?;
+        let (events, work) = self.lifecycle(&call.key(), backend).call(call).await?;
         spawn_local(self.machine.closing.clone().run_until_cancelled_owned(work));
         let restock = move |event: &Event| {
             if let (Event::Done(_), Some(purpose @ Purpose::Ephemeral(_))) = (event, purpose) {
@@ -80,12 +80,12 @@ impl Pool {
         }
     }
 
-    pub fn has(&self, sandbox: &SandboxId) -> bool {
+    pub fn has(&self, sandbox: &SandboxKey) -> bool {
         self.live.borrow().contains_key(sandbox)
     }
 
     /// The backend that `sandbox` is kept on, if it is.
-    pub fn kept_on(&self, sandbox: &SandboxId) -> Option<Backend> {
+    pub fn kept_on(&self, sandbox: &SandboxKey) -> Option<Backend> {
         let record = self.machine.shelf().ok()??.record(sandbox)?;
         let backend = Backend::ALL.into_iter().find(|backend| backend.name() == record.backend);
         backend.filter(|_| !record.kept.has_expired(Tokio.now()))
@@ -102,13 +102,13 @@ impl Pool {
 
     pub async fn visit(
         &self,
-        sandbox: &SandboxId,
+        sandbox: &SandboxKey,
         visit: &Visit,
     ) -> Result<Response<Body>, Failure> {
         self.find(sandbox).ok_or_else(preview_ended)?.visit(visit).await
     }
 
-    pub fn signal(&self, sandbox: Option<&SandboxId>, call: Token, signal: &Signal) {
+    pub fn signal(&self, sandbox: Option<&SandboxKey>, call: Token, signal: &Signal) {
         self.services.callers.signal(sandbox, call, signal);
     }
 
@@ -119,14 +119,14 @@ impl Pool {
             _ => Vec::new(),
         };
         let live = self.live.borrow();
-        list.retain(|kept| !live.contains_key(&kept.sandbox_id));
-        list.extend(live.iter().map(|(id, (_, began))| LiveSandbox::new(id.clone(), *began)));
+        list.retain(|kept| !live.contains_key(&kept.key()));
+        list.extend(live.iter().map(|(id, (_, began))| LiveSandbox::of(id, *began)));
         list.sort_by_key(|sandbox| sandbox.started_at);
         list
     }
 
     /// Returns whether the sandbox was live or asleep.
-    pub async fn end(self: &Rc<Self>, sandbox: &SandboxId) -> Result<bool, Failure> {
+    pub async fn end(self: &Rc<Self>, sandbox: &SandboxKey) -> Result<bool, Failure> {
         let Some(lifecycle) =
             self.find(sandbox).or_else(|| Some(self.lifecycle(sandbox, self.kept_on(sandbox)?)))
         else {
@@ -150,14 +150,14 @@ impl Pool {
         self.machine.tasks.wait().await;
     }
 
-    pub(super) fn find(&self, sandbox: &SandboxId) -> Option<Rc<LocalLifecycle>> {
+    pub fn find(&self, sandbox: &SandboxKey) -> Option<Rc<LocalLifecycle>> {
         self.known.borrow().get(sandbox)?.upgrade()
     }
 
     /// `backend` is where its next session would begin.
     pub(super) fn lifecycle(
         self: &Rc<Self>,
-        sandbox: &SandboxId,
+        sandbox: &SandboxKey,
         backend: Backend,
     ) -> Rc<LocalLifecycle> {
         let lifecycle = self.find(sandbox).unwrap_or_else(|| self.introduce(sandbox, backend));
@@ -167,7 +167,7 @@ impl Pool {
         lifecycle
     }
 
-    fn introduce(self: &Rc<Self>, sandbox: &SandboxId, backend: Backend) -> Rc<LocalLifecycle> {
+    fn introduce(self: &Rc<Self>, sandbox: &SandboxKey, backend: Backend) -> Rc<LocalLifecycle> {
         let record = self.ended.borrow_mut().remove(sandbox).unwrap_or_default();
         let support = LocalSupport::new(Rc::clone(self), sandbox.clone(), backend, record);
         let lifecycle = Lifecycle::new(Rc::clone(&self.services), support);
@@ -176,27 +176,21 @@ impl Pool {
     }
 
     /// Keeps no more of a sandbox that has gone than its next call must be told.
-    pub(super) fn retire(&self, sandbox: &SandboxId, record: Record) {
+    pub(super) fn retire(&self, sandbox: &SandboxKey, record: Record) {
         self.known.borrow_mut().remove(sandbox);
         if !record.why_ended.is_empty() {
             self.ended.borrow_mut().insert(sandbox.clone(), record);
         }
     }
 
-    pub(super) fn lease(&self, sandbox: &SandboxId) -> Result<(), Failure> {
+    pub(super) fn lease(&self, sandbox: &SandboxKey) -> Result<(), Failure> {
         let mut live = self.live.borrow_mut();
-        match self.services.settings.max_sandboxes {
-            Some(limit) if live.len() >= limit as usize => Err(notices::too_many_sandboxes(limit)),
-            _ => {
-                live.extend(
-                    self.find(sandbox).map(|found| (sandbox.clone(), (found, Tokio.now()))),
-                );
-                Ok(())
-            }
-        }
+        room_for(&sandbox.user, live.keys().map(|key| &key.user), &self.services.settings)?;
+        live.extend(self.find(sandbox).map(|found| (sandbox.clone(), (found, Tokio.now()))));
+        Ok(())
     }
 
-    pub(super) fn release(&self, sandbox: &SandboxId) {
+    pub(super) fn release(&self, sandbox: &SandboxKey) {
         self.live.borrow_mut().remove(sandbox);
     }
 

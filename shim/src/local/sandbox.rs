@@ -7,7 +7,7 @@ use std::rc::{Rc, Weak};
 use anyhow::Context;
 use async_trait::async_trait;
 use sandbridge_protocol::guest::{LAYERS, Order, Registries, Registry, Setup};
-use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, SandboxId, Token};
+use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, SandboxKey, Token};
 use sandbridge_service::mirror::Sources;
 use sandbridge_service::platform::{Link, SandboxBackend};
 use sandbridge_service::{Caller, Services};
@@ -173,7 +173,7 @@ impl SandboxBackend for LocalSandbox {
         self.directories.grants.workspace.is_some()
     }
 
-    async fn fork(&self, to: &SandboxId, snapshot: Token) -> Result<Vec<Notice>, Failure> {
+    async fn fork(&self, to: &SandboxKey, snapshot: Token) -> Result<Vec<Notice>, Failure> {
         let pool = self.pool.upgrade().ok_or_else(|| Failure::refused("Sandbridge is exiting"))?;
         let lifecycle = pool.lifecycle(to, self.backend);
         lifecycle.support.original_layers.set(self.directories.layers.clone());

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use sandbridge_protocol::{Backend, Call, Failure, LiveSandbox, Notice, NoticeKind, SandboxId};
+use sandbridge_protocol::{
+    Backend, Call, Failure, LiveSandbox, Notice, NoticeKind, SandboxId, SandboxKey,
+};
 use sandbridge_service::Session;
 use sandbridge_service::lifecycle::{Kept, Record, Shelf, Support};
 use sandbridge_service::platform::Runtime;
@@ -25,7 +27,7 @@ use crate::shelf::{self, Berth};
 
 pub struct LocalSupport {
     pool: Rc<Pool>,
-    sandbox: SandboxId,
+    sandbox: SandboxKey,
     /// Where its next session would begin.
     pub backend: Cell<Backend>,
     /// The layers for its next session, if that is a fork.
@@ -37,7 +39,7 @@ pub struct LocalSupport {
 }
 
 impl LocalSupport {
-    pub fn new(pool: Rc<Pool>, sandbox: SandboxId, backend: Backend, record: Record) -> Self {
+    pub fn new(pool: Rc<Pool>, sandbox: SandboxKey, backend: Backend, record: Record) -> Self {
         Self {
             pool,
             sandbox,
@@ -98,7 +100,7 @@ impl LocalSupport {
 
 #[async_trait(?Send)]
 impl Shelf for LocalSupport {
-    async fn take(&self, sandbox: &SandboxId) -> Result<Option<Kept>, Failure> {
+    async fn take(&self, sandbox: &SandboxKey) -> Result<Option<Kept>, Failure> {
         let (machine, held) = (&self.pool.machine, self.berth.take());
         let refused = |error: anyhow::Error| Failure::refused(format!("{error:#}"));
         let is_of_use =
@@ -129,16 +131,16 @@ impl Shelf for LocalSupport {
         written
     }
 
-    async fn remove(&self, _: &SandboxId) {
+    async fn remove(&self, _: &SandboxKey) {
         // What stays is found again by a sweep, or by the next call.
         let _ = self.in_berth(Berth::remove).await;
         self.berth.take();
     }
 
-    async fn size_without(&self, sandbox: &SandboxId) -> Result<u64, Failure> {
+    async fn size_without(&self, sandbox: &SandboxKey) -> Result<u64, Failure> {
         let disk = self.pool.machine.shelf().map_err(|error| unavailable(&error))?;
         let all = disk.iter().flat_map(shelf::Shelf::records);
-        Ok(all.filter(|kept| kept.sandbox != *sandbox).map(|kept| kept.size).sum())
+        Ok(all.filter(|kept| kept.shares_room_with(sandbox)).map(|kept| kept.size).sum())
     }
 
     async fn list(&self) -> Result<Vec<LiveSandbox>, Failure> {
@@ -173,24 +175,24 @@ impl Support for LocalSupport {
         self.alarm.take();
     }
 
-    async fn lease(&self, sandbox: &SandboxId) -> Result<(), Failure> {
+    async fn lease(&self, sandbox: &SandboxKey) -> Result<(), Failure> {
         self.pool.lease(sandbox)
     }
 
-    async fn release(&self, sandbox: &SandboxId) {
+    async fn release(&self, sandbox: &SandboxKey) {
         self.pool.release(sandbox);
     }
 
     fn new_session(
         &self,
-        sandbox: &SandboxId,
+        sandbox: &SandboxKey,
         first: Option<&Call>,
         kept: Option<&Kept>,
     ) -> Result<Rc<Session>, Failure> {
         let (backend, berth) = (self.backend.get(), self.berth.borrow());
         let life = match berth.as_ref().filter(|_| kept.is_some()) {
             Some(berth) => self.check_workspace(berth).map(|()| Life::Kept(&berth.directory))?,
-            None if *sandbox == SandboxId::Persistent => Life::Persistent,
+            None if sandbox.id == SandboxId::Persistent => Life::Persistent(&sandbox.user),
             None => match first.and_then(|call| self.pool.spare_for(backend, call)) {
                 Some(spare) => return Ok(spare),
                 None => Life::Brief,

@@ -8,7 +8,7 @@ use sandbridge_protocol::closed::Rules;
 use sandbridge_protocol::{
     Action, Call, Event, FailureKind, Language, ManageJob, SandboxId, Signal, Token,
 };
-use sandbridge_service::{Calls, final_result};
+use sandbridge_service::final_result;
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -73,7 +73,7 @@ impl Attendant {
         let (sandbox, call) = (self.sandbox.clone(), self.call);
         spawn_local(self.over.token().clone().run_until_cancelled_owned(async move {
             let result = servers.answer(&request).await;
-            router.signal(Some(&sandbox), call, Signal::Answer { ask, result }).await;
+            router.signal(&sandbox, call, Signal::Answer { ask, result }).await;
         }));
     }
 

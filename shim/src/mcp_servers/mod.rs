@@ -13,7 +13,6 @@ use std::rc::Rc;
 use anyhow::{Context, Result, ensure};
 use futures::future::join_all;
 use rmcp::model::CallToolRequestParams;
-use sandbridge_service::Calls;
 use sandbridge_service::settings::{Size, name};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};

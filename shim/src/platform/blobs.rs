@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
+use sandbridge_protocol::User;
 use sandbridge_service::Body;
 use sandbridge_service::platform::{Blob, Blobs, Label, Runtime};
 use tempfile::{NamedTempFile, TempPath};
@@ -28,6 +29,8 @@ pub struct DiskBlobs {
 struct Entry {
     label: Label,
     path: TempPath,
+    /// What it counts as, for its owner.
+    charge: u64,
     _expiry: Option<AbortOnDropHandle<()>>,
 }
 
@@ -56,9 +59,10 @@ impl Blobs for DiskBlobs {
     async fn put(&self, key: &str, label: &Label, body: Body) -> io::Result<()> {
         let path = write_file(&self.directory, body).await?;
         let expiry = label.expires_at.map(|at| self.expire(key, at));
-        self.entries
-            .borrow_mut()
-            .insert(key.to_owned(), Entry { label: label.clone(), path, _expiry: expiry });
+        self.entries.borrow_mut().insert(
+            key.to_owned(),
+            Entry { label: label.clone(), path, charge: 0, _expiry: expiry },
+        );
         Ok(())
     }
 
@@ -76,6 +80,17 @@ impl Blobs for DiskBlobs {
         let entries = self.entries.borrow();
         let wanted = entries.iter().filter(|(key, _)| key.starts_with(prefix));
         wanted.map(|(key, entry)| Ok((key.clone(), entry.path.metadata()?.len()))).collect()
+    }
+
+    /// The charge goes with its entry, which expires by itself.
+    async fn charge(&self, user: &User, key: &str, size: u64, _: u64) -> io::Result<u64> {
+        let mut entries = self.entries.borrow_mut();
+        entries.get_mut(key).into_iter().for_each(|entry| entry.charge = size);
+        Ok(entries
+            .values()
+            .filter(|entry| entry.label.owner == *user)
+            .map(|entry| entry.charge)
+            .sum())
     }
 }
 

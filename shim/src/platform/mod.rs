@@ -5,6 +5,7 @@ mod body;
 mod egress;
 mod fetch;
 mod folder;
+mod log;
 pub mod server;
 pub mod stdio;
 
@@ -22,6 +23,7 @@ pub use blobs::{DiskBlobs, write_file};
 pub use body::{CHUNK, Outgoing, incoming, received, streamed_file};
 pub use fetch::Internet;
 pub use folder::address_of;
+pub use log::{finish_log, log};
 
 /// Everything is started from this one thread, whose death is what bubblewrap's children watch for.
 pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
@@ -79,7 +81,7 @@ impl Runtime for Tokio {
     }
 
     fn log(&self, line: &str) {
-        say(line);
+        log(line);
     }
 }
 

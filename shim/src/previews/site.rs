@@ -14,7 +14,7 @@ use hyper::service::service_fn;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use sandbridge_protocol::guest::{Headers, RequestHead, ResponseHead, Step, Visit};
-use sandbridge_protocol::{Backend, Failure, FailureKind, SandboxId, Token};
+use sandbridge_protocol::{Backend, Failure, FailureKind, SandboxId, SandboxKey, Token};
 use sandbridge_service::Body;
 use sandbridge_service::routes::reply;
 use tokio::io::AsyncWriteExt;
@@ -174,7 +174,7 @@ impl Site {
         if self.backend == Backend::Bridge {
             self.router.remote.visit(&self.sandbox, &visit).await
         } else {
-            self.router.pool.visit(&self.sandbox, &visit).await
+            self.router.pool.visit(&SandboxKey::of_operator(&self.sandbox), &visit).await
         }
     }
 

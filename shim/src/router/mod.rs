@@ -6,12 +6,11 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
-use async_trait::async_trait;
 use sandbridge_protocol::{
     Abilities, Action, Backend, Call, Failure, FailureKind, ManageSession, Notice, NoticeKind,
-    Outcome, SandboxId, Signal, Token,
+    Outcome, SandboxId, SandboxKey, Signal, Token,
 };
-use sandbridge_service::{Calls, Emitter, Events, Services, Store, events_from};
+use sandbridge_service::{Emitter, Events, Services, Store, events_from};
 use tokio::task::spawn_local;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -38,7 +37,7 @@ struct Routes {
     chain: Chain,
     /// Where `auto` last succeeded, so that it does not try the broken ones again.
     favourite: Cell<Option<Backend>>,
-    homes: RefCell<Recent<SandboxId, Rc<Home>>>,
+    homes: RefCell<Recent<SandboxKey, Rc<Home>>>,
 }
 
 impl Router {
@@ -90,6 +89,26 @@ impl Router {
         first.inspect(|backend| self.pool.expect_session(**backend));
     }
 
+    /// What is true of every sandbox that a call might land in.
+    pub fn abilities(&self) -> Abilities {
+        let each = self.routes.chain.backends.iter().map(|backend| backend.abilities());
+        each.reduce(Abilities::shared_with).unwrap_or(Backend::Host.abilities())
+    }
+
+    pub fn call(&self, call: Call) -> Events {
+        let router = self.clone();
+        events_from(|emitter| async move { router.route(call, &emitter).await })
+    }
+
+    /// Reaches a call of the user's own that is under way.
+    pub async fn signal(&self, sandbox: &SandboxId, call: Token, signal: Signal) {
+        let key = SandboxKey::of_operator(sandbox);
+        self.pool.signal(Some(&key), call, &signal);
+        if !self.pool.has(&key) {
+            self.remote.signal(sandbox, call, signal).await;
+        }
+    }
+
     async fn route(&self, call: Call, emitter: &Emitter) -> Result<Outcome, Failure> {
         let routes = &*self.routes;
         if let [only] = routes.chain.backends[..] {
@@ -102,9 +121,8 @@ impl Router {
             return self.manage(call, emitter).await;
         }
         let (home, mut untried, mut refusals) =
-            (routes.home(&call.sandbox), routes.order(), Vec::new());
-        if let Some(kept_on) =
-            home.current().is_none().then(|| self.kept_on(&call.sandbox)).flatten()
+            (routes.home(&call.key()), routes.order(), Vec::new());
+        if let Some(kept_on) = home.current().is_none().then(|| self.kept_on(&call.key())).flatten()
         {
             // Another local backend can wake it. A bridge would begin a second of its name.
             untried.retain(|backend| backend.abilities().local);
@@ -156,10 +174,14 @@ impl Router {
             }
             return Ok(outcome);
         }
-        let home = |sandbox| self.routes.home(sandbox).current().or_else(|| self.kept_on(sandbox));
-        let backend = home(&call.sandbox).or(bridge).or(local).unwrap_or(Backend::Bridge);
+        let home = |sandbox: &SandboxKey| {
+            self.routes.home(sandbox).current().or_else(|| self.kept_on(sandbox))
+        };
+        let backend = home(&call.key()).or(bridge).or(local).unwrap_or(Backend::Bridge);
         let fork = match &call.action {
-            Action::ManageSession(ManageSession::Fork { to }) => Some(to.clone()),
+            Action::ManageSession(ManageSession::Fork { to }) => {
+                Some(SandboxKey::new(&call.user, to))
+            }
             _ => None,
         };
         if let Some(other) = fork.as_ref().and_then(home)
@@ -174,8 +196,8 @@ impl Router {
         Ok(outcome)
     }
 
-    fn kept_on(&self, sandbox: &SandboxId) -> Option<Backend> {
-        let backend = (!sandbox.is_ephemeral()).then(|| self.pool.kept_on(sandbox))?;
+    fn kept_on(&self, sandbox: &SandboxKey) -> Option<Backend> {
+        let backend = (!sandbox.id.is_ephemeral()).then(|| self.pool.kept_on(sandbox))?;
         backend.filter(|backend| self.routes.chain.backends.contains(backend))
     }
 
@@ -203,10 +225,10 @@ impl Routes {
         self.favourite.get().into_iter().chain(self.chain.backends.iter().copied()).collect()
     }
 
-    fn home(&self, sandbox: &SandboxId) -> Rc<Home> {
+    fn home(&self, sandbox: &SandboxKey) -> Rc<Home> {
         let mut homes = self.homes.borrow_mut();
         let home = homes.get(sandbox).cloned().unwrap_or_default();
-        if !sandbox.is_ephemeral() {
+        if !sandbox.id.is_ephemeral() {
             homes.insert(sandbox.clone(), Rc::clone(&home));
         }
         home
@@ -246,24 +268,4 @@ fn nothing_works(call: &Call, refusals: Vec<(Backend, Failure)>) -> Failure {
         Failure::new(if is_busy { FailureKind::Busy } else { FailureKind::Unavailable }, message);
     failure.notices = refusals.into_iter().flat_map(|(_, failure)| failure.notices).collect();
     failure
-}
-
-#[async_trait(?Send)]
-impl Calls for Router {
-    fn abilities(&self) -> Abilities {
-        let each = self.routes.chain.backends.iter().map(|backend| backend.abilities());
-        each.reduce(Abilities::shared_with).unwrap_or(Backend::Host.abilities())
-    }
-
-    fn call(&self, call: Call) -> Events {
-        let router = self.clone();
-        events_from(|emitter| async move { router.route(call, &emitter).await })
-    }
-
-    async fn signal(&self, sandbox: Option<&SandboxId>, call: Token, signal: Signal) {
-        self.pool.signal(sandbox, call, &signal);
-        if let Some(sandbox) = sandbox.filter(|sandbox| !self.pool.has(sandbox)) {
-            self.remote.signal(sandbox, call, signal).await;
-        }
-    }
 }

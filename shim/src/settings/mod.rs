@@ -29,7 +29,7 @@ declare_settings! {
         backend: Vec<Choice>, "NAME" = "";
         /// The bridge's address.
         bridge_url: Option<String>, "URL" = "";
-        /// A file that holds the bridge's secret, read for each call. Without it, the secret is
+        /// A file that holds a personal token or the bridge's secret, read for each call. Without it, that is
         /// `SANDBRIDGE_TOKEN`.
         token_file: Option<PathBuf>, "FILE" = "";
         /// Accept a plain-HTTP bridge that is not on this machine.
@@ -44,7 +44,7 @@ declare_settings! {
         env: Vec<String>, "NAME" = "";
         /// The Python for native backends, such as a virtual environment's.
         python: Option<PathBuf>, "PATH" = "";
-        /// Where the persistent workspace and sleeping sessions are kept. The default is `sandbridge` in
+        /// Where the persistent workspace, sleeping sessions and `serve`'s tokens are kept. The default is `sandbridge` in
         /// your data directory.
         data_dir: Option<PathBuf>, "DIR" = "";
         /// Where packages are kept between sandboxes. The default is `sandbridge` in your cache directory.
@@ -91,6 +91,8 @@ pub struct Config {
     pub mcp: McpSettings,
     /// Present once any of ClawQL's variables is set.
     pub clawql: Option<Clawql>,
+    /// What the command line gave.
+    pub flags: Vec<(Declaration, String)>,
 }
 
 /// The backends to try, in order.
@@ -135,7 +137,11 @@ impl Config {
         if mcp.mcp_config.is_none() && !mcp.mcp_allow.is_empty() {
             return Err(format!("{} needs {}", name("mcp_allow"), name("mcp_config")));
         }
-        Ok(Self { shared: Rc::new(shared), shim, mcp, clawql })
+        let all = [ShimSettings::DECLARATIONS, McpSettings::DECLARATIONS, Settings::DECLARATIONS]
+            .concat();
+        let flags =
+            all.into_iter().flat_map(|it| flags(&it).into_iter().map(move |value| (it, value)));
+        Ok(Self { shared: Rc::new(shared), shim, mcp, clawql, flags: flags.collect() })
     }
 
     /// For a command that makes no second call.

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use sandbridge_protocol::{LiveSandbox, SandboxId, SessionId, Token, millis};
+use sandbridge_protocol::{LiveSandbox, SandboxKey, SessionId, Token, millis};
 use sandbridge_service::lifecycle::{HEARTBEAT, Kept, State};
 use sandbridge_service::platform::Runtime;
 use sha2::{Digest, Sha256};
@@ -47,12 +47,12 @@ impl Shelf {
         open().map(Some)
     }
 
-    pub fn has(&self, sandbox: &SandboxId) -> bool {
+    pub fn has(&self, sandbox: &SandboxKey) -> bool {
         self.directory_of(sandbox).exists()
     }
 
     /// Waits for a shim that is putting it to sleep.
-    pub async fn take(&self, sandbox: &SandboxId) -> Result<Arc<Berth>> {
+    pub async fn take(&self, sandbox: &SandboxKey) -> Result<Arc<Berth>> {
         let (directory, began) = (self.directory_of(sandbox), Instant::now());
         loop {
             if let Some(berth) = Berth::lock(&directory).context(directory.display().to_string())? {
@@ -70,7 +70,7 @@ impl Shelf {
     }
 
     /// It may be out of date at once, unless the session has been taken.
-    pub fn record(&self, sandbox: &SandboxId) -> Option<Record> {
+    pub fn record(&self, sandbox: &SandboxKey) -> Option<Record> {
         Record::read(&self.directory_of(sandbox)).ok()?
     }
 
@@ -134,7 +134,7 @@ impl Shelf {
         std::fs::read_to_string(path)
     }
 
-    fn directory_of(&self, sandbox: &SandboxId) -> PathBuf {
+    fn directory_of(&self, sandbox: &SandboxKey) -> PathBuf {
         let name = u128::from_be_bytes(digest(&sandbox.to_string()));
         self.directory.join(format!("{SESSION}{name:032x}"))
     }

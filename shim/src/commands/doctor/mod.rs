@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use futures::StreamExt;
 use sandbridge_protocol::{Backend, Call, Event, Language, Mode, Run, SandboxId};
-use sandbridge_service::{Calls, check, final_result};
+use sandbridge_service::{check, final_result};
 use serde::Serialize;
 
 use super::print;

@@ -9,7 +9,7 @@ use sandbridge_protocol::{
     Action, Allowance, Backend, Call, Feature, Language, Mode, NoticeKind, Outcome, Run, SandboxId,
     SessionId,
 };
-use sandbridge_service::{Calls, check, final_result};
+use sandbridge_service::{check, final_result};
 
 use crate::router::Router;
 

@@ -1,15 +1,16 @@
 //! What is kept outside sandboxes: uploads, exports, links and snapshots.
 
+mod locker;
+
 use std::io;
 use std::rc::Rc;
-use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use sandbridge_protocol::{Failure, Notice, NoticeKind, Outcome, SandboxId, Token};
+use sandbridge_protocol::{Failure, Notice, NoticeKind, Outcome, SandboxKey, Token, User};
 
-use crate::check::{check_file_name, shortened};
 use crate::platform::{Blob, Blobs, Label, Runtime};
 use crate::{Body, Settings, notices};
+pub use locker::Locker;
 
 /// The versions in labels. One is raised, with a migration, whenever what it labels changes its meaning.
 const FILE_FORMAT: u32 = 1;
@@ -35,66 +36,22 @@ pub struct Store {
 }
 
 impl Store {
-    /// Stores a file for a later upload into a sandbox, and returns its id.
-    pub async fn put_file(&self, name: &str, body: Body) -> Result<Token, Failure> {
-        check_file_name(name)?;
-        self.put_new(FILES, name, self.settings.upload_ttl, body).await
+    pub fn locker(&self, user: &User) -> Locker {
+        Locker { store: self.clone(), user: user.clone() }
     }
 
-    pub(crate) async fn file(&self, id: &str) -> Result<Blob, Failure> {
-        self.get_unexpired(FILES, id).await?.ok_or_else(|| {
-            Failure::not_found(format!(
-                "no stored file has the id {:?}. Ids come from a bridge's POST /files or from \
-                 `sandbridge upload`, and they expire",
-                shortened(id)
-            ))
-        })
-    }
-
-    pub async fn delete_file(&self, id: Token) {
-        // It expires anyway.
-        let _ = self.blobs.delete(&Self::file_key(id)).await;
-    }
-
+    /// Where the operator's stored file `id` is.
     pub fn file_key(id: impl std::fmt::Display) -> String {
         format!("{FILES}/{id}")
-    }
-
-    /// Stores an export, and returns the path of its link.
-    pub(crate) async fn put_download(&self, name: &str, body: Body) -> Result<String, Failure> {
-        let token = self.put_new(DOWNLOADS, name, self.settings.link_ttl, body).await?;
-        Ok(format!("/{DOWNLOADS}/{token}/{}", encoded(name)))
     }
 
     pub(crate) async fn download(&self, token: &str) -> Result<Blob, Failure> {
         self.get_unexpired(DOWNLOADS, token).await?.ok_or_else(no_such_link)
     }
 
-    /// Returns the path of a link that takes files for `sandbox`.
-    pub(crate) async fn open_uploads(&self, sandbox: &SandboxId) -> Result<String, Failure> {
-        let (sandbox, life) = (sandbox.to_string(), self.settings.link_ttl);
-        let token = self.put_new(UPLOADS, &sandbox, life, Body::empty()).await?;
-        Ok(format!("/{UPLOADS}/{token}/"))
-    }
-
-    pub(crate) async fn upload_target(&self, token: &str) -> Result<SandboxId, Failure> {
-        self.get_unexpired(UPLOADS, token).await?.ok_or_else(no_such_link)?.label.name.parse()
-    }
-
-    /// Returns the path of a link to the preview `id`.
-    pub(crate) async fn open_preview(
-        &self,
-        id: Token,
-        sandbox: &SandboxId,
-    ) -> Result<String, Failure> {
-        let (key, expiry) =
-            (format!("{PREVIEWS}/{id}"), self.runtime.after(self.settings.link_ttl));
-        self.put(&key, &sandbox.to_string(), Some(expiry), Body::empty()).await?;
-        Ok(format!("/{key}/"))
-    }
-
-    pub(crate) async fn preview_target(&self, id: &str) -> Result<SandboxId, Failure> {
-        self.get_unexpired(PREVIEWS, id).await?.ok_or_else(no_such_link)?.label.name.parse()
+    /// The sandbox that a link of `kind`, an upload's or a preview's, leads to.
+    pub(crate) async fn link_target(&self, kind: &str, token: &str) -> Result<SandboxKey, Failure> {
+        self.get_unexpired(kind, token).await?.ok_or_else(no_such_link)?.label.name.parse()
     }
 
     pub(crate) async fn put_snapshot(
@@ -103,7 +60,12 @@ impl Store {
         expires_at: Option<u64>,
         body: Body,
     ) -> Result<(), Failure> {
-        let label = Label { format: SNAPSHOT_FORMAT, name: key.to_owned(), expires_at };
+        let label = Label {
+            format: SNAPSHOT_FORMAT,
+            name: key.to_owned(),
+            expires_at,
+            owner: User::default(),
+        };
         let stored = self.blobs.put(key, &label, body).await;
         stored.map_err(|error| Failure::unknown(format!("it could not be stored: {error}")))
     }
@@ -143,26 +105,17 @@ impl Store {
         (segments.next()? == DOWNLOADS).then(|| (format!("{DOWNLOADS}/{token}"), name))
     }
 
-    async fn put_new(
+    pub(crate) async fn put(
         &self,
-        kind: &str,
-        name: &str,
-        life: Duration,
-        body: Body,
-    ) -> Result<Token, Failure> {
-        let token = Token::random();
-        self.put(&format!("{kind}/{token}"), name, Some(self.runtime.after(life)), body).await?;
-        Ok(token)
-    }
-
-    pub async fn put(
-        &self,
+        owner: &User,
         key: &str,
         name: &str,
         expires_at: Option<u64>,
         body: Body,
     ) -> Result<(), Failure> {
-        let label = Label { format: FILE_FORMAT, name: name.to_owned(), expires_at };
+        let (name, owner) = (name.to_owned(), owner.clone());
+        let label = Label { format: FILE_FORMAT, name, expires_at, owner };
+        let name = &label.name;
         let stored = self.blobs.put(key, &label, body.at_most(self.settings.max_file_size.0)).await;
         stored.map_err(|error| match error.kind() {
             io::ErrorKind::FileTooLarge => {
@@ -202,7 +155,7 @@ pub(crate) fn unreadable(error: io::Error) -> Failure {
     }
 }
 
-fn no_such_link() -> Failure {
+pub(crate) fn no_such_link() -> Failure {
     Failure::not_found("This link has expired or never existed. Ask for a new one.")
 }
 

@@ -1,0 +1,47 @@
+//! The holders of personal tokens, in a table of the ledger's object.
+
+use std::io;
+
+use sandbridge_protocol::User;
+use sandbridge_service::team::{Member, Roster};
+use serde::Deserialize;
+use worker::{SqlStorage, SqlStorageValue};
+
+use crate::js;
+
+/// The version of the format is in the table's name.
+pub const SCHEMA: &str =
+    "CREATE TABLE IF NOT EXISTS members_v1 (name TEXT PRIMARY KEY, record TEXT)";
+
+pub struct SqlRoster(pub SqlStorage);
+
+impl SqlRoster {
+    pub fn has(&self, user: &User) -> io::Result<bool> {
+        let one = "SELECT record FROM members_v1 WHERE name = ?";
+        Ok(user.is_operator() || !self.query(one, [user.to_string().into()])?.is_empty())
+    }
+
+    fn query(&self, sql: &str, values: impl Into<Vec<SqlStorageValue>>) -> io::Result<Vec<Member>> {
+        #[derive(Deserialize)]
+        struct Row {
+            record: String,
+        }
+        let rows = self.0.exec(sql, values.into()).and_then(|rows| rows.to_array::<Row>());
+        rows.map_err(js::error)?.iter().map(|row| Ok(serde_json::from_str(&row.record)?)).collect()
+    }
+}
+
+impl Roster for SqlRoster {
+    fn members(&self) -> io::Result<Vec<Member>> {
+        self.query("SELECT record FROM members_v1", [])
+    }
+
+    fn put(&self, member: &Member) -> io::Result<()> {
+        let row = [member.name.to_string().into(), serde_json::to_string(member)?.into()];
+        self.query("REPLACE INTO members_v1 VALUES (?, ?)", row).map(drop)
+    }
+
+    fn remove(&self, user: &User) -> io::Result<()> {
+        self.query("DELETE FROM members_v1 WHERE name = ?", [user.to_string().into()]).map(drop)
+    }
+}

@@ -1,0 +1,43 @@
+//! What only the holder of the bridge's secret can do.
+
+use reqwest::Method;
+use sandbridge_protocol::{Feature, SandboxId, TokenHolder, User};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{Client, Error, QUERY};
+
+impl Client {
+    /// Makes a personal token. The bridge keeps only its hash, so it cannot be had again.
+    pub async fn add_token(&self, name: &User) -> Result<String, Error> {
+        #[derive(Deserialize)]
+        struct Added {
+            token: String,
+        }
+        self.require(Feature::Team).await?;
+        Ok(self.query::<Added>(self.post("v1/tokens", &json!({"name": name}))?, QUERY).await?.token)
+    }
+
+    pub async fn tokens(&self) -> Result<Vec<TokenHolder>, Error> {
+        self.require(Feature::Team).await?;
+        self.query(self.request(Method::GET, "v1/tokens")?, QUERY).await
+    }
+
+    /// Also ends the user's live sandboxes, and returns how many there were.
+    pub async fn revoke_token(&self, name: &User) -> Result<u64, Error> {
+        #[derive(Deserialize)]
+        struct Revoked {
+            ended: u64,
+        }
+        self.require(Feature::Team).await?;
+        let request = self.request(Method::DELETE, &format!("v1/tokens/{name}"))?;
+        Ok(self.query::<Revoked>(request, 4 * QUERY).await?.ended)
+    }
+
+    /// As [`Client::end_session`], for a sandbox of `owner`'s.
+    pub async fn end_session_of(&self, owner: &User, sandbox: &SandboxId) -> Result<bool, Error> {
+        self.require(Feature::Team).await?;
+        let request = self.post("v1/sessions/end", &json!({"sandbox": sandbox, "owner": owner}))?;
+        Ok(self.query::<Value>(request, QUERY).await?["ended"] == true)
+    }
+}

@@ -1,0 +1,153 @@
+//! Whose a sandbox is.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::ids::written_as_text;
+use crate::{Failure, SandboxId};
+
+/// The holder of a personal token. The default is the operator, who holds the bridge's secret.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "Option<String>", try_from = "Option<String>")]
+pub struct User(Option<String>);
+
+impl User {
+    pub const OPERATOR: Self = Self(None);
+    const MAX_BYTES: usize = 64;
+
+    /// `None` for the operator. It is safe in any path or URL.
+    pub fn name(&self) -> Option<&str> {
+        self.0.as_deref()
+    }
+
+    pub fn is_operator(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// Where this user keeps what the operator keeps at `path`.
+    #[doc(hidden)]
+    pub fn place(&self, path: &str) -> String {
+        self.name().map_or_else(|| path.to_owned(), |name| format!("users/{name}/{path}"))
+    }
+}
+
+impl fmt::Display for User {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.name().unwrap_or("(operator)"))
+    }
+}
+
+impl FromStr for User {
+    type Err = Failure;
+
+    /// Capitals are folded, since some filesystems would take `Ann` and `ann` for one directory.
+    fn from_str(text: &str) -> Result<Self, Failure> {
+        let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._@+-".contains(&byte);
+        let is_sound = text.len() <= Self::MAX_BYTES
+            && text.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && text.bytes().all(is_allowed);
+        is_sound.then(|| Self(Some(text.to_ascii_lowercase()))).ok_or_else(|| {
+            Failure::invalid(format!(
+                "a user's name has 1 to {} ASCII letters, digits and `._@+-`, and starts with a letter or a digit",
+                Self::MAX_BYTES
+            ))
+        })
+    }
+}
+
+impl From<User> for Option<String> {
+    fn from(user: User) -> Self {
+        user.0
+    }
+}
+
+impl TryFrom<Option<String>> for User {
+    type Error = Failure;
+
+    fn try_from(name: Option<String>) -> Result<Self, Failure> {
+        name.map_or(Ok(Self::OPERATOR), |name| name.parse())
+    }
+}
+
+/// One sandbox among everybody's. It is written `@NAME/ID`, and for the operator as the id alone.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct SandboxKey {
+    pub user: User,
+    pub id: SandboxId,
+}
+
+impl SandboxKey {
+    pub fn new(user: &User, id: &SandboxId) -> Self {
+        Self { user: user.clone(), id: id.clone() }
+    }
+
+    pub fn of_operator(id: &SandboxId) -> Self {
+        Self::new(&User::OPERATOR, id)
+    }
+}
+
+impl fmt::Display for SandboxKey {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.user.name() {
+            Some(name) => write!(formatter, "@{name}/{}", self.id),
+            None => self.id.fmt(formatter),
+        }
+    }
+}
+
+impl FromStr for SandboxKey {
+    type Err = Failure;
+
+    fn from_str(text: &str) -> Result<Self, Failure> {
+        match text.strip_prefix('@').and_then(|rest| rest.split_once('/')) {
+            Some((name, id)) => Ok(Self { user: name.parse()?, id: id.parse()? }),
+            None => Ok(Self { user: User::OPERATOR, id: text.parse()? }),
+        }
+    }
+}
+
+written_as_text!(SandboxKey);
+
+/// A user in a bridge's list of personal tokens.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct TokenHolder {
+    pub name: User,
+    /// Milliseconds since the Unix epoch.
+    pub added_at: u64,
+    /// The clients that are signed in with it, by the names that they gave themselves.
+    pub clients: Vec<String>,
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn no_name_is_a_path_or_the_operators() {
+        for name in ["", ".", "..", "a/b", "-a", "a b", "é", "(operator)", &"a".repeat(65)] {
+            assert!(name.parse::<User>().is_err(), "{name:?}");
+        }
+        assert_eq!("Ann@Example.org".parse::<User>().unwrap().name(), Some("ann@example.org"));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn no_session_name_changes_whose_a_key_is(
+            name in prop::option::of("[a-z][a-z@.-]{0,5}"),
+            session in "(@|/|a|session-| |\n){0,8}",
+        ) {
+            let key = SandboxKey { user: name.try_into().unwrap(), id: SandboxId::session(&session).unwrap() };
+            prop_assert_eq!(key.to_string().parse::<SandboxKey>().unwrap(), key);
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Reads a caller's JSON in bounded memory. As a [`Value`], `{"a":0}` takes sixty times its length.
+
+use std::cell::Cell;
+use std::fmt;
+
+use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
+
+const MAX_VALUES: usize = 100_000;
+/// Stands in for a list or an object that has too many. If that was of any use, a refusal quotes this.
+pub const TOO_MANY: &str = "(more than 100,000 JSON values)";
+
+pub struct Parsed {
+    pub value: Value,
+    /// Whether [`TOO_MANY`] stands in for any part of it.
+    pub is_cut: bool,
+}
+
+pub fn parse(text: &[u8]) -> serde_json::Result<Parsed> {
+    parse_within(text, MAX_VALUES)
+}
+
+fn parse_within(text: &[u8], values: usize) -> serde_json::Result<Parsed> {
+    let budget = Budget { left: values.into(), is_cut: false.into() };
+    let mut reader = serde_json::Deserializer::from_slice(text);
+    let value = budget.deserialize(&mut reader)?;
+    reader.end()?;
+    if budget.is_cut.get() && value.is_string() {
+        return Err(Error::custom(format!("it is too complex {TOO_MANY}")));
+    }
+    Ok(Parsed { value, is_cut: budget.is_cut.get() })
+}
+
+struct Budget {
+    left: Cell<usize>,
+    is_cut: Cell<bool>,
+}
+
+impl Budget {
+    fn spend(&self) -> bool {
+        self.left.replace(self.left.get().saturating_sub(1)) > 0
+    }
+
+    /// For a list or an object that began with `left`.
+    fn give_up(&self, left: usize) -> Value {
+        self.left.set(left);
+        self.is_cut.set(true);
+        TOO_MANY.into()
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for &Budget {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+macro_rules! visit_scalars {
+    ($($method:ident: $kind:ty),*) => {$(
+        fn $method<E>(self, value: $kind) -> Result<Value, E> {
+            Ok(value.into())
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for &Budget {
+    type Value = Value;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("JSON")
+    }
+
+    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
+        let (left, mut list) = (self.left.get(), Vec::new());
+        while let Some(item) = items.next_element_seed(self)? {
+            if !self.spend() {
+                return IgnoredAny.visit_seq(items).map(|_| self.give_up(left));
+            }
+            list.push(item);
+        }
+        Ok(list.into())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Value, A::Error> {
+        let (left, mut object) = (self.left.get(), Map::new());
+        while let Some(key) = fields.next_key()? {
+            let value = fields.next_value_seed(self)?;
+            if !self.spend() {
+                return IgnoredAny.visit_map(fields).map(|_| self.give_up(left));
+            }
+            object.insert(key, value);
+        }
+        Ok(object.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde_json::json;
+
+    use super::*;
+
+    fn count(value: &Value) -> usize {
+        match value {
+            Value::Array(items) => items.iter().map(|item| 1 + count(item)).sum(),
+            Value::Object(fields) => fields.values().map(|field| 1 + count(field)).sum(),
+            _ => 0,
+        }
+    }
+
+    fn any_json() -> impl Strategy<Value = Value> {
+        let leaf = prop_oneof![
+            Just(Value::Null),
+            any::<bool>().prop_map(Value::from),
+            any::<i64>().prop_map(Value::from),
+            Just(json!(0.5)),
+            "(?s).{0,4}".prop_map(Value::from),
+        ];
+        leaf.prop_recursive(4, 60, 6, |inner| {
+            let object =
+                prop::collection::vec(("[a-f]", inner.clone()), 0..6).prop_map(Value::from_iter);
+            prop_oneof![prop::collection::vec(inner, 0..6).prop_map(Value::from), object]
+        })
+    }
+
+    #[test]
+    fn what_follows_a_huge_field_is_still_read() {
+        let text = json!({"junk": vec![json!({"a": 0}); 50], "params": {"code": "1"}}).to_string();
+        let Parsed { value, is_cut } = parse_within(text.as_bytes(), 10).unwrap();
+        assert_eq!((value, is_cut), (json!({"junk": TOO_MANY, "params": {"code": "1"}}), true));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn it_is_whole_if_it_fits_and_otherwise_within_the_budget(given in any_json(), budget in 0..30usize) {
+            let fits = count(&given) <= budget;
+            match parse_within(given.to_string().as_bytes(), budget) {
+                Ok(Parsed { value, is_cut }) => {
+                    prop_assert!(count(&value) <= budget);
+                    prop_assert_eq!((value == given, is_cut), (fits, !fits));
+                }
+                Err(_) => prop_assert!(!fits),
+            }
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! What a tool's result says of how it was called: above all, of its session.
+
+use sandbridge_protocol::{Backend, Failure, Notice, NoticeKind, Outcome, SandboxId, SessionId};
+
+use super::Tool;
+
+pub struct Remarks {
+    pub(super) tool: Tool,
+    pub(super) on_stdio: bool,
+    /// `None` where there is none that the model should use again.
+    pub(super) session: Option<SessionId>,
+    pub(super) is_named: bool,
+    /// Whether the session was made up for this very call.
+    pub(super) is_minted: bool,
+    pub(super) hint: Option<Notice>,
+}
+
+impl Remarks {
+    /// ClawQL's tool reports even a failure as a result.
+    pub fn add_to(&self, result: Result<Outcome, Failure>) -> Outcome {
+        let (has_session, mut outcome) = match result {
+            Ok(mut outcome) => {
+                outcome.notices.extend(self.hint.clone());
+                let has_failed_here = !outcome.success && outcome.backend != Some(Backend::Bridge);
+                if self.tool == Tool::SandboxExec && has_failed_here && outcome.error.is_none() {
+                    outcome.error = Some(clawql_error(&outcome));
+                }
+                (true, outcome)
+            }
+            Err(failure) => (!failure.kind.never_started(), failure.into()),
+        };
+        let session = self.session.as_ref().filter(|_| has_session);
+        outcome.new_session |= self.is_minted;
+        outcome.session_id = session.map(|session| session.as_str().to_owned());
+        outcome
+            .notices
+            .extend(session.filter(|_| outcome.new_session).and_then(|it| self.of_new(it)));
+        if self.on_stdio || session.is_none() {
+            outcome.omit_session();
+        }
+        outcome
+    }
+
+    /// A model that chose a new name needs no telling.
+    fn of_new(&self, session: &SessionId) -> Option<Notice> {
+        let name = session.as_str();
+        let message = match name.parse() {
+            Ok(SandboxId::Session(meant)) => format!(
+                "This call began a new session. {name:?} looks like a sandboxId: to reach that sandbox, \
+                 pass \"sessionId\": {:?}.",
+                meant.as_str()
+            ),
+            _ if self.on_stdio || self.is_named => return None,
+            _ => format!(
+                "This call began a new session. To keep its files and variables, pass \
+                 \"sessionId\": {name:?} in later calls."
+            ),
+        };
+        Some(Notice::new(NoticeKind::NewSession, message))
+    }
+}
+
+/// What ClawQL puts in `error` when a local run fails.
+fn clawql_error(outcome: &Outcome) -> String {
+    let in_container = matches!(outcome.backend, Some(Backend::Docker | Backend::Podman));
+    let said = [outcome.stderr.trim(), if in_container { outcome.stdout.trim() } else { "" }];
+    let said = said.into_iter().find(|text| !text.is_empty());
+    said.map_or_else(|| format!("exit {}", outcome.exit_code), str::to_owned)
+}

@@ -1,0 +1,90 @@
+//! The one page. It runs no script, loads nothing and cannot be framed.
+
+use html_escape::encode_quoted_attribute as text;
+use http::{Response, StatusCode};
+use url::Url;
+
+use super::client::Client;
+use crate::Body;
+use crate::routes::origins::is_loopback;
+use crate::routes::reply;
+
+/// `cancel` is the client's own address, with an error.
+pub fn sign_in(
+    bridge: &str,
+    client: &Client,
+    query: &str,
+    cancel: &Url,
+    problem: Option<String>,
+) -> Response<Body> {
+    let source = client.publisher.as_ref().map_or_else(
+        || "It gave itself this name, which nobody has checked.".to_owned(),
+        |host| format!("As published by {}.", text(host)),
+    );
+    let is_local = is_loopback(cancel) || cancel.scheme() != "https";
+    let status = if problem.is_some() { StatusCode::FORBIDDEN } else { StatusCode::OK };
+    let content = format!(
+        r#"<h1>Connect to Sandbridge</h1>
+<p>This client will be able to run code as you, and to read and change your sessions and files, at {bridge}.</p>
+<dl>
+<dt>Client</dt><dd><bdi>{name}</bdi><small>{source}</small></dd>
+<dt>You will return to</dt><dd>{destination}<small>{address}{local}</small></dd>
+</dl>
+<p>Go on only if you began this yourself, and know that address.</p>
+{problem}<form method="post" action="?{query}">
+<label for="token">Your personal token</label>
+<input id="token" name="token" type="password" placeholder="sbp_…" autocomplete="off" required autofocus>
+<small>The bridge's operator makes one with <code>sandbridge tokens add</code>.</small><br>
+<button type="submit">Connect</button><a href="{cancel}">Cancel</a>
+</form>"#,
+        bridge = text(bridge),
+        name = text(&client.name()),
+        destination = text(&destination(cancel)),
+        address = text(&cancel[..url::Position::AfterPath]),
+        local = if is_local { ", a program on this computer" } else { "" },
+        problem = problem
+            .map(|problem| format!("<p role=\"alert\">{}</p>\n", text(&problem)))
+            .unwrap_or_default(),
+        query = text(query),
+        cancel = text(cancel.as_str()),
+    );
+    page(status, &content)
+}
+
+pub fn refusal(reason: &str) -> Response<Body> {
+    let content = format!(
+        "<h1>This client cannot connect</h1>\n<p role=\"alert\">Its request is at fault: {}.</p>",
+        text(reason)
+    );
+    page(StatusCode::BAD_REQUEST, &content)
+}
+
+/// The part of an address that says who gets the code. A host is in ASCII, so it cannot pose as another.
+pub fn destination(url: &Url) -> String {
+    match url.scheme() {
+        "http" | "https" => url.authority().to_owned(),
+        scheme => format!("{scheme}:"),
+    }
+}
+
+fn page(status: StatusCode, content: &str) -> Response<Body> {
+    let html = format!(
+        "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
+         <meta name=\"viewport\" content=\"width=device-width\">\n<title>Connect to Sandbridge</title>\n\
+         <style>\n{}</style>\n<main>\n{content}\n</main>\n",
+        include_str!("page.css")
+    );
+    let policy =
+        "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; frame-ancestors 'none'";
+    let headers = [
+        ("content-security-policy", policy),
+        ("x-frame-options", "DENY"),
+        ("x-content-type-options", "nosniff"),
+        ("referrer-policy", "no-referrer"),
+        ("cache-control", "no-store"),
+    ];
+    reply::with_headers(
+        reply::typed(status, "text/html; charset=utf-8", Body::Whole(html.into())),
+        headers,
+    )
+}

@@ -1,0 +1,141 @@
+//! What one process remembers of the roster, so that checking a token asks nobody.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures::future::LocalBoxFuture;
+use sandbridge_protocol::{Failure, User, millis};
+
+use super::{Digest, Kind, Member, Petition};
+use crate::platform::Runtime;
+
+/// How long it is believed, and so how long a revoked token can go on working.
+const LIFE: Duration = Duration::from_secs(45);
+/// From this age it is renewed beside the call that uses it.
+const RIPE: Duration = Duration::from_secs(20);
+/// However many wrong tokens come, the roster is asked no more often than this.
+const PAUSE: Duration = Duration::from_millis(250);
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// It outlives requests. A Worker's may not wait on each other's futures, so they poll it.
+#[derive(Default)]
+pub struct Recollection {
+    known: RefCell<Known>,
+    /// How many petitions have been sent.
+    sent: Cell<u64>,
+    last_asked: Cell<Option<u64>>,
+}
+
+#[derive(Default)]
+struct Known {
+    /// The number of the petition that this was the answer to.
+    number: u64,
+    /// When that was sent.
+    time: u64,
+    users: HashSet<User>,
+    holders: HashMap<Digest, Holder>,
+}
+
+#[derive(Clone)]
+pub struct Holder {
+    pub user: User,
+    /// What an OAuth token is for.
+    pub resource: Option<String>,
+    expires_at: u64,
+}
+
+pub type Courier = Rc<dyn Fn(Petition) -> LocalBoxFuture<'static, Result<Vec<Member>, Failure>>>;
+
+/// One request's way to the roster.
+#[derive(Clone)]
+pub struct Team {
+    pub recollection: Rc<Recollection>,
+    pub courier: Courier,
+    pub runtime: Rc<dyn Runtime>,
+}
+
+impl Team {
+    pub async fn petition(&self, petition: Petition) -> Result<Vec<Member>, Failure> {
+        let Recollection { known, sent, .. } = &*self.recollection;
+        sent.update(|sent| sent + 1);
+        let (number, time) = (sent.get(), self.runtime.now());
+        let members = (self.courier)(petition).await?;
+        if known.borrow().number < number {
+            known.replace(Known { number, time, ..Known::of(&members) });
+        }
+        Ok(members)
+    }
+
+    /// Whose `token` is, if it is of `kind` and has not expired.
+    pub async fn holder(&self, kind: Kind, token: &str) -> Result<Option<Holder>, Failure> {
+        if !kind.matches(token) {
+            return Ok(None);
+        }
+        let digest = Digest::of(token);
+        let holder = self.recall(|known| known.holders.get(&digest).cloned()).await?;
+        Ok(holder.filter(|holder| self.runtime.now() < holder.expires_at))
+    }
+
+    pub async fn has(&self, user: &User) -> Result<bool, Failure> {
+        Ok(user.is_operator()
+            || self.recall(|known| known.users.get(user).map(drop)).await?.is_some())
+    }
+
+    /// What is not found may be new, so `None` needs an answer to a petition sent from now on.
+    async fn recall<T>(&self, look: impl Fn(&Known) -> Option<T>) -> Result<Option<T>, Failure> {
+        let Recollection { known, sent, .. } = &*self.recollection;
+        let sent_before = sent.get();
+        let recalling = async {
+            loop {
+                let (found, is_news, age) = {
+                    let known = known.borrow();
+                    // A clock that was set back must not prolong it.
+                    let age = Duration::from_millis(self.runtime.now().abs_diff(known.time));
+                    (look(&known), known.number > sent_before, age)
+                };
+                if is_news || found.is_some() && age < LIFE {
+                    if age >= RIPE && self.may_ask(RIPE) {
+                        let team = self.clone();
+                        self.runtime
+                            .spawn(async move { _ = team.petition(Petition::Nothing).await });
+                    }
+                    return Ok(found);
+                }
+                if self.may_ask(PAUSE) {
+                    self.petition(Petition::Nothing).await?;
+                } else {
+                    self.runtime.sleep(PAUSE / 5).await;
+                }
+            }
+        };
+        let late = || Err(Failure::unavailable("the personal tokens could not be read in time"));
+        self.runtime.timeout(PATIENCE, recalling).await.unwrap_or_else(late)
+    }
+
+    /// Takes the turn to ask, if nobody has for as long as `pause`.
+    fn may_ask(&self, pause: Duration) -> bool {
+        let (last_asked, now) = (&self.recollection.last_asked, self.runtime.now());
+        let may_ask = last_asked.get().is_none_or(|last| now.abs_diff(last) >= millis(pause));
+        last_asked.update(|last| if may_ask { Some(now) } else { last });
+        may_ask
+    }
+}
+
+impl Known {
+    fn of(members: &[Member]) -> Self {
+        let mut known = Self::default();
+        for Member { name, token, grants, .. } in members {
+            let holder = |resource, expires_at| Holder { user: name.clone(), resource, expires_at };
+            known.users.insert(name.clone());
+            known.holders.insert(token.clone(), holder(None, u64::MAX));
+            for grant in grants {
+                known.holders.extend(grant.passes.iter().map(|pass| {
+                    (pass.digest.clone(), holder(Some(grant.resource.clone()), pass.expires_at))
+                }));
+            }
+        }
+        known
+    }
+}

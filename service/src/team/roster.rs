@@ -1,0 +1,208 @@
+//! What is stored of each member, and the rules for changing it.
+
+use std::io;
+use std::time::Duration;
+
+use sandbridge_protocol::{Failure, TokenHolder, User, millis};
+use serde::{Deserialize, Serialize};
+
+use super::Digest;
+
+const CODE_LIFE: Duration = Duration::from_mins(2);
+pub const ACCESS_LIFE: Duration = Duration::from_hours(1);
+/// Each use gives a new one, so a client that is in use stays signed in.
+const REFRESH_LIFE: Duration = Duration::from_hours(30 * 24);
+/// A pass that comes again within this time is taken for a client's retry, and later for a thief's copy.
+const RETRY_TIME: Duration = Duration::from_mins(1);
+const MAX_GRANTS: usize = 20;
+/// Those of a grant's last three exchanges.
+const MAX_PASSES: usize = 6;
+
+/// Durable storage, of one record for each member.
+pub trait Roster {
+    fn members(&self) -> io::Result<Vec<Member>>;
+    fn put(&self, member: &Member) -> io::Result<()>;
+    fn remove(&self, user: &User) -> io::Result<()>;
+}
+
+/// It is stored, as format 1 of the roster.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Member {
+    pub name: User,
+    pub(super) token: Digest,
+    added_at: u64,
+    /// The one that was used longest ago comes first.
+    pub(super) grants: Vec<Grant>,
+}
+
+/// One sign-in of one client.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Grant {
+    client_id: Digest,
+    client_name: String,
+    pub resource: String,
+    /// Oldest first.
+    pub passes: Vec<Pass>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Pass {
+    pub digest: Digest,
+    pub expires_at: u64,
+    /// What must come with a code.
+    proof: Option<Proof>,
+    spent_at: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Proof {
+    pub challenge: Digest,
+    /// A client may leave it out when it brings the code.
+    pub redirect_uri: Option<Digest>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Petition {
+    Nothing,
+    Add {
+        name: User,
+        token: Digest,
+    },
+    Revoke(User),
+    SignIn {
+        token: Digest,
+        client_id: Digest,
+        client_name: String,
+        resource: String,
+        code: Digest,
+        proof: Proof,
+    },
+    Exchange(Exchange),
+}
+
+/// A code or a refresh token, for new tokens.
+#[derive(Serialize, Deserialize)]
+pub struct Exchange {
+    pub pass: Digest,
+    pub client_id: Digest,
+    pub proof: Option<Proof>,
+    pub access: Digest,
+    pub refresh: Digest,
+}
+
+impl Petition {
+    /// Returns all the members, as they are afterwards.
+    pub fn decide(self, roster: &impl Roster, now: u64) -> Result<Vec<Member>, Failure> {
+        let broken =
+            |error| Failure::unavailable(format!("the personal tokens cannot be reached: {error}"));
+        let mut members = roster.members().map_err(broken)?;
+        for member in &mut members {
+            member.forget_expired(now);
+        }
+        match self {
+            Self::Nothing => {}
+            Self::Add { name, .. } if members.iter().any(|member| member.name == name) => {
+                return Err(Failure::refused(format!(
+                    "{name} has a token already. To replace it, revoke it first"
+                )));
+            }
+            Self::Add { name, token } => {
+                let member = Member { name, token, added_at: now, grants: Vec::new() };
+                roster.put(&member).map_err(broken)?;
+                members.push(member);
+            }
+            Self::Revoke(name) => {
+                roster.remove(&name).map_err(broken)?;
+                members.retain(|member| member.name != name);
+            }
+            Self::SignIn { token, client_id, client_name, resource, code, proof } => {
+                let member = members.iter_mut().find(|member| member.token == token);
+                let member = member.ok_or_else(|| Failure::refused("it has been revoked"))?;
+                let passes = vec![Pass { proof: Some(proof), ..Pass::new(code, now, CODE_LIFE) }];
+                member.grants.push(Grant { client_id, client_name, resource, passes });
+                keep_last(&mut member.grants, MAX_GRANTS);
+                roster.put(member).map_err(broken)?;
+            }
+            Self::Exchange(exchange) => {
+                let found = members.iter_mut().find_map(|member| {
+                    let grant = member.grants.iter().position(|grant| grant.has(&exchange.pass))?;
+                    Some((member.grants.remove(grant), member))
+                });
+                let (mut grant, member) =
+                    found.ok_or_else(|| Failure::refused("it has expired or been revoked"))?;
+                let verdict = grant.exchange(exchange, now);
+                member.grants.extend((!grant.passes.is_empty()).then_some(grant));
+                // A refusal can spend a code, or end a grant.
+                roster.put(member).map_err(broken)?;
+                verdict.map_err(Failure::refused)?;
+            }
+        }
+        Ok(members)
+    }
+}
+
+impl Member {
+    pub(crate) fn listed(&self) -> TokenHolder {
+        let mut listed = TokenHolder::default();
+        (listed.name, listed.added_at) = (self.name.clone(), self.added_at);
+        let signed_in =
+            self.grants.iter().filter(|it| it.passes.iter().any(|pass| pass.proof.is_none()));
+        listed.clients = signed_in.map(|grant| grant.client_name.clone()).collect();
+        listed
+    }
+
+    fn forget_expired(&mut self, now: u64) {
+        self.grants.retain_mut(|grant| {
+            grant.passes.retain(|pass| now < pass.expires_at);
+            !grant.passes.is_empty()
+        });
+    }
+}
+
+impl Grant {
+    fn has(&self, digest: &Digest) -> bool {
+        self.passes.iter().any(|pass| pass.digest == *digest)
+    }
+
+    fn exchange(&mut self, offer: Exchange, now: u64) -> Result<(), &'static str> {
+        let pass =
+            self.passes.iter_mut().find(|pass| pass.digest == offer.pass).ok_or("it is unknown")?;
+        if let Some(spent_at) = pass.spent_at {
+            if now > spent_at + millis(RETRY_TIME) {
+                self.passes.clear();
+            }
+            return Err("it has been used");
+        }
+        if let Some(due) = &pass.proof {
+            // Whoever holds a code gets one try.
+            pass.spent_at = Some(now);
+            let given = offer.proof.filter(|given| given.challenge == due.challenge);
+            let given = given.ok_or("the code_verifier does not match the code_challenge")?;
+            if given.redirect_uri.is_some() && given.redirect_uri != due.redirect_uri {
+                return Err("it was issued for another redirect_uri");
+            }
+        }
+        if offer.client_id != self.client_id {
+            return Err("it was issued to another client");
+        }
+        pass.spent_at = Some(now);
+        self.passes.push(Pass::new(offer.access, now, ACCESS_LIFE));
+        self.passes.push(Pass::new(offer.refresh, now, REFRESH_LIFE));
+        keep_last(&mut self.passes, MAX_PASSES);
+        Ok(())
+    }
+}
+
+impl Pass {
+    fn new(digest: Digest, now: u64, life: Duration) -> Self {
+        Self { digest, expires_at: now + millis(life), proof: None, spent_at: None }
+    }
+}
+
+fn keep_last<T>(list: &mut Vec<T>, count: usize) {
+    list.drain(..list.len().saturating_sub(count));
+}

@@ -1,0 +1,245 @@
+//! `sandbridge install`.
+
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Args, ValueEnum};
+use sandbridge_service::mcp::Tool;
+use sandbridge_service::settings::Declaration;
+use serde_json::{Value, json};
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+
+use super::print;
+use crate::hosts::{Host, SettingsFile};
+use crate::platform::say;
+use crate::settings::{Config, base_directory};
+
+/// The most impatient hosts give up on a call after 60 seconds.
+const WAIT: &str = "45";
+const A_WEEK: &str = "604800";
+/// `execute_command` and the live interpreters do all that these do.
+const OVERLAPPING: [Tool; 2] = [Tool::SandboxExec, Tool::ExecuteCode];
+const START_PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Args)]
+#[command(
+    after_help = "Any flag of `sandbridge mcp`, such as --project, is written into the host's settings too."
+)]
+pub struct Arguments {
+    /// Without it, the hosts that are found here are listed
+    host: Option<Host>,
+    /// Show the change, and make none
+    #[arg(long, requires = "host")]
+    dry_run: bool,
+    /// Take Sandbridge out of the host's settings
+    #[arg(long, requires = "host")]
+    remove: bool,
+}
+
+pub async fn install(
+    Arguments { host, dry_run, remove }: Arguments,
+    config: &Config,
+) -> Result<()> {
+    let Some(host) = host else { return list() };
+    let (path, name) = (host.file()?, host.name());
+    let server = if remove { None } else { Some(Server::new(host, config)?) };
+    let plan = || {
+        let file = SettingsFile::read(host)?;
+        let text = match &server {
+            Some(server) => Some(file.with(&host.entry(&server.command, &server.arguments))?),
+            None => file.without()?,
+        };
+        anyhow::Ok((file, text))
+    };
+    let untouched = || format!("{} was left as it is", path.display());
+    if let Some(server) = server.as_ref().filter(|_| !dry_run) {
+        plan().with_context(untouched)?;
+        server.check().await.context("the server did not start").with_context(untouched)?;
+    }
+    // Only now, since a host that is running may write its file at any time.
+    let (file, text) = plan().with_context(untouched)?;
+    let path = path.display();
+    match (text == file.text, dry_run) {
+        (true, _) if remove => print(format_args!("Sandbridge is not in {path}."))?,
+        (true, _) => print(format_args!("Sandbridge is in {path} already, just so."))?,
+        (false, true) => {
+            print(format_args!("{path} would change:"))?;
+            show_change(&file.text.unwrap_or_default(), &text.unwrap_or_default())?;
+        }
+        (false, false) => {
+            let backup = file.write(text.as_deref()).with_context(untouched)?;
+            let done =
+                if remove { "Removed Sandbridge from" } else { "The server starts. Added it to" };
+            print(format_args!("{done} {path}. Restart {name} for that to take effect."))?;
+            backup.iter().try_for_each(|backup| {
+                print(format_args!("The earlier file is at {}.", backup.display()))
+            })?;
+        }
+    }
+    server.inspect(|server| server.warn(config));
+    Ok(())
+}
+
+fn list() -> Result<()> {
+    let all = Host::value_variants().iter().copied();
+    for host in all.clone().filter(|host| host.is_found()) {
+        let state = match SettingsFile::read(host).and_then(|file| file.has_server()) {
+            Ok(true) => "installed".to_owned(),
+            Ok(false) => "not installed".to_owned(),
+            Err(error) => format!("{error:#}"),
+        };
+        print(format_args!("{}\t{state}\t{}", host.name(), host.file()?.display()))?;
+    }
+    if all.clone().any(Host::is_found) {
+        say("Add Sandbridge to one with `sandbridge install HOST`.");
+    } else {
+        say(format_args!(
+            "No host was found. These can be named all the same: {}.",
+            all.map(Host::name).collect::<Vec<_>>().join(", ")
+        ));
+    }
+    Ok(())
+}
+
+/// No other line is shown, since it may hold a token.
+fn show_change(old: &str, new: &str) -> Result<()> {
+    let (old, new): (Vec<_>, Vec<_>) = (old.lines().collect(), new.lines().collect());
+    let start = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
+    let end = old[start..]
+        .iter()
+        .rev()
+        .zip(new[start..].iter().rev())
+        .take_while(|(old, new)| old == new)
+        .count();
+    let [old, new] = [&old, &new].map(|lines| &lines[start..lines.len() - end]);
+    for (sign, lines, others) in [('-', old, new), ('+', new, old)] {
+        let mut changed = lines.iter().filter(|line| !others.contains(line));
+        changed.try_for_each(|line| print(format_args!("{sign} {line}")))?;
+    }
+    Ok(())
+}
+
+/// What the host is to run.
+struct Server {
+    command: String,
+    arguments: Vec<String>,
+}
+
+impl Server {
+    fn new(host: Host, config: &Config) -> Result<Self> {
+        let tools = Tool::ALL.into_iter().filter(|tool| !OVERLAPPING.contains(tool));
+        let tools = tools.map(Tool::name).collect::<Vec<_>>().join(",");
+        let mut arguments = vec!["mcp".to_owned()];
+        for (flag, value) in [("wait", WAIT), ("keep-for", A_WEEK), ("tools", &tools)] {
+            if config.flags.iter().all(|(given, _)| given.flag() != flag) {
+                arguments.extend([format!("--{flag}"), value.to_owned()]);
+            }
+        }
+        for (setting, value) in &config.flags {
+            arguments.push(format!("--{}", setting.flag()));
+            arguments.extend((!setting.is_switch()).then(|| portable(setting, value)).transpose()?);
+        }
+        let command = own_path()?;
+        if let Some(text) = arguments.iter().chain([&command]).find(|text| host.would_expand(text))
+        {
+            bail!(
+                "{} would take the $ in {text:?} for a variable. Use a path without one",
+                host.name()
+            );
+        }
+        Ok(Self { command, arguments })
+    }
+
+    /// As a host would start it: without the settings of this shell.
+    async fn check(&self) -> Result<()> {
+        let mut command = Command::new(&self.command);
+        command
+            .args(&self.arguments)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        shell_settings().for_each(|name| _ = command.env_remove(name));
+        let mut server = command.kill_on_drop(true).spawn()?;
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"});
+        // If it has exited, it has said why.
+        let _ = server
+            .stdin
+            .take()
+            .context("it has no input")?
+            .write_all(format!("{request}\n").as_bytes())
+            .await;
+        let output = tokio::time::timeout(START_PATIENCE, server.wait_with_output()).await??;
+        let reply: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+        ensure!(
+            reply["result"]["tools"].is_array(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr).trim()
+        );
+        Ok(())
+    }
+
+    fn warn(&self, config: &Config) {
+        let has = |flag: &str| config.flags.iter().any(|(given, _)| given.field == flag);
+        if has("bridge_url") && !has("token_file") {
+            say(
+                "note: no token is written there. Put yours in a file, and install again with --token-file FILE.",
+            );
+        }
+        if let names @ [_, ..] = &shell_settings().collect::<Vec<_>>()[..] {
+            say(format_args!(
+                "note: a host may not see {}. Only flags are written into its settings.",
+                names.join(", ")
+            ));
+        }
+        let caches = [".cache", "Library/Caches"]
+            .map(|on_macos| base_directory("XDG_CACHE_HOME", ".cache", on_macos));
+        if caches.iter().flatten().any(|cache| Path::new(&self.command).starts_with(cache)) {
+            say(
+                "note: this program is in a cache, which may be emptied. Keep it with `uv tool install` or `pipx install`, and install again.",
+            );
+        }
+    }
+}
+
+fn shell_settings() -> impl Iterator<Item = String> {
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    names.filter(|name| name.starts_with("SANDBRIDGE_"))
+}
+
+/// `value` as it must be written to mean the same wherever the host starts the server.
+fn portable(setting: &Declaration, value: &str) -> Result<String> {
+    let has_password = value
+        .split("://")
+        .skip(1)
+        .any(|rest| rest.split('/').next().is_some_and(|host| host.contains('@')));
+    ensure!(
+        !has_password,
+        "--{} holds a user or a password, which does not belong in a host's settings",
+        setting.flag()
+    );
+    let is_program_name = setting.field == "python" && !value.contains('/');
+    if setting.is_path() && !is_program_name {
+        text_of(&std::path::absolute(value)?)
+    } else {
+        Ok(value.to_owned())
+    }
+}
+
+/// By its link on `PATH` if it has one, since an upgrade may move the file.
+fn own_path() -> Result<String> {
+    let real = std::env::current_exe()?.canonicalize()?;
+    let places = std::env::var_os("PATH").unwrap_or_default();
+    let mut links = std::env::split_paths(&places).map(|place| place.join("sandbridge"));
+    text_of(
+        &links
+            .find(|link| link.is_absolute() && link.canonicalize().is_ok_and(|it| it == real))
+            .unwrap_or(real),
+    )
+}
+
+fn text_of(path: &Path) -> Result<String> {
+    Ok(path.to_str().with_context(|| format!("{} is not UTF-8", path.display()))?.to_owned())
+}

@@ -1,0 +1,102 @@
+//! A host's settings on disk, and their backups.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, fchown};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Map, Value};
+use tempfile::NamedTempFile;
+
+use super::Host;
+
+pub struct SettingsFile {
+    host: Host,
+    pub path: PathBuf,
+    /// `None` if there is no file.
+    pub text: Option<String>,
+}
+
+impl SettingsFile {
+    pub fn read(host: Host) -> Result<Self> {
+        let path = host.file()?;
+        let text = match path.metadata() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => None,
+            found => {
+                ensure!(found?.is_file(), "it is not a regular file");
+                Some(fs::read_to_string(&path)?)
+            }
+        };
+        Ok(Self { host, path, text })
+    }
+
+    pub fn has_server(&self) -> Result<bool> {
+        Ok(self.host.entry_in(self.text.as_deref().unwrap_or_default())?.is_some())
+    }
+
+    pub fn with(&self, entry: &Map<String, Value>) -> Result<String> {
+        self.host.with(self.text.as_deref().unwrap_or_default(), entry)
+    }
+
+    /// If nothing else has changed since our entry was added, this is just what there was before.
+    pub fn without(&self) -> Result<Option<String>> {
+        let Some(text) = &self.text else { return Ok(None) };
+        let Some(mut entry) = self.host.entry_in(text)? else { return Ok(self.text.clone()) };
+        entry.retain(|name, _| self.host.entry("", &[]).contains_key(name));
+        let led_here = |earlier: &Option<String>| {
+            let earlier = earlier.as_deref().unwrap_or_default();
+            matches!(self.host.entry_in(earlier), Ok(None))
+                && self.host.with(earlier, &entry).is_ok_and(|it| it == *text)
+        };
+        let backups: Vec<_> =
+            self.backups().map_while(|path| fs::read_to_string(path).ok()).collect();
+        match backups.into_iter().rev().map(Some).chain([None]).find(led_here) {
+            Some(earlier) => Ok(earlier),
+            None => self.host.without(text).map(Some),
+        }
+    }
+
+    /// Replaces the file, or deletes it. Returns where its backup is.
+    pub fn write(&self, text: Option<&str>) -> Result<Option<PathBuf>> {
+        let Some(old) = &self.text else {
+            fs::create_dir_all(self.path.parent().context("it has no directory")?)?;
+            beside(&self.path, text.unwrap_or_default())?.persist_noclobber(&self.path)?;
+            return Ok(None);
+        };
+        // It may be a link into the user's dotfiles.
+        let real = self.path.canonicalize()?;
+        let like =
+            File::options().append(true).open(&real).context("it cannot be written")?.metadata()?;
+        let is_usable =
+            |path: &PathBuf| !path.exists() || fs::read_to_string(path).is_ok_and(|it| it == *old);
+        let Some(backup) = self.backups().find(is_usable) else { bail!("it has too many backups") };
+        beside(&backup, old)?.persist(&backup)?;
+        match text {
+            None if real == self.path => fs::remove_file(real)?,
+            text => {
+                let file = beside(&real, text.unwrap_or_default())?;
+                file.as_file().set_permissions(like.permissions())?;
+                // Only root can, and only root would otherwise take it from its owner.
+                let _ = fchown(&file, Some(like.uid()), Some(like.gid()));
+                file.persist(real)?;
+            }
+        }
+        Ok(Some(backup))
+    }
+
+    /// Oldest first. None is ever replaced by another.
+    fn backups(&self) -> impl Iterator<Item = PathBuf> {
+        let numbers =
+            [String::new()].into_iter().chain((2..1000).map(|number| format!("-{number}")));
+        numbers.map(|number| self.path.with_added_extension(format!("sandbridge-backup{number}")))
+    }
+}
+
+/// Only the user can read it, since such files hold other servers' tokens.
+fn beside(path: &Path, text: &str) -> Result<NamedTempFile> {
+    let mut file = NamedTempFile::new_in(path.parent().context("it has no directory")?)?;
+    file.write_all(text.as_bytes())?;
+    file.as_file().sync_all()?;
+    Ok(file)
+}

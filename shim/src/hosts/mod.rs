@@ -1,0 +1,96 @@
+//! MCP hosts: where each keeps its servers, and how ours is written there.
+
+mod edit;
+mod file;
+mod json;
+#[cfg(test)]
+mod tests;
+mod toml;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use serde_json::{Map, Value};
+
+use crate::settings::{base_directory, home, variable};
+pub use file::SettingsFile;
+
+/// Our server's name in a host's list.
+const NAME: &str = "sandbridge";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Host {
+    ClaudeCode,
+    ClaudeDesktop,
+    Codex,
+    Cursor,
+    #[value(alias = "vs-code")]
+    Vscode,
+    #[value(alias = "gemini-cli")]
+    Gemini,
+}
+
+impl Host {
+    pub fn name(self) -> String {
+        self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+    }
+
+    /// The file of the user's own servers, for every project.
+    pub fn file(self) -> Result<PathBuf> {
+        let chosen = |name| variable(name).map(PathBuf::from);
+        let applications =
+            || base_directory("XDG_CONFIG_HOME", ".config", "Library/Application Support");
+        let (directory, file) = match self {
+            Self::ClaudeCode => (chosen("CLAUDE_CONFIG_DIR").or_else(home), ".claude.json"),
+            Self::ClaudeDesktop => (applications(), "Claude/claude_desktop_config.json"),
+            Self::Codex => {
+                (chosen("CODEX_HOME").or_else(|| Some(home()?.join(".codex"))), "config.toml")
+            }
+            Self::Cursor => (home(), ".cursor/mcp.json"),
+            Self::Vscode => match chosen("VSCODE_PORTABLE") {
+                Some(portable) => (Some(portable), "user-data/User/mcp.json"),
+                None => (chosen("VSCODE_APPDATA").or_else(applications), "Code/User/mcp.json"),
+            },
+            Self::Gemini => (chosen("GEMINI_CLI_HOME").or_else(home), ".gemini/settings.json"),
+        };
+        Ok(directory.context("there is no home directory")?.join(file))
+    }
+
+    /// Whether it has left its settings here.
+    pub fn is_found(self) -> bool {
+        self.file().is_ok_and(|file| {
+            let own_directory = if self == Self::ClaudeCode { ".claude" } else { "." };
+            file.exists() || file.with_file_name(own_directory).exists()
+        })
+    }
+
+    /// Whether it would read a variable's name in `argument`. None of them has a way to escape one.
+    pub fn would_expand(self, argument: &str) -> bool {
+        match self {
+            Self::ClaudeDesktop | Self::Codex => false,
+            Self::ClaudeCode | Self::Cursor | Self::Vscode => argument.contains("${"),
+            Self::Gemini => argument.contains('$'),
+        }
+    }
+
+    pub fn entry(self, command: &str, arguments: &[String]) -> Map<String, Value> {
+        let kind = matches!(self, Self::ClaudeCode | Self::Cursor | Self::Vscode)
+            .then(|| ("type", "stdio".into()));
+        let fields =
+            kind.into_iter().chain([("command", command.into()), ("args", arguments.into())]);
+        fields.map(|(name, value)| (name.to_owned(), value)).collect()
+    }
+
+    fn section(self) -> &'static str {
+        match self {
+            Self::Codex => "mcp_servers",
+            Self::Vscode => "servers",
+            Self::ClaudeCode | Self::ClaudeDesktop | Self::Cursor | Self::Gemini => "mcpServers",
+        }
+    }
+
+    fn syntax(self) -> &'static dyn edit::Syntax {
+        if self == Self::Codex { &toml::Toml } else { &json::Json }
+    }
+}

@@ -1,0 +1,72 @@
+//! The holders of `serve`'s personal tokens: a file for each, in the data directory.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use sandbridge_protocol::User;
+use sandbridge_service::team::{Member, Roster};
+use tempfile::NamedTempFile;
+
+use crate::data_dir::TEAM;
+use crate::local::Machine;
+use crate::platform::log;
+
+pub struct DiskRoster<'a>(pub &'a Machine);
+
+impl DiskRoster<'_> {
+    fn directory(&self) -> io::Result<PathBuf> {
+        TEAM.open(&self.0.config, &self.0.grants)
+            .map_err(|error| io::Error::other(format!("{error:#}")))
+    }
+
+    /// A change that a power cut could undo might bring back a revoked token.
+    fn change(
+        &self,
+        user: &User,
+        change: impl FnOnce(&Path, &Path) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let directory = self.directory()?;
+        change(&directory, &directory.join(format!("{user}.json")))?;
+        File::open(directory)?.sync_all()
+    }
+}
+
+impl Roster for DiskRoster<'_> {
+    /// A damaged record keeps out only its own member.
+    fn members(&self) -> io::Result<Vec<Member>> {
+        let mut members = Vec::new();
+        if !TEAM.exists(&self.0.config) {
+            return Ok(members);
+        }
+        for entry in self.directory()?.read_dir()? {
+            let path = entry?.path();
+            if path.extension().is_some_and(|extension| extension == "json") {
+                match serde_json::from_slice::<Member>(&fs::read(&path)?) {
+                    // A copy under another name would outlive its revocation.
+                    Ok(member) if path.ends_with(format!("{}.json", member.name)) => {
+                        members.push(member)
+                    }
+                    _ => log(format_args!(
+                        "{} is not a member's record, and is ignored",
+                        path.display()
+                    )),
+                }
+            }
+        }
+        Ok(members)
+    }
+
+    fn put(&self, member: &Member) -> io::Result<()> {
+        self.change(&member.name, |directory, path| {
+            let mut file = NamedTempFile::new_in(directory)?;
+            file.write_all(&serde_json::to_vec(member)?)?;
+            file.as_file().sync_all()?;
+            Ok(file.persist(path).map(drop)?)
+        })
+    }
+
+    fn remove(&self, user: &User) -> io::Result<()> {
+        self.change(user, |_, path| sandbridge_guest::tree::remove(path))
+    }
+}
