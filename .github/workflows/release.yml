@@ -17,11 +17,12 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - run: rustup default 1.95
+      - run: pipx install uv
       - run: scripts/package dist
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.os }}
-          path: dist/*.tar.gz
+          path: dist/*
           if-no-files-found: error
 
   publish:
@@ -33,8 +34,8 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           merge-multiple: true
-      - run: sha256sum -- *.tar.gz >SHA256SUMS
-      - run: gh release create "$GITHUB_REF_NAME" ./*.tar.gz SHA256SUMS --generate-notes
+      - run: sha256sum -- *.tar.gz *.whl >SHA256SUMS
+      - run: gh release create "$GITHUB_REF_NAME" ./*.tar.gz ./*.whl SHA256SUMS --generate-notes
         env:
           GH_REPO: ${{ github.repository }}
           GH_TOKEN: ${{ github.token }}

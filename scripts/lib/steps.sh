@@ -121,7 +121,7 @@ check_deploy() {
   wrangler deploy --dry-run --outdir "$bundle"
 }
 
-# Installs the last commit as a user would, and unpacks a release archive of the checkout.
+# Installs the last commit as a user would, and runs a release archive and a wheel of the checkout.
 check_shipping() {
   scratch=$(temporary_directory)
   at_exit rm -rf "$scratch"
@@ -132,12 +132,17 @@ check_shipping() {
   cd "$scratch/empty" || exit
   export SANDBRIDGE_DATA_DIR=$scratch/data
   [[ -z $BUILD_ARGS ]] || export SANDBRIDGE_IMAGE_BUILD_ARG=$BUILD_ARGS
-  local shim backend answer
-  for shim in "$scratch/cargo/bin/sandbridge" "$scratch/archive/sandbridge"; do
-    for backend in bubblewrap docker; do
-      answer=$("$shim" run --backend "$backend" -l python -c 'print(6 * 7)')
-      [[ $answer == 42 ]] || die "$shim on $backend printed '$answer' instead of 42"
-      say "ok: $shim on $backend"
-    done
+  check_shim "$scratch/cargo/bin/sandbridge"
+  check_shim "$scratch/archive/sandbridge"
+  UV_CACHE_DIR=$scratch/uv check_shim uvx --offline --from "$scratch"/*.whl sandbridge
+}
+
+# check_shim COMMAND...
+check_shim() {
+  local backend answer
+  for backend in bubblewrap docker; do
+    answer=$("$@" run --backend "$backend" -l python -c 'print(6 * 7)')
+    [[ $answer == 42 ]] || die "$* on $backend printed '$answer' instead of 42"
+    say "ok: $* on $backend"
   done
 }

@@ -1,7 +1,8 @@
-//! Previews in a real browser.
+//! Previews and the sign-in page, in a real browser.
 
 use sandbridge_tests::{
-    Bridge, Host, Machine, NATIVE, Process, Server, Session, eventually, mock, requests,
+    Bridge, Finished, Host, Machine, NATIVE, Process, Server, Session, assert_mentions, eventually,
+    mock, provided, requests, unique,
 };
 use serde_json::json;
 use wiremock::ResponseTemplate;
@@ -107,4 +108,28 @@ fn a_page_behind_a_bridges_link_works_and_is_not_the_bridge() {
     let link = answer[answer.find(&bridge.url).unwrap()..].split('\\').next().unwrap();
     let _browser = open(&session.host.machine, link);
     await_report(&session, "null,held");
+}
+
+#[test]
+fn the_typescript_sdk_signs_in_to_the_worker_and_refreshes() {
+    let (bridge, name, machine) =
+        (Bridge::shared(Server::Worker, &[]), unique(), Machine::default());
+    let (token, mut browser) = (bridge.user(&name).secret, open(&machine, "about:blank"));
+    let devtools = browser.announced("DevTools listening on ");
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/browser/sign-in.cjs");
+    let screenshot = concat!(env!("CARGO_TARGET_TMPDIR"), "/sign-in.png");
+    let mut node = machine.program("node");
+    node.args([script, &bridge.url, &token, &devtools, screenshot])
+        .env("NODE_PATH", provided("NODE_MODULES"));
+    let seen = Finished::run(&mut node, "").json();
+    for (what, words) in [
+        ("refusal", &["Unauthorized"][..]),
+        ("page", &["Notes <b>& Co</b>", "/callback, a program on this computer"]),
+        ("wrong", &["not a personal token"]),
+        ("right", &["Back at the client"]),
+        ("value", &["42"]),
+    ] {
+        assert_mentions(seen[what].as_str().unwrap(), words);
+    }
+    bridge.client().sandbridge(&["tokens", "revoke", &name]).exited(0, &["ended: 1"]);
 }

@@ -7,6 +7,7 @@ from pathlib import Path
 from support import PLUGIN, read_json, write_program
 
 SERVER = read_json(PLUGIN / ".mcp.json")["mcpServers"]["sandbridge"]
+ARGUMENTS = " ".join(SERVER["args"])
 IS_INSTALLED_FOR_ALL = any(os.path.exists(f"{place}/bin/sandbridge") for place in ("/usr/local", "/opt/homebrew"))
 
 
@@ -21,11 +22,11 @@ class Launcher(unittest.TestCase):
     def install(self, place):
         write_program(self.home / place / "sandbridge", f'echo "{place}: $* in $PWD"')
 
-    def launch(self, *path, cwd=None):
+    def launch(self, *path, cwd=None, **variables):
         return subprocess.run(
             [SERVER["command"].replace("${CLAUDE_PLUGIN_ROOT}", str(PLUGIN)), *SERVER["args"]],
             cwd=cwd or self.project,
-            env={"HOME": str(self.home), "PATH": ":".join(str(self.home / place) for place in path)},
+            env={"HOME": str(self.home), "PATH": ":".join(str(self.home / place) for place in path), **variables},
             capture_output=True,
             text=True,
         )
@@ -33,12 +34,17 @@ class Launcher(unittest.TestCase):
     def test_runs_the_binary_on_the_path_with_the_project_preset(self):
         self.install("my tools")
         self.install(".cargo/bin")
-        self.assertEqual(self.launch("my tools").stdout, f"my tools: mcp --project in {self.project}\n")
+        self.assertEqual(self.launch("my tools").stdout, f"my tools: {ARGUMENTS} in {self.project}\n")
+
+    def test_the_users_variables_win_over_the_plugins_flags(self):
+        self.install("bin")
+        launched = self.launch("bin", SANDBRIDGE_TOOLS="execute_code", SANDBRIDGE_WAIT="5")
+        self.assertEqual(launched.stdout, f"bin: mcp --project --keep-for 604800 in {self.project}\n")
 
     def test_finds_a_binary_that_is_not_on_the_path(self):
         for place in (".local/bin", ".cargo/bin"):
             self.install(place)
-            self.assertEqual(self.launch("empty").stdout, f"{place}: mcp --project in {self.project}\n")
+            self.assertEqual(self.launch("empty").stdout, f"{place}: {ARGUMENTS} in {self.project}\n")
 
     def test_passes_over_a_binary_that_sandboxed_code_could_have_written(self):
         planted = "my project/.venv/bin"

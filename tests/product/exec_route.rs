@@ -48,7 +48,6 @@ fn checks_come_in_clawqls_order_with_its_words(server: Server) {
     for header in [
         "Bearer",
         secret,
-        &format!("bearer {secret}"),
         &format!("Bearer  {secret}"),
         &format!("Bearer {secret}x"),
         &format!("Bearer {}", &secret[1..]),

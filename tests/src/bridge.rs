@@ -127,6 +127,24 @@ impl Bridge {
         self
     }
 
+    /// The same bridge for a new user, whose `secret` is their personal token.
+    pub fn user(&self, name: &str) -> Self {
+        let secret = self.client().sandbridge(&["tokens", "add", name]).ok().trim_end().into();
+        Self { url: self.url.clone(), secret, process: None, machine: Machine::default() }
+    }
+
+    /// The status and the body of `POST /v1/tools/NAME`.
+    pub fn tool(&self, name: &str, arguments: &Value) -> (u16, Value) {
+        let response =
+            self.post(&format!("/v1/tools/{name}")).json(arguments).send().expect("an answer");
+        (response.status().as_u16(), response.json().expect("JSON"))
+    }
+
+    /// A GET with the bearer.
+    pub fn get(&self, path: &str) -> RequestBuilder {
+        self.anonymous(Method::GET, path).bearer_auth(&self.secret)
+    }
+
     /// Points `machine`'s shim at this bridge.
     pub fn serving(&self, machine: Machine) -> Machine {
         machine.set(&[("bridge-url", &self.url), ("token", &self.secret)])

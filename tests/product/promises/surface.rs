@@ -59,8 +59,9 @@ fn every_command_takes_the_flags_that_it_took() {
 
 #[test]
 fn every_variable_is_read_and_has_the_default_that_it_had() {
-    let help = native().sandbridge(&["mcp", "--help"]);
-    let help = help.ok().split_whitespace().collect::<Vec<_>>().join(" ");
+    let help =
+        ["mcp", "serve"].map(|command| native().sandbridge(&[command, "--help"]).ok().to_owned());
+    let help = help.concat().split_whitespace().collect::<Vec<_>>().join(" ");
     for (variable, default) in fixture("commands.json")["variables"].as_object().unwrap() {
         let expected = match default.as_str().unwrap() {
             "" => format!("[env: {variable}]"),
