@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sandbridge_client::{
-    Action, Call, Client, Error, Event, FailureKind, Language, Mode, Run, SandboxId, Stream,
+    Action, Call, Client, Error, Event, FailureKind, Language, Mode, Run, SandboxId, Stream, Upload,
 };
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -170,4 +170,32 @@ fn the_token_is_neither_shown_nor_sent_in_the_clear() {
     assert!(matches!(builder().build(), Err(Error::PlainHttp)));
     let shown = format!("{:?} {:?}", builder(), builder().allow_http(true).build().unwrap());
     assert!(shown.contains("bridge.invalid") && !shown.contains(TOKEN), "{shown}");
+}
+
+#[tokio::test]
+async fn one_404_does_not_make_a_bridge_clawqls_for_good() {
+    let server =
+        bridge("/exec", ResponseTemplate::new(200).set_body_json(json!({"stdout": "old"}))).await;
+    let client = client(&server.uri());
+    assert_eq!(client.call(call()).await.unwrap().stdout, "old");
+    let reply = events(&[json!({"type": "done", "stdout": "new"})]);
+    Mock::given(path("/v1/calls")).respond_with(reply).mount(&server).await;
+    assert_eq!(client.call(call()).await.unwrap().stdout, "new");
+}
+
+#[tokio::test]
+async fn paths_on_this_machine_are_refused_and_not_ignored() {
+    let (server, mut upload) = (MockServer::start().await, Upload::default());
+    upload.host_paths.push("data.csv".to_owned());
+    let refusal =
+        client(&server.uri()).call(Call::new(SandboxId::Persistent, upload)).await.unwrap_err();
+    assert!(refusal.never_started() && refusal.to_string().contains("store_file"), "{refusal}");
+}
+
+#[tokio::test]
+async fn a_stream_of_events_ends_after_its_error() {
+    let server = bridge("/v1/calls", events(&[json!({"type": "accepted"})])).await;
+    let events = client(&server.uri()).stream(call()).await.unwrap().into_stream();
+    let all: Vec<_> = tokio::spawn(futures::StreamExt::collect(events)).await.unwrap();
+    assert!(matches!(all[..], [Ok(Event::Accepted), Err(Error::Interrupted(_))]), "{all:?}");
 }

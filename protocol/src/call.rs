@@ -365,5 +365,14 @@ impl From<Result<Outcome, Failure>> for Event {
 #[non_exhaustive]
 pub enum Signal {
     Cancel,
-    Answer { ask: u64, result: Result<Value, String> },
+    Answer {
+        ask: u64,
+        result: Result<Value, String>,
+    },
+    /// The same, as it travels inside a bridge.
+    #[doc(hidden)]
+    AnswerAsText {
+        ask: u64,
+        result: Result<String, String>,
+    },
 }

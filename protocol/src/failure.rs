@@ -18,6 +18,9 @@ pub struct Failure {
     /// What else the caller should know, such as that the session had expired.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notices: Vec<Notice>,
+    /// Whether the call began its session all the same.
+    #[serde(default, rename = "newSession", skip_serializing_if = "std::ops::Not::not")]
+    pub new_session: bool,
     /// The backend that was asked, where the caller chose among several.
     #[serde(skip)]
     pub backend: Option<Backend>,
@@ -65,7 +68,13 @@ impl FailureKind {
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { message: message.into(), kind, notices: Vec::new(), backend: None }
+        Self {
+            message: message.into(),
+            kind,
+            notices: Vec::new(),
+            new_session: false,
+            backend: None,
+        }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {

@@ -150,8 +150,8 @@ impl<'de> Deserialize<'de> for Outcome {
 
 impl From<Failure> for Outcome {
     fn from(failure: Failure) -> Self {
-        let Failure { message, notices, backend, .. } = failure;
-        Self { error: Some(message), notices, backend, ..Self::default() }
+        let Failure { message, notices, backend, new_session, .. } = failure;
+        Self { error: Some(message), notices, backend, new_session, ..Self::default() }
     }
 }
 

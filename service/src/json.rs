@@ -4,36 +4,30 @@ use std::cell::Cell;
 use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 const MAX_VALUES: usize = 100_000;
-/// Stands in for a list or an object that has too many. If that was of any use, a refusal quotes this.
-pub const TOO_MANY: &str = "(more than 100,000 JSON values)";
+const TOO_MANY: &str = "more than 100,000 JSON values";
 
-pub struct Parsed {
-    pub value: Value,
-    /// Whether [`TOO_MANY`] stands in for any part of it.
-    pub is_cut: bool,
+/// Stands in for a list or an object that has too many. No argument can be this, so a refusal quotes it.
+fn stand_in() -> Value {
+    json!([TOO_MANY, null])
 }
 
-pub fn parse(text: &[u8]) -> serde_json::Result<Parsed> {
+/// An unknown field is ignored however large it is, so too many values are no error in themselves.
+pub fn parse(text: &[u8]) -> serde_json::Result<Value> {
     parse_within(text, MAX_VALUES)
 }
 
-fn parse_within(text: &[u8], values: usize) -> serde_json::Result<Parsed> {
-    let budget = Budget { left: values.into(), is_cut: false.into() };
+fn parse_within(text: &[u8], values: usize) -> serde_json::Result<Value> {
     let mut reader = serde_json::Deserializer::from_slice(text);
-    let value = budget.deserialize(&mut reader)?;
+    let value = Budget { left: values.into() }.deserialize(&mut reader)?;
     reader.end()?;
-    if budget.is_cut.get() && value.is_string() {
-        return Err(Error::custom(format!("it is too complex {TOO_MANY}")));
-    }
-    Ok(Parsed { value, is_cut: budget.is_cut.get() })
+    if value[0] == TOO_MANY { Err(Error::custom(format!("it has {TOO_MANY}"))) } else { Ok(value) }
 }
 
 struct Budget {
     left: Cell<usize>,
-    is_cut: Cell<bool>,
 }
 
 impl Budget {
@@ -44,8 +38,7 @@ impl Budget {
     /// For a list or an object that began with `left`.
     fn give_up(&self, left: usize) -> Value {
         self.left.set(left);
-        self.is_cut.set(true);
-        TOO_MANY.into()
+        stand_in()
     }
 }
 
@@ -106,12 +99,12 @@ impl<'de> Visitor<'de> for &Budget {
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
-    use serde_json::json;
 
     use super::*;
 
     fn count(value: &Value) -> usize {
         match value {
+            _ if *value == stand_in() => 0,
             Value::Array(items) => items.iter().map(|item| 1 + count(item)).sum(),
             Value::Object(fields) => fields.values().map(|field| 1 + count(field)).sum(),
             _ => 0,
@@ -136,8 +129,8 @@ mod tests {
     #[test]
     fn what_follows_a_huge_field_is_still_read() {
         let text = json!({"junk": vec![json!({"a": 0}); 50], "params": {"code": "1"}}).to_string();
-        let Parsed { value, is_cut } = parse_within(text.as_bytes(), 10).unwrap();
-        assert_eq!((value, is_cut), (json!({"junk": TOO_MANY, "params": {"code": "1"}}), true));
+        let value = parse_within(text.as_bytes(), 10).unwrap();
+        assert_eq!(value, json!({"junk": stand_in(), "params": {"code": "1"}}));
     }
 
     proptest! {
@@ -147,9 +140,9 @@ mod tests {
         fn it_is_whole_if_it_fits_and_otherwise_within_the_budget(given in any_json(), budget in 0..30usize) {
             let fits = count(&given) <= budget;
             match parse_within(given.to_string().as_bytes(), budget) {
-                Ok(Parsed { value, is_cut }) => {
+                Ok(value) => {
                     prop_assert!(count(&value) <= budget);
-                    prop_assert_eq!((value == given, is_cut), (fits, !fits));
+                    prop_assert_eq!(value == given, fits);
                 }
                 Err(_) => prop_assert!(!fits),
             }

@@ -13,6 +13,7 @@ use sandbridge_protocol::{
 };
 use sandbridge_service::platform::Runtime;
 use sandbridge_service::routes::{Bridge, Secrets};
+use sandbridge_service::settings::name;
 use sandbridge_service::team::{Member, Petition};
 use sandbridge_service::{Body, Claim, Events, Fleet};
 
@@ -76,6 +77,14 @@ impl Fleet for LocalFleet {
     }
 
     async fn petition(&self, petition: Petition) -> Result<Vec<Member>, Failure> {
+        if self.router.machine.grants.workspace.is_some()
+            && !matches!(petition, Petition::Revoke(_))
+        {
+            let setting = name("workspace");
+            return Err(Failure::refused(format!(
+                "personal tokens are off, since {setting} gives everybody the same files"
+            )));
+        }
         petition.decide(&DiskRoster(&self.router.machine), Tokio.now())
     }
 

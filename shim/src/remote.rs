@@ -98,7 +98,7 @@ impl Connection {
     }
 
     /// Fails if the user asked for something that only a local sandbox can give.
-    fn check_settings(&self) -> Result<()> {
+    pub fn check_settings(&self) -> Result<()> {
         let shim = &self.config.shim;
         let local = [
             ("project", shim.project),

@@ -15,6 +15,10 @@ use crate::platform::log;
 pub struct DiskRoster<'a>(pub &'a Machine);
 
 impl DiskRoster<'_> {
+    pub fn has(&self, user: &User) -> bool {
+        user.is_operator() || self.directory().is_ok_and(|it| it.join(file_name(user)).exists())
+    }
+
     fn directory(&self) -> io::Result<PathBuf> {
         TEAM.open(&self.0.config, &self.0.grants)
             .map_err(|error| io::Error::other(format!("{error:#}")))
@@ -27,7 +31,7 @@ impl DiskRoster<'_> {
         change: impl FnOnce(&Path, &Path) -> io::Result<()>,
     ) -> io::Result<()> {
         let directory = self.directory()?;
-        change(&directory, &directory.join(format!("{user}.json")))?;
+        change(&directory, &directory.join(file_name(user)))?;
         File::open(directory)?.sync_all()
     }
 }
@@ -44,8 +48,8 @@ impl Roster for DiskRoster<'_> {
             if path.extension().is_some_and(|extension| extension == "json") {
                 match serde_json::from_slice::<Member>(&fs::read(&path)?) {
                     // A copy under another name would outlive its revocation.
-                    Ok(member) if path.ends_with(format!("{}.json", member.name)) => {
-                        members.push(member)
+                    Ok(member) if path.ends_with(file_name(&member.name)) => {
+                        members.push(member);
                     }
                     _ => log(format_args!(
                         "{} is not a member's record, and is ignored",
@@ -69,4 +73,8 @@ impl Roster for DiskRoster<'_> {
     fn remove(&self, user: &User) -> io::Result<()> {
         self.change(user, |_, path| sandbridge_guest::tree::remove(path))
     }
+}
+
+fn file_name(user: &User) -> String {
+    format!("{user}.json")
 }

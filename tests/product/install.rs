@@ -29,7 +29,7 @@ fn each_hosts_file_gains_only_our_entry_and_loses_it_again() {
         )
     };
     for (host, file, text) in [
-        ("claude-code", ".claude.json".to_owned(), "{}".to_owned()),
+        ("claude-code", ".claude.json".to_owned(), r#"{"cut": "\ud83d"}"#.to_owned()),
         (
             "claude-desktop",
             format!("{APPLICATIONS}/Claude/claude_desktop_config.json"),
@@ -49,7 +49,7 @@ fn each_hosts_file_gains_only_our_entry_and_loses_it_again() {
         machine.write(&file, &text);
         assert_mentions(
             machine.sandbridge(&["install", host, "--dry-run"]).ok(),
-            &["+ ", "--keep-for"],
+            &["would be given", "--keep-for"],
         );
         assert!(
             machine.sandbridge(&["install"]).ok().starts_with(&format!("{host}\tnot installed"))
@@ -68,7 +68,10 @@ fn each_hosts_file_gains_only_our_entry_and_loses_it_again() {
         assert!(machine.sandbridge(&["install"]).ok().starts_with(&format!("{host}\tinstalled")));
         assert_mentions(machine.sandbridge(&["install", host]).ok(), &["already"]);
 
-        machine.sandbridge(&["install", host, "--wait", "20"]).ok();
+        machine.sandbridge(&["install", host, "--no-cache"]).ok();
+        machine
+            .sandbridge(&["install", host, "--wait", "20"])
+            .exited(0, &["earlier entry had --no-cache"]);
         machine.sandbridge(&["install", host, "--remove"]).ok();
         assert_eq!(machine.read(&file).unwrap(), text);
     }
@@ -130,6 +133,8 @@ fn nothing_is_changed_unless_all_is_well() {
         (b"{}", 0o400, &[], "cannot be written"),
         (b"{}", 0o600, &["--workspace", "missing"], "did not start"),
         (b"{}", 0o600, &["--pip-index", "https://me:private@index.test/"], "password"),
+        (b"{}", 0o600, &["--token-file", "private"], "no file"),
+        (b"{}", 0o600, &["--bridge-url", "https://bridge.test", "--project"], "cannot honour"),
         (b"{}", 0o600, &["--data-dir", "${a}"], "variable"),
     ] {
         let machine = machine();

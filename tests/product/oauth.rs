@@ -245,6 +245,21 @@ fn tokens_are_for_mcp_alone_and_end_with_the_personal_one(server: Server) {
         &["signed in from [\"<script>Chat"],
     );
 
+    let session = |method| {
+        bridge
+            .anonymous(method, "/mcp")
+            .bearer_auth(second["access_token"].as_str().unwrap())
+            .header("mcp-session-id", "turn")
+    };
+    let cell =
+        legacy("tools/call", &json!({"name": "execute_python", "arguments": {"code": "x = 42"}}));
+    session(Method::POST).json(&cell).send().unwrap().text().unwrap();
+    assert_eq!(status(session(Method::DELETE)), 204);
+    assert_eq!(
+        user.bridge.tool("execute_python", &json!({"code": "x", "sessionId": "turn"})).1["value"],
+        "42"
+    );
+
     user.revoke().ok();
     let _namesake = bridge.user(&user.name);
     assert_eq!(status(client.ping("/mcp", &second["access_token"])), 401);

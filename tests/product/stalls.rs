@@ -139,7 +139,7 @@ fn a_log_that_nobody_reads_holds_nothing_up_and_is_counted() {
 }
 
 #[test]
-fn a_host_that_stops_reading_is_not_read_either() {
+fn replies_that_a_host_does_not_read_do_not_pile_up() {
     let machine = native();
     machine.write("work/long", "0123456789\n".repeat(4000));
     let (shim, mut stdin, stdout) =
@@ -148,13 +148,12 @@ fn a_host_that_stops_reading_is_not_read_either() {
         "tools/call",
         &json!({"name": "read_file", "arguments": {"file_path": "long", "limit": 4000}}),
     );
-    let writer = std::thread::spawn(move || {
+    let _writer = std::thread::spawn(move || {
         (0..1500).for_each(|_| writeln!(stdin, "{read}").unwrap());
         writeln!(stdin, "{}", json!([legacy("ping", &json!({})), read])).unwrap();
         stdin
     });
     pause(5);
-    assert!(!writer.is_finished());
     let replies = BufReader::new(stdout).lines().take(1501).map(Result::unwrap);
     let batches: Vec<Vec<Value>> = replies
         .filter(|line| line.starts_with('['))

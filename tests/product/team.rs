@@ -302,7 +302,7 @@ fn revoking_ends_a_users_sandboxes_and_links(server: Server) {
             .json(&json!({"code": "1", "sessionId": ann.name}))
     };
     thread::scope(|scope| {
-        (0..50).map(flood).for_each(|request| _ = scope.spawn(|| assert_eq!(status(request), 401)))
+        (0..50).map(flood).for_each(|request| _ = scope.spawn(|| assert_eq!(status(request), 401)));
     });
     assert!(!json!(listed(operator)).to_string().contains(&ann.name));
 }
@@ -338,7 +338,7 @@ fn tokens_are_hashed_and_outlast_a_restart_and_a_rotation(server: Server) {
     let state = machine.directory("state");
     let start = || match server {
         Server::Serve => Bridge::private(server, &[("data-dir", &state)]),
-        Server::Worker => Bridge::worker_with(&[("STATE_DIRECTORY", &state)]),
+        Server::Worker => Bridge::worker_with(&[("STORAGE_DIRECTORY", &state)]),
     };
     let before = start();
     let [kept, revoked] = ["ann@example.org", "ben"].map(|name| before.user(name).secret);
@@ -356,4 +356,10 @@ fn tokens_are_hashed_and_outlast_a_restart_and_a_rotation(server: Server) {
     };
     assert_eq!(info(&kept).send().unwrap().json::<Value>().unwrap()["user"], "ann@example.org");
     assert_eq!(status(info(&revoked)), 401);
+}
+
+#[test]
+fn a_server_that_shares_one_workspace_has_no_personal_tokens() {
+    let bridge = Bridge::private(Server::Serve, &[("workspace", ".")]);
+    bridge.client().sandbridge(&["tokens", "add", "ann"]).failed(&["--workspace", "same files"]);
 }

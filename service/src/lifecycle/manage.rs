@@ -94,7 +94,8 @@ impl<S: Support + 'static> Lifecycle<S> {
             session.expires_in_seconds =
                 listed.asleep.map(|sleep| sleep.expires_at.saturating_sub(self.now()) / 1000);
             session.size_bytes = listed.asleep.map(|sleep| sleep.size_bytes);
-            (!name.is_made_up()).then_some(session)
+            // All who hold the bridge's secret are one user, and a made-up name is their only privacy.
+            (!name.is_made_up() || !user.is_operator()).then_some(session)
         };
         let mut outcome = Outcome::succeeded();
         outcome.sessions = Some(self.support.list().await?.into_iter().filter_map(named).collect());

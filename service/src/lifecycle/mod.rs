@@ -20,7 +20,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures::{FutureExt, TryFutureExt};
+use futures::FutureExt;
 use sandbridge_protocol::closed::Work;
 use sandbridge_protocol::guest::Survey;
 use sandbridge_protocol::{
@@ -164,9 +164,14 @@ impl<S: Support + 'static> Lifecycle<S> {
                     && call.sandbox.session_id().is_some()
                     && matches!(session.arrival(), Some(Arrival::New));
                 self.note_mirror(&call);
-                let work = session.call(call, Rc::clone(&caller)).map_ok(move |mut outcome| {
-                    outcome.new_session = is_new;
-                    outcome
+                let work = session.call(call, Rc::clone(&caller)).map(move |mut result| {
+                    match &mut result {
+                        Ok(outcome) => outcome.new_session = is_new,
+                        Err(failure) => {
+                            failure.new_session = is_new && !failure.kind.never_started();
+                        }
+                    }
+                    result
                 });
                 async move { this.conclude(&session, &sandbox, &caller, work.await).await }
                     .boxed_local()

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use crate::check::shortened;
+use crate::json;
 
 pub struct Parameter {
     name: &'static str,
@@ -101,7 +102,8 @@ impl<'a> Arguments<'a> {
     ) -> Option<U> {
         let value = &self.given[parameter.name];
         // Some hosts send every argument as a string of JSON.
-        let unquoted = || serde_json::from_str(value.as_str()?).ok();
+        let unquoted =
+            || serde_json::from_value(json::parse(value.as_str()?.as_bytes()).ok()?).ok();
         let read = match Option::<T>::deserialize(value).ok().or_else(unquoted) {
             Some(None) => Some(None),
             read => read.flatten().and_then(convert).map(Some),

@@ -9,7 +9,7 @@ mod variables;
 
 use sandbridge_protocol::{Failure, FailureKind, Feature, Notice, NoticeKind};
 
-use crate::settings::{Settings, Size, name};
+use crate::settings::{Settings, name};
 pub(crate) use files::*;
 pub(crate) use jobs::*;
 pub(crate) use network::*;
@@ -53,10 +53,11 @@ pub(crate) fn too_many_of_ones_own(limit: u32) -> Failure {
     Failure::new(FailureKind::Busy, message)
 }
 
-pub(crate) fn too_much_stored(limit: Size) -> Failure {
+pub(crate) fn too_much_stored(file: &str, settings: &Settings) -> Failure {
     Failure::too_large(format!(
-        "your stored files and exports would pass {limit}, the limit set by {}. Wait for earlier ones to expire, \
-         or delete some with DELETE /v1/files/ID",
+        "{file:?} was not stored: your stored files and exports would pass {}, the limit set by {}. Wait for \
+         earlier ones to expire, or delete some with DELETE /v1/files/ID",
+        settings.stored_size(),
         name("max_stored_size"),
     ))
 }

@@ -11,6 +11,9 @@ use super::{Inbound, reply};
 use crate::Body;
 use crate::team::{Kind, Team};
 
+/// How the audit line names an access token.
+pub const OAUTH: &str = "oauth";
+
 /// Digests of the bridge's secrets. Being of one length, they hide the secret's.
 #[derive(Default)]
 pub struct Secrets(Vec<(&'static str, [u8; 32])>);
@@ -51,7 +54,7 @@ impl Secrets {
         if route == Guarded::Mcp && Kind::Access.matches(token) {
             let holder = team.holder(Kind::Access, token).await?;
             let holder = holder.filter(|holder| holder.resource == Some(request.resource()));
-            return Ok(holder.map(|holder| (holder.user, "oauth")));
+            return Ok(holder.map(|holder| (holder.user, OAUTH)));
         }
         Ok(team.holder(Kind::Personal, token).await?.map(|holder| (holder.user, "personal")))
     }

@@ -19,8 +19,8 @@ impl Exchange {
         let (mut call, hint) = {
             let body = json::parse(&self.request.read(body).await?)
                 .map_err(|_| refusal("Invalid JSON"))?;
-            let call = parse(&body.value, self.settings()).map_err(|error| refusal(&error))?;
-            (call, note_unknown(&body.value))
+            let call = parse(&body, self.settings()).map_err(|error| refusal(&error))?;
+            (call, note_unknown(&body))
         };
         check(&mut call, self.settings())?;
         let result = match self.start(call, OnDisconnect::Cancel).await? {

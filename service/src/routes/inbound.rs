@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::check::shortened;
 use crate::platform::Runtime;
-use crate::{Body, Settings, settings};
+use crate::{Body, Settings, json, settings};
 
 pub struct Inbound {
     pub head: Parts,
@@ -85,9 +85,8 @@ impl Inbound {
         Ok(bytes)
     }
 
-    /// `T` must hold no [`Value`], for which there is [`crate::json`].
     pub async fn parse<T: DeserializeOwned>(&self, body: Body) -> Result<T, Failure> {
-        serde_json::from_slice(&self.read(body).await?).map_err(invalid)
+        json::parse(&self.read(body).await?).and_then(serde_json::from_value).map_err(invalid)
     }
 
     /// Logs an audit line, of something that began at `time`.

@@ -9,6 +9,7 @@ use http::{Method, Response, StatusCode};
 use sandbridge_protocol::{Event, FailureKind, SandboxId, SessionId, Signal, Token};
 use serde_json::Value;
 
+use super::auth::OAUTH;
 use super::start::OnDisconnect;
 use super::view::token_for;
 use super::{Exchange, Handled, Refusal, reply};
@@ -43,14 +44,16 @@ impl Exchange {
         if request.head.method == Method::DELETE {
             if let Some(session) = session {
                 self.view.settle(tombstone(&session), true).await;
-                self.view.end(&SandboxId::Session(session)).await?;
+                // Hosts that sign in may close their session after each turn, and the model goes on with its id.
+                if self.secret != OAUTH {
+                    self.view.end(&SandboxId::Session(session)).await?;
+                }
             }
             return Ok(reply::empty(StatusCode::NO_CONTENT));
         }
         let message = json::parse(&request.read(body).await?).map_err(|error| {
             rejection(&mcp::error(&Value::Null, mcp::PARSE_ERROR, format!("Invalid JSON: {error}")))
         })?;
-        let message = message.value;
         self.check_headers(&message).map_err(|error| rejection(&error))?;
         let stateless = mcp::version_of(&message) == Some(STATELESS);
         let session = session.filter(|_| !stateless);
@@ -95,7 +98,7 @@ impl Exchange {
             match self.answer(message, session, OnDisconnect::Finish).await? {
                 Answer::Nothing => {}
                 Answer::Reply(reply) | Answer::Reject(reply) | Answer::Busy(reply) => {
-                    replies.push(reply)
+                    replies.push(reply);
                 }
                 Answer::Messages(messages) => calls.push(messages),
             }
@@ -135,7 +138,8 @@ impl Exchange {
         call.id = call_id(responder.request_id()).unwrap_or_else(Token::random);
         let events = match self.start(call, on_disconnect).await? {
             Ok(events) => events,
-            Err(failure) if failure.kind == FailureKind::Busy => {
+            // A user's own limit is for the model to hear of, since it can end a session.
+            Err(failure) if failure.kind == FailureKind::Busy && self.view.user().is_operator() => {
                 return Ok(Answer::Busy(mcp::error(
                     responder.request_id(),
                     SERVER_ERROR,

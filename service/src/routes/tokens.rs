@@ -46,7 +46,7 @@ impl Exchange {
     pub(super) async fn revoke_token(&self, name: &str) -> Handled {
         let Oversight { fleet, team } = self.oversight()?;
         let name: User = decoded(name).parse()?;
-        let had_token = team.has(&name).await?;
+        let had_token = team.has(&name).await.unwrap_or(true);
         team.petition(Petition::Revoke(name.clone())).await?;
         if had_token {
             self.note("token_revoked", &name);

@@ -26,7 +26,7 @@ impl Exchange {
         })?;
         let arguments = match self.request.read(body).await?.trim_ascii() {
             [] => Value::Null,
-            text => json::parse(text).map_err(invalid)?.value,
+            text => json::parse(text).map_err(invalid)?,
         };
         let (call, remarks) = server.prepare(tool, &arguments, None)?;
         let (mut images, events) =

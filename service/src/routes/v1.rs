@@ -6,11 +6,12 @@ use http::Response;
 use sandbridge_protocol::{BridgeInfo, Call, SandboxId, SandboxKey, Signal, Token, User};
 use serde::Deserialize;
 use serde_json::json;
+use serde_json::value::RawValue;
 
 use super::inbound::invalid;
 use super::start::OnDisconnect;
 use super::{Exchange, Handled, reply};
-use crate::{Body, check, json};
+use crate::{Body, check};
 
 impl Exchange {
     pub(super) fn info(&self) -> Response<Body> {
@@ -31,14 +32,23 @@ impl Exchange {
         #[derive(Deserialize)]
         struct Request {
             sandbox: SandboxId,
-            signal: Signal,
+            signal: Sent,
         }
-        let parsed = json::parse(&self.request.read(body).await?).map_err(invalid)?;
-        let Request { sandbox, mut signal } =
-            serde_json::from_value(parsed.value).map_err(invalid)?;
-        if let (Signal::Answer { result, .. }, true) = (&mut signal, parsed.is_cut) {
-            *result = Err(format!("the answer is too large for a bridge {}", json::TOO_MANY));
+        /// A [`Signal`] whose answer stays text, so that it may have any number of values.
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        enum Sent {
+            Cancel,
+            Answer { ask: u64, result: Result<Box<RawValue>, String> },
         }
+        let Request { sandbox, signal } =
+            serde_json::from_slice(&self.request.read(body).await?).map_err(invalid)?;
+        let signal = match signal {
+            Sent::Cancel => Signal::Cancel,
+            Sent::Answer { ask, result } => {
+                Signal::AnswerAsText { ask, result: result.map(|json| json.get().to_owned()) }
+            }
+        };
         self.view.signal(Some(&sandbox), call, signal).await;
         Ok(reply::ok(&json!({})))
     }

@@ -6,13 +6,13 @@ use std::rc::Rc;
 
 use sandbridge_protocol::guest::{Cause, Refusal};
 use sandbridge_protocol::{Event, Failure, Notice, Outcome, Signal};
-use serde_json::Value;
+use serde_json::value::RawValue;
 use tokio::sync::oneshot;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::Emitter;
 
-type Answer = Result<Value, String>;
+type Answer = Result<Box<RawValue>, String>;
 
 pub struct Caller {
     pub events: Emitter,
@@ -96,12 +96,17 @@ impl Caller {
     }
 
     pub(crate) fn signal(&self, signal: Signal) {
-        match (signal, &self.asks) {
-            (Signal::Cancel, _) => self.cancellation.cancel(),
-            (Signal::Answer { ask, result }, Some(asks)) => {
-                asks.borrow_mut().remove(&ask).map(|asker| asker.send(result));
-            }
-            _ => {}
+        let (ask, result) = match signal {
+            Signal::Cancel => return self.cancellation.cancel(),
+            Signal::Answer { ask, result } => (ask, result.map(|value| value.to_string())),
+            Signal::AnswerAsText { ask, result } => (ask, result),
+            _ => return,
+        };
+        if let Some(asker) = self.asks.as_ref().and_then(|asks| asks.borrow_mut().remove(&ask)) {
+            let _ =
+                asker.send(result.and_then(|json| {
+                    RawValue::from_string(json).map_err(|error| error.to_string())
+                }));
         }
     }
 

@@ -1,9 +1,11 @@
 //! One user's part of the store: their uploads, exports and links.
 
 use std::cell::Cell;
+use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures::TryStreamExt;
 use sandbridge_protocol::{Failure, SandboxId, SandboxKey, Token, User};
 
@@ -15,6 +17,11 @@ use crate::{Body, notices};
 /// Even an empty file takes room.
 const LEAST_CHARGE: u64 = 4096;
 
+/// A file on its way in is charged each time that it has grown by this much, for `UNDER_WAY`.
+const STEP: u64 = 5 << 20;
+const UNDER_WAY: Duration = Duration::from_mins(2);
+
+#[derive(Clone)]
 pub struct Locker {
     pub(super) store: Store,
     pub(super) user: User,
@@ -83,22 +90,27 @@ impl Locker {
         Ok(format!("/{key}/"))
     }
 
-    /// A file's size is known only once it has been stored, so one too many is deleted again.
+    /// A file's size may be unknown until its end, so it is counted as it comes.
     async fn put(&self, key: &str, name: &str, life: Duration, body: Body) -> Result<(), Failure> {
-        let (store, size) = (&self.store, Rc::new(Cell::new(0)));
-        let (expiry, counter) = (store.runtime.after(life), Rc::clone(&size));
-        let body = body.inspect_ok(move |chunk| counter.update(|size| size + chunk.len() as u64));
-        store.put(&self.user, key, name, Some(expiry), Body::streamed(body)).await?;
-        let limit = store.settings.stored_size();
-        // The least charge must not stand in the way of a very low limit.
-        let size = size.get().max(LEAST_CHARGE.min(limit.0 / 1000));
-        let refusal = match store.blobs.charge(&self.user, key, size, expiry).await {
-            Ok(total) if total <= limit.0 => return Ok(()),
-            Ok(_) => notices::too_much_stored(limit),
-            Err(error) => Failure::unknown(error.to_string()),
+        let meter = Rc::new(Meter {
+            locker: self.clone(),
+            key: key.to_owned(),
+            size: 0.into(),
+            is_over: false.into(),
+        });
+        let (counter, expiry) = (Rc::clone(&meter), self.store.runtime.after(life));
+        let body = Body::streamed(body.and_then(move |chunk| Rc::clone(&counter).count(chunk)));
+        let storing = async {
+            self.store.put(&self.user, key, name, Some(expiry), body).await?;
+            meter.charge(expiry).await
         };
+        let Err(failure) = storing.await else { return Ok(()) };
         self.delete(key).await;
-        Err(refusal.about(format!("{name:?} was not stored")))
+        Err(if meter.is_over.get() {
+            notices::too_much_stored(name, &self.store.settings)
+        } else {
+            failure
+        })
     }
 
     /// It expires anyway, so a failure is of no account.
@@ -106,5 +118,35 @@ impl Locker {
         if self.store.blobs.delete(key).await.is_ok() {
             let _ = self.store.blobs.charge(&self.user, key, 0, 0).await;
         }
+    }
+}
+
+/// Counts one file towards its user's limit.
+struct Meter {
+    locker: Locker,
+    key: String,
+    size: Cell<u64>,
+    is_over: Cell<bool>,
+}
+
+impl Meter {
+    async fn count(self: Rc<Self>, chunk: Bytes) -> io::Result<Bytes> {
+        let before = self.size.replace(self.size.get() + chunk.len() as u64);
+        if before / STEP < self.size.get() / STEP {
+            self.charge(self.locker.store.runtime.after(UNDER_WAY))
+                .await
+                .map_err(io::Error::other)?;
+        }
+        Ok(chunk)
+    }
+
+    async fn charge(&self, until: u64) -> Result<(), Failure> {
+        let Locker { store, user } = &self.locker;
+        let limit = store.settings.stored_size().0;
+        // The least charge must not stand in the way of a very low limit.
+        let size = self.size.get().max(LEAST_CHARGE.min(limit / 1000));
+        let total = store.blobs.charge(user, &self.key, size, until).await;
+        self.is_over.set(total.map_err(|error| Failure::unknown(error.to_string()))? > limit);
+        if self.is_over.get() { Err(Failure::too_large("there is no room")) } else { Ok(()) }
     }
 }

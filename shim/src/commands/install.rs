@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
+use sandbridge_protocol::Backend;
 use sandbridge_service::mcp::Tool;
 use sandbridge_service::settings::Declaration;
 use serde_json::{Value, json};
@@ -15,6 +16,7 @@ use tokio::process::Command;
 use super::print;
 use crate::hosts::{Host, SettingsFile};
 use crate::platform::say;
+use crate::remote::Connection;
 use crate::settings::{Config, base_directory};
 
 /// The most impatient hosts give up on a call after 60 seconds.
@@ -65,10 +67,17 @@ pub async fn install(
     match (text == file.text, dry_run) {
         (true, _) if remove => print(format_args!("Sandbridge is not in {path}."))?,
         (true, _) => print(format_args!("Sandbridge is in {path} already, just so."))?,
-        (false, true) => {
-            print(format_args!("{path} would change:"))?;
-            show_change(&file.text.unwrap_or_default(), &text.unwrap_or_default())?;
-        }
+        // The file's own text is never shown, since it may hold tokens.
+        (false, true) => match &server {
+            Some(server) => {
+                let entry =
+                    serde_json::to_string_pretty(&host.entry(&server.command, &server.arguments))?;
+                print(format_args!(
+                    "The server \"sandbridge\" in {path} would be given:\n{entry}"
+                ))?;
+            }
+            None => print(format_args!("The server \"sandbridge\" would be removed from {path}."))?,
+        },
         (false, false) => {
             let backup = file.write(text.as_deref()).with_context(untouched)?;
             let done =
@@ -79,7 +88,7 @@ pub async fn install(
             })?;
         }
     }
-    server.inspect(|server| server.warn(config));
+    server.inspect(|server| server.warn(config, &file));
     Ok(())
 }
 
@@ -104,24 +113,6 @@ fn list() -> Result<()> {
     Ok(())
 }
 
-/// No other line is shown, since it may hold a token.
-fn show_change(old: &str, new: &str) -> Result<()> {
-    let (old, new): (Vec<_>, Vec<_>) = (old.lines().collect(), new.lines().collect());
-    let start = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
-    let end = old[start..]
-        .iter()
-        .rev()
-        .zip(new[start..].iter().rev())
-        .take_while(|(old, new)| old == new)
-        .count();
-    let [old, new] = [&old, &new].map(|lines| &lines[start..lines.len() - end]);
-    for (sign, lines, others) in [('-', old, new), ('+', new, old)] {
-        let mut changed = lines.iter().filter(|line| !others.contains(line));
-        changed.try_for_each(|line| print(format_args!("{sign} {line}")))?;
-    }
-    Ok(())
-}
-
 /// What the host is to run.
 struct Server {
     command: String,
@@ -141,6 +132,13 @@ impl Server {
         for (setting, value) in &config.flags {
             arguments.push(format!("--{}", setting.flag()));
             arguments.extend((!setting.is_switch()).then(|| portable(setting, value)).transpose()?);
+        }
+        let is_flag = |field| config.flags.iter().any(|(given, _)| given.field == field);
+        // It is not quoted, in case it is the token itself.
+        let has_token_file = config.shim.token_file.as_ref().is_some_and(|file| file.exists());
+        ensure!(has_token_file || !is_flag("token_file"), "--token-file names no file that exists");
+        if is_flag("bridge_url") && config.chain().backends == [Backend::Bridge] {
+            Connection::new(config.clone()).check_settings()?;
         }
         let command = own_path()?;
         if let Some(text) = arguments.iter().chain([&command]).find(|text| host.would_expand(text))
@@ -181,14 +179,24 @@ impl Server {
         Ok(())
     }
 
-    fn warn(&self, config: &Config) {
+    fn warn(&self, config: &Config, earlier: &SettingsFile) {
+        let mut dropped = earlier.flags();
+        dropped.retain(|flag| !self.arguments.contains(flag));
+        if !dropped.is_empty() {
+            say(format_args!(
+                "note: the earlier entry had {}, and this one does not. To keep a flag, give it again.",
+                dropped.join(", ")
+            ));
+        }
         let has = |flag: &str| config.flags.iter().any(|(given, _)| given.field == flag);
         if has("bridge_url") && !has("token_file") {
             say(
-                "note: no token is written there. Put yours in a file, and install again with --token-file FILE.",
+                "note: no token is written there. Put yours in a file, and add --token-file FILE to this command.",
             );
         }
-        if let names @ [_, ..] = &shell_settings().collect::<Vec<_>>()[..] {
+        let secrets = config.shared.secret.iter().map(|secret| secret.variable.clone());
+        let variables = shell_settings().chain(secrets).chain(config.shim.env.clone());
+        if let names @ [_, ..] = &variables.collect::<Vec<_>>()[..] {
             say(format_args!(
                 "note: a host may not see {}. Only flags are written into its settings.",
                 names.join(", ")

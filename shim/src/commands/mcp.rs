@@ -4,7 +4,6 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::io;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -31,7 +30,7 @@ use crate::shelf::Berth;
 
 /// How long calls may go on once stdin has closed, and how long the goodbyes to others may take.
 const GRACE: Duration = Duration::from_secs(5);
-/// Calls under way or unread, unless there may be more sandboxes. At the limit, stdin is left unread.
+/// Calls under way or unread, unless there may be more sandboxes. Further ones wait their turn.
 const MAX_CALLS: usize = 256;
 
 type Outbox = mpsc::Sender<Value>;
@@ -47,7 +46,7 @@ struct Shim {
     claim: Cell<Option<Berth>>,
     /// The calls under way, each with its request's id.
     calls: RefCell<HashMap<Token, (Value, CancellationToken)>>,
-    room: Arc<Semaphore>,
+    room: Semaphore,
 }
 
 pub async fn mcp(config: Config) -> Result<()> {
@@ -102,8 +101,7 @@ impl Shim {
             session,
             claim: Cell::new(None),
             calls: RefCell::default(),
-            room: Semaphore::new(MAX_CALLS.max(config.shared.max_sandboxes.unwrap_or(0) as usize))
-                .into(),
+            room: Semaphore::new(MAX_CALLS.max(config.shared.max_sandboxes.unwrap_or(0) as usize)),
         })
     }
 
@@ -113,12 +111,14 @@ impl Shim {
             self.server.settings.max_request(),
         );
         loop {
+            // A host that does not read is not read either.
+            drop(replies.reserve().await);
             let error = match read_line(&mut stdin, limit.0).await? {
                 Line::End => return Ok(()),
                 Line::Whole(line) if line.trim_ascii().is_empty() => continue,
                 Line::Whole(line) => match json::parse(line.trim_ascii()) {
                     Ok(message) => {
-                        self.handle(&message.value, &replies).await;
+                        self.handle(&message, &replies).await;
                         continue;
                     }
                     Err(error) => mcp::error(
@@ -147,14 +147,13 @@ impl Shim {
         for message in batch {
             self.answer(message, outbox, &collector).await;
         }
-        let (outbox, room) = (outbox.clone(), Arc::clone(&self.room).acquire_owned().await);
+        let outbox = outbox.clone();
         spawn_local(async move {
             let replies: Vec<_> =
                 stream::poll_fn(|context| gathered.poll_recv(context)).collect().await;
             if !replies.is_empty() {
                 let _ = outbox.send(replies.into()).await;
             }
-            drop(room);
         });
     }
 
@@ -171,16 +170,18 @@ impl Shim {
                     .for_each(|(_, call)| call.cancel());
             }
             Dispatch::Call(call, responder) => {
-                let room = Arc::clone(&self.room).acquire_owned().await;
                 let (shim, id, cancellation) = (Rc::clone(self), call.id, CancellationToken::new());
                 let outboxes = [progress.clone(), replies.clone()];
                 self.calls
                     .borrow_mut()
                     .insert(id, (responder.request_id().clone(), cancellation.clone()));
                 spawn_local(async move {
-                    cancellation.run_until_cancelled(shim.perform(call, responder, outboxes)).await;
+                    let performing = async {
+                        let _room = shim.room.acquire().await;
+                        Box::pin(shim.perform(call, responder, outboxes)).await;
+                    };
+                    cancellation.run_until_cancelled(performing).await;
                     shim.calls.borrow_mut().remove(&id);
-                    drop(room);
                 });
             }
         }

@@ -71,10 +71,11 @@ pub async fn run(arguments: Arguments, config: Config) -> Result<ExitCode> {
     let status = Router::scope(config.without_spares(), chain, async |router| {
         let (sandbox, id) = (call.sandbox.clone(), call.id);
         let running = async {
-            let outcome = match checked {
+            let mut outcome = match checked {
                 Ok(()) => follow(router, call, !arguments.json).await?,
                 Err(failure) => failure.into(),
             };
+            outcome.omit_session();
             report(&outcome, arguments.json)?;
             anyhow::Ok(status(&outcome))
         };
@@ -136,10 +137,7 @@ async fn follow(router: &Router, call: Call, shows_output: bool) -> Result<Outco
                 io::stderr().write_all(text.as_bytes())?;
             }
             Event::Progress { message } => say(message),
-            Event::Done(mut outcome) => {
-                outcome.omit_session();
-                return Ok(*outcome);
-            }
+            Event::Done(outcome) => return Ok(*outcome),
             Event::Failed(failure) => return Ok(failure.into()),
             _ => {}
         }

@@ -35,6 +35,14 @@ impl SettingsFile {
         Ok(self.host.entry_in(self.text.as_deref().unwrap_or_default())?.is_some())
     }
 
+    /// Those that our entry has, without their values.
+    pub fn flags(&self) -> Vec<String> {
+        let entry = self.host.entry_in(self.text.as_deref().unwrap_or_default()).ok().flatten();
+        let arguments = entry.iter().filter_map(|entry| entry.get("args")?.as_array()).flatten();
+        let names = arguments.filter_map(|argument| argument.as_str()?.split('=').next());
+        names.filter(|name| name.starts_with("--")).map(str::to_owned).collect()
+    }
+
     pub fn with(&self, entry: &Map<String, Value>) -> Result<String> {
         self.host.with(self.text.as_deref().unwrap_or_default(), entry)
     }
@@ -51,7 +59,13 @@ impl SettingsFile {
         };
         let backups: Vec<_> =
             self.backups().map_while(|path| fs::read_to_string(path).ok()).collect();
-        match backups.into_iter().rev().map(Some).chain([None]).find(led_here) {
+        match backups
+            .into_iter()
+            .rev()
+            .map(Some)
+            .chain((!self.path.is_symlink()).then_some(None))
+            .find(led_here)
+        {
             Some(earlier) => Ok(earlier),
             None => self.host.without(text).map(Some),
         }
@@ -73,9 +87,9 @@ impl SettingsFile {
         let Some(backup) = self.backups().find(is_usable) else { bail!("it has too many backups") };
         beside(&backup, old)?.persist(&backup)?;
         match text {
-            None if real == self.path => fs::remove_file(real)?,
-            text => {
-                let file = beside(&real, text.unwrap_or_default())?;
+            None => fs::remove_file(real)?,
+            Some(text) => {
+                let file = beside(&real, text)?;
                 file.as_file().set_permissions(like.permissions())?;
                 // Only root can, and only root would otherwise take it from its owner.
                 let _ = fchown(&file, Some(like.uid()), Some(like.gid()));

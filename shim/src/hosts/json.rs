@@ -16,12 +16,12 @@ const BLANK: [char; 2] = [' ', '\t'];
 
 impl Syntax for Json {
     fn read(&self, text: &str) -> Result<Value> {
-        Ok(parse(text)?.value.map_or_else(|| json!({}), Value::from))
+        Ok(parse(&tamed(text))?.value.map_or_else(|| json!({}), Value::from))
     }
 
     fn set(&self, text: &str, section: &str, fields: &Map<String, Value>) -> Result<String> {
         let mut text = text.to_owned();
-        if parse(&text)?.value.is_none() {
+        if parse(&tamed(&text))?.value.is_none() {
             let end = line_end(&text);
             text.extend([
                 if text.is_empty() || text.ends_with('\n') { "" } else { end },
@@ -37,7 +37,8 @@ impl Syntax for Json {
     }
 
     fn remove(&self, text: &str, section: &str) -> Result<String> {
-        let ParseResult { value, tokens, .. } = parse(text)?;
+        let tamed = tamed(text);
+        let ParseResult { value, tokens, .. } = parse(&tamed)?;
         let servers =
             value.as_ref().and_then(|root| find(root.as_object()?, section)?.value.as_object());
         let Some(ours) = servers.and_then(|servers| find(servers, NAME)) else {
@@ -67,6 +68,11 @@ impl Syntax for Json {
     }
 }
 
+/// JavaScript writes half of an emoji as an escape that the parser refuses. This moves no byte.
+fn tamed(text: &str) -> String {
+    text.replace(r"\ud", r"\u0")
+}
+
 fn parse(text: &str) -> Result<ParseResult<'_>> {
     let options = ParseOptions {
         allow_comments: true,
@@ -90,7 +96,8 @@ fn find<'a, 'text>(object: &'a Object<'text>, name: &str) -> Option<&'a ObjectPr
 }
 
 fn set(text: &str, path: &[&str], value: &Value) -> Result<String> {
-    let root = parse(text)?.value;
+    let tamed = tamed(text);
+    let root = parse(&tamed)?.value;
     let mut found = root.as_ref().context("it is empty")?;
     let first = found.as_object().and_then(|root| root.properties.first());
     let step = first.map(|first| indentation(text, first.start())).filter(|step| !step.is_empty());

@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use serde_json::{Map, Value};
 
-use crate::settings::{base_directory, home, variable};
+use crate::settings::{config_directory, home, variable};
 pub use file::SettingsFile;
 
 /// Our server's name in a host's list.
@@ -39,8 +39,13 @@ impl Host {
     /// The file of the user's own servers, for every project.
     pub fn file(self) -> Result<PathBuf> {
         let chosen = |name| variable(name).map(PathBuf::from);
-        let applications =
-            || base_directory("XDG_CONFIG_HOME", ".config", "Library/Application Support");
+        let applications = || {
+            if cfg!(target_os = "macos") {
+                Some(home()?.join("Library/Application Support"))
+            } else {
+                config_directory()
+            }
+        };
         let (directory, file) = match self {
             Self::ClaudeCode => (chosen("CLAUDE_CONFIG_DIR").or_else(home), ".claude.json"),
             Self::ClaudeDesktop => (applications(), "Claude/claude_desktop_config.json"),

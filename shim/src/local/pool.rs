@@ -16,7 +16,7 @@ use sandbridge_protocol::{
 };
 use sandbridge_service::lifecycle::{AFTER_REPLY, HEARTBEAT, Lifecycle, Record, room_for};
 use sandbridge_service::platform::Runtime;
-use sandbridge_service::{Body, Events, Services, Session, preview_ended};
+use sandbridge_service::{Body, Events, Services, Session, notices, preview_ended};
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 
@@ -27,6 +27,7 @@ use super::support::LocalSupport;
 use super::{Directories, Launcher, Machine, launcher};
 use crate::platform::Tokio;
 use crate::recent::Recent;
+use crate::roster::DiskRoster;
 
 pub type LocalLifecycle = Lifecycle<LocalSupport>;
 
@@ -184,6 +185,9 @@ impl Pool {
     }
 
     pub(super) fn lease(&self, sandbox: &SandboxKey) -> Result<(), Failure> {
+        if !DiskRoster(&self.machine).has(&sandbox.user) {
+            return Err(notices::revoked());
+        }
         let mut live = self.live.borrow_mut();
         room_for(&sandbox.user, live.keys().map(|key| &key.user), &self.services.settings)?;
         live.extend(self.find(sandbox).map(|found| (sandbox.clone(), (found, Tokio.now()))));

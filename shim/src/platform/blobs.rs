@@ -23,20 +23,22 @@ use super::{Tokio, streamed_file};
 pub struct DiskBlobs {
     directory: PathBuf,
     entries: Rc<RefCell<HashMap<String, Entry>>>,
+    charges: RefCell<HashMap<User, Charges>>,
 }
+
+/// By key: a size, and the time until which it counts.
+type Charges = HashMap<String, (u64, u64)>;
 
 /// Dropping it deletes the file.
 struct Entry {
     label: Label,
     path: TempPath,
-    /// What it counts as, for its owner.
-    charge: u64,
     _expiry: Option<AbortOnDropHandle<()>>,
 }
 
 impl DiskBlobs {
     pub fn new(directory: PathBuf) -> Self {
-        Self { directory, entries: Rc::default() }
+        Self { directory, entries: Rc::default(), charges: RefCell::default() }
     }
 
     pub fn open(&self, key: &str) -> io::Result<Option<(Label, File)>> {
@@ -59,10 +61,9 @@ impl Blobs for DiskBlobs {
     async fn put(&self, key: &str, label: &Label, body: Body) -> io::Result<()> {
         let path = write_file(&self.directory, body).await?;
         let expiry = label.expires_at.map(|at| self.expire(key, at));
-        self.entries.borrow_mut().insert(
-            key.to_owned(),
-            Entry { label: label.clone(), path, charge: 0, _expiry: expiry },
-        );
+        self.entries
+            .borrow_mut()
+            .insert(key.to_owned(), Entry { label: label.clone(), path, _expiry: expiry });
         Ok(())
     }
 
@@ -82,15 +83,12 @@ impl Blobs for DiskBlobs {
         wanted.map(|(key, entry)| Ok((key.clone(), entry.path.metadata()?.len()))).collect()
     }
 
-    /// The charge goes with its entry, which expires by itself.
-    async fn charge(&self, user: &User, key: &str, size: u64, _: u64) -> io::Result<u64> {
-        let mut entries = self.entries.borrow_mut();
-        entries.get_mut(key).into_iter().for_each(|entry| entry.charge = size);
-        Ok(entries
-            .values()
-            .filter(|entry| entry.label.owner == *user)
-            .map(|entry| entry.charge)
-            .sum())
+    async fn charge(&self, user: &User, key: &str, size: u64, until: u64) -> io::Result<u64> {
+        let (mut charges, now) = (self.charges.borrow_mut(), Tokio.now());
+        let own = charges.entry(user.clone()).or_default();
+        own.insert(key.to_owned(), (size, until));
+        own.retain(|_, (_, until)| now < *until);
+        Ok(own.values().map(|(size, _)| size).sum())
     }
 }
 

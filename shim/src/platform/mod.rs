@@ -2,6 +2,7 @@
 
 mod blobs;
 mod body;
+mod connection;
 mod egress;
 mod fetch;
 mod folder;

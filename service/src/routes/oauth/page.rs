@@ -21,7 +21,7 @@ pub fn sign_in(
         || "It gave itself this name, which nobody has checked.".to_owned(),
         |host| format!("As published by {}.", text(host)),
     );
-    let is_local = is_loopback(cancel) || cancel.scheme() != "https";
+    let is_local = is_loopback(cancel) && cancel.scheme() == "http";
     let status = if problem.is_some() { StatusCode::FORBIDDEN } else { StatusCode::OK };
     let content = format!(
         r#"<h1>Connect to Sandbridge</h1>
@@ -63,7 +63,8 @@ pub fn refusal(reason: &str) -> Response<Body> {
 pub fn destination(url: &Url) -> String {
     match url.scheme() {
         "http" | "https" => url.authority().to_owned(),
-        scheme => format!("{scheme}:"),
+        // Some apps' schemes open the web address that follows.
+        _ => url[..url::Position::AfterPath].to_owned(),
     }
 }
 
