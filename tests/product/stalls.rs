@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use crate::mcp_stdio::legacy;
 use crate::native;
 
-on_both_servers!(a_costly_body_takes_memory_in_proportion, hanging_up_cancels_exec);
+on_both_servers!(a_costly_body_takes_memory_in_proportion);
 
 const MB: u64 = 1_000_000;
 
@@ -58,8 +58,10 @@ fn a_costly_body_takes_memory_in_proportion(server: Server) {
     assert!(peak.is_none_or(|peak| peak < 150 * MB), "{peak:?}");
 }
 
-fn hanging_up_cancels_exec(server: Server) {
-    let bridge = Bridge::shared(server, &[]);
+/// The Worker hears of it only when a write fails, and `/exec` writes nothing until its end.
+#[test]
+fn hanging_up_cancels_exec() {
+    let bridge = Bridge::shared(Server::Serve, &[]);
     let (lease, job) = (bridge.lease(), Sleeper::default());
     let body = lease.body(&job.to_string()).to_string();
     let socket = sent(bridge, &(exec_head(bridge, body.len()) + &body));

@@ -35,9 +35,9 @@ impl Session {
             if let skipped @ 1.. = header(&response, FILES_SKIPPED)? {
                 caller.notice(notices::left_out_of_archive(skipped));
             }
-            locker.put_download(name, file_body(response)?).await.map_err(Fault::Refused)
+            Ok(locker.put_download(name, file_body(response)?).await)
         };
-        let exported = self.transfer(&guest, caller, exporting).await;
+        let exported = self.transfer(&guest, caller, exporting).await.flatten();
         let mut outcome = Outcome::succeeded();
         outcome.url = Some(
             exported.map_err(|failure| failure.about(format!("{path:?} cannot be exported")))?,

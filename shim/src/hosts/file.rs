@@ -50,8 +50,10 @@ impl SettingsFile {
     /// If nothing else has changed since our entry was added, this is just what there was before.
     pub fn without(&self) -> Result<Option<String>> {
         let Some(text) = &self.text else { return Ok(None) };
-        let Some(mut entry) = self.host.entry_in(text)? else { return Ok(self.text.clone()) };
-        entry.retain(|name, _| self.host.entry("", &[]).contains_key(name));
+        let Some(found) = self.host.entry_in(text)? else { return Ok(self.text.clone()) };
+        let names = self.host.entry("", &[]).into_iter().map(|(name, _)| name);
+        let entry =
+            names.filter_map(|name| Some((name.clone(), found.get(&name)?.clone()))).collect();
         let led_here = |earlier: &Option<String>| {
             let earlier = earlier.as_deref().unwrap_or_default();
             matches!(self.host.entry_in(earlier), Ok(None))
