@@ -66,6 +66,8 @@ pub fn tool(definition: &Value) -> Value {
     let Operation(mut operation) =
         Operation::new(name).takes(JSON, &definition["inputSchema"]).runs();
     operation["operationId"] = name.into();
+    operation["requestBody"]["required"] =
+        (definition["inputSchema"]["required"] != json!([])).into();
     operation["description"] = definition["description"].as_str().map(str::trim_end).into();
     operation
 }
@@ -110,9 +112,10 @@ fn guarded(route: Guarded, method: &str, bytes: &Value) -> Operation {
         }
         Guarded::Mcp if method == "DELETE" => Operation::new("Ends an MCP session, and its sandbox")
             .parameter("header", "Mcp-Session-Id", true)
-            .ends("204", "It has ended."),
+            .ends("204", "It has ended.")
+.gives("405", "It names no session.", "text/plain", &text),
         Guarded::Mcp => Operation::new("MCP over streamable HTTP. It also takes an OAuth access token")
-            .takes(JSON, &object(&[("jsonrpc", choice(&["2.0"])), ("method", text.clone())], 2))
+            .takes(JSON, &json!({"type": ["object", "array"], "description": "A JSON-RPC message, or a batch."}))
             .gives("200", "The reply.", JSON, &json!({}))
             .gives("200", "The reply.", EVENTS, &text)
             .ends("202", "There is no reply.")
