@@ -5,7 +5,7 @@ use percent_encoding::percent_decode_str;
 use sandbridge_protocol::guest::{FILE_NAME, FILES_SKIPPED};
 use sandbridge_protocol::{Failure, Feature, Outcome};
 
-use super::guest::{Fault, file_body, header};
+use super::guest::{file_body, header};
 use super::{Caller, Session, Start};
 use crate::check::check_file_name;
 use crate::store::{Locker, encoded};
