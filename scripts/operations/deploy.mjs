@@ -80,6 +80,9 @@ Or through the shim, which can also upload local files, and follows a rotation w
 
 ${JSON.stringify({ mcpServers: { sandbridge: shim } }, null, 2)}
 
+\`sandbridge install HOST\` with those two flags writes such an entry. The secret is the operator's, so give anyone else a
+token of their own: \`sandbridge tokens add NAME\`, with the same flags.
+
 For ClawQL, with the secret as CLAWQL_CLOUDFLARE_SANDBOX_API_TOKEN:
 
 CLAWQL_SANDBOX_BRIDGE_URL=${url}`);

@@ -91,7 +91,7 @@ export class Rotation {
     this.#next.remove();
     say(`The new secret is in ${this.#file.path}. Give it to every caller now`);
     await this.#confirmOnly(fresh, leaked);
-    say("No other secret works");
+    say("No other secret works. Personal tokens still do: check `sandbridge tokens list`, as docs/rotation.md explains");
   }
 
   /** @param {string} secret */
