@@ -46,7 +46,7 @@ impl Remarks {
         let name = session.as_str();
         let message = match name.parse() {
             Ok(SandboxId::Session(meant)) => format!(
-                "This call began a new session. {name:?} looks like a sandboxId: to reach that sandbox, \
+                "This call began a new session. If you meant the one whose sandboxId is {name:?}, \
                  pass \"sessionId\": {:?}.",
                 meant.as_str()
             ),

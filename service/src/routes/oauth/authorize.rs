@@ -21,27 +21,16 @@ struct Application {
 impl Flow<'_> {
     pub(super) async fn authorize(&self, body: Body) -> Handled {
         // Anybody can register any address, so an error is shown here and sends the browser nowhere.
-        let Application { client, mut redirect, proof, form } =
+        let Application { client, redirect, proof, form } =
             self.application().await.map_err(|denial| page::refusal(&denial.description))?;
-        let mut answer = |field: (&str, &str)| {
-            let state = form.get("state").map(|state| ("state", state));
-            let origin = self.request.origin();
-            redirect
-                .query_pairs_mut()
-                .extend_pairs([field].into_iter().chain(state))
-                .append_pair("iss", &origin);
-            redirect.clone()
+        let origin = self.request.origin();
+        let answer = |field: (&str, &str)| {
+            let (mut back, state) = (redirect.clone(), form.get("state").map(|it| ("state", it)));
+            back.query_pairs_mut().extend_pairs([field, ("iss", &origin)].into_iter().chain(state));
+            back
         };
-        let mut ask = |problem| {
-            let query = self.request.head.uri.query().unwrap_or_default();
-            page::sign_in(
-                &self.request.origin(),
-                &client,
-                query,
-                &answer(("error", "access_denied")),
-                problem,
-            )
-        };
+        let ask =
+            |problem| page::sign_in(&origin, &client, &answer(("error", "access_denied")), problem);
         if self.request.head.method == Method::GET {
             return Ok(ask(None));
         }

@@ -9,11 +9,10 @@ use crate::Body;
 use crate::routes::origins::is_loopback;
 use crate::routes::reply;
 
-/// `cancel` is the client's own address, with an error.
+/// Its form is sent to its own address, which holds the client's request. `cancel` is the client's own address, with an error.
 pub fn sign_in(
     bridge: &str,
     client: &Client,
-    query: &str,
     cancel: &Url,
     problem: Option<String>,
 ) -> Response<Body> {
@@ -31,7 +30,7 @@ pub fn sign_in(
 <dt>You will return to</dt><dd>{destination}<small>{address}{local}</small></dd>
 </dl>
 <p>Go on only if you began this yourself, and know that address.</p>
-{problem}<form method="post" action="?{query}">
+{problem}<form method="post">
 <label for="token">Your personal token</label>
 <input id="token" name="token" type="password" placeholder="sbp_…" autocomplete="off" required autofocus>
 <small>The bridge's operator makes one with <code>sandbridge tokens add</code>.</small><br>
@@ -45,7 +44,6 @@ pub fn sign_in(
         problem = problem
             .map(|problem| format!("<p role=\"alert\">{}</p>\n", text(&problem)))
             .unwrap_or_default(),
-        query = text(query),
         cancel = text(cancel.as_str()),
     );
     page(status, &content)
