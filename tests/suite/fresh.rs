@@ -11,17 +11,18 @@ fn each_language_gives_the_whole_result_object() {
     let python = "import sys; print(6 * 7); print('note', file=sys.stderr)";
     let javascript = "console.log(6 * 7); console.error('note')";
     let shell = "echo $((6 * 7)); echo note >&2";
-    for mut reply in [
+    let replies = [
         session.exec("python", python),
         session.exec("javascript", javascript),
         session.exec("shell", shell),
         session.code("python", python),
         session.code("javascript", javascript),
         session.sh(shell),
-    ] {
+    ];
+    for (earlier_calls, mut reply) in replies.into_iter().enumerate() {
         assert!(reply["durationMs"].is_u64(), "{reply}");
         reply.object.as_object_mut().unwrap().remove("durationMs");
-        let expected = json!({
+        let mut expected = json!({
             "stdout": "42\n",
             "stderr": "note\n",
             "exitCode": 0,
@@ -29,6 +30,13 @@ fn each_language_gives_the_whole_result_object() {
             "sandboxId": format!("session-{}", session.id),
             "backend": target().label(),
         });
+        // Over HTTP no connection stands for the session, so the result names it.
+        if !target().has_shim() {
+            expected["sessionId"] = json!(session.id);
+            if earlier_calls == 0 {
+                expected["newSession"] = json!(true);
+            }
+        }
         assert_eq!(reply.object, expected);
     }
 }
