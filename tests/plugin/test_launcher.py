@@ -47,13 +47,19 @@ class Launcher(unittest.TestCase):
             self.assertEqual(self.launch("empty").stdout, f"{place}: {ARGUMENTS} in {self.project}\n")
 
     def test_passes_over_a_binary_that_sandboxed_code_could_have_written(self):
-        planted = "my project/.venv/bin"
-        self.install(planted)
-        self.install(".cargo/bin")
-        elsewhere = self.home / "elsewhere"
-        elsewhere.mkdir()
-        self.assertEqual(self.launch(planted).stdout.partition(":")[0], ".cargo/bin")
-        self.assertEqual(self.launch(planted, cwd=elsewhere).stdout.partition(":")[0], planted)
+        tools, environment = "my project/tools", "my project/.venv/bin"
+        for place in (tools, environment, ".cargo/bin"):
+            self.install(place)
+        elsewhere, folder = self.home / "elsewhere", self.project / "backend"
+        for directory in (elsewhere, folder, self.project / ".git"):
+            directory.mkdir()
+        for place, cwd, chosen in [
+            (tools, self.project, ".cargo/bin"),
+            (tools, folder, ".cargo/bin"),
+            (environment, elsewhere, ".cargo/bin"),
+            (tools, elsewhere, tools),
+        ]:
+            self.assertEqual(self.launch(place, cwd=cwd).stdout.partition(":")[0], chosen)
 
     @unittest.skipIf(IS_INSTALLED_FOR_ALL, "the launcher would find this machine's own sandbridge")
     def test_says_how_to_get_a_missing_binary(self):

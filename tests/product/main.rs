@@ -28,6 +28,7 @@ mod mcp_stdio;
 mod network;
 mod oauth;
 mod overload;
+mod planted;
 mod project;
 mod promises;
 mod secrets;

@@ -2,9 +2,7 @@
 
 use std::net::TcpListener;
 
-use sandbridge_tests::{
-    Finished, Host, Machine, NATIVE, Registries, Session, mock, requests, walk,
-};
+use sandbridge_tests::{Finished, Host, Machine, NATIVE, Registries, Session, mock, requests};
 use serde_json::json;
 use wiremock::ResponseTemplate;
 
@@ -164,20 +162,6 @@ fn nothing_planted_in_the_project_runs_on_the_host() {
     Finished::run(machine.program("npm").arg("--version"), "").ok();
     Finished::run(machine.program(&python).args(["-c", "pass"]), "").ok();
     assert!(machine.read("alarm").unwrap().contains("npm\npython"), "the traps must be live");
-}
-
-#[test]
-fn a_planted_link_into_another_sandbox_runs_nothing_on_the_host() {
-    let machine = native();
-    let (session, alarm) = (Session::on(Host::stdio(&machine, &[])), machine.path("alarm"));
-    session.sh(&format!("mkdir -p lure/bin; cd lure/bin; printf '#!/bin/sh\n: > {alarm}' > python; chmod +x python")).ok();
-    let lure = walk(machine.path("tmp")).into_iter().find(|path| path.ends_with("lure")).unwrap();
-    std::os::unix::fs::symlink(&lure, machine.path("work/.venv")).unwrap();
-
-    machine.sh(&["--project"], "true").exited(125, &["not in a Python installation"]);
-    assert_eq!(machine.read("alarm"), None);
-    Finished::run(&mut machine.program(lure.join("bin/python")), "").ok();
-    assert!(machine.read("alarm").is_some(), "the trap must be live");
 }
 
 #[test]

@@ -43,7 +43,7 @@ impl Settings {
         let own = fields.as_chunks().0.iter().take_while(|[scope, origin, _]| {
             let file = origin.strip_prefix("file:").map(Path::new);
             !["local", "worktree"].contains(scope)
-                && file.is_some_and(|file| !machine.grants.exposes(file))
+                && file.is_some_and(|file| machine.is_users_own(file))
         });
         let entries = own.map(|[_, _, entry]| entry.split_once('\n').unwrap_or((entry, "true")));
         Self(entries.map(|(key, value)| (key.to_owned(), value.to_owned())).collect())

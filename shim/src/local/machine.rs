@@ -20,6 +20,7 @@ use super::registries::HostRegistries;
 use super::toolchain::Toolchain;
 use crate::cache::{Cache, OpenCache};
 use crate::private_dir::PrivateDir;
+use crate::settings::planted::is_dependencies_bin;
 use crate::settings::{Config, Grants};
 use crate::shelf::Shelf;
 
@@ -33,7 +34,7 @@ pub struct Machine {
     pub root: PathBuf,
     /// Names this shim on containers and control groups.
     pub owner: String,
-    /// `PATH`, without the directories that code can write to.
+    /// `PATH`, without the directories that code may have written to.
     pub(super) path: OsString,
     /// Whom confined code runs as.
     pub(super) user: User,
@@ -60,7 +61,8 @@ impl Machine {
         let grants = Grants::resolve(&config, private.path())?;
         let path = std::env::var_os("PATH").unwrap_or_default();
         let trusted = std::env::split_paths(&path)
-            .filter(|entry| entry.is_absolute() && !grants.exposes(entry));
+            .filter(|entry| entry.is_absolute() && !is_dependencies_bin(entry))
+            .filter(|entry| !grants.may_be_planted(entry));
         let (tasks, closing) = (TaskTracker::new(), CancellationToken::new());
         let is_safe = |cache: &Cache| {
             !grants.exposes(&cache.root) && grants.overlapping(&cache.root).next().is_none()
@@ -92,14 +94,21 @@ impl Machine {
         };
         let mut candidates =
             std::env::split_paths(&self.path).map(|directory| directory.join(&program));
-        candidates.find(|path| is_program(path) && !self.grants.exposes(path))
+        candidates.find(|path| is_program(path) && !self.grants.may_be_planted(path))
     }
 
     /// The text of a file of the user's, unless code could have chosen which file that is.
     pub fn read_own(&self, path: &Path) -> Option<String> {
-        let is_safe = path.is_file() && !self.grants.exposes(path);
-        let bytes = is_safe.then(|| std::fs::read(path).ok())??;
+        if !path.is_file() || !self.is_users_own(path) {
+            return None;
+        }
+        let bytes = std::fs::read(path).ok()?;
         Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    }
+
+    /// Whether what `path` holds can be taken for the user's own word.
+    pub fn is_users_own(&self, path: &Path) -> bool {
+        !self.grants.may_be_planted(path) && self.grants.planted_link(path).is_none()
     }
 
     /// A command on the host. It starts in an empty directory, where no project's files can steer it.

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::rc::{Rc, Weak};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use async_trait::async_trait;
 use sandbridge_protocol::guest::{LAYERS, Order, Registries, Registry, Setup};
 use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, SandboxKey, Token};
@@ -106,16 +106,20 @@ impl SandboxBackend for LocalSandbox {
         }
         setup.env.extend(grants.env.clone());
         let starting = async {
+            let is_native = !self.backend.abilities().uses_image;
+            let toolchain = if is_native { Some(self.machine.toolchain().await?) } else { None };
+            let tools = toolchain.iter().flat_map(|toolchain| toolchain.readable.iter().cloned());
+            check_unmoved(grants.directories().map(|mount| mount.path).chain(tools))?;
             let launch =
                 self.launcher.launch(&self.directories, image, setup, &caller.events).await?;
-            if self.is_clean && !self.backend.abilities().uses_image {
-                setup.python = self
-                    .machine
-                    .toolchain()
-                    .await?
-                    .base_python(&self.machine)
-                    .map(|it| it.display().to_string());
-                setup.environments.clear();
+            match toolchain {
+                Some(toolchain) if self.is_clean => {
+                    let base = toolchain.base_python(&self.machine);
+                    setup.python = base.map(|base| base.display().to_string());
+                    setup.environments.clear();
+                }
+                Some(toolchain) => self.notices.borrow_mut().extend(toolchain.notices.clone()),
+                None => {}
             }
             ChildLink::start(&self.machine, Rc::clone(&self.directories), launch).await
         };
@@ -180,6 +184,14 @@ impl SandboxBackend for LocalSandbox {
         let adopted = lifecycle.adopt(to, snapshot).await;
         lifecycle.support.original_layers.take();
         adopted
+    }
+}
+
+/// Fails if another shim's code has put a link on the way to one of `shown`, since they were resolved.
+fn check_unmoved(mut shown: impl Iterator<Item = PathBuf>) -> anyhow::Result<()> {
+    match shown.find(|path| path.canonicalize().is_ok_and(|real| real != *path)) {
+        Some(path) => bail!("{} has been replaced by a link, so it is not shown", path.display()),
+        None => Ok(()),
     }
 }
 

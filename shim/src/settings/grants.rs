@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use sandbridge_service::settings::name;
 
+use super::planted::{link_out_of_project, nearby_projects, passes_through, steps};
 use super::{Config, Mount, is_too_wide};
 use crate::git::Checkout;
 use crate::private_dir::holds_sandboxes;
@@ -19,6 +20,8 @@ pub struct Grants {
     pub env: BTreeMap<String, String>,
     pub python: Option<PathBuf>,
     pub network: bool,
+    /// What code may have been given by an earlier shim, whatever this one gives it.
+    pub nearby_projects: Vec<PathBuf>,
 }
 
 impl Grants {
@@ -42,8 +45,17 @@ impl Grants {
         mounts.dedup();
         let env = shim.env.iter().map(|wanted| passed_variable(wanted)).collect::<Result<_>>()?;
         let python = shim.python.as_deref().map(python).transpose()?;
-        let grants = Self { workspace, mounts, env, python, network: config.shared.allow_network };
+        let network = config.shared.allow_network;
+        let grants =
+            Self { workspace, mounts, env, python, network, nearby_projects: nearby_projects() };
         grants.check_nesting(private)?;
+        let named = (shim.workspace.iter().map(|path| ("workspace", path.as_path())))
+            .chain(shim.mount.iter().map(|mount| ("mount", mount.path.as_path())))
+            .chain(config.mcp.upload_dir.iter().map(|path| ("upload_dir", path.as_path())))
+            .chain(shim.python.iter().filter_map(|path| Some(("python", path.parent()?))));
+        for (setting, path) in named {
+            grants.check_links(path, setting)?;
+        }
         Ok(grants)
     }
 
@@ -54,12 +66,28 @@ impl Grants {
         workspace.chain(self.mounts.iter().cloned())
     }
 
-    /// Whether code could change what `path` leads to, at any step of the way.
+    /// The workspace and the writable mounts.
+    pub fn writable(&self) -> impl Iterator<Item = PathBuf> {
+        self.directories().filter(|mount| mount.writable).map(|mount| mount.path)
+    }
+
+    /// Whether this shim's code could change what `path` leads to, at any step of the way.
     pub fn exposes(&self, path: &Path) -> bool {
         // A link planted in a mount can lead on into the directories of any shim's sandboxes.
-        let leads_into_a_sandbox = || steps(path).any(|step| step.ancestors().any(holds_sandboxes));
-        self.directories().any(|mount| mount.writable)
-            && (self.is_in_writable(path) || leads_into_a_sandbox())
+        let leads_into_a_sandbox = || steps(path).iter().any(|step| holds_sandboxes(step));
+        self.writable().next().is_some() && (self.is_in_writable(path) || leads_into_a_sandbox())
+    }
+
+    /// As [`Self::exposes`], but also for the code of earlier shims.
+    pub fn may_be_planted(&self, path: &Path) -> bool {
+        let steps = steps(path);
+        self.exposes(path) || self.nearby_projects.iter().any(|it| passes_through(&steps, it))
+    }
+
+    /// A link on the way to `path` by which code may have chosen where it leads.
+    pub fn planted_link(&self, path: &Path) -> Option<PathBuf> {
+        let projects: Vec<_> = self.writable().chain(self.nearby_projects.clone()).collect();
+        link_out_of_project(path, &projects)
     }
 
     /// Those of [`Self::directories`] that hold `directory` or are inside it.
@@ -73,9 +101,8 @@ impl Grants {
 
     /// Whether a step of the way to `path` is in the workspace or a writable mount.
     pub fn is_in_writable(&self, path: &Path) -> bool {
-        steps(path).any(|step| {
-            self.directories().any(|mount| mount.writable && step.starts_with(&mount.path))
-        })
+        let steps = steps(path);
+        self.writable().any(|directory| passes_through(&steps, &directory))
     }
 
     /// Whether `text` holds the path of the workspace or of a writable mount.
@@ -83,8 +110,19 @@ impl Grants {
         let is_whole = |rest: &str| {
             !rest.starts_with(|next: char| next.is_alphanumeric() || "-_.".contains(next))
         };
-        let mut writable = self.directories().filter(|mount| mount.writable);
-        writable.any(|mount| text.split(&*mount.path.to_string_lossy()).skip(1).any(is_whole))
+        self.writable().any(|path| text.split(&*path.to_string_lossy()).skip(1).any(is_whole))
+    }
+
+    /// Refuses a path of the user's that code may have redirected.
+    fn check_links(&self, path: &Path, setting: &str) -> Result<()> {
+        let Some(link) = self.planted_link(path) else { return Ok(()) };
+        bail!(
+            "{}: {} is a link that leads out of its project, so sandboxed code may have planted it. If you \
+             mean {}, give that path",
+            name(setting),
+            link.display(),
+            steps(path).pop().unwrap_or_default().display()
+        )
     }
 
     /// Code could swap a directory inside a writable one for a link, and so choose what is mounted next.
@@ -118,23 +156,6 @@ fn history_elsewhere(project: &Path) -> Option<PathBuf> {
 
 fn overlap(one: &Path, other: &Path) -> bool {
     one.starts_with(other) || other.starts_with(one)
-}
-
-/// Every place that is passed on the way to `path`, through each link that leads to another.
-fn steps(path: &Path) -> impl Iterator<Item = PathBuf> {
-    // No system follows more than 40.
-    const MAX_LINKS: usize = 64;
-    let mut ways = vec![path.to_owned()];
-    let target = |link: &Path| {
-        let to = link.read_link().ok()?;
-        Some(std::path::absolute(link).ok()?.parent()?.canonicalize().ok()?.join(to))
-    };
-    let next_way = move || {
-        let way = ways.pop()?;
-        ways.extend(way.ancestors().filter_map(target));
-        Some(way.ancestors().filter_map(|step| step.canonicalize().ok()).collect::<Vec<_>>())
-    };
-    std::iter::from_fn(next_way).take(MAX_LINKS).flatten()
 }
 
 fn directory(path: &Path, setting: &str) -> Result<PathBuf> {

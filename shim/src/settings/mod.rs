@@ -4,6 +4,7 @@ pub mod clawql;
 mod grants;
 #[cfg(test)]
 mod manual;
+pub mod planted;
 mod values;
 
 use std::path::{Path, PathBuf};

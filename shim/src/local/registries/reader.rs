@@ -67,8 +67,8 @@ impl<'a> Reader<'a> {
 
     /// A page in a directory of packages can link to any file.
     fn is_exposed(&self, path: &Path) -> bool {
-        let grants = &self.machine.grants;
-        grants.exposes(path) || grants.overlapping(path).any(|mount| mount.writable)
+        let machine = self.machine;
+        !machine.is_users_own(path) || machine.grants.overlapping(path).any(|mount| mount.writable)
     }
 
     fn pass_over(&mut self, path: &Path) {

@@ -40,7 +40,8 @@ impl Launcher for Seatbelt {
         let toolchain = machine.toolchain().await?;
         directories.use_in_place(setup)?;
         toolchain.describe(setup, &toolchain.tools, SYSTEM_PATH);
-        for (name, value) in variables(&setup.state, toolchain.python.as_deref()) {
+        let python = toolchain.python.as_ref().map(|python| python.base.as_path());
+        for (name, value) in variables(&setup.state, python) {
             setup.env.entry(name.to_owned()).or_insert(value);
         }
         // The profile cannot be widened later, so the port is chosen now.
@@ -89,7 +90,6 @@ fn variables(state: &str, python: Option<&Path>) -> Vec<(&'static str, String)> 
         ("xcrun_db", format!("{state}/xcrun_db")),
     ];
     // Apple's keeps bytecode under $HOME. Any other would lose its standard library's to this.
-    let python = python.map(|python| python.canonicalize().unwrap_or_else(|_| python.to_owned()));
     if python.is_some_and(|python| python.iter().any(|part| part == "Python3.framework")) {
         variables.push(("PYTHONPYCACHEPREFIX", format!("{state}/cache/bytecode")));
     }

@@ -1,6 +1,7 @@
 //! Finds the user's interpreters, and the least that a native sandbox must see to run them.
 
 mod go_cache;
+mod installations;
 mod project_tools;
 mod python;
 
@@ -10,18 +11,20 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use sandbridge_protocol::Notice;
 use sandbridge_protocol::guest::Setup;
 
 use super::Machine;
 use crate::settings::home;
 use go_cache::GoCache;
-pub use python::trusted as trusted_python;
+pub use installations::on_path as trusted_python;
+use python::Python;
 
 #[derive(Default)]
 pub struct Toolchain {
     /// Holds links to the chosen programs, so that none hides another on `PATH`.
     pub tools: PathBuf,
-    pub python: Option<PathBuf>,
+    pub python: Option<Python>,
     /// Files and directories to show read-only.
     pub readable: Vec<PathBuf>,
     /// Links on the way to an interpreter, each with where it finally leads.
@@ -33,6 +36,8 @@ pub struct Toolchain {
     /// Where the user's pnpm keeps packages. It refuses a project that was installed from another path.
     pub pnpm_store: Option<PathBuf>,
     pub go_cache: Option<GoCache>,
+    /// What a session is told at its start.
+    pub notices: Vec<Notice>,
 }
 
 impl Toolchain {
@@ -40,13 +45,11 @@ impl Toolchain {
         let mut toolchain = Self { tools: machine.root.join("tools"), ..Self::default() };
         fs::create_dir_all(&toolchain.tools)?;
         let (python, node, go) = tokio::join!(
-            python::choose(machine),
+            toolchain.add_python(machine),
             locate(machine, "node", &["-p", "process.execPath"], ""),
             locate(machine, "go", &["env", "GOROOT"], "bin/go"),
         );
-        if let Some(python) = python {
-            toolchain.add_python(python)?;
-        }
+        python?;
         if let Some(node) = node {
             toolchain.add_node(machine, &node);
         }
@@ -62,10 +65,10 @@ impl Toolchain {
             toolchain.readable.push(uv);
         }
         if machine.grants.directories().next().is_some() {
-            toolchain.add_project_tools(machine);
+            toolchain.add_project_tools(machine).await;
         }
         toolchain.environments = python::environments(machine);
-        toolchain.readable.retain(|path| path.exists() && !machine.grants.exposes(path));
+        toolchain.readable.retain(|path| is_real(path) && !machine.grants.exposes(path));
         toolchain.readable.sort();
         toolchain.readable.dedup_by(|inner, outer| inner.starts_with(outer));
         Ok(toolchain)
@@ -73,7 +76,7 @@ impl Toolchain {
 
     /// `tools` is where the sandbox sees the links, and `system` is the rest of its `PATH`.
     pub fn describe(&self, setup: &mut Setup, tools: &Path, system: &str) {
-        let real = self.python.as_deref().and_then(|python| python.canonicalize().ok());
+        let real = self.python.as_ref().and_then(|python| python.program.canonicalize().ok());
         // Scripts of the packages that this Python already has.
         let scripts = real.as_deref().and_then(Path::parent).filter(|bin| !bin.starts_with("/usr"));
         let entries =
@@ -82,13 +85,13 @@ impl Toolchain {
         setup.path = Some(entries.concat() + system);
         setup.environments =
             self.environments.iter().map(|root| root.display().to_string()).collect();
-        setup.python = self.python.as_ref().map(|python| python.display().to_string());
+        setup.python = self.python.as_ref().map(|python| python.program.display().to_string());
         setup.go_cache = self.go_cache.as_ref().map(|cache| cache.directory.display().to_string());
     }
 
     /// The Python itself, outside any environment, unless code could have changed it.
     pub fn base_python(&self, machine: &Machine) -> Option<PathBuf> {
-        self.python.as_ref()?.canonicalize().ok().filter(|real| !machine.grants.exposes(real))
+        Some(self.python.as_ref()?.base.clone()).filter(|base| !machine.grants.exposes(base))
     }
 
     fn add_node(&mut self, machine: &Machine, node: &Path) {
@@ -139,14 +142,18 @@ impl Toolchain {
         } else {
             &["bin", "include", "lib", "lib64", "share", "ssl"]
         };
-        self.readable
-            .extend(parts.iter().map(|part| prefix.join(part)).filter(|part| !part.is_symlink()));
+        self.readable.extend(parts.iter().map(|part| prefix.join(part)));
     }
 
     fn link(&self, name: &str, program: &Path) {
         // It exists already if an earlier search failed further on.
         let _ = symlink(program, self.tools.join(name));
     }
+}
+
+/// Whether `path` exists, with no link on the way to it. A mount would follow one.
+fn is_real(path: &Path) -> bool {
+    path.canonicalize().is_ok_and(|real| real == path)
 }
 
 /// The directory above a program's `bin`.

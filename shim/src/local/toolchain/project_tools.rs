@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::{Machine, Toolchain, is_proxy, python};
+use super::{Machine, Python, Toolchain, is_proxy, python};
 use crate::settings::{base_directory, variable};
 
 /// These are often installed under the user's home, and need nothing else of it.
@@ -14,10 +14,10 @@ const TOOLS: &[&str] = &[
 const SYSTEM: [&str; 3] = ["/usr", "/nix/store", "/home/linuxbrew/.linuxbrew"];
 
 impl Toolchain {
-    pub(super) fn add_project_tools(&mut self, machine: &Machine) {
+    pub(super) async fn add_project_tools(&mut self, machine: &Machine) {
         for name in TOOLS {
             if let Some(real) = machine.find(name).and_then(|found| found.canonicalize().ok())
-                && self.show_tool(name, &real)
+                && self.show_tool(machine, name, &real).await
             {
                 self.link(name, &real);
             }
@@ -42,14 +42,17 @@ impl Toolchain {
     }
 
     /// `false` if we cannot tell what it needs.
-    fn show_tool(&mut self, name: &str, real: &Path) -> bool {
+    async fn show_tool(&mut self, machine: &Machine, name: &str, real: &Path) -> bool {
         let is_package =
             |path: &&Path| path.parent().is_some_and(|parent| parent.ends_with("node_modules"));
         if let Some(package) = real.ancestors().find(is_package) {
             self.readable.push(package.to_owned());
         } else if python::environment_of(real).is_some() {
             // As pipx and `uv tool` install it.
-            return self.show_python(&real.with_file_name("python")).is_ok();
+            let Some(python) = Python::at(machine, &real.with_file_name("python")).await else {
+                return false;
+            };
+            self.show_python(&python);
         } else if is_proxy(real, name) {
             return false;
         } else {

@@ -1,29 +1,141 @@
-//! Which Python a native sandbox gets. A virtual environment is read, and never run.
+//! Which Python a native sandbox gets. Nothing that a virtual environment leads to is run on the host.
 
-use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result};
+use rustix::fs::CWD;
+use sandbridge_protocol::{Notice, NoticeKind};
+use sandbridge_service::settings::name;
 
-use super::{Machine, Toolchain, is_proxy, locate, prefix};
+use super::installations::{self, WHERE_ARE_YOU, is_installed_python};
+use super::{Machine, Toolchain, is_proxy, prefix};
+use crate::git::read_planted;
 
-const WHERE_ARE_YOU: &[&str] = &["-BISc", "import sys; print(sys.executable)"];
 const MAX_LINKS: usize = 16;
+const MAX_CONFIG_SIZE: u64 = 64 << 10;
+const UNKNOWN: &str = "does not lead to a Python that is installed on this machine: on PATH, in the system, or \
+    by a version manager. Putting that Python's directory on PATH makes it one";
 
-pub async fn choose(machine: &Machine) -> Option<PathBuf> {
-    let grants = &machine.grants;
-    let projects = environments(machine).into_iter().find_map(|root| {
-        Some(root.canonicalize().ok()?.join("bin/python")).filter(|python| python.exists())
-    });
-    let python = grants.python.clone().or(projects).or_else(|| machine.find("python3"))?;
-    let real = python.canonicalize().ok()?;
-    if environment_of(&python).is_some() || grants.exposes(&python) {
-        Some(python)
-    } else if is_proxy(&real, "python") {
-        Path::new(&machine.ask(&python, WHERE_ARE_YOU).await.ok()?).canonicalize().ok()
-    } else {
-        Some(real)
+pub struct Python {
+    /// What the sandbox starts, which may be a virtual environment's.
+    pub program: PathBuf,
+    /// The installation's own program, with its links resolved.
+    pub base: PathBuf,
+}
+
+impl Python {
+    /// For a program whose directory the user has chosen, although code may have written what is in it.
+    pub async fn at(machine: &Machine, program: &Path) -> Option<Self> {
+        let real = program.canonicalize().ok()?;
+        let is_within = prefix(program).is_some_and(|root| real.starts_with(root));
+        let (program, base) = match environment_of(program) {
+            Some(root) if is_within => (program.to_owned(), copied_from(root)?),
+            Some(_) => (program.to_owned(), real),
+            None if is_within && is_installed_python(&real) => {
+                return Some(Self { program: real.clone(), base: real });
+            }
+            None => (real.clone(), real),
+        };
+        let is_shown_anyway = is_installed_python(&base)
+            && machine.grants.directories().any(|mount| base.starts_with(mount.path));
+        (is_shown_anyway || installations::has(machine, &base).await)
+            .then_some(Self { program, base })
     }
+}
+
+impl Toolchain {
+    /// Takes the Python of `--python`, or else the project's, or else the first on `PATH`.
+    pub(super) async fn add_python(&mut self, machine: &Machine) -> Result<()> {
+        let python =
+            match &machine.grants.python {
+                Some(program) => Some(named(machine, program).await.with_context(|| {
+                    format!("{}: {} {UNKNOWN}", name("python"), program.display())
+                })?),
+                None => match self.of_project(machine).await {
+                    Some(python) => Some(python),
+                    None => self.of_path(machine).await,
+                },
+            };
+        if let Some(python) = &python {
+            self.show_python(python);
+        }
+        self.python = python;
+        Ok(())
+    }
+
+    async fn of_project(&mut self, machine: &Machine) -> Option<Python> {
+        let has_python = |root: &PathBuf| root.join("bin/python").exists();
+        let root = environments(machine).into_iter().find(has_python)?;
+        let real = root.canonicalize().ok()?;
+        if !machine.grants.directories().any(|mount| real.starts_with(mount.path)) {
+            let why = format!(
+                "is a link that leads out of the project. The user can name the environment itself, with {}",
+                name("python")
+            );
+            self.pass_over(&root, &why);
+            return None;
+        }
+        self.select(machine, &real.join("bin/python")).await
+    }
+
+    /// An environment that is active counts, although the host runs none of its programs.
+    async fn of_path(&mut self, machine: &Machine) -> Option<Python> {
+        let trusted = machine.find("python3");
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let first = std::env::split_paths(&path)
+            .filter(|bin| bin.is_absolute() && !machine.grants.exposes(bin))
+            .find(|bin| bin.join("python3").is_file())
+            .filter(|bin| Some(bin.join("python3")) != trusted)
+            .filter(|bin| machine.grants.planted_link(bin).is_none())
+            .and_then(|bin| bin.canonicalize().ok());
+        if let Some(bin) = first
+            && let Some(python) = self.select(machine, &bin.join("python3")).await
+        {
+            return Some(python);
+        }
+        let real = installations::on_path(machine).await?;
+        Some(Python { program: real.clone(), base: real })
+    }
+
+    async fn select(&mut self, machine: &Machine, program: &Path) -> Option<Python> {
+        let python = Python::at(machine, program).await;
+        if python.is_none() {
+            self.pass_over(program, UNKNOWN);
+        }
+        python
+    }
+
+    fn pass_over(&mut self, path: &Path, why: &str) {
+        let message = format!("{} is not used, because it {why}.", path.display());
+        self.notices.push(Notice::new(NoticeKind::Hint, message));
+    }
+
+    pub(super) fn show_python(&mut self, Python { program, base }: &Python) {
+        if let Some(environment) = environment_of(program) {
+            self.show_installation(program);
+            self.readable.push(environment.join("pyvenv.cfg"));
+        }
+        self.show_installation(base);
+        let links = std::iter::successors(Some(program.clone()), |link| target(link));
+        let links = links.take(MAX_LINKS).filter(|link| link != base && is_plain(link));
+        self.aliases.extend(links.map(|link| (link, base.clone())));
+    }
+}
+
+/// The Python of `--python`. A stand-in for one is asked where it leads only in a directory that is trusted.
+async fn named(machine: &Machine, program: &Path) -> Option<Python> {
+    let bin = program.parent()?;
+    let is_trusted = (bin.ends_with("shims") && !machine.grants.may_be_planted(program))
+        || std::env::split_paths(&machine.path)
+            .any(|it| it.canonicalize().is_ok_and(|it| it == bin));
+    if !is_trusted {
+        return Python::at(machine, program).await;
+    }
+    let mut real = program.canonicalize().ok()?;
+    if is_proxy(&real, "python") {
+        real = Path::new(&machine.ask(program, WHERE_ARE_YOU).await.ok()?).canonicalize().ok()?;
+    }
+    Some(Python { program: real.clone(), base: real })
 }
 
 /// The virtual environments that commands are to act on.
@@ -42,66 +154,21 @@ pub fn environments(machine: &Machine) -> Vec<PathBuf> {
     }
 }
 
-/// A Python that may be run on the host.
-pub async fn trusted(machine: &Machine) -> Option<PathBuf> {
-    locate(machine, "python3", WHERE_ARE_YOU, "").await
-}
-
-impl Toolchain {
-    pub(super) fn add_python(&mut self, python: PathBuf) -> Result<()> {
-        self.show_python(&python)?;
-        self.python = Some(python);
-        Ok(())
-    }
-
-    pub(super) fn show_python(&mut self, python: &Path) -> Result<()> {
-        let real = python.canonicalize()?;
-        let mut base = real.clone();
-        if let Some(environment) = environment_of(python) {
-            self.show_installation(python);
-            self.readable.push(environment.join("pyvenv.cfg"));
-            if real.starts_with(environment) {
-                base = copied_from(environment).unwrap_or(base);
-            }
-        }
-        // Code may have pointed the environment anywhere, and only a Python may be shown for it.
-        prefix(&base).filter(|prefix| is_installation(prefix)).with_context(|| {
-            format!(
-                "{} leads to {}, which is not in a Python installation",
-                python.display(),
-                base.display()
-            )
-        })?;
-        self.show_installation(&base);
-        let links = std::iter::successors(Some(python.to_owned()), |link| target(link));
-        let links = links.take(MAX_LINKS).filter(|link| *link != real && is_plain(link));
-        self.aliases.extend(links.map(|link| (link, real.clone())));
-        Ok(())
-    }
-}
-
 pub fn environment_of(python: &Path) -> Option<&Path> {
     prefix(python).filter(|root| root.join("pyvenv.cfg").is_file())
 }
 
-/// The original of an environment that was made with `--copies`.
+/// What an environment that was made with `--copies` says is its original.
 fn copied_from(environment: &Path) -> Option<PathBuf> {
-    let config = fs::read_to_string(environment.join("pyvenv.cfg")).ok()?;
-    let mut entries = config.lines().filter_map(|line| line.split_once('='));
-    let (_, home) = entries.find(|(key, _)| key.trim() == "home")?;
-    Path::new(home.trim()).join("python3").canonicalize().ok()
-}
-
-fn is_installation(prefix: &Path) -> bool {
-    let mut libraries = ["lib", "lib64"]
-        .into_iter()
-        .flat_map(|lib| fs::read_dir(prefix.join(lib)))
-        .flatten()
-        .flatten();
-    libraries.any(|library| {
-        library.file_name().as_encoded_bytes().starts_with(b"py")
-            && library.path().join("os.py").is_file()
-    })
+    let config = read_planted(CWD, &environment.join("pyvenv.cfg"), MAX_CONFIG_SIZE)?;
+    let config = String::from_utf8_lossy(&config);
+    let value = |wanted: &str| {
+        let mut entries = config.lines().filter_map(|line| line.split_once('='));
+        entries.find(|(key, _)| key.trim() == wanted).map(|(_, value)| Path::new(value.trim()))
+    };
+    let home = value("home")?;
+    let name = value("executable").and_then(Path::file_name).unwrap_or("python3".as_ref());
+    home.join(name).canonicalize().or_else(|_| home.join("python3").canonicalize()).ok()
 }
 
 fn target(link: &Path) -> Option<PathBuf> {
