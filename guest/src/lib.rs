@@ -12,6 +12,7 @@
 //! | `files` | Uploads, exports, reads, edits and snapshots |
 //! | `jobs` | Following a run, and reading it later as a job |
 //! | `execute` | Queues, installs, fresh processes and live interpreters |
+//! | `guard` | What code may not write in a directory of the user's |
 //! | `limits` | Memory, processes and disk |
 //! | `asks` | What the sandbox asks of its host, through the package mirror or the proxy |
 //! | `runs` | What is known of each run, and its input |
@@ -24,6 +25,8 @@ mod asks;
 mod execute;
 mod fatal;
 mod files;
+#[cfg(target_os = "linux")]
+mod guard;
 mod jobs;
 mod keeper;
 mod layout;

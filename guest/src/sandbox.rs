@@ -4,13 +4,15 @@ use std::io;
 use std::rc::Rc;
 
 use rustix::fs::{Mode, RawMode};
-use sandbridge_protocol::guest::{Setup, Survey};
+use sandbridge_protocol::guest::{RefusedWrite, Setup, Survey};
 use sandbridge_protocol::millis;
 use tokio::task::spawn_local;
 
 use crate::asks::{Asks, Loopback};
 use crate::execute::{Executor, Launcher};
 use crate::files::{Snapshots, Workspace};
+#[cfg(target_os = "linux")]
+use crate::guard::Guard;
 use crate::jobs::Jobs;
 use crate::keeper::Keeper;
 use crate::layout::Layout;
@@ -30,6 +32,8 @@ pub struct Sandbox {
     pub jobs: Rc<Jobs>,
     pub workspace: Workspace,
     pub keeper: Keeper,
+    #[cfg(target_os = "linux")]
+    guard: Option<Guard>,
 }
 
 impl Sandbox {
@@ -45,9 +49,15 @@ impl Sandbox {
                 clippy::unnecessary_cast,
                 reason = "its width differs by platform"
             )]
-            rustix::process::umask(Mode::from_raw_mode(mask as RawMode));
+            processes.set_umask(Mode::from_raw_mode(mask as RawMode));
         }
         let asks = Rc::new(Asks::default());
+        // Before anything is written, since an earlier guest's code may have left links in the way.
+        #[cfg(target_os = "linux")]
+        let guard = setup
+            .needs_guard()
+            .then(|| Guard::start(&setup.protection, Rc::clone(&asks)))
+            .transpose()?;
         let runs = Rc::new(Runs::new(Rc::clone(&processes)));
         let loopback = Loopback::start(&mut setup, Rc::clone(&asks), Rc::clone(&runs))?;
         let previews = Previews::new(own_port.into_iter().chain([loopback.port]).collect());
@@ -71,7 +81,30 @@ impl Sandbox {
             disk,
             set_aside: set_aside.into(),
         };
-        Ok(Self { runs, asks, loopback, previews, executor, jobs, workspace, keeper })
+        Ok(Self {
+            runs,
+            asks,
+            loopback,
+            previews,
+            executor,
+            jobs,
+            workspace,
+            keeper,
+            #[cfg(target_os = "linux")]
+            guard,
+        })
+    }
+
+    pub fn is_guarded(&self) -> bool {
+        cfg!(target_os = "linux") && self.keeper.setup.needs_guard()
+    }
+
+    /// The last change that the guard refused to the guest itself, since this was last asked.
+    pub fn take_own_refusal(&self) -> Option<RefusedWrite> {
+        cfg_select! {
+            target_os = "linux" => self.guard.as_ref()?.take_own_refusal(),
+            _ => None,
+        }
     }
 
     pub fn survey(&self) -> Survey {

@@ -104,6 +104,11 @@ pub trait SandboxBackend {
         None
     }
 
+    /// What to say when a run that has failed speaks of an operation that is not permitted.
+    fn advice_on_denial(&self) -> Option<Notice> {
+        None
+    }
+
     /// Told what a new guest's image recorded, before any code has run in it.
     async fn record_registries(&self, registries: Registries);
 

@@ -102,6 +102,7 @@ impl Connection {
         let shim = &self.config.shim;
         let local = [
             ("project", shim.project),
+            ("allow_git", shim.allow_git),
             ("workspace", shim.workspace.is_some()),
             ("mount", !shim.mount.is_empty()),
             ("env", !shim.env.is_empty()),

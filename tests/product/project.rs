@@ -99,13 +99,14 @@ fn a_chosen_python_brings_its_packages() {
 }
 
 #[test]
-fn the_project_preset_has_the_directory_its_environment_and_the_network() {
+fn the_project_preset_has_the_directory_and_its_environment_but_no_network() {
     let (machine, listener) = (native(), TcpListener::bind("127.0.0.1:0").unwrap());
     virtual_environment(&machine, "work/.venv");
     let session = Session::on(Host::stdio(&machine, &["--project"]));
     session.py("import installed; open('answer', 'w').write(str(installed.NAME))").ok();
     assert_eq!(machine.read("work/answer").unwrap(), "42");
-    session.py(&dial(&listener)).ok();
+    session.py(&dial(&listener)).failed(&["Error"]);
+    Session::on(Host::stdio(&machine, &["--project", "--allow-network"])).py(&dial(&listener)).ok();
 }
 
 #[test]
@@ -117,7 +118,7 @@ fn uv_leaves_a_project_usable_outside_the_sandbox() {
         "[project]\nname = 'mine'\nversion = '1'\n[tool.uv]\nindex-url = '{}'\n",
         index.uri()
     );
-    let session = Session::on(Host::stdio(&machine, &["--project"]));
+    let session = Session::on(Host::stdio(&machine, &["--project", "--allow-network"]));
     let installed = session.sh("uv pip install -q one && python3 -c 'import one' && pwd");
     assert_eq!(installed.ok().trim(), machine.path("work"));
 

@@ -83,27 +83,33 @@ const WITH_SUBMODULE: Project = Project {
 /// Lines that hold a time, and venv's note of how it was started, which nothing reads.
 const UNCOMPARED: [&str; 3] = ["prunedAt", "uv_cache.json", " -m venv /"];
 
+const PLUGIN: [&str; 1] = ["--project"];
+/// These tools write their registry's address into the lockfile, so they cannot use the mirror.
+const ONLINE: [&str; 2] = ["--project", "--allow-network"];
+
 macro_rules! same_inside {
     ($($name:ident: $project:ident, $flags:expr, $($machine:ident)+;)+) => {$(
         mod $name {
+            #[allow(unused_imports, reason = "each has only one set of flags")]
+            use super::{ONLINE, PLUGIN};
             $(#[test] fn $machine() { super::compare(&super::$machine(), &super::$project, &$flags) })+
         }
     )+};
 }
 
 same_inside! {
-    pip: PIP, ["--project"], plain_user own_user docker;
-    pip_offline: PIP, ["--workspace", "."], plain_user;
-    uv: UV, ["--project"], plain_user own_user;
-    poetry: POETRY, ["--project"], plain_user own_user;
-    npm: NPM, ["--project"], plain_user own_user docker;
-    npm_offline: NPM, ["--workspace", "."], plain_user docker;
-    pnpm: PNPM, ["--project"], plain_user own_user;
-    go: GO, ["--project"], plain_user own_user;
-    make: MAKE, ["--project"], plain_user own_user;
-    git: PLAIN, ["--project"], plain_user own_user docker;
-    git_worktree: WORKTREE, ["--project"], plain_user own_user docker;
-    git_submodule: SUBMODULE, ["--project"], plain_user own_user docker;
+    pip: PIP, PLUGIN, plain_user own_user docker;
+    pip_in_workspace: PIP, ["--workspace", "."], plain_user;
+    uv: UV, ONLINE, plain_user own_user;
+    poetry: POETRY, ONLINE, plain_user own_user;
+    npm: NPM, PLUGIN, plain_user own_user docker;
+    npm_online: NPM, ONLINE, plain_user docker;
+    pnpm: PNPM, PLUGIN, plain_user own_user;
+    go: GO, PLUGIN, plain_user own_user;
+    make: MAKE, PLUGIN, plain_user own_user;
+    git: PLAIN, PLUGIN, plain_user own_user docker;
+    git_worktree: WORKTREE, PLUGIN, plain_user own_user docker;
+    git_submodule: SUBMODULE, PLUGIN, plain_user own_user docker;
     git_with_submodule: WITH_SUBMODULE, ["--workspace", "."], plain_user own_user docker;
 }
 
@@ -144,8 +150,8 @@ fn compare((machine, has_same_python): &(Machine, bool), project: &Project, flag
     machine.outside(&work).ok();
     let outside = left_behind();
     begin();
-    let reply =
-        session(&machine, flags).call("execute_command", json!({"command": work, "timeout": 300}));
+    let reply = session(&machine, &[flags, &["--allow-git"]].concat())
+        .call("execute_command", json!({"command": work, "timeout": 300}));
     reply.ok();
     let inside = left_behind();
 

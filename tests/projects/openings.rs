@@ -25,7 +25,7 @@ fn settings_come_in_without_their_secrets() {
             .env("REQUESTS_CA_BUNDLE", authorities)
             .env("HTTPS_PROXY", format!("http://me:{SECRET}@proxy.invalid:1"))
             .env("UV_INDEX", format!("team=https://me:{SECRET}@team.invalid/simple https://{SECRET}@extra.invalid/simple"));
-        let reply = session(&machine, &["--project"]).sh(GIVEN);
+        let reply = session(&machine, &["--project", "--allow-network"]).sh(GIVEN);
         let given = reply.noticed("hint", &["--env HTTPS_PROXY"]).ok();
         for public in [
             "home@localhost",
@@ -38,7 +38,12 @@ fn settings_come_in_without_their_secrets() {
             assert!(given.contains(public), "no {public} in {given}");
         }
         assert!(!given.contains(SECRET), "{given}");
-        assert!(machine.sh(&["--project", "--env", "HTTPS_PROXY"], GIVEN).ok().contains(SECRET));
+        assert!(
+            machine
+                .sh(&["--project", "--allow-network", "--env", "HTTPS_PROXY"], GIVEN)
+                .ok()
+                .contains(SECRET)
+        );
 
         let without_project = machine.sh(&[], GIVEN);
         assert!(
@@ -112,7 +117,11 @@ fn code_in_a_worktree_cannot_have_the_main_checkouts_secrets_uploaded() {
     };
     let in_worktree =
         session(&machine, &["--project", "--workspace", &tree, "--upload-dir", &main]);
-    in_worktree.sh(&format!("touch .env; GIT_INDEX_FILE={main}/.git/index git add .env")).ok();
+    in_worktree
+        .sh(&format!("touch .env; GIT_INDEX_FILE={main}/.git/index git add .env"))
+        .failed(&[]);
+    // As code could under the release before.
+    machine.outside("git add .env").ok();
     assert_eq!(uploaded(in_worktree), "code\n");
     assert_eq!(uploaded(session(&machine, &[])), ".env\ncode\n");
 }
@@ -154,7 +163,7 @@ fn a_checkout_that_cannot_work_names_the_flag_that_mends_it() {
         .sh("git log")
         .failed(&[])
         .noticed("hint", &[&format!("--mount {mount}")]);
-    session(&machine, &["--workspace", &tree, "--mount", &mount])
+    session(&machine, &["--workspace", &tree, "--mount", &mount, "--allow-git"])
         .sh("git commit --allow-empty -m second")
         .quiet()
         .ok();

@@ -37,6 +37,15 @@ pub use target::{NATIVE, Route, Target, target};
 /// Settings by their flag's name, such as `("max-output", "1000")`.
 pub type Settings<'a> = [(&'a str, &'a str)];
 
+/// The arguments of `sandbridge mcp` that the Claude Code plugin gives.
+pub fn plugin_flags() -> Vec<&'static str> {
+    static SERVERS: LazyLock<serde_json::Value> = LazyLock::new(|| {
+        serde_json::from_str(include_str!("../../plugin/.mcp.json")).expect("the plugin's servers")
+    });
+    let arguments = SERVERS["mcpServers"]["sandbridge"]["args"].as_array().expect("arguments");
+    arguments[1..].iter().filter_map(serde_json::Value::as_str).collect()
+}
+
 static RUNTIME: LazyLock<tokio::runtime::Runtime> =
     LazyLock::new(|| tokio::runtime::Runtime::new().expect("a runtime"));
 

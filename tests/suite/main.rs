@@ -24,6 +24,7 @@ mod network;
 mod output;
 mod pictures;
 mod previews;
+mod protection;
 mod python;
 mod registry;
 mod sessions;

@@ -12,7 +12,7 @@ use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
-use sandbridge_protocol::guest::{GuestEvent, Hello, Refusal, Setup, VERSION};
+use sandbridge_protocol::guest::{Cause, GuestEvent, Hello, Refusal, Setup, VERSION};
 use sandbridge_protocol::{Failure, Feature, sse};
 use subtle::ConstantTimeEq;
 use tokio::sync::mpsc;
@@ -41,7 +41,10 @@ impl Api {
         if !self.admits(request.headers()) {
             return reply(StatusCode::UNAUTHORIZED, Bytes::new());
         }
-        self.route(request).await.unwrap_or_else(|refusal| {
+        self.route(request).await.unwrap_or_else(|mut refusal| {
+            if let Some(refused) = self.sandbox.get().and_then(|it| it.take_own_refusal()) {
+                refusal.cause = Some(Box::new(Cause::Protected(refused)));
+            }
             let mut response = json(&refusal);
             *response.status_mut() = StatusCode::UNPROCESSABLE_ENTITY;
             response
@@ -145,7 +148,13 @@ impl Api {
 
     fn set_up(&self, setup: Setup) -> Result<Hello, Failure> {
         let features = Feature::OURS.to_vec();
-        let mut hello = Hello { version: VERSION, restored: false, registries: None, features };
+        let mut hello = Hello {
+            version: VERSION,
+            restored: false,
+            registries: None,
+            features,
+            is_guarded: false,
+        };
         if let Some(sandbox) = self.sandbox.get() {
             hello.restored = sandbox.workspace.is_restored.get();
             sandbox.asks.forget_host();
@@ -161,6 +170,7 @@ impl Api {
             })?;
             self.sandbox.get_or_init(|| Rc::new(sandbox));
         }
+        hello.is_guarded = self.sandbox.get().is_some_and(|sandbox| sandbox.is_guarded());
         Ok(hello)
     }
 }

@@ -55,7 +55,7 @@ impl Mirror {
         variables
     }
 
-    pub fn variables(&self, setup: &Setup) -> [(&'static str, String); 8] {
+    pub fn variables(&self, setup: &Setup) -> [(&'static str, String); 9] {
         let base = self.base();
         [
             ("PIP_INDEX_URL", format!("{base}/pip/")),
@@ -63,6 +63,7 @@ impl Mirror {
             ("UV_DEFAULT_INDEX", self.uv_index(setup)),
             ("UV_HTTP_TIMEOUT", PATIENCE.as_secs().to_string()),
             ("npm_config_registry", format!("{base}/npm/")),
+            ("pnpm_config_registry", format!("{base}/npm/")),
             // npm would otherwise wait over a minute before reporting a registry's error.
             ("npm_config_fetch_retry_mintimeout", "200".to_owned()),
             ("npm_config_fetch_retry_maxtimeout", "2000".to_owned()),

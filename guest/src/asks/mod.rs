@@ -112,7 +112,8 @@ impl Asks {
         head.and_then(|head| head.with(web::body(chunks))).unwrap_or_else(no_answer)
     }
 
-    fn tell(&self, news: Ask) {
+    /// Passes on something that needs no answer.
+    pub fn tell(&self, news: Ask) {
         let is_new = |untold: &Vec<Ask>| untold.len() < MAX_UNTOLD && !untold.contains(&news);
         if is_new(&self.untold.borrow()) {
             self.untold.borrow_mut().push(news);
@@ -170,7 +171,7 @@ impl Asks {
             let suits = |carrier: &&Carrier| match ask {
                 Ask::Package(_) | Ask::Layer(_) => carrier.takes_packages,
                 Ask::Mcp(_) => carrier.run == run,
-                Ask::Http(..) | Ask::Blocked(_) | Ask::Abandoned(_) => true,
+                Ask::Http(..) | Ask::Blocked(_) | Ask::Protected(_) | Ask::Abandoned(_) => true,
             };
             // The newest call's, so that its result has the notice if the host refuses.
             carriers

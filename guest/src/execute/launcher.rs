@@ -33,7 +33,7 @@ impl Launcher {
         let mut variables =
             Vec::from(mirror.variables(&setup).map(|(name, value)| (name, value.into())));
         if setup.npm_is_direct {
-            variables.retain(|(name, _)| !name.starts_with("npm_"));
+            variables.retain(|(name, _)| !name.contains("npm_config_"));
         }
         if setup.workspace_is_users {
             variables.retain(|(name, _)| *name != "UV_DEFAULT_INDEX");

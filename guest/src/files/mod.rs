@@ -34,8 +34,9 @@ pub use upload::{receive, receive_directory};
 
 pub struct Workspace {
     layout: Rc<Layout>,
-    /// `None` if it is the user's own directory, which has no limit.
-    disk: Option<Rc<Disk>>,
+    disk: Rc<Disk>,
+    /// The user's own directory does not count toward the disk limit.
+    is_users: bool,
     max_file_size: u64,
     /// Whether it is at `/workspace`, perhaps among other places.
     has_usual_path: bool,
@@ -46,10 +47,10 @@ pub struct Workspace {
 impl Workspace {
     pub fn new(setup: &Setup, layout: Rc<Layout>, disk: Rc<Disk>) -> Self {
         staging::sweep(&layout.workspace);
-        let disk = (!setup.workspace_is_users).then_some(disk);
         Self {
             layout,
             disk,
+            is_users: setup.workspace_is_users,
             max_file_size: setup.limits.file,
             has_usual_path: setup.own_tmp,
             is_restored: Cell::new(false),
@@ -79,7 +80,12 @@ impl Workspace {
 
     /// Room for `size` bytes in place of what is at `path`.
     fn reserve(&self, size: u64, path: &Path) -> Result<Option<Reservation<'_>>, Refusal> {
-        let Some(disk) = &self.disk else { return Ok(None) };
+        let disk = &self.disk;
+        if self.is_users {
+            let full =
+                || Refusal::because(Cause::UsersDiskFull, "the user's disk has no room for it");
+            return disk.fits_users_workspace(size).then_some(None).ok_or_else(full);
+        }
         let replaced = self.open().and_then(|root| root.symlink_metadata(path));
         let room = disk.reserve(size, replaced.map_or(0, |file| file.len())).map_err(failure)?;
         let full = || Refusal::because(Cause::DiskFull, "the sandbox's disk has no room for it");

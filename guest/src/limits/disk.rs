@@ -4,15 +4,19 @@ use std::cell::Cell;
 use std::io;
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use sandbridge_protocol::guest::Setup;
+use sandbridge_protocol::guest::{Observation, Setup};
+use tokio::time::sleep;
 
 use super::SharedTmp;
+use super::free_space::UsersDisk;
 use crate::tree;
 
 /// Room left past the limit, so that a later run can still start and delete something.
 const SLACK: u64 = 1 << 20;
+/// No disk takes more than this in a millisecond.
+const FASTEST_WRITING: u64 = 8 << 20;
 
 pub struct Disk {
     pub limit: u64,
@@ -27,6 +31,10 @@ pub struct Disk {
     reserved: Cell<u64>,
     free: Cell<Option<u64>>,
     next_measurement: Cell<Instant>,
+    /// The workspace comes first, if it is the user's.
+    users: Vec<UsersDisk>,
+    /// Which of the two limits was last passed.
+    reason: Cell<Observation>,
 }
 
 /// When it happened.
@@ -57,6 +65,32 @@ impl Disk {
             reserved: Cell::new(0),
             free: Cell::new(None),
             next_measurement: Instant::now().into(),
+            users: (setup.protection.directories.iter())
+                .map(|directory| UsersDisk::new(directory.path.clone().into()))
+                .collect(),
+            reason: Observation::DiskFull.into(),
+        }
+    }
+
+    /// Whether a workspace of the user's has room for `size` more bytes.
+    pub fn fits_users_workspace(&self, size: u64) -> bool {
+        self.users.first().is_none_or(|disk| size <= disk.room())
+    }
+
+    /// Why the last overflow was one.
+    pub(super) fn reason(&self) -> Observation {
+        self.reason.get()
+    }
+
+    /// Sleeps for `interval`, but wakes as soon as a disk of the user's has reached its floor.
+    pub(super) async fn watch_for(&self, interval: Duration) {
+        let end = Instant::now() + interval;
+        while let Some(left) = end.checked_duration_since(Instant::now()) {
+            let room = self.users.iter().map(UsersDisk::room).min().unwrap_or(u64::MAX);
+            sleep(left.min(Duration::from_millis((room / FASTEST_WRITING).max(1)))).await;
+            if room == 0 {
+                break;
+            }
         }
     }
 
@@ -84,6 +118,11 @@ impl Disk {
 
     /// `None` unless it has passed the limit or, if it had already, grown further.
     pub(super) fn overflow(&self, unhurried: bool) -> io::Result<Option<Overflow>> {
+        // Each is asked, since two directories can be on one disk.
+        if self.users.iter().filter(|disk| disk.has_overflowed()).count() > 0 {
+            self.reason.set(Observation::UsersDiskFull);
+            return Ok(Some(Overflow::SinceLastLook));
+        }
         let is_due = self.update_estimate() && unhurried;
         let ceiling = self.ceiling.get().saturating_add(self.reserved.get());
         let is_sudden = self.estimate.get() >= ceiling;
@@ -91,7 +130,11 @@ impl Disk {
             self.measure()?;
         }
         let overflow = if is_sudden { Overflow::SinceLastLook } else { Overflow::SinceLastWalk };
-        Ok((self.estimate.get() >= ceiling).then_some(overflow))
+        if self.estimate.get() < ceiling {
+            return Ok(None);
+        }
+        self.reason.set(Observation::DiskFull);
+        Ok(Some(overflow))
     }
 
     pub(super) fn is_over_limit(&self) -> bool {
@@ -100,6 +143,7 @@ impl Disk {
 
     /// What was written between the alarm and the kill is not the next run's fault.
     pub(super) fn accept_overshoot(&self) {
+        self.users.iter().for_each(UsersDisk::accept_level);
         if self.is_over_limit() {
             let _ = self.measure();
         }

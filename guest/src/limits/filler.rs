@@ -3,7 +3,6 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use sandbridge_protocol::guest::Observation;
 use tokio::time::sleep;
 
 use super::disk::Overflow;
@@ -47,7 +46,7 @@ impl Watchdog {
     fn find_filler(&self, look: &Look, overflow: Overflow, ending: Option<&Run>) {
         let is_recent = overflow == Overflow::SinceLastLook;
         if let Some(only) = self.sole_actor(look).filter(|_| is_recent && ending.is_none()) {
-            return self.end(only, Observation::DiskFull);
+            return self.end(only, self.disk.reason());
         }
         let everyone: Vec<_> =
             look.at_work().rev().filter(|tree| !self.is_being_ended(tree)).cloned().collect();
@@ -55,8 +54,8 @@ impl Watchdog {
         suspects
             .retain(|tree| !(is_recent && look.has_slept_since(&self.last_look.borrow(), tree)));
         match ending {
-            Some(run) => run.observe(Observation::DiskFull),
-            None => self.leave_unclaimed(Observation::DiskFull),
+            Some(run) => run.observe(self.disk.reason()),
+            None => self.leave_unclaimed(self.disk.reason()),
         }
         if !suspects.is_empty() {
             // The likeliest first: runs, then what runs have left, and last the idle interpreters.
@@ -79,8 +78,8 @@ impl Watchdog {
         };
         if let Some(tree) = culprit {
             self.turn_length.set(FIRST_TURN);
-            self.unclaimed.borrow_mut().retain(|observation| *observation != Observation::DiskFull);
-            self.end(&tree, Observation::DiskFull);
+            self.unclaimed.borrow_mut().retain(|observation| *observation != self.disk.reason());
+            self.end(&tree, self.disk.reason());
         }
     }
 

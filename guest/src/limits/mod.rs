@@ -7,6 +7,7 @@
 mod cgroup;
 mod disk;
 mod filler;
+pub mod free_space;
 mod look;
 mod tmp;
 mod trial;
@@ -19,7 +20,7 @@ use std::time::Duration;
 use sandbridge_protocol::guest::{Limits, Observation, Setup};
 use tokio::sync::Notify;
 use tokio::task::spawn_local;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 
 use crate::fatal;
 use crate::process::{Bystanders, Process, Processes, Tree};
@@ -86,7 +87,7 @@ impl Watchdog {
                     let _ = timeout(BETWEEN_RUNS, started).await;
                 }
             }
-            sleep(DURING_RUNS).await;
+            self.disk.watch_for(DURING_RUNS).await;
             match self.check_all() {
                 Ok(()) => blind_since = None,
                 Err(_)

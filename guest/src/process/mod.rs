@@ -15,6 +15,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::rc::Rc;
 use std::time::Duration;
 
+use rustix::fs::Mode;
 use rustix::process::WaitOptions;
 use tokio::io::AsyncReadExt;
 use tokio::net::UnixStream;
@@ -70,6 +71,8 @@ pub struct Processes {
     spent: RefCell<Vec<Scratch>>,
     /// Our `oom_score_adj` and its value. Hiding ourselves makes it impossible to open later.
     oom_score: Option<(File, String)>,
+    /// Each process is given it, since the guard changes the guest's own for a moment now and then.
+    umask: Cell<Option<Mode>>,
 }
 
 impl Processes {
@@ -78,7 +81,18 @@ impl Processes {
         let oom_score = File::options().read(true).write(true).open("/proc/self/oom_score_adj");
         let oom_score = oom_score.and_then(|file| io::read_to_string(&file).map(|own| (file, own)));
         supervisor::adopt_orphans_and_hide()?;
-        Ok(Self { trees: RefCell::default(), spent: RefCell::default(), oom_score: oom_score.ok() })
+        Ok(Self {
+            trees: RefCell::default(),
+            spent: RefCell::default(),
+            oom_score: oom_score.ok(),
+            umask: Cell::new(None),
+        })
+    }
+
+    /// Sets it for the guest, and for every process that it starts.
+    pub fn set_umask(&self, mask: Mode) {
+        rustix::process::umask(mask);
+        self.umask.set(Some(mask));
     }
 
     pub fn spawn(self: &Rc<Self>, launch: Launch) -> io::Result<Child> {
@@ -89,7 +103,8 @@ impl Processes {
         let (mut reports, reporter) = io::pipe()?;
         let control = has_control.then(std::os::unix::net::UnixStream::pair).transpose()?;
         let (control, theirs) = control.map(|(ours, theirs)| (ours, theirs.into())).unzip();
-        let program = supervisor::Program { control: theirs, on_terminal, max_file_size };
+        let umask = self.umask.get();
+        let program = supervisor::Program { control: theirs, on_terminal, max_file_size, umask };
         supervisor::interpose(&mut command, reporter.into(), program);
         let supervisor = self.first_to_die(|| command.spawn())?.id().cast_signed();
         drop(command);

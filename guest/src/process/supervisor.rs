@@ -12,6 +12,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::ptr::null_mut;
 
+use rustix::fs::Mode;
 use rustix::process::{Resource, Rlimit, WaitOptions};
 
 const CONTROL: RawFd = 3;
@@ -23,6 +24,7 @@ pub struct Program {
     /// Whether its stdin is a terminal, which is to control it.
     pub on_terminal: bool,
     pub max_file_size: Option<u64>,
+    pub umask: Option<Mode>,
 }
 
 /// Makes `command` start a supervisor, which starts the program.
@@ -41,6 +43,9 @@ pub fn interpose(command: &mut Command, reporter: OwnedFd, program: Program) {
 
 fn prepare(program: &Program) -> io::Result<()> {
     rustix::process::setsid()?;
+    if let Some(mask) = program.umask {
+        rustix::process::umask(mask);
+    }
     if program.on_terminal {
         // SAFETY: descriptor 0 has just been set, and stays open.
         rustix::process::ioctl_tiocsctty(unsafe { BorrowedFd::borrow_raw(0) })?;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::JobId;
+use super::{JobId, RefusedWrite};
 use crate::closed::Lang;
 use crate::{Failure, Stream};
 
@@ -76,6 +76,8 @@ pub enum Observation {
     OutOfMemory,
     TooManyProcesses,
     DiskFull,
+    /// The disk that holds a directory of the user's has reached its floor of free space.
+    UsersDiskFull,
     /// The interpreter died during this cell.
     InterpreterDied,
     /// The interpreter had died before this cell, which ran in a new one.
@@ -125,6 +127,8 @@ impl From<Failure> for Refusal {
 #[serde(tag = "is")]
 pub enum Cause {
     DiskFull,
+    UsersDiskFull,
+    Protected(RefusedWrite),
     TooManyProcesses,
     TooManyJobs,
     NoSuchJob,

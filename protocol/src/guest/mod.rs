@@ -40,6 +40,7 @@ mod file;
 mod job;
 mod keep;
 mod package;
+pub mod protection;
 mod run;
 mod web;
 
@@ -54,6 +55,7 @@ pub use file::{Content, Excerpt, Reading};
 pub use job::{Endings, JobId, JobInfo, Offsets, Page, Position, Steering, Survey, Until};
 pub use keep::{CHANGES, Capture, Loss, Lost, PARENT, Variables, Woken};
 pub use package::{Order, PackageRequest, Registries, Registry};
+pub use protection::{Protected, ProtectedDirectory, Protection, RefusedWrite};
 pub use run::{Exit, GuestEvent, Input, RunRequest, Task};
 pub use web::{Headers, HostPattern, Proxy, RESPONSE_HEAD, RequestHead, ResponseHead, Step, Visit};
 
@@ -86,6 +88,9 @@ pub struct Setup {
     pub workspace: String,
     /// The user's own directory does not count toward the disk limit.
     pub workspace_is_users: bool,
+    /// The user's writable directories. Where the sandbox has a filesystem of its own, the guest guards them.
+    #[serde(default)]
+    pub protection: Protection,
     /// A private directory for packages, caches and the runs' own files.
     pub state: String,
     /// Where the runs' own files go instead, if `state` has too long a path for a socket's.
@@ -127,6 +132,13 @@ pub struct Setup {
     pub spares: bool,
     /// What the first run will probably be.
     pub expect: Option<Expected>,
+}
+
+impl Setup {
+    /// Whether it is for the guest to refuse writes. Seatbelt's profile does that itself, and `host` protects nothing.
+    pub fn needs_guard(&self) -> bool {
+        self.own_tmp && !self.protection.directories.is_empty()
+    }
 }
 
 /// Settings for the code's programs, which the guest puts in its private directory.
@@ -185,6 +197,9 @@ pub struct Hello {
     pub registries: Option<Registries>,
     #[serde(default)]
     pub features: Vec<Feature>,
+    /// Whether it enforces [`Setup::protection`].
+    #[serde(default)]
+    pub is_guarded: bool,
 }
 
 /// What a sandbox can ask of its host.
@@ -200,6 +215,8 @@ pub enum Ask {
     Http(RequestHead, bool),
     /// The proxy has refused this `HOST:PORT`, which is not listed. There is no answer.
     Blocked(String),
+    /// The guard has refused this change. There is no answer.
+    Protected(RefusedWrite),
     /// Nobody waits any more for the [`Ask::Http`] with this id. There is no answer.
     Abandoned(u64),
 }

@@ -3,6 +3,7 @@
 mod files;
 mod jobs;
 mod network;
+mod protection;
 mod runs;
 mod sessions;
 mod variables;
@@ -13,6 +14,8 @@ use crate::settings::{Settings, name};
 pub(crate) use files::*;
 pub(crate) use jobs::*;
 pub(crate) use network::*;
+pub use protection::write_may_be_protected;
+pub(crate) use protection::write_refused;
 pub(crate) use runs::*;
 pub(crate) use sessions::*;
 pub(crate) use variables::loaded;

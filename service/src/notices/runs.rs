@@ -7,8 +7,12 @@ use sandbridge_protocol::guest::{Cause, Hint, Observation, Obstacle, Refusal, Ve
 use sandbridge_protocol::{Failure, FailureKind, Image, Mode, Notice, NoticeKind, Stream};
 
 use super::jobs;
+use super::protection::why_protected;
 use crate::check::shortened;
 use crate::settings::{Settings, name};
+
+const USERS_DISK_FULL: &str = "the disk that holds the user's directory is nearly full, and the last of its free \
+    space is kept for them. Delete some files, or ask them to make room";
 
 /// The run that an observation is about.
 #[derive(Clone, Copy)]
@@ -95,6 +99,9 @@ pub(crate) fn observed(
                 name("max_disk"),
             ),
         ),
+        Observation::UsersDiskFull => {
+            (NoticeKind::Limit, format!("Writing was stopped, because {USERS_DISK_FULL}."))
+        }
         Observation::InterpreterDied => (NoticeKind::StateLost, state_lost("during this cell")),
         Observation::InterpreterReplaced => (NoticeKind::StateLost, state_lost("before this cell")),
     };
@@ -192,6 +199,12 @@ pub(crate) fn refusal(Refusal { failure, cause }: Refusal, settings: &Settings) 
             settings.max_disk,
             name("max_disk"),
         ),
+        Cause::UsersDiskFull => USERS_DISK_FULL.to_owned(),
+        Cause::Protected(refused) => {
+            let mut failure = Failure::refused(why_protected(&refused));
+            failure.notices.push(super::write_refused(&refused));
+            return failure;
+        }
         Cause::TooManyProcesses => format!(
             "the code could not be started: the sandbox is at its limit of {} processes and threads. \
              End some, or raise {}",
@@ -252,7 +265,9 @@ fn failed_install(observations: &[Observation], said: &str, settings: &Settings)
         &said[said.ceil_char_boundary(said.len().saturating_sub(Cause::MAX_SAID))..],
     );
     let subject = Subject { mode: Mode::Script, language: Lang::Shell, timeout, may_be_job: false };
-    for limit in [Observation::OutOfMemory, Observation::TooManyProcesses, Observation::DiskFull] {
+    let disks = [Observation::DiskFull, Observation::UsersDiskFull];
+    for limit in [Observation::OutOfMemory, Observation::TooManyProcesses].into_iter().chain(disks)
+    {
         failure
             .notices
             .extend(observations.contains(&limit).then(|| observed(limit, subject, settings)));

@@ -82,6 +82,10 @@ impl Answerer {
                 self.session.report(&self.caller, notice);
                 return Ok(());
             }
+            Ask::Protected(ref refused) => {
+                self.session.report(&self.caller, [notices::write_refused(refused)]);
+                return Ok(());
+            }
         };
         let size = serde_json::to_vec(&ask).map_or(0, |ask| ask.len());
         self.asked.update(|asked| asked + size);
@@ -116,7 +120,7 @@ impl Answerer {
                     abandoned.run_until_cancelled(runtime.timeout(longest_run, sending)).await;
                     guest.wanted.borrow_mut().remove(&id);
                 }
-                Ask::Blocked(_) | Ask::Abandoned(_) => {}
+                Ask::Blocked(_) | Ask::Protected(_) | Ask::Abandoned(_) => {}
                 Ask::Mcp(request) => {
                     let services = &session.services;
                     let asking = services

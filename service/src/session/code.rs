@@ -176,6 +176,9 @@ impl Session {
         if subject.language == Lang::Shell && outcome.exit_code == COMMAND_NOT_FOUND {
             outcome.notices.extend(self.sandbox.advice_on_missing_program());
         }
+        if !outcome.success && outcome.stderr.contains("Operation not permitted") {
+            outcome.notices.extend(self.sandbox.advice_on_denial());
+        }
         outcome
     }
 

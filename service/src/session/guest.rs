@@ -99,6 +99,11 @@ impl Guest {
                 hello.version
             )));
         }
+        if setup.needs_guard() && !hello.is_guarded {
+            return Err(Failure::unavailable(
+                "its guest is too old to protect Git's directories and your settings. Rebuild the image",
+            ));
+        }
         self.features.get_or_init(|| hello.features.clone());
         Ok(hello)
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::local::Machine;
-use crate::settings::{config_directory, home};
+use crate::settings::{config_directory, expanded};
 
 /// A checkout's configuration can make Git wait for ever.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -25,8 +25,16 @@ const HARMLESS: &[&str] = &[
     "filter.lfs.required",
 ];
 
-/// Later entries win.
-pub struct Settings(Vec<(String, String)>);
+/// How the keys start whose values are commands that Git runs unasked, as for `git status`.
+const COMMANDS: [&str; 3] = ["core.fsmonitor", "filter.", "diff."];
+
+pub struct Settings {
+    /// The user's own. Later entries win.
+    own: Vec<(String, String)>,
+    /// Those from which Git reads settings, takes hooks or runs commands, by any entry. Some may not
+    /// exist, and one that is relative is so to the checkout.
+    pub sources: Vec<PathBuf>,
+}
 
 impl Settings {
     /// `git_directory` decides which conditional includes apply.
@@ -46,7 +54,11 @@ impl Settings {
                 && file.is_some_and(|file| machine.is_users_own(file))
         });
         let entries = own.map(|[_, _, entry]| entry.split_once('\n').unwrap_or((entry, "true")));
-        Self(entries.map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
+        let all = fields.as_chunks().0.iter();
+        Self {
+            own: entries.map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
+            sources: all.flat_map(|[_, origin, entry]| sources_in(origin, entry)).collect(),
+        }
     }
 
     /// As a configuration file.
@@ -57,7 +69,7 @@ impl Settings {
         };
         let mut text = String::new();
         for (key, value) in
-            self.0.iter().filter(|(key, value)| HARMLESS.contains(&&**key) || is_lfs(key, value))
+            self.own.iter().filter(|(key, value)| HARMLESS.contains(&&**key) || is_lfs(key, value))
         {
             let (section, name) = key.rsplit_once('.').unwrap_or_default();
             let value = value.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
@@ -82,15 +94,30 @@ impl Settings {
 
     fn file(&self, key: &str, usual: &str) -> Option<PathBuf> {
         let Some(named) = self.get(key) else { return Some(config_directory()?.join(usual)) };
-        match named.strip_prefix("~/") {
-            Some(rest) => Some(home()?.join(rest)),
-            None => Some(PathBuf::from(named)).filter(|path| path.is_absolute()),
-        }
+        Some(expanded(named)).filter(|path| path.is_absolute())
     }
 
     fn get(&self, wanted: &str) -> Option<&str> {
-        self.0.iter().rfind(|(key, _)| key == wanted).map(|(_, value)| value.as_str())
+        self.own.iter().rfind(|(key, _)| key == wanted).map(|(_, value)| value.as_str())
     }
+}
+
+/// The file that holds one entry of a listing, and the paths that the entry names.
+fn sources_in(origin: &str, entry: &str) -> Vec<PathBuf> {
+    let file = origin.strip_prefix("file:").map(Path::new);
+    let (key, value) = entry.split_once('\n').unwrap_or((entry, ""));
+    let mut sources = Vec::from_iter(file.map(Path::to_owned));
+    if key == "core.hookspath" {
+        sources.push(expanded(value));
+    } else if key.starts_with("include") && key.rsplit('.').next() == Some("path") {
+        sources
+            .extend(file.and_then(Path::parent).map(|directory| directory.join(expanded(value))));
+    } else if COMMANDS.iter().any(|start| key.starts_with(start)) {
+        let words = value.split(|mark: char| mark.is_whitespace() || "'\"".contains(mark));
+        // A word such as `clean` or `true` is no script, and a file of that name is not one either.
+        sources.extend(words.filter(|word| word.contains(['/', '.'])).map(expanded));
+    }
+    sources
 }
 
 async fn list(machine: &Machine, git_directory: &Path) -> Option<String> {

@@ -10,6 +10,7 @@ mod link;
 mod machine;
 mod own_binary;
 mod pool;
+mod protection;
 mod registries;
 mod sandbox;
 mod seatbelt;

@@ -10,10 +10,11 @@ use sandbridge_protocol::guest::{LAYERS, Order, Registries, Registry, Setup};
 use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, SandboxKey, Token};
 use sandbridge_service::mirror::Sources;
 use sandbridge_service::platform::{Link, SandboxBackend};
-use sandbridge_service::{Caller, Services};
+use sandbridge_service::{Caller, Services, notices};
 use tokio::sync::Mutex;
 
 use super::link::ChildLink;
+use super::protection::protection;
 use super::{Directories, Launcher, Machine, Pool, inherited};
 
 pub struct LocalSandbox {
@@ -98,6 +99,9 @@ impl SandboxBackend for LocalSandbox {
         setup.layers = self.directories.layers.as_ref().map(|_| LAYERS.to_owned());
         let inherited = self.machine.inherited().await;
         if !self.is_clean {
+            let allows_git = self.machine.config.shim.allow_git;
+            let has_alias = self.backend.abilities().own_filesystem;
+            setup.protection = protection(grants, &inherited.git_sources, allows_git, has_alias);
             self.notices.replace(inherited.describe(setup, self.backend));
         }
         // A variable would override a project's own settings, so there they come in files.
@@ -146,6 +150,11 @@ impl SandboxBackend for LocalSandbox {
         let abilities = self.backend.abilities();
         let hides_programs = abilities.confined && !abilities.uses_image;
         (hides_programs && self.machine.grants.workspace.is_some()).then(inherited::missing_program)
+    }
+
+    fn advice_on_denial(&self) -> Option<Notice> {
+        let is_protected = self.directories.grants.writable().next().is_some();
+        (self.backend == Backend::Seatbelt && is_protected).then(notices::write_may_be_protected)
     }
 
     async fn record_registries(&self, registries: Registries) {

@@ -35,8 +35,10 @@ declare_settings! {
         token_file: Option<PathBuf>, "FILE" = "";
         /// Accept a plain-HTTP bridge that is not on this machine.
         allow_http: bool, "" = "false";
-        /// Work on the current directory, with its `.venv`, the network and no idle timeout.
+        /// Work on the current directory, with its `.venv` and no idle timeout.
         project: bool, "" = "false";
+        /// Let code commit in your directories. Git's hooks and settings stay read-only.
+        allow_git: bool, "" = "false";
         /// Use this directory as the workspace of every sandbox. It is never emptied.
         workspace: Option<PathBuf>, "DIR" = "";
         /// Show a directory at its own path, read-only unless it ends in `:rw`.
@@ -179,7 +181,6 @@ fn project_preset(field: &str) -> Option<&'static str> {
         "workspace" => {
             Path::new(".").canonicalize().is_ok_and(|here| !is_too_wide(&here)).then_some(".")
         }
-        "allow_network" => Some("true"),
         "idle_timeout" => Some("0"),
         _ => None,
     }
@@ -194,6 +195,11 @@ pub fn variable(name: &str) -> Option<String> {
 /// The user's home directory, with links resolved.
 pub fn home() -> Option<PathBuf> {
     std::env::home_dir()?.canonicalize().ok()
+}
+
+/// `path`, with a leading `~/` as the user's home directory.
+pub fn expanded(path: &str) -> PathBuf {
+    path.strip_prefix("~/").zip(home()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
 }
 
 /// Whether `directory`, whose links are resolved, is the root or holds the user's home.

@@ -7,7 +7,7 @@ use sandbridge_service::settings::name;
 
 use super::Machine;
 use crate::git::{Checkout, Settings, Shape};
-use crate::settings::{Grants, is_too_wide};
+use crate::settings::is_too_wide;
 
 /// Their tools would write the mirror's address into them.
 const LOCKFILES: [&str; 3] = ["uv.lock", "poetry.lock", "yarn.lock"];
@@ -31,7 +31,12 @@ pub fn on_workspace(machine: &Machine) -> Option<Notice> {
     )))
 }
 
-pub fn on_checkout(grants: &Grants, checkout: Option<&Checkout>, git: &Settings) -> Option<Notice> {
+pub fn on_checkout(
+    machine: &Machine,
+    checkout: Option<&Checkout>,
+    git: &Settings,
+) -> Option<Notice> {
+    let grants = &machine.grants;
     let (checkout, workspace) = (checkout?, grants.workspace.as_ref()?);
     let is_shown = |path: &Path| grants.directories().any(|mount| path.starts_with(mount.path));
     let message = match (&checkout.shape, checkout.shared_directory()) {
@@ -49,7 +54,7 @@ pub fn on_checkout(grants: &Grants, checkout: Option<&Checkout>, git: &Settings)
             "This checkout keeps its history outside the sandbox. For git to work, the user must give --mount {}:rw.",
             history.display()
         ),
-        _ if git.signs_commits() => "The user signs commits, and their key stays outside the sandbox, so commits made here are \
+        _ if machine.config.shim.allow_git && git.signs_commits() => "The user signs commits, and their key stays outside the sandbox, so commits made here are \
             unsigned. They can sign them afterwards, with git rebase --gpg-sign --force-rebase."
             .to_owned(),
         _ => return None,

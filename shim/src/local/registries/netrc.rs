@@ -2,8 +2,8 @@
 
 use sandbridge_service::mirror::Credential;
 
-use super::reader::{Reader, expanded, lines};
-use crate::settings::variable;
+use super::reader::{Reader, lines};
+use crate::settings::{expanded, variable};
 
 /// After the sources are known. An entry for `default` would go to any server, and is left out.
 pub fn read(reader: &mut Reader) {

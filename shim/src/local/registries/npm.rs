@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sandbridge_service::mirror::{Credential, Route};
 
-use super::reader::{Reader, expanded, lines};
-use crate::settings::variable;
+use super::reader::{Reader, lines};
+use crate::settings::{expanded, variable};
 
 type Entries = BTreeMap<String, String>;
 

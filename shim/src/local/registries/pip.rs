@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use sandbridge_service::mirror::{Route, Source};
 
 use super::netrc;
-use super::reader::{Reader, expanded, lines};
+use super::reader::{Reader, lines};
 use crate::local::toolchain::trusted_python;
-use crate::settings::{base_directory, config_directory, variable};
+use crate::settings::{base_directory, config_directory, expanded, variable};
 
 /// By section and name.
 type Entries = BTreeMap<(String, String), String>;

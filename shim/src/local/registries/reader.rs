@@ -1,6 +1,6 @@
 //! What reading any tool's settings involves: files, addresses, certificates, and saying what is wrong.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use reqwest::Url;
 use sandbridge_protocol::{Notice, NoticeKind};
@@ -8,7 +8,7 @@ use sandbridge_service::mirror::{Credential, Route, Source, Sources};
 
 use super::Machine;
 use crate::platform::address_of;
-use crate::settings::home;
+use crate::settings::expanded;
 
 pub struct Reader<'a> {
     pub machine: &'a Machine,
@@ -139,10 +139,6 @@ impl<'a> Reader<'a> {
             self.sources.authorize(place, credential.clone());
         }
     }
-}
-
-pub fn expanded(path: &str) -> PathBuf {
-    path.strip_prefix("~/").zip(home()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
 }
 
 /// However they end.

@@ -1,5 +1,7 @@
 //! Seatbelt, the sandbox of macOS. It filters what a process may touch, and remaps nothing.
 
+mod protection;
+
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -59,6 +61,7 @@ impl Launcher for Seatbelt {
         let policy = Policy {
             profile: machine.config.shim.seatbelt_profile,
             paths: paths.chain(directories.grants.mounts.iter().cloned()).collect(),
+            protection: protection::rules(&setup.protection),
             mirror_port: setup.mirror_port,
             network: directories.grants.network,
             guest,
@@ -99,6 +102,7 @@ fn variables(state: &str, python: Option<&Path>) -> Vec<(&'static str, String)> 
 struct Policy {
     profile: SeatbeltProfile,
     paths: Vec<Mount>,
+    protection: Vec<protection::Rule>,
     mirror_port: u16,
     network: bool,
     guest: PathBuf,
@@ -120,6 +124,11 @@ impl Policy {
                 if *writable { "writable" } else { "readable" }
             ));
         }
+        let is_strict = self.profile == SeatbeltProfile::Strict;
+        for (index, (rule, pattern)) in self.protection.iter().enumerate().filter(|_| is_strict) {
+            arguments.set("-D", format!("PATTERN_{index}={pattern}"));
+            profile.push(format!("({rule} \"PATTERN_{index}\")"));
+        }
         profile.extend(self.network.then(|| "(online)".to_owned()));
         arguments.set("-p", profile.join("\n")).set("--", &self.guest).add("--stdio");
         arguments
@@ -139,9 +148,17 @@ mod tests {
     fn policy(profile: SeatbeltProfile, network: bool) -> String {
         let paths = [("/Users/a/\")(allow default)", false), ("/private/tmp/s/workspace", true)];
         let paths = paths.map(|(path, writable)| Mount { path: path.into(), writable }).into();
-        Policy { profile, paths, mirror_port: 50000, network, guest: "/bin/sandbridge".into() }
-            .arguments()
-            .listing()
+        let protection = vec![("protected", r"^/private/tmp/s/workspace/\.git(/|$)".to_owned())];
+        Policy {
+            profile,
+            paths,
+            protection,
+            mirror_port: 50000,
+            network,
+            guest: "/bin/sandbridge".into(),
+        }
+        .arguments()
+        .listing()
     }
 
     #[test]

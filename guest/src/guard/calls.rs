@@ -1,0 +1,359 @@
+//! Makes a system call for its caller, if the rules allow it.
+
+use std::ffi::OsStr;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+
+use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags, RenameFlags};
+use rustix::io::Errno;
+use sandbridge_protocol::guest::RefusedWrite;
+
+use super::caller::{Caller, Entry, PathArgument, Target, link_to, path_of};
+use super::filter::{SYS_FCHMODAT2, SYS_RENAMEAT};
+use super::listener::Notification;
+use super::rules::{Change, Rules};
+use crate::limits::free_space;
+
+/// Git's commands that only look. They take the index's lock just to note what they saw, and do without it.
+const GIT_THAT_LOOKS: [&str; 3] = ["status", "diff", "describe"];
+
+pub enum Done {
+    Nothing,
+    Opened {
+        file: OwnedFd,
+        closes_on_exec: bool,
+    },
+    /// It could do no harm, even with other arguments in its memory.
+    LeftToKernel,
+}
+
+pub enum Failed {
+    System(Errno),
+    Refused(RefusedWrite),
+    WouldBlock,
+}
+
+impl From<Errno> for Failed {
+    fn from(errno: Errno) -> Self {
+        Self::System(errno)
+    }
+}
+
+impl From<RefusedWrite> for Failed {
+    fn from(refused: RefusedWrite) -> Self {
+        Self::Refused(refused)
+    }
+}
+
+type Outcome = Result<Done, Failed>;
+
+pub struct Performer {
+    rules: Rules,
+    /// The guest's own. All its threads share one.
+    umask: Mode,
+}
+
+/// One call that is being made.
+struct Call<'a> {
+    rules: &'a Rules,
+    guests_umask: Mode,
+    caller: &'a Caller,
+}
+
+impl Performer {
+    pub fn new(rules: Rules) -> Self {
+        let umask = rustix::process::umask(Mode::empty());
+        rustix::process::umask(umask);
+        Self { rules, umask }
+    }
+
+    pub fn perform(&self, caller: &Caller, notification: &Notification) -> Outcome {
+        let call = Call { rules: &self.rules, guests_umask: self.umask, caller };
+        let [a, b, c, d, e, _] = notification.arguments;
+        let at =
+            |directory, address| PathArgument { directory: low(directory).cast_signed(), address };
+        let here = |address| PathArgument { directory: libc::AT_FDCWD, address };
+        match notification.number {
+            libc::SYS_openat => call.open(at(a, b), low(c), low(d)),
+            libc::SYS_mkdirat => call.make_directory(at(a, b), low(c)),
+            libc::SYS_mknodat => call.make_node(at(a, b), low(c)),
+            libc::SYS_symlinkat => call.make_symlink(a, at(b, c)),
+            libc::SYS_linkat => call.link(at(a, b), at(c, d), low(e)),
+            SYS_RENAMEAT => call.rename(at(a, b), at(c, d), 0),
+            libc::SYS_renameat2 => call.rename(at(a, b), at(c, d), low(e)),
+            libc::SYS_unlinkat => call.remove(at(a, b), AtFlags::from_bits_retain(low(c))),
+            libc::SYS_truncate => call.truncate(here(a), b),
+            libc::SYS_fchmod => call.set_mode(&caller.descriptor(low(a).cast_signed())?, low(b)),
+            libc::SYS_fchmodat => call.set_mode(&call.existing(at(a, b), 0)?, low(c)),
+            SYS_FCHMODAT2 => call.set_mode(&call.existing(at(a, b), low(d))?, low(c)),
+            libc::SYS_bind => call.bind(b, low(c)),
+            libc::SYS_fallocate => call.allocate(low(a).cast_signed(), low(b), c.saturating_add(d)),
+            #[cfg(target_arch = "x86_64")]
+            number => match number {
+                libc::SYS_open => call.open(here(a), low(b), low(c)),
+                libc::SYS_creat => call.open(
+                    here(a),
+                    (OFlags::CREATE | OFlags::WRONLY | OFlags::TRUNC).bits(),
+                    low(b),
+                ),
+                libc::SYS_mkdir => call.make_directory(here(a), low(b)),
+                libc::SYS_mknod => call.make_node(here(a), low(b)),
+                libc::SYS_symlink => call.make_symlink(a, here(b)),
+                libc::SYS_link => call.link(here(a), here(b), 0),
+                libc::SYS_rename => call.rename(here(a), here(b), 0),
+                libc::SYS_unlink => call.remove(here(a), AtFlags::empty()),
+                libc::SYS_rmdir => call.remove(here(a), AtFlags::REMOVEDIR),
+                libc::SYS_chmod => call.set_mode(&call.existing(here(a), 0)?, low(b)),
+                _ => Err(Errno::NOSYS.into()),
+            },
+            #[cfg(not(target_arch = "x86_64"))]
+            _ => Err(Errno::NOSYS.into()),
+        }
+    }
+}
+
+impl Call<'_> {
+    fn open(&self, path: PathArgument, flags: u32, mode: u32) -> Outcome {
+        let (flags, mode) = (OFlags::from_bits_retain(flags), Mode::from_raw_mode(mode));
+        if flags.contains(OFlags::PATH) {
+            return Ok(Done::LeftToKernel);
+        }
+        let is_exclusive = flags.contains(OFlags::CREATE | OFlags::EXCL);
+        // This thread serves everybody, so it must not wait. Nor may the guest gain a terminal.
+        let ours = flags | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let entry = self.caller.entry(path)?;
+        if flags.contains(OFlags::CREATE) && entry.wants_directory() && !entry.is_dots() {
+            return Err(Errno::ISDIR.into());
+        }
+        let file =
+            match self.caller.target(entry, !is_exclusive && !flags.contains(OFlags::NOFOLLOW))? {
+                Target::Existing(..) if is_exclusive => return Err(Errno::EXIST.into()),
+                Target::Existing(_, FileType::Symlink) => return Err(Errno::LOOP.into()),
+                Target::Existing(found, kind) => self.reopen(&found, kind, flags, ours, mode)?,
+                Target::Missing(_) if !flags.contains(OFlags::CREATE) => {
+                    return Err(Errno::NOENT.into());
+                }
+                Target::Missing(entry) => {
+                    self.check_new_file(&entry)?;
+                    self.with_umask(|| {
+                        fs::openat(&entry.directory, &entry.name, ours | OFlags::NOFOLLOW, mode)
+                    })?
+                }
+            };
+        if !flags.contains(OFlags::NONBLOCK) {
+            rustix::io::ioctl_fionbio(&file, false)?;
+        }
+        Ok(Done::Opened { file, closes_on_exec: flags.contains(OFlags::CLOEXEC) })
+    }
+
+    fn reopen(
+        &self,
+        found: &OwnedFd,
+        kind: FileType,
+        flags: OFlags,
+        ours: OFlags,
+        mode: Mode,
+    ) -> Result<OwnedFd, Failed> {
+        let path = path_of(found)?;
+        self.caller.check_reach(&path)?;
+        if kind != FileType::Directory
+            && flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::TRUNC)
+        {
+            self.rules.check(&path, Change::Edit)?;
+        }
+        let is_own_terminal = kind == FileType::CharacterDevice && path.as_os_str() == "/dev/tty";
+        let link = if is_own_terminal { self.caller.terminal()? } else { link_to(found) };
+        let open = || fs::openat(CWD, &link, ours - OFlags::NOFOLLOW, mode);
+        // Opening a directory for writing makes a file in it that has no name.
+        match if kind == FileType::Directory { self.with_umask(open) } else { open() } {
+            Err(Errno::NXIO) if kind == FileType::Fifo && !flags.contains(OFlags::NONBLOCK) => {
+                Err(Failed::WouldBlock)
+            }
+            Err(Errno::WOULDBLOCK) if !flags.contains(OFlags::NONBLOCK) => Err(Failed::WouldBlock),
+            opened => Ok(opened?),
+        }
+    }
+
+    fn check_new_file(&self, entry: &Entry) -> Result<(), Failed> {
+        let only_looks =
+            || self.caller.command_line().iter().any(|word| GIT_THAT_LOOKS.contains(&&**word));
+        match self.rules.check(&entry.path()?, Change::Add(FileType::RegularFile)) {
+            Err(_) if entry.name == "index.lock" && only_looks() => Err(Errno::ROFS.into()),
+            checked => Ok(checked?),
+        }
+    }
+
+    fn make_directory(&self, path: PathArgument, mode: u32) -> Outcome {
+        let Entry { directory, name } = self.new_entry(path, FileType::Directory)?;
+        self.with_umask(|| fs::mkdirat(directory, name, Mode::from_raw_mode(mode)))?;
+        Ok(Done::Nothing)
+    }
+
+    fn make_node(&self, path: PathArgument, mode: u32) -> Outcome {
+        let kind = if mode & libc::S_IFMT == 0 {
+            FileType::RegularFile
+        } else {
+            FileType::from_raw_mode(mode)
+        };
+        if !matches!(kind, FileType::RegularFile | FileType::Fifo | FileType::Socket) {
+            return Err(Errno::PERM.into());
+        }
+        let Entry { directory, name } = self.new_entry(path, kind)?;
+        self.with_umask(|| fs::mknodat(directory, name, kind, Mode::from_raw_mode(mode), 0))?;
+        Ok(Done::Nothing)
+    }
+
+    fn make_symlink(&self, text: u64, path: PathArgument) -> Outcome {
+        let Entry { directory, name } = self.new_entry(path, FileType::Symlink)?;
+        fs::symlinkat(self.caller.text(text)?, directory, name)?;
+        Ok(Done::Nothing)
+    }
+
+    fn link(&self, from: PathArgument, to: PathArgument, flags: u32) -> Outcome {
+        // Here alone, it is following a link that has to be asked for.
+        let follows = AtFlags::from_bits_retain(flags).contains(AtFlags::SYMLINK_FOLLOW);
+        let original = self.existing(
+            from,
+            if follows { flags } else { flags | AtFlags::SYMLINK_NOFOLLOW.bits() },
+        )?;
+        // A second name would be a way to write it. Told that it is on another device, a program copies it.
+        self.rules.check(&path_of(&original)?, Change::Edit).map_err(|_| Errno::XDEV)?;
+        let kind = FileType::from_raw_mode(fs::fstat(&original)?.st_mode);
+        let Entry { directory, name } = self.new_entry(to, kind)?;
+        fs::linkat(CWD, link_to(&original), directory, name, AtFlags::SYMLINK_FOLLOW)?;
+        Ok(Done::Nothing)
+    }
+
+    fn rename(&self, from: PathArgument, to: PathArgument, flags: u32) -> Outcome {
+        let flags = RenameFlags::from_bits_retain(flags);
+        let (from, to) = (self.caller.entry(from)?, self.caller.entry(to)?);
+        let (from_path, to_path) = (from.path()?, to.path()?);
+        let is_exchange = flags.contains(RenameFlags::EXCHANGE);
+        let is_fixed = |entry: &Entry, path| entry.is_dots() || self.rules.holds_directory(path);
+        if is_fixed(&from, &from_path) || is_fixed(&to, &to_path) {
+            return Err(Errno::BUSY.into());
+        }
+        if flags.contains(RenameFlags::WHITEOUT) {
+            return Err(Errno::PERM.into());
+        }
+        self.rules.check_move(&from_path, &to_path, from.kind().ok_or(Errno::NOENT)?)?;
+        if is_exchange {
+            self.rules.check_move(&to_path, &from_path, to.kind().ok_or(Errno::NOENT)?)?;
+        }
+        fs::renameat_with(from.directory, from.name, to.directory, to.name, flags)?;
+        Ok(Done::Nothing)
+    }
+
+    fn remove(&self, path: PathArgument, flags: AtFlags) -> Outcome {
+        let entry = self.caller.entry(path)?;
+        let path = entry.path()?;
+        if let Err(refused) = self.rules.check(&path, Change::Remove) {
+            // What would have failed anyway is no attempt to change it. Git tries to remove `.git` as it tidies up.
+            return Err(match entry.kind() {
+                None => Errno::NOENT.into(),
+                Some(FileType::Directory)
+                    if path.read_dir().is_ok_and(|mut it| it.next().is_some()) =>
+                {
+                    Errno::NOTEMPTY.into()
+                }
+                Some(_) => refused.into(),
+            });
+        }
+        fs::unlinkat(entry.directory, entry.name, flags)?;
+        Ok(Done::Nothing)
+    }
+
+    fn truncate(&self, path: PathArgument, length: u64) -> Outcome {
+        let Done::Opened { file, .. } =
+            self.open(path, (OFlags::WRONLY | OFlags::NONBLOCK).bits(), 0)?
+        else {
+            return Err(Errno::INVAL.into());
+        };
+        fs::ftruncate(file, length)?;
+        Ok(Done::Nothing)
+    }
+
+    fn set_mode(&self, file: &OwnedFd, mode: u32) -> Outcome {
+        self.rules.check(&path_of(file)?, Change::Edit)?;
+        if FileType::from_raw_mode(fs::fstat(file)?.st_mode) == FileType::Symlink {
+            return Err(Errno::OPNOTSUPP.into());
+        }
+        fs::chmod(link_to(file), Mode::from_raw_mode(mode))?;
+        Ok(Done::Nothing)
+    }
+
+    /// Only the caller can bind its socket. One that it slips past this check holds no text, and so runs nothing.
+    fn bind(&self, address: u64, length: u32) -> Outcome {
+        // The guest's own sockets are on the network.
+        if self.caller.is_guest {
+            return Ok(Done::LeftToKernel);
+        }
+        let address =
+            self.caller.bytes(address, size_of::<libc::sockaddr_un>().min(length as usize))?;
+        let path = address
+            .split_first_chunk()
+            .filter(|(family, _)| i32::from(u16::from_ne_bytes(**family)) == libc::AF_UNIX);
+        let path =
+            path.and_then(|(_, path)| path.split(|byte| *byte == 0).next()).unwrap_or_default();
+        if let Ok(entry) = self.caller.entry_at(libc::AT_FDCWD, OsStr::from_bytes(path)) {
+            self.rules.check(&entry.path()?, Change::Add(FileType::Socket))?;
+        }
+        Ok(Done::LeftToKernel)
+    }
+
+    /// One such call could fill the user's disk, long before anything that polls would see it.
+    fn allocate(&self, descriptor: i32, mode: u32, end: u64) -> Outcome {
+        let file = self.caller.descriptor(descriptor)?;
+        let growth =
+            end.saturating_sub(fs::fstat(&file)?.st_blocks.cast_unsigned().saturating_mul(512));
+        let frees_space = mode.cast_signed() & libc::FALLOC_FL_PUNCH_HOLE != 0;
+        if !frees_space
+            && free_space::above_floor(&fs::fstatvfs(&file)?) < growth
+            && self.rules.is_users(&path_of(&file)?)
+        {
+            return Err(Errno::NOSPC.into());
+        }
+        Ok(Done::LeftToKernel)
+    }
+
+    /// What `path` leads to, by the `AT_*` flags of its call.
+    fn existing(&self, path: PathArgument, flags: u32) -> Result<OwnedFd, Errno> {
+        let flags = AtFlags::from_bits_retain(flags);
+        let file =
+            if flags.contains(AtFlags::EMPTY_PATH) && self.caller.text(path.address)?.is_empty() {
+                self.caller.descriptor(path.directory)?
+            } else {
+                self.caller
+                    .target(self.caller.entry(path)?, !flags.contains(AtFlags::SYMLINK_NOFOLLOW))?
+                    .existing()?
+            };
+        Ok(file)
+    }
+
+    /// A name that may be made. To make one that exists is no attempt to change it, as with `mkdir -p`.
+    fn new_entry(&self, path: PathArgument, kind: FileType) -> Result<Entry, Failed> {
+        let entry = self.caller.entry(path)?;
+        match self.rules.check(&entry.path()?, Change::Add(kind)) {
+            Ok(()) => Ok(entry),
+            Err(_) if entry.kind().is_some() => Err(Errno::EXIST.into()),
+            Err(refused) => Err(refused.into()),
+        }
+    }
+
+    fn with_umask<T>(&self, create: impl FnOnce() -> Result<T, Errno>) -> Result<T, Errno> {
+        let callers = if self.caller.is_guest { self.guests_umask } else { self.caller.umask()? };
+        if callers == self.guests_umask {
+            return create();
+        }
+        rustix::process::umask(callers);
+        let created = create();
+        rustix::process::umask(self.guests_umask);
+        created
+    }
+}
+
+/// An argument that is an `int`. The kernel ignores the rest of its register too.
+#[expect(clippy::cast_possible_truncation, reason = "that is the point")]
+fn low(argument: u64) -> u32 {
+    argument as u32
+}

@@ -1,0 +1,151 @@
+//! Keeps code from writing what would run outside the sandbox: Git's directories, and the settings of
+//! editors and MCP hosts.
+//!
+//! A read-only mount cannot do that. It needs a file to stand on, and it falls off when the user's editor
+//! replaces that file. So the kernel hands every system call that would change a file or a name to one
+//! thread here. That thread resolves the path, holds it to the [`rules`], and makes the call itself.
+//! The caller's own call never goes ahead, since the caller could change its path after the check.
+//!
+//! The guest's other threads are held to the same rules, so no planted link can make them write for the code.
+
+mod caller;
+mod calls;
+mod filter;
+mod listener;
+mod rules;
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::io;
+use std::rc::Rc;
+use std::time::Duration;
+
+use rustix::io::Errno;
+use sandbridge_protocol::guest::{Ask, Protection, RefusedWrite};
+use tokio::sync::mpsc;
+use tokio::task::spawn_local;
+
+use crate::asks::Asks;
+use crate::fatal;
+use caller::Caller;
+use calls::{Done, Failed, Performer};
+use listener::{Listener, Notification};
+use rules::Rules;
+
+/// How often a call that would block, such as the opening of a pipe with no reader, is tried again.
+const RETRY_INTERVAL: Duration = Duration::from_millis(2);
+/// Of refusals that are yet to be reported, and of calls that may be repeated.
+const MAX_REMEMBERED: usize = 64;
+
+pub struct Guard {
+    own_refusals: RefCell<mpsc::Receiver<RefusedWrite>>,
+}
+
+impl Guard {
+    /// Holds this thread to `protection`, with every thread and process that it starts from now on.
+    pub fn start(protection: &Protection, asks: Rc<Asks>) -> io::Result<Self> {
+        let (of_code, mut codes_refusals) = mpsc::channel(MAX_REMEMBERED);
+        let (of_guest, own_refusals) = mpsc::channel(MAX_REMEMBERED);
+        let performer = Performer::new(Rules::new(protection));
+        let (give_listener, listener) = std::sync::mpsc::channel();
+        // First, so that it is the one thread that the filter does not hold.
+        std::thread::Builder::new().name("guard".into()).spawn(move || {
+            let Ok(listener) = listener.recv() else { return };
+            let unanswered = VecDeque::new();
+            let Err(error) = Server { listener, performer, of_code, of_guest, unanswered }.run();
+            fatal::end_sandbox(format!("the user's files can no longer be protected: {error}"));
+        })?;
+        let _ = give_listener.send(Listener::install(&filter::program()).map_err(unsupported)?);
+        caller::check_access().map_err(unsupported)?;
+        spawn_local(async move {
+            while let Some(refused) = codes_refusals.recv().await {
+                asks.tell(Ask::Protected(refused));
+            }
+        });
+        Ok(Self { own_refusals: own_refusals.into() })
+    }
+
+    /// The last change that the guest itself was refused, as for `edit_file`, since this was last asked.
+    pub fn take_own_refusal(&self) -> Option<RefusedWrite> {
+        let mut refusals = self.own_refusals.borrow_mut();
+        std::iter::from_fn(|| refusals.try_recv().ok()).last()
+    }
+}
+
+#[expect(clippy::needless_pass_by_value, reason = "made for `map_err`")]
+fn unsupported(error: io::Error) -> io::Error {
+    io::Error::other(format!(
+        "Git's directories and the editors' settings in the user's directory cannot be protected here ({error}). \
+         That needs Linux 5.9 or later, kernel.yama.ptrace_scope below 2, and no other seccomp supervisor, \
+         such as WSL's mirrored networking. Choose another backend, or show the directory read-only"
+    ))
+}
+
+struct Server {
+    listener: Listener,
+    performer: Performer,
+    of_code: mpsc::Sender<RefusedWrite>,
+    of_guest: mpsc::Sender<RefusedWrite>,
+    /// Calls that were made for a caller who had stopped waiting, each with its result. Before Linux 5.19
+    /// a signal does that, and then the caller repeats its call, which must not be made twice.
+    unanswered: VecDeque<(Notification, Result<i64, Errno>)>,
+}
+
+impl Server {
+    fn run(mut self) -> io::Result<std::convert::Infallible> {
+        listener::block_signals();
+        let mut blocked = Vec::new();
+        loop {
+            let timeout = (!blocked.is_empty()).then_some(RETRY_INTERVAL);
+            let mut due = std::mem::take(&mut blocked);
+            due.extend(self.listener.receive(timeout)?);
+            for call in due {
+                if !self.serve(call) && self.listener.is_waiting(&call) {
+                    blocked.push(call);
+                }
+            }
+        }
+    }
+
+    /// Returns `false` if the call would block.
+    fn serve(&mut self, call: Notification) -> bool {
+        if let Some(result) = self.take_unanswered(&call) {
+            self.answer(call, result);
+            return true;
+        }
+        let caller = Caller::new(call.thread);
+        let result = match self.performer.perform(&caller, &call) {
+            Ok(Done::Nothing) => Ok(0),
+            // Ours is closed before the caller goes on, since a program that is open for writing cannot be run.
+            Ok(Done::Opened { file, closes_on_exec }) => {
+                self.listener.hand_over(&call, file, closes_on_exec)
+            }
+            Ok(Done::LeftToKernel) => {
+                self.listener.let_through(&call);
+                return true;
+            }
+            Err(Failed::WouldBlock) => return false,
+            Err(Failed::System(errno)) => Err(errno),
+            Err(Failed::Refused(refused)) => {
+                let reports = if caller.is_guest { &self.of_guest } else { &self.of_code };
+                // Code can be refused without end, and the first few say it all.
+                let _ = reports.try_send(refused);
+                Err(Errno::ROFS)
+            }
+        };
+        self.answer(call, result);
+        true
+    }
+
+    fn answer(&mut self, call: Notification, result: Result<i64, Errno>) {
+        if !self.listener.answer(&call, result) && result.is_ok() {
+            self.unanswered.truncate(MAX_REMEMBERED);
+            self.unanswered.push_front((call, result));
+        }
+    }
+
+    fn take_unanswered(&mut self, call: &Notification) -> Option<Result<i64, Errno>> {
+        let index = self.unanswered.iter().position(|(earlier, _)| call.repeats(earlier))?;
+        self.unanswered.remove(index).map(|(_, result)| result)
+    }
+}

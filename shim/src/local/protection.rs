@@ -1,0 +1,94 @@
+//! Finds what is protected in a directory of the user's beyond the names that always are: where their
+//! Git looks for hooks and settings, and where links among the protected files lead.
+//!
+//! Code may have written what is read here. That can only protect more.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use sandbridge_protocol::guest::protection::{SETTINGS, SETTINGS_AT_TOP};
+use sandbridge_protocol::guest::{ProtectedDirectory, Protection, WORKSPACE};
+
+use super::directories::is_reserved;
+use crate::git::{self, Checkout, Shape};
+use crate::settings::Grants;
+use crate::settings::planted::steps;
+
+/// How far below a protected directory links are looked for. `.claude/worktrees` holds whole checkouts.
+const MAX_DEPTH: usize = 2;
+const MAX_ENTRIES: usize = 2000;
+
+/// The files that the user's Git acts on, in a checkout that has these `settings`.
+pub fn git_sources(checkout: &Checkout, settings: &git::Settings) -> Vec<PathBuf> {
+    let mut sources: Vec<_> =
+        settings.sources.iter().map(|path| checkout.root.join(path)).collect();
+    // From a worktree, code has no business with what the main checkout has staged.
+    if let Shape::Worktree { shared, .. } = &checkout.shape {
+        sources.push(shared.join("index"));
+    }
+    sources
+}
+
+/// `has_alias` is whether the sandbox also sees the workspace at `/workspace`.
+pub fn protection(
+    grants: &Grants,
+    git_sources: &[PathBuf],
+    allows_git: bool,
+    has_alias: bool,
+) -> Protection {
+    let mut protected = git_sources.to_vec();
+    for directory in grants.writable() {
+        protected.extend(SETTINGS_AT_TOP.iter().map(|path| directory.join(path)));
+        protected.extend(
+            SETTINGS
+                .iter()
+                .map(|name| directory.join(name))
+                .filter(|path| path.symlink_metadata().is_ok()),
+        );
+        protected.extend(
+            Checkout::at(&directory)
+                .and_then(|it| it.shared_directory())
+                .map(|git| git.join("hooks")),
+        );
+    }
+    let links: Vec<_> = protected.iter().flat_map(|path| links_below(path)).collect();
+    let protected: BTreeSet<_> =
+        protected.iter().chain(&links).flat_map(|path| links_and_end(path)).collect();
+
+    let mut directories = Vec::new();
+    for directory in grants.writable() {
+        let within =
+            protected.iter().filter_map(|path| path.strip_prefix(&directory).ok()?.to_str());
+        let settings: Vec<_> = within.filter(|path| !path.is_empty()).map(str::to_owned).collect();
+        if !has_alias || !is_reserved(&directory) {
+            directories.push(ProtectedDirectory {
+                path: directory.display().to_string(),
+                settings: settings.clone(),
+            });
+        }
+        if has_alias && grants.workspace.as_ref() == Some(&directory) {
+            directories.push(ProtectedDirectory { path: WORKSPACE.to_owned(), settings });
+        }
+    }
+    Protection { directories, allows_git }
+}
+
+/// What has to stay as it is for `path` to lead to the same contents.
+fn links_and_end(path: &Path) -> Vec<PathBuf> {
+    let mut steps = steps(path);
+    let end = steps.pop();
+    steps.retain(|step| step.is_symlink());
+    steps.extend(end);
+    steps
+}
+
+fn links_below(top: &Path) -> Vec<PathBuf> {
+    let mut links = Vec::new();
+    let mut level = vec![top.to_owned()];
+    for _ in 0..MAX_DEPTH {
+        let entries = level.iter().flat_map(|directory| directory.read_dir()).flatten().flatten();
+        level = entries.take(MAX_ENTRIES).map(|entry| entry.path()).collect();
+        links.extend(level.extract_if(.., |path| path.is_symlink()));
+    }
+    links
+}
