@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import base64
+import os
+import random
 import subprocess
 import sys
 import threading
@@ -12,7 +15,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from . import processes
 from .clients import expect, shim
 
-MEGABYTE = bytes(1_000_000)
+#: Text of a key's own alphabet is the most work to search for one.
+MEGABYTE = base64.urlsafe_b64encode(random.Random(1).randbytes(750_000))
+KEY = "sk-" + base64.urlsafe_b64encode(random.Random(2).randbytes(36)).decode()
 #: Prints the median milliseconds of a request on `connection`.
 REQUESTS = """
 import statistics, time
@@ -32,7 +37,7 @@ connection.set_tunnel("api.test", headers={"Proxy-Authorization": f"Basic {crede
 """
 
 
-class Zeros(BaseHTTPRequestHandler):
+class Megabytes(BaseHTTPRequestHandler):
     """The path is how many megabytes."""
 
     protocol_version = "HTTP/1.1"
@@ -48,7 +53,7 @@ class Zeros(BaseHTTPRequestHandler):
 
 @contextmanager
 def server() -> Iterator[int]:
-    with ThreadingHTTPServer(("127.0.0.1", 0), Zeros) as listening:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Megabytes) as listening:
         threading.Thread(target=listening.serve_forever, daemon=True).start()
         yield listening.server_port
         listening.shutdown()
@@ -56,17 +61,19 @@ def server() -> Iterator[int]:
 
 def print_network() -> None:
     print(
-        "\n| An allowed host | Added to a request | Target | 1 GB | Target | The shim's peak, after 100 MB and 1 GB |"
+        "\n| An allowed host, with a key | Added to a request | Target | 1 GB | Target | The shim's peak, after 100 MB and 1 GB |"
     )
     print("|---" * 6 + "|")
+    os.environ["BENCH_KEY"] = KEY
     for backend in "bubblewrap", "docker":
-        with server() as port, shim(backend, "--allow-host", f"api.test=http://127.0.0.1:{port}") as ours:
+        with server() as port, shim(backend, "--secret", f"BENCH_KEY@api.test=http://127.0.0.1:{port}") as ours:
             direct = f"import http.client; connection = http.client.HTTPConnection('127.0.0.1', {port})"
             bare = float(subprocess.check_output([sys.executable, "-c", direct + REQUESTS]))
             added = float(ours.call("execute_python", code=THROUGH_PROXY + REQUESTS)["stdout"]) - bare
             peaks = []
             for size in 100, 1000:
-                command = f"curl -fsS -o /dev/null -w '%{{size_download}}' https://api.test/{size}"
+                curl = "curl -fsS -o /dev/null -w '%{size_download}' --oauth2-bearer $BENCH_KEY"
+                command = f"{curl} https://api.test/{size}"
                 result = ours.call("execute_command", command=command, timeout=300)
                 expect(result["stdout"], str(size * len(MEGABYTE)))
                 peaks.append(f"{processes.megabytes(ours.pid, 'VmHWM'):.1f} MB")

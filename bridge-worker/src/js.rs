@@ -34,8 +34,13 @@ pub async fn fetch(
     let mut response = Response::new(from_stream(received.body()));
     *response.status_mut() = StatusCode::from_u16(received.status()).map_err(io::Error::other)?;
     *response.headers_mut() = from_headers(&received.headers());
-    // The runtime has decoded the body, so these no longer describe it.
-    if response.headers_mut().remove(CONTENT_ENCODING).is_some() {
+    // The runtime decodes these two, after which the headers no longer describe the body.
+    if response
+        .headers()
+        .get(CONTENT_ENCODING)
+        .is_some_and(|coding| coding == "gzip" || coding == "br")
+    {
+        response.headers_mut().remove(CONTENT_ENCODING);
         response.headers_mut().remove(CONTENT_LENGTH);
     }
     Ok(response)

@@ -1,10 +1,11 @@
 //! The body of a request or a response, on every platform.
 
-use std::io;
+use std::io::{self, Write};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
+use flate2::write::MultiGzDecoder;
 use futures::stream::{self, LocalBoxStream, Stream, StreamExt, TryStreamExt};
 use sandbridge_protocol::sse::Decoder;
 use serde::Serialize;
@@ -58,6 +59,31 @@ impl Body {
                 }
             },
         ))
+    }
+
+    /// Decompresses it as it arrives. An empty one, as in the reply to HEAD, stays so.
+    #[must_use]
+    pub fn gunzipped(self) -> Self {
+        /// Fed so much at a time, the decoder makes at most a few megabytes.
+        const PIECE: usize = 4096;
+        let pieces = self.map_ok(|mut chunk| {
+            stream::iter(std::iter::from_fn(move || {
+                (!chunk.is_empty()).then(|| Ok(chunk.split_to(PIECE.min(chunk.len()))))
+            }))
+        });
+        let pieces = Self::streamed(pieces.try_flatten());
+        Self::streamed(stream::try_unfold((pieces, None), async |(mut pieces, decoder)| {
+            Ok(match (pieces.try_next().await?, decoder) {
+                (Some(piece), decoder) => {
+                    let mut decoder: MultiGzDecoder<Vec<u8>> =
+                        Option::unwrap_or_else(decoder, || MultiGzDecoder::new(Vec::new()));
+                    decoder.write_all(&piece).and_then(|()| decoder.flush())?;
+                    Some((std::mem::take(decoder.get_mut()).into(), (pieces, Some(decoder))))
+                }
+                (None, Some(decoder)) => Some((decoder.finish()?.into(), (Self::empty(), None))),
+                (None, None) => None,
+            })
+        }))
     }
 
     pub async fn read(self, limit: u64) -> io::Result<Vec<u8>> {

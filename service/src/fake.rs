@@ -103,7 +103,13 @@ impl Fetch for Fake {
         let path = request.uri().path();
         if path == "/setup" {
             let features = self.features.borrow().clone();
-            let hello = Hello { version: VERSION, restored: false, registries: None, features };
+            let hello = Hello {
+                version: VERSION,
+                restored: false,
+                registries: None,
+                features,
+                is_guarded: false,
+            };
             return Ok(Response::new(Body::json(&hello)));
         }
         if path == "/jobs" {

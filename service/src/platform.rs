@@ -15,7 +15,7 @@ use sandbridge_protocol::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::mirror::{Receipt, Sources};
+use crate::mirror::{NameBudget, Receipt, Sources};
 use crate::{Body, Caller};
 
 pub trait Runtime {
@@ -116,7 +116,12 @@ pub trait SandboxBackend {
     async fn sources(&self, registry: Registry, chosen: Option<String>) -> Rc<Sources>;
 
     /// Shows the sandbox a layer, and returns its name. `None` leaves the work to the sandbox.
-    async fn lend(&self, _order: &Order, _caller: &Caller) -> Option<String> {
+    async fn lend(
+        &self,
+        _order: &Order,
+        _caller: &Caller,
+        _budget: Rc<NameBudget>,
+    ) -> Option<String> {
         None
     }
 

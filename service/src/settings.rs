@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use http::HeaderName;
 use sandbridge_protocol::closed::Rules;
 use sandbridge_protocol::guest::{Limits, Registries};
 use sandbridge_protocol::{Allowance, Mode, millis};
@@ -163,8 +164,10 @@ declare_settings! {
         /// Let the code use HTTP and HTTPS to this host, which may be `*.example.com` or have a port.
         /// With `=URL`, its requests go to that address.
         allow_host: Vec<AllowedHost>, "NAME[=URL]" = "";
-        /// Give the code a placeholder in this variable, and put the real value in headers sent to that host.
+        /// Give the code a placeholder in this variable, and put the real value in the credential that it sends to that host.
         secret: Vec<Secret>, "VARIABLE@NAME" = "";
+        /// A header that may hold such a value, beside `Authorization`, `x-api-key`, `api-key` and `x-goog-api-key`.
+        secret_header: Vec<HeaderName>, "NAME" = "";
         /// Offer no `preview_port`.
         no_previews: bool, "" = "false";
         /// Turn the package mirror off.
@@ -354,6 +357,13 @@ impl Value for url::Url {
     fn parse(text: &str) -> Result<Self, String> {
         let url = text.parse::<Self>().ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         url.ok_or_else(|| "it is not an http or https address".to_owned())
+    }
+}
+
+impl Value for HeaderName {
+    fn parse(text: &str) -> Result<Self, String> {
+        // It is not quoted, since a whole header would hold the key.
+        text.trim().parse().map_err(|_| "write only the header's name, as in x-team-key".to_owned())
     }
 }
 

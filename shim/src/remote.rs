@@ -110,6 +110,7 @@ impl Connection {
             ("allow_network", self.config.shared.allow_network),
             ("allow_host", !self.config.shared.allow_host.is_empty()),
             ("secret", !self.config.shared.secret.is_empty()),
+            ("secret_header", !self.config.shared.secret_header.is_empty()),
             ("fresh_tmp", self.config.shared.fresh_tmp),
             ("no_packages", self.config.shared.no_packages),
         ];

@@ -84,6 +84,57 @@ fn a_layer_is_used_again_until_a_new_version_is_published() {
 }
 
 #[test]
+fn a_file_that_is_replaced_under_its_old_name_is_not_served_stale() {
+    let depot = depot();
+    let machine = using(&depot, NATIVE.name());
+    let in_shell = "pip install -q base && npm install --silent base && cat $VIRTUAL_ENV/lib/*/*/base/note $NODE_PATH/base/note";
+    for note in ["old", "new"] {
+        depot
+            .shelf
+            .publish(Package::new("base", "1.0.0").with("base/note", note).with("note", note));
+        assert_eq!(machine.sh(&[], in_shell).ok(), note.repeat(2));
+        for (language, code) in [
+            ("python", "import base; print(open(base.__path__[0] + '/note').read(), end='')"),
+            (
+                "js",
+                "process.stdout.write(require('fs').readFileSync(require.resolve('base/note')))",
+            ),
+        ] {
+            assert_eq!(
+                machine.sandbridge(&["run", "-l", language, "--library", "base", "-c", code]).ok(),
+                note
+            );
+        }
+    }
+}
+
+#[test]
+fn what_a_token_has_fetched_is_not_served_to_a_shim_without_it() {
+    let depot = Depot::start(Some("Bearer token"), [Package::new("private", "1.0.0")]);
+    let without = using(&depot, NATIVE.name());
+    let with_token = |address: String| address.replace("://", "://:token@");
+    let with = without.clone().set(&[
+        ("pip-index", &with_token(depot.pip())),
+        ("npm-registry", &with_token(depot.npm())),
+    ]);
+    let tarball = "curl -fsS -o /dev/null ${npm_config_registry}private/-/private-1.0.0.tgz";
+    // A registry that is down has the cache stand in for it.
+    for is_down in [false, true] {
+        for language in LANGUAGES {
+            assert_eq!(version_of(&with, language, "private").ok(), "1.0.0");
+            version_of(&without, language, "private").failed(&[if is_down {
+                "503"
+            } else {
+                "401"
+            }]);
+        }
+        with.sh(&[], tarball).ok();
+        without.sh(&[], tarball).failed(&[]);
+        depot.go_down();
+    }
+}
+
+#[test]
 fn without_uv_pip_installs_and_its_work_is_shared_too() {
     let depot = depot();
     let path = std::env::var_os("PATH").unwrap();

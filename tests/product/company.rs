@@ -225,6 +225,52 @@ fn the_users_authority_certificate_and_proxy_are_used() {
 }
 
 #[test]
+fn a_bridge_lends_nobody_its_users_own_registries() {
+    let (private, named) = (
+        Depot::start(Some("Bearer secret"), [one("ours", "1.0.0")]),
+        Depot::start(None, [one("open", "1.0.0")]),
+    );
+    let machine = employee();
+    let with_token = |address: String| address.replace("//", "//:secret@");
+    machine.write(
+        "home/.npmrc",
+        format!(
+            "@team:registry={}\n//{}/:_authToken=secret\n",
+            private.npm(),
+            private.server.address()
+        ),
+    );
+    let login = format!("machine {} login me password secret\n", named.server.address().ip());
+    machine.write("home/.netrc", login);
+    let machine = machine
+        .env("PIP_EXTRA_INDEX_URL", with_token(private.pip()))
+        .env("BRIDGE_SECRET", "operator");
+    let flags = [
+        "serve",
+        "--listen",
+        "127.0.0.1:0",
+        "--pip-index",
+        &named.pip(),
+        "--npm-registry",
+        &named.npm(),
+    ];
+    let mut server = Process::logged(&mut machine.command(&flags));
+    let caller = Machine::default()
+        .set(&[("bridge-url", &server.announced("listening on ")), ("token", "operator")]);
+
+    assert_eq!(version_of(&caller, "python", "open").ok(), "1.0.0");
+    version_of(&caller, "python", "ours").failed(&["ours"]);
+    private.shelf.publish(one("@team/ours", "1.0.0"));
+    version_of(&caller, "javascript", "@team/ours").failed(&["@team"]);
+    assert!(requests(&private.server).is_empty() && !has_had_credentials(&named));
+    assert_eq!(
+        version_of(&machine, "javascript", "@team/ours").ok(),
+        "1.0.0",
+        "its user's shim has them"
+    );
+}
+
+#[test]
 fn a_folder_of_packages_that_holds_the_workspace_is_not_served() {
     let (machine, (wheel, bytes)) = (employee(), one("built", "1.0").for_python());
     machine.write(&format!("home/index/built/{wheel}"), bytes);

@@ -14,9 +14,10 @@ fn the_audit_line_counts_requests_and_holds_no_key(server: Server) {
     let api = mock(ResponseTemplate::new(200));
     let secret = format!("SANDBRIDGE_KEY@api.test={}", api.uri());
     let bridge = Bridge::private(server, &[("secret", &secret), ("key", "real-key")]);
-    let twice = "for _ in 1 2; do curl -fsS -H \"x-key: $SANDBRIDGE_KEY\" https://api.test/; done";
+    let twice =
+        "for _ in 1 2; do curl -fsS -H \"x-api-key: $SANDBRIDGE_KEY\" https://api.test/; done";
     assert_eq!(bridge.lease().sh(twice)["success"], true);
-    assert_eq!(requests(&api)[1].headers["x-key"], "real-key");
+    assert_eq!(requests(&api)[1].headers["x-api-key"], "real-key");
     eventually("it is logged", || {
         bridge.audit().iter().any(|line| line["requests"] == json!({"api.test": 2}))
     });
@@ -75,8 +76,8 @@ fn with_the_network_a_listed_name_still_gets_its_key_and_the_rest_go_direct() {
     let machine = Machine::on("bubblewrap").env("KEY", "real-key");
     let secret = format!("KEY@api.test={}", api.uri());
     let session = Session::on(Host::stdio(&machine, &["--allow-network", "--secret", &secret]));
-    session.sh("curl -fsS -H \"x-key: $KEY\" https://api.test/").quiet().ok();
-    assert_eq!(requests(&api)[0].headers["x-key"], "real-key");
+    session.sh("curl -fsS -H \"x-api-key: $KEY\" https://api.test/").quiet().ok();
+    assert_eq!(requests(&api)[0].headers["x-api-key"], "real-key");
     for tunnel in ["", "--proxytunnel"] {
         let reply = session.sh(&format!("curl -fsS --noproxy '' {tunnel} {}", other.uri()));
         assert_eq!(reply.quiet().ok(), "direct");

@@ -15,21 +15,30 @@ use crate::{Package, mock, requests};
 pub struct Shelf(Arc<Mutex<Vec<Package>>>);
 
 impl Shelf {
-    /// The last version published is the latest.
+    /// The last version published is the latest. It takes the place of one of the same number.
     pub fn publish(&self, package: Package) {
-        self.0.lock().expect("no panic").push(package);
+        let mut all = self.0.lock().expect("no panic");
+        all.retain(|other| (&other.name, &other.version) != (&package.name, &package.version));
+        all.push(package);
     }
 
-    /// `None` if the request is for nothing here. Pages have entity tags, and are compressed on request.
+    /// `None` if the request is for nothing here. All has an entity tag, and pages are compressed on request.
     pub(crate) fn answer(&self, request: &Request) -> Option<ResponseTemplate> {
         let path = request.url.path().replace("%2f", "/");
         let header = |name| request.headers.get(name).and_then(|value| value.to_str().ok());
         let scheme = header("x-forwarded-proto").unwrap_or("http");
+        let tagged = |content: &[u8]| {
+            let tag = format!("\"{:x}\"", Sha256::digest(content));
+            (header("if-none-match") != Some(&tag))
+                .then(|| ResponseTemplate::new(200).insert_header("etag", tag))
+        };
         let (page, kind) = match path.trim_end_matches('/').split_once("/-/") {
             Some((_, file)) => {
-                return self
-                    .file(file)
-                    .map(|bytes| ResponseTemplate::new(200).set_body_bytes(bytes));
+                let bytes = self.file(file)?;
+                return Some(
+                    tagged(&bytes)
+                        .map_or(ResponseTemplate::new(304), |it| it.set_body_bytes(bytes)),
+                );
             }
             None => match path.strip_prefix("/pip/simple/") {
                 Some(name) => (self.pip_page(name.trim_end_matches('/'))?, "text/html"),
@@ -42,11 +51,7 @@ impl Shelf {
                 ),
             },
         };
-        let tag = format!("\"{:x}\"", Sha256::digest(&page));
-        if header("if-none-match") == Some(&tag) {
-            return Some(ResponseTemplate::new(304));
-        }
-        let found = ResponseTemplate::new(200).insert_header("etag", tag);
+        let Some(found) = tagged(page.as_bytes()) else { return Some(ResponseTemplate::new(304)) };
         if !header("accept-encoding").is_some_and(|encodings| encodings.contains("gzip")) {
             return Some(found.set_body_raw(page, kind));
         }
@@ -152,11 +157,14 @@ impl Depot {
         format!("{}/npm/", self.server.uri())
     }
 
-    /// How many requests have had `word` in their path.
+    /// How many requests have had `word` in their path, less those that only asked whether it had changed.
     pub fn asked_for(&self, word: &str) -> usize {
         requests(&self.server)
             .iter()
             .filter(|it| it.method == "GET" && it.url.path().contains(word))
+            .filter(|it| {
+                !it.headers.contains_key("if-none-match") || !it.url.path().contains("/-/")
+            })
             .count()
     }
 }

@@ -3,10 +3,36 @@
 
 const { createHash } = require("crypto");
 const { EventEmitter, once } = require("events");
+const { setTimeout: sleep } = require("timers/promises");
+const zlib = require("zlib");
 
 const seen = [];
 const gates = new EventEmitter();
 const event = (text) => `data: ${JSON.stringify({ choices: [{ index: 0, delta: { content: text } }] })}\n\n`;
+
+const SPELLINGS = {
+  plain: (key) => key,
+  percent: encodeURIComponent,
+  json: (key) => key.replaceAll("/", "\\/").replaceAll("+", "\\u002B"),
+  html: (key) => key.replaceAll("/", "&#x2F;").replaceAll("+", "&#43;"),
+  base64: (key) => Buffer.from(key).toString("base64"),
+  hex: (key) => Buffer.from(key).toString("hex"),
+};
+const CODINGS = { gzip: zlib.gzipSync, br: zlib.brotliCompressSync, deflate: zlib.deflateSync };
+
+// A 401 that quotes the key, in its body and in an address.
+async function quote(key, query, response) {
+  const body = `no such key: <${SPELLINGS[query.get("spelling")](key)}>`;
+  const delivery = query.get("delivery");
+  const coding = delivery in CODINGS && { "content-encoding": delivery };
+  response.writeHead(401, { location: `/again?key=${encodeURIComponent(key)}`, ...coding });
+  if (delivery !== "bytes") return response.end(coding ? CODINGS[delivery](body) : body);
+  for (const character of body) {
+    response.write(character);
+    await sleep(2);
+  }
+  return response.end();
+}
 
 async function answer(request, response) {
   const { pathname, searchParams } = new URL(request.url, "http://mock");
@@ -20,8 +46,9 @@ async function answer(request, response) {
   if (pathname === "/redirect") return response.writeHead(302, { location: searchParams.get("to") }).end();
   if (pathname === "/hash") return response.end(hash.digest("hex"));
   if (pathname === "/large") return response.end(Buffer.alloc(30_000_000, "x"));
-  const key = request.headers["x-key"] ?? request.headers.authorization;
+  const key = request.headers["x-api-key"] ?? request.headers.authorization;
   if (pathname === "/reflect") return response.writeHead(200, { "x-back": key }).end();
+  if (pathname === "/quote") return quote(key, searchParams, response);
   if (pathname === "/never") return undefined;
   if (pathname === "/go-on") gates.emit(request.headers["x-gate"]);
   if (pathname === "/v1/chat/completions") {

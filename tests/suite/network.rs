@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use sandbridge_tests::{Process, Session, assert_mentions, eventually, http, unique};
 use serde_json::{Value, json};
 
-const KEY: &str = "real-key-5d1e0b7a";
+const KEY: &str = "real-key/5d1e+0b7a";
 
 static API: LazyLock<String> = LazyLock::new(|| {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/suite/api-mock.cjs");
@@ -23,6 +23,7 @@ fn connected() -> Session {
     Session::with(&[
         ("allow-host", &hosts.join(",")),
         ("secret", "SANDBRIDGE_KEY@api.test"),
+        ("secret-header", "X-Team-Key"),
         ("key", KEY),
     ])
 }
@@ -79,9 +80,9 @@ for part in client.chat.completions.create(model='m', messages=[], stream=True):
     assert_eq!(reply.quiet().ok(), "first\nsecond\n");
     assert_eq!(seen(&gate)[0]["authorization"], format!("Bearer {KEY}"));
 
-    let look = "env; curl -sSi -H \"x-key: $SANDBRIDGE_KEY\" https://api.test/reflect";
+    let look = "env; curl -sSi -H \"x-api-key: $SANDBRIDGE_KEY\" https://api.test/reflect";
     let basic = session.sh("curl -sSi -u me:$SANDBRIDGE_KEY https://api.test/reflect");
-    assert_mentions(basic.ok(), &[&BASE64_STANDARD.encode("me:sandbridge-plac")]);
+    assert_mentions(basic.ok(), &["x-back: Basic bWU6sandbridge-placeholder"]);
     let shown = session.sh(look).ok().to_owned();
     assert!(shown.contains("x-back: sandbridge-placeholder") && !shown.contains(KEY), "{shown}");
 }
@@ -90,14 +91,85 @@ for part in client.chat.completions.create(model='m', messages=[], stream=True):
 fn a_key_goes_only_in_headers_and_only_to_its_own_host() {
     let (session, mark) = (connected(), unique());
     let send = |host: &str| {
-        session.sh(&format!("curl -sS -u me:$SANDBRIDGE_KEY -H \"x-key: $SANDBRIDGE_KEY\" \"https://{host}/{mark}?$SANDBRIDGE_KEY\""))
+        session.sh(&format!("curl -sS -u me:$SANDBRIDGE_KEY -H \"x-api-key: $SANDBRIDGE_KEY\" \"https://{host}/{mark}?$SANDBRIDGE_KEY\""))
     };
     send("api.test").quiet().ok();
     send("other.test").noticed("blocked", &["other.test", "SANDBRIDGE_KEY", "--secret"]).ok();
     let [own, other] = &seen(&mark)[..] else { panic!("not two requests") };
     let basic = format!("Basic {}", BASE64_STANDARD.encode(format!("me:{KEY}")));
-    assert_eq!((&own["x-key"], &own["authorization"]), (&json!(KEY), &json!(basic)));
-    assert!(other["x-key"] != KEY && other["authorization"] != basic && seen(KEY).is_empty());
+    assert_eq!((&own["x-api-key"], &own["authorization"]), (&json!(KEY), &json!(basic)));
+    assert!(other["x-api-key"] != KEY && other["authorization"] != basic && seen(KEY).is_empty());
+}
+
+#[test]
+fn a_key_goes_only_as_a_whole_credential_and_never_beside_the_codes_own() {
+    let session = connected();
+    let send = |flags: &str| {
+        let mark = unique();
+        let reply = session.sh(&format!("curl -sS {flags} https://api.test/{mark}"));
+        (reply, seen(&mark).remove(0))
+    };
+    for (flags, words) in [
+        (r#"-A "$SANDBRIDGE_KEY""#, ["user-agent", "--secret-header"]),
+        (
+            r#"-H "x-meta-note: $SANDBRIDGE_KEY" -H 'authorization: Bearer own'"#,
+            ["x-meta-note", "--secret-header"],
+        ),
+        (
+            r#"-H "authorization: Bearer own, $SANDBRIDGE_KEY""#,
+            ["authorization", "whole credential"],
+        ),
+        (
+            r#"-H "x-api-key: $SANDBRIDGE_KEY" -H 'authorization: Bearer own'"#,
+            ["authorization", "beside"],
+        ),
+        (r#"-H "x-api-key: $SANDBRIDGE_KEY" -G -d access_token=own"#, ["access_token", "beside"]),
+    ] {
+        let (reply, headers) = send(flags);
+        reply.noticed("blocked", &words).ok();
+        assert!(!headers.to_string().contains(KEY), "{flags}: {headers}");
+    }
+    let (reply, headers) = send(r#"-H "x-team-key: $SANDBRIDGE_KEY" -b session=own"#);
+    reply.quiet().ok();
+    assert_eq!((&headers["x-team-key"], &headers["cookie"]), (&json!(KEY), &Value::Null));
+}
+
+#[test]
+fn a_key_does_not_come_back_in_any_usual_spelling() {
+    let session = connected();
+    let fetch = |credential: &str, query: &str| {
+        let code = format!(
+            "import os, urllib.request as web, urllib.error
+class Stay(web.HTTPRedirectHandler):
+    redirect_request = lambda *_: None
+request = web.Request('https://api.test/quote?{query}', headers={{'x-api-key': {credential}, 'accept-encoding': 'gzip, br, zstd'}})
+try: web.build_opener(Stay).open(request)
+except urllib.error.HTTPError as reply: print(reply.code, reply.headers['location'], reply.read())"
+        );
+        session.py(&code)
+    };
+    for spelling in ["plain", "percent", "json", "html", "base64", "hex"] {
+        for delivery in ["whole", "bytes", "gzip"] {
+            let query = format!("spelling={spelling}&delivery={delivery}");
+            let masked = fetch("os.environ['SANDBRIDGE_KEY']", &query);
+            let shown = masked.noticed("blocked", &["api.test", "asterisks"]).ok();
+            let (head, body) = shown.split_once(" b'").unwrap();
+            assert_eq!(head, "401 /again?key=sandbridge-placeholder-SANDBRIDGE_KEY-0", "{query}");
+            assert_eq!(body.replace('*', ""), "no such key: <>'\n", "{query}");
+        }
+    }
+    for coding in ["br", "deflate"] {
+        let reply =
+            fetch("os.environ['SANDBRIDGE_KEY']", &format!("spelling=plain&delivery={coding}"));
+        // The Worker's runtime decodes br by itself.
+        let shown = reply.noticed("blocked", &["--secret"]).ok();
+        assert!(
+            shown.starts_with("403") || shown.replace('*', "").contains("no such key: <>"),
+            "{shown}"
+        );
+    }
+    let control = fetch("'not-the-key'", "spelling=plain&delivery=gzip");
+    assert_eq!(control.quiet().ok(), "401 /again?key=not-the-key b'no such key: <not-the-key>'\n");
 }
 
 #[test]

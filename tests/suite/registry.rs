@@ -52,6 +52,57 @@ fn only_reads_of_package_paths_get_through() {
     assert!(Registries::shared().requests_for(&name).is_empty() && requests(&elsewhere).is_empty());
 }
 
+/// Python that asks the mirror for each of `paths`, and gives the set of statuses.
+fn statuses(paths: &str) -> String {
+    format!(
+        "import os, urllib.request as web, urllib.error
+def status(path, **headers):
+    try: return web.urlopen(web.Request(os.environ['GOPROXY'][:-3] + path, headers=headers)).status
+    except urllib.error.HTTPError as refusal: return refusal.code
+sorted({{{paths}}})"
+    )
+}
+
+#[test]
+fn a_name_reaches_no_host_of_the_codes_choosing_and_no_header_carries_its_text() {
+    let (session, data) = (mirror_session(), unique());
+    for path in ["/go/drop.test/DATA/@v/list", "/go/sumdb/sum.test/lookup/drop.test/DATA@v1.0.0"] {
+        let reply = session.py(&statuses(&format!("status('{}')", path.replace("DATA", &data))));
+        assert_eq!(reply.noticed("blocked", &[]).value(), Some("[403]"));
+    }
+    session
+        .sh(&format!("go list -m drop.test/{data}@latest"))
+        .noticed("blocked", &["--allow-host drop.test"]);
+    assert!(Registries::shared().requests_for(&data).is_empty());
+
+    let asking = format!(
+        "status('/go/example.test/{data}/@v/list', accept='text/html, SECRET', range='bytes=SECRET')"
+    );
+    assert_eq!(session.py(&statuses(&asking)).quiet().value(), Some("[200]"));
+    let [request] = &Registries::shared().requests_for(&data)[..] else {
+        panic!("not one request")
+    };
+    assert!(!format!("{:?}", request.headers).contains("SECRET"), "{:?}", request.headers);
+}
+
+#[test]
+fn a_name_that_no_registry_has_spends_a_small_budget() {
+    let (session, data) = (mirror_session(), unique());
+    let flood = format!(
+        "status(f'/{{kind}}/absent{data}{{n}}') for n in range(60) for kind in ('npm', 'pip')"
+    );
+    let reply = session.py(&statuses(&flood));
+    assert_eq!(
+        reply.noticed("blocked", &["50 names", "--allow-network"]).value(),
+        Some("[403, 404]")
+    );
+    assert!((50..55).contains(&Registries::shared().requests_for(&data).len()));
+    assert_eq!(
+        session.neighbour().py(&statuses("status('/npm/tiny')")).quiet().value(),
+        Some("[200]")
+    );
+}
+
 #[test]
 fn a_rewritten_link_takes_ranges_and_cannot_be_altered() {
     let (session, name, other) = (mirror_session(), unique(), unique());

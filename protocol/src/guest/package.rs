@@ -14,7 +14,7 @@ pub struct Registries {
     pub sumdb: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Registry {
     Pip,
     /// The same packages as pip's, from the indexes that uv is set to.

@@ -2,13 +2,15 @@
 //!
 //! It judges the request that will really be sent, since the guest that describes it is hostile.
 
+mod credentials;
+mod redaction;
 mod rules;
 
 use std::io;
+use std::rc::Rc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use http::header::{AUTHORIZATION, CONTENT_LENGTH, HOST};
-use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
+use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, HOST, TRANSFER_ENCODING};
+use http::{HeaderValue, Method, Request, Response, StatusCode};
 use sandbridge_protocol::guest::{RequestHead, ResponseHead};
 use sandbridge_protocol::{Notice, NoticeKind};
 use url::Url;
@@ -16,6 +18,8 @@ use url::Url;
 use crate::check::shortened;
 use crate::routes::reply;
 use crate::{Body, Settings, notices};
+pub(crate) use credentials::Withheld;
+pub(crate) use redaction::Redactor;
 pub use rules::{AllowedHost, Secret, is_private, is_public};
 
 /// An extension of the code's requests, for whatever sends them.
@@ -34,24 +38,6 @@ pub(crate) struct Permit {
     pub request: Request<()>,
     /// What the caller should know all the same.
     pub notices: Vec<Notice>,
-    pub disguises: Disguises,
-}
-
-/// Each form in which a secret is sent, with what the code knows it as.
-#[derive(Default)]
-pub(crate) struct Disguises(Vec<(String, String)>);
-
-impl Disguises {
-    /// The head of `response`, less any secret that the server has put in a header.
-    pub fn head_of(&self, response: &Response<Body>) -> ResponseHead {
-        let mut head = ResponseHead::of(response);
-        for (_, value) in &mut head.headers.0 {
-            for (real, known) in &self.0 {
-                *value = value.replace(real, known);
-            }
-        }
-        head
-    }
 }
 
 pub(crate) fn permit(
@@ -103,18 +89,25 @@ pub(crate) fn permit(
     address.set_fragment(None);
     address.set_username("").and(address.set_password(None)).map_err(|()| malformed())?;
 
-    let may_have_secrets = rule.route.is_some() || url.scheme() == "https";
-    let is_due = |secret: &Secret| may_have_secrets && secret.host.pattern.covers(host, port);
-    let (withheld, disguises) = add_secrets(&mut headers, &settings.secret, is_due);
+    let refusal = |secret: &Secret| match () {
+        () if !secret.host.pattern.covers(host, port) => Some(Withheld::OtherHost),
+        () if rule.route.is_none() && url.scheme() != "https" => Some(Withheld::PlainHttp),
+        () => None,
+    };
+    let withheld = credentials::add_keys(&mut headers, &url, settings, refusal);
     let notices = withheld
-        .into_iter()
-        .map(|it| notices::secret_withheld(it, host, may_have_secrets))
+        .iter()
+        .map(|(variable, why)| notices::secret_withheld(variable, host, why))
         .collect();
+    if !settings.secret.is_empty() {
+        // Keys are looked for in the response, which must be readable for that.
+        headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+    }
     let reach = if rule.route.is_some() { Reach::Chosen } else { Reach::Public };
     let request = Request::builder().method(method).uri(address.as_str()).extension(reach).body(());
     let mut request = request.map_err(|_| malformed())?;
     *request.headers_mut() = headers;
-    Ok(Permit { host: host.to_owned(), request, notices, disguises })
+    Ok(Permit { host: host.to_owned(), request, notices })
 }
 
 /// The most particular of those that cover it. The rule that a secret only implies comes last.
@@ -133,42 +126,35 @@ fn rule_for<'a>(host: &str, port: u16, settings: &'a Settings) -> Option<&'a All
     best.map(|(_, rule)| rule)
 }
 
-/// Also returns the variables whose placeholders are left.
-fn add_secrets<'a>(
-    headers: &mut HeaderMap,
-    secrets: &'a [Secret],
-    is_due: impl Fn(&Secret) -> bool,
-) -> (Vec<&'a str>, Disguises) {
-    let mut withheld = Vec::new();
-    let mut disguises: Vec<_> =
-        secrets.iter().map(|it| (it.value.clone(), it.placeholder())).collect();
-    for (name, value) in headers.iter_mut() {
-        let text = String::from_utf8_lossy(value.as_bytes()).into_owned();
-        let basic = text
-            .split_once(' ')
-            .filter(|(scheme, _)| name == AUTHORIZATION && scheme.eq_ignore_ascii_case("basic"));
-        let basic = basic
-            .and_then(|(_, it)| String::from_utf8(BASE64_STANDARD.decode(it.trim()).ok()?).ok());
-        let given = basic.as_ref().unwrap_or(&text);
-        let due = secrets.iter().filter(|secret| is_due(secret));
-        let mut filled =
-            due.fold(given.clone(), |text, it| text.replace(&it.placeholder(), &it.value));
-        withheld.extend(
-            secrets.iter().filter(|it| filled.contains(&it.placeholder())).map(|it| &*it.variable),
-        );
-        if filled == *given {
-            continue;
+/// `response` without any key in it. `on_found` is called for one in its body.
+/// `None` if its body is compressed in a way that hides what is in it.
+pub(crate) fn redacted(
+    redactor: &Rc<Redactor>,
+    mut response: Response<Body>,
+    on_found: impl Fn() + 'static,
+) -> Option<(ResponseHead, Body)> {
+    let headers = response.headers();
+    let lists =
+        [CONTENT_ENCODING, TRANSFER_ENCODING].into_iter().flat_map(|name| headers.get_all(name));
+    let lists: Vec<_> =
+        lists.map(|list| list.to_str().map(str::to_lowercase).ok()).collect::<Option<_>>()?;
+    let codings = lists.iter().flat_map(|list| list.split(',')).map(str::trim);
+    match codings.filter(|coding| !["", "identity", "chunked"].contains(coding)).collect::<Vec<_>>()
+        [..]
+    {
+        [] => {}
+        ["gzip" | "x-gzip"] => {
+            response.headers_mut().remove(CONTENT_ENCODING);
+            response.headers_mut().remove(CONTENT_LENGTH);
+            response = response.map(Body::gunzipped);
         }
-        if basic.is_some() {
-            let [real, known] = [&filled, given].map(|it| BASE64_STANDARD.encode(it));
-            filled = format!("Basic {real}");
-            disguises.push((real, known));
-        }
-        // Each part of it is known to be valid.
-        *value = filled.try_into().unwrap_or_else(|_| value.clone());
-        value.set_sensitive(true);
+        _ => return None,
     }
-    (withheld, Disguises(disguises))
+    let mut head = ResponseHead::of(&response);
+    for (name, value) in &mut head.headers.0 {
+        (*name, *value) = (redactor.in_header(name), redactor.in_header(value));
+    }
+    Some((head, Rc::clone(redactor).in_body(response.into_body(), on_found)))
 }
 
 /// The response for a request that could not be made, and a notice if it was refused.
@@ -208,14 +194,14 @@ mod tests {
         .unwrap();
         settings.load_secrets(|_| Some("real".into())).unwrap();
         let placeholder = settings.secret[0].placeholder();
-        let all = headers.iter().copied().chain([("x-key", &*placeholder)]);
+        let all = headers.iter().copied().chain([("x-api-key", &*placeholder)]);
         let headers = Headers(all.map(|(name, value)| (name.into(), value.into())).collect());
         let head =
             RequestHead { method: "GET".into(), target: target.into(), headers, upgrades: false };
         let request = permit(&head, false, &settings).ok()?.request;
         Some((
             request.uri().to_string(),
-            request.headers()["x-key"].to_str().ok()?.replace(&placeholder, "none"),
+            request.headers()["x-api-key"].to_str().ok()?.replace(&placeholder, "none"),
         ))
     }
 

@@ -10,7 +10,7 @@ use url::Url;
 
 use super::Refusal;
 use super::sources::{Sources, is_web};
-use super::upstream::{Download, Fetched, Kind, Upstream};
+use super::upstream::{Download, Fetched, IMMUTABLE, Kind, Upstream};
 use crate::platform::{DownloadCache, Kept, Runtime};
 use crate::{Body, Caller};
 
@@ -49,7 +49,9 @@ impl Downloads {
         let Some(cache) = self.cache.as_ref().filter(|_| is_web(&download.url)) else {
             return self.upstream.get(download, None, sources).await;
         };
-        let key = format!("{} {}", download.url, download.accept.as_deref().unwrap_or_default());
+        // What one user's credentials have fetched is not for a shim that lacks them.
+        let accept = download.accept.as_deref().unwrap_or_default();
+        let key = format!("{} {} {accept}", sources.identity(), download.url);
         let kept = match cache.open(&key).await {
             Some(kept) if self.runtime.now() < kept.receipt.fresh_until => {
                 return serve(kept, download);
@@ -61,7 +63,7 @@ impl Downloads {
             (Ok(fetched), Some(mut kept))
                 if fetched.response.status() == StatusCode::NOT_MODIFIED =>
             {
-                kept.receipt.fresh_until = self.fresh_until(&fetched, Kind::Listing);
+                kept.receipt.fresh_until = self.fresh_until(&fetched, download.kind);
                 let (receipt, served) = (kept.receipt.clone(), serve(kept, download)?);
                 let is_worth_writing =
                     self.runtime.now() < receipt.fresh_until && is_whole(download, &served);
@@ -96,13 +98,16 @@ impl Downloads {
 
     fn fresh_until(&self, fetched: &Fetched, kind: Kind) -> u64 {
         let rules = fetched.header(&header::CACHE_CONTROL).unwrap_or_default();
+        if fetched.never_changes(kind) {
+            return u64::MAX;
+        }
+        // npm asks again for a file that does not fit its hash, whatever its age. We are not told that hash.
+        if kind == Kind::Archive || rules.contains("no-cache") {
+            return 0;
+        }
         let given =
             rules.split(',').find_map(|rule| rule.trim().strip_prefix("max-age=")?.parse().ok());
-        let seconds = match (given, kind) {
-            _ if rules.contains("no-cache") => return 0,
-            (None, Kind::Archive) => return u64::MAX,
-            (given, _) => given.unwrap_or(0_u64),
-        };
+        let seconds: u64 = given.unwrap_or(0);
         let age = fetched.header(&header::AGE).and_then(|age| age.parse().ok()).unwrap_or(0);
         self.runtime.now().saturating_add(seconds.saturating_sub(age).saturating_mul(1000))
     }
@@ -121,7 +126,7 @@ fn is_whole(download: &Download, fetched: &Fetched) -> bool {
 fn may_be_kept(download: &Download, fetched: &Fetched) -> bool {
     let has = |name, word| fetched.header(&name).is_some_and(|value| value.contains(word));
     // That is a proxy's sign-in page, and would be served for ever.
-    let is_impostor = download.kind == Kind::Archive && has(header::CONTENT_TYPE, "text/html");
+    let is_impostor = download.kind != Kind::Listing && has(header::CONTENT_TYPE, "text/html");
     !is_impostor && !has(header::CACHE_CONTROL, "no-store")
 }
 
@@ -138,6 +143,9 @@ fn serve(Kept { receipt, size, read }: Kept, download: &Download) -> Result<Fetc
         .header(header::CONTENT_LENGTH, span.end - span.start);
     if let Some(kind) = receipt.content_type {
         response = response.header(header::CONTENT_TYPE, kind);
+    }
+    if receipt.fresh_until == u64::MAX {
+        response = response.header(header::CACHE_CONTROL, IMMUTABLE);
     }
     if download.range.is_some() {
         let part = format!("bytes {}-{}/{size}", span.start, span.end - 1);

@@ -7,15 +7,17 @@ mod cached;
 mod html;
 mod json;
 mod links;
+mod names;
 mod pages;
 mod paths;
 mod search;
 mod sources;
 mod upstream;
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use http::{StatusCode, header};
 use sandbridge_protocol::guest::{PackageRequest, Registry, ResponseHead};
 use sandbridge_protocol::{Notice, NoticeKind, Token};
@@ -29,12 +31,12 @@ use crate::{Body, Caller, Settings};
 use cached::Downloads;
 pub use cached::Receipt;
 use links::Signer;
-pub(crate) use pages::Fingerprint;
-use pages::{Page, Relinker};
+pub use names::NameBudget;
+use pages::{Fingerprint, Page, Relinker};
 use paths::Wanted;
 use search::Search;
 pub use sources::{Credential, FOLDER, Route, Source, Sources};
-use upstream::{Fetched, Kind, Upstream};
+use upstream::{Download, Fetched, Kind, Upstream};
 
 pub(crate) struct Mirror {
     downloads: Downloads,
@@ -47,17 +49,42 @@ pub(crate) struct Mirror {
 pub(crate) struct Asker<'a> {
     pub sandbox: &'a dyn SandboxBackend,
     pub caller: &'a Caller,
-    /// Takes in the index pages of the answer.
-    pub fingerprint: &'a Fingerprint,
-    /// Whether it builds a layer for others, and so may run no package's code.
-    pub is_builder: bool,
+    pub budget: &'a NameBudget,
+    /// Present if it builds a layer for others, and so may run no package's code.
+    pub consultations: Option<&'a Rc<Consultations>>,
 }
 
-/// An index page that an installer read. While all of them are the same, so is what it would install.
+/// Something that an installer read. While all of them are the same, so is what it would install.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Consulted {
-    pub(crate) request: PackageRequest,
-    pub(crate) fingerprint: String,
+    subject: Subject,
+    fingerprint: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Subject {
+    Index(PackageRequest),
+    /// One that may be replaced while its index stays the same.
+    File(Registry, Url),
+}
+
+/// What the builder of a layer has read so far.
+#[derive(Default)]
+pub(crate) struct Consultations(RefCell<Vec<(Subject, Fingerprint)>>);
+
+impl Consultations {
+    pub fn take(&self) -> Vec<Consulted> {
+        let all = self.0.take().into_iter();
+        all.map(|(subject, read)| Consulted { subject, fingerprint: read.so_far() }).collect()
+    }
+
+    /// Notes the file once all of `body` has been read. An installer may want only the start of one.
+    fn note_file(self: Rc<Self>, subject: Subject, body: Body) -> Body {
+        let fingerprint = Fingerprint::default();
+        let body = fingerprint.of(body);
+        let noting = stream::once(async move { self.0.borrow_mut().push((subject, fingerprint)) });
+        Body::streamed(body.chain(noting.filter_map(async |()| None)))
+    }
 }
 
 enum Refusal {
@@ -100,8 +127,15 @@ impl Mirror {
         request: &PackageRequest,
         asker: Asker<'_>,
     ) -> (ResponseHead, Body) {
+        let fingerprint = Fingerprint::default();
+        if let Some(consultations) = asker.consultations
+            && matches!(paths::parse(&request.path, &self.signer), Some((_, Wanted::Index(_))))
+        {
+            let request = PackageRequest { base: String::new(), ..request.clone() };
+            consultations.0.borrow_mut().push((Subject::Index(request), fingerprint.clone()));
+        }
         let (status, text) = match self.find(request, asker).await {
-            Ok(found) => return self.serve(found, request, asker.fingerprint),
+            Ok(found) => return self.serve(found, request, &fingerprint),
             Err(Refusal::Absent(status, explanation)) => (status, explanation),
             Err(Refusal::Failed(status, reason)) => {
                 asker.caller.fail_download(Notice::new(NoticeKind::Hint, &reason));
@@ -121,29 +155,49 @@ impl Mirror {
         (ResponseHead::new(status.as_u16(), headers), Body::Whole(text.into()))
     }
 
-    pub fn is_for_index(&self, request: &PackageRequest) -> bool {
-        matches!(paths::parse(&request.path, &self.signer), Some((_, Wanted::Index(_))))
-    }
-
     pub async fn is_unchanged(
         &self,
-        page: &Consulted,
+        consulted: &Consulted,
         sandbox: &dyn SandboxBackend,
         caller: &Caller,
     ) -> bool {
-        let fingerprint = &Fingerprint::default();
-        let asker = Asker { sandbox, caller, fingerprint, is_builder: false };
-        let pages = match self.find(&page.request, asker).await {
-            Ok(Found::Pages(.., pages)) => pages,
-            Err(Refusal::Absent(..)) => Vec::new(),
-            _ => return false,
+        let bodies = match &consulted.subject {
+            Subject::Index(request) => {
+                let asker =
+                    Asker { sandbox, caller, budget: &NameBudget::default(), consultations: None };
+                match self.find(request, asker).await {
+                    Ok(Found::Pages(.., pages)) => {
+                        pages.into_iter().map(|page| page.fetched).collect()
+                    }
+                    Err(Refusal::Absent(..)) => Vec::new(),
+                    _ => return false,
+                }
+            }
+            Subject::File(registry, url) => {
+                let sources = self.sources(*registry, sandbox).await;
+                match self.downloads.get(&Download::of_archive(url.clone()), &sources, caller).await
+                {
+                    Ok(file) => vec![file],
+                    Err(_) => return false,
+                }
+            }
         };
-        for page in pages {
-            if page.into_bytes(fingerprint).try_for_each(async |_| Ok(())).await.is_err() {
+        let fingerprint = Fingerprint::default();
+        for fetched in bodies {
+            if fingerprint
+                .of(fetched.response.into_body())
+                .try_for_each(async |_| Ok(()))
+                .await
+                .is_err()
+            {
                 return false;
             }
         }
-        fingerprint.so_far() == page.fingerprint
+        fingerprint.so_far() == consulted.fingerprint
+    }
+
+    async fn sources(&self, registry: Registry, sandbox: &dyn SandboxBackend) -> Rc<Sources> {
+        sandbox.sources(registry, self.settings.registries().get(registry)).await
     }
 
     async fn find(&self, request: &PackageRequest, asker: Asker<'_>) -> Result<Found, Refusal> {
@@ -153,44 +207,107 @@ impl Mirror {
         let (registry, wanted) = paths::parse(&request.path, &self.signer)
             .filter(|_| request.base.len() < 200)
             .ok_or_else(|| Refusal::blocked("that is not the path of a package"))?;
-        let sources =
-            asker.sandbox.sources(registry, self.settings.registries().get(registry)).await;
+        let sources = self.sources(registry, asker.sandbox).await;
         sources.remarks.iter().for_each(|remark| asker.caller.notice(remark.clone()));
         let search =
             Search { downloads: &self.downloads, sources: &sources, request, caller: asker.caller };
-        let file = |mut pages: Vec<Page>| Found::File(pages.swap_remove(0).fetched.into());
-        match wanted {
-            // Told to take only wheels, its installer would settle for an old version that has one.
-            Wanted::Link(url)
-                if asker.is_builder && registry != Registry::Npm && !is_wheel(&url) =>
-            {
-                Err(Refusal::Absent(StatusCode::FORBIDDEN, String::new()))
-            }
-            Wanted::Link(url) => {
-                let download = search.download(url, Kind::Archive);
-                Ok(Found::File(self.downloads.get(&download, &sources, asker.caller).await?.into()))
-            }
+        let (path, kind, is_index) = match wanted {
+            Wanted::Link(url) => return self.follow_link(registry, url, &search, asker).await,
             // Told no, Go would dial the checksum database itself.
-            Wanted::SumdbSupport => Ok(Found::Nothing),
-            _ if sources.all().next().is_none() => Err(Refusal::Blocked(format!(
-                "no http or https address is known for its registry; set {}",
-                name(setting(registry))
-            ))),
-            Wanted::Listing(path) | Wanted::Archive(path) if sources.is_unproxied(&path) => {
-                Err(Refusal::Blocked(format!(
-                    "the user's GOPRIVATE or GONOPROXY keeps that module from proxies, so it needs {}, or a \
-                     proxy that has it in {}",
-                    name("allow_network"),
-                    name(setting(registry))
-                )))
-            }
-            Wanted::Index(path) => {
-                let pages = search.under(&path, Kind::Listing, registry != Registry::Npm).await?;
-                Ok(Found::Pages(registry, path, pages))
-            }
-            Wanted::Listing(path) => search.under(&path, Kind::Listing, false).await.map(file),
-            Wanted::Archive(path) => search.under(&path, Kind::Archive, false).await.map(file),
+            Wanted::SumdbSupport => return Ok(Found::Nothing),
+            Wanted::Index(path) => (path, Kind::Listing, true),
+            Wanted::Listing(path) => (path, Kind::Listing, false),
+            Wanted::Archive(path) if registry == Registry::Npm => (path, Kind::Archive, false),
+            Wanted::Archive(path) => (path, Kind::Checksummed, false),
+        };
+        self.check_name(registry, &path, &sources, asker)?;
+        let pages = search.under(&path, kind, is_index && registry != Registry::Npm).await;
+        asker.budget.record(&path, pages.is_ok(), self.downloads.runtime.now());
+        let mut pages = pages?;
+        Ok(if is_index {
+            Found::Pages(registry, path, pages)
+        } else {
+            Found::File(pages.swap_remove(0).fetched.into())
+        })
+    }
+
+    async fn follow_link(
+        &self,
+        registry: Registry,
+        url: Url,
+        search: &Search<'_>,
+        asker: Asker<'_>,
+    ) -> Result<Found, Refusal> {
+        let builder = asker.consultations.filter(|_| registry != Registry::Npm);
+        // Told to take only wheels, its installer would settle for an old version that has one.
+        if builder.is_some() && !is_wheel(&url) {
+            return Err(Refusal::Absent(StatusCode::FORBIDDEN, String::new()));
         }
+        let kind = if url.fragment().is_some_and(|hash| hash.contains('=')) {
+            Kind::Checksummed
+        } else {
+            Kind::Archive
+        };
+        let download = search.download(url.clone(), kind);
+        let mut fetched = self.downloads.get(&download, search.sources, asker.caller).await?;
+        // npm's index always has the hash of each file, so a change would show there.
+        if let Some(consultations) =
+            builder.filter(|_| download.is_whole() && !fetched.never_changes(kind))
+        {
+            let noted =
+                |body| Rc::clone(consultations).note_file(Subject::File(registry, url), body);
+            fetched.response = fetched.response.map(noted);
+        }
+        Ok(Found::File(fetched.into()))
+    }
+
+    /// Whether the registry may be told of `path`.
+    fn check_name(
+        &self,
+        registry: Registry,
+        path: &str,
+        sources: &Sources,
+        asker: Asker<'_>,
+    ) -> Result<(), Refusal> {
+        let (settings, registrys_setting) = (&self.settings, name(setting(registry)));
+        let module = match registry {
+            Registry::Go => Some(path),
+            Registry::Sumdb => path.strip_prefix("lookup/"),
+            Registry::Pip | Registry::Uv | Registry::Npm => None,
+        };
+        let host = module.and_then(|module| module.split(['/', '@']).next());
+        let is_allowed = |host: &&str| {
+            names::is_well_known_module_host(host)
+                || settings.allowed_hosts().any(|allowed| allowed.pattern.covers(host, 443))
+                || sources.is_private(module.unwrap_or_default())
+        };
+        let has_network = settings.allow_network || !asker.sandbox.backend().abilities().confined;
+        let reason = if sources.all().next().is_none() {
+            format!("no http or https address is known for its registry; set {registrys_setting}")
+        } else if sources.is_unproxied(path) {
+            format!(
+                "the user's GOPRIVATE or GONOPROXY keeps that module from proxies, so it needs {}, or a proxy \
+                 that has it in {registrys_setting}",
+                name("allow_network"),
+            )
+        } else if has_network {
+            return Ok(());
+        } else if let Some(host) = host.filter(|host| !is_allowed(host)) {
+            format!(
+                "a Go proxy would pass that path on to {host}, which is not a well-known host of modules. The \
+                 user can allow it with `--allow-host {host}`"
+            )
+        } else if !asker.budget.allows(path, self.downloads.runtime.now()) {
+            format!(
+                "this session has asked for {} names that no registry has, and a name can carry data out. One \
+                 more is allowed each minute, or any number with {}",
+                NameBudget::SIZE,
+                name("allow_network")
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Refusal::Blocked(reason))
     }
 
     fn serve(

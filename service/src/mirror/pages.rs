@@ -37,6 +37,12 @@ pub trait Rewrite {
 pub struct Fingerprint(Rc<RefCell<Sha256>>);
 
 impl Fingerprint {
+    /// Passes `body` on, and takes it in.
+    pub fn of(&self, body: Body) -> Body {
+        let hash = Rc::clone(&self.0);
+        Body::streamed(body.inspect_ok(move |chunk| hash.borrow_mut().update(chunk)))
+    }
+
     pub fn so_far(&self) -> String {
         format!("{:x}", self.0.borrow().clone().finalize())
     }
@@ -69,16 +75,6 @@ impl Page {
             Fetched { url, response: http::Response::from_parts(head, Body::Whole(text.into())) };
         is_there.get().then_some(Self { source, fetched }).ok_or(Refusal::NOT_FOUND)
     }
-
-    pub fn into_bytes(self, fingerprint: &Fingerprint) -> Body {
-        let hash = Rc::clone(&fingerprint.0);
-        Body::streamed(
-            self.fetched
-                .response
-                .into_body()
-                .inspect_ok(move |chunk| hash.borrow_mut().update(chunk)),
-        )
-    }
 }
 
 /// How the links of one answer are rewritten.
@@ -109,7 +105,7 @@ impl Relinker {
         };
         let (relinker, source, url) = (self.clone(), page.source.clone(), page.fetched.url.clone());
         let relink = move |link| relinker.relink(link, &source);
-        let body = page.into_bytes(fingerprint);
+        let body = fingerprint.of(page.fetched.response.into_body());
         match place {
             Some(place) => rewritten(
                 body,

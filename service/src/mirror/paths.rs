@@ -14,7 +14,7 @@ pub enum Wanted {
     Index(String),
     /// Anything else under the registry that changes.
     Listing(String),
-    /// A file under the registry that does not.
+    /// A file of one version, under the registry.
     Archive(String),
     /// A download that an index page linked to.
     Link(Url),
@@ -58,7 +58,9 @@ pub fn parse(path: &str, signer: &Signer) -> Option<(Registry, Wanted)> {
         ["go", "sumdb", _, "latest"] | ["go", "sumdb", _, "lookup", _, ..] => {
             (Registry::Sumdb, listing(&segments[3..]))
         }
-        ["go", "sumdb", _, "tile", _, ..] => (Registry::Sumdb, file(&segments[3..])),
+        ["go", "sumdb", _, "tile", ref numbers @ ..] if is_tile(numbers) => {
+            (Registry::Sumdb, file(&segments[3..]))
+        }
         ["go", _, .., "@latest"] | ["go", _, .., "@v", "list"] => {
             (Registry::Go, listing(&segments[1..]))
         }
@@ -85,6 +87,15 @@ pub fn of_usual_tarball(link: &Url, root: &Url, signer: &Signer) -> Option<Strin
 fn is_plain(segment: &str) -> bool {
     !segment.trim_matches('.').is_empty()
         && segment.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-~!+@".contains(&byte))
+}
+
+/// Such as `8/0/x001/234.p/5`.
+fn is_tile(segments: &[&str]) -> bool {
+    let is_number = |segment: &&str| {
+        *segment == "data"
+            || segment.trim_start_matches('x').trim_end_matches(".p").parse::<u16>().is_ok()
+    };
+    (3..=8).contains(&segments.len()) && segments.iter().all(is_number)
 }
 
 /// Registries keep their own endpoints under names that start with punctuation.

@@ -26,8 +26,12 @@ impl Search<'_> {
             url,
             kind,
             // An archive is kept for everyone, so no one sandbox may choose its form.
-            accept: accept.clone().filter(|accept| kind == Kind::Listing && accept.len() < 300),
-            range: range.clone().filter(|range| kind == Kind::Archive && range.len() < 60),
+            accept: accept
+                .as_deref()
+                .filter(|_| kind == Kind::Listing)
+                .and_then(usual_form)
+                .map(str::to_owned),
+            range: range.clone().filter(|range| kind != Kind::Listing && is_plain_range(range)),
             is_head: method == "HEAD",
         }
     }
@@ -96,4 +100,23 @@ impl Search<'_> {
             ));
         }
     }
+}
+
+/// The `Accept` that asks for the same form of page as `accept`. The code's own text never reaches a registry.
+fn usual_form(accept: &str) -> Option<&'static str> {
+    const FORMS: [&str; 4] = [
+        "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.01",
+        "application/vnd.npm.install-v1+json; q=1.0, application/json; q=0.8, */*",
+        "application/json",
+        "text/html",
+    ];
+    FORMS
+        .into_iter()
+        .find(|form| form.split([',', ';']).next().is_some_and(|best| accept.contains(best)))
+}
+
+fn is_plain_range(range: &str) -> bool {
+    let ends = range.strip_prefix("bytes=").and_then(|span| span.split_once('-'));
+    let is_offset = |end: &str| end.len() <= 11 && end.bytes().all(|byte| byte.is_ascii_digit());
+    ends.is_some_and(|(first, last)| is_offset(first) && is_offset(last))
 }

@@ -7,6 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use percent_encoding::percent_decode_str;
 use sandbridge_protocol::Notice;
+use sha2::{Digest, Sha256};
 use url::Url;
 
 /// The scheme of a directory on the host. Only the host's own settings can name one.
@@ -21,6 +22,8 @@ pub struct Sources {
     pub scopes: BTreeMap<String, Source>,
     /// Patterns of the Go modules that no proxy may hear of.
     pub unproxied: Vec<String>,
+    /// Patterns of the Go modules that the user has called their own.
+    pub private: Vec<String>,
     pub route: Arc<Route>,
     /// Whether a tool's built-in registry belongs last, and the tool is not there to name it.
     pub lacks_built_in: bool,
@@ -134,16 +137,31 @@ impl Sources {
         }
     }
 
-    /// As in `GONOPROXY`, a pattern takes in all below it, and `*` is any text within one name.
     pub(super) fn is_unproxied(&self, path: &str) -> bool {
-        // In a proxy's paths a capital is `!` and the small letter.
-        let path = path.replace('!', "");
-        self.unproxied.iter().any(|pattern| {
-            let mut names = path.split('/');
-            let pattern = pattern.trim_end_matches('/').to_lowercase();
-            pattern.split('/').all(|wanted| names.next().is_some_and(|name| fits(name, wanted)))
-        })
+        is_among(path, &self.unproxied)
     }
+
+    pub(super) fn is_private(&self, path: &str) -> bool {
+        is_among(path, &self.private)
+    }
+
+    /// A digest of all that the registries know the user by. It is the same for all who give them nothing.
+    pub fn identity(&self) -> String {
+        let credentials: Vec<_> =
+            self.credentials.iter().map(|(url, it)| (url.as_str(), &it.header)).collect();
+        format!("{:x}", Sha256::digest(format!("{credentials:?} {:?}", self.route.identities)))
+    }
+}
+
+/// As in `GONOPROXY`, a pattern takes in all below it, and `*` is any text within one name.
+fn is_among(module: &str, patterns: &[String]) -> bool {
+    // In a proxy's paths a capital is `!` and the small letter.
+    let module = module.replace('!', "");
+    patterns.iter().any(|pattern| {
+        let mut names = module.split('/');
+        let pattern = pattern.trim_end_matches('/').to_lowercase();
+        pattern.split('/').all(|wanted| names.next().is_some_and(|name| fits(name, wanted)))
+    })
 }
 
 fn fits(name: &str, pattern: &str) -> bool {

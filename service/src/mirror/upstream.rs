@@ -13,6 +13,7 @@ use super::sources::{Sources, strip_credentials};
 use crate::Body;
 use crate::platform::Fetch;
 
+pub const IMMUTABLE: &str = "immutable";
 const MAX_REDIRECTS: usize = 5;
 const MAX_EXPLANATION: u64 = 2000;
 
@@ -20,8 +21,10 @@ const MAX_EXPLANATION: u64 = 2000;
 pub enum Kind {
     /// It changes as versions are published.
     Listing,
-    /// A file of one version, which does not.
+    /// A file of one version. Some registries let that be replaced.
     Archive,
+    /// The same, but its address holds its hash, or Go checks it against a checksum that never changes.
+    Checksummed,
 }
 
 #[derive(Clone)]
@@ -44,9 +47,24 @@ impl Fetched {
     pub fn header(&self, name: &HeaderName) -> Option<String> {
         Some(self.response.headers().get(name)?.to_str().ok()?.to_owned())
     }
+
+    /// Whether its address will always give these bytes.
+    pub fn never_changes(&self, kind: Kind) -> bool {
+        let is_immutable =
+            || self.header(&header::CACHE_CONTROL).is_some_and(|it| it.contains(IMMUTABLE));
+        kind == Kind::Checksummed || kind == Kind::Archive && is_immutable()
+    }
 }
 
 impl Download {
+    pub fn of_archive(url: Url) -> Self {
+        Self { url, kind: Kind::Archive, accept: None, range: None, is_head: false }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        !self.is_head && self.range.is_none()
+    }
+
     /// The bytes that it wants of a file of `size`. `None` for a range that is not plain or not there.
     pub fn span(&self, size: u64) -> Option<Range<u64>> {
         let Some(range) = &self.range else { return Some(0..size) };

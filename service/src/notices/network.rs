@@ -3,7 +3,7 @@
 use sandbridge_protocol::{Notice, NoticeKind};
 
 use crate::check::shortened;
-use crate::egress::is_private;
+use crate::egress::{Withheld, is_private};
 use crate::settings::name;
 
 pub(crate) fn host_not_allowed(host: &str, port: u16) -> Notice {
@@ -32,15 +32,46 @@ pub(crate) fn private_address(host: &str) -> Notice {
     Notice::new(NoticeKind::Blocked, message)
 }
 
-pub(crate) fn secret_withheld(variable: &str, host: &str, is_secure: bool) -> Notice {
-    let why = if is_secure {
-        format!("{} gives it only to another host", name("secret"))
-    } else {
-        "a secret is never sent over plain HTTP".to_owned()
+pub(crate) fn secret_withheld(variable: &str, host: &str, why: &Withheld) -> Notice {
+    let why = match why {
+        Withheld::OtherHost => format!("{} gives it only to another host", name("secret")),
+        Withheld::PlainHttp => "a secret is never sent over plain HTTP".to_owned(),
+        Withheld::OtherHeader(header) => format!(
+            "a key goes only into a header for credentials, and {} is none. If this API wants it there, the user \
+             can give {}",
+            shortened(header),
+            name("secret_header")
+        ),
+        Withheld::NotWhole(header) => format!(
+            "a key goes only as the whole credential, as in `Bearer ${variable}`, and {} held more",
+            shortened(header)
+        ),
+        Withheld::BesideAnother(place) => {
+            format!("a key never goes beside another credential, and {} held one", shortened(place))
+        }
     };
     let message = format!(
         "{} was sent the placeholder in ${variable}, and not the real value: {why}.",
         shortened(host)
+    );
+    Notice::new(NoticeKind::Blocked, message)
+}
+
+pub(crate) fn key_masked(host: &str) -> Notice {
+    let message = format!(
+        "A response from {} held a key of {}. Its bytes were replaced with asterisks.",
+        shortened(host),
+        name("secret")
+    );
+    Notice::new(NoticeKind::Blocked, message)
+}
+
+pub(crate) fn response_unreadable(host: &str) -> Notice {
+    let message = format!(
+        "A response from {} was refused: it was compressed although that was not asked for, and not with gzip, \
+         so it could not be checked for the keys of {}.",
+        shortened(host),
+        name("secret")
     );
     Notice::new(NoticeKind::Blocked, message)
 }

@@ -16,7 +16,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::guest::{Fault, Guest};
 use super::{Caller, Services, Session};
-use crate::mirror::{Asker, Fingerprint};
+use crate::mirror::Asker;
 use crate::{Body, notices};
 
 const MAX_OPEN_ASKS: usize = 512;
@@ -110,7 +110,8 @@ impl Answerer {
                     download(&session, &guest, &caller, &request, answer).await;
                 }
                 Ask::Layer(order) => {
-                    let name = session.sandbox.lend(&order, &caller).await;
+                    let budget = Rc::clone(&session.name_budget.borrow());
+                    let name = session.sandbox.lend(&order, &caller, budget).await;
                     let _ = guest.request_json::<()>(answer, Body::json(&name)).await;
                 }
                 Ask::Http(head, has_body) => {
@@ -148,17 +149,9 @@ async fn download(
     let services = &session.services;
     let downloading = async {
         let _permit = guest.downloads.acquire().await;
-        let fingerprint = &Fingerprint::default();
-        if let Some(consulted) = &mut *session.consulted.borrow_mut()
-            && services.mirror.is_for_index(request)
-        {
-            consulted.push((
-                PackageRequest { base: String::new(), ..request.clone() },
-                fingerprint.clone(),
-            ));
-        }
-        let is_builder = session.consulted.borrow().is_some();
-        let asker = Asker { sandbox: &*session.sandbox, caller, fingerprint, is_builder };
+        let (budget, consultations) =
+            (Rc::clone(&session.name_budget.borrow()), session.consultations.get());
+        let asker = Asker { sandbox: &*session.sandbox, caller, budget: &budget, consultations };
         let (head, body) = services.mirror.respond(request, asker).await;
         session.report(caller, []);
         let head = head.encoded();

@@ -8,7 +8,7 @@ use sandbridge_protocol::millis;
 
 use super::watch::{End, Terms};
 use super::{Caller, Services, Session, Start};
-use crate::mirror::Consulted;
+use crate::mirror::{Consulted, NameBudget};
 use crate::platform::SandboxBackend;
 
 const MAX_OUTPUT: usize = 16 << 10;
@@ -20,6 +20,7 @@ impl Session {
         self: &Rc<Self>,
         order: &Order,
         watcher: &Caller,
+        budget: Rc<NameBudget>,
     ) -> Option<Vec<Consulted>> {
         let request = RunRequest {
             language: order.language,
@@ -37,7 +38,8 @@ impl Session {
             may_keep_waiting: false,
         };
         let caller = Rc::new(Caller::new(watcher.events.clone(), false));
-        self.consulted.replace(Some(Vec::new()));
+        let consultations = self.consultations.get_or_init(Rc::default);
+        self.name_budget.replace(budget);
         let start = Start { image: None, expect: None, keeps_running: false };
         let guest = self.guest(start, &caller).await.ok()?;
         let terms = Terms { is_preparation: true, ..Terms::of(&request) };
@@ -45,12 +47,7 @@ impl Session {
         self.close(async |_| Ok(None)).await;
         matches!(end, Ok(End::Exit(exit)) if exit.code == Some(0)).then_some(())?;
         caller.take_notices().into_iter().for_each(|notice| watcher.notice(notice));
-        let pages = self.consulted.take()?.into_iter();
-        Some(
-            pages
-                .map(|(request, read)| Consulted { request, fingerprint: read.so_far() })
-                .collect(),
-        )
+        Some(consultations.take())
     }
 }
 

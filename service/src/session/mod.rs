@@ -22,19 +22,20 @@ mod web;
 #[cfg(test)]
 mod hostile_tests;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use sandbridge_protocol::closed::{Lang, Work};
-use sandbridge_protocol::guest::{self as wire, Expected, GivenFile, PackageRequest, Setup};
+use sandbridge_protocol::guest::{self as wire, Expected, GivenFile, Setup};
 use sandbridge_protocol::{
     Call, Failure, Feature, Language, Notice, NoticeKind, Outcome, Run, SandboxId, SandboxKey,
     Token,
 };
 use tokio::sync::Mutex;
 
-use crate::mirror::{Fingerprint, Mirror};
+use crate::egress::Redactor;
+use crate::mirror::{Consultations, Mirror, NameBudget};
 use crate::platform::{DownloadCache, Fetch, Runtime, SandboxBackend};
 use crate::{Callers, Settings, Store, notices, settings};
 pub use caller::Caller;
@@ -59,6 +60,8 @@ pub struct Services {
     pub callers: Callers,
     mirror: Mirror,
     internet: Rc<dyn Fetch>,
+    /// Present if there are secrets.
+    redactor: Option<Rc<Redactor>>,
 }
 
 impl Services {
@@ -79,7 +82,9 @@ impl Services {
             Rc::clone(&settings),
             link_secret,
         );
-        Rc::new(Self { runtime, settings, store, callers, mirror, internet })
+        let redactor =
+            (!settings.secret.is_empty()).then(|| Rc::new(Redactor::new(&settings.secret)));
+        Rc::new(Self { runtime, settings, store, callers, mirror, internet, redactor })
     }
 }
 
@@ -96,8 +101,10 @@ pub struct Session {
     awakening: RefCell<Option<Awakening>>,
     /// Notices for the next result.
     pending_notices: RefCell<Vec<Notice>>,
-    /// While it builds a layer, the index pages that it has been sent.
-    consulted: RefCell<Option<Vec<(PackageRequest, Fingerprint)>>>,
+    /// Present if it builds a layer.
+    consultations: OnceCell<Rc<Consultations>>,
+    /// One that builds a layer spends that of the session that ordered it.
+    name_budget: RefCell<Rc<NameBudget>>,
     /// By host, since the last result.
     requests: RefCell<BTreeMap<String, u64>>,
     work: Cell<usize>,
@@ -124,7 +131,8 @@ impl Session {
             arrival: RefCell::default(),
             awakening: RefCell::default(),
             pending_notices: RefCell::default(),
-            consulted: RefCell::default(),
+            consultations: OnceCell::new(),
+            name_budget: RefCell::default(),
             requests: RefCell::default(),
             work: Cell::new(0),
             has_ever_started: Cell::new(false),

@@ -7,7 +7,7 @@ use futures::{TryStreamExt, stream};
 use http::header::CONTENT_LENGTH;
 use http::{Request, Response};
 use sandbridge_protocol::closed::Confinement;
-use sandbridge_protocol::guest::{RESPONSE_HEAD, RequestHead, Visit};
+use sandbridge_protocol::guest::{RESPONSE_HEAD, RequestHead, ResponseHead, Visit};
 use sandbridge_protocol::{
     Failure, FailureKind, Feature, Notice, Outcome, Preview, SandboxId, Token,
 };
@@ -15,9 +15,9 @@ use sandbridge_protocol::{
 use super::guest::Guest;
 use super::transfer::in_time;
 use super::{Busy, Caller, Session};
-use crate::egress::{self, Disguises, Permit};
+use crate::egress::{self, Permit};
 use crate::store::Locker;
-use crate::{Body, settings};
+use crate::{Body, notices, settings};
 
 /// A wildcard allows names without end.
 const MAX_COUNTED_HOSTS: usize = 50;
@@ -25,9 +25,9 @@ const MAX_COUNTED_HOSTS: usize = 50;
 impl Session {
     /// Answers ask number `id`. The request may outlast the call that carried it.
     pub(super) async fn send_request(
-        &self,
+        self: &Rc<Self>,
         guest: &Rc<Guest>,
-        caller: &Caller,
+        caller: &Rc<Caller>,
         id: u64,
         head: &RequestHead,
         has_body: bool,
@@ -36,8 +36,8 @@ impl Session {
         if !guest.link.is_alive() {
             return;
         }
-        let (response, disguises) = match egress::permit(head, has_body, &services.settings) {
-            Ok(Permit { host, request, notices, disguises }) => {
+        let (head, body) = match egress::permit(head, has_body, &services.settings) {
+            Ok(Permit { host, request, notices }) => {
                 self.report(caller, notices);
                 self.count_request(&host);
                 let length = request
@@ -52,17 +52,35 @@ impl Session {
                         self.report(caller, notice);
                         response
                     });
-                (response, disguises)
+                self.without_keys(response, host, caller)
             }
-            Err(notice) => {
-                self.report(caller, [notice.clone()]);
-                (egress::refusal(&notice), Disguises::default())
-            }
+            Err(notice) => self.refuse(caller, notice),
         };
-        let head = disguises.head_of(&response).encoded();
-        let answer = Request::post(format!("/answers/{id}")).header(RESPONSE_HEAD, head);
+        let answer = Request::post(format!("/answers/{id}")).header(RESPONSE_HEAD, head.encoded());
         // If it fails, the code sees that.
-        let _ = guest.request_json::<()>(answer, response.into_body()).await;
+        let _ = guest.request_json::<()>(answer, body).await;
+    }
+
+    fn without_keys(
+        self: &Rc<Self>,
+        response: Response<Body>,
+        host: String,
+        caller: &Rc<Caller>,
+    ) -> (ResponseHead, Body) {
+        let Some(redactor) = &self.services.redactor else {
+            return (ResponseHead::of(&response), response.into_body());
+        };
+        let unreadable = notices::response_unreadable(&host);
+        let (session, listener) = (Rc::clone(self), Rc::clone(caller));
+        let on_found = move || session.report(&listener, [notices::key_masked(&host)]);
+        egress::redacted(redactor, response, on_found)
+            .unwrap_or_else(|| self.refuse(caller, unreadable))
+    }
+
+    fn refuse(&self, caller: &Caller, notice: Notice) -> (ResponseHead, Body) {
+        let response = egress::refusal(&notice);
+        self.report(caller, [notice]);
+        (ResponseHead::of(&response), response.into_body())
     }
 
     /// In the result of `caller`'s call or, if that has been given, of the next.

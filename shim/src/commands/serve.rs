@@ -18,6 +18,7 @@ pub async fn serve(mut config: Config, address: &str) -> Result<()> {
     );
     // An address that is set for this user's other commands may well be our own.
     config.shim.bridge_url = None;
+    config.is_bridge = true;
     let mut chain = config.chain();
     chain.backends.retain(|backend| backend.abilities().local);
     ensure!(

@@ -12,6 +12,7 @@ use futures::future::join_all;
 use sandbridge_guest::tree;
 use sandbridge_protocol::closed::Lang;
 use sandbridge_protocol::guest::{Order, Registry};
+use sandbridge_service::mirror::NameBudget;
 use sandbridge_service::platform::SandboxBackend;
 use sandbridge_service::{Caller, Session};
 use serde_json::json;
@@ -20,7 +21,12 @@ use super::sandbox::LocalSandbox;
 use crate::cache::{OpenCache, replicate, show_built};
 
 impl LocalSandbox {
-    pub(super) async fn lend_layer(&self, order: &Order, caller: &Caller) -> Option<String> {
+    pub(super) async fn lend_layer(
+        &self,
+        order: &Order,
+        caller: &Caller,
+        budget: Rc<NameBudget>,
+    ) -> Option<String> {
         let (cache, layers) = self.machine.cache.as_ref().zip(self.directories.layers.as_ref())?;
         // A build goes on when its asker has gone, so orders must not queue.
         let _borrowing = self.borrowing.try_lock().ok()?;
@@ -33,7 +39,7 @@ impl LocalSandbox {
         let mut size = self.show_kept(cache, &key, &draft, caller).await;
         if size.is_none() {
             remove(cache, &draft).await;
-            size = self.build(cache, key, order, &draft, caller).await;
+            size = self.build(cache, key, order, &draft, caller, budget).await;
         }
         let Some(size) = size.filter(|size| *size <= room) else {
             remove(cache, &draft).await;
@@ -87,7 +93,18 @@ impl LocalSandbox {
         let day = UNIX_EPOCH.elapsed().ok()?.as_secs() / 86_400;
         let limits = (!limits.is_empty()).then_some((limits, day));
         let release = env!("CARGO_PKG_VERSION");
-        Some(json!([release, self.backend.name(), programs, roots, limits, order]).to_string())
+        Some(
+            json!([
+                release,
+                self.backend.name(),
+                programs,
+                roots,
+                sources.identity(),
+                limits,
+                order
+            ])
+            .to_string(),
+        )
     }
 
     async fn show_kept(
@@ -113,11 +130,12 @@ impl LocalSandbox {
         order: &Order,
         place: &Path,
         caller: &Caller,
+        budget: Rc<NameBudget>,
     ) -> Option<u64> {
         let builder = Rc::new(self.clean_twin().ok()?);
         let built = builder.directories.workspace.join("layer");
         let session = Session::new(Rc::clone(&self.services), builder, None);
-        let consulted = session.build_layer(order, caller).await?;
+        let consulted = session.build_layer(order, caller, budget).await?;
         let (source, place, may_link) = (built.clone(), place.to_owned(), self.may_link());
         // If it cannot be kept, this sandbox can still have it.
         let (size, _) = tokio::join!(

@@ -20,7 +20,7 @@ use super::registries::HostRegistries;
 use super::toolchain::Toolchain;
 use crate::cache::{Cache, OpenCache};
 use crate::private_dir::PrivateDir;
-use crate::settings::planted::is_dependencies_bin;
+use crate::settings::planted::{active_environment, is_dependencies_bin, passes_through, steps};
 use crate::settings::{Config, Grants};
 use crate::shelf::Shelf;
 
@@ -106,9 +106,12 @@ impl Machine {
         Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
     }
 
-    /// Whether what `path` holds can be taken for the user's own word.
+    /// Whether what `path` holds can be taken for the user's own word. A file that they keep in a project, as
+    /// among their dotfiles, is that unless this shim's code can write to it: their own tools obey it too.
     pub fn is_users_own(&self, path: &Path) -> bool {
-        !self.grants.may_be_planted(path) && self.grants.planted_link(path).is_none()
+        let is_in_environment =
+            active_environment().is_some_and(|root| passes_through(&steps(path), &root));
+        !is_in_environment && !self.grants.exposes(path) && self.grants.planted_link(path).is_none()
     }
 
     /// A command on the host. It starts in an empty directory, where no project's files can steer it.
@@ -119,13 +122,10 @@ impl Machine {
         command
     }
 
-    /// What a program on the host prints, or an error with what it complained of.
     pub(super) async fn ask(&self, program: &Path, arguments: &[&str]) -> Result<String> {
-        let output =
-            tokio::time::timeout(PATIENCE, self.command(program).args(arguments).output()).await;
-        let output = output.with_context(|| format!("{} did not answer", program.display()))??;
-        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
-        Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+        let mut command = self.command(program);
+        command.args(arguments);
+        answer_of(command).await
     }
 
     /// Looked for each time, since another shim may make it.
@@ -145,6 +145,15 @@ impl Machine {
     pub(super) async fn toolchain(&self) -> Result<&Toolchain> {
         self.toolchain.get_or_try_init(|| Toolchain::find(self)).await
     }
+}
+
+/// What a program on the host prints, or an error with what it complained of.
+pub(super) async fn answer_of(mut command: Command) -> Result<String> {
+    let output = tokio::time::timeout(PATIENCE, command.output()).await;
+    let program = command.as_std().get_program().display();
+    let output = output.with_context(|| format!("{program} did not answer"))??;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
 impl User {

@@ -8,7 +8,7 @@ use anyhow::{Context, bail};
 use async_trait::async_trait;
 use sandbridge_protocol::guest::{LAYERS, Order, Registries, Registry, Setup};
 use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, SandboxKey, Token};
-use sandbridge_service::mirror::Sources;
+use sandbridge_service::mirror::{NameBudget, Sources};
 use sandbridge_service::platform::{Link, SandboxBackend};
 use sandbridge_service::{Caller, Services, notices};
 use tokio::sync::Mutex;
@@ -178,8 +178,8 @@ impl SandboxBackend for LocalSandbox {
         }
     }
 
-    async fn lend(&self, order: &Order, caller: &Caller) -> Option<String> {
-        self.machine.closing.run_until_cancelled(self.lend_layer(order, caller)).await?
+    async fn lend(&self, order: &Order, caller: &Caller, budget: Rc<NameBudget>) -> Option<String> {
+        self.machine.closing.run_until_cancelled(self.lend_layer(order, caller, budget)).await?
     }
 
     fn has_users_workspace(&self) -> bool {

@@ -2,13 +2,11 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::io::{self, Write};
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use flate2::write::GzDecoder;
-use futures::{TryStreamExt, stream};
 use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH};
 use http::{Request, Response, Uri};
 use reqwest::{Certificate, Client, Identity, NoProxy, Proxy};
@@ -55,7 +53,7 @@ impl Fetch for Internet {
             && response.headers_mut().remove(CONTENT_ENCODING).is_some_and(|it| it == "gzip")
         {
             response.headers_mut().remove(CONTENT_LENGTH);
-            response = response.map(unzipped);
+            response = response.map(Body::gunzipped);
         }
         Ok(response)
     }
@@ -108,23 +106,6 @@ fn identity(pem: &str) -> reqwest::Result<Identity> {
 fn identity(pem: &str) -> reqwest::Result<Identity> {
     let key = pem.find("-----BEGIN PRIVATE KEY-----").map_or("", |start| &pem[start..]);
     Identity::from_pkcs8_pem(pem.as_bytes(), key.as_bytes())
-}
-
-/// A reply with no body, as to HEAD, stays so.
-fn unzipped(body: Body) -> Body {
-    Body::streamed(stream::try_unfold((Some(body), None), async |(body, decoder)| {
-        let Some(mut body) = body else { return Ok(None) };
-        Ok(match (body.try_next().await?, decoder) {
-            (Some(chunk), decoder) => {
-                let mut decoder: GzDecoder<Vec<u8>> =
-                    Option::unwrap_or_else(decoder, || GzDecoder::new(Vec::new()));
-                decoder.write_all(&chunk)?;
-                Some((std::mem::take(decoder.get_mut()).into(), (Some(body), Some(decoder))))
-            }
-            (None, Some(decoder)) => Some((decoder.finish()?.into(), (None, None))),
-            (None, None) => None,
-        })
-    }))
 }
 
 /// A signed download address is a secret, and the sandbox reads this error.

@@ -96,6 +96,8 @@ pub struct Config {
     pub clawql: Option<Clawql>,
     /// What the command line gave.
     pub flags: Vec<(Declaration, String)>,
+    /// Whether this is `serve`, whose callers are not this machine's user.
+    pub is_bridge: bool,
 }
 
 /// The backends to try, in order.
@@ -144,7 +146,14 @@ impl Config {
             .concat();
         let flags =
             all.into_iter().flat_map(|it| flags(&it).into_iter().map(move |value| (it, value)));
-        Ok(Self { shared: Rc::new(shared), shim, mcp, clawql, flags: flags.collect() })
+        Ok(Self {
+            shared: Rc::new(shared),
+            shim,
+            mcp,
+            clawql,
+            flags: flags.collect(),
+            is_bridge: false,
+        })
     }
 
     /// For a command that makes no second call.

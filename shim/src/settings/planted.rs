@@ -62,8 +62,12 @@ pub fn passes_through(steps: &[PathBuf], directory: &Path) -> bool {
 pub fn nearby_projects() -> Vec<PathBuf> {
     let here = Path::new(".").canonicalize().ok();
     let checkout = here.as_deref().and_then(checkout_around).map(Path::to_owned);
-    let active = variable("VIRTUAL_ENV").and_then(|root| Path::new(&root).canonicalize().ok());
-    [here, checkout, active].into_iter().flatten().filter(|it| could_be_project(it)).collect()
+    let all = [here, checkout, active_environment()];
+    all.into_iter().flatten().filter(|it| could_be_project(it)).collect()
+}
+
+pub fn active_environment() -> Option<PathBuf> {
+    Path::new(&variable("VIRTUAL_ENV")?).canonicalize().ok()
 }
 
 /// A link on the way to `path` that stands in a Git checkout or one of `projects`, and leads out of it.

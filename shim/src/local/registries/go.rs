@@ -4,18 +4,18 @@ use std::path::PathBuf;
 
 use super::reader::{Reader, lines};
 use super::{Machine, netrc};
+use crate::local::machine::answer_of;
 use crate::settings::{base_directory, variable};
 
 pub async fn read_proxies(reader: &mut Reader<'_>, chosen: Option<String>) {
     if chosen.is_none() {
         let private =
             setting(reader.machine, "GONOPROXY").or_else(|| setting(reader.machine, "GOPRIVATE"));
-        reader.sources.unproxied = private
-            .iter()
-            .flat_map(|list| list.split(','))
-            .map(|it| it.trim().to_owned())
-            .collect();
+        reader.sources.unproxied = patterns(private);
     }
+    reader.sources.private = patterns(
+        ["GOPRIVATE", "GONOSUMDB"].into_iter().filter_map(|name| setting(reader.machine, name)),
+    );
     for tier in tiers(&in_force(reader, chosen, "GOPROXY").await) {
         let tier =
             tier.iter().filter_map(|address| reader.source(address, false, "GOPROXY")).collect();
@@ -29,6 +29,11 @@ pub async fn read_sumdb(reader: &mut Reader<'_>, chosen: Option<String>) {
     let source = address.and_then(|address| reader.source(&address, false, "GOSUMDB"));
     reader.sources.tiers.extend(source.map(|source| vec![source]));
     netrc::read(reader);
+}
+
+fn patterns(lists: impl IntoIterator<Item = String>) -> Vec<String> {
+    let lists: Vec<_> = lists.into_iter().collect();
+    lists.iter().flat_map(|list| list.split(',')).map(|pattern| pattern.trim().to_owned()).collect()
 }
 
 /// What Go in a sandbox must know as well.
@@ -71,21 +76,18 @@ async fn in_force(reader: &mut Reader<'_>, chosen: Option<String>, name: &str) -
     if let Some(value) = chosen.or_else(|| setting(machine, name)) {
         return value;
     }
-    let asking = async {
-        let output = machine
-            .command(&machine.find("go")?)
-            .env("GOENV", "off")
-            .args(["env", name])
-            .output()
-            .await
-            .ok()?;
-        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
-    };
-    asking.await.or_else(|| reader.miss_built_in()).unwrap_or_default()
+    built_in(machine, name).await.or_else(|| reader.miss_built_in()).unwrap_or_default()
+}
+
+/// What Go's setting `name` is where nobody has set it.
+pub async fn built_in(machine: &Machine, name: &str) -> Option<String> {
+    let mut command = machine.command(&machine.find("go")?);
+    command.env("GOENV", "off").env_remove(name).args(["env", name]);
+    answer_of(command).await.ok()
 }
 
 /// After `,` Go goes on only if the module is not found, and after `|` on any failure.
-fn tiers(list: &str) -> Vec<Vec<String>> {
+pub fn tiers(list: &str) -> Vec<Vec<String>> {
     let with_scheme = |address: &str| {
         if address.contains("://") { address.to_owned() } else { format!("https://{address}") }
     };
@@ -101,7 +103,7 @@ fn tiers(list: &str) -> Vec<Vec<String>> {
 }
 
 /// The setting is `NAME[+KEY] [ADDRESS]`, and our own is an address.
-fn sumdb_address(setting: &str) -> Option<String> {
+pub fn sumdb_address(setting: &str) -> Option<String> {
     match setting.split_whitespace().last()? {
         "off" => None,
         address if address.contains("://") => Some(address.to_owned()),

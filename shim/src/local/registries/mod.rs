@@ -18,6 +18,7 @@ use sandbridge_service::mirror::Sources;
 use tokio::sync::OnceCell;
 
 use super::Machine;
+use super::toolchain::trusted_python;
 pub use go::variables as go_variables;
 pub use limits::version_limits;
 pub use reader::Reader;
@@ -37,6 +38,7 @@ impl HostRegistries {
         let read = async || {
             let (mut reader, is_chosen) = (Reader::new(machine), chosen.is_some());
             match registry {
+                _ if machine.config.is_bridge => read_flag(&mut reader, registry, chosen).await,
                 Registry::Pip => pip::read(&mut reader, chosen).await,
                 Registry::Uv => uv::read(&mut reader, chosen).await,
                 Registry::Npm => npm::read(&mut reader, chosen).await,
@@ -49,5 +51,32 @@ impl HostRegistries {
             Rc::new(reader.finish())
         };
         Rc::clone(self.0[registry as usize].get_or_init(read).await)
+    }
+}
+
+/// A bridge serves other people, so it has nothing of its user's settings: only its flag, or the tool's own registry.
+async fn read_flag(reader: &mut Reader<'_>, registry: Registry, chosen: Option<String>) {
+    let machine = reader.machine;
+    let setting = match (chosen, registry) {
+        (Some(chosen), _) => Some(chosen),
+        (None, Registry::Pip | Registry::Uv) => {
+            pip::built_in(machine, trusted_python(machine).await.as_deref()).await
+        }
+        (None, Registry::Npm) => npm::built_in(machine).await,
+        (None, Registry::Go) => go::built_in(machine, "GOPROXY").await,
+        (None, Registry::Sumdb) => go::built_in(machine, "GOSUMDB").await,
+    };
+    let Some(setting) = setting.or_else(|| reader.miss_built_in()) else { return };
+    let tiers = match registry {
+        Registry::Pip | Registry::Uv | Registry::Npm => vec![vec![setting]],
+        Registry::Go => go::tiers(&setting),
+        Registry::Sumdb => {
+            go::sumdb_address(&setting).into_iter().map(|address| vec![address]).collect()
+        }
+    };
+    for tier in tiers {
+        let tier =
+            tier.iter().filter_map(|address| reader.source(address, false, "registry")).collect();
+        reader.sources.tiers.push(tier);
     }
 }

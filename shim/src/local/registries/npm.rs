@@ -6,29 +6,21 @@ use std::path::PathBuf;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sandbridge_service::mirror::{Credential, Route};
 
+use super::Machine;
 use super::reader::{Reader, lines};
+use crate::local::machine::answer_of;
 use crate::settings::{expanded, variable};
 
 type Entries = BTreeMap<String, String>;
 
 pub async fn read(reader: &mut Reader<'_>, chosen: Option<String>) {
-    let npm = reader.machine.find("npm");
     let settings = settings(reader);
     let get = |name: &str| {
         settings.get(name).filter(|value| !["", "null", "false"].contains(&value.as_str())).cloned()
     };
-    let registry = match (chosen.or_else(|| get("registry")), npm) {
-        (None, Some(npm)) => {
-            let question = [
-                "config",
-                "get",
-                "registry",
-                "--userconfig=/dev/null",
-                "--globalconfig=/dev/null/none",
-            ];
-            reader.machine.ask(&npm, &question).await.ok()
-        }
-        (named, _) => named,
+    let registry = match chosen.or_else(|| get("registry")) {
+        None => built_in(reader.machine).await,
+        named => named,
     };
     let source = registry
         .or_else(|| reader.miss_built_in())
@@ -61,6 +53,24 @@ pub async fn read(reader: &mut Reader<'_>, chosen: Option<String>) {
     if settings.get("strict-ssl").is_some_and(|strict| strict == "false") {
         reader.route.unverified.push(Route::ANY_HOST.to_owned());
     }
+}
+
+/// npm's registry where nobody has set one.
+pub async fn built_in(machine: &Machine) -> Option<String> {
+    let mut command = machine.command(&machine.find("npm")?);
+    for (name, _) in std::env::vars_os() {
+        if name.eq_ignore_ascii_case("npm_config_registry") {
+            command.env_remove(name);
+        }
+    }
+    command.args([
+        "config",
+        "get",
+        "registry",
+        "--userconfig=/dev/null",
+        "--globalconfig=/dev/null/none",
+    ]);
+    answer_of(command).await.ok()
 }
 
 fn credential(get: impl Fn(&str) -> Option<String>) -> Option<Credential> {

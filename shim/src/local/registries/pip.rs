@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use sandbridge_service::mirror::{Route, Source};
 
-use super::netrc;
 use super::reader::{Reader, lines};
+use super::{Machine, netrc};
 use crate::local::toolchain::trusted_python;
 use crate::settings::{base_directory, config_directory, expanded, variable};
 
@@ -64,9 +64,9 @@ impl PipSettings {
             .is_some_and(|it| ["1", "true", "yes", "on"].contains(&&*it.to_lowercase()))
         {
             let index = match self.get("index-url") {
-                None if with_built_in => {
-                    self.built_in(reader).await.or_else(|| reader.miss_built_in())
-                }
+                None if with_built_in => built_in(reader.machine, self.python.as_deref())
+                    .await
+                    .or_else(|| reader.miss_built_in()),
                 named => named,
             };
             wanted.extend(index.map(|index| ("index-url", index)));
@@ -77,14 +77,6 @@ impl PipSettings {
             reader.source(&address, name == "find-links", &format!("{name} for pip"))
         };
         wanted.into_iter().filter_map(source).collect()
-    }
-
-    async fn built_in(&self, reader: &Reader<'_>) -> Option<String> {
-        reader
-            .machine
-            .ask(self.python.as_ref()?, &["-BISc", include_str!("pip_index.py")])
-            .await
-            .ok()
     }
 
     fn get(&self, name: &str) -> Option<String> {
@@ -99,6 +91,11 @@ impl PipSettings {
     fn list(&self, name: &str) -> Vec<String> {
         self.get(name).unwrap_or_default().split_whitespace().map(str::to_owned).collect()
     }
+}
+
+/// pip's index where nobody has set one, as the pip of `python` has it.
+pub async fn built_in(machine: &Machine, python: Option<&Path>) -> Option<String> {
+    machine.ask(python?, &["-BISc", include_str!("pip_index.py")]).await.ok()
 }
 
 /// Each overrides those before it.

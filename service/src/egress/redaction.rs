@@ -1,0 +1,349 @@
+//! Takes keys out of what a host sends back, however they are spelled and however the bytes arrive.
+//!
+//! A key is known as it is, in base64 and in hexadecimal. In each of those, any character may be in
+//! either case, or escaped as in an address, in JSON or in HTML.
+
+use std::rc::Rc;
+
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+use bytes::Bytes;
+use futures::{TryStreamExt, stream};
+
+use super::Secret;
+use crate::Body;
+
+/// It takes the place of each byte, so that a body keeps the length that its header gives.
+const MASK: u8 = b'*';
+/// An encoded key that is shorter than this would be found in any data.
+const SHORTEST_ENCODING: usize = 8;
+/// Bytes are held back once this many characters of a spelling have come, whatever follows them. If they
+/// were held only while they matched, code could learn a key from a host that echoes, one guess at a time.
+const OPENING: usize = 3;
+/// The most bytes that one character can take: `\u002b`, `&#x002b;`, `&percnt;`.
+const LONGEST_ESCAPE: usize = 8;
+const ESCAPES: [u8; 3] = *b"%\\&";
+#[rustfmt::skip]
+const ENTITIES: [(u8, &str); 10] = [
+    (b'&', "amp"), (b'<', "lt"), (b'>', "gt"), (b'"', "quot"), (b'\'', "apos"), (b'/', "sol"), (b'+', "plus"),
+    (b'=', "equals"), (b'%', "percnt"), (b'_', "lowbar"),
+];
+
+pub struct Redactor {
+    spellings: Vec<Spelling>,
+    /// By its first two bytes, whether a text can be the start of a spelling.
+    may_start: Vec<bool>,
+    /// The most bytes that a spelling can take.
+    longest: usize,
+    has_spaces: bool,
+}
+
+/// For each character in turn, the texts that stand for it, in lower case.
+struct Spelling {
+    characters: Vec<Vec<Vec<u8>>>,
+    placeholder: String,
+}
+
+enum Match {
+    /// With its length.
+    Whole(usize),
+    /// The text ends before it is known.
+    Unfinished,
+    None,
+}
+
+impl Redactor {
+    pub fn new(secrets: &[Secret]) -> Self {
+        let spellings: Vec<_> = secrets.iter().flat_map(spellings_of).collect();
+        let mut may_start = vec![false; 1 << 16];
+        for spelling in &spellings {
+            for pair in spelling.first_pairs() {
+                for first in [pair[0], pair[0].to_ascii_uppercase()] {
+                    for second in [pair[1], pair[1].to_ascii_uppercase()] {
+                        may_start[index_of(first, second)] = true;
+                    }
+                }
+            }
+        }
+        let longest =
+            spellings.iter().map(|it| it.characters.len() * LONGEST_ESCAPE).max().unwrap_or(0);
+        let has_spaces = secrets.iter().any(|secret| secret.value.contains([' ', '\t']));
+        Self { spellings, may_start, longest, has_spaces }
+    }
+
+    /// `text`, with its placeholder in the place of each key. That is what a client would send on.
+    pub fn in_header(&self, text: &str) -> String {
+        let (bytes, mut redacted, mut done) = (text.as_bytes(), Vec::new(), 0);
+        while let Some((start, length, spelling)) = self.find(bytes, done) {
+            redacted.extend(&bytes[done..start]);
+            redacted.extend(spelling.placeholder.as_bytes());
+            done = start + length;
+        }
+        redacted.extend(&bytes[done..]);
+        String::from_utf8_lossy(&redacted).into_owned()
+    }
+
+    /// Masks each key as `body` streams by, and calls `on_found` if there is one.
+    pub fn in_body(self: Rc<Self>, body: Body, on_found: impl Fn() + 'static) -> Body {
+        let next = async |(body, mut held, redactor, on_found): (
+            Option<Body>,
+            Vec<u8>,
+            Rc<Self>,
+            Rc<dyn Fn()>,
+        )| {
+            let Some(mut body) = body else { return Ok(None) };
+            let chunk = body.try_next().await?;
+            held.extend_from_slice(chunk.as_deref().unwrap_or_default());
+            if redactor.mask(&mut held) {
+                on_found();
+            }
+            let kept = held.split_off(if chunk.is_some() {
+                redactor.undecided_from(&held)
+            } else {
+                held.len()
+            });
+            Ok(Some((Bytes::from(held), (chunk.map(|_| body), kept, redactor, on_found))))
+        };
+        let chunks = stream::try_unfold(
+            (Some(body), Vec::new(), self, Rc::new(on_found) as Rc<dyn Fn()>),
+            next,
+        );
+        Body::streamed(chunks.try_filter(|chunk| std::future::ready(!chunk.is_empty())))
+    }
+
+    /// Returns whether there was a key.
+    fn mask(&self, bytes: &mut [u8]) -> bool {
+        let mut done = 0;
+        while let Some((start, length, _)) = self.find(bytes, done) {
+            done = start + length;
+            bytes[start..done].fill(MASK);
+        }
+        done > 0
+    }
+
+    /// The start and length of the first whole spelling at or after `from`.
+    fn find(&self, bytes: &[u8], mut from: usize) -> Option<(usize, usize, &Spelling)> {
+        loop {
+            let mut pairs = bytes.get(from..)?.array_windows();
+            let start = from
+                + pairs.position(|[first, second]| self.may_start[index_of(*first, *second)])?;
+            for spelling in &self.spellings {
+                if let Match::Whole(length) = match_at(&spelling.characters, &bytes[start..]) {
+                    return Some((start, length, spelling));
+                }
+            }
+            from = start + 1;
+        }
+    }
+
+    /// Where the bytes begin that the next ones could make a key of. No spelling goes on past the end of
+    /// a line, so a stream of events or of lines is never held up.
+    fn undecided_from(&self, bytes: &[u8]) -> usize {
+        let earliest = bytes.len().saturating_sub(self.longest);
+        let ends_word =
+            |byte: &u8| b"\r\n".contains(byte) || !self.has_spaces && b" \t".contains(byte);
+        let earliest = bytes[earliest..]
+            .iter()
+            .rposition(ends_word)
+            .map_or(earliest, |end| earliest + end + 1);
+        let opens_one = |start: &usize| {
+            let rest = &bytes[*start..];
+            let may_start = rest
+                .first_chunk()
+                .is_none_or(|[first, second]| self.may_start[index_of(*first, *second)]);
+            may_start
+                && self
+                    .spellings
+                    .iter()
+                    .any(|it| !matches!(match_at(it.opening(), rest), Match::None))
+        };
+        (earliest..bytes.len()).find(opens_one).unwrap_or(bytes.len())
+    }
+}
+
+impl Spelling {
+    /// `alike` gives the other character that may stand for one.
+    fn new(text: &[u8], alike: fn(u8) -> Option<u8>, secret: &Secret) -> Self {
+        let texts_for = |byte: &u8| {
+            [Some(*byte), alike(*byte)].into_iter().flatten().flat_map(escapes_of).collect()
+        };
+        Self { characters: text.iter().map(texts_for).collect(), placeholder: secret.placeholder() }
+    }
+
+    fn opening(&self) -> &[Vec<Vec<u8>>] {
+        &self.characters[..OPENING.min(self.characters.len())]
+    }
+
+    fn first_pairs(&self) -> Vec<[u8; 2]> {
+        let seconds: Vec<u8> = match self.characters.get(1) {
+            Some(texts) => texts.iter().map(|text| text[0]).collect(),
+            None => (0..=u8::MAX).collect(),
+        };
+        let pairs_for = |text: &Vec<u8>| match text[..] {
+            [only] => seconds.iter().map(|second| [only, *second]).collect(),
+            _ => Vec::from_iter(text.first_chunk().copied()),
+        };
+        self.characters.iter().take(1).flatten().flat_map(pairs_for).collect()
+    }
+}
+
+fn spellings_of(secret: &Secret) -> Vec<Spelling> {
+    let key = secret.value.as_bytes();
+    let mut spellings = vec![Spelling::new(key, |byte| (byte == b' ').then_some(b'+'), secret)];
+    let hexadecimal: Vec<_> = key.iter().map(|byte| format!("{byte:02x}")).collect();
+    // Within a longer text, such as a Basic pair, a key can start at any of three places in a group.
+    let base64 = (0..3).map(|before| {
+        let encoded = BASE64_STANDARD_NO_PAD.encode([&[0; 2][..before], key].concat());
+        // The characters at its ends depend on its neighbours too.
+        encoded
+            .get((before * 4).div_ceil(3)..(before + key.len()) * 4 / 3)
+            .unwrap_or_default()
+            .to_owned()
+    });
+    let in_addresses = |byte| match byte {
+        b'+' => Some(b'-'),
+        b'/' => Some(b'_'),
+        _ => None,
+    };
+    let encodings =
+        base64.chain([hexadecimal.concat()]).filter(|text| text.len() >= SHORTEST_ENCODING);
+    spellings.extend(encodings.map(|text| Spelling::new(text.as_bytes(), in_addresses, secret)));
+    spellings
+}
+
+/// The longest come first, so that `%25` is taken whole rather than as its `%`.
+fn escapes_of(byte: u8) -> Vec<Vec<u8>> {
+    let mut texts = vec![
+        format!("\\u{byte:04x}"),
+        format!("\\x{byte:02x}"),
+        format!("%25{byte:02x}"),
+        format!("%{byte:02x}"),
+        format!("&#x{byte:04x};"),
+        format!("&#x{byte:02x};"),
+        format!("&#{byte:03};"),
+        format!("&#{byte};"),
+    ];
+    texts
+        .extend(ENTITIES.iter().filter(|(it, _)| *it == byte).map(|(_, name)| format!("&{name};")));
+    let mut texts: Vec<_> = texts.into_iter().map(String::into_bytes).collect();
+    if byte.is_ascii_punctuation() {
+        texts.extend([
+            vec![b'\\', b'\\', b'\\', byte],
+            vec![b'\\', b'\\', byte],
+            vec![b'\\', byte],
+        ]);
+    }
+    texts.push(vec![byte.to_ascii_lowercase()]);
+    texts
+}
+
+fn match_at(characters: &[Vec<Vec<u8>>], bytes: &[u8]) -> Match {
+    // Where the characters so far can end. There is more than one place only if the key holds an escape's sign.
+    let mut ends = vec![0];
+    let mut next = Vec::new();
+    let mut is_unfinished = false;
+    for texts in characters {
+        for end in ends.drain(..) {
+            let rest = &bytes[end..];
+            let is_escaped = rest.first().is_none_or(|first| ESCAPES.contains(first));
+            for text in texts.iter().filter(|text| is_escaped || text.len() == 1) {
+                let shared = text.len().min(rest.len());
+                if !rest[..shared].eq_ignore_ascii_case(&text[..shared]) {
+                    continue;
+                }
+                if shared < text.len() {
+                    is_unfinished = true;
+                } else if !next.contains(&(end + shared)) {
+                    next.push(end + shared);
+                }
+            }
+        }
+        if next.is_empty() {
+            return if is_unfinished { Match::Unfinished } else { Match::None };
+        }
+        std::mem::swap(&mut ends, &mut next);
+    }
+    Match::Whole(ends.into_iter().max().unwrap_or(0))
+}
+
+fn index_of(first: u8, second: u8) -> usize {
+    u16::from_be_bytes([first, second]).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE};
+    use futures::FutureExt;
+    use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::settings::Value;
+
+    fn redactor(key: &str) -> Rc<Redactor> {
+        let mut secret = Secret::parse("KEY@a.test").unwrap();
+        secret.load(|_| Some(key.to_owned())).unwrap();
+        Rc::new(Redactor::new(&[secret]))
+    }
+
+    fn streamed(redactor: &Rc<Redactor>, text: &[u8], chunk_size: usize) -> Vec<u8> {
+        let chunks: Vec<_> =
+            text.chunks(chunk_size).map(|chunk| Ok(Bytes::copy_from_slice(chunk))).collect();
+        let body = Rc::clone(redactor).in_body(Body::streamed(stream::iter(chunks)), || ());
+        body.read(u64::MAX).now_or_never().unwrap().unwrap()
+    }
+
+    #[test]
+    fn what_is_held_back_says_nothing_of_the_key_past_its_opening() {
+        let redactor = redactor("sk-real-key-0123");
+        let held = |text: &str| text.len() - redactor.undecided_from(text.as_bytes());
+        assert_eq!(
+            [held("a sk-rea"), held("a sk-xyz"), held("a sk-rea\n"), held("data: done")],
+            [6, 6, 0, 0]
+        );
+        assert_eq!(
+            redactor.in_header("/in?k=sk%2Dreal-key-0123&a"),
+            "/in?k=sandbridge-placeholder-KEY-0&a"
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 100, ..Default::default() })]
+
+        #[test]
+        fn no_spelling_gets_through_wherever_it_is_cut(
+            key in "[a-zA-Z0-9][!-~]{11,30}[a-z+/=%&\\\\]",
+            before in "[a-z:]{0,4}",
+            chunk_size in 1..40_usize,
+        ) {
+            let (redactor, pair) = (redactor(&key), format!("{before}{key}:"));
+            let percent = |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string();
+            let json = serde_json::to_string(&key).unwrap();
+            // Each with how many of its characters may stay, since they are not the key's.
+            for (spelling, others) in [
+                (key.clone(), 0),
+                (key.to_uppercase(), 0),
+                (percent(&key), 0),
+                (percent(&percent(&key)), 0),
+                (url::form_urlencoded::byte_serialize(key.as_bytes()).collect(), 0),
+                (json.replace('/', "\\/").replace('+', "\\u002B"), 2),
+                (html_escape::encode_safe(&key).into_owned(), 0),
+                (key.bytes().map(|byte| format!("{byte:02X}")).collect::<Vec<_>>().concat(), 0),
+                (BASE64_STANDARD.encode(&pair), 12),
+                (BASE64_URL_SAFE.encode(&pair), 12),
+                (percent(&BASE64_STANDARD.encode(&pair)), 24),
+            ] {
+                let text = format!("[ {spelling} ]");
+                let passed = streamed(&redactor, text.as_bytes(), chunk_size);
+                let left = passed.iter().filter(|byte| **byte != MASK).count();
+                // An escape of the key's last character can be cut after the part that is that character.
+                prop_assert!(passed.len() == text.len() && left <= 4 + others + 4, "{}", passed.escape_ascii());
+            }
+        }
+
+        #[test]
+        fn other_bytes_pass_as_they_are(text in "(sk-|real|%2|&#|\\\\u|[ -~\n]){0,60}", chunk_size in 1..20_usize) {
+            prop_assert_eq!(streamed(&redactor("sk-real-key-0123"), text.as_bytes(), chunk_size), text.as_bytes());
+        }
+    }
+}
