@@ -1,6 +1,6 @@
 //! Whole directories in `upload_files`.
 
-use sandbridge_tests::{Reply, Session};
+use sandbridge_tests::{Host, Reply, Session};
 use serde_json::json;
 
 use crate::SMALL;
@@ -55,6 +55,24 @@ fn a_directory_comes_less_what_git_ignores_and_with_only_its_tracked_hidden_file
     for closed in ["project/.aws", "project/.git", "../outside"] {
         upload(&session, closed).refused(&["upload-dir"]);
     }
+}
+
+#[test]
+fn a_file_that_is_named_like_a_key_comes_only_if_the_user_names_it() {
+    let session = Session::start();
+    let machine = &session.host.machine;
+    machine
+        .outside("git init -q infra; cd infra; touch deploy.pem terraform.tfstate main.tf; git add .; echo '*.csv' > .gitignore; touch data.csv; ln -s deploy.pem notes")
+        .ok();
+    for key in ["infra/deploy.pem", "infra/terraform.tfstate", "infra/notes"] {
+        upload(&session, key).refused(&["keys", "--upload-dir"]);
+    }
+    upload(&session, "infra").noticed("hint", &["2 named like keys", "deploy.pem", "--upload-dir"]);
+    assert_eq!(listing(&session, "infra"), "main.tf notes");
+    upload(&session, "infra/data.csv").ok();
+
+    let named = machine.clone().set(&[("upload-dir", &machine.path("work/infra/deploy.pem"))]);
+    upload(&Session::on(Host::stdio(&named, &[])), "infra/deploy.pem").ok();
 }
 
 #[test]

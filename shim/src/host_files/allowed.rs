@@ -8,10 +8,12 @@ use anyhow::{Context, Result, bail};
 use rustix::fs::CWD;
 use sandbridge_service::settings::name;
 
+use super::keys::is_named_like_a_key;
 use crate::git::open_planted;
 use crate::settings::is_too_wide;
 
 /// Directories and files, with their links resolved.
+#[derive(Clone)]
 pub struct Allowed(Vec<PathBuf>);
 
 pub enum Opened {
@@ -49,11 +51,21 @@ impl Allowed {
             open_planted(parent, step.as_ref())
         })?;
         match file.metadata()? {
+            found if found.is_file() && self.keeps_back(&real) => bail!(
+                "files of such a name usually hold keys. The user can allow this one by naming it with {}",
+                name("upload_dir")
+            ),
             found if found.is_file() => Ok(Opened::File { file, size: found.len() }),
             found if found.is_dir() => Ok(Opened::Directory { directory: file, real }),
             found if found.file_type().is_fifo() => bail!("it is a pipe"),
             _ => bail!("it is not a regular file"),
         }
+    }
+
+    /// Whether the file at `real` may hold a key, and the user has not named it.
+    pub fn keeps_back(&self, real: &Path) -> bool {
+        real.file_name().is_some_and(is_named_like_a_key)
+            && !self.0.iter().any(|named| named == real)
     }
 
     fn locate<'a>(&self, real: &'a Path) -> Result<(&Path, &'a Path)> {

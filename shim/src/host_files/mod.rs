@@ -1,6 +1,7 @@
 //! What a call needs of the user's machine: uploads by path, exports as links and copies, and previews.
 
 mod allowed;
+mod keys;
 mod pack;
 mod staged;
 

@@ -1,4 +1,4 @@
-//! Packs a directory of the user's as a tar archive: what Git would show, less untracked hidden files.
+//! Packs a directory of the user's as a tar archive: what Git would show, less keys and untracked hidden files.
 //!
 //! Each step is taken from an open directory, since code may be swapping one for a link just now.
 
@@ -14,6 +14,7 @@ use rustix::fs::{AtFlags, CWD, Dir, FileType};
 use sandbridge_guest::tree::link_stays_inside;
 use tar::{EntryType, Header};
 
+use super::allowed::Allowed;
 use crate::git::{Checkout, Tracked, open_planted, read_planted};
 use crate::settings::Grants;
 
@@ -28,6 +29,8 @@ pub struct LeftOut {
     pub hidden: u64,
     /// Pipes, devices, and links that lead outside.
     pub special: u64,
+    /// Those that are named like keys, relative to the directory.
+    pub keys: Vec<PathBuf>,
 }
 
 /// Why an entry comes only if Git tracks it.
@@ -41,6 +44,7 @@ pub struct UsersSettings {
     /// What Git ignores in all their repositories.
     pub rules: String,
     pub grants: Grants,
+    pub allowed: Allowed,
 }
 
 /// `real` is where `directory` is.
@@ -179,6 +183,10 @@ impl Packer<'_> {
             io::Error::new(error.kind(), format!("{}: {error}", within.display()))
         };
         match kind {
+            FileType::RegularFile if self.users.allowed.keeps_back(path) => {
+                self.left_out.keys.push(within.to_owned());
+                Ok(())
+            }
             FileType::RegularFile => open_planted(parent, name)
                 .and_then(|file| self.add_file(&file, within))
                 .map_err(about),

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use sandbridge_protocol::{Failure, Notice, NoticeKind, Token, Upload, User};
-use sandbridge_service::notices;
+use sandbridge_service::{notices, settings};
 use tokio::task::{spawn_blocking, spawn_local};
 
 use super::allowed::{Allowed, Opened};
@@ -13,6 +13,8 @@ use super::pack::{LeftOut, UsersSettings, pack};
 use crate::git;
 use crate::platform::streamed_file;
 use crate::router::Router;
+
+const MAX_NAMED: usize = 3;
 
 pub struct Staged<'a> {
     router: &'a Router,
@@ -48,23 +50,27 @@ impl<'a> Staged<'a> {
         let name = |real: &Path| {
             given.file_name().or(real.file_name()).unwrap_or_default().display().to_string()
         };
-        let (name, file, ids) =
-            match allowed.open(given).map_err(|error| Failure::refused(format!("{error:#}")))? {
-                Opened::File { size, .. } if size > store.settings.max_file_size.0 => {
-                    return Err(notices::file_too_large(&store.settings));
-                }
-                Opened::File { file, .. } => (name(given), file, &mut upload.file_ids),
-                Opened::Directory { directory, real } => {
-                    let name = name(&real);
-                    let (archive, left_out) =
-                        self.pack(directory, real).await.map_err(|error| match error.kind() {
+        let (name, file, ids) = match allowed
+            .open(given)
+            .map_err(|error| Failure::refused(format!("{error:#}")))?
+        {
+            Opened::File { size, .. } if size > store.settings.max_file_size.0 => {
+                return Err(notices::file_too_large(&store.settings));
+            }
+            Opened::File { file, .. } => (name(given), file, &mut upload.file_ids),
+            Opened::Directory { directory, real } => {
+                let name = name(&real);
+                let (archive, left_out) =
+                    self.pack(directory, real, allowed).await.map_err(|error| {
+                        match error.kind() {
                             io::ErrorKind::FileTooLarge => notices::file_too_large(&store.settings),
                             _ => Failure::refused(error.to_string()),
-                        })?;
-                    self.notices.extend(notice(&name, &left_out));
-                    (name, archive, &mut upload.directory_ids)
-                }
-            };
+                        }
+                    })?;
+                self.notices.extend(notice(&name, &left_out));
+                (name, archive, &mut upload.directory_ids)
+            }
+        };
         let id = store
             .locker(&User::OPERATOR)
             .stage_file(&name, streamed_file(tokio::fs::File::from_std(file)))
@@ -74,11 +80,17 @@ impl<'a> Staged<'a> {
         Ok(())
     }
 
-    async fn pack(&self, directory: File, real: PathBuf) -> io::Result<(File, LeftOut)> {
+    async fn pack(
+        &self,
+        directory: File,
+        real: PathBuf,
+        allowed: &Allowed,
+    ) -> io::Result<(File, LeftOut)> {
         let (machine, limit) = (&self.router.machine, self.router.store.settings.max_file_size.0);
         let rules = git::Settings::read(machine, None).await.ignore_file();
         let rules = rules.and_then(|file| machine.read_own(&file)).unwrap_or_default();
-        let users = UsersSettings { rules, grants: machine.grants.clone() };
+        let users =
+            UsersSettings { rules, grants: machine.grants.clone(), allowed: allowed.clone() };
         let archive = tempfile::tempfile_in(&machine.root)?;
         let packing = move || {
             pack(&directory, &real, &users, &archive, limit).map(|left_out| (archive, left_out))
@@ -100,10 +112,16 @@ impl Drop for Staged<'_> {
 }
 
 fn notice(name: &str, left_out: &LeftOut) -> Option<Notice> {
+    let examples = &left_out.keys[..left_out.keys.len().min(MAX_NAMED)];
+    let keys = format!(
+        "named like keys, such as {examples:?}, which come only if {} names each",
+        settings::name("upload_dir")
+    );
     let kinds = [
         (left_out.ignored, "ignored by Git"),
         (left_out.hidden, "hidden, and not tracked by Git"),
         (left_out.special, "a pipe, a device or a link that leads outside"),
+        (left_out.keys.len() as u64, &keys),
     ];
     let counts: Vec<_> = kinds
         .iter()
