@@ -96,6 +96,10 @@ impl Fleet for ObjectFleet {
         objects::read(Order::End(sandbox.clone()).send(&self.env, sandbox).await?).await
     }
 
+    async fn suspend(&self, sandbox: &SandboxKey) -> Result<(), Failure> {
+        objects::read(Order::Suspend.send(&self.env, sandbox).await?).await
+    }
+
     async fn visit(&self, sandbox: &SandboxKey, visit: Visit) -> Result<Response<Body>, Failure> {
         Order::Visit(visit).send(&self.env, sandbox).await
     }

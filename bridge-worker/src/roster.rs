@@ -9,16 +9,20 @@ use worker::{SqlStorage, SqlStorageValue};
 
 use crate::js;
 
-/// The version of the format is in the table's name.
-pub const SCHEMA: &str =
-    "CREATE TABLE IF NOT EXISTS members_v1 (name TEXT PRIMARY KEY, record TEXT)";
+/// The version of the format is in the table's name. A record of format 1 is one of format 2 too.
+pub const SCHEMA: &str = "
+    CREATE TABLE IF NOT EXISTS members_v2 (name TEXT PRIMARY KEY, record TEXT);
+    CREATE TABLE IF NOT EXISTS members_v1 (name TEXT PRIMARY KEY, record TEXT);
+    INSERT OR IGNORE INTO members_v2 SELECT * FROM members_v1;
+    DROP TABLE members_v1";
 
 pub struct SqlRoster(pub SqlStorage);
 
 impl SqlRoster {
     pub fn has(&self, user: &User) -> io::Result<bool> {
-        let one = "SELECT record FROM members_v1 WHERE name = ?";
-        Ok(user.is_operator() || !self.query(one, [user.to_string().into()])?.is_empty())
+        let one = "SELECT record FROM members_v2 WHERE name = ?";
+        Ok(user.is_operator()
+            || self.query(one, [user.to_string().into()])?.iter().any(|it| it.user == *user))
     }
 
     fn query(&self, sql: &str, values: impl Into<Vec<SqlStorageValue>>) -> io::Result<Vec<Member>> {
@@ -33,15 +37,15 @@ impl SqlRoster {
 
 impl Roster for SqlRoster {
     fn members(&self) -> io::Result<Vec<Member>> {
-        self.query("SELECT record FROM members_v1", [])
+        self.query("SELECT record FROM members_v2", [])
     }
 
     fn put(&self, member: &Member) -> io::Result<()> {
-        let row = [member.name.to_string().into(), serde_json::to_string(member)?.into()];
-        self.query("REPLACE INTO members_v1 VALUES (?, ?)", row).map(drop)
+        let row = [member.user.to_string().into(), serde_json::to_string(member)?.into()];
+        self.query("REPLACE INTO members_v2 VALUES (?, ?)", row).map(drop)
     }
 
     fn remove(&self, user: &User) -> io::Result<()> {
-        self.query("DELETE FROM members_v1 WHERE name = ?", [user.to_string().into()]).map(drop)
+        self.query("DELETE FROM members_v2 WHERE name = ?", [user.to_string().into()]).map(drop)
     }
 }

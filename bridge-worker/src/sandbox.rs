@@ -27,13 +27,15 @@ const DEPUTY_CHECK: Duration = Duration::from_hours(1);
 pub enum Order {
     /// The operator's.
     Call(Call),
-    CallFor(User, Call),
+    /// With its user and their token's rotation.
+    CallFor(User, u32, Call),
     Activity,
     Signal {
         call: Token,
         signal: Signal,
     },
     End(SandboxKey),
+    Suspend,
     Visit(Visit),
     Adopt {
         sandbox: SandboxKey,
@@ -51,7 +53,7 @@ impl Order {
         if call.user.is_operator() {
             Self::Call(call)
         } else {
-            Self::CallFor(call.user.clone(), call)
+            Self::CallFor(call.user.clone(), call.rotation, call)
         }
     }
 
@@ -116,8 +118,9 @@ impl Object {
         };
         match order {
             Order::Call(call) => self.call(call, gate).await,
-            Order::CallFor(user, mut call) => {
+            Order::CallFor(user, rotation, mut call) => {
                 call.user = user;
+                call.rotation = rotation;
                 self.call(call, gate).await
             }
             Order::Activity => {
@@ -133,6 +136,7 @@ impl Object {
                 self.lifecycle.visit(&visit).await
             }
             Order::End(sandbox) => Ok(reply::ok(&self.lifecycle.end_on_request(&sandbox).await?)),
+            Order::Suspend => Ok(reply::ok(&self.lifecycle.suspend().await?)),
             Order::Adopt { sandbox, snapshot } => {
                 Ok(reply::ok(&self.lifecycle.adopt(&sandbox, snapshot).await?))
             }

@@ -1,5 +1,7 @@
 //! What only the holder of the bridge's secret can do.
 
+use std::time::Duration;
+
 use reqwest::Method;
 use sandbridge_protocol::{Feature, SandboxId, TokenHolder, User};
 use serde::Deserialize;
@@ -7,15 +9,22 @@ use serde_json::{Value, json};
 
 use crate::{Client, Error, QUERY};
 
+/// A user's sessions are saved before the bridge answers.
+const STOPPING: Duration = Duration::from_mins(8);
+
+#[derive(Deserialize)]
+struct Issued {
+    token: String,
+}
+
 impl Client {
     /// Makes a personal token. The bridge keeps only its hash, so it cannot be had again.
     pub async fn add_token(&self, name: &User) -> Result<String, Error> {
-        #[derive(Deserialize)]
-        struct Added {
-            token: String,
-        }
         self.require(Feature::Team).await?;
-        Ok(self.query::<Added>(self.post("v1/tokens", &json!({"name": name}))?, QUERY).await?.token)
+        Ok(self
+            .query::<Issued>(self.post("v1/tokens", &json!({"name": name}))?, QUERY)
+            .await?
+            .token)
     }
 
     pub async fn tokens(&self) -> Result<Vec<TokenHolder>, Error> {
@@ -23,7 +32,14 @@ impl Client {
         self.query(self.request(Method::GET, "v1/tokens")?, QUERY).await
     }
 
-    /// Also ends the user's live sandboxes, and returns how many there were.
+    /// Replaces a user's token, and returns the new one. Their data stays, and their processes end.
+    pub async fn rotate_token(&self, name: &User) -> Result<String, Error> {
+        self.require(Feature::Team).await?;
+        let request = self.request(Method::POST, &format!("v1/tokens/{name}/rotate"))?;
+        Ok(self.query::<Issued>(request, STOPPING).await?.token)
+    }
+
+    /// Also stops the user's live sandboxes, and returns how many there were.
     pub async fn revoke_token(&self, name: &User) -> Result<u64, Error> {
         #[derive(Deserialize)]
         struct Revoked {
@@ -31,7 +47,7 @@ impl Client {
         }
         self.require(Feature::Team).await?;
         let request = self.request(Method::DELETE, &format!("v1/tokens/{name}"))?;
-        Ok(self.query::<Revoked>(request, 4 * QUERY).await?.ended)
+        Ok(self.query::<Revoked>(request, STOPPING).await?.ended)
     }
 
     /// As [`Client::end_session`], for a sandbox of `owner`'s.

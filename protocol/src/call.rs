@@ -31,6 +31,10 @@ pub struct Call {
     #[doc(hidden)]
     #[serde(skip)]
     pub user: User,
+    /// Which of that user's tokens let it in: how often theirs had been replaced by then. The same holds for it.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub rotation: u32,
 }
 
 impl Call {
@@ -42,6 +46,7 @@ impl Call {
             answers_asks: false,
             leaves_news: false,
             user: User::OPERATOR,
+            rotation: 0,
         }
     }
 

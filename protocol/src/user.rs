@@ -6,9 +6,15 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::written_as_text;
-use crate::{Failure, SandboxId};
+use crate::{Failure, SandboxId, random_bytes};
+
+/// No name has it.
+const ID_SEPARATOR: char = '~';
 
 /// The holder of a personal token. The default is the operator, who holds the bridge's secret.
+///
+/// Callers see only names. Within a bridge a user is an id, `NAME~NUMBER`, so that whoever is given a name
+/// later is another user. Those whom the roster's first format holds have their name for an id.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "Option<String>", try_from = "Option<String>")]
 pub struct User(Option<String>);
@@ -19,7 +25,39 @@ impl User {
 
     /// `None` for the operator. It is safe in any path or URL.
     pub fn name(&self) -> Option<&str> {
+        self.id()?.split(ID_SEPARATOR).next()
+    }
+
+    /// The same, and no other user has ever had it.
+    #[doc(hidden)]
+    pub fn id(&self) -> Option<&str> {
         self.0.as_deref()
+    }
+
+    /// A new user of the same name.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_new_id(&self) -> Self {
+        let number = u64::from_le_bytes(random_bytes());
+        Self(self.name().map(|name| format!("{name}{ID_SEPARATOR}{number:016x}")))
+    }
+
+    /// This user as callers see them.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn without_id(&self) -> Self {
+        Self(self.name().map(str::to_owned))
+    }
+
+    fn from_id(id: &str) -> Result<Self, Failure> {
+        match id.split_once(ID_SEPARATOR) {
+            Some((name, number))
+                if number.len() == 16 && number.bytes().all(|it| it.is_ascii_hexdigit()) =>
+            {
+                Ok(Self(Some(format!("{}{ID_SEPARATOR}{number}", name.parse::<Self>()?))))
+            }
+            _ => id.parse(),
+        }
     }
 
     pub fn is_operator(&self) -> bool {
@@ -29,7 +67,7 @@ impl User {
     /// Where this user keeps what the operator keeps at `path`.
     #[doc(hidden)]
     pub fn place(&self, path: &str) -> String {
-        self.name().map_or_else(|| path.to_owned(), |name| format!("users/{name}/{path}"))
+        self.id().map_or_else(|| path.to_owned(), |id| format!("users/{id}/{path}"))
     }
 }
 
@@ -67,11 +105,11 @@ impl TryFrom<Option<String>> for User {
     type Error = Failure;
 
     fn try_from(name: Option<String>) -> Result<Self, Failure> {
-        name.map_or(Ok(Self::OPERATOR), |name| name.parse())
+        name.map_or(Ok(Self::OPERATOR), |id| Self::from_id(&id))
     }
 }
 
-/// One sandbox among everybody's. It is written `@NAME/ID`, and for the operator as the id alone.
+/// One sandbox among everybody's. It is written `@USER/ID`, with the user's id, and for the operator as the id alone.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct SandboxKey {
@@ -91,8 +129,8 @@ impl SandboxKey {
 
 impl fmt::Display for SandboxKey {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.user.name() {
-            Some(name) => write!(formatter, "@{name}/{}", self.id),
+        match self.user.id() {
+            Some(user) => write!(formatter, "@{user}/{}", self.id),
             None => self.id.fmt(formatter),
         }
     }
@@ -103,7 +141,7 @@ impl FromStr for SandboxKey {
 
     fn from_str(text: &str) -> Result<Self, Failure> {
         match text.strip_prefix('@').and_then(|rest| rest.split_once('/')) {
-            Some((name, id)) => Ok(Self { user: name.parse()?, id: id.parse()? }),
+            Some((user, id)) => Ok(Self { user: User::from_id(user)?, id: id.parse()? }),
             None => Ok(Self { user: User::OPERATOR, id: text.parse()? }),
         }
     }
@@ -132,7 +170,18 @@ mod tests {
 
     #[test]
     fn no_name_is_a_path_or_the_operators() {
-        for name in ["", ".", "..", "a/b", "-a", "a b", "é", "(operator)", &"a".repeat(65)] {
+        for name in [
+            "",
+            ".",
+            "..",
+            "a/b",
+            "-a",
+            "a b",
+            "a~0123456789abcdef",
+            "é",
+            "(operator)",
+            &"a".repeat(65),
+        ] {
             assert!(name.parse::<User>().is_err(), "{name:?}");
         }
         assert_eq!("Ann@Example.org".parse::<User>().unwrap().name(), Some("ann@example.org"));
@@ -143,7 +192,7 @@ mod tests {
 
         #[test]
         fn no_session_name_changes_whose_a_key_is(
-            name in prop::option::of("[a-z][a-z@.-]{0,5}"),
+            name in prop::option::of("[a-z][a-z@.-]{0,5}(~[0-9a-f]{16})?"),
             session in "(@|/|a|session-| |\n){0,8}",
         ) {
             let key = SandboxKey { user: name.try_into().unwrap(), id: SandboxId::session(&session).unwrap() };

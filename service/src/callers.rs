@@ -73,6 +73,14 @@ impl Callers {
         }
     }
 
+    pub(crate) fn cancel_all(&self, sandbox: &SandboxKey) {
+        let known = self.known.borrow();
+        let callers = known.iter().filter(|call| call.sandbox == *sandbox);
+        callers
+            .filter_map(|call| call.caller.upgrade())
+            .for_each(|caller| caller.signal(Signal::Cancel));
+    }
+
     /// `None` stands for a call that is over.
     fn find(&self, sandbox: Option<&SandboxKey>, id: Token) -> Vec<Option<Rc<Caller>>> {
         let known = self.known.borrow();

@@ -37,6 +37,9 @@ pub trait Fleet {
     /// Returns whether the sandbox was live or asleep.
     async fn end(&self, sandbox: &SandboxKey) -> Result<bool, Failure>;
 
+    /// Has its lifecycle [suspend](crate::lifecycle::Lifecycle::suspend) it.
+    async fn suspend(&self, sandbox: &SandboxKey) -> Result<(), Failure>;
+
     /// Passes on a browser's request to one of the sandbox's previews.
     async fn visit(&self, sandbox: &SandboxKey, visit: Visit) -> Result<Response<Body>, Failure>;
 

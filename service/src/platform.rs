@@ -172,6 +172,9 @@ pub struct Label {
     pub expires_at: Option<u64>,
     #[serde(default, skip_serializing_if = "User::is_operator")]
     pub owner: User,
+    /// Which of the owner's tokens stored it. A link ends with that token.
+    #[serde(default)]
+    pub rotation: u32,
 }
 
 pub struct Blob {

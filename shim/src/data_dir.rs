@@ -14,11 +14,13 @@ use crate::settings::{Config, Grants, user_directory};
 pub struct Part {
     name: &'static str,
     format: &'static str,
+    /// An earlier format whose files are also valid in this one. Opening it marks it as this one.
+    upgrades: Option<&'static str>,
 }
 
-pub const PERSISTENT: Part = Part { name: "persistent", format: "1" };
-pub const TEAM: Part = Part { name: "team", format: "1" };
-pub const SESSIONS: Part = Part { name: "sessions", format: "2" };
+pub const PERSISTENT: Part = Part { name: "persistent", format: "1", upgrades: None };
+pub const TEAM: Part = Part { name: "team", format: "2", upgrades: Some("1") };
+pub const SESSIONS: Part = Part { name: "sessions", format: "2", upgrades: None };
 
 impl Part {
     pub fn exists(self, config: &Config) -> bool {
@@ -40,7 +42,9 @@ impl Part {
             .create(&directory)
             .with_context(|| shown.to_string())?;
         match fs::read_to_string(&version).unwrap_or_default().trim() {
-            "" => fs::write(version, self.format).with_context(|| shown.to_string())?,
+            format if format.is_empty() || Some(format) == self.upgrades => {
+                fs::write(version, self.format).with_context(|| shown.to_string())?;
+            }
             format => ensure!(
                 format == self.format,
                 "{shown} has format {format:?}, from a newer Sandbridge. Upgrade to open it"

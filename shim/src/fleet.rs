@@ -16,6 +16,7 @@ use sandbridge_service::routes::{Bridge, Secrets};
 use sandbridge_service::settings::name;
 use sandbridge_service::team::{Member, Petition};
 use sandbridge_service::{Body, Claim, Events, Fleet};
+use tokio::task::spawn_local;
 
 use crate::platform::{Internet, Tokio};
 use crate::roster::DiskRoster;
@@ -70,6 +71,12 @@ impl Fleet for LocalFleet {
 
     async fn end(&self, sandbox: &SandboxKey) -> Result<bool, Failure> {
         self.router.pool.end(sandbox).await
+    }
+
+    async fn suspend(&self, sandbox: &SandboxKey) -> Result<(), Failure> {
+        let Some(lifecycle) = self.router.pool.find(sandbox) else { return Ok(()) };
+        // Whoever asked may hang up, and a sandbox must not be left half asleep.
+        spawn_local(async move { lifecycle.suspend().await }).await.unwrap_or(Ok(()))
     }
 
     async fn visit(&self, sandbox: &SandboxKey, visit: Visit) -> Result<Response<Body>, Failure> {

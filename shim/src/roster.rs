@@ -16,7 +16,7 @@ pub struct DiskRoster<'a>(pub &'a Machine);
 
 impl DiskRoster<'_> {
     pub fn has(&self, user: &User) -> bool {
-        user.is_operator() || self.directory().is_ok_and(|it| it.join(file_name(user)).exists())
+        user.is_operator() || self.members().is_ok_and(|all| all.iter().any(|it| it.user == *user))
     }
 
     fn directory(&self) -> io::Result<PathBuf> {
@@ -48,7 +48,7 @@ impl Roster for DiskRoster<'_> {
             if path.extension().is_some_and(|extension| extension == "json") {
                 match serde_json::from_slice::<Member>(&fs::read(&path)?) {
                     // A copy under another name would outlive its revocation.
-                    Ok(member) if path.ends_with(file_name(&member.name)) => {
+                    Ok(member) if path.ends_with(file_name(&member.user)) => {
                         members.push(member);
                     }
                     _ => log(format_args!(
@@ -62,7 +62,7 @@ impl Roster for DiskRoster<'_> {
     }
 
     fn put(&self, member: &Member) -> io::Result<()> {
-        self.change(&member.name, |directory, path| {
+        self.change(&member.user, |directory, path| {
             let mut file = NamedTempFile::new_in(directory)?;
             file.write_all(&serde_json::to_vec(member)?)?;
             file.as_file().sync_all()?;

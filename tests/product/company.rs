@@ -260,8 +260,8 @@ fn a_bridge_lends_nobody_its_users_own_registries() {
 
     assert_eq!(version_of(&caller, "python", "open").ok(), "1.0.0");
     version_of(&caller, "python", "ours").failed(&["ours"]);
-    private.shelf.publish(one("@team/ours", "1.0.0"));
-    version_of(&caller, "javascript", "@team/ours").failed(&["@team"]);
+    private.shelf.publish(one("@team/scoped", "1.0.0"));
+    version_of(&caller, "javascript", "@team/scoped").failed(&["@team"]);
     assert!(requests(&private.server).is_empty() && !has_had_credentials(&named));
     assert_eq!(
         version_of(&machine, "javascript", "@team/ours").ok(),

@@ -1,12 +1,13 @@
 //! Two users and the operator on one bridge, with the same names for everything.
 
-use std::io::Read;
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::thread;
 
 use reqwest::Method;
 use reqwest::blocking::RequestBuilder;
 use sandbridge_tests::{
-    Bridge, Machine, Server, Sleeper, assert_mentions, eventually, http, unique, walk,
+    Bridge, Machine, Server, Sleeper, assert_mentions, eventually, http, pause, unique, walk,
 };
 use serde_json::{Value, json};
 
@@ -17,6 +18,8 @@ on_both_servers!(
     nobody_can_cancel_or_end_anothers_work,
     only_the_operator_manages_tokens_and_sees_everybody,
     revoking_ends_a_users_sandboxes_and_links,
+    a_name_that_is_given_out_again_is_a_new_user,
+    rotating_keeps_the_data_and_ends_all_that_the_old_token_began,
     each_has_their_own_limits,
     tokens_are_hashed_and_outlast_a_restart_and_a_rotation,
 );
@@ -305,6 +308,145 @@ fn revoking_ends_a_users_sandboxes_and_links(server: Server) {
         (0..50).map(flood).for_each(|request| _ = scope.spawn(|| assert_eq!(status(request), 401)));
     });
     assert!(!json!(listed(operator)).to_string().contains(&ann.name));
+}
+
+/// A request whose body has yet to be sent.
+struct SlowRequest(TcpStream, String);
+
+impl SlowRequest {
+    fn begin(bridge: &Bridge, path: &str, body: &Value) -> Self {
+        let (host, body) = (bridge.url.trim_start_matches("http://"), body.to_string());
+        let mut socket = TcpStream::connect(host).unwrap();
+        let head = format!(
+            "POST {path} HTTP/1.1\r\nhost: {host}\r\nconnection: close\r\ncontent-length: {}",
+            body.len() + 1
+        );
+        write!(socket, "{head}\r\nauthorization: Bearer {}\r\n\r\n ", bridge.secret).unwrap();
+        // Long enough for its token to have been checked.
+        pause(1);
+        Self(socket, body)
+    }
+
+    fn finish(mut self) -> String {
+        self.0.write_all(self.1.as_bytes()).unwrap();
+        std::io::read_to_string(self.0).unwrap()
+    }
+}
+
+/// What a user has begun with one token: a job, a file, a variable, two links and two slow requests.
+struct Traces {
+    job: Sleeper,
+    links: [String; 2],
+    file_id: String,
+    slow: Vec<SlowRequest>,
+}
+
+impl Traces {
+    fn leave(bridge: &Bridge) -> Self {
+        let job = Sleeper::default();
+        sh(bridge, "work", &format!("echo mine > file; {job} > /dev/null 2>&1 &"));
+        tool(bridge, "execute_python", &json!({"sessionId": "work", "code": "kept = 42"}));
+        bridge.exec(&json!({"code": "echo mine > file", "language": "shell", "persistenceMode": "persistent"}));
+        let links = ["export_file", "upload_files"].map(|name| {
+            tool(bridge, name, &json!({"sessionId": "work", "file_path": "file"}))["url"]
+                .as_str()
+                .unwrap()
+                .to_owned()
+        });
+        let file_id = bridge.store("stored", "mine");
+        let slow = vec![
+            SlowRequest::begin(
+                bridge,
+                "/v1/tools/execute_command",
+                &json!({"sessionId": "work", "command": "touch late"}),
+            ),
+            SlowRequest::begin(bridge, "/v1/sessions/end", &json!({"sandbox": "work"})),
+        ];
+        let traces = Self { job, links, file_id, slow };
+        assert!(traces.job.is_running() && traces.link_statuses() == [200, 200]);
+        traces
+    }
+
+    fn link_statuses(&self) -> [u16; 2] {
+        [http().get(&self.links[0]), http().put(format!("{}a", self.links[1])).body("a")]
+            .map(status)
+    }
+
+    #[track_caller]
+    fn assert_ended(&mut self) {
+        for request in self.slow.drain(..) {
+            assert_mentions(&request.finish(), &["revoked or replaced"]);
+        }
+        assert_eq!(self.link_statuses(), [404, 404]);
+        eventually("its process has gone", || !self.job.is_running());
+    }
+
+    /// What `bridge`'s user finds of the session's file, the persistent one and the stored one.
+    fn found_by(&self, bridge: &Bridge) -> (Value, Value, bool) {
+        let persistent =
+            json!({"code": "cat file", "language": "shell", "persistenceMode": "persistent"});
+        let in_session = bridge
+            .tool("execute_command", &json!({"sessionId": "work", "command": "cat file late"}))
+            .1;
+        let stored = bridge
+            .tool("upload_files", &json!({"sessionId": "work", "file_ids": [self.file_id]}))
+            .1;
+        (
+            in_session["stdout"].clone(),
+            bridge.exec(&persistent)["stdout"].clone(),
+            stored["success"] == true,
+        )
+    }
+}
+
+fn a_name_that_is_given_out_again_is_a_new_user(server: Server) {
+    let operator = limited(server);
+    let first = User::of(operator);
+    let mut traces = Traces::leave(&first.bridge);
+    first.revoke().ok();
+    let second = operator.user(&first.name);
+    traces.assert_ended();
+    assert_eq!(listed(&second), [] as [Value; 0]);
+    assert_eq!(traces.found_by(&second), (json!(""), json!(""), false));
+}
+
+fn rotating_keeps_the_data_and_ends_all_that_the_old_token_began(server: Server) {
+    // Sessions sleep on the first, and on the second they do not.
+    for operator in [limited(server), Bridge::shared(server, &[])] {
+        let mut user = User::of(operator);
+        let mut traces = Traces::leave(&user.bridge);
+        let rotated = operator.client().sandbridge(&["tokens", "rotate", &user.name]);
+        assert_eq!(status(user.bridge.get("/v1/info")), 401);
+        traces.assert_ended();
+
+        rotated.ok().trim_end().clone_into(&mut user.bridge.secret);
+        assert_eq!(listed(&user.bridge)[0]["owner"], *user.name);
+        assert_eq!(traces.found_by(&user.bridge), (json!("mine\n"), json!("mine\n"), true));
+        assert_eq!(
+            tool(&user.bridge, "execute_python", &json!({"sessionId": "work", "code": "kept"}))["value"],
+            "42"
+        );
+        let link =
+            tool(&user.bridge, "export_file", &json!({"sessionId": "work", "file_path": "file"}));
+        assert_eq!(status(http().get(link["url"].as_str().unwrap())), 200);
+        user.bridge
+            .client()
+            .sandbridge(&["tokens", "rotate", &user.name])
+            .failed(&["bridge's secret"]);
+    }
+    limited(server).client().sandbridge(&["tokens", "rotate", "nobody"]).failed(&["has no token"]);
+}
+
+#[test]
+fn once_revoke_returns_no_other_process_of_the_bridge_takes_the_token() {
+    let machine = Machine::default();
+    let [one, other] =
+        [(); 2].map(|()| Bridge::private(Server::Serve, &[("data-dir", &machine.path("data"))]));
+    let token = one.user("ann").secret;
+    let elsewhere = || status(other.anonymous(Method::GET, "/v1/info").bearer_auth(&token));
+    assert_eq!(elsewhere(), 200);
+    one.client().sandbridge(&["tokens", "revoke", "ann"]).ok();
+    assert_eq!(elsewhere(), 401);
 }
 
 fn each_has_their_own_limits(server: Server) {

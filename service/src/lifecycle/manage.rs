@@ -29,6 +29,20 @@ impl<S: Support + 'static> Lifecycle<S> {
         self.support.put(&self.noted(kept, State::Ended)).await.map(|()| true)
     }
 
+    /// Ends every call and process in the sandbox, and keeps its files. A session that is kept falls asleep.
+    pub async fn suspend(&self) -> Result<(), Failure> {
+        let _gate = self.gate.lock().await;
+        let Record { live: Some(sandbox), kept, .. } = self.support.record() else { return Ok(()) };
+        self.services.callers.cancel_all(&sandbox);
+        if kept.is_none() && sandbox.id.session_id().is_some() {
+            // Its files last only as long as it does.
+            self.resume(&sandbox).await?.end_processes().await;
+        } else {
+            self.let_go(&sandbox, |_| None).await;
+        }
+        Ok(())
+    }
+
     /// Begins `sandbox` from a fork's `snapshot`. Returns what whoever asked for it should know.
     pub async fn adopt(
         self: &Rc<Self>,

@@ -65,8 +65,14 @@ pub(crate) fn too_much_stored(file: &str, settings: &Settings) -> Failure {
     ))
 }
 
+pub(crate) fn token_rotated() -> Notice {
+    let message = "Your token was replaced, so this session's jobs and background processes were ended, and \
+                   JavaScript's variables are gone. Its files are as they were.";
+    Notice::new(NoticeKind::StateLost, message)
+}
+
 pub fn revoked() -> Failure {
-    Failure::unavailable("your token has been revoked, so nothing was run")
+    Failure::unavailable("your token has been revoked or replaced, so nothing was run")
 }
 
 pub fn file_too_large(settings: &Settings) -> Failure {

@@ -1,7 +1,7 @@
 //! The bearer check.
 
 use http::{Response, StatusCode, header};
-use sandbridge_protocol::{Failure, User};
+use sandbridge_protocol::Failure;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
@@ -9,7 +9,7 @@ use subtle::ConstantTimeEq;
 use super::table::{Guarded, RESOURCE_METADATA};
 use super::{Inbound, reply};
 use crate::Body;
-use crate::team::{Kind, Team};
+use crate::team::{Identity, Kind, Team};
 
 /// How the audit line names an access token.
 pub const OAUTH: &str = "oauth";
@@ -40,13 +40,13 @@ impl Secrets {
         request: &Inbound,
         route: Guarded,
         team: &Team,
-    ) -> Result<Option<(User, &'static str)>, Failure> {
+    ) -> Result<Option<(Identity, &'static str)>, Failure> {
         let authorization = request.head.headers.get(header::AUTHORIZATION);
         let Some(token) = authorization.and_then(|it| bearer(it.as_bytes())) else {
             return Ok(None);
         };
         if let Some(label) = self.label_of(token) {
-            return Ok(Some((User::OPERATOR, label)));
+            return Ok(Some((Identity::default(), label)));
         }
         let Some(token) = str::from_utf8(token).ok().filter(|_| self.has_current()) else {
             return Ok(None);
@@ -54,9 +54,9 @@ impl Secrets {
         if route == Guarded::Mcp && Kind::Access.matches(token) {
             let holder = team.holder(Kind::Access, token).await?;
             let holder = holder.filter(|holder| holder.resource == Some(request.resource()));
-            return Ok(holder.map(|holder| (holder.user, OAUTH)));
+            return Ok(holder.map(|holder| (holder.identity, OAUTH)));
         }
-        Ok(team.holder(Kind::Personal, token).await?.map(|holder| (holder.user, "personal")))
+        Ok(team.holder(Kind::Personal, token).await?.map(|holder| (holder.identity, "personal")))
     }
 
     fn label_of(&self, token: &[u8]) -> Option<&'static str> {

@@ -58,7 +58,13 @@ impl Exchange {
             self.request.discard(body).await;
             return Err(notices::file_too_large(settings).about("the file was not stored"));
         }
-        self.view.locker.put_file(name, if length > 0 { body.exactly(length) } else { body }).await
+        let body = if length > 0 { body.exactly(length) } else { body };
+        let id = self.view.locker.put_file(name, body).await?;
+        if let Err(revoked) = self.view.check_token().await {
+            self.view.locker.delete_file(id).await;
+            return Err(revoked);
+        }
+        Ok(id)
     }
 }
 
@@ -75,7 +81,7 @@ pub(super) fn download(request: &Inbound, file: Blob) -> Response<Body> {
     let headers = [
         ("content-disposition", disposition.as_str()),
         ("content-length", &file.size.to_string()),
-        ("content-security-policy", "sandbox; default-src 'none'"),
+        ("content-security-policy", reply::INERT_POLICY),
         ("x-content-type-options", "nosniff"),
         ("cache-control", "private, no-store, no-transform"),
     ];

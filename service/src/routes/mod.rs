@@ -17,16 +17,17 @@ mod tools;
 mod v1;
 mod view;
 
+use std::io;
 use std::rc::Rc;
 
-use futures::FutureExt;
+use futures::{FutureExt, TryStreamExt};
 use http::{Method, Request, Response, StatusCode, header};
-use sandbridge_protocol::{Failure, SandboxKey, Token, User};
+use sandbridge_protocol::{Failure, SandboxKey, Token};
 use serde_json::json;
 
-use crate::platform::Fetch;
+use crate::platform::{Fetch, Label};
 use crate::store::{PREVIEWS, UPLOADS, no_such_link};
-use crate::team::{Recollection, Team};
+use crate::team::{Identity, Recollection, Team};
 use crate::{Body, Fleet, Store};
 pub use auth::Secrets;
 use inbound::Inbound;
@@ -93,7 +94,17 @@ impl Bridge {
             reply::with_header(refusal, header::ALLOW, &row.methods.join(", "))
         } else {
             let handled = self.route(&request, row.route, parameters, body).await;
-            let response = handled.unwrap_or_else(|refusal| *refusal.0);
+            let mut response = handled.unwrap_or_else(|refusal| *refusal.0);
+            // Below a preview's link, even a refusal is a page that the preview can open.
+            if row.route == Route::Preview
+                && !response.headers().contains_key(header::CONTENT_SECURITY_POLICY)
+            {
+                response = reply::with_header(
+                    response,
+                    header::CONTENT_SECURITY_POLICY,
+                    reply::INERT_POLICY,
+                );
+            }
             reply::with_header(response, "x-request-id", &request.id.to_string())
         };
         request.share(row.route, response)
@@ -106,8 +117,8 @@ impl Bridge {
         [first, second]: Parameters<'_>,
         body: Body,
     ) -> Handled {
-        let admit = |user, secret| {
-            let view = View::new(user, Rc::clone(&self.fleet), &self.store, self.team());
+        let admit = |identity, secret| {
+            let view = View::new(identity, Rc::clone(&self.fleet), &self.store, self.team());
             Rc::new(Exchange { request: Rc::clone(request), view, secret })
         };
         match route {
@@ -119,14 +130,15 @@ impl Bridge {
             }
             Route::Download => {
                 let file = self.store.download(first).await?;
-                self.check_link(&file.label.owner).await?;
-                Ok(files::download(request, file))
+                let owner = self.check_link(&file.label).await?;
+                Ok(files::download(request, file)
+                    .map(|body| admit(owner, "link").while_admitted(body)))
             }
             Route::UploadLink | Route::Preview => {
                 let kind = if route == Route::Preview { PREVIEWS } else { UPLOADS };
-                let SandboxKey { user, id } = self.store.link_target(kind, first).await?;
-                self.check_link(&user).await?;
-                match admit(user, "link") {
+                let link = self.store.link(kind, first).await?;
+                let SandboxKey { id, .. } = link.name.parse()?;
+                match admit(self.check_link(&link).await?, "link") {
                     exchange if route == Route::Preview => {
                         exchange.visit_by_link(&id, first, body).await
                     }
@@ -135,16 +147,19 @@ impl Bridge {
             }
             Route::Guarded(route) => {
                 match self.secrets.identify(request, route, &self.team()).await? {
-                    Some((user, secret)) => admit(user, secret).route(route, first, body).await,
+                    Some((identity, secret)) => {
+                        admit(identity, secret).route(route, first, body).await
+                    }
                     None => Ok(auth::unauthorized(request, route)),
                 }
             }
         }
     }
 
-    /// A user's links end with their token.
-    async fn check_link(&self, owner: &User) -> Result<(), Failure> {
-        self.team().has(owner).await?.then_some(()).ok_or_else(no_such_link)
+    /// Returns whose a link is. It ends with the token that made it.
+    async fn check_link(&self, link: &Label) -> Result<Identity, Failure> {
+        let owner = Identity { user: link.owner.clone(), rotation: link.rotation };
+        self.team().is_current(&owner).await?.then_some(owner).ok_or_else(no_such_link)
     }
 
     fn team(&self) -> Team {
@@ -178,8 +193,24 @@ impl Exchange {
             Guarded::EndSession => self.end_session(body).await,
             Guarded::Tokens if self.request.head.method == Method::GET => self.list_tokens().await,
             Guarded::Tokens => self.add_token(body).await,
+            Guarded::Rotate => self.rotate_token(parameter).await,
             Guarded::Revoke => self.revoke_token(parameter).await,
         }
+    }
+
+    /// Cuts `body` off if the token that let this request in is revoked or replaced meanwhile.
+    fn while_admitted(self: Rc<Self>, body: Body) -> Body {
+        if self.view.user().is_operator() || matches!(body, Body::Whole(_)) {
+            return body;
+        }
+        Body::streamed(
+            body.and_then(move |chunk| {
+                let exchange = Rc::clone(&self);
+                async move {
+                    exchange.view.check_token().await.map(|()| chunk).map_err(io::Error::other)
+                }
+            }),
+        )
     }
 
     fn settings(&self) -> &Rc<crate::Settings> {

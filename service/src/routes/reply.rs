@@ -13,6 +13,8 @@ use serde::Serialize;
 use crate::Body;
 use crate::platform::Runtime;
 
+/// The Content-Security-Policy of a reply that is no page: it can run nothing and load nothing.
+pub const INERT_POLICY: &str = "sandbox; default-src 'none'";
 const QUICK: Duration = Duration::from_millis(25);
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
 const RETRY_AFTER_SECONDS: &str = "5";

@@ -35,6 +35,7 @@ pub enum Guarded {
     Sessions,
     EndSession,
     Tokens,
+    Rotate,
     Revoke,
 }
 
@@ -69,6 +70,7 @@ pub const TABLE: &[Row] = &[
     row(POST, "/v1/visits", Route::Guarded(Guarded::Visit)),
     row(&["GET", "POST"], "/v1/tokens", Route::Guarded(Guarded::Tokens)),
     row(&["DELETE"], "/v1/tokens/{name}", Route::Guarded(Guarded::Revoke)),
+    row(POST, "/v1/tokens/{name}/rotate", Route::Guarded(Guarded::Rotate)),
     row(&["GET", "HEAD"], "/health", Route::Health),
     row(GET, "/v1/openapi.json", Route::OpenApi),
     row(&["GET", "HEAD"], "/downloads/{token}/{name}", Route::Download),

@@ -1,8 +1,8 @@
 //! The operator's routes for personal tokens.
 
 use futures::future::join_all;
-use http::StatusCode;
-use sandbridge_protocol::{Failure, User};
+use http::{Response, StatusCode};
+use sandbridge_protocol::{Failure, SandboxKey, User};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -38,33 +38,53 @@ impl Exchange {
         let Credential { text, digest } = Credential::new(Kind::Personal);
         team.petition(Petition::Add { name: name.clone(), token: digest }).await?;
         self.note("token_added", &name);
-        let response = reply::ok(&json!({"name": name, "token": text}));
-        Ok(reply::with_header(response, "cache-control", "no-store"))
+        Ok(shown_once(&name, &text))
     }
 
-    /// It can be repeated, should a sandbox not have ended.
-    pub(super) async fn revoke_token(&self, name: &str) -> Handled {
-        let Oversight { fleet, team } = self.oversight()?;
+    /// The user's processes end, since whoever had the old token may have started them. Their files stay.
+    pub(super) async fn rotate_token(&self, name: &str) -> Handled {
+        let oversight = self.oversight()?;
         let name: User = decoded(name).parse()?;
-        let had_token = team.has(&name).await.unwrap_or(true);
-        team.petition(Petition::Revoke(name.clone())).await?;
+        let Credential { text, digest } = Credential::new(Kind::Personal);
+        oversight.team.petition(Petition::Rotate { name: name.clone(), token: digest }).await?;
+        self.note("token_rotated", &name);
+        oversight.team.wait_until_known().await;
+        let about =
+            "the old token no longer works, but its sandboxes may be running. Rotate it again";
+        let suspended = oversight.suspend(|owner| owner.name() == name.name()).await;
+        suspended.map_err(|failure| failure.about(about))?;
+        Ok(shown_once(&name, &text))
+    }
+
+    /// It can be repeated, should a sandbox not have stopped.
+    pub(super) async fn revoke_token(&self, name: &str) -> Handled {
+        let oversight = self.oversight()?;
+        let name: User = decoded(name).parse()?;
+        // A bridge that has turned personal tokens off lists none, and still revokes them.
+        let members = oversight.team.petition(Petition::Nothing).await.ok();
+        let had_token = members.is_none_or(|all| all.iter().any(|member| member.is_named(&name)));
+        oversight.team.petition(Petition::Revoke(name.clone())).await?;
         if had_token {
             self.note("token_revoked", &name);
+            oversight.team.wait_until_known().await;
         }
-        let ending = async {
-            let live = fleet
-                .list()
-                .await?
-                .into_iter()
-                .filter(|it| it.owner == name && it.asleep.is_none());
-            let keys: Vec<_> = live.map(|listed| listed.key()).collect();
-            let ended = join_all(keys.iter().map(|key| fleet.end(key))).await;
-            ended.into_iter().map(|ended| ended.map(usize::from)).sum::<Result<usize, _>>()
+        let stopping = async {
+            // The name may have been given out again meanwhile.
+            let members = oversight.team.petition(Petition::Nothing).await.unwrap_or_default();
+            let is_revoked = |owner: &User| {
+                owner.name() == name.name() && members.iter().all(|it| it.user != *owner)
+            };
+            let stopped = oversight.suspend(is_revoked).await?;
+            // Those that do not sleep would hold their places for nobody.
+            for sandbox in oversight.awake(is_revoked).await? {
+                oversight.fleet.end(&sandbox).await?;
+            }
+            Ok::<_, Failure>(stopped)
         };
         let about = "the token is revoked, but its sandboxes may be running. Revoke it again";
-        match ending.await.map_err(|failure| failure.about(about))? {
+        match stopping.await.map_err(|failure| failure.about(about))? {
             0 if !had_token => Err(Failure::not_found(format!("{name} has no token")).into()),
-            ended => Ok(reply::ok(&json!({"ended": ended}))),
+            stopped => Ok(reply::ok(&json!({"ended": stopped}))),
         }
     }
 
@@ -72,4 +92,26 @@ impl Exchange {
         let line = json!({"event": event, "user": user, "secret": self.secret});
         self.request.audit(self.request.runtime.now(), line);
     }
+}
+
+impl Oversight<'_> {
+    async fn awake(&self, is_wanted: impl Fn(&User) -> bool) -> Result<Vec<SandboxKey>, Failure> {
+        let all = self.fleet.list().await?.into_iter();
+        Ok(all
+            .filter(|it| it.asleep.is_none() && is_wanted(&it.owner))
+            .map(|it| it.key())
+            .collect())
+    }
+
+    /// Suspends the sandboxes of those users, and returns how many were awake.
+    async fn suspend(&self, is_wanted: impl Fn(&User) -> bool) -> Result<usize, Failure> {
+        let awake = self.awake(is_wanted).await?;
+        let results = join_all(awake.iter().map(|sandbox| self.fleet.suspend(sandbox))).await;
+        results.into_iter().collect::<Result<(), _>>().map(|()| awake.len())
+    }
+}
+
+fn shown_once(name: &User, token: &str) -> Response<Body> {
+    let response = reply::ok(&json!({"name": name, "token": token}));
+    reply::with_header(response, "cache-control", "no-store")
 }

@@ -10,13 +10,15 @@ use serde_json::value::RawValue;
 
 use super::inbound::invalid;
 use super::start::OnDisconnect;
+use super::view::Oversight;
 use super::{Exchange, Handled, reply};
+use crate::team::Petition;
 use crate::{Body, check};
 
 impl Exchange {
     pub(super) fn info(&self) -> Response<Body> {
         let mut info = BridgeInfo::new(self.secret, self.view.abilities());
-        info.user = self.view.user().clone();
+        info.user = self.view.user().without_id();
         info.allowance = Some(self.settings().allowance());
         reply::ok(&info)
     }
@@ -61,8 +63,15 @@ impl Exchange {
         }
         let Request { sandbox, owner } = self.request.parse(body).await?;
         let id = SandboxId::from_id_or_name(&sandbox)?;
-        let ended = match owner.filter(|owner| owner != self.view.user()) {
-            Some(user) => self.oversight()?.fleet.end(&SandboxKey { user, id }).await,
+        let ended = match owner.filter(|owner| owner.name() != self.view.user().name()) {
+            Some(name) => {
+                let Oversight { fleet, team } = self.oversight()?;
+                let members = team.petition(Petition::Nothing).await?;
+                match members.into_iter().find(|member| member.is_named(&name)) {
+                    Some(member) => fleet.end(&SandboxKey { user: member.user, id }).await,
+                    None => Ok(false),
+                }
+            }
             None => self.view.end(&id).await,
         };
         Ok(reply::ok(&json!({"ended": ended?})))

@@ -12,14 +12,14 @@ use sandbridge_protocol::{
 use sha2::{Digest, Sha256};
 
 use crate::store::Locker;
-use crate::team::Team;
+use crate::team::{Identity, Petition, Team};
 use crate::{Body, Claim, Events, Fleet, Store, notices};
 
 /// How long a listing waits for a sandbox to say what it is doing.
 const BRIEFLY: Duration = Duration::from_secs(2);
 
 pub struct View {
-    user: User,
+    identity: Identity,
     fleet: Rc<dyn Fleet>,
     team: Team,
     pub locker: Locker,
@@ -38,16 +38,21 @@ pub fn token_for(text: &[u8]) -> Token {
 }
 
 impl View {
-    pub fn new(user: User, fleet: Rc<dyn Fleet>, store: &Store, team: Team) -> Self {
-        Self { locker: store.locker(&user), user, fleet, team }
+    pub fn new(identity: Identity, fleet: Rc<dyn Fleet>, store: &Store, team: Team) -> Self {
+        Self { locker: store.locker(identity.clone()), identity, fleet, team }
     }
 
     pub fn user(&self) -> &User {
-        &self.user
+        &self.identity.user
+    }
+
+    /// Fails if the request's token has been revoked or replaced. Its body may have been on the way for a long time.
+    pub async fn check_token(&self) -> Result<(), Failure> {
+        self.team.is_current(&self.identity).await?.then_some(()).ok_or_else(notices::revoked)
     }
 
     pub fn oversight(&self) -> Option<Oversight<'_>> {
-        self.user.is_operator().then_some(Oversight { fleet: &*self.fleet, team: &self.team })
+        self.user().is_operator().then_some(Oversight { fleet: &*self.fleet, team: &self.team })
     }
 
     pub fn abilities(&self) -> Abilities {
@@ -55,24 +60,35 @@ impl View {
     }
 
     pub async fn call(&self, mut call: Call) -> Result<Events, Failure> {
-        // Its body may have been on the way for a long time.
-        if !self.team.has(&self.user).await? {
-            return Err(notices::revoked());
-        }
-        (call.id, call.user) = (self.own(call.id), self.user.clone());
+        self.check_token().await?;
+        call.id = self.own(call.id);
+        call.user = self.user().clone();
+        call.rotation = self.identity.rotation;
         Ok(self.fleet.call(call))
     }
 
     pub async fn signal(&self, sandbox: Option<&SandboxId>, call: Token, signal: Signal) {
-        self.fleet.signal(&self.user, sandbox, self.own(call), signal).await;
+        if self.check_token().await.is_ok() {
+            self.fleet.signal(self.user(), sandbox, self.own(call), signal).await;
+        }
     }
 
     /// The operator sees everybody's.
     pub async fn list(&self) -> Result<Vec<LiveSandbox>, Failure> {
         let mut list = self.fleet.list().await?;
-        list.retain(|listed| self.user.is_operator() || listed.owner == self.user);
+        list.retain(|listed| self.user().is_operator() || listed.owner == *self.user());
+        if list.iter().any(|listed| listed.asleep.is_some() && listed.owner != *self.user()) {
+            // Nobody can wake those of a user who has been revoked, and another may have that name by now.
+            let members = self.team.petition(Petition::Nothing).await.unwrap_or_default();
+            let is_known =
+                |user: &User| user.is_operator() || members.iter().any(|it| it.user == *user);
+            list.retain(|listed| listed.asleep.is_none() || is_known(&listed.owner));
+        }
         let awake = list.iter_mut().filter(|listed| listed.asleep.is_none());
         join_all(awake.map(|listed| self.describe(listed))).await;
+        for listed in &mut list {
+            listed.owner = listed.owner.without_id();
+        }
         Ok(list)
     }
 
@@ -82,7 +98,8 @@ impl View {
     }
 
     pub async fn end(&self, sandbox: &SandboxId) -> Result<bool, Failure> {
-        self.fleet.end(&SandboxKey::new(&self.user, sandbox)).await
+        self.check_token().await?;
+        self.fleet.end(&SandboxKey::new(self.user(), sandbox)).await
     }
 
     pub async fn visit(
@@ -90,7 +107,8 @@ impl View {
         sandbox: &SandboxId,
         visit: Visit,
     ) -> Result<Response<Body>, Failure> {
-        self.fleet.visit(&SandboxKey::new(&self.user, sandbox), visit).await
+        self.check_token().await?;
+        self.fleet.visit(&SandboxKey::new(self.user(), sandbox), visit).await
     }
 
     pub async fn claim(&self, key: Token) -> Result<Claim, Failure> {
@@ -107,6 +125,6 @@ impl View {
 
     /// What this user's id or key is called among everybody's. No caller's text starts with a line break.
     fn own(&self, token: Token) -> Token {
-        self.user.name().map_or(token, |name| token_for(format!("\n{name}\n{token}").as_bytes()))
+        self.user().id().map_or(token, |id| token_for(format!("\n{id}\n{token}").as_bytes()))
     }
 }

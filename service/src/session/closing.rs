@@ -71,12 +71,9 @@ impl Session {
 
     /// Destroys the sandbox, after saving all that can be, within `room`.
     pub(crate) async fn sleep(&self, room: u64) -> Remains {
-        let (runtime, settings) = (&self.services.runtime, &self.services.settings);
         self.close(async |guest| {
             guest.require(Feature::Sessions)?;
-            let asking = guest.request(Request::post("/sleep"), Body::empty());
-            let slept = runtime.deadline(settings.variables_timeout + MARGIN, asking).await;
-            let slept = slept.unwrap_or_else(|| Err(Fault::broken("it took too long")));
+            let slept = self.ask_to_sleep(guest).await;
             let mut shortfall = None;
             if let Err(failure) = self.save_last(guest, room).await {
                 if failure.kind == FailureKind::Unknown {
@@ -87,9 +84,29 @@ impl Session {
                 self.save_last(guest, room).await?;
                 shortfall = Some(notices::variables_not_saved(&failure));
             }
-            Ok(slept.map(|_| shortfall)?)
+            Ok(slept.map(|()| shortfall)?)
         })
         .await
+    }
+
+    /// Ends its processes and leaves it live. Python's variables come back with the next cell.
+    pub(crate) async fn end_processes(&self) {
+        let guests: Vec<_> = self.guests.borrow().values().cloned().collect();
+        for guest in guests {
+            // One that only could not save its variables has ended its processes all the same.
+            if let Err(Fault::Broken(_) | Fault::Undelivered(_)) = self.ask_to_sleep(&guest).await {
+                self.lose(&guest).await;
+            }
+        }
+        self.tell(notices::token_rotated());
+    }
+
+    /// Has `guest` save Python's variables, and end every process.
+    async fn ask_to_sleep(&self, guest: &Guest) -> Result<(), Fault> {
+        let time = self.services.settings.variables_timeout + MARGIN;
+        let asking = guest.request(Request::post("/sleep"), Body::empty());
+        let slept = self.services.runtime.deadline(time, asking).await;
+        slept.unwrap_or_else(|| Err(Fault::broken("it took too long"))).map(drop)
     }
 
     /// `save` may succeed with a notice of what it had to leave out.

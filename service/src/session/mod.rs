@@ -37,6 +37,7 @@ use tokio::sync::Mutex;
 use crate::egress::Redactor;
 use crate::mirror::{Consultations, Mirror, NameBudget};
 use crate::platform::{DownloadCache, Fetch, Runtime, SandboxBackend};
+use crate::team::Identity;
 use crate::{Callers, Settings, Store, notices, settings};
 pub use caller::Caller;
 pub(crate) use closing::Remains;
@@ -214,7 +215,10 @@ impl Session {
         call: &mut Call,
         caller: &Rc<Caller>,
     ) -> Result<Outcome, Failure> {
-        let locker = self.services.store.locker(&call.user);
+        let locker = self
+            .services
+            .store
+            .locker(Identity { user: call.user.clone(), rotation: call.rotation });
         let result = match Work::of(&mut call.action) {
             Work::Run(run) => self.run(run, !call.sandbox.is_ephemeral(), caller).await,
             Work::Upload(upload) => self.upload(upload, &call.sandbox, &locker, caller).await,

@@ -15,6 +15,7 @@ use super::saves::{Restored, wake};
 use super::transfer::in_time;
 use super::watch::{End, Terms};
 use super::{Caller, Services, Session};
+use crate::team::Identity;
 use crate::{Body, notices};
 
 /// R2 takes one write a second to a key.
@@ -71,7 +72,13 @@ impl Archive {
                 runtime.sleep(Duration::from_millis(wait)).await;
                 services
                     .store
-                    .put(&self.owner, &self.key, "workspace.tar", None, file_body(response)?)
+                    .put(
+                        &Identity { user: self.owner.clone(), rotation: 0 },
+                        &self.key,
+                        "workspace.tar",
+                        None,
+                        file_body(response)?,
+                    )
                     .await?;
                 self.next_write.set(runtime.after(BETWEEN_WRITES));
             }

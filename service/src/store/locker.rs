@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::TryStreamExt;
-use sandbridge_protocol::{Failure, SandboxId, SandboxKey, Token, User};
+use sandbridge_protocol::{Failure, SandboxId, SandboxKey, Token};
 
 use super::{DOWNLOADS, FILES, PREVIEWS, Store, UPLOADS, encoded};
 use crate::check::{check_file_name, shortened};
 use crate::platform::Blob;
+use crate::team::Identity;
 use crate::{Body, notices};
 
 /// Even an empty file takes room.
@@ -24,7 +25,7 @@ const UNDER_WAY: Duration = Duration::from_mins(2);
 #[derive(Clone)]
 pub struct Locker {
     pub(super) store: Store,
-    pub(super) user: User,
+    pub(super) owner: Identity,
 }
 
 impl Locker {
@@ -41,12 +42,12 @@ impl Locker {
         check_file_name(name)?;
         let (id, store) = (Token::random(), &self.store);
         let expiry = Some(store.runtime.after(store.settings.upload_ttl));
-        store.put(&self.user, &self.file_key(id), name, expiry, body).await?;
+        store.put(&self.owner, &self.file_key(id), name, expiry, body).await?;
         Ok(id)
     }
 
     pub(crate) async fn file(&self, id: &str) -> Result<Blob, Failure> {
-        self.store.get_unexpired(&self.user.place(FILES), id).await?.ok_or_else(|| {
+        self.store.get_unexpired(&self.owner.user.place(FILES), id).await?.ok_or_else(|| {
             Failure::not_found(format!(
                 "no stored file has the id {:?}. Ids come from a bridge's POST /files or from \
                  `sandbridge upload`, and they expire",
@@ -60,7 +61,7 @@ impl Locker {
     }
 
     fn file_key(&self, id: Token) -> String {
-        self.user.place(&Store::file_key(id))
+        self.owner.user.place(&Store::file_key(id))
     }
 
     /// Stores an export, and returns the path of its link.
@@ -85,7 +86,7 @@ impl Locker {
     }
 
     async fn open_link(&self, key: String, sandbox: &SandboxId) -> Result<String, Failure> {
-        let target = SandboxKey::new(&self.user, sandbox).to_string();
+        let target = SandboxKey::new(&self.owner.user, sandbox).to_string();
         self.put(&key, &target, self.store.settings.link_ttl, Body::empty()).await?;
         Ok(format!("/{key}/"))
     }
@@ -101,7 +102,7 @@ impl Locker {
         let (counter, expiry) = (Rc::clone(&meter), self.store.runtime.after(life));
         let body = Body::streamed(body.and_then(move |chunk| Rc::clone(&counter).count(chunk)));
         let storing = async {
-            self.store.put(&self.user, key, name, Some(expiry), body).await?;
+            self.store.put(&self.owner, key, name, Some(expiry), body).await?;
             meter.charge(expiry).await
         };
         let Err(failure) = storing.await else { return Ok(()) };
@@ -116,7 +117,7 @@ impl Locker {
     /// It expires anyway, so a failure is of no account.
     async fn delete(&self, key: &str) {
         if self.store.blobs.delete(key).await.is_ok() {
-            let _ = self.store.blobs.charge(&self.user, key, 0, 0).await;
+            let _ = self.store.blobs.charge(&self.owner.user, key, 0, 0).await;
         }
     }
 }
@@ -141,11 +142,11 @@ impl Meter {
     }
 
     async fn charge(&self, until: u64) -> Result<(), Failure> {
-        let Locker { store, user } = &self.locker;
+        let Locker { store, owner } = &self.locker;
         let limit = store.settings.stored_size().0;
         // The least charge must not stand in the way of a very low limit.
         let size = self.size.get().max(LEAST_CHARGE.min(limit / 1000));
-        let total = store.blobs.charge(user, &self.key, size, until).await;
+        let total = store.blobs.charge(&owner.user, &self.key, size, until).await;
         self.is_over.set(total.map_err(|error| Failure::unknown(error.to_string()))? > limit);
         if self.is_over.get() { Err(Failure::too_large("there is no room")) } else { Ok(()) }
     }

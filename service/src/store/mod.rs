@@ -6,9 +6,10 @@ use std::io;
 use std::rc::Rc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use sandbridge_protocol::{Failure, Notice, NoticeKind, Outcome, SandboxKey, Token, User};
+use sandbridge_protocol::{Failure, Notice, NoticeKind, Outcome, Token, User};
 
 use crate::platform::{Blob, Blobs, Label, Runtime};
+use crate::team::Identity;
 use crate::{Body, Settings, notices};
 pub use locker::Locker;
 
@@ -36,8 +37,8 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn locker(&self, user: &User) -> Locker {
-        Locker { store: self.clone(), user: user.clone() }
+    pub fn locker(&self, owner: Identity) -> Locker {
+        Locker { store: self.clone(), owner }
     }
 
     /// Where the operator's stored file `id` is.
@@ -49,9 +50,9 @@ impl Store {
         self.get_unexpired(DOWNLOADS, token).await?.ok_or_else(no_such_link)
     }
 
-    /// The sandbox that a link of `kind`, an upload's or a preview's, leads to.
-    pub(crate) async fn link_target(&self, kind: &str, token: &str) -> Result<SandboxKey, Failure> {
-        self.get_unexpired(kind, token).await?.ok_or_else(no_such_link)?.label.name.parse()
+    /// A link of `kind`, an upload's or a preview's. Its name is the key of the sandbox that it leads to.
+    pub(crate) async fn link(&self, kind: &str, token: &str) -> Result<Label, Failure> {
+        Ok(self.get_unexpired(kind, token).await?.ok_or_else(no_such_link)?.label)
     }
 
     pub(crate) async fn put_snapshot(
@@ -65,6 +66,7 @@ impl Store {
             name: key.to_owned(),
             expires_at,
             owner: User::default(),
+            rotation: 0,
         };
         let stored = self.blobs.put(key, &label, body).await;
         stored.map_err(|error| Failure::unknown(format!("it could not be stored: {error}")))
@@ -107,14 +109,15 @@ impl Store {
 
     pub(crate) async fn put(
         &self,
-        owner: &User,
+        owner: &Identity,
         key: &str,
         name: &str,
         expires_at: Option<u64>,
         body: Body,
     ) -> Result<(), Failure> {
-        let (name, owner) = (name.to_owned(), owner.clone());
-        let label = Label { format: FILE_FORMAT, name, expires_at, owner };
+        let Identity { user: owner, rotation } = owner.clone();
+        let label =
+            Label { format: FILE_FORMAT, name: name.to_owned(), expires_at, owner, rotation };
         let name = &label.name;
         let stored = self.blobs.put(key, &label, body.at_most(self.settings.max_file_size.0)).await;
         stored.map_err(|error| match error.kind() {

@@ -11,7 +11,7 @@ mod tests;
 
 pub use credential::Digest;
 pub(crate) use credential::{Credential, Kind};
-pub use recollection::Recollection;
 pub(crate) use recollection::Team;
+pub use recollection::{Identity, Recollection};
 pub(crate) use roster::{ACCESS_LIFE, Exchange, Proof};
 pub use roster::{Member, Petition, Roster};

@@ -1,7 +1,7 @@
-//! What one process remembers of the roster, so that checking a token asks nobody.
+//! What one process remembers of the roster, so that the requests of one burst ask for it once.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -11,10 +11,10 @@ use sandbridge_protocol::{Failure, User, millis};
 use super::{Digest, Kind, Member, Petition};
 use crate::platform::Runtime;
 
-/// How long it is believed, and so how long a revoked token can go on working.
-const LIFE: Duration = Duration::from_secs(45);
+/// How long it is believed. Revoking a token waits this long, so that no process is left that accepts it.
+const LIFE: Duration = Duration::from_secs(3);
 /// From this age it is renewed beside the call that uses it.
-const RIPE: Duration = Duration::from_secs(20);
+const RIPE: Duration = Duration::from_secs(1);
 /// However many wrong tokens come, the roster is asked no more often than this.
 const PAUSE: Duration = Duration::from_millis(250);
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -34,13 +34,21 @@ struct Known {
     number: u64,
     /// When that was sent.
     time: u64,
-    users: HashSet<User>,
+    rotations: HashMap<User, u32>,
     holders: HashMap<Digest, Holder>,
+}
+
+/// A user, and the one of their tokens on whose strength something is done.
+#[derive(Clone, Default)]
+pub struct Identity {
+    pub user: User,
+    /// How often their token had been replaced.
+    pub rotation: u32,
 }
 
 #[derive(Clone)]
 pub struct Holder {
-    pub user: User,
+    pub identity: Identity,
     /// What an OAuth token is for.
     pub resource: Option<String>,
     expires_at: u64,
@@ -78,9 +86,18 @@ impl Team {
         Ok(holder.filter(|holder| self.runtime.now() < holder.expires_at))
     }
 
-    pub async fn has(&self, user: &User) -> Result<bool, Failure> {
-        Ok(user.is_operator()
-            || self.recall(|known| known.users.get(user).map(drop)).await?.is_some())
+    /// Whether its token has been neither revoked nor replaced.
+    pub async fn is_current(
+        &self,
+        Identity { user, rotation }: &Identity,
+    ) -> Result<bool, Failure> {
+        let look = |known: &Known| (known.rotations.get(user) == Some(rotation)).then_some(());
+        Ok(user.is_operator() || self.recall(look).await?.is_some())
+    }
+
+    /// Waits until every process has heard of a change that has just been made.
+    pub async fn wait_until_known(&self) {
+        self.runtime.sleep(LIFE).await;
     }
 
     /// What is not found may be new, so `None` needs an answer to a petition sent from now on.
@@ -126,9 +143,11 @@ impl Team {
 impl Known {
     fn of(members: &[Member]) -> Self {
         let mut known = Self::default();
-        for Member { name, token, grants, .. } in members {
-            let holder = |resource, expires_at| Holder { user: name.clone(), resource, expires_at };
-            known.users.insert(name.clone());
+        for Member { user, token, rotation, grants, .. } in members {
+            let identity = Identity { user: user.clone(), rotation: *rotation };
+            let holder =
+                |resource, expires_at| Holder { identity: identity.clone(), resource, expires_at };
+            known.rotations.insert(user.clone(), *rotation);
             known.holders.insert(token.clone(), holder(None, u64::MAX));
             for grant in grants {
                 known.holders.extend(grant.passes.iter().map(|pass| {

@@ -18,19 +18,23 @@ const MAX_GRANTS: usize = 20;
 /// Those of a grant's last three exchanges.
 const MAX_PASSES: usize = 6;
 
-/// Durable storage, of one record for each member.
+/// Durable storage, of one record for each member's name.
 pub trait Roster {
     fn members(&self) -> io::Result<Vec<Member>>;
     fn put(&self, member: &Member) -> io::Result<()>;
-    fn remove(&self, user: &User) -> io::Result<()>;
+    fn remove(&self, name: &User) -> io::Result<()>;
 }
 
-/// It is stored, as format 1 of the roster.
+/// It is stored, as format 2 of the roster. A record of format 1 is one of format 2 too.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Member {
-    pub name: User,
+    #[serde(rename = "name")]
+    pub user: User,
     pub(super) token: Digest,
+    /// How often their token has been replaced.
+    #[serde(default)]
+    pub(super) rotation: u32,
     added_at: u64,
     /// The one that was used longest ago comes first.
     pub(super) grants: Vec<Grant>,
@@ -72,6 +76,11 @@ pub enum Petition {
         name: User,
         token: Digest,
     },
+    /// Gives the member of that name a new token, and signs out their clients.
+    Rotate {
+        name: User,
+        token: Digest,
+    },
     Revoke(User),
     SignIn {
         token: Digest,
@@ -105,19 +114,29 @@ impl Petition {
         }
         match self {
             Self::Nothing => {}
-            Self::Add { name, .. } if members.iter().any(|member| member.name == name) => {
+            Self::Add { name, .. } if members.iter().any(|member| member.is_named(&name)) => {
                 return Err(Failure::refused(format!(
-                    "{name} has a token already. To replace it, revoke it first"
+                    "{name} has a token already. `sandbridge tokens rotate` replaces it"
                 )));
             }
             Self::Add { name, token } => {
-                let member = Member { name, token, added_at: now, grants: Vec::new() };
+                let user = name.with_new_id();
+                let member = Member { user, token, rotation: 0, added_at: now, grants: Vec::new() };
                 roster.put(&member).map_err(broken)?;
                 members.push(member);
             }
+            Self::Rotate { name, token } => {
+                let member = members.iter_mut().find(|member| member.is_named(&name));
+                let member =
+                    member.ok_or_else(|| Failure::not_found(format!("{name} has no token")))?;
+                member.token = token;
+                member.rotation += 1;
+                member.grants.clear();
+                roster.put(member).map_err(broken)?;
+            }
             Self::Revoke(name) => {
                 roster.remove(&name).map_err(broken)?;
-                members.retain(|member| member.name != name);
+                members.retain(|member| !member.is_named(&name));
             }
             Self::SignIn { token, client_id, client_name, resource, code, proof } => {
                 let member = members.iter_mut().find(|member| member.token == token);
@@ -146,9 +165,13 @@ impl Petition {
 }
 
 impl Member {
+    pub fn is_named(&self, name: &User) -> bool {
+        self.user.name() == name.name()
+    }
+
     pub(crate) fn listed(&self) -> TokenHolder {
         let mut listed = TokenHolder::default();
-        (listed.name, listed.added_at) = (self.name.clone(), self.added_at);
+        (listed.name, listed.added_at) = (self.user.without_id(), self.added_at);
         let signed_in =
             self.grants.iter().filter(|it| it.passes.iter().any(|pass| pass.proof.is_none()));
         listed.clients = signed_in.map(|grant| grant.client_name.clone()).collect();

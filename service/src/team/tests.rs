@@ -34,7 +34,7 @@ impl Roster for Memory {
     }
 
     fn put(&self, member: &Member) -> io::Result<()> {
-        self.rows.borrow_mut().insert(member.name.clone(), serde_json::to_string(member)?);
+        self.rows.borrow_mut().insert(member.user.without_id(), serde_json::to_string(member)?);
         Ok(())
     }
 
@@ -107,20 +107,47 @@ impl Trial {
 }
 
 #[test]
-fn a_token_in_use_is_checked_without_waiting_and_revoked_within_a_minute() {
+fn a_token_in_use_is_checked_without_waiting_and_works_nowhere_once_revoked() {
     simulate(async {
         let trial = Trial::new().await;
         assert!(trial.admits(Kind::Personal, &trial.token.text).await);
         for _ in 0..100 {
-            sleep(MINUTE / 4).await;
+            sleep(Duration::from_millis(900)).await;
             let began = Instant::now();
             assert!(trial.admits(Kind::Personal, &trial.token.text).await);
             assert_eq!(began.elapsed(), Duration::ZERO);
         }
         trial.there.petition(Petition::Revoke("ann".parse().unwrap())).await.unwrap();
         assert!(trial.there.holder(Kind::Personal, &trial.token.text).await.unwrap().is_none());
-        sleep(MINUTE).await;
+        trial.there.wait_until_known().await;
         assert!(!trial.admits(Kind::Personal, &trial.token.text).await);
+    });
+}
+
+#[test]
+fn rotating_keeps_the_user_and_ends_all_that_came_of_the_old_token() {
+    simulate(async {
+        let (trial, token) = (Trial::new().await, Credential::new(Kind::Personal));
+        let identity = async |token: &str| {
+            trial.here.holder(Kind::Personal, token).await.unwrap().unwrap().identity
+        };
+        let signed_in = trial.exchange(&trial.sign_in().await, "verifier").await.unwrap();
+        let before = identity(&trial.token.text).await;
+        trial
+            .there
+            .petition(Petition::Rotate { name: "ann".parse().unwrap(), token: token.digest })
+            .await
+            .unwrap();
+        trial.there.wait_until_known().await;
+
+        let after = identity(&token.text).await;
+        assert_eq!(after.user, before.user);
+        assert!(
+            trial.here.is_current(&after).await.unwrap()
+                && !trial.here.is_current(&before).await.unwrap()
+        );
+        assert!(!trial.admits(Kind::Personal, &trial.token.text).await);
+        assert!(!trial.admits(Kind::Access, &signed_in.access).await);
     });
 }
 

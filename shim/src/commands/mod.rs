@@ -47,7 +47,7 @@ pub enum Command {
     /// See and end a bridge's sandboxes, and the sessions that sleep on this machine
     #[command(subcommand)]
     Sessions(sessions::Sessions),
-    /// Give out and revoke a bridge's personal tokens (needs the bridge's secret)
+    /// Give out, replace and revoke a bridge's personal tokens (needs the bridge's secret)
     #[command(subcommand)]
     Tokens(tokens::Tokens),
     /// Manage the package cache

@@ -12,7 +12,7 @@ use crate::settings::Config;
 
 #[derive(Subcommand)]
 pub enum Tokens {
-    /// Make a token for a user, and print it. It is shown only this once
+    /// Make a token for a new user, and print it. It is shown only this once
     Add { name: User },
     /// List who has a token, and the clients that they have signed in
     List {
@@ -20,7 +20,9 @@ pub enum Tokens {
         #[arg(long)]
         json: bool,
     },
-    /// Revoke a user's token, sign out their clients and end their live sandboxes
+    /// Replace a user's token, and print the new one. Their data stays
+    Rotate { name: User },
+    /// Remove a user for good: their token, their clients, their links and their live sandboxes
     Revoke { name: User },
 }
 
@@ -30,6 +32,7 @@ impl Tokens {
         let (client, failure) = (bridge.client()?, |error| bridge.failure(error));
         match self {
             Self::Add { name } => print(client.add_token(&name).await.map_err(failure)?)?,
+            Self::Rotate { name } => print(client.rotate_token(&name).await.map_err(failure)?)?,
             Self::Revoke { name } => {
                 let ended = client.revoke_token(&name).await.map_err(failure)?;
                 say(format_args!("The token of {name} is revoked. Live sandboxes ended: {ended}."));

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use sandbridge_protocol::{Failure, Notice, NoticeKind, Token, Upload, User};
+use sandbridge_protocol::{Failure, Notice, NoticeKind, Token, Upload};
+use sandbridge_service::team::Identity;
 use sandbridge_service::{notices, settings};
 use tokio::task::{spawn_blocking, spawn_local};
 
@@ -72,7 +73,7 @@ impl<'a> Staged<'a> {
             }
         };
         let id = store
-            .locker(&User::OPERATOR)
+            .locker(Identity::default())
             .stage_file(&name, streamed_file(tokio::fs::File::from_std(file)))
             .await?;
         self.ids.push(id);
@@ -102,7 +103,7 @@ impl<'a> Staged<'a> {
 impl Drop for Staged<'_> {
     fn drop(&mut self) {
         for id in self.ids.drain(..) {
-            let locker = self.router.store.locker(&User::OPERATOR);
+            let locker = self.router.store.locker(Identity::default());
             // There is no runtime while the shim exits, and then all goes anyway.
             if tokio::runtime::Handle::try_current().is_ok() {
                 spawn_local(async move { locker.delete_file(id).await });

@@ -50,7 +50,7 @@ impl Flow<'_> {
                 code: code.digest,
                 proof,
             };
-            self.team.petition(petition).await.map(|_| Some(holder.user))
+            self.team.petition(petition).await.map(|_| Some(holder.identity.user.without_id()))
         };
         let user = match signing_in.await {
             Ok(Some(user)) => user,

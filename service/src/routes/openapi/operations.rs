@@ -146,7 +146,9 @@ fn guarded(route: Guarded, method: &str, bytes: &Value) -> Operation {
         Guarded::Tokens => Operation::new("Makes a personal token, and shows it once. It needs the bridge's secret")
             .takes(JSON, &object(&[("name", named("User"))], 1))
             .ok(&object(&[("name", named("User")), ("token", text)], 2)),
-        Guarded::Revoke => Operation::new("Revokes a personal token, and ends its live sandboxes. It needs the bridge's secret")
+        Guarded::Rotate => Operation::new("Replaces a personal token, and keeps its user's data. It needs the bridge's secret")
+            .ok(&object(&[("name", named("User")), ("token", text)], 2)),
+        Guarded::Revoke => Operation::new("Revokes a personal token, and stops its live sandboxes. It needs the bridge's secret")
             .ok(&object(&[("ended", plain("integer"))], 1)),
     }
 }
