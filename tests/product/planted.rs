@@ -31,8 +31,7 @@ fn sh_in(
     flags: &[&str],
     code: &str,
 ) -> sandbridge_tests::Finished {
-    let mut command = machine.command(&[&["run", "-l", "shell", "-c", code], flags].concat());
-    sandbridge_tests::Finished::run(command.current_dir(machine.path(directory)), "")
+    machine.clone().in_directory(directory).sh(flags, code)
 }
 
 #[test]

@@ -27,6 +27,11 @@ fn every_promise_is_tried_and_holds() {
         ["your files", "your processes", "your sockets", "your loopback", "other sessions' files"];
     let may_be_untried = |check: &&str| match *check {
         "the internet" => target().is_remote() || !target().has_own_filesystem(),
+        "planted hook" | "planted environment" => {
+            target().is_remote()
+                || !target().is_confined()
+                || machine.outside("command -v git").code != Some(0)
+        }
         "your loopback" if target().is_remote() => true,
         // The image has no git, and Debian's Node is too old to be worth installing in its virtual machine.
         "git" | "JavaScript cells" => {

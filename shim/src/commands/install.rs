@@ -17,7 +17,7 @@ use super::print;
 use crate::hosts::{Host, SettingsFile};
 use crate::platform::say;
 use crate::remote::Connection;
-use crate::settings::{Config, base_directory};
+use crate::settings::{Config, Grants, base_directory};
 
 /// The most impatient hosts give up on a call after 60 seconds.
 const WAIT: &str = "45";
@@ -141,6 +141,12 @@ impl Server {
             Connection::new(config.clone()).check_settings()?;
         }
         let command = own_path()?;
+        let grants = Grants::resolve(config, Path::new("/"));
+        ensure!(
+            !grants.is_ok_and(|grants| grants.is_in_writable(Path::new(&command))),
+            "sandboxed code could replace {command}, which the host would then run. Install Sandbridge outside \
+             the project, as with `uv tool install`"
+        );
         if let Some(text) = arguments.iter().chain([&command]).find(|text| host.would_expand(text))
         {
             bail!(

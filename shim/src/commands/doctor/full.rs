@@ -11,7 +11,7 @@ use sandbridge_service::settings::Size;
 use serde::Serialize;
 
 use super::trial::{Subject, Untried};
-use super::{checks, denials, examine, print};
+use super::{checks, denials, examine, planted, print};
 use crate::router::Router;
 use crate::settings::Config;
 
@@ -93,7 +93,7 @@ async fn try_all(subject: Subject, mut report: Report, as_json: bool) -> Result<
     if !as_json {
         print(&report)?;
     }
-    for (check, perform) in checks::ALL.iter().chain(denials::ALL) {
+    for (check, perform) in checks::ALL.iter().chain(denials::ALL).chain(planted::ALL) {
         let started = Instant::now();
         let (verdict, detail) = match perform(&subject).await {
             Ok(detail) => (Verdict::Ok, detail),

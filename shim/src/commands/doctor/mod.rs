@@ -3,6 +3,7 @@
 mod checks;
 mod denials;
 mod full;
+mod planted;
 mod trial;
 
 use std::process::ExitCode;
