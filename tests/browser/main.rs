@@ -1,5 +1,7 @@
 //! Previews and the sign-in page, in a real browser.
 
+mod hostile;
+
 use sandbridge_tests::{
     Bridge, Finished, Host, Machine, NATIVE, Process, Server, Session, assert_mentions, eventually,
     mock, provided, requests, unique,
@@ -21,7 +23,7 @@ fn open(machine: &Machine, url: &str) -> Process {
         --disable-component-update --remote-debugging-port=0";
     // It refuses to start as root otherwise.
     let as_root = rustix::process::geteuid().is_root().then_some("--no-sandbox");
-    let no_names = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1";
+    let no_names = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost, EXCLUDE *.localhost";
     Process::logged(
         machine
             .program("chromium")
@@ -32,6 +34,13 @@ fn open(machine: &Machine, url: &str) -> Process {
 
 fn await_report(session: &Session, report: &str) {
     eventually(report, || session.sh("cat reports").text("stdout").contains(report));
+}
+
+/// The bridge's own link to the server on port 8000.
+fn link_to(bridge: &Bridge, session: &Session) -> String {
+    let preview = || bridge.tool("preview_port", &json!({"port": 8000, "sessionId": session.id})).1;
+    eventually("it listens", || preview()["url"].is_string());
+    preview()["url"].as_str().unwrap().to_owned()
 }
 
 fn a_vite_app_loads_and_reloads(session: &Session) {
@@ -98,15 +107,7 @@ fn a_page_behind_a_bridges_link_works_and_is_not_the_bridge() {
         fetch(`report?${origin},${health}`)";
     session.write("main.js", main).ok();
     session.launch("python3 -m http.server 8000 2> reports");
-    let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call",
-        "params": {"name": "preview_port", "arguments": {"port": 8000, "sessionId": session.id}}});
-    let mut answer = String::new();
-    eventually("it listens", || {
-        answer = bridge.post("/mcp").json(&request).send().unwrap().text().unwrap();
-        answer.contains(&bridge.url)
-    });
-    let link = answer[answer.find(&bridge.url).unwrap()..].split('\\').next().unwrap();
-    let _browser = open(&session.host.machine, link);
+    let _browser = open(&session.host.machine, &link_to(bridge, &session));
     await_report(&session, "null,held");
 }
 

@@ -1,12 +1,14 @@
 //! The two servers of the HTTP routes: the Worker in workerd, and `sandbridge serve`.
 
 use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::process::{Command, Stdio};
 use std::sync::{LazyLock, Mutex, OnceLock};
 use std::time::Duration;
 
 use reqwest::Method;
 use reqwest::blocking::{Body, Client, ClientBuilder, RequestBuilder};
+use reqwest::dns::{Name, Resolve, Resolving};
 use serde_json::Value;
 
 use crate::machine::variable;
@@ -17,10 +19,21 @@ pub fn http() -> &'static Client {
     static CLIENT: LazyLock<Client> = LazyLock::new(|| {
         let builder = ClientBuilder::from(sandbridge_client::http_client())
             .no_proxy()
+            .dns_resolver(std::sync::Arc::new(Loopback))
             .pool_max_idle_per_host(0);
         builder.timeout(Duration::from_mins(4)).build().expect("an HTTP client")
     });
     &CLIENT
+}
+
+/// Every name that the tests open is this machine's. A browser knows that of those under `.localhost`.
+struct Loopback;
+
+impl Resolve for Loopback {
+    fn resolve(&self, _: Name) -> Resolving {
+        let addresses = std::iter::once(SocketAddr::from((Ipv4Addr::LOCALHOST, 0)));
+        Box::pin(std::future::ready(Ok(Box::new(addresses) as _)))
+    }
 }
 
 /// Which program serves the routes.

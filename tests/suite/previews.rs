@@ -61,19 +61,30 @@ fn a_shims_preview_has_websockets_and_its_own_cookies_and_admits_no_other_site()
     let status =
         |name: &str, value: &str| http().get(&url).header(name, value).send().unwrap().status();
     assert_eq!(status("origin", url.trim_end_matches('/')), 200);
+    let host = url.trim_start_matches("http://").trim_end_matches('/');
+    let (name, port) = host.split_once(".localhost:").unwrap();
+    assert_eq!(name.len(), 32);
     for (name, value) in [
+        ("host", &*format!("127.0.0.1:{port}")),
+        ("host", &format!("localhost:{port}")),
+        ("host", &format!("other.localhost:{port}")),
         ("host", "rebound.test"),
         ("origin", "https://other.test"),
         ("sec-fetch-site", "cross-site"),
     ] {
-        assert_eq!(status(name, value), 403, "{name}");
+        let refusal = http().get(&url).header(name, value).send().unwrap();
+        assert_eq!(refusal.status(), 403, "{value}");
+        let policy = refusal.headers()["content-security-policy"].to_str().unwrap();
+        assert!(
+            policy.contains("default-src") && (name != "host" || !policy.contains(host)),
+            "{policy}"
+        );
     }
     let seen: Value =
         http().get(&url).header("cookie", "users=secret; own=1").send().unwrap().json().unwrap();
     assert_eq!(seen["cookie"], "own=1");
 
-    let host = url.trim_start_matches("http://").trim_end_matches('/');
-    let mut socket = TcpStream::connect(host).unwrap();
+    let mut socket = TcpStream::connect(format!("127.0.0.1:{port}")).unwrap();
     socket.set_read_timeout(Some(std::time::Duration::from_mins(1))).unwrap();
     write!(
         socket,

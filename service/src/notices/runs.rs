@@ -132,7 +132,8 @@ pub(crate) fn hint(hint: Hint, language: Lang, settings: &Settings) -> Option<No
         }
         Hint::ForeignEnvironment => {
             "The project's .venv needs a Python that this sandbox lacks, so it is left alone, and pip, uv \
-            and Poetry install elsewhere. The user can have it used with --project, on --backend bubblewrap or seatbelt."
+            and Poetry install elsewhere. The user can have it used with --project, on --backend bubblewrap or seatbelt, if that \
+            Python is installed on their machine."
                 .to_owned()
         }
         Hint::MissingModule if settings.no_packages && !settings.allow_network => return None,

@@ -16,6 +16,8 @@ const FROM_BROWSER: [&str; 5] =
 const FROM_SERVER: [&str; 4] = ["accept-ranges", "content-range", "content-type", "location"];
 const PREFLIGHT: [&str; 3] =
     ["access-control-allow-origin", "access-control-allow-methods", "access-control-allow-headers"];
+/// What a page behind a link may do.
+const SANDBOX: &str = "allow-scripts allow-forms allow-modals";
 /// It is held in memory several times over, and its sender needs no bearer.
 const MAX_BODY: u64 = 1_000_000;
 
@@ -46,6 +48,10 @@ impl Exchange {
             .uri
             .path_and_query()
             .and_then(|path| path.as_str().strip_prefix(&prefix));
+        let origin = self.request.origin();
+        if self.request.header("sec-fetch-dest") == Some("document") {
+            return Ok(framed(&format!("{origin}{prefix}"), target.unwrap_or("/")));
+        }
         let mut headers = Headers::of(&self.request.head.headers);
         headers.0.retain(|(name, _)| FROM_BROWSER.contains(&&**name));
         let (method, target) =
@@ -57,14 +63,44 @@ impl Exchange {
         })?;
 
         let answer = self.view.visit(sandbox, Visit::new(id.parse()?, request, &body)).await?;
-        let own = format!("{}{prefix}", self.request.origin());
-        Ok(confined(answer, &own)
+        Ok(confined(answer, &origin, &format!("{origin}{prefix}"))
             .ok_or_else(|| Failure::unknown("the server's answer is malformed"))?)
     }
 }
 
+/// A page of the bridge's own, around the sandbox's. With a tab to itself, that could show the bridge's
+/// address over a copy of its sign-in form, or send the browser elsewhere.
+fn framed(own: &str, target: &str) -> Response<Body> {
+    let html = format!(
+        r#"<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
+<title>A sandbox's preview</title>
+<style>
+body {{ display: flex; flex-direction: column; height: 100dvh; margin: 0 }}
+p {{ margin: 0; padding: .5rem 1rem; background: #ffd54a; color: #000; font: 15px/1.4 system-ui, sans-serif }}
+iframe {{ flex: 1; width: 100%; border: 0 }}
+</style>
+<p role="alert">Code in a sandbox made all that is below this bar. <b>Never type a token or a password there.</b></p>
+<iframe title="The sandbox's page" sandbox="{SANDBOX}" src="{}"></iframe>
+"#,
+        html_escape::encode_quoted_attribute(&format!("{own}{target}"))
+    );
+    let policy = format!(
+        "default-src 'none'; style-src 'unsafe-inline'; frame-src {own}/; frame-ancestors 'none'"
+    );
+    let page = reply::typed(StatusCode::OK, "text/html; charset=utf-8", Body::Whole(html.into()));
+    let headers = [
+        ("content-security-policy", &*policy),
+        ("referrer-policy", "no-referrer"),
+        ("cache-control", "no-store"),
+    ];
+    reply::with_headers(page, headers)
+}
+
 /// The server's response, as a page that has no origin and can load only what is below `own`.
-fn confined(answer: Response<Body>, own: &str) -> Option<Response<Body>> {
+fn confined(answer: Response<Body>, origin: &str, own: &str) -> Option<Response<Body>> {
     let mut head = ResponseHead::carried_by(answer.headers())
         .filter(|head| (200..600).contains(&head.status))?;
     head.headers.0.retain(|(name, _)| FROM_SERVER.contains(&&**name));
@@ -81,8 +117,8 @@ fn confined(answer: Response<Body>, own: &str) -> Option<Response<Body>> {
         .any(|it| *it == head.status);
     let response = head.with(if is_bare { Body::empty() } else { answer.into_body() })?;
     let policy = format!(
-        "sandbox allow-scripts allow-forms allow-modals; default-src {own}/ 'unsafe-inline' 'unsafe-eval' data: blob:; \
-         form-action {own}/; base-uri {own}/; frame-ancestors 'none'"
+        "sandbox {SANDBOX}; default-src {own}/ 'unsafe-inline' 'unsafe-eval' data: blob:; \
+         form-action {own}/; base-uri {own}/; frame-ancestors {origin}"
     );
     let headers = [
         ("content-security-policy", &*policy),

@@ -1,13 +1,15 @@
-//! Gives each preview a loopback port of its own, wherever its sandbox is.
+//! Gives each preview a name and a loopback port of its own, wherever its sandbox is.
 
 mod site;
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::io;
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, Ipv6Addr};
 use std::rc::Rc;
 
+use futures::FutureExt;
+use futures::future::join_all;
 use sandbridge_protocol::{Backend, SandboxId, Token};
 use tokio::net::TcpListener;
 use tokio::task::spawn_local;
@@ -17,6 +19,7 @@ use crate::router::Router;
 use site::Site;
 
 const MAX_OPEN: usize = 32;
+const MAX_TRIES: usize = 20;
 
 #[derive(Default)]
 pub struct Previews {
@@ -47,14 +50,29 @@ impl Previews {
             open.site.id.set(id);
             return Ok(open.site.url());
         }
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let site =
-            Rc::new(Site::new(router.clone(), sandbox, backend, id, listener.local_addr()?.port()));
-        let (url, serving) =
-            (site.url(), AbortOnDropHandle::new(spawn_local(Rc::clone(&site).serve(listener))));
+        let (own_port, listeners) = listen().await?;
+        let site = Rc::new(Site::new(router.clone(), sandbox, backend, id, own_port));
+        let serving =
+            join_all(listeners.into_iter().map(|listener| Rc::clone(&site).serve(listener)));
+        let (url, serving) = (site.url(), AbortOnDropHandle::new(spawn_local(serving.map(drop))));
         let mut open = self.open.borrow_mut();
         open.push_front(Open { site, port, serving });
         open.truncate(MAX_OPEN);
         Ok(url)
     }
+}
+
+/// One port on both loopback addresses. A browser tries either for a name under `.localhost`, and would tell
+/// that name to another user who listened on the other.
+async fn listen() -> io::Result<(u16, Vec<TcpListener>)> {
+    for _ in 0..MAX_TRIES {
+        let first = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let port = first.local_addr()?.port();
+        match TcpListener::bind((Ipv6Addr::LOCALHOST, port)).await {
+            Err(error) if error.kind() == io::ErrorKind::AddrInUse => {}
+            // Any other error means that nobody can listen there.
+            second => return Ok((port, [first].into_iter().chain(second).collect())),
+        }
+    }
+    Err(io::ErrorKind::AddrInUse.into())
 }

@@ -3,10 +3,15 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::convert::Infallible;
+use std::io;
+use std::pin::Pin;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll};
 
 use futures::{FutureExt, StreamExt, TryStreamExt};
-use http::header::{CONNECTION, COOKIE, HOST, ORIGIN, UPGRADE};
+use http::header::{CONNECTION, CONTENT_SECURITY_POLICY, COOKIE, HOST, ORIGIN, UPGRADE};
 use http::{HeaderMap, Request, Response, StatusCode};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -14,11 +19,14 @@ use hyper::service::service_fn;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use sandbridge_protocol::guest::{Headers, RequestHead, ResponseHead, Step, Visit};
-use sandbridge_protocol::{Backend, Failure, FailureKind, SandboxId, SandboxKey, Token};
+use sandbridge_protocol::{
+    Backend, Failure, FailureKind, SandboxId, SandboxKey, Token, random_bytes,
+};
 use sandbridge_service::Body;
 use sandbridge_service::routes::reply;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpListener;
+use tokio::net::tcp::OwnedWriteHalf;
 use tokio::task::spawn_local;
 use tokio_util::io::ReaderStream;
 use tokio_util::sync::CancellationToken;
@@ -26,7 +34,7 @@ use tokio_util::sync::CancellationToken;
 use crate::platform::{Outgoing, incoming, server};
 use crate::router::Router;
 
-/// With these a server could have the browser report to others, or act on what the user keeps for 127.0.0.1.
+/// With these a server could have the browser report to others, or act on what the user keeps for other sites.
 #[rustfmt::skip]
 const WITHHELD: [&str; 10] = [
     "alt-svc", "clear-site-data", "content-security-policy", "content-security-policy-report-only", "link", "nel",
@@ -39,8 +47,9 @@ pub struct Site {
     pub sandbox: SandboxId,
     backend: Backend,
     pub id: Cell<Token>,
-    own_port: u16,
-    /// Those that its server has set, by name. A browser sends every port the cookies of all.
+    /// Its name and port. Only those who are told the name can open it, and it shares no cookies or storage.
+    host: String,
+    /// Those that its server has set, by name. Some browsers would add those of `localhost`.
     cookies: RefCell<HashMap<String, String>>,
     ended: CancellationToken,
 }
@@ -54,56 +63,81 @@ impl Site {
         own_port: u16,
     ) -> Self {
         let (cookies, ended) = Default::default();
-        Self { router, sandbox, backend, id: id.into(), own_port, cookies, ended }
+        let host = format!("{:032x}.localhost:{own_port}", u128::from_le_bytes(random_bytes()));
+        Self { router, sandbox, backend, id: id.into(), host, cookies, ended }
     }
 
     pub fn url(&self) -> String {
-        format!("http://127.0.0.1:{}/", self.own_port)
+        format!("http://{}/", self.host)
     }
 
     /// Until a visit finds that the session has ended.
     pub async fn serve(self: Rc<Self>, listener: TcpListener) {
         while let Some(socket) = self.ended.run_until_cancelled(server::accept(&listener)).await {
-            let site = Rc::clone(&self);
+            let (site, has_request) = (Rc::clone(&self), Arc::new(AtomicBool::new(false)));
+            let (reader, writer) = socket.into_split();
+            let writer = OnlyOurs { writer, has_request: Arc::clone(&has_request) };
             let service = service_fn(move |request| {
+                has_request.store(true, Ordering::Relaxed);
                 Rc::clone(&site).handle(request).map(Ok::<_, Infallible>)
             });
             let connection = http1::Builder::new()
                 .timer(TokioTimer::new())
-                .serve_connection(TokioIo::new(socket), service);
+                .serve_connection(TokioIo::new(tokio::io::join(reader, writer)), service);
             spawn_local(connection.with_upgrades());
         }
     }
 
+    /// Every reply has the policy. A page could frame one that lacked it, and use that frame's `fetch`.
     async fn handle(self: Rc<Self>, request: Request<Incoming>) -> Response<Outgoing> {
-        let Some(host) = self.admit(request.headers()) else {
-            return reply::text(StatusCode::FORBIDDEN, "Only this preview's own pages may use it.")
-                .map(Outgoing);
+        if request.headers().get(HOST).is_none_or(|host| *host != self.host) {
+            // Its own policy would give its name away.
+            let refusal = reply::text(
+                StatusCode::FORBIDDEN,
+                "Open this preview by the address that it was given.",
+            );
+            return last_on_connection(reply::with_header(
+                refusal,
+                CONTENT_SECURITY_POLICY,
+                reply::INERT_POLICY,
+            ));
+        }
+        let response = if self.admits(request.headers()) {
+            Rc::clone(&self).pass_on(request).await.unwrap_or_else(|failure| self.failed(failure))
+        } else {
+            reply::text(StatusCode::FORBIDDEN, "Only this preview's own pages may use it.")
         };
-        let response = Rc::clone(&self).pass_on(request).await.unwrap_or_else(|failure| {
-            let has_ended = failure.kind == FailureKind::NotFound;
-            has_ended.then(|| self.ended.cancel());
-            let status = if has_ended { StatusCode::GONE } else { StatusCode::BAD_GATEWAY };
-            reply::typed(status, "text/plain; charset=utf-8", Body::Whole(failure.message.into()))
-        });
         let policy = format!(
-            "default-src 'self' ws://{host} 'unsafe-inline' 'unsafe-eval' data: blob:; form-action 'self'; base-uri 'self'; \
-             frame-ancestors 'self'; sandbox allow-scripts allow-same-origin allow-forms allow-modals allow-downloads"
+            "default-src 'self' ws://{} 'unsafe-inline' 'unsafe-eval' data: blob:; form-action 'self'; base-uri 'self'; \
+             frame-ancestors 'self'; sandbox allow-scripts allow-same-origin allow-forms allow-modals allow-downloads",
+            self.host
         );
-        let response = reply::with_header(response, "content-security-policy", &policy);
-        reply::with_header(response, "x-dns-prefetch-control", "off").map(Outgoing)
+        let headers = [
+            ("content-security-policy", &*policy),
+            ("referrer-policy", "same-origin"),
+            ("x-dns-prefetch-control", "off"),
+        ];
+        last_on_connection(reply::with_headers(response, headers))
     }
 
-    /// Returns its host, unless another site has made the request, or pointed its own name here.
-    fn admit(&self, headers: &HeaderMap) -> Option<String> {
+    fn failed(&self, failure: Failure) -> Response<Body> {
+        let has_ended = failure.kind == FailureKind::NotFound;
+        if has_ended {
+            self.ended.cancel();
+        }
+        let status = if has_ended { StatusCode::GONE } else { StatusCode::BAD_GATEWAY };
+        reply::typed(status, "text/plain; charset=utf-8", Body::Whole(failure.message.into()))
+    }
+
+    /// Whether the request is the user's, or one of this preview's own pages'.
+    fn admits(&self, headers: &HeaderMap) -> bool {
         let get = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-        let own = ["127.0.0.1", "localhost"].map(|name| format!("{name}:{}", self.own_port));
-        let host = own.into_iter().find(|own| get(HOST.as_str()) == Some(own))?;
-        let is_own = get(ORIGIN.as_str()).is_none_or(|origin| origin == format!("http://{host}"))
+        let is_own = get(ORIGIN.as_str())
+            .is_none_or(|origin| origin == format!("http://{}", self.host))
             && (matches!(get("sec-fetch-site"), None | Some("none" | "same-origin"))
                 || get("sec-fetch-dest") == Some("document"));
-        // One would stay in the browser, and serve whatever has this port next.
-        (is_own && get("service-worker").is_none()).then_some(host)
+        // One would stay in the browser, and make replies that have no policy.
+        is_own && get("service-worker").is_none()
     }
 
     async fn pass_on(
@@ -128,7 +162,7 @@ impl Site {
         let malformed = || Failure::unknown("The server's answer is malformed.");
         let mut head = ResponseHead::carried_by(answer.headers()).ok_or_else(malformed)?;
         head.headers.0.retain(|(name, _)| !WITHHELD.contains(&&*name.to_ascii_lowercase()));
-        self.note_cookies(&head.headers);
+        self.note_cookies(&mut head.headers);
         let Some((upgrade, connection)) = upgrade.zip(head.connection) else {
             return head
                 .with(answer.into_body())
@@ -191,14 +225,62 @@ impl Site {
         headers
     }
 
-    fn note_cookies(&self, headers: &Headers) {
-        let set = headers.0.iter().filter(|(name, _)| name == "set-cookie");
+    /// Also keeps each to this preview's own name.
+    fn note_cookies(&self, headers: &mut Headers) {
         let mut cookies = self.cookies.borrow_mut();
-        for (name, value) in set.filter_map(|(_, cookie)| cookie.split(';').next()?.split_once('='))
+        for (_, cookie) in
+            headers.0.iter_mut().filter(|(name, _)| name.eq_ignore_ascii_case("set-cookie"))
         {
-            if cookies.len() < MAX_COOKIES || cookies.contains_key(name.trim()) {
+            let is_domain = |part: &str| {
+                part.split('=').next().is_some_and(|it| it.trim().eq_ignore_ascii_case("domain"))
+            };
+            let parts = cookie
+                .split(';')
+                .enumerate()
+                .filter(|(index, part)| *index == 0 || !is_domain(part));
+            *cookie = parts.map(|(_, part)| part).collect::<Vec<_>>().join(";");
+            if let Some((name, value)) =
+                cookie.split(';').next().and_then(|pair| pair.split_once('='))
+                && (cookies.len() < MAX_COOKIES || cookies.contains_key(name.trim()))
+            {
                 cookies.insert(name.trim().to_owned(), value.trim().to_owned());
             }
         }
+    }
+}
+
+/// See [`OnlyOurs`].
+fn last_on_connection(response: Response<Body>) -> Response<Outgoing> {
+    if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+        return response.map(Outgoing);
+    }
+    reply::with_header(response, CONNECTION, "close").map(Outgoing)
+}
+
+/// Writes nothing before a request has reached us. hyper answers one that it cannot parse, such as one with too
+/// long an address, by itself and so without the policy. Each connection has one request, so that this holds for all.
+struct OnlyOurs {
+    writer: OwnedWriteHalf,
+    has_request: Arc<AtomicBool>,
+}
+
+impl AsyncWrite for OnlyOurs {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        if !self.has_request.load(Ordering::Relaxed) {
+            return Poll::Ready(Err(io::ErrorKind::InvalidData.into()));
+        }
+        Pin::new(&mut self.writer).poll_write(context, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.writer).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.writer).poll_shutdown(context)
     }
 }
