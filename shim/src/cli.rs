@@ -53,7 +53,7 @@ const FOR_TOOLS: &[&str] = &[
     "no_previews",
 ];
 const FOR_SLEEP: &[&str] =
-    &["keep_for", "max_kept_size", "max_variables_size", "variables_timeout", "data_dir"];
+    &["keep_for", "max_kept_size", "max_variables_size", "variables_timeout", "data_dir", "scope"];
 
 /// Whether a command's help shows a setting. It accepts the others too, as it always has.
 fn applies(field: &str, command: &str) -> bool {
@@ -64,7 +64,7 @@ fn applies(field: &str, command: &str) -> bool {
         "run" => !is_in(&[TO_BE_A_BRIDGE, FOR_TOOLS]),
         "doctor" => !is_in(&[TO_BE_A_BRIDGE, FOR_TOOLS, FOR_SLEEP]),
         "upload" => is_in(&[TO_REACH_A_BRIDGE, &["max_file_size"]]),
-        "sessions" => is_in(&[TO_REACH_A_BRIDGE, &["data_dir"]]),
+        "sessions" => is_in(&[TO_REACH_A_BRIDGE, &["data_dir", "scope"]]),
         "tokens" => is_in(&[TO_REACH_A_BRIDGE]),
         "cache" => field == "cache_dir",
         _ => false,

@@ -264,7 +264,7 @@ fn a_bridge_lends_nobody_its_users_own_registries() {
     version_of(&caller, "javascript", "@team/scoped").failed(&["@team"]);
     assert!(requests(&private.server).is_empty() && !has_had_credentials(&named));
     assert_eq!(
-        version_of(&machine, "javascript", "@team/ours").ok(),
+        version_of(&machine, "javascript", "@team/scoped").ok(),
         "1.0.0",
         "its user's shim has them"
     );

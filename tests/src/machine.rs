@@ -65,6 +65,7 @@ pub struct Machine {
     root: Arc<TempDir>,
     variables: BTreeMap<String, OsString>,
     user: Option<u32>,
+    working_directory: String,
 }
 
 impl Default for Machine {
@@ -98,7 +99,7 @@ impl Machine {
             .filter(|(name, _)| INHERITED.iter().any(|start| name.starts_with(start)))
             .map(|(name, value)| (name, value.into()))
             .collect();
-        let machine = Self { root, variables, user };
+        let machine = Self { root, variables, user, working_directory: "work".into() };
         let [_, cache, tmp, data, bin] =
             ["work", "cache", "tmp", "data", "bin"].map(|name| machine.directory(name));
         let machine = machine.env("TMPDIR", tmp).env("XDG_DATA_HOME", data).first_on_path(&bin);
@@ -132,6 +133,12 @@ impl Machine {
     pub fn without(mut self, name: &str) -> Self {
         self.variables.remove(name);
         self
+    }
+
+    /// Has its programs start in the directory `name`, which is made if need be.
+    pub fn in_directory(self, name: &str) -> Self {
+        self.directory(name);
+        Self { working_directory: name.into(), ..self }
     }
 
     /// Puts `directory` at the front of `PATH`.
@@ -191,7 +198,7 @@ impl Machine {
     /// Any program, as this machine's user would start it.
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().envs(&self.variables).current_dir(self.path("work"));
+        command.env_clear().envs(&self.variables).current_dir(self.path(&self.working_directory));
         if let Some(user) = self.user {
             command.uid(user).gid(engine_group().unwrap_or(user));
         }

@@ -25,7 +25,7 @@ use crate::mcp_servers::{Attendant, McpServers, STARTED_BY_SHIM};
 use crate::platform::stdio::{Line, id_in, read_line, write};
 use crate::platform::stop_signal;
 use crate::router::Router;
-use crate::settings::{Config, variable};
+use crate::settings::{Callers, Config, variable};
 use crate::shelf::Berth;
 
 /// How long calls may go on once stdin has closed, and how long the goodbyes to others may take.
@@ -49,7 +49,8 @@ struct Shim {
     room: Semaphore,
 }
 
-pub async fn mcp(config: Config) -> Result<()> {
+pub async fn mcp(mut config: Config) -> Result<()> {
+    config.callers = Callers::Model;
     ensure!(
         variable(STARTED_BY_SHIM).is_none(),
         "Sandbridge does not start itself from an MCP configuration"
@@ -196,8 +197,7 @@ impl Shim {
                 .ok()
                 .flatten()
                 .filter(|_| !machine.config.shared.keep_for.is_zero());
-            let (session, claim) =
-                disk.and_then(|disk| disk.default_session(&machine.grants).ok()).unzip();
+            let (session, claim) = disk.and_then(|disk| disk.default_session().ok()).unzip();
             self.claim.set(claim);
             session.unwrap_or_else(SessionId::random)
         })

@@ -44,7 +44,7 @@ pub enum Command {
         #[arg(value_name = "FILE", required = true)]
         files: Vec<PathBuf>,
     },
-    /// See and end a bridge's sandboxes, and the sessions that sleep on this machine
+    /// Manage a bridge's sandboxes, and the sessions that sleep on this machine
     #[command(subcommand)]
     Sessions(sessions::Sessions),
     /// Give out, replace and revoke a bridge's personal tokens (needs the bridge's secret)

@@ -8,7 +8,7 @@ use tokio::time::timeout;
 use crate::fleet;
 use crate::platform::{log, server, stop_signal};
 use crate::router::Router;
-use crate::settings::{Config, variable};
+use crate::settings::{Callers, Config, variable};
 
 pub async fn serve(mut config: Config, address: &str) -> Result<()> {
     let secrets = Secrets::read(variable);
@@ -18,7 +18,7 @@ pub async fn serve(mut config: Config, address: &str) -> Result<()> {
     );
     // An address that is set for this user's other commands may well be our own.
     config.shim.bridge_url = None;
-    config.is_bridge = true;
+    config.callers = Callers::Team;
     let mut chain = config.chain();
     chain.backends.retain(|backend| backend.abilities().local);
     ensure!(

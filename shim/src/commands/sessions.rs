@@ -1,16 +1,18 @@
 //! `sandbridge sessions`: a bridge's sandboxes, and the sessions that are kept on this machine.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use bytesize::ByteSize;
 use clap::Subcommand;
 use sandbridge_protocol::{LiveSandbox, SandboxId, SandboxKey, User};
 use sandbridge_service::platform::Runtime;
+use sandbridge_service::settings::name;
 use serde::Serialize;
 
 use super::print;
 use crate::platform::Tokio;
 use crate::router::Router;
-use crate::settings::Config;
+use crate::settings::{BRIDGE_SCOPE, Config};
+use crate::shelf::Record;
 
 #[derive(Subcommand)]
 pub enum Sessions {
@@ -20,7 +22,7 @@ pub enum Sessions {
         #[arg(long)]
         json: bool,
     },
-    /// End a sandbox, awake or asleep. The persistent one keeps its files
+    /// End a sandbox of this directory's or of the bridge's, awake or asleep. The persistent one keeps its files
     End {
         /// An id as `list` prints it, or a session's name
         #[arg(value_parser = SandboxId::from_id_or_name)]
@@ -28,6 +30,12 @@ pub enum Sessions {
         /// Whose it is, if not your own. This needs the bridge's secret
         #[arg(long, value_name = "NAME")]
         user: Option<User>,
+    },
+    /// Let a session of this directory's wake with more rights than it fell asleep with, such as a new --secret
+    Trust {
+        /// An id as `list` prints it, or a session's name
+        #[arg(value_parser = SandboxId::from_id_or_name)]
+        sandbox: SandboxId,
     },
 }
 
@@ -38,56 +46,110 @@ struct Listed {
     /// Whether it is on this machine, and not on the bridge.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     local: bool,
+    /// The directory or the `--scope` that it belongs to here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scope: Option<String>,
 }
 
 impl Sessions {
-    pub async fn perform(self, config: Config) -> Result<()> {
+    pub async fn perform(self, mut config: Config) -> Result<()> {
         let chain = config.chain();
         let has_bridge = config.shim.bridge_url.is_some()
             || chain.backends.iter().all(|it| !it.abilities().local);
-        Router::scope(config, chain, async |router| {
-            let bridge = &router.remote.connection;
-            match self {
-                Self::End { sandbox, user } => {
-                    // Where there is a bridge, its users are its own to deal with.
-                    let key = SandboxKey::new(&user.clone().unwrap_or_default(), &sandbox);
-                    let mut was_there =
-                        (user.is_none() || !has_bridge) && router.pool.end(&key).await?;
-                    if !was_there && has_bridge {
-                        let client = bridge.client()?;
-                        let ended = match &user {
-                            Some(user) => client.end_session_of(user, &sandbox).await,
-                            None => client.end_session(&sandbox).await,
-                        };
-                        was_there = ended.map_err(|error| bridge.failure(error))?;
-                    }
-                    ensure!(was_there, "{:?} is not live or asleep", sandbox.to_string());
+        if matches!(self, Self::End { user: Some(_), .. }) {
+            // Only `serve` has users.
+            config.shim.scope.get_or_insert(BRIDGE_SCOPE.to_owned());
+        }
+        Router::scope(config, chain, async |router| match self {
+            Self::List { json } => list(router, has_bridge, json).await,
+            Self::End { sandbox, user } => {
+                if end(router, has_bridge, &sandbox, user.as_ref()).await? {
+                    return Ok(());
                 }
-                Self::List { json } => {
-                    let ours = router.pool.list().await.into_iter();
-                    let ours = ours.filter(|it| it.owner.is_operator() || !has_bridge);
-                    let mut all: Vec<_> =
-                        ours.map(|sandbox| Listed { sandbox, local: true }).collect();
-                    if has_bridge {
-                        let theirs = bridge
-                            .client()?
-                            .sessions()
-                            .await
-                            .map_err(|error| bridge.failure(error))?;
-                        all.extend(
-                            theirs.into_iter().map(|sandbox| Listed { sandbox, local: false }),
-                        );
-                    }
-                    if json {
-                        return Ok(print(serde_json::to_string_pretty(&all)?)?);
-                    }
-                    all.iter().try_for_each(|listed| print(listed.line()))?;
-                }
+                not_found(router, &sandbox)
             }
-            Ok(())
+            Self::Trust { sandbox } => {
+                let shelf =
+                    router.machine.shelf()?.context("no session is asleep on this machine")?;
+                if shelf.trust(&SandboxKey::of_operator(&sandbox)).await? {
+                    return Ok(());
+                }
+                not_found(router, &sandbox)
+            }
         })
         .await
     }
+}
+
+async fn list(router: &Router, has_bridge: bool, as_json: bool) -> Result<()> {
+    if let Some(shelf) = router.machine.shelf()? {
+        shelf.sweep().await;
+    }
+    let mut all = Vec::new();
+    // Where there is a bridge, its users are its own to deal with.
+    for Record { kept, scope, .. } in kept_here(router)?
+        .into_iter()
+        .filter(|it| it.kept.sandbox.user.is_operator() || !has_bridge)
+    {
+        let mut sandbox = kept.listed(!kept.is_in_use());
+        sandbox.owner = sandbox.owner.without_id();
+        all.push(Listed { sandbox, local: true, scope });
+    }
+    all.sort_by_key(|listed| listed.sandbox.started_at);
+    if has_bridge {
+        let bridge = &router.remote.connection;
+        let theirs = bridge.client()?.sessions().await.map_err(|error| bridge.failure(error))?;
+        all.extend(theirs.into_iter().map(|sandbox| Listed { sandbox, local: false, scope: None }));
+    }
+    if as_json {
+        return Ok(print(serde_json::to_string_pretty(&all)?)?);
+    }
+    Ok(all.iter().try_for_each(|listed| print(listed.line()))?)
+}
+
+/// Returns whether it was there.
+async fn end(
+    router: &Router,
+    has_bridge: bool,
+    sandbox: &SandboxId,
+    user: Option<&User>,
+) -> Result<bool> {
+    let mut was_there = false;
+    if user.is_none() || !has_bridge {
+        let keys = kept_here(router)?.into_iter().map(|record| record.kept.sandbox);
+        for key in
+            keys.filter(|key| key.id == *sandbox && key.user.name() == user.and_then(User::name))
+        {
+            was_there |= router.pool.end(&key).await?;
+        }
+    }
+    if was_there || !has_bridge {
+        return Ok(was_there);
+    }
+    let bridge = &router.remote.connection;
+    let ended = match user {
+        Some(user) => bridge.client()?.end_session_of(user, sandbox).await,
+        None => bridge.client()?.end_session(sandbox).await,
+    };
+    Ok(ended.map_err(|error| bridge.failure(error))?)
+}
+
+fn not_found(router: &Router, sandbox: &SandboxId) -> Result<()> {
+    let namesakes =
+        kept_here(router)?.into_iter().filter(|record| record.kept.sandbox.id == *sandbox);
+    let scopes: Vec<_> = namesakes.filter_map(|record| record.scope).collect();
+    let id = sandbox.to_string();
+    ensure!(
+        scopes.is_empty(),
+        "{id:?} is not live or asleep here. Give {} with one of {scopes:?}",
+        name("scope")
+    );
+    bail!("{id:?} is not live or asleep")
+}
+
+/// The sessions of every scope.
+fn kept_here(router: &Router) -> Result<Vec<Record>> {
+    Ok(router.machine.shelf()?.iter().flat_map(|shelf| shelf.records()).collect())
 }
 
 impl Listed {
@@ -110,6 +172,7 @@ impl Listed {
             } else {
                 format!("owner {owner}")
             }),
+            self.scope.as_ref().map(|scope| format!("scope {}", scope.escape_debug())),
             activity.last_used_at.map(|time| format!("last used {} s ago", ago(time))),
             jobs.map(|jobs| format!("{jobs} running job{}", if jobs == 1 { "" } else { "s" })),
         ];

@@ -23,7 +23,8 @@ use super::Pool;
 use super::directories::Life;
 use super::sandbox::unavailable;
 use crate::platform::Tokio;
-use crate::shelf::{self, Berth};
+use crate::settings::Callers;
+use crate::shelf::{self, Berth, Rights};
 
 pub struct LocalSupport {
     pool: Rc<Pool>,
@@ -67,24 +68,48 @@ impl LocalSupport {
         Ok(None)
     }
 
-    /// Its packages and variables belong with the files that it had, and its code chose them.
-    fn check_workspace(&self, berth: &Berth) -> Result<(), Failure> {
+    /// Refuses to wake a session where what its code has left in it would find other files, or more rights.
+    fn check_waking(&self, berth: &Berth) -> Result<(), Failure> {
+        let machine = &self.pool.machine;
         let record = shelf::Record::read(&berth.directory).ok().flatten();
-        let record = record.filter(|record| !record.kept.has_expired(Tokio.now()));
-        match record.map(|record| record.workspace) {
-            Some(theirs) if theirs != self.pool.machine.grants.workspace => {
-                let theirs = theirs.map_or_else(
-                    || "a workspace of its own".to_owned(),
-                    |path| format!("the workspace {}", path.display()),
-                );
-                Err(Failure::refused(format!(
-                    "a session of that name is asleep with {theirs}, and wakes only with the same {}. \
-                     Choose another name, or end it",
-                    name("workspace")
-                )))
-            }
-            _ => Ok(()),
+        let Some(record) = record.filter(|record| !record.kept.has_expired(Tokio.now())) else {
+            return Ok(());
+        };
+        if record.workspace != machine.grants.workspace {
+            let theirs = record.workspace.map_or_else(
+                || "a workspace of its own".to_owned(),
+                |path| format!("the workspace {}", path.display()),
+            );
+            return Err(Failure::refused(format!(
+                "a session of that name is asleep with {theirs}, and wakes only with the same {}. \
+                 Choose another name, or end it",
+                name("workspace")
+            )));
         }
+        // A user who gives a scope has chosen which shims share their sessions.
+        let is_models_choice =
+            machine.config.callers == Callers::Model && machine.config.shim.scope.is_none();
+        let rights = self.rights();
+        match record
+            .rights
+            .filter(|_| is_models_choice)
+            .map(|earlier| rights.beyond(&earlier))
+            .as_deref()
+        {
+            None | Some([]) => Ok(()),
+            Some(gained) => Err(Failure::refused(format!(
+                "nothing was run: this session fell asleep without {}, and whatever its code has left in it would \
+                 wake with that. To go on with it, the user can run `sandbridge sessions trust` with {:?} in {}. \
+                 Otherwise pass a new sessionId",
+                gained.join(", "),
+                self.sandbox.id.to_string(),
+                machine.config.scope(),
+            ))),
+        }
+    }
+
+    fn rights(&self) -> Rights {
+        Rights::of(&self.pool.machine.config, &self.pool.machine.grants, self.backend.get())
     }
 
     async fn in_berth(
@@ -125,6 +150,8 @@ impl Shelf for LocalSupport {
             kept: kept.clone(),
             backend: self.backend.get().name().to_owned(),
             workspace: self.pool.machine.grants.workspace.clone(),
+            scope: Some(self.pool.machine.config.scope()),
+            rights: Some(self.rights()),
         };
         let written = self.in_berth(move |berth| berth.write(record)).await;
         self.berth.borrow_mut().take_if(|_| !kept.is_in_use());
@@ -139,8 +166,7 @@ impl Shelf for LocalSupport {
 
     async fn size_without(&self, sandbox: &SandboxKey) -> Result<u64, Failure> {
         let disk = self.pool.machine.shelf().map_err(|error| unavailable(&error))?;
-        let all = disk.iter().flat_map(shelf::Shelf::records);
-        Ok(all.filter(|kept| kept.shares_room_with(sandbox)).map(|kept| kept.size).sum())
+        Ok(disk.map_or(0, |disk| disk.size_without(sandbox)))
     }
 
     async fn list(&self) -> Result<Vec<LiveSandbox>, Failure> {
@@ -191,7 +217,7 @@ impl Support for LocalSupport {
     ) -> Result<Rc<Session>, Failure> {
         let (backend, berth) = (self.backend.get(), self.berth.borrow());
         let life = match berth.as_ref().filter(|_| kept.is_some()) {
-            Some(berth) => self.check_workspace(berth).map(|()| Life::Kept(&berth.directory))?,
+            Some(berth) => self.check_waking(berth).map(|()| Life::Kept(&berth.directory))?,
             None if sandbox.id == SandboxId::Persistent => Life::Persistent(&sandbox.user),
             None => match first.and_then(|call| self.pool.spare_for(backend, call)) {
                 Some(spare) => return Ok(spare),

@@ -20,6 +20,7 @@ pub use grants::Grants;
 pub use values::{Choice, Cpus, Mount, SeatbeltProfile};
 
 pub const TOKEN_VARIABLE: &str = "SANDBRIDGE_TOKEN";
+pub const BRIDGE_SCOPE: &str = "serve";
 const LEAST_MEMORY: Size = Size(16 << 20);
 
 declare_settings! {
@@ -50,6 +51,8 @@ declare_settings! {
         /// Where the persistent workspace, sleeping sessions and `serve`'s tokens are kept. The default is `sandbridge` in
         /// your data directory.
         data_dir: Option<PathBuf>, "DIR" = "";
+        /// Share kept sessions with every shim of this scope. The default is the directory that it is started in.
+        scope: Option<String>, "NAME" = "";
         /// Where packages are kept between sandboxes. The default is `sandbridge` in your cache directory.
         cache_dir: Option<PathBuf>, "DIR" = "";
         /// The most that the package cache holds. What was used longest ago goes first.
@@ -96,8 +99,18 @@ pub struct Config {
     pub clawql: Option<Clawql>,
     /// What the command line gave.
     pub flags: Vec<(Declaration, String)>,
-    /// Whether this is `serve`, whose callers are not this machine's user.
-    pub is_bridge: bool,
+    pub callers: Callers,
+}
+
+/// Whose calls this program takes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Callers {
+    /// On the command line.
+    User,
+    /// Through `mcp`.
+    Model,
+    /// Through `serve`.
+    Team,
 }
 
 /// The backends to try, in order.
@@ -152,7 +165,7 @@ impl Config {
             mcp,
             clawql,
             flags: flags.collect(),
-            is_bridge: false,
+            callers: Callers::User,
         })
     }
 
@@ -161,6 +174,17 @@ impl Config {
     pub fn without_spares(mut self) -> Self {
         Rc::make_mut(&mut self.shared).spares = Some(0);
         self
+    }
+
+    /// What its kept sessions belong to. A bridge finds its own wherever it is started.
+    pub fn scope(&self) -> String {
+        match (&self.shim.scope, self.callers) {
+            (Some(scope), _) => scope.clone(),
+            (None, Callers::Team) => BRIDGE_SCOPE.to_owned(),
+            (None, Callers::User | Callers::Model) => {
+                std::env::current_dir().unwrap_or_default().display().to_string()
+            }
+        }
     }
 
     pub fn chain(&self) -> Chain {

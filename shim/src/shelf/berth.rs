@@ -11,6 +11,7 @@ use sandbridge_service::platform::Runtime;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
+use super::Rights;
 use crate::platform::Tokio;
 
 const RECORD: &str = "session.json";
@@ -22,6 +23,10 @@ pub struct Record {
     pub backend: String,
     /// The user's directory that it worked on, if any.
     pub workspace: Option<PathBuf>,
+    /// The directory or the `--scope` that it belongs to. Without one, it goes to the first that wakes it.
+    pub scope: Option<String>,
+    /// What its code was allowed when it was last awake. Without them, it may wake with any.
+    pub rights: Option<Rights>,
 }
 
 impl Record {

@@ -1,8 +1,10 @@
-//! The sessions that are kept on this machine, shared by all the user's shims.
+//! The sessions that are kept on this machine, for all the user's shims. A name means a session only within one
+//! scope, which is usually the directory that its shim was started in.
 //!
 //! A kept session runs in its own directory here, so its files need no saving, and outlast a kill.
 
 mod berth;
+mod rights;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -11,7 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use sandbridge_protocol::{LiveSandbox, SandboxKey, SessionId, Token, millis};
-use sandbridge_service::lifecycle::{HEARTBEAT, Kept, State};
+use sandbridge_service::lifecycle::{HEARTBEAT, State};
 use sandbridge_service::platform::Runtime;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
@@ -22,6 +24,7 @@ use crate::data_dir::SESSIONS;
 use crate::platform::Tokio;
 use crate::settings::{Config, Grants};
 pub use berth::{Berth, Record};
+pub use rights::Rights;
 
 /// How long to wait for a session that is awake in another shim, which may be about to exit.
 const BRIEFLY: Duration = Duration::from_secs(3);
@@ -34,13 +37,23 @@ const SESSION: &str = "session-";
 pub struct Shelf {
     directory: PathBuf,
     patience: Duration,
+    /// This shim's.
+    pub scope: String,
+    workspace: Option<PathBuf>,
 }
 
 impl Shelf {
     /// Without `--keep-for`, `None` unless there is one that can be used.
     pub fn open(config: &Config, grants: &Grants) -> Result<Option<Self>> {
         let patience = config.shared.variables_timeout + CLOSING;
-        let open = || SESSIONS.open(config, grants).map(|directory| Self { directory, patience });
+        let open = || {
+            SESSIONS.open(config, grants).map(|directory| Self {
+                directory,
+                patience,
+                scope: config.scope(),
+                workspace: grants.workspace.clone(),
+            })
+        };
         if config.shared.keep_for.is_zero() {
             return Ok(SESSIONS.exists(config).then(open).and_then(Result::ok));
         }
@@ -53,9 +66,13 @@ impl Shelf {
 
     /// Waits for a shim that is putting it to sleep.
     pub async fn take(&self, sandbox: &SandboxKey) -> Result<Arc<Berth>> {
-        let (directory, began) = (self.directory_of(sandbox), Instant::now());
+        let began = Instant::now();
         loop {
-            if let Some(berth) = Berth::lock(&directory).context(directory.display().to_string())? {
+            let directory = self.directory_of(sandbox);
+            // One that had no scope may have gone to another before we had its lock.
+            if let Some(berth) = Berth::lock(&directory).context(directory.display().to_string())?
+                && self.directory_of(sandbox) == directory
+            {
                 return Ok(berth.into());
             }
             let is_awake = self.record(sandbox).is_none_or(|it| it.kept.state == State::Awake);
@@ -84,15 +101,36 @@ impl Shelf {
         Ok(place)
     }
 
-    /// Those that have not expired.
-    pub fn records(&self) -> impl Iterator<Item = Kept> {
+    /// Those of every scope that have not expired.
+    pub fn records(&self) -> impl Iterator<Item = Record> {
         let records = self.directories().filter_map(|directory| Record::read(&directory).ok()?);
-        records.map(|record| record.kept).filter(|kept| !kept.has_expired(Tokio.now()))
+        records.filter(|record| !record.kept.has_expired(Tokio.now()))
     }
 
+    /// Those of this shim's scope.
     pub async fn list(&self) -> Vec<LiveSandbox> {
         self.sweep().await;
-        self.records().map(|kept| kept.listed(!kept.is_in_use())).collect()
+        let ours = self.records().filter(|record| self.is_ours(record));
+        ours.map(|Record { kept, .. }| kept.listed(!kept.is_in_use())).collect()
+    }
+
+    /// The storage that all the others of its user take, in any scope.
+    pub fn size_without(&self, sandbox: &SandboxKey) -> u64 {
+        let is_other = |record: &Record| record.kept.sandbox != *sandbox || !self.is_ours(record);
+        let others = self
+            .records()
+            .filter(|record| record.kept.sandbox.user == sandbox.user && is_other(record));
+        others.map(|record| record.kept.size).sum()
+    }
+
+    /// Lets `sandbox` wake with whatever rights its next shim has. Returns whether it is there.
+    pub async fn trust(&self, sandbox: &SandboxKey) -> Result<bool> {
+        let berth = self.take(sandbox).await?;
+        let record =
+            Record::read(&berth.directory)?.filter(|record| !record.kept.has_expired(Tokio.now()));
+        let Some(record) = record else { return Ok(false) };
+        berth.write(Record { rights: None, ..record })?;
+        Ok(true)
     }
 
     /// Deletes what has expired, and brings up to date the records that killed shims have left.
@@ -103,8 +141,8 @@ impl Shelf {
     }
 
     /// The session of calls that name none, and the lock that keeps a second shim from using it too.
-    pub fn default_session(&self, grants: &Grants) -> io::Result<(SessionId, Berth)> {
-        let place = format!("{:?}", (self.secret()?, std::env::current_dir()?, &grants.workspace));
+    pub fn default_session(&self) -> io::Result<(SessionId, Berth)> {
+        let place = format!("{:?}", (self.secret()?, Path::new(&self.scope), &self.workspace));
         let (mut number, began) = (0, Instant::now());
         loop {
             let [name, lock] =
@@ -134,9 +172,26 @@ impl Shelf {
         std::fs::read_to_string(path)
     }
 
+    /// A session that was stored without a scope stays where it is, since its files may hold their own paths.
     fn directory_of(&self, sandbox: &SandboxKey) -> PathBuf {
-        let name = u128::from_be_bytes(digest(&sandbox.to_string()));
-        self.directory.join(format!("{SESSION}{name:032x}"))
+        let [scoped, unscoped] =
+            [format!("{}\0{sandbox}", self.scope), sandbox.to_string()].map(|name| {
+                self.directory.join(format!("{SESSION}{:032x}", u128::from_be_bytes(digest(&name))))
+            });
+        let is_ours =
+            || Record::read(&unscoped).ok().flatten().is_some_and(|record| self.is_ours(&record));
+        if !scoped.exists() && is_ours() { unscoped } else { scoped }
+    }
+
+    fn is_ours(&self, record: &Record) -> bool {
+        match (&record.scope, &record.workspace) {
+            (Some(scope), _) => *scope == self.scope,
+            // Its workspace is all that is known of where it was started.
+            (None, Some(theirs)) => {
+                self.workspace.as_ref() == Some(theirs) || *theirs == self.scope
+            }
+            (None, None) => true,
+        }
     }
 
     fn directories(&self) -> impl Iterator<Item = PathBuf> + use<> {

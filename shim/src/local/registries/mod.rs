@@ -19,6 +19,7 @@ use tokio::sync::OnceCell;
 
 use super::Machine;
 use super::toolchain::trusted_python;
+use crate::settings::Callers;
 pub use go::variables as go_variables;
 pub use limits::version_limits;
 pub use reader::Reader;
@@ -38,7 +39,9 @@ impl HostRegistries {
         let read = async || {
             let (mut reader, is_chosen) = (Reader::new(machine), chosen.is_some());
             match registry {
-                _ if machine.config.is_bridge => read_flag(&mut reader, registry, chosen).await,
+                _ if machine.config.callers == Callers::Team => {
+                    read_flag(&mut reader, registry, chosen).await
+                }
                 Registry::Pip => pip::read(&mut reader, chosen).await,
                 Registry::Uv => uv::read(&mut reader, chosen).await,
                 Registry::Npm => npm::read(&mut reader, chosen).await,
