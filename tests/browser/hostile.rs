@@ -2,30 +2,29 @@
 
 use sandbridge_tests::{
     Bridge, Finished, Host, Machine, NATIVE, Server, Session, assert_mentions, eventually, mock,
-    provided, requests,
+    requests,
 };
 use serde_json::{Value, json};
 use wiremock::ResponseTemplate;
 
 use crate::{link_to, open};
 
-/// Opens each of `urls` in turn in one browser, and gives what each shows once its title is `done`.
+/// Opens each of `urls` in turn in one browser, and gives what each shows.
 fn visit(machine: &Machine, urls: &[&str]) -> Value {
     let mut browser = open(machine, "about:blank");
     let mut node = machine.program("node");
     node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/browser/visit.cjs"))
         .arg(browser.announced("DevTools listening on "))
         .arg(concat!(env!("CARGO_TARGET_TMPDIR"), "/preview.png"))
-        .args(urls)
-        .env("NODE_PATH", provided("NODE_MODULES"));
+        .args(urls);
     Finished::run(&mut node, "").json()
 }
 
 /// A page that runs `script`, and then shows what that returns.
 fn page(script: &str) -> String {
     format!(
-        "<!doctype html><body><script type=module>document.body.append(await (async () => {{ {script} }})().catch(String));
-        document.title = 'done'</script>"
+        "<!doctype html><body><script type=module>const result = await (async () => {{ {script} }})().catch(String);
+        document.body.append(result); top.postMessage(result, '*')</script>"
     )
 }
 

@@ -4,38 +4,9 @@ const { writeFileSync } = require("node:fs");
 const { createServer } = require("node:http");
 const { Client } = require("@modelcontextprotocol/sdk/client/index.js");
 const { StreamableHTTPClientTransport } = require("@modelcontextprotocol/sdk/client/streamableHttp.js");
+const { openTab } = require("./tab.cjs");
 
 const [bridge, token, devtools, screenshot] = process.argv.slice(2);
-
-async function openTab() {
-  const socket = new WebSocket(devtools);
-  await once(socket, "open");
-  const waiting = new Map();
-  socket.addEventListener("message", ({ data }) => {
-    const message = JSON.parse(data);
-    waiting.get(message.id ?? message.method)?.(message.result);
-  });
-  const next = (key) => new Promise((resolve) => waiting.set(key, resolve));
-  let [id, sessionId] = [0];
-  const send = (method, params) => {
-    socket.send(JSON.stringify({ id: ++id, sessionId, method, params }));
-    return next(id);
-  };
-  const { targetId } = await send("Target.createTarget", { url: "about:blank" });
-  ({ sessionId } = await send("Target.attachToTarget", { targetId, flatten: true }));
-  await send("Page.enable");
-  const evaluate = async (expression) => (await send("Runtime.evaluate", { expression })).result.value;
-  const load = async (cause) => {
-    await Promise.all([next("Page.loadEventFired"), cause()]);
-    return evaluate("document.body.innerText");
-  };
-  const submit = async (text) => {
-    await evaluate("document.querySelector('input').focus()");
-    await send("Input.insertText", { text });
-    return load(() => evaluate("document.querySelector('button').click()"));
-  };
-  return { send, submit, visit: (url) => load(() => send("Page.navigate", { url })) };
-}
 
 async function main() {
   const kept = {};
@@ -64,7 +35,7 @@ async function main() {
   };
 
   const seen = { refusal: await turn({}).catch(String) };
-  const tab = await openTab();
+  const tab = await openTab(devtools);
   seen.page = await tab.visit(kept.page);
   writeFileSync(screenshot, (await tab.send("Page.captureScreenshot")).data, "base64");
   seen.wrong = await tab.submit("not a token");

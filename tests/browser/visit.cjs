@@ -1,32 +1,23 @@
-// Usage: visit.cjs DEVTOOLS SCREENSHOT URL... Prints what each page shows, once it or a frame of it has the title "done".
-"use strict";
-
-const { chromium } = require("playwright-core");
-
-async function finishedFrame(page) {
-  for (let tries = 0; tries < 600; tries++) {
-    for (const frame of page.frames()) {
-      if ((await frame.title().catch(() => "")) === "done") return frame;
-    }
-    await page.waitForTimeout(100);
-  }
-  throw new Error(`${page.url()} did not finish`);
-}
+// Usage: visit.cjs DEVTOOLS SCREENSHOT URL... Prints the message that each page, or a frame of it, posts to the top.
+const { writeFileSync } = require("node:fs");
+const { setTimeout: sleep } = require("node:timers/promises");
+const { openTab } = require("./tab.cjs");
 
 async function main([devtools, screenshot, ...urls]) {
-  const browser = await chromium.connectOverCDP(devtools);
-  const page = await browser.contexts()[0].newPage();
+  const tab = await openTab(devtools);
+  const source = "window.posted = new Promise((resolve) => addEventListener('message', ({ data }) => resolve(data)))";
+  await tab.send("Page.addScriptToEvaluateOnNewDocument", { source });
   const seen = [];
   for (const url of urls) {
-    await page.goto(url);
-    const text = await (await finishedFrame(page)).innerText("body");
-    await page.screenshot({ path: screenshot });
+    const around = await tab.visit(url);
+    const text = await tab.evaluate("posted");
+    writeFileSync(screenshot, (await tab.send("Page.captureScreenshot")).data, "base64");
     // Long enough for a page to lead elsewhere.
-    await page.waitForTimeout(1500);
-    seen.push({ text: text.trim(), address: page.url(), around: await page.innerText("body") });
+    await sleep(1500);
+    seen.push({ text, around, address: await tab.evaluate("location.href") });
   }
   console.log(JSON.stringify(seen));
-  await browser.close();
+  process.exit();
 }
 
 main(process.argv.slice(2));
