@@ -13,5 +13,10 @@ fn path(name: &str) -> String {
 }
 
 fn fixture(name: &str) -> Value {
-    serde_json::from_slice(&std::fs::read(path(&format!("57e1eb0/{name}"))).unwrap()).unwrap()
+    serde_json::from_slice(&std::fs::read(path(name)).unwrap()).unwrap()
+}
+
+/// The fixture called `name` of each release.
+fn of_each_release(name: &str) -> [Value; 2] {
+    ["57e1eb0", "638cb90"].map(|release| fixture(&format!("{release}/{name}")))
 }

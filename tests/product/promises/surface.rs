@@ -5,7 +5,7 @@ use std::mem::discriminant;
 use sandbridge_tests::{Bridge, Host, Server};
 use serde_json::Value;
 
-use super::fixture;
+use super::of_each_release;
 use crate::native;
 
 on_both_servers!(every_route_answers_as_it_did);
@@ -33,9 +33,9 @@ fn assert_as_open(then: &Value, now: &Value, place: &str) {
 
 #[test]
 fn every_tool_takes_the_arguments_that_it_took() {
-    let (then, now) = (fixture("tools.json"), Host::stdio(&native(), &[]).tools());
-    assert_eq!(list(&then).len(), 7);
-    for tool in list(&then) {
+    let (then, now) = (of_each_release("tools.json"), Host::stdio(&native(), &[]).tools());
+    assert_eq!(then.each_ref().map(|tools| list(tools).len()), [7, 12]);
+    for tool in then.iter().flat_map(list) {
         let name = tool["name"].as_str().unwrap();
         let same = now.iter().find(|it| it["name"] == name).unwrap_or_else(|| panic!("no {name}"));
         assert_as_open(&tool["inputSchema"], &same["inputSchema"], name);
@@ -45,8 +45,8 @@ fn every_tool_takes_the_arguments_that_it_took() {
 #[test]
 fn every_command_takes_the_flags_that_it_took() {
     let machine = native();
-    let commands = fixture("commands.json");
-    for (command, flags) in commands["commands"].as_object().unwrap() {
+    let releases = of_each_release("commands.json");
+    for (command, flags) in releases.iter().flat_map(|it| it["commands"].as_object().unwrap()) {
         for flag in flags.as_str().unwrap().split(" | ") {
             // Flags are read in order, so an unknown one is refused before help is given.
             let line = format!("{command} {flag} --help").replace("-l 1", "-l go");
@@ -62,7 +62,8 @@ fn every_variable_is_read_and_has_the_default_that_it_had() {
     let help =
         ["mcp", "serve"].map(|command| native().sandbridge(&[command, "--help"]).ok().to_owned());
     let help = help.concat().split_whitespace().collect::<Vec<_>>().join(" ");
-    for (variable, default) in fixture("commands.json")["variables"].as_object().unwrap() {
+    let releases = of_each_release("commands.json");
+    for (variable, default) in releases.iter().flat_map(|it| it["variables"].as_object().unwrap()) {
         let expected = match default.as_str().unwrap() {
             "" => format!("[env: {variable}]"),
             default => format!("[default: {default}] [env: {variable}]"),
@@ -84,13 +85,15 @@ fn assert_as_full(then: &Value, now: &Value, place: &str) {
         assert_as_full(field, &now[name], &format!("{place} {name}"));
     }
     if let Some(first) = list(then).first() {
-        assert_as_full(first, &now[0], place);
+        // Other tests have sandboxes on the same bridge.
+        let same = list(now).iter().find(|it| it["sandboxId"] == first["sandboxId"]);
+        assert_as_full(first, same.unwrap_or(&Value::Null), place);
     }
 }
 
 fn every_route_answers_as_it_did(server: Server) {
     let bridge = Bridge::shared(server, &[]);
-    for exchange in list(&fixture("routes.json")) {
+    for exchange in of_each_release("routes.json").iter().flat_map(list) {
         let [method, path, body] = list(&exchange["request"]) else { panic!("{exchange}") };
         let method = method.as_str().unwrap().parse().unwrap();
         let request = bridge.anonymous(method, path.as_str().unwrap()).bearer_auth(&bridge.secret);

@@ -60,12 +60,17 @@ export class Fleet {
 
   async fetch(request) {
     if (request.method === "PUT") {
-      const { schema, rows } = await request.json();
+      const { schema, rows, tables } = await request.json();
       for (const statement of schema) this.sql.exec(statement);
-      for (const row of rows) this.sql.exec("INSERT INTO entries_v1 VALUES (?, ?, ?, ?)", ...Object.values(row));
+      for (const [table, records] of Object.entries({ entries_v1: rows, ...tables })) {
+        for (const values of records.map(Object.values)) {
+          this.sql.exec(`INSERT INTO ${table} VALUES (${values.map(() => "?")})`, ...values);
+        }
+      }
     }
-    const definitions = this.sql.exec("SELECT sql FROM sqlite_master WHERE tbl_name = 'entries_v1' AND sql NOT NULL");
-    const schema = definitions.toArray().map(({ sql }) => sql);
-    return Response.json({ schema, rows: this.sql.exec("SELECT * FROM entries_v1").toArray() });
+    const definitions = this.sql.exec("SELECT * FROM sqlite_master WHERE tbl_name GLOB '*_v[0-9]' AND sql NOT NULL").toArray();
+    const contents = definitions.map(({ tbl_name: table }) => [table, this.sql.exec(`SELECT * FROM ${table}`).toArray()]);
+    const { entries_v1: rows, ...tables } = Object.fromEntries(contents);
+    return Response.json({ schema: definitions.map(({ sql }) => sql), rows, tables });
   }
 }
