@@ -60,9 +60,8 @@ def server() -> Iterator[int]:
 
 
 def print_network() -> None:
-    print(
-        "\n| An allowed host, with a key | Added to a request | Target | 1 GB | Target | The shim's peak, after 100 MB and 1 GB |"
-    )
+    peak = "The shim's peak, after 100 MB and 1 GB"
+    print(f"\n| An allowed host, with a key | Added to a request | Target | 1 GB | Target | {peak} |")
     print("|---" * 6 + "|")
     os.environ["BENCH_KEY"] = KEY
     for backend in "bubblewrap", "docker":

@@ -149,6 +149,16 @@ fn nothing_is_changed_unless_all_is_well() {
 }
 
 #[test]
+fn a_binary_that_code_could_replace_is_not_installed() {
+    let machine = machine();
+    let inside = format!("{}/sandbridge", machine.directory("work/.venv/bin"));
+    fs::copy(binary(), &inside).unwrap();
+    machine.outside(&format!("'{inside}' install cursor --project")).failed(&["could replace"]);
+    assert_eq!(machine.read(CURSOR), None);
+    machine.outside(&format!("'{inside}' install cursor")).ok();
+}
+
+#[test]
 fn help_shows_what_applies_to_its_command() {
     for (command, shown, hidden) in [
         (&["upload"][..], "--token-file", "--max-memory"),

@@ -19,6 +19,7 @@ mod company;
 mod containers;
 mod durability;
 mod exec_route;
+mod free_space;
 mod install;
 mod jobs;
 mod kills;

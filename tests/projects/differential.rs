@@ -83,7 +83,7 @@ const WITH_SUBMODULE: Project = Project {
 /// Lines that hold a time, and venv's note of how it was started, which nothing reads.
 const UNCOMPARED: [&str; 3] = ["prunedAt", "uv_cache.json", " -m venv /"];
 
-const PLUGIN: [&str; 1] = ["--project"];
+const OFFLINE: [&str; 1] = ["--project"];
 /// These tools write their registry's address into the lockfile, so they cannot use the mirror.
 const ONLINE: [&str; 2] = ["--project", "--allow-network"];
 
@@ -91,25 +91,25 @@ macro_rules! same_inside {
     ($($name:ident: $project:ident, $flags:expr, $($machine:ident)+;)+) => {$(
         mod $name {
             #[allow(unused_imports, reason = "each has only one set of flags")]
-            use super::{ONLINE, PLUGIN};
+            use super::{ONLINE, OFFLINE};
             $(#[test] fn $machine() { super::compare(&super::$machine(), &super::$project, &$flags) })+
         }
     )+};
 }
 
 same_inside! {
-    pip: PIP, PLUGIN, plain_user own_user docker;
+    pip: PIP, OFFLINE, plain_user own_user docker;
     pip_in_workspace: PIP, ["--workspace", "."], plain_user;
     uv: UV, ONLINE, plain_user own_user;
     poetry: POETRY, ONLINE, plain_user own_user;
-    npm: NPM, PLUGIN, plain_user own_user docker;
+    npm: NPM, OFFLINE, plain_user own_user docker;
     npm_online: NPM, ONLINE, plain_user docker;
-    pnpm: PNPM, PLUGIN, plain_user own_user;
-    go: GO, PLUGIN, plain_user own_user;
-    make: MAKE, PLUGIN, plain_user own_user;
-    git: PLAIN, PLUGIN, plain_user own_user docker;
-    git_worktree: WORKTREE, PLUGIN, plain_user own_user docker;
-    git_submodule: SUBMODULE, PLUGIN, plain_user own_user docker;
+    pnpm: PNPM, OFFLINE, plain_user own_user;
+    go: GO, OFFLINE, plain_user own_user;
+    make: MAKE, OFFLINE, plain_user own_user;
+    git: PLAIN, OFFLINE, plain_user own_user docker;
+    git_worktree: WORKTREE, OFFLINE, plain_user own_user docker;
+    git_submodule: SUBMODULE, OFFLINE, plain_user own_user docker;
     git_with_submodule: WITH_SUBMODULE, ["--workspace", "."], plain_user own_user docker;
 }
 

@@ -3,6 +3,7 @@
 mod differential;
 mod environments;
 mod openings;
+mod plugin;
 
 use sandbridge_tests::{Host, Machine, NATIVE, Registries, Session, provided};
 

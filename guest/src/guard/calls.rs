@@ -67,6 +67,7 @@ impl Performer {
         Self { rules, umask }
     }
 
+    #[expect(clippy::many_single_char_names, reason = "each call gives them another meaning")]
     pub fn perform(&self, caller: &Caller, notification: &Notification) -> Outcome {
         let call = Call { rules: &self.rules, guests_umask: self.umask, caller };
         let [a, b, c, d, e, _] = notification.arguments;
@@ -307,11 +308,8 @@ impl Call<'_> {
         let growth =
             end.saturating_sub(fs::fstat(&file)?.st_blocks.cast_unsigned().saturating_mul(512));
         let frees_space = mode.cast_signed() & libc::FALLOC_FL_PUNCH_HOLE != 0;
-        if !frees_space
-            && free_space::above_floor(&fs::fstatvfs(&file)?) < growth
-            && self.rules.is_users(&path_of(&file)?)
-        {
-            return Err(Errno::NOSPC.into());
+        if !frees_space && free_space::above_floor(&fs::fstatvfs(&file)?) < growth {
+            self.rules.check_use_of_last_space(&path_of(&file)?)?;
         }
         Ok(Done::LeftToKernel)
     }

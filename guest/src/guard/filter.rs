@@ -57,9 +57,8 @@ pub fn program() -> Vec<sock_filter> {
     let if_writing =
         |flags: u32| [load(flags), test(BPF_JSET, WRITING.cast_unsigned(), 1), guard, allow];
 
-    let mut program = vec![load(ARCH), test(BPF_JEQ, ARCHITECTURE, 0), fail(libc::ENOSYS)];
-    // It is a match that skips the failure.
-    program[1].jt = 1;
+    let skip_if_ours = sock_filter { jt: 1, ..test(BPF_JEQ, ARCHITECTURE, 0) };
+    let mut program = vec![load(ARCH), skip_if_ours, fail(libc::ENOSYS)];
     program.extend([load(NUMBER), test(BPF_JGT, number(LAST_KNOWN), 1), fail(libc::ENOSYS)]);
     let mut on = |calls: &[c_long], steps: &[sock_filter]| {
         for call in calls {

@@ -21,7 +21,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use rustix::io::Errno;
-use sandbridge_protocol::guest::{Ask, Protection, RefusedWrite};
+use sandbridge_protocol::guest::{Ask, Protected, Protection, RefusedWrite};
 use tokio::sync::mpsc;
 use tokio::task::spawn_local;
 
@@ -128,9 +128,10 @@ impl Server {
             Err(Failed::System(errno)) => Err(errno),
             Err(Failed::Refused(refused)) => {
                 let reports = if caller.is_guest { &self.of_guest } else { &self.of_code };
+                let is_for_space = refused.protected == Protected::FreeSpace;
                 // Code can be refused without end, and the first few say it all.
                 let _ = reports.try_send(refused);
-                Err(Errno::ROFS)
+                Err(if is_for_space { Errno::NOSPC } else { Errno::ROFS })
             }
         };
         self.answer(call, result);

@@ -40,8 +40,10 @@ impl Rules {
         Self { directories: directories.collect(), allows_git: protection.allows_git }
     }
 
-    pub fn is_users(&self, path: &Path) -> bool {
-        self.locate(path).is_some()
+    /// Only a disk of the user's has a floor.
+    pub fn check_use_of_last_space(&self, path: &Path) -> Result<(), RefusedWrite> {
+        let Some((_, within)) = self.locate(path) else { return Ok(()) };
+        Err(RefusedWrite { path: within.display().to_string(), protected: Protected::FreeSpace })
     }
 
     /// Whether a directory of the user's is at `path` or below it. Moved, it would not be recognised.

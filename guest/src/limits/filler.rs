@@ -3,6 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use sandbridge_protocol::guest::Observation;
 use tokio::time::sleep;
 
 use super::disk::Overflow;
@@ -55,6 +56,8 @@ impl Watchdog {
             .retain(|tree| !(is_recent && look.has_slept_since(&self.last_look.borrow(), tree)));
         match ending {
             Some(run) => run.observe(self.disk.reason()),
+            // The user writes to their own disk too.
+            None if suspects.is_empty() && self.disk.reason() == Observation::UsersDiskFull => {}
             None => self.leave_unclaimed(self.disk.reason()),
         }
         if !suspects.is_empty() {

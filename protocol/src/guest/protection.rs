@@ -71,4 +71,6 @@ pub enum Protected {
     /// A `.git` or a `HEAD`, either of which makes a directory a repository.
     NewRepository,
     Settings,
+    /// The last of its disk's, which one call would have taken.
+    FreeSpace,
 }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use bytes::Bytes;
-use futures::{TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 
 use super::Secret;
 use crate::Body;
@@ -84,29 +84,16 @@ impl Redactor {
 
     /// Masks each key as `body` streams by, and calls `on_found` if there is one.
     pub fn in_body(self: Rc<Self>, body: Body, on_found: impl Fn() + 'static) -> Body {
-        let next = async |(body, mut held, redactor, on_found): (
-            Option<Body>,
-            Vec<u8>,
-            Rc<Self>,
-            Rc<dyn Fn()>,
-        )| {
-            let Some(mut body) = body else { return Ok(None) };
-            let chunk = body.try_next().await?;
+        let (mut held, ended) = (Vec::new(), stream::iter([Ok(None)]));
+        let chunks = body.map_ok(Some).chain(ended).map_ok(move |chunk: Option<Bytes>| {
             held.extend_from_slice(chunk.as_deref().unwrap_or_default());
-            if redactor.mask(&mut held) {
+            if self.mask(&mut held) {
                 on_found();
             }
-            let kept = held.split_off(if chunk.is_some() {
-                redactor.undecided_from(&held)
-            } else {
-                held.len()
-            });
-            Ok(Some((Bytes::from(held), (chunk.map(|_| body), kept, redactor, on_found))))
-        };
-        let chunks = stream::try_unfold(
-            (Some(body), Vec::new(), self, Rc::new(on_found) as Rc<dyn Fn()>),
-            next,
-        );
+            let decided = if chunk.is_some() { self.undecided_from(&held) } else { held.len() };
+            let undecided = held.split_off(decided);
+            Bytes::from(std::mem::replace(&mut held, undecided))
+        });
         Body::streamed(chunks.try_filter(|chunk| std::future::ready(!chunk.is_empty())))
     }
 

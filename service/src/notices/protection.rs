@@ -8,7 +8,8 @@ use crate::settings::name;
 
 pub(crate) fn write_refused(refused: &RefusedWrite) -> Notice {
     let message = format!("A change was refused: {}.", why_protected(refused));
-    Notice::new(NoticeKind::Blocked, message)
+    let is_limit = refused.protected == Protected::FreeSpace;
+    Notice::new(if is_limit { NoticeKind::Limit } else { NoticeKind::Blocked }, message)
 }
 
 pub(super) fn why_protected(RefusedWrite { path, protected }: &RefusedWrite) -> String {
@@ -30,6 +31,7 @@ pub(super) fn why_protected(RefusedWrite { path, protected }: &RefusedWrite) -> 
             "{path:?} is among the settings from which an editor, an agent or a hook runs programs outside the \
              sandbox. No flag allows that under --project or --workspace. Show the user the change instead"
         ),
+        Protected::FreeSpace => super::runs::USERS_DISK_FULL.to_owned(),
     }
 }
 

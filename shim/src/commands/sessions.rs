@@ -12,7 +12,7 @@ use super::print;
 use crate::platform::Tokio;
 use crate::router::Router;
 use crate::settings::{BRIDGE_SCOPE, Config};
-use crate::shelf::Record;
+use crate::shelf::{Record, Shelf};
 
 #[derive(Subcommand)]
 pub enum Sessions {
@@ -69,9 +69,9 @@ impl Sessions {
                 not_found(router, &sandbox)
             }
             Self::Trust { sandbox } => {
-                let shelf =
+                let kept =
                     router.machine.shelf()?.context("no session is asleep on this machine")?;
-                if shelf.trust(&SandboxKey::of_operator(&sandbox)).await? {
+                if kept.trust(&SandboxKey::of_operator(&sandbox)).await? {
                     return Ok(());
                 }
                 not_found(router, &sandbox)
@@ -149,7 +149,7 @@ fn not_found(router: &Router, sandbox: &SandboxId) -> Result<()> {
 
 /// The sessions of every scope.
 fn kept_here(router: &Router) -> Result<Vec<Record>> {
-    Ok(router.machine.shelf()?.iter().flat_map(|shelf| shelf.records()).collect())
+    Ok(router.machine.shelf()?.iter().flat_map(Shelf::records).collect())
 }
 
 impl Listed {

@@ -40,7 +40,7 @@ impl HostRegistries {
             let (mut reader, is_chosen) = (Reader::new(machine), chosen.is_some());
             match registry {
                 _ if machine.config.callers == Callers::Team => {
-                    read_flag(&mut reader, registry, chosen).await
+                    read_flag(&mut reader, registry, chosen).await;
                 }
                 Registry::Pip => pip::read(&mut reader, chosen).await,
                 Registry::Uv => uv::read(&mut reader, chosen).await,

@@ -1,0 +1,59 @@
+//! A directory of the user's has no limit of its own, so runs stop at a floor of free space on its disk.
+
+use std::process::Command;
+
+use sandbridge_tests::{Finished, Host, Machine, NATIVE, Session, plugin_flags};
+
+const MIB: u64 = 1 << 20;
+
+/// A disk of 600 MiB, whose floor is a tenth of that.
+struct SmallDisk(String);
+
+impl SmallDisk {
+    fn at(directory: String) -> Self {
+        as_root(&["mount", "-t", "tmpfs", "-o", "size=600m,mode=755", "tmpfs", &directory]);
+        let user = rustix::process::geteuid().as_raw().to_string();
+        as_root(&["chown", &user, &directory]);
+        Self(directory)
+    }
+
+    fn free(&self) -> u64 {
+        let disk = rustix::fs::statvfs(&self.0).unwrap();
+        disk.f_bavail * disk.f_frsize
+    }
+}
+
+impl Drop for SmallDisk {
+    fn drop(&mut self) {
+        as_root(&["umount", "--lazy", &self.0]);
+    }
+}
+
+fn as_root(words: &[&str]) {
+    let prefix = if rustix::process::geteuid().is_root() { "env" } else { "sudo" };
+    Finished::run(Command::new(prefix).args(words), "").ok();
+}
+
+#[test]
+fn a_run_stops_before_the_users_disk_is_full() {
+    for backend in [NATIVE.name(), "docker", "podman"] {
+        let machine = Machine::on(backend);
+        let disk = SmallDisk::at(machine.path("work"));
+        let session = Session::on(Host::stdio(&machine, &plugin_flags()));
+        session.sh("head -c 400M /dev/zero > fits").quiet().ok();
+
+        for filling in
+            ["while head -c 64K /dev/zero; do :; done > filler", "fallocate -l 190M filler"]
+        {
+            session.sh(filling).failed(&[]).noticed("limit", &["nearly full"]);
+            assert!(disk.free() > 30 * MIB, "{backend}: {filling} left {}", disk.free());
+            session.sh("rm filler").ok();
+        }
+
+        // What the user writes is nobody's fault, and code can still make room.
+        machine.outside("head -c 150M /dev/zero > the-users").ok();
+        session.write("large", &"x".repeat(4 << 20)).refused(&["nearly full"]);
+        session.sh("rm fits").quiet().ok();
+        session.write("large", &"x".repeat(4 << 20)).ok();
+    }
+}
