@@ -1,8 +1,10 @@
 //! What a hostile page in a preview cannot do to the user's browser.
 
+use std::net::UdpSocket;
+
 use sandbridge_tests::{
-    Bridge, Finished, Host, Machine, NATIVE, Server, Session, assert_mentions, eventually, mock,
-    requests,
+    Bridge, Finished, Host, Machine, NATIVE, Server, Session, assert_mentions, eventually, http,
+    mock, requests,
 };
 use serde_json::{Value, json};
 use wiremock::ResponseTemplate;
@@ -74,6 +76,49 @@ fn no_reply_lends_a_page_a_frame_without_the_policy() {
             "the same page must get through without a policy"
         );
     }
+}
+
+#[test]
+fn a_page_carries_nothing_out_by_a_link_a_redirect_or_webrtc() {
+    let (elsewhere, stun) =
+        (mock(ResponseTemplate::new(200)), UdpSocket::bind("127.0.0.1:0").unwrap());
+    stun.set_nonblocking(true).unwrap();
+    let script = format!(
+        "try {{
+            const peer = new RTCPeerConnection({{ iceServers: [{{ urls: 'stun:{}' }}] }});
+            peer.createDataChannel('');
+            await peer.setLocalDescription();
+        }} catch {{}}
+        setTimeout(() => (location = '{}/link'), 1000);
+        return 'tried'",
+        stun.local_addr().unwrap(),
+        elsewhere.uri()
+    );
+    let has_left = || [!requests(&elsewhere).is_empty(), stun.recv(&mut [0; 100]).is_ok()];
+
+    let (session, url) = previewed(NATIVE.name(), &script);
+    // Python's server redirects to a directory's name with a slash.
+    session.write("folder/index.html", &page("return location.pathname")).ok();
+    let seen = visit(&session.host.machine, &[&url, &format!("{url}folder")]);
+    assert_eq!([&seen[0]["text"], &seen[1]["text"]], ["tried", "/folder/"]);
+    let redirect =
+        format!("(_, reply) => reply.writeHead(302, {{ location: '{}' }}).end()", elsewhere.uri());
+    session.js(&format!("void require('http').createServer({redirect}).listen(8001)")).ok();
+    let away = session.call("preview_port", json!({"port": 8001}));
+    assert_mentions(
+        &http().get(away.text("url")).send().unwrap().text().unwrap(),
+        &["another site"],
+    );
+
+    let bridge = Bridge::shared(Server::Serve, &[]);
+    let session = Session::on(Host::through(bridge));
+    serve(&session, &script);
+    assert_eq!(visit(&Machine::default(), &[&link_to(bridge, &session)])[0]["text"], "tried");
+    assert_eq!(has_left(), [false, false]);
+
+    let unconfined = mock(ResponseTemplate::new(200).set_body_raw(page(&script), "text/html"));
+    visit(&Machine::default(), &[&unconfined.uri()]);
+    assert_eq!(has_left(), [true, true], "the same page must get through without a policy");
 }
 
 #[test]

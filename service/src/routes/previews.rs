@@ -122,6 +122,7 @@ fn confined(answer: Response<Body>, origin: &str, own: &str) -> Option<Response<
     );
     let headers = [
         ("content-security-policy", &*policy),
+        reply::ONLY_OWN_CONNECTIONS,
         // With no origin, even its own scripts are another's.
         ("access-control-allow-origin", "*"),
         ("referrer-policy", "no-referrer"),

@@ -15,6 +15,10 @@ use crate::platform::Runtime;
 
 /// The Content-Security-Policy of a reply that is no page: it can run nothing and load nothing.
 pub const INERT_POLICY: &str = "sandbox; default-src 'none'";
+/// Closes what a page's Content-Security-Policy cannot: links and WebRTC. Chromium knows it since version 152.
+/// It would refuse a server's redirects to itself too, so those are checked elsewhere.
+pub const ONLY_OWN_CONNECTIONS: (&str, &str) =
+    ("connection-allowlist", "(response-origin);redirects=allow");
 const QUICK: Duration = Duration::from_millis(25);
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
 const RETRY_AFTER_SECONDS: &str = "5";

@@ -18,6 +18,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use reqwest::Url;
 use sandbridge_protocol::guest::{Headers, RequestHead, ResponseHead, Step, Visit};
 use sandbridge_protocol::{
     Backend, Failure, FailureKind, SandboxId, SandboxKey, Token, random_bytes,
@@ -114,6 +115,7 @@ impl Site {
         );
         let headers = [
             ("content-security-policy", &*policy),
+            reply::ONLY_OWN_CONNECTIONS,
             ("referrer-policy", "same-origin"),
             ("x-dns-prefetch-control", "off"),
         ];
@@ -162,6 +164,11 @@ impl Site {
         let malformed = || Failure::unknown("The server's answer is malformed.");
         let mut head = ResponseHead::carried_by(answer.headers()).ok_or_else(malformed)?;
         head.headers.0.retain(|(name, _)| !WITHHELD.contains(&&*name.to_ascii_lowercase()));
+        if let Some(place) = self.redirect_away(&head.headers) {
+            return Err(Failure::refused(format!(
+                "A preview may not lead to another site, as to {place}"
+            )));
+        }
         self.note_cookies(&mut head.headers);
         let Some((upgrade, connection)) = upgrade.zip(head.connection) else {
             return head
@@ -210,6 +217,15 @@ impl Site {
         } else {
             self.router.pool.visit(&SandboxKey::of_operator(&self.sandbox), &visit).await
         }
+    }
+
+    /// The address of a redirect can carry data, like that of any request.
+    fn redirect_away<'a>(&self, headers: &'a Headers) -> Option<&'a str> {
+        let own = Url::parse(&self.url()).ok()?;
+        let places = headers.0.iter().filter(|(name, _)| name.eq_ignore_ascii_case("location"));
+        places
+            .map(|(_, place)| &**place)
+            .find(|place| !own.join(place).is_ok_and(|it| it.origin() == own.origin()))
     }
 
     fn with_own_cookies(&self, mut headers: Headers) -> Headers {
