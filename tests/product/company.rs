@@ -109,6 +109,10 @@ fn a_limit_on_new_releases_holds_even_if_a_later_version_is_cached() {
         assert_eq!(version_of(&machine, language, "tool").ok(), "1.0.0");
     }
     assert_eq!(machine.sh(&[], "uv pip install -q tool && uv pip freeze -q").ok(), "tool==1.0.0\n");
+    let building_its_own = machine.set(&[("project", "true"), ("no-cache", "true")]);
+    for language in ["python", "javascript"] {
+        assert_eq!(version_of(&building_its_own, language, "tool").ok(), "1.0.0");
+    }
 }
 
 #[test]

@@ -104,10 +104,11 @@ impl SandboxBackend for LocalSandbox {
             setup.protection = protection(grants, &inherited.git_sources, allows_git, has_alias);
             self.notices.replace(inherited.describe(setup, self.backend));
         }
-        // A variable would override a project's own settings, so there they come in files.
-        if !setup.workspace_is_users {
-            setup.env.extend(inherited.version_limits.clone());
-        }
+        // A variable would override a project's own settings. There the limits come in files, and under
+        // other names for `libraries`, whose installer reads no file.
+        let prefix = if setup.workspace_is_users { "SANDBRIDGE_LIBRARIES_" } else { "" };
+        let limits = inherited.version_limits.iter();
+        setup.env.extend(limits.map(|(name, value)| (format!("{prefix}{name}"), value.clone())));
         setup.env.extend(grants.env.clone());
         let starting = async {
             let is_native = !self.backend.abilities().uses_image;

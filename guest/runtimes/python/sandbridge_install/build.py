@@ -17,6 +17,8 @@ from . import records
 from .terms import SITE, Terms
 
 STAND_IN = "stand-in"
+#: In a project, the user's limits on versions come in variables that start so.
+FOR_LIBRARIES = "SANDBRIDGE_LIBRARIES_"
 #: More would press on the sandbox's limits.
 WORKERS = min(os.cpu_count() or 1, 4)
 
@@ -67,7 +69,9 @@ def find_uv() -> str | None:
 
 def by_uv(uv: str, python: Path, work: Path) -> tuple[list[str], dict[str, str]]:
     command = [uv, "pip", "install", "--no-config", "--python", str(python), "--cache-dir", str(work)]
+    limits = {name.removeprefix(FOR_LIBRARIES): it for name, it in os.environ.items() if name.startswith(FOR_LIBRARIES)}
     return command, {
+        **limits,
         "UV_DEFAULT_INDEX": os.environ["SANDBRIDGE_UV_INDEX"],
         "UV_COMPILE_BYTECODE": "0",
         "UV_CONCURRENT_INSTALLS": str(WORKERS),
