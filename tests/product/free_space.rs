@@ -57,3 +57,19 @@ fn a_run_stops_before_the_users_disk_is_full() {
         session.write("large", &"x".repeat(4 << 20)).ok();
     }
 }
+
+#[test]
+fn files_that_are_deleted_but_open_do_not_fill_the_disk_either() {
+    let machine = Machine::on(NATIVE.name());
+    let disk = SmallDisk::at(machine.path("data"));
+    let session = Session::on(Host::stdio(&machine, &["--keep-for", "600"]));
+    let hiding = |size| {
+        format!(
+            "exec 3> hidden; rm hidden; for _ in $(seq {size}); do head -c 1M /dev/zero >&3; done"
+        )
+    };
+    session.sh(&hiding(100)).quiet().ok();
+    let filled = session.sh(&hiding(700));
+    filled.failed(&[]).noticed("limit", &["nearly full"]);
+    assert!(filled["stderr"] == "" && disk.free() > 30 * MIB, "{filled}");
+}

@@ -31,7 +31,8 @@ pub struct Disk {
     reserved: Cell<u64>,
     free: Cell<Option<u64>>,
     next_measurement: Cell<Instant>,
-    /// The workspace comes first, if it is the user's.
+    /// The workspace comes first, if it is the user's. The private directory comes last, since a walk of
+    /// it misses files that are deleted but still open.
     users: Vec<UsersDisk>,
     /// Which of the two limits was last passed.
     reason: Cell<Observation>,
@@ -66,7 +67,9 @@ impl Disk {
             free: Cell::new(None),
             next_measurement: Instant::now().into(),
             users: (setup.protection.directories.iter())
-                .map(|directory| UsersDisk::new(directory.path.clone().into()))
+                .map(|directory| &directory.path)
+                .chain([&setup.state])
+                .map(|path| UsersDisk::new(path.into()))
                 .collect(),
             reason: Observation::DiskFull.into(),
         }

@@ -1,4 +1,4 @@
-//! The floor of free space on a disk that holds a directory of the user's. Such a directory has no limit of its own.
+//! The floor of free space on each disk that code can write to. A directory of the user's has no other limit.
 
 use std::cell::Cell;
 use std::path::PathBuf;

@@ -11,8 +11,8 @@ use super::protection::why_protected;
 use crate::check::shortened;
 use crate::settings::{Settings, name};
 
-pub(super) const USERS_DISK_FULL: &str = "the disk that holds the user's directory is nearly full, and the last of its free \
-    space is kept for them. Delete some files, or ask them to make room";
+pub(super) const USERS_DISK_FULL: &str = "the machine's disk is nearly full, and the last of its free \
+    space is kept for the user. Delete some files, or ask them to make room";
 
 /// The run that an observation is about.
 #[derive(Clone, Copy)]
