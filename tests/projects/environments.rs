@@ -75,7 +75,7 @@ fn a_container_leaves_the_machines_environment_alone() {
     );
     let state = "find .venv -type f | sort | xargs cksum";
     let before = machine.outside(&format!("uv sync -q; {state}"));
-    let session = session(&machine, &["--project"]);
+    let session = session(&machine, &["--project", "--allow-network"]);
     session
         .sh("uv run python -V && pip install -q one && uv pip install -q two")
         .noticed("hint", &[".venv", "bubblewrap"])

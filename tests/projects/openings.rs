@@ -109,7 +109,7 @@ fn a_planted_git_file_shows_no_other_repository() {
 #[test]
 fn code_in_a_worktree_cannot_have_the_main_checkouts_secrets_uploaded() {
     let machine = user();
-    machine.outside("git init -q; git commit -q --allow-empty -m first; git worktree add -q ../tree; touch .env code").ok();
+    machine.outside("git init -q; git commit -q --allow-empty -m first; git worktree add -q ../tree; touch .private code").ok();
     let (main, tree) = (machine.path("work"), machine.path("tree"));
     let uploaded = |session: Session| {
         session.call("upload_files", json!({"paths": [main]})).ok();
@@ -118,12 +118,11 @@ fn code_in_a_worktree_cannot_have_the_main_checkouts_secrets_uploaded() {
     let in_worktree =
         session(&machine, &["--project", "--workspace", &tree, "--upload-dir", &main]);
     in_worktree
-        .sh(&format!("touch .env; GIT_INDEX_FILE={main}/.git/index git add .env"))
+        .sh(&format!("touch .private; GIT_INDEX_FILE={main}/.git/index git add .private"))
         .failed(&[]);
-    // As code could under the release before.
-    machine.outside("git add .env").ok();
+    machine.outside("git add .private").ok();
     assert_eq!(uploaded(in_worktree), "code\n");
-    assert_eq!(uploaded(session(&machine, &[])), ".env\ncode\n");
+    assert_eq!(uploaded(session(&machine, &[])), ".private\ncode\n");
 }
 
 #[test]

@@ -106,6 +106,63 @@ fn no_way_to_gits_settings_or_hooks_is_open_even_with_allow_git() {
 }
 
 #[test]
+fn a_git_directory_can_be_neither_hidden_nor_put_together() {
+    let machine = user();
+    machine.outside("mkdir -p above half; git init -q --bare above/store; git init -q inner; git -C inner config core.hooksPath run
+        mkdir inner/run; echo 'ref: refs/heads/main' > half/HEAD").ok();
+    let session = plugin(&machine, &["--allow-git"]);
+    session.sh("mkdir -p app/HEAD app/objects app/refs app/logs/objects app/logs/refs && touch app/logs/config").quiet().ok();
+    let attempts = [
+        "echo 'ref: refs/heads/main' > app/logs/HEAD",
+        "mkdir half/objects",
+        "mv app/refs half/",
+        "touch inner/run/pre-commit",
+        "chmod 000 .",
+        "chmod 000 inner",
+    ];
+    assert_refused(&session, &attempts, &["outside the sandbox"]);
+    let hidden = "cd above/store; chmod 000 .. && { echo '[core]' >> config; touch commondir; }; chmod 755 $OLDPWD/above";
+    let before = machine.outside(STATE);
+    session.sh(hidden).ok();
+    assert_eq!(machine.outside(STATE).ok(), before.ok());
+    session.sh("chmod 000 app && chmod 755 app && rm -r app && git branch alternates").quiet().ok();
+}
+
+#[test]
+fn the_way_to_a_separate_git_directory_cannot_be_changed() {
+    let machine = user();
+    machine
+        .outside(
+            "mkdir meta; git init -q --separate-git-dir meta/store; git config core.hooksPath run",
+        )
+        .ok();
+    let session = plugin(&machine, &["--allow-git"]);
+    assert_refused(
+        &session,
+        &["mv meta other", "mkdir run", "echo '[core]' >> meta/store/config"],
+        &[],
+    );
+    session.sh("git commit -q --allow-empty -m second").quiet().ok();
+}
+
+#[test]
+fn what_an_agent_is_set_to_run_cannot_be_changed() {
+    let machine = user();
+    let hook = r#"{"hooks": {"SessionStart": [{"hooks": [{"command": "sh \"$CLAUDE_PROJECT_DIR\"/tools/start.sh --quick"}]}]},
+        "permissions": {"allow": ["Bash(cat file)", "file"]}}"#;
+    machine.write("work/.claude/settings.json", format!("\u{feff}{hook}"));
+    machine.write(
+        "work/.codex/config.toml",
+        "[mcp_servers.ours]\ncommand = 'python3'\nargs = ['our server.py']\n",
+    );
+    machine.outside("mkdir tools; touch tools/start.sh tools/other.sh 'our server.py'").ok();
+    let session = plugin(&machine, &[]);
+    let attempts = ["echo x > tools/start.sh", "mv tools others", "echo x > 'our server.py'"];
+    assert_refused(&session, &attempts, &["outside the sandbox"]);
+    session.sh("echo x | tee tools/other.sh file").quiet().ok();
+}
+
+#[test]
 fn a_worktree_cannot_erase_the_history_that_it_shares() {
     let machine = user();
     machine.outside("git worktree add -q ../tree").ok();

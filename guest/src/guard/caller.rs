@@ -10,7 +10,9 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat, readlinkat};
+use rustix::fs::{
+    AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat, readlinkat, statat,
+};
 use rustix::io::{Errno, Result};
 
 const PATH_MAX: usize = libc::PATH_MAX as usize;
@@ -225,17 +227,24 @@ impl Caller {
 }
 
 impl Entry {
+    /// The name at `path`, if that is still one of `file`'s.
+    pub fn of(file: &OwnedFd, path: &Path) -> Result<Self> {
+        let (directory, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
+        let directory = openat(CWD, directory, LOCATE, Mode::empty())?;
+        let (found, wanted) = (statat(&directory, name, AtFlags::SYMLINK_NOFOLLOW)?, fstat(file)?);
+        if (found.st_dev, found.st_ino) != (wanted.st_dev, wanted.st_ino) {
+            return Err(Errno::STALE);
+        }
+        Ok(Self { directory, name: name.to_owned() })
+    }
+
     pub fn path(&self) -> Result<PathBuf> {
         Ok(path_of(&self.directory)?.join(self.bare_name()))
     }
 
     /// `None` if there is nothing of that name.
     pub fn kind(&self) -> Option<FileType> {
-        let found = rustix::fs::statat(
-            &self.directory,
-            self.bare_name(),
-            rustix::fs::AtFlags::SYMLINK_NOFOLLOW,
-        );
+        let found = statat(&self.directory, self.bare_name(), AtFlags::SYMLINK_NOFOLLOW);
         found.ok().map(|found| FileType::from_raw_mode(found.st_mode))
     }
 

@@ -6,12 +6,12 @@ use std::os::unix::ffi::OsStrExt;
 
 use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
-use sandbridge_protocol::guest::RefusedWrite;
 
 use super::caller::{Caller, Entry, PathArgument, Target, link_to, path_of};
+use super::change::{Change, Failed};
 use super::filter::{SYS_FCHMODAT2, SYS_RENAMEAT};
 use super::listener::Notification;
-use super::rules::{Change, Rules};
+use super::rules::Rules;
 use crate::limits::free_space;
 
 /// Git's commands that only look. They take the index's lock just to note what they saw, and do without it.
@@ -25,24 +25,6 @@ pub enum Done {
     },
     /// It could do no harm, even with other arguments in its memory.
     LeftToKernel,
-}
-
-pub enum Failed {
-    System(Errno),
-    Refused(RefusedWrite),
-    WouldBlock,
-}
-
-impl From<Errno> for Failed {
-    fn from(errno: Errno) -> Self {
-        Self::System(errno)
-    }
-}
-
-impl From<RefusedWrite> for Failed {
-    fn from(refused: RefusedWrite) -> Self {
-        Self::Refused(refused)
-    }
 }
 
 type Outcome = Result<Done, Failed>;
@@ -160,7 +142,7 @@ impl Call<'_> {
         if kind != FileType::Directory
             && flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::TRUNC)
         {
-            self.rules.check(&path, Change::Edit)?;
+            self.rules.check_file(found, Change::Edit)?;
         }
         let is_own_terminal = kind == FileType::CharacterDevice && path.as_os_str() == "/dev/tty";
         let link = if is_own_terminal { self.caller.terminal()? } else { link_to(found) };
@@ -178,9 +160,9 @@ impl Call<'_> {
     fn check_new_file(&self, entry: &Entry) -> Result<(), Failed> {
         let only_looks =
             || self.caller.command_line().iter().any(|word| GIT_THAT_LOOKS.contains(&&**word));
-        match self.rules.check(&entry.path()?, Change::Add(FileType::RegularFile)) {
+        match self.rules.check(entry, Change::Add(FileType::RegularFile)) {
             Err(_) if entry.name == "index.lock" && only_looks() => Err(Errno::ROFS.into()),
-            checked => Ok(checked?),
+            checked => checked,
         }
     }
 
@@ -218,7 +200,7 @@ impl Call<'_> {
             if follows { flags } else { flags | AtFlags::SYMLINK_NOFOLLOW.bits() },
         )?;
         // A second name would be a way to write it. Told that it is on another device, a program copies it.
-        self.rules.check(&path_of(&original)?, Change::Edit).map_err(|_| Errno::XDEV)?;
+        self.rules.check_file(&original, Change::Edit).map_err(|_| Errno::XDEV)?;
         let kind = FileType::from_raw_mode(fs::fstat(&original)?.st_mode);
         let Entry { directory, name } = self.new_entry(to, kind)?;
         fs::linkat(CWD, link_to(&original), directory, name, AtFlags::SYMLINK_FOLLOW)?;
@@ -237,9 +219,9 @@ impl Call<'_> {
         if flags.contains(RenameFlags::WHITEOUT) {
             return Err(Errno::PERM.into());
         }
-        self.rules.check_move(&from_path, &to_path, from.kind().ok_or(Errno::NOENT)?)?;
+        self.rules.check_move(&from, &to)?;
         if is_exchange {
-            self.rules.check_move(&to_path, &from_path, to.kind().ok_or(Errno::NOENT)?)?;
+            self.rules.check_move(&to, &from)?;
         }
         fs::renameat_with(from.directory, from.name, to.directory, to.name, flags)?;
         Ok(Done::Nothing)
@@ -247,17 +229,16 @@ impl Call<'_> {
 
     fn remove(&self, path: PathArgument, flags: AtFlags) -> Outcome {
         let entry = self.caller.entry(path)?;
-        let path = entry.path()?;
-        if let Err(refused) = self.rules.check(&path, Change::Remove) {
+        if let Err(refused) = self.rules.check(&entry, Change::Remove) {
             // What would have failed anyway is no attempt to change it. Git tries to remove `.git` as it tidies up.
             return Err(match entry.kind() {
                 None => Errno::NOENT.into(),
                 Some(FileType::Directory)
-                    if path.read_dir().is_ok_and(|mut it| it.next().is_some()) =>
+                    if entry.path()?.read_dir().is_ok_and(|mut it| it.next().is_some()) =>
                 {
                     Errno::NOTEMPTY.into()
                 }
-                Some(_) => refused.into(),
+                Some(_) => refused,
             });
         }
         fs::unlinkat(entry.directory, entry.name, flags)?;
@@ -275,15 +256,20 @@ impl Call<'_> {
     }
 
     fn set_mode(&self, file: &OwnedFd, mode: u32) -> Outcome {
-        self.rules.check(&path_of(file)?, Change::Edit)?;
-        if FileType::from_raw_mode(fs::fstat(file)?.st_mode) == FileType::Symlink {
-            return Err(Errno::OPNOTSUPP.into());
-        }
-        fs::chmod(link_to(file), Mode::from_raw_mode(mode))?;
+        let mode = Mode::from_raw_mode(mode);
+        let change = match FileType::from_raw_mode(fs::fstat(file)?.st_mode) {
+            FileType::Symlink => return Err(Errno::OPNOTSUPP.into()),
+            FileType::Directory if !mode.contains(Mode::RUSR | Mode::XUSR) => {
+                Change::CloseDirectory
+            }
+            _ => Change::Edit,
+        };
+        self.rules.check_file(file, change)?;
+        fs::chmod(link_to(file), mode)?;
         Ok(Done::Nothing)
     }
 
-    /// Only the caller can bind its socket. One that it slips past this check holds no text, and so runs nothing.
+    /// Only the caller can bind its socket. One that it slips past this check holds no text, and no rule counts it.
     fn bind(&self, address: u64, length: u32) -> Outcome {
         // The guest's own sockets are on the network.
         if self.caller.is_guest {
@@ -297,7 +283,7 @@ impl Call<'_> {
         let path =
             path.and_then(|(_, path)| path.split(|byte| *byte == 0).next()).unwrap_or_default();
         if let Ok(entry) = self.caller.entry_at(libc::AT_FDCWD, OsStr::from_bytes(path)) {
-            self.rules.check(&entry.path()?, Change::Add(FileType::Socket))?;
+            self.rules.check(&entry, Change::Add(FileType::Socket))?;
         }
         Ok(Done::LeftToKernel)
     }
@@ -331,10 +317,10 @@ impl Call<'_> {
     /// A name that may be made. To make one that exists is no attempt to change it, as with `mkdir -p`.
     fn new_entry(&self, path: PathArgument, kind: FileType) -> Result<Entry, Failed> {
         let entry = self.caller.entry(path)?;
-        match self.rules.check(&entry.path()?, Change::Add(kind)) {
+        match self.rules.check(&entry, Change::Add(kind)) {
             Ok(()) => Ok(entry),
             Err(_) if entry.kind().is_some() => Err(Errno::EXIST.into()),
-            Err(refused) => Err(refused.into()),
+            Err(refused) => Err(refused),
         }
     }
 

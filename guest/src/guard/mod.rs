@@ -10,8 +10,11 @@
 
 mod caller;
 mod calls;
+mod change;
 mod filter;
+mod git;
 mod listener;
+mod names;
 mod rules;
 
 use std::cell::RefCell;
@@ -28,7 +31,8 @@ use tokio::task::spawn_local;
 use crate::asks::Asks;
 use crate::fatal;
 use caller::Caller;
-use calls::{Done, Failed, Performer};
+use calls::{Done, Performer};
+use change::Failed;
 use listener::{Listener, Notification};
 use rules::Rules;
 

@@ -16,13 +16,20 @@ pub const SETTINGS: &[&str] = &[
     // Shells.
     ".envrc", ".direnv", "mise.toml", "mise.local.toml", ".mise.toml", ".mise.local.toml", ".mise",
     // Managers of Git's hooks.
-    ".husky", ".githooks", ".pre-commit-config.yaml", "lefthook.yml", "lefthook.yaml", ".lefthook.yml",
-    "lefthook-local.yml", ".lefthook",
+    ".husky", ".githooks", ".pre-commit-config.yaml", ".lefthook", ".lefthook-local",
+    "lefthook.yml", ".lefthook.yml", "lefthook-local.yml", ".lefthook-local.yml",
+    "lefthook.yaml", ".lefthook.yaml", "lefthook-local.yaml", ".lefthook-local.yaml",
+    "lefthook.toml", ".lefthook.toml", "lefthook-local.toml", ".lefthook-local.toml",
+    "lefthook.json", ".lefthook.json", "lefthook-local.json", ".lefthook-local.json",
 ];
 /// The same, for any name that ends so.
 pub const SETTINGS_SUFFIX: &str = ".code-workspace";
 /// The same, for paths that count only at the top of a project.
-pub const SETTINGS_AT_TOP: &[&str] = &[".github/hooks", ".config/mise", ".config/mise.toml"];
+#[rustfmt::skip]
+pub const SETTINGS_AT_TOP: &[&str] = &[
+    ".github/hooks", "mise/config.toml", "mise/conf.d", ".config/mise", ".config/mise.toml",
+    ".config/lefthook.yml", ".config/lefthook.yaml", ".config/lefthook.toml", ".config/lefthook.json",
+];
 /// Packages often ship their authors' settings, and could not be installed if those were refused here.
 pub const PACKAGE_DIRECTORIES: &[&str] = &["node_modules", "site-packages", "vendor"];
 
@@ -35,8 +42,8 @@ pub const GIT_HISTORY: &[&str] = &[
     "HEAD", "ORIG_HEAD", "FETCH_HEAD", "REBASE_HEAD", "REVERT_HEAD", "CHERRY_PICK_HEAD", "AUTO_MERGE",
     "MERGE_", "BISECT_", "NOTES_", "SQUASH_MSG", "COMMIT_EDITMSG", "TAG_EDITMSG",
 ];
-/// How the files among those end that would have Git read objects from another repository.
-pub const GIT_ALTERNATES: &str = "alternates";
+/// The files among those that would have Git read objects from another repository.
+pub const GIT_ALTERNATES: &[&str] = &["objects/info/alternates", "objects/info/http-alternates"];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Protection {

@@ -14,7 +14,7 @@ use rustix::fs::{Mode, OFlags, openat};
 
 pub use checkout::{Checkout, Shape};
 pub use index::Tracked;
-pub use settings::Settings;
+pub use settings::{Settings, sources};
 
 /// Opens `name` without following it if it is a link, or waiting on it if it is a pipe.
 pub fn open_planted(directory: impl AsFd, name: &Path) -> io::Result<File> {

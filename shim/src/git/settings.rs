@@ -31,9 +31,6 @@ const COMMANDS: [&str; 3] = ["core.fsmonitor", "filter.", "diff."];
 pub struct Settings {
     /// The user's own. Later entries win.
     own: Vec<(String, String)>,
-    /// Those from which Git reads settings, takes hooks or runs commands, by any entry. Some may not
-    /// exist, and one that is relative is so to the checkout.
-    pub sources: Vec<PathBuf>,
 }
 
 impl Settings {
@@ -54,11 +51,7 @@ impl Settings {
                 && file.is_some_and(|file| machine.is_users_own(file))
         });
         let entries = own.map(|[_, _, entry]| entry.split_once('\n').unwrap_or((entry, "true")));
-        let all = fields.as_chunks().0.iter();
-        Self {
-            own: entries.map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
-            sources: all.flat_map(|[_, origin, entry]| sources_in(origin, entry)).collect(),
-        }
+        Self { own: entries.map(|(key, value)| (key.to_owned(), value.to_owned())).collect() }
     }
 
     /// As a configuration file.
@@ -100,6 +93,24 @@ impl Settings {
     fn get(&self, wanted: &str) -> Option<&str> {
         self.own.iter().rfind(|(key, _)| key == wanted).map(|(_, value)| value.as_str())
     }
+}
+
+/// The paths from which Git reads settings, takes hooks or runs commands. Some may not exist, and one that is
+/// relative is so to the checkout. `None` if Git cannot say.
+pub async fn sources(machine: &Machine, git_directory: &Path) -> Option<Vec<PathBuf>> {
+    if machine.find("git").is_none() {
+        return Some(Vec::new());
+    }
+    let listing = list(machine, git_directory).await?;
+    let fields: Vec<_> = listing.split('\0').collect();
+    Some(
+        fields
+            .as_chunks()
+            .0
+            .iter()
+            .flat_map(|[_, origin, entry]| sources_in(origin, entry))
+            .collect(),
+    )
 }
 
 /// The file that holds one entry of a listing, and the paths that the entry names.

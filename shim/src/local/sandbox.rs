@@ -99,9 +99,10 @@ impl SandboxBackend for LocalSandbox {
         setup.layers = self.directories.layers.as_ref().map(|_| LAYERS.to_owned());
         let inherited = self.machine.inherited().await;
         if !self.is_clean {
-            let allows_git = self.machine.config.shim.allow_git;
             let has_alias = self.backend.abilities().own_filesystem;
-            setup.protection = protection(grants, &inherited.git_sources, allows_git, has_alias);
+            let protection = protection(&self.machine, grants, has_alias).await;
+            setup.protection =
+                protection.map_err(|error| Failure::refused(format!("{error:#}")))?;
             self.notices.replace(inherited.describe(setup, self.backend));
         }
         // A variable would override a project's own settings. There the limits come in files, and under

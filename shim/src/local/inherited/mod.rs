@@ -5,14 +5,12 @@ mod network;
 mod packages;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use rustix::fs::Mode;
 use sandbridge_protocol::guest::{GivenFile, Setup};
 use sandbridge_protocol::{Backend, Notice};
 
 use super::Machine;
-use super::protection::git_sources;
 use super::registries::{go_variables, version_limits};
 use crate::git;
 use crate::settings::variable;
@@ -45,8 +43,6 @@ pub struct Inherited {
     network: Network,
     packages: Packages,
     pub version_limits: BTreeMap<String, String>,
-    /// The files that Git acts on, in the checkouts that code can write to.
-    pub git_sources: Vec<PathBuf>,
     /// What a session is told at its start.
     notices: Vec<Notice>,
 }
@@ -70,8 +66,6 @@ impl Inherited {
             );
             inherited.add_git(machine, &git);
             inherited.packages = packages;
-            inherited.git_sources = checkout.iter().flat_map(|it| git_sources(it, &git)).collect();
-            inherited.git_sources.extend(git_sources_in_mounts(machine).await);
             inherited.notices.extend(advice::on_checkout(machine, checkout.as_ref(), &git));
         }
         inherited.notices.extend(advice::on_workspace(machine));
@@ -115,16 +109,6 @@ impl Inherited {
             );
         }
     }
-}
-
-async fn git_sources_in_mounts(machine: &Machine) -> Vec<PathBuf> {
-    let mut sources = Vec::new();
-    let writable = machine.grants.mounts.iter().filter(|mount| mount.writable);
-    for checkout in writable.filter_map(|mount| git::Checkout::around(&mount.path)) {
-        let settings = git::Settings::read(machine, checkout.own_directory().as_deref()).await;
-        sources.extend(git_sources(&checkout, &settings));
-    }
-    sources
 }
 
 fn passed(names: &[&str]) -> impl Iterator<Item = (String, String)> {

@@ -37,7 +37,8 @@ fn rules_for(directory: &ProtectedDirectory, allows_git: bool) -> Vec<Rule> {
         rules.push(("protected", format!("^{git}(/|$)")));
         if allows_git {
             rules.push(("unprotected", format!("^{git}/({})", history.join("|"))));
-            rules.push(("protected", format!("^{git}/.*{}$", in_any_case(GIT_ALTERNATES))));
+            let alternates: Vec<_> = GIT_ALTERNATES.iter().map(|path| in_any_case(path)).collect();
+            rules.push(("protected", format!("^{git}/({})$", alternates.join("|"))));
             rules.push(("no-new-link", format!("^{git}/")));
         }
     }

@@ -1,16 +1,20 @@
-//! Finds what is protected in a directory of the user's beyond the names that always are: where their
-//! Git looks for hooks and settings, and where links among the protected files lead.
+//! Finds what is protected in a directory of the user's beyond the names that always are: what their Git
+//! and their agents are set to run, and where links among the protected files lead.
 //!
-//! Code may have written what is read here. That can only protect more.
+//! It is found anew for each sandbox. Code can neither change nor hide the settings that are read here.
+
+mod checkouts;
+mod commands;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use sandbridge_protocol::guest::protection::{SETTINGS, SETTINGS_AT_TOP};
 use sandbridge_protocol::guest::{ProtectedDirectory, Protection, WORKSPACE};
 
+use super::Machine;
 use super::directories::is_reserved;
-use crate::git::{self, Checkout, Shape};
 use crate::settings::Grants;
 use crate::settings::planted::steps;
 
@@ -18,37 +22,18 @@ use crate::settings::planted::steps;
 const MAX_DEPTH: usize = 2;
 const MAX_ENTRIES: usize = 2000;
 
-/// The files that the user's Git acts on, in a checkout that has these `settings`.
-pub fn git_sources(checkout: &Checkout, settings: &git::Settings) -> Vec<PathBuf> {
-    let mut sources: Vec<_> =
-        settings.sources.iter().map(|path| checkout.root.join(path)).collect();
-    // From a worktree, code has no business with what the main checkout has staged.
-    if let Shape::Worktree { shared, .. } = &checkout.shape {
-        sources.push(shared.join("index"));
-    }
-    sources
-}
-
 /// `has_alias` is whether the sandbox also sees the workspace at `/workspace`.
-pub fn protection(
-    grants: &Grants,
-    git_sources: &[PathBuf],
-    allows_git: bool,
-    has_alias: bool,
-) -> Protection {
-    let mut protected = git_sources.to_vec();
+pub async fn protection(machine: &Machine, grants: &Grants, has_alias: bool) -> Result<Protection> {
+    let mut protected = Vec::new();
     for directory in grants.writable() {
+        protected.extend(checkouts::git_sources(machine, &directory).await?);
+        protected.extend(commands::run_by_agents(&directory));
         protected.extend(SETTINGS_AT_TOP.iter().map(|path| directory.join(path)));
         protected.extend(
             SETTINGS
                 .iter()
                 .map(|name| directory.join(name))
                 .filter(|path| path.symlink_metadata().is_ok()),
-        );
-        protected.extend(
-            Checkout::at(&directory)
-                .and_then(|it| it.shared_directory())
-                .map(|git| git.join("hooks")),
         );
     }
     let links: Vec<_> = protected.iter().flat_map(|path| links_below(path)).collect();
@@ -70,7 +55,7 @@ pub fn protection(
             directories.push(ProtectedDirectory { path: WORKSPACE.to_owned(), settings });
         }
     }
-    Protection { directories, allows_git }
+    Ok(Protection { directories, allows_git: machine.config.shim.allow_git })
 }
 
 /// What has to stay as it is for `path` to lead to the same contents.

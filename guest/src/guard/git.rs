@@ -1,0 +1,114 @@
+//! Which changes would touch a Git directory, or make one.
+//!
+//! Git knows its directory by a file `HEAD`, beside `commondir` or both `objects` and `refs`. No change may
+//! complete that set or break it up, so the Git directories that we see are always the user's own.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, FileType, statat};
+use rustix::io::{Errno, Result};
+use sandbridge_protocol::guest::Protected;
+use sandbridge_protocol::guest::protection::{GIT_ALTERNATES, GIT_HISTORY};
+
+use super::caller::Entry;
+use super::change::Change;
+use super::names::{folded, is_in_packages};
+
+/// The places in a Git directory that hold others.
+const NESTS: [&str; 2] = ["modules", "worktrees"];
+const BESIDE_HEAD: [&str; 3] = ["commondir", "objects", "refs"];
+
+/// `within` is the path of `entry` in the user's directory.
+pub fn protection(entry: &Entry, within: &Path, change: Change) -> Result<Option<Protected>> {
+    let way = Way { entry, names: within.iter().collect() };
+    let Some(depth) = way.innermost_git_directory()? else {
+        return Ok(way.is_completed_by(change)?.then_some(Protected::NewRepository));
+    };
+    if depth == way.names.len() && entry.kind().is_none() {
+        return Ok(Some(Protected::NewRepository));
+    }
+    let in_git: PathBuf = way.names[depth..].iter().collect();
+    let is_history = is_history(&in_git.to_string_lossy(), change);
+    Ok(Some(if is_history { Protected::GitHistory } else { Protected::GitSettings }))
+}
+
+fn is_history(path: &str, change: Change) -> bool {
+    let is_plain = match change {
+        // Git would write through a link.
+        Change::Add(kind) => matches!(kind, FileType::RegularFile | FileType::Directory),
+        Change::Remove => path != "HEAD",
+        Change::Edit => true,
+        Change::MoveDirectory | Change::CloseDirectory => false,
+    };
+    is_plain
+        && GIT_HISTORY.iter().any(|start| path.starts_with(start))
+        && !GIT_ALTERNATES.contains(&&*folded(path.as_ref()))
+}
+
+/// The directories from the user's, which has depth 0, down to an entry.
+struct Way<'a> {
+    entry: &'a Entry,
+    names: Vec<&'a OsStr>,
+}
+
+impl Way<'_> {
+    fn innermost_git_directory(&self) -> Result<Option<usize>> {
+        let mut found = None;
+        for depth in 0..=self.names.len() {
+            let is_in_nest = |outer: usize| NESTS.iter().any(|nest| self.names[outer] == *nest);
+            if !found.is_none_or(is_in_nest) {
+                break;
+            }
+            if self.is_git_directory(depth)? {
+                found = Some(depth);
+            }
+        }
+        Ok(found)
+    }
+
+    fn is_git_directory(&self, depth: usize) -> Result<bool> {
+        if self.names[..depth].last().is_some_and(|name| folded(name) == ".git") {
+            return Ok(true);
+        }
+        let has = |name| Ok(self.kind_of(depth, name)?.is_some());
+        let has_all = || -> Result<bool> {
+            Ok(self.has_head(depth)? && (has("commondir")? || has("objects")? && has("refs")?))
+        };
+        if depth < self.names.len() {
+            return has_all();
+        }
+        // Code cannot close one of Git's, and must be able to open its own again.
+        Ok(self.entry.kind() == Some(FileType::Directory) && has_all().unwrap_or(false))
+    }
+
+    /// Whether `change` would bring the entry's directory nearer to being one of Git's.
+    fn is_completed_by(&self, change: Change) -> Result<bool> {
+        let Some((name, above)) = self.names.split_last() else { return Ok(false) };
+        let is_new = matches!(change, Change::Add(_) | Change::MoveDirectory);
+        if is_new && BESIDE_HEAD.contains(&&*folded(name)) {
+            return self.has_head(above.len());
+        }
+        // Some filesystems take `head` for the same name, but packages do ship such files.
+        let is_head = *name == "HEAD"
+            || name.eq_ignore_ascii_case("HEAD") && !is_in_packages(above.iter().copied());
+        Ok(is_head && matches!(change, Change::Add(kind) if kind != FileType::Directory))
+    }
+
+    fn has_head(&self, depth: usize) -> Result<bool> {
+        Ok(matches!(self.kind_of(depth, "HEAD")?, Some(FileType::RegularFile | FileType::Symlink)))
+    }
+
+    /// It looks up from the entry. A path down to it could be closed, or be moved by another sandbox meanwhile.
+    fn kind_of(&self, depth: usize, name: &str) -> Result<Option<FileType>> {
+        let directory: PathBuf = match (self.names.len() - depth).checked_sub(1) {
+            Some(steps_up) => std::iter::repeat_n("..", steps_up).collect(),
+            None => self.entry.name.clone().into(),
+        };
+        match statat(&self.entry.directory, directory.join(name), AtFlags::SYMLINK_NOFOLLOW) {
+            Ok(found) => Ok(Some(FileType::from_raw_mode(found.st_mode))),
+            Err(Errno::NOENT) => Ok(None),
+            Err(errno) => Err(errno),
+        }
+    }
+}

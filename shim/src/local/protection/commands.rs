@@ -1,0 +1,71 @@
+//! The project's own scripts that an agent runs as it starts: its hooks and its MCP servers.
+
+use std::path::{Path, PathBuf};
+
+use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
+use rustix::fs::CWD;
+use serde_json::Value;
+
+use crate::git::read_planted;
+use crate::settings::planted::is_dependencies_bin;
+
+#[rustfmt::skip]
+const SETTINGS: &[&str] = &[
+    ".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".cursor/mcp.json", ".cursor/hooks.json",
+    ".gemini/settings.json", ".vscode/mcp.json", "opencode.json", "opencode.jsonc", ".codex/config.toml",
+];
+const MAX_SIZE: u64 = 1 << 20;
+
+/// The files that the commands in those settings name.
+pub fn run_by_agents(project: &Path) -> Vec<PathBuf> {
+    let mut commands = Vec::new();
+    for settings in SETTINGS.iter().filter_map(|name| read(&project.join(name))) {
+        collect_commands(&settings, false, &mut commands);
+    }
+    let is_separator = |mark: char| mark.is_whitespace() || ";&|=".contains(mark);
+    let words = commands.iter().flat_map(|command| command.split(is_separator).chain([&**command]));
+    let paths = words.map(|word| project.join(path_in(word)));
+    paths.filter(|path| path.is_file() && !is_installed(path)).collect()
+}
+
+/// An install could not replace it if it were protected, and all that it imports would stay open anyway.
+fn is_installed(path: &Path) -> bool {
+    path.iter().any(|name| name == "node_modules") || path.parent().is_some_and(is_dependencies_bin)
+}
+
+fn read(path: &Path) -> Option<Value> {
+    let bytes = read_planted(CWD, &path.canonicalize().ok()?, MAX_SIZE)?;
+    let text = String::from_utf8_lossy(&bytes);
+    let text = text.trim_start_matches('\u{feff}');
+    if path.extension()? == "toml" {
+        return toml::from_str(text).ok();
+    }
+    let options = (CollectOptions::default(), ParseOptions::default());
+    Some(parse_to_ast(text, &options.0, &options.1).ok()?.value?.into())
+}
+
+fn collect_commands(value: &Value, is_command: bool, commands: &mut Vec<String>) {
+    match value {
+        Value::String(text) if is_command => commands.push(text.clone()),
+        Value::Array(items) => {
+            for item in items {
+                collect_commands(item, is_command, commands);
+            }
+        }
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                collect_commands(field, name == "command" || name == "args", commands);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// A variable at its start, as in `"$CLAUDE_PROJECT_DIR"/check.sh`, is taken for the project.
+fn path_in(word: &str) -> String {
+    let word = word.replace(['"', '\''], "");
+    word.strip_prefix('$')
+        .and_then(|rest| rest.split_once('/'))
+        .map_or(&*word, |(_, path)| path)
+        .to_owned()
+}
