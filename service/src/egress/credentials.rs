@@ -63,7 +63,7 @@ pub fn add_keys<'a>(
             && !is_placeholder(value.as_bytes(), settings)
     };
     let in_header = headers.iter().find(is_own_credential).map(|(name, _)| name.to_string());
-    let another = in_header.or_else(|| credential_in_query(url, settings));
+    let another = in_header.or_else(|| credential_in_query(url, headers, settings));
 
     let mut has_key = false;
     if another.is_none() {
@@ -138,12 +138,14 @@ fn basic_pair(name: &HeaderName, value: &HeaderValue) -> Option<String> {
     String::from_utf8(BASE64_STANDARD.decode(encoded.trim()).ok()?).ok()
 }
 
-fn credential_in_query(url: &Url, settings: &Settings) -> Option<String> {
+fn credential_in_query(url: &Url, headers: &HeaderMap, settings: &Settings) -> Option<String> {
+    // To other APIs than Google's, that is the name of a thing.
+    let is_googles = |name: &str| name == "key" && headers.contains_key("x-goog-api-key");
     let mut pairs = url
         .query_pairs()
         .filter(|(_, value)| !value.is_empty() && !is_placeholder(value.as_bytes(), settings));
     pairs
-        .find(|(name, _)| PARAMETERS.contains(&&*name.to_lowercase()))
+        .find(|(name, _)| PARAMETERS.contains(&&*name.to_lowercase()) || is_googles(name))
         .map(|(name, _)| name.into_owned())
 }
 
@@ -193,6 +195,8 @@ fn a_key_is_added_only_as_a_whole_credential_and_never_beside_another() {
             "",
             Some(BesideAnother(named("x-auth-token"))),
         ),
+        (&[("x-api-key", "$")], "key=colour", None),
+        (&[("x-goog-api-key", "$")], "key=own", Some(BesideAnother(named("key")))),
         (&[("api-key", "$")], "access_token=own", Some(BesideAnother(named("access_token")))),
     ] {
         let map = |key: &str| -> HeaderMap {

@@ -222,7 +222,11 @@ impl Mirror {
         };
         self.check_name(registry, &path, &sources, asker)?;
         let pages = search.under(&path, kind, is_index && registry != Registry::Npm).await;
-        asker.budget.record(&path, pages.is_ok(), self.downloads.runtime.now());
+        match &pages {
+            Err(_) => asker.budget.record_miss(&path, self.downloads.runtime.now()),
+            Ok(_) if registry == Registry::Go => asker.budget.record_module(&path),
+            Ok(_) => {}
+        }
         let mut pages = pages?;
         Ok(if is_index {
             Found::Pages(registry, path, pages)

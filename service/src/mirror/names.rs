@@ -28,62 +28,71 @@ pub fn is_well_known_module_host(host: &str) -> bool {
     MODULE_HOSTS.contains(&host)
 }
 
-/// How many names that no registry has a session may still ask for.
+/// How much a session may still say in names that no registry has.
 #[derive(Default)]
 pub struct NameBudget {
     /// When all that has been spent will have come back.
     restored_at: Cell<u64>,
-    /// Those that have been asked for already, and so say nothing new.
-    known: RefCell<HashSet<String>>,
+    /// Those that have been missed already, and so say nothing new.
+    missed: RefCell<HashSet<String>>,
+    /// The Go modules that have been found.
+    modules: RefCell<HashSet<String>>,
 }
 
 impl NameBudget {
     pub const SIZE: u64 = 50;
+    /// A longer name counts as several.
+    const NAME_LENGTH: usize = 64;
     /// How long one name takes to come back.
     const REFILL: Duration = Duration::from_mins(1);
     /// Go asks for each prefix of an import's path, so a few misses come with every module that it finds.
     const REFUND: u64 = 3;
-    const MAX_KNOWN: usize = 20_000;
+    const MAX_REFUNDED_MODULES: usize = 100;
 
     pub fn allows(&self, path: &str, now: u64) -> bool {
         let spent = self.restored_at.get().saturating_sub(now).div_ceil(millis(Self::REFILL));
-        spent < Self::SIZE || self.known.borrow().contains(path)
+        spent < Self::SIZE || self.missed.borrow().contains(path)
     }
 
-    pub fn record(&self, path: &str, was_found: bool, now: u64) {
-        let mut known = self.known.borrow_mut();
-        if known.contains(path) {
-            return;
+    pub fn record_miss(&self, path: &str, now: u64) {
+        if self.missed.borrow_mut().insert(path.to_owned()) {
+            let cost = path.len().div_ceil(Self::NAME_LENGTH) as u64 * millis(Self::REFILL);
+            self.restored_at.update(|time| time.max(now) + cost);
         }
-        if known.len() < Self::MAX_KNOWN {
-            known.insert(path.to_owned());
-        } else if was_found {
-            return;
+    }
+
+    /// `path` is of anything that a Go proxy has.
+    pub fn record_module(&self, path: &str) {
+        let module = path.split('@').next().unwrap_or_default().replace('!', "").to_lowercase();
+        let mut modules = self.modules.borrow_mut();
+        if modules.len() < Self::MAX_REFUNDED_MODULES && modules.insert(module) {
+            self.restored_at
+                .update(|time| time.saturating_sub(Self::REFUND * millis(Self::REFILL)));
         }
-        let (restored_at, one) = (self.restored_at.get().max(now), millis(Self::REFILL));
-        self.restored_at.set(if was_found {
-            restored_at.saturating_sub(Self::REFUND * one)
-        } else {
-            restored_at + one
-        });
     }
 }
 
 #[test]
-fn misses_spend_the_budget_and_time_and_finds_restore_it() {
+fn misses_spend_the_budget_and_time_and_some_modules_restore_it() {
     let (budget, now) = (NameBudget::default(), 1 << 40);
     let spend = |prefix: &str, now| {
         let names = (0..).map(|number| format!("{prefix}{number}"));
         names
             .take_while(|name| budget.allows(name, now))
-            .inspect(|name| budget.record(name, false, now))
+            .inspect(|name| budget.record_miss(name, now))
             .count()
     };
     assert_eq!(spend("a", now), 50);
     assert!(budget.allows("a0", now));
-    for _ in 0..2 {
-        budget.record("real", true, now);
+    for path in ["example.com/real/@v/list", "example.com/!real/@latest"] {
+        budget.record_module(path);
     }
     assert_eq!(spend("b", now), 3);
     assert_eq!(spend("c", now + 120_000), 2);
+    assert_eq!(spend(&"d".repeat(300), now + 720_000), 2);
+    let refunded = (0..1000).map(|number| {
+        budget.record_module(&format!("example.com/{number}/@latest"));
+        spend(&format!("e{number}-"), now + 720_000)
+    });
+    assert_eq!(refunded.sum::<usize>(), 297);
 }
