@@ -192,6 +192,32 @@ planted = Planted()";
 }
 
 #[test]
+fn with_more_rights_calls_that_name_no_session_get_a_new_one() {
+    let machine = native();
+    let first = keeping(&machine);
+    py(&first, "value = 1").ok();
+    quit(&first);
+    let with_more = || keeping_in(&machine, "work", &["--allow-network"]);
+    let second = with_more();
+    let told = py(&second, "value");
+    told.failed(&["NameError"]).noticed("new_session", &["--allow-network", "sessions trust"]);
+    py(&second, "2").quiet();
+    quit(&second);
+
+    let id = told
+        .to_string()
+        .split("sessions trust '")
+        .nth(1)
+        .unwrap()
+        .split('\'')
+        .next()
+        .unwrap()
+        .to_owned();
+    machine.sandbridge(&["sessions", "trust", &id]).ok();
+    assert_eq!(py(&with_more(), "value").value(), Some("1"));
+}
+
+#[test]
 fn variables_that_go_with_a_cell_that_will_not_stop_are_said_to_be_gone() {
     let machine = native();
     let host = keeping(&machine);

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use futures::future::join;
 use futures::{StreamExt, stream};
-use sandbridge_protocol::{Call, SandboxId, SessionId, Token};
+use sandbridge_protocol::{Call, Notice, NoticeKind, SandboxId, SessionId, Token};
 use sandbridge_service::mcp::{self, Dispatch, Responder, Server};
 use sandbridge_service::{events_from, json, settings};
 use serde_json::Value;
@@ -26,7 +26,7 @@ use crate::platform::stdio::{Line, id_in, read_line, write};
 use crate::platform::stop_signal;
 use crate::router::Router;
 use crate::settings::{Callers, Config, variable};
-use crate::shelf::Berth;
+use crate::shelf::{Berth, Record, Rights};
 
 /// How long calls may go on once stdin has closed, and how long the goodbyes to others may take.
 const GRACE: Duration = Duration::from_secs(5);
@@ -44,6 +44,8 @@ struct Shim {
     session: OnceCell<SessionId>,
     /// Held while that session is one that this directory's next shim will find again.
     claim: Cell<Option<Berth>>,
+    /// For that session's first result.
+    first_notice: Cell<Option<Notice>>,
     /// The calls under way, each with its request's id.
     calls: RefCell<HashMap<Token, (Value, CancellationToken)>>,
     room: Semaphore,
@@ -101,6 +103,7 @@ impl Shim {
             servers,
             session,
             claim: Cell::new(None),
+            first_notice: Cell::new(None),
             calls: RefCell::default(),
             room: Semaphore::new(MAX_CALLS.max(config.shared.max_sandboxes.unwrap_or(0) as usize)),
         })
@@ -197,9 +200,22 @@ impl Shim {
                 .ok()
                 .flatten()
                 .filter(|_| !machine.config.shared.keep_for.is_zero());
-            let (session, claim) = disk.and_then(|disk| disk.default_session().ok()).unzip();
-            self.claim.set(claim);
-            session.unwrap_or_else(SessionId::random)
+            let config = &machine.config;
+            let objection = |record: &Record| {
+                let backend = *config.chain().backends.first()?;
+                Rights::of(config, &machine.grants, backend).objection(record, config)
+            };
+            let Some(session) = disk.and_then(|disk| disk.default_session(objection).ok()) else {
+                return SessionId::random();
+            };
+            self.claim.set(Some(session.claim));
+            self.first_notice.set(session.passed_over.map(|objection| {
+                let message = format!(
+                    "This is a new session. The last one here {objection}, and restart Sandbridge."
+                );
+                Notice::new(NoticeKind::NewSession, message)
+            }));
+            session.id
         })
     }
 
@@ -210,7 +226,14 @@ impl Shim {
         [progress, replies]: [Outbox; 2],
     ) {
         let (shim, asks) = (Rc::clone(self), Attendant::new(&self.router, &self.servers, &call));
-        let events = events_from(|emitter| async move { shim.files.call(call, &emitter).await });
+        let is_default = call.sandbox == SandboxId::Session(self.session().clone());
+        let events = events_from(|emitter| async move {
+            let mut outcome = shim.files.call(call, &emitter).await?;
+            if is_default {
+                outcome.notices.extend(shim.first_notice.take());
+            }
+            Ok(outcome)
+        });
         let events = events.inspect(move |event| asks.notice(event)).boxed_local();
         let mut messages = responder.messages(events, Rc::clone(&self.router.store.runtime));
         while let Some(message) = messages.next().await {

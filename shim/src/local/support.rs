@@ -23,7 +23,6 @@ use super::Pool;
 use super::directories::Life;
 use super::sandbox::unavailable;
 use crate::platform::Tokio;
-use crate::settings::Callers;
 use crate::shelf::{self, Berth, Rights};
 
 pub struct LocalSupport {
@@ -86,25 +85,11 @@ impl LocalSupport {
                 name("workspace")
             )));
         }
-        // A user who gives a scope has chosen which shims share their sessions.
-        let is_models_choice =
-            machine.config.callers == Callers::Model && machine.config.shim.scope.is_none();
-        let rights = self.rights();
-        match record
-            .rights
-            .filter(|_| is_models_choice)
-            .map(|earlier| rights.beyond(&earlier))
-            .as_deref()
-        {
-            None | Some([]) => Ok(()),
-            Some(gained) => Err(Failure::refused(format!(
-                "nothing was run: this session fell asleep without {}, and whatever its code has left in it would \
-                 wake with that. To go on with it, the user can run `sandbridge sessions trust` with {:?} in {}. \
-                 Otherwise pass a new sessionId",
-                gained.join(", "),
-                self.sandbox.id.to_string(),
-                machine.config.scope(),
+        match self.rights().objection(&record, &machine.config) {
+            Some(objection) => Err(Failure::refused(format!(
+                "nothing was run: this session {objection}. Otherwise pass a new sessionId"
             ))),
+            None => Ok(()),
         }
     }
 

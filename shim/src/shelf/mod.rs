@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use sandbridge_protocol::{LiveSandbox, SandboxKey, SessionId, Token, millis};
+use sandbridge_protocol::{LiveSandbox, SandboxId, SandboxKey, SessionId, Token, millis};
 use sandbridge_service::lifecycle::{HEARTBEAT, State};
 use sandbridge_service::platform::Runtime;
 use sha2::{Digest, Sha256};
@@ -32,6 +32,15 @@ const BRIEFLY: Duration = Duration::from_secs(3);
 const CLOSING: Duration = Duration::from_secs(30);
 const MOMENT: Duration = Duration::from_millis(250);
 const SESSION: &str = "session-";
+
+/// The session of calls that name none.
+pub struct DefaultSession {
+    pub id: SessionId,
+    /// Keeps a second shim from using it too.
+    pub claim: Berth,
+    /// If it is new, the objection to the one whose place it takes.
+    pub passed_over: Option<String>,
+}
 
 #[derive(Clone)]
 pub struct Shelf {
@@ -140,23 +149,34 @@ impl Shelf {
         let _ = spawn_blocking(sweep).await;
     }
 
-    /// The session of calls that name none, and the lock that keeps a second shim from using it too.
-    pub fn default_session(&self) -> io::Result<(SessionId, Berth)> {
+    /// Passes over any session to whose waking there is an `objection`, so that new flags never lock the user out.
+    pub fn default_session(
+        &self,
+        objection: impl Fn(&Record) -> Option<String>,
+    ) -> io::Result<DefaultSession> {
         let place = format!("{:?}", (self.secret()?, Path::new(&self.scope), &self.workspace));
-        let (mut number, began) = (0, Instant::now());
+        let (mut number, began, mut passed_over) = (0, Instant::now(), None);
         loop {
             let [name, lock] =
                 ["name", "lock"].map(|kind| digest(&format!("{kind} {number} {place}")));
             let lock = self.directory.join(format!("default-{:032x}", u128::from_be_bytes(lock)));
-            if let Some(lock) = Berth::lock(&lock)? {
-                return Ok((Token::from_bytes(name).into(), lock));
-            }
-            // A shim that has just been told to stop lets go in a moment.
-            if began.elapsed() < MOMENT {
-                std::thread::sleep(MOMENT / 50);
-            } else {
-                number += 1;
-            }
+            let Some(claim) = Berth::lock(&lock)? else {
+                // A shim that has just been told to stop lets go in a moment.
+                if began.elapsed() < MOMENT {
+                    std::thread::sleep(MOMENT / 50);
+                } else {
+                    number += 1;
+                }
+                continue;
+            };
+            let id = SessionId::from(Token::from_bytes(name));
+            let record = self.record(&SandboxKey::of_operator(&SandboxId::Session(id.clone())));
+            let record = record.filter(|record| !record.kept.has_expired(Tokio.now()));
+            let Some(why) = record.as_ref().and_then(&objection) else {
+                let passed_over = passed_over.filter(|_| record.is_none());
+                return Ok(DefaultSession { id, claim, passed_over });
+            };
+            (number, passed_over) = (number + 1, Some(why));
         }
     }
 

@@ -6,12 +6,15 @@
 use std::collections::BTreeSet;
 
 use sandbridge_protocol::Backend;
+use sandbridge_service::egress::AllowedHost;
 use serde::{Deserialize, Serialize};
 
-use crate::settings::{Config, Grants};
+use super::Record;
+use crate::settings::{Callers, Config, Grants};
 
 const NO_ISOLATION: &str = "--backend host";
 const NETWORK: &str = "--allow-network";
+const MIRROR: &str = "the package mirror";
 const ALLOW_HOST: &str = "--allow-host";
 
 /// Each as the flag that gives it. None holds a key's value.
@@ -25,15 +28,17 @@ impl Rights {
             (!backend.abilities().confined, NO_ISOLATION),
             (shared.allow_network, NETWORK),
             (config.shim.allow_git, "--allow-git"),
+            (!shared.no_packages, MIRROR),
         ];
         let mut flags: BTreeSet<_> = switches
             .iter()
             .filter(|(is_on, _)| *is_on)
             .map(|(_, flag)| (*flag).to_owned())
             .collect();
-        flags.extend(shared.allow_host.iter().map(|host| format!("{ALLOW_HOST} {}", host.pattern)));
+        flags.extend(shared.allow_host.iter().map(|host| format!("{ALLOW_HOST} {}", named(host))));
+        flags.extend(shared.secret_header.iter().map(|name| format!("--secret-header {name}")));
         flags.extend(
-            shared.secret.iter().map(|it| format!("--secret {}@{}", it.variable, it.host.pattern)),
+            shared.secret.iter().map(|it| format!("--secret {}@{}", it.variable, named(&it.host))),
         );
         flags.extend(grants.env.keys().map(|name| format!("--env {name}")));
         flags.extend(
@@ -46,13 +51,40 @@ impl Rights {
         Self(flags)
     }
 
+    /// Why it is for the user to say whether the session of `record` wakes with these, if it is.
+    pub fn objection(&self, record: &Record, config: &Config) -> Option<String> {
+        // A user who gives a scope has chosen which shims share their sessions.
+        let is_models_choice = config.callers == Callers::Model && config.shim.scope.is_none();
+        let gained = self.beyond(record.rights.as_ref()?);
+        (is_models_choice && !gained.is_empty()).then(|| {
+            format!(
+                "fell asleep without {}, and whatever its code has left in it would wake with that. To go on with \
+                 it, the user can run `sandbridge sessions trust {}` in {}",
+                gained.join(", "),
+                quoted(&record.kept.sandbox.id.to_string()),
+                config.scope(),
+            )
+        })
+    }
+
     /// Those of these that `earlier` did not include.
-    pub fn beyond(&self, earlier: &Self) -> Vec<&str> {
+    fn beyond(&self, earlier: &Self) -> Vec<&str> {
         let had = |flag: &str| earlier.0.contains(flag);
         let was_implied = |flag: &str| {
             had(NO_ISOLATION) && !flag.starts_with("--secret")
-                || had(NETWORK) && flag.starts_with(ALLOW_HOST)
+                || had(NETWORK) && (flag.starts_with(ALLOW_HOST) || flag == MIRROR)
         };
         self.0.iter().map(String::as_str).filter(|flag| !had(flag) && !was_implied(flag)).collect()
     }
+}
+
+/// With the server that it leads to. The rest of that address may hold a key.
+fn named(host: &AllowedHost) -> String {
+    let route = host.route.iter().map(|url| format!("={}", url.origin().ascii_serialization()));
+    route.fold(host.pattern.to_string(), |name, route| name + &route)
+}
+
+/// For a shell, since the model has chosen the name.
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
 }
