@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import os
 import random
 import subprocess
 import sys
@@ -63,15 +62,14 @@ def print_network() -> None:
     peak = "The shim's peak, after 100 MB and 1 GB"
     print(f"\n| An allowed host, with a key | Added to a request | Target | 1 GB | Target | {peak} |")
     print("|---" * 6 + "|")
-    os.environ["BENCH_KEY"] = KEY
     for backend in "bubblewrap", "docker":
-        with server() as port, shim(backend, "--secret", f"BENCH_KEY@api.test=http://127.0.0.1:{port}") as ours:
+        with server() as port, shim(backend, "--secret", f"KEY@api.test=http://127.0.0.1:{port}", KEY=KEY) as ours:
             direct = f"import http.client; connection = http.client.HTTPConnection('127.0.0.1', {port})"
             bare = float(subprocess.check_output([sys.executable, "-c", direct + REQUESTS]))
             added = float(ours.call("execute_python", code=THROUGH_PROXY + REQUESTS)["stdout"]) - bare
             peaks = []
             for size in 100, 1000:
-                curl = "curl -fsS -o /dev/null -w '%{size_download}' --oauth2-bearer $BENCH_KEY"
+                curl = "curl -fsS -o /dev/null -w '%{size_download}' --oauth2-bearer $KEY"
                 command = f"{curl} https://api.test/{size}"
                 result = ours.call("execute_command", command=command, timeout=300)
                 expect(result["stdout"], str(size * len(MEGABYTE)))

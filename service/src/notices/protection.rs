@@ -29,7 +29,8 @@ pub(super) fn why_protected(RefusedWrite { path, protected }: &RefusedWrite) -> 
         ),
         Protected::Settings => format!(
             "{path:?} is among the settings from which an editor, an agent or a hook runs programs outside the \
-             sandbox. No flag allows that under --project or --workspace. Show the user the change instead"
+             sandbox. No flag allows that under --project or --workspace. Show the user the change instead. A project \
+             generator can run under $TMPDIR, and its other files be copied"
         ),
         Protected::FreeSpace => super::runs::USERS_DISK_FULL.to_owned(),
     }
