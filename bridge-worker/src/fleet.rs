@@ -12,8 +12,9 @@ use sandbridge_protocol::{
     Token, User,
 };
 use sandbridge_service::platform::Runtime;
+use sandbridge_service::routes::{Claim, Fleet};
 use sandbridge_service::team::{Member, Petition};
-use sandbridge_service::{Body, Claim, Events, Fleet, events_from};
+use sandbridge_service::{Body, Events, events_from};
 use worker::Env;
 
 use crate::ledger::Entry;

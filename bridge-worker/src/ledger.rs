@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use http::Response;
 use sandbridge_protocol::{Failure, LiveSandbox, SandboxKey, Token, User, millis};
-use sandbridge_service::lifecycle::{Kept, room_for};
-use sandbridge_service::routes::reply;
+use sandbridge_service::lifecycle::room_for;
+use sandbridge_service::routes::Claim;
+use sandbridge_service::shelf::Kept;
 use sandbridge_service::team::Petition;
-use sandbridge_service::{Body, Claim, notices};
+use sandbridge_service::{Body, notices, reply};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use worker::{DurableObject, Env, Result, SqlStorageValue, State, durable_object};

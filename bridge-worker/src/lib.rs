@@ -20,9 +20,9 @@ use std::rc::Rc;
 
 use futures::{FutureExt, StreamExt};
 use sandbridge_protocol::Failure;
-use sandbridge_service::Body;
-use sandbridge_service::routes::{Bridge, Secrets, reply};
+use sandbridge_service::routes::{Bridge, Secrets};
 use sandbridge_service::team::Recollection;
+use sandbridge_service::{Body, reply};
 use worker::{Context, Env, Result, event, web_sys};
 
 use fleet::ObjectFleet;

@@ -2,8 +2,7 @@
 
 use http::{Request, Response};
 use sandbridge_protocol::Failure;
-use sandbridge_service::Body;
-use sandbridge_service::routes::reply;
+use sandbridge_service::{Body, reply};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use worker::Env;

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use sandbridge_protocol::{Call, Failure, LiveSandbox, SandboxKey, Token};
-use sandbridge_service::lifecycle::{self, EarlierGuest, Kept, Shelf, Support};
+use sandbridge_service::lifecycle::{self, EarlierGuest, Support};
+use sandbridge_service::shelf::{Kept, Shelf};
 use sandbridge_service::{Saves, Services, Session};
 use wasm_bindgen::JsCast;
 use worker::{Env, State, Storage, console_error};

@@ -1,73 +1,14 @@
 //! The one call path, as front ends see it.
 
-use async_trait::async_trait;
 use futures::channel::mpsc;
 use futures::stream::{self, LocalBoxStream, Stream, StreamExt};
 use futures::{FutureExt, future};
-use http::Response;
-use sandbridge_protocol::guest::Visit;
-use sandbridge_protocol::{
-    Abilities, Activity, Call, Event, Failure, LiveSandbox, Outcome, SandboxId, SandboxKey, Signal,
-    Token, User,
-};
-use serde::{Deserialize, Serialize};
+use sandbridge_protocol::{Event, Failure, Outcome};
 
-use crate::Body;
 use crate::platform::Runtime;
-use crate::team::{Member, Petition};
 
 /// The events of one call. Dropping them before the last cancels the call.
 pub type Events = LocalBoxStream<'static, Event>;
-
-/// Everybody's sandboxes and keys, as a bridge reaches them. A handler has only a user's view of it.
-#[async_trait(?Send)]
-pub trait Fleet {
-    /// What is true of every sandbox that a call might land in.
-    fn abilities(&self) -> Abilities;
-
-    fn call(&self, call: Call) -> Events;
-
-    /// Reaches a call under way. Without `sandbox`, each of the user's live ones is tried.
-    async fn signal(&self, user: &User, sandbox: Option<&SandboxId>, call: Token, signal: Signal);
-
-    async fn list(&self) -> Result<Vec<LiveSandbox>, Failure>;
-
-    async fn activity(&self, sandbox: &SandboxKey) -> Option<Activity>;
-
-    /// Returns whether the sandbox was live or asleep.
-    async fn end(&self, sandbox: &SandboxKey) -> Result<bool, Failure>;
-
-    /// Has its lifecycle [suspend](crate::lifecycle::Lifecycle::suspend) it.
-    async fn suspend(&self, sandbox: &SandboxKey) -> Result<(), Failure>;
-
-    /// Passes on a browser's request to one of the sandbox's previews.
-    async fn visit(&self, sandbox: &SandboxKey, visit: Visit) -> Result<Response<Body>, Failure>;
-
-    /// Has [`Petition::decide`] called where the roster is, for one petition at a time.
-    async fn petition(&self, petition: Petition) -> Result<Vec<Member>, Failure>;
-
-    /// Records an idempotency key as running, unless it is known.
-    async fn claim(&self, key: Token) -> Result<Claim, Failure>;
-
-    /// Whether a key has been claimed, without claiming it.
-    async fn knows(&self, key: Token) -> Result<bool, Failure>;
-
-    /// Marks a key as finished or, if its call never started, forgets it.
-    async fn settle(&self, key: Token, ran: bool);
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Claim {
-    New,
-    Running,
-    Finished,
-}
-
-impl Claim {
-    /// How long a key is remembered.
-    pub const LIFE: std::time::Duration = std::time::Duration::from_hours(24);
-}
 
 #[derive(Clone)]
 pub struct Emitter(mpsc::UnboundedSender<Event>);

@@ -9,6 +9,7 @@ use sandbridge_protocol::{Call, Failure, Language, ManageJob, Run, SandboxId, Up
 
 use crate::notices;
 use crate::settings::{self, Settings};
+use crate::text::shortened;
 
 const MAX_LIBRARIES: usize = 100;
 const MAX_LIBRARY: usize = 500;
@@ -181,9 +182,4 @@ pub(crate) fn check_distinct<'a>(names: impl IntoIterator<Item = &'a str>) -> Re
     names.into_iter().find(|name| !seen.insert(*name)).map_or(Ok(()), |name| {
         Err(Failure::invalid(format!("two files are named {name:?}; one would replace the other")))
     })
-}
-
-/// As much of someone else's text as belongs in a message.
-pub(crate) fn shortened(text: &str) -> &str {
-    &text[..text.floor_char_boundary(300)]
 }

@@ -17,8 +17,9 @@ use sandbridge_protocol::{
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::mirror::Sources;
-use crate::platform::{Blob, Blobs, Fetch, Label, Link, Runtime, SandboxBackend};
+use crate::backend::{Link, SandboxBackend};
+use crate::platform::{Blob, Blobs, Fetch, Label, Runtime};
+use crate::registries::Sources;
 use crate::{Body, Caller, Services, Settings, Store};
 
 pub type Behaviour = Rc<dyn Fn() -> Response<Body>>;

@@ -1,22 +1,16 @@
 //! What the service needs from the place where it runs.
 
 use std::io;
-use std::ops::Range;
 use std::pin::pin;
-use std::rc::Rc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::future::{FutureExt, LocalBoxFuture};
 use http::{Request, Response};
-use sandbridge_protocol::guest::{Order, Registries, Registry, Setup};
-use sandbridge_protocol::{
-    Backend, Failure, Language, Notice, Run, SandboxKey, Token, User, millis,
-};
+use sandbridge_protocol::{User, millis};
 use serde::{Deserialize, Serialize};
 
-use crate::mirror::{NameBudget, Receipt, Sources};
-use crate::{Body, Caller};
+use crate::Body;
 
 pub trait Runtime {
     /// Milliseconds since the Unix epoch.
@@ -62,91 +56,6 @@ impl dyn Runtime {
 pub trait Fetch {
     /// [`io::ErrorKind::NotConnected`] promises that the request was not delivered.
     async fn fetch(&self, request: Request<Body>) -> io::Result<Response<Body>>;
-}
-
-/// The connection to one guest. Requests to it have a path and no host.
-#[async_trait(?Send)]
-pub trait Link: Fetch {
-    fn is_alive(&self) -> bool;
-
-    /// Ends the guest and all that it runs. Returns what its launcher had to say, if anything.
-    async fn destroy(&self) -> String;
-}
-
-/// A backend's part in one sandbox: it starts confined guests, and nothing more.
-#[async_trait(?Send)]
-pub trait SandboxBackend {
-    fn backend(&self) -> Backend;
-
-    /// Where languages have images of their own over one workspace, the one that serves `run`.
-    fn image_for(&self, _run: &Run) -> Option<Language> {
-        None
-    }
-
-    /// Starts a guest, and fills in what only the backend knows of `setup`.
-    async fn start(
-        &self,
-        image: Option<Language>,
-        setup: &mut Setup,
-        caller: &Caller,
-    ) -> Result<Rc<dyn Link>, Failure>;
-
-    /// Slow preparation for `language`, which must not use up a run's timeout.
-    async fn prepare(&self, _language: Language, _caller: &Caller) {}
-
-    /// What the session should know of the guest that has just been started.
-    fn take_notices(&self) -> Vec<Notice> {
-        Vec::new()
-    }
-
-    /// What to say when a shell cannot find a program.
-    fn advice_on_missing_program(&self) -> Option<Notice> {
-        None
-    }
-
-    /// What to say when a run that has failed speaks of an operation that is not permitted.
-    fn advice_on_denial(&self) -> Option<Notice> {
-        None
-    }
-
-    /// Told what a new guest's image recorded, before any code has run in it.
-    async fn record_registries(&self, registries: Registries);
-
-    /// Where the packages of `registry` come from. `chosen` is the address that a setting gives.
-    async fn sources(&self, registry: Registry, chosen: Option<String>) -> Rc<Sources>;
-
-    /// Shows the sandbox a layer, and returns its name. `None` leaves the work to the sandbox.
-    async fn lend(
-        &self,
-        _order: &Order,
-        _caller: &Caller,
-        _budget: Rc<NameBudget>,
-    ) -> Option<String> {
-        None
-    }
-
-    /// Whether the workspace is a directory of the user's.
-    fn has_users_workspace(&self) -> bool {
-        false
-    }
-
-    /// Has the lifecycle of `to` [adopt](crate::lifecycle::Lifecycle::adopt) `snapshot`, on this backend.
-    async fn fork(&self, to: &SandboxKey, snapshot: Token) -> Result<Vec<Notice>, Failure>;
-}
-
-/// Keeps the mirror's downloads for later. It may forget any, and never gives back a damaged one.
-#[async_trait(?Send)]
-pub trait DownloadCache {
-    async fn open(&self, key: &str) -> Option<Kept>;
-
-    /// Passes `body` on, and keeps it if all of it is read.
-    fn keep(&self, key: &str, receipt: &Receipt, body: Body) -> Body;
-}
-
-pub struct Kept {
-    pub receipt: Receipt,
-    pub size: u64,
-    pub read: Box<dyn FnOnce(Range<u64>) -> Body>,
 }
 
 /// Storage for uploads, exports and snapshots. It deletes what has expired.

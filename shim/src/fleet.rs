@@ -12,10 +12,10 @@ use sandbridge_protocol::{
     Abilities, Activity, Call, Failure, LiveSandbox, SandboxId, SandboxKey, Signal, Token, User,
 };
 use sandbridge_service::platform::Runtime;
-use sandbridge_service::routes::{Bridge, Secrets};
+use sandbridge_service::routes::{Bridge, Claim, Fleet, Secrets};
 use sandbridge_service::settings::name;
 use sandbridge_service::team::{Member, Petition};
-use sandbridge_service::{Body, Claim, Events, Fleet};
+use sandbridge_service::{Body, Events};
 use tokio::task::spawn_local;
 
 use crate::platform::{Internet, Tokio};

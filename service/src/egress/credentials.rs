@@ -7,8 +7,9 @@ use http::header::{AUTHORIZATION, COOKIE};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
-use super::Secret;
 use crate::Settings;
+use crate::notices::Withheld;
+use crate::settings::Secret;
 
 const USUAL_HEADERS: [&str; 4] = ["authorization", "x-api-key", "api-key", "x-goog-api-key"];
 /// Parts of the names of other headers that hold a credential.
@@ -25,19 +26,6 @@ const PARAMETERS: &[&str] = &[
 ];
 /// What APIs that take their key as the user's name want for a password.
 const NO_PASSWORD: [&str; 5] = ["", "x", "X", "x-oauth-basic", "api_token"];
-
-/// Why a placeholder was sent as it is.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Withheld {
-    OtherHost,
-    PlainHttp,
-    /// It was in this header, which is not one for credentials.
-    OtherHeader(String),
-    /// It was only a part of this header's credential.
-    NotWhole(String),
-    /// The request has a credential of the code's own, in this header or parameter.
-    BesideAnother(String),
-}
 
 /// Replaces the placeholders that may be. `refusal` says why a secret may not go to this host at all.
 /// Returns each variable whose placeholder is left.

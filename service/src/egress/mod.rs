@@ -4,7 +4,6 @@
 
 mod credentials;
 mod redaction;
-mod rules;
 
 use std::io;
 use std::rc::Rc;
@@ -15,12 +14,12 @@ use sandbridge_protocol::guest::{RequestHead, ResponseHead};
 use sandbridge_protocol::{Notice, NoticeKind};
 use url::Url;
 
-use crate::check::shortened;
-use crate::routes::reply;
-use crate::{Body, Settings, notices};
-pub(crate) use credentials::Withheld;
+use crate::addresses::is_private;
+use crate::notices::Withheld;
+use crate::settings::{AllowedHost, Secret};
+use crate::text::shortened;
+use crate::{Body, Settings, notices, reply};
 pub(crate) use redaction::Redactor;
-pub use rules::{AllowedHost, Secret, is_private, is_public};
 
 /// An extension of the code's requests, for whatever sends them.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -9,8 +9,8 @@ use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::Secret;
 use crate::Body;
+use crate::settings::Secret;
 
 /// It takes the place of each byte, so that a body keeps the length that its header gives.
 const MASK: u8 = b'*';

@@ -9,8 +9,9 @@ use sandbridge_protocol::{
     User,
 };
 
-use super::{Lifecycle, Record, State, Support};
+use super::{Lifecycle, Record, Support};
 use crate::session::Arrival;
+use crate::shelf::State;
 use crate::{Body, Session, notices, preview_ended};
 
 impl<S: Support + 'static> Lifecycle<S> {

@@ -10,7 +10,6 @@
 //! The shim's pool and the Worker's Durable Object give it [`Support`], and decide nothing.
 
 mod manage;
-mod shelf;
 mod sleep;
 #[cfg(test)]
 mod tests;
@@ -31,13 +30,11 @@ use tokio::sync::Mutex;
 
 use crate::notices::{self, Files};
 use crate::session::{Arrival, Remains};
+use crate::shelf::{Kept, REASON_LIFE, Shelf, State};
 use crate::{Caller, Events, Services, Session, Settings};
-pub use shelf::{Kept, Shelf, State};
 
 /// How often a live sandbox renews its lease.
 pub const HEARTBEAT: Duration = Duration::from_mins(1);
-/// How long an ended session can still tell its next call why.
-const REASON_LIFE: Duration = Duration::from_hours(7 * 24);
 /// A write can hold up every reply until it is durable, so the time of last use is written late.
 const WRITE_DELAY: Duration = Duration::from_secs(2);
 /// Lets a reply leave before the work that follows it takes the thread.

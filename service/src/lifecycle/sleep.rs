@@ -4,9 +4,10 @@ use std::rc::Rc;
 
 use sandbridge_protocol::{Failure, SandboxId, SandboxKey, Token, millis};
 
-use super::{Kept, Lifecycle, Record, State, Support};
+use super::{Lifecycle, Record, Support};
 use crate::notices;
 use crate::session::{Arrival, Remains};
+use crate::shelf::{Kept, State};
 
 impl<S: Support + 'static> Lifecycle<S> {
     /// For a process that is exiting. It leaves a session that is not kept as it is.

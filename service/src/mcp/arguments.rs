@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::check::shortened;
 use crate::json;
+use crate::text::shortened;
 
 pub struct Parameter {
     name: &'static str,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Server, Tool};
-use crate::check::shortened;
+use crate::text::shortened;
 
 pub fn of(tool: Tool, server: &Server) -> String {
     let (settings, workspace) = (&server.settings, workspace(server));

@@ -15,7 +15,7 @@ use std::rc::Rc;
 use sandbridge_protocol::{Abilities, Call, Failure, SessionId};
 use serde_json::{Value, json};
 
-use crate::check::shortened;
+use crate::text::shortened;
 use crate::{Settings, check};
 use arguments::Arguments;
 pub(crate) use arguments::seconds;

@@ -1,7 +1,9 @@
 //! When a download that was kept serves again.
 
+use std::ops::Range;
 use std::rc::Rc;
 
+use async_trait::async_trait;
 use http::header::{self, HeaderName};
 use http::{Response, StatusCode};
 use sandbridge_protocol::{Notice, NoticeKind};
@@ -9,10 +11,25 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::Refusal;
-use super::sources::{Sources, is_web};
 use super::upstream::{Download, Fetched, IMMUTABLE, Kind, Upstream};
-use crate::platform::{DownloadCache, Kept, Runtime};
+use crate::platform::Runtime;
+use crate::registries::{Sources, is_web};
 use crate::{Body, Caller};
+
+/// Keeps the mirror's downloads for later. It may forget any, and never gives back a damaged one.
+#[async_trait(?Send)]
+pub trait DownloadCache {
+    async fn open(&self, key: &str) -> Option<Kept>;
+
+    /// Passes `body` on, and keeps it if all of it is read.
+    fn keep(&self, key: &str, receipt: &Receipt, body: Body) -> Body;
+}
+
+pub struct Kept {
+    pub receipt: Receipt,
+    pub size: u64,
+    pub read: Box<dyn FnOnce(Range<u64>) -> Body>,
+}
 
 /// What is kept with a download.
 #[derive(Clone, Serialize, Deserialize)]

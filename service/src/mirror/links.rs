@@ -12,7 +12,7 @@ use sandbridge_protocol::guest::Registry;
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use super::sources::strip_credentials;
+use crate::registries::strip_credentials;
 
 /// What pip appends to a wheel's link to get only its dependencies.
 const METADATA: &str = ".metadata";

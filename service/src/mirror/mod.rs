@@ -7,11 +7,9 @@ mod cached;
 mod html;
 mod json;
 mod links;
-mod names;
 mod pages;
 mod paths;
 mod search;
-mod sources;
 mod upstream;
 
 use std::cell::RefCell;
@@ -24,18 +22,18 @@ use sandbridge_protocol::{Notice, NoticeKind, Token};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::check::shortened;
-use crate::platform::{DownloadCache, Fetch, Runtime, SandboxBackend};
+use crate::backend::SandboxBackend;
+use crate::platform::{Fetch, Runtime};
+use crate::registries::{NameBudget, Sources, is_well_known_module_host};
 use crate::settings::name;
+use crate::text::shortened;
 use crate::{Body, Caller, Settings};
 use cached::Downloads;
-pub use cached::Receipt;
+pub use cached::{DownloadCache, Kept, Receipt};
 use links::Signer;
-pub use names::NameBudget;
 use pages::{Fingerprint, Page, Relinker};
 use paths::Wanted;
 use search::Search;
-pub use sources::{Credential, FOLDER, Route, Source, Sources};
 use upstream::{Download, Fetched, Kind, Upstream};
 
 pub(crate) struct Mirror {
@@ -281,7 +279,7 @@ impl Mirror {
         };
         let host = module.and_then(|module| module.split(['/', '@']).next());
         let is_allowed = |host: &&str| {
-            names::is_well_known_module_host(host)
+            is_well_known_module_host(host)
                 || settings.allowed_hosts().any(|allowed| allowed.pattern.covers(host, 443))
                 || sources.is_private(module.unwrap_or_default())
         };

@@ -10,10 +10,10 @@ use sha2::{Digest, Sha256};
 use url::Url;
 
 use super::links::Signer;
-use super::sources::{FOLDER, Source, is_web};
 use super::upstream::Fetched;
 use super::{Refusal, html, json, paths};
 use crate::Body;
+use crate::registries::{FOLDER, Source, is_web};
 
 /// A link in an index page that is longer than this is dropped.
 pub const MAX_LINK: usize = 8 << 10;

@@ -8,9 +8,9 @@ use url::Url;
 use super::Refusal;
 use super::cached::Downloads;
 use super::pages::Page;
-use super::sources::{Source, Sources};
 use super::upstream::{Download, Kind};
 use crate::Caller;
+use crate::registries::{Source, Sources};
 
 pub struct Search<'a> {
     pub downloads: &'a Downloads,

@@ -9,9 +9,9 @@ use http::{Method, Request, Response, StatusCode};
 use url::Url;
 
 use super::Refusal;
-use super::sources::{Sources, strip_credentials};
 use crate::Body;
 use crate::platform::Fetch;
+use crate::registries::{Sources, strip_credentials};
 
 pub const IMMUTABLE: &str = "immutable";
 const MAX_REDIRECTS: usize = 5;

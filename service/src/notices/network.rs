@@ -2,9 +2,22 @@
 
 use sandbridge_protocol::{Notice, NoticeKind};
 
-use crate::check::shortened;
-use crate::egress::{Withheld, is_private};
+use crate::addresses::is_private;
 use crate::settings::name;
+use crate::text::shortened;
+
+/// Why a placeholder was sent as it is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Withheld {
+    OtherHost,
+    PlainHttp,
+    /// It was in this header, which is not one for credentials.
+    OtherHeader(String),
+    /// It was only a part of this header's credential.
+    NotWhole(String),
+    /// The request has a credential of the code's own, in this header or parameter.
+    BesideAnother(String),
+}
 
 pub(crate) fn host_not_allowed(host: &str, port: u16) -> Notice {
     let host = shortened(host);

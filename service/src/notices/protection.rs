@@ -3,8 +3,8 @@
 use sandbridge_protocol::guest::{Protected, RefusedWrite};
 use sandbridge_protocol::{Notice, NoticeKind};
 
-use crate::check::shortened;
 use crate::settings::name;
+use crate::text::shortened;
 
 pub(crate) fn write_refused(refused: &RefusedWrite) -> Notice {
     let message = format!("A change was refused: {}.", why_protected(refused));

@@ -8,8 +8,8 @@ use sandbridge_protocol::{Failure, FailureKind, Image, Mode, Notice, NoticeKind,
 
 use super::jobs;
 use super::protection::why_protected;
-use crate::check::shortened;
 use crate::settings::{Settings, name};
+use crate::text::shortened;
 
 pub(super) const USERS_DISK_FULL: &str = "the machine's disk is nearly full, and the last of its free \
     space is kept for the user. Delete some files, or ask them to make room";

@@ -5,10 +5,9 @@ use sandbridge_protocol::guest::{Survey, Woken};
 use sandbridge_protocol::{Failure, Notice, NoticeKind, SandboxId};
 
 use super::{jobs, variables};
-use crate::check::shortened;
-use crate::lifecycle::{Kept, State};
-use crate::session::Awakening;
 use crate::settings::{Settings, name};
+use crate::shelf::{Kept, State};
+use crate::text::shortened;
 
 /// What is left of a sandbox's files.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -221,4 +220,11 @@ pub(crate) fn set_aside(key: &str, cause: &str, restored: Option<u64>) -> Notice
          in the bucket. {instead}."
     );
     Notice::new(NoticeKind::StateLost, message)
+}
+
+/// What has come back, until a result has said so.
+pub(crate) struct Awakening {
+    pub woken: Woken,
+    pub files: Files,
+    pub was_interrupted: bool,
 }

@@ -3,8 +3,8 @@
 use sandbridge_protocol::guest::{Loss, Variables};
 use sandbridge_protocol::{Notice, NoticeKind};
 
-use crate::check::shortened;
 use crate::settings::{Settings, name};
+use crate::text::shortened;
 
 /// A sandbox can make them without end.
 const MAX_REASONS: usize = 20;

@@ -6,10 +6,10 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
+use super::Inbound;
 use super::table::{Guarded, RESOURCE_METADATA};
-use super::{Inbound, reply};
-use crate::Body;
 use crate::team::{Identity, Kind, Team};
+use crate::{Body, reply};
 
 /// How the audit line names an access token.
 pub const OAUTH: &str = "oauth";

@@ -8,10 +8,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::start::OnDisconnect;
-use super::{Exchange, Handled, reply};
-use crate::check::shortened;
+use super::{Exchange, Handled};
 use crate::mcp::{Persistence, seconds};
-use crate::{Body, Settings, check, final_result, json};
+use crate::text::shortened;
+use crate::{Body, Settings, check, final_result, json, reply};
 
 impl Exchange {
     pub(super) async fn exec(self: &Rc<Self>, body: Body) -> Handled {

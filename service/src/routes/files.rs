@@ -8,10 +8,10 @@ use serde_json::json;
 
 use super::inbound::{Inbound, decoded};
 use super::start::OnDisconnect;
-use super::{Exchange, Handled, reply};
+use super::{Exchange, Handled};
 use crate::platform::Blob;
 use crate::store::encoded;
-use crate::{Body, final_result, notices};
+use crate::{Body, final_result, notices, reply};
 
 impl Exchange {
     pub(super) async fn store_file(&self, body: Body) -> Handled {

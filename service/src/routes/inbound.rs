@@ -12,8 +12,8 @@ use sandbridge_protocol::{Failure, Token};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::check::shortened;
 use crate::platform::Runtime;
+use crate::text::shortened;
 use crate::{Body, Settings, json, settings};
 
 pub struct Inbound {

@@ -12,9 +12,9 @@ use serde_json::Value;
 use super::auth::OAUTH;
 use super::start::OnDisconnect;
 use super::view::token_for;
-use super::{Exchange, Handled, Refusal, reply};
+use super::{Exchange, Handled, Refusal};
 use crate::mcp::{self, Dispatch, STATELESS};
-use crate::{Body, json, settings};
+use crate::{Body, json, reply, settings};
 
 pub const SESSION: &str = "mcp-session-id";
 const VERSION: &str = "mcp-protocol-version";

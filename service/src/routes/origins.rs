@@ -3,9 +3,9 @@
 use http::{Response, StatusCode};
 use url::{Host, Url};
 
+use super::Inbound;
 use super::table::{Guarded, OAuth, Route};
-use super::{Inbound, reply};
-use crate::Body;
+use crate::{Body, reply};
 
 impl Route {
     pub(super) fn is_for_pages(self) -> bool {

@@ -6,9 +6,9 @@ use sandbridge_protocol::guest::{Headers, RequestHead, ResponseHead, Step, Visit
 use sandbridge_protocol::{Failure, SandboxId};
 use serde::Deserialize;
 
-use super::{Exchange, Handled, reply};
-use crate::Body;
+use super::{Exchange, Handled};
 use crate::store::PREVIEWS;
+use crate::{Body, reply};
 
 /// A bridge's origin is shared, so nothing else passes: above all no cookie, in either direction.
 const FROM_BROWSER: [&str; 5] =

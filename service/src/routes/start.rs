@@ -9,9 +9,9 @@ use sandbridge_protocol::{Backend, Call, Event, Failure, FailureKind, Outcome, T
 use serde_json::{Value, json};
 
 use super::view::token_for;
-use super::{Exchange, Refusal, reply};
+use super::{Claim, Exchange, Refusal};
 use crate::calls::cut_short;
-use crate::{Claim, Events, Store, detached, events_from};
+use crate::{Events, Store, detached, events_from, reply};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum OnDisconnect {

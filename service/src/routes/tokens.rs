@@ -8,9 +8,9 @@ use serde_json::json;
 
 use super::inbound::decoded;
 use super::view::Oversight;
-use super::{Exchange, Handled, Refusal, reply};
-use crate::Body;
+use super::{Exchange, Handled, Refusal};
 use crate::team::{Credential, Kind, Member, Petition};
+use crate::{Body, reply};
 
 impl Exchange {
     pub(super) fn oversight(&self) -> Result<Oversight<'_>, Refusal> {

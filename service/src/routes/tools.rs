@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use super::inbound::invalid;
 use super::start::OnDisconnect;
-use super::{Exchange, Handled, reply};
-use crate::check::shortened;
+use super::{Exchange, Handled};
 use crate::mcp::{Server, Tool};
-use crate::{Body, final_result, json};
+use crate::text::shortened;
+use crate::{Body, final_result, json, reply};
 
 impl Exchange {
     pub(super) async fn tool(self: &Rc<Self>, name: &str, body: Body) -> Handled {

@@ -11,9 +11,9 @@ use serde_json::value::RawValue;
 use super::inbound::invalid;
 use super::start::OnDisconnect;
 use super::view::Oversight;
-use super::{Exchange, Handled, reply};
+use super::{Exchange, Handled};
 use crate::team::Petition;
-use crate::{Body, check};
+use crate::{Body, check, reply};
 
 impl Exchange {
     pub(super) fn info(&self) -> Response<Body> {

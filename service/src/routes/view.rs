@@ -11,9 +11,10 @@ use sandbridge_protocol::{
 };
 use sha2::{Digest, Sha256};
 
+use super::{Claim, Fleet};
 use crate::store::Locker;
 use crate::team::{Identity, Petition, Team};
-use crate::{Body, Claim, Events, Fleet, Store, notices};
+use crate::{Body, Events, Store, notices};
 
 /// How long a listing waits for a sandbox to say what it is doing.
 const BRIEFLY: Duration = Duration::from_secs(2);

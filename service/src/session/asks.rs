@@ -15,9 +15,9 @@ use sandbridge_protocol::guest::{Ask, GuestEvent, PackageRequest, RESPONSE_HEAD}
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::guest::{Fault, Guest};
-use super::{Caller, Services, Session};
+use super::{Services, Session};
 use crate::mirror::Asker;
-use crate::{Body, notices};
+use crate::{Body, Caller, notices};
 
 const MAX_OPEN_ASKS: usize = 512;
 const RETRY: Duration = Duration::from_secs(1);

@@ -13,9 +13,9 @@ use tokio::sync::{Mutex, MutexGuard};
 
 use super::guest::{Fault, Guest};
 use super::watch::{End, MARGIN, STILL_WAITING, Terms, Watch, out_of_turn, too_slow};
-use super::{Caller, Session, Start};
+use super::{Session, Start};
 use crate::notices::{self, Subject};
-use crate::{Body, Settings};
+use crate::{Body, Caller, Settings};
 
 /// How long a call that cannot become a job may queue.
 const PATIENCE: Duration = Duration::from_hours(1);

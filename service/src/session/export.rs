@@ -6,10 +6,10 @@ use sandbridge_protocol::guest::{FILE_NAME, FILES_SKIPPED};
 use sandbridge_protocol::{Failure, Feature, Outcome};
 
 use super::guest::{file_body, header};
-use super::{Caller, Session, Start};
+use super::{Session, Start};
 use crate::check::check_file_name;
 use crate::store::{Locker, encoded};
-use crate::{Body, notices};
+use crate::{Body, Caller, notices};
 
 impl Session {
     pub(super) async fn export(

@@ -7,8 +7,8 @@ use http::Request;
 use sandbridge_protocol::{Failure, Feature, Notice, Outcome, SandboxId, SandboxKey, Token};
 
 use super::guest::{Fault, file_body};
-use super::{Arrival, Busy, Caller, Session, Start, saves};
-use crate::{Body, notices};
+use super::{Arrival, Busy, Session, Start, saves};
+use crate::{Body, Caller, notices};
 
 /// A fork's snapshot is deleted once it has been used, or else after this long.
 const FORK_LIFE: Duration = Duration::from_hours(1);

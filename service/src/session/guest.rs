@@ -14,8 +14,8 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::DropGuard;
 
 use super::asks::AskChannel;
-use crate::check::shortened;
-use crate::platform::Link;
+use crate::backend::Link;
+use crate::text::shortened;
 use crate::{Body, Settings, notices};
 
 const MAX_REPLY: u64 = 1 << 20;

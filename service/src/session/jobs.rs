@@ -11,13 +11,13 @@ use sandbridge_protocol::guest::{
 use sandbridge_protocol::{Failure, Feature, Job, ManageJob, Outcome, Stream, millis};
 use serde::de::DeserializeOwned;
 
+use super::Session;
 use super::asks::Rights;
 use super::guest::{Fault, Guest};
 use super::watch::{End, MARGIN, Terms, Watch, out_of_turn};
-use super::{Caller, Session};
-use crate::Body;
 use crate::check::job_and_position;
 use crate::notices::{self, Subject};
+use crate::{Body, Caller};
 
 /// How long the answer to input, or the end of a stopped job, is waited for without being asked.
 const BRIEFLY: Duration = Duration::from_secs(10);

@@ -7,9 +7,11 @@ use sandbridge_protocol::guest::{Input, Order, RunRequest, Task};
 use sandbridge_protocol::millis;
 
 use super::watch::{End, Terms};
-use super::{Caller, Services, Session, Start};
-use crate::mirror::{Consulted, NameBudget};
-use crate::platform::SandboxBackend;
+use super::{Services, Session, Start};
+use crate::Caller;
+use crate::backend::SandboxBackend;
+use crate::mirror::Consulted;
+use crate::registries::NameBudget;
 
 const MAX_OUTPUT: usize = 16 << 10;
 

@@ -1,7 +1,6 @@
 //! Performs calls beside one sandbox: in the shim, or in a Durable Object.
 
 mod asks;
-mod caller;
 mod chain;
 mod closing;
 mod code;
@@ -34,16 +33,18 @@ use sandbridge_protocol::{
 };
 use tokio::sync::Mutex;
 
+use crate::backend::SandboxBackend;
 use crate::egress::Redactor;
-use crate::mirror::{Consultations, Mirror, NameBudget};
-use crate::platform::{DownloadCache, Fetch, Runtime, SandboxBackend};
+use crate::mirror::{Consultations, DownloadCache, Mirror};
+use crate::notices::Awakening;
+use crate::platform::{Fetch, Runtime};
+use crate::registries::NameBudget;
 use crate::team::Identity;
-use crate::{Callers, Settings, Store, notices, settings};
-pub use caller::Caller;
+use crate::{Caller, Callers, Settings, Store, notices, settings};
 pub(crate) use closing::Remains;
 use guest::Guest;
 pub use saves::Saves;
-pub(crate) use waking::{Arrival, Awakening};
+pub(crate) use waking::Arrival;
 pub use web::preview_ended;
 
 /// A sandbox can cause them without end.

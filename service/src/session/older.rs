@@ -14,9 +14,9 @@ use super::guest::{Fault, Guest, file_body, header};
 use super::saves::{Restored, wake};
 use super::transfer::in_time;
 use super::watch::{End, Terms};
-use super::{Caller, Services, Session};
+use super::{Services, Session};
 use crate::team::Identity;
-use crate::{Body, notices};
+use crate::{Body, Caller, notices};
 
 /// R2 takes one write a second to a key.
 const BETWEEN_WRITES: Duration = Duration::from_millis(1100);

@@ -11,7 +11,7 @@ use super::chain::{Chain, Snapshot};
 use super::guest::{Guest, file_body, header};
 use super::older::Archive;
 use super::transfer::in_time;
-use crate::lifecycle::Kept;
+use crate::shelf::Kept;
 use crate::store::unreadable;
 use crate::{Body, notices};
 

@@ -5,8 +5,8 @@ use sandbridge_protocol::guest::{Content, Reading};
 use sandbridge_protocol::{EditFile, Event, Failure, Feature, Image, Outcome, ReadFile};
 
 use super::guest::Fault;
-use super::{Caller, Session, Start};
-use crate::{Body, notices};
+use super::{Session, Start};
+use crate::{Body, Caller, notices};
 
 impl Session {
     pub(super) async fn read_file(

@@ -6,8 +6,8 @@ use std::time::Duration;
 use sandbridge_protocol::{Failure, FailureKind};
 
 use super::guest::{Fault, Guest};
-use super::{Caller, Services, Session};
-use crate::notices;
+use super::{Services, Session};
+use crate::{Caller, notices};
 
 /// A guest that stalls must not hold a call for ever.
 const TRANSFER_TIMEOUT: Duration = Duration::from_mins(5);

@@ -10,10 +10,10 @@ use sandbridge_protocol::guest::FILE_SIZE;
 use sandbridge_protocol::{Failure, Feature, InlineFile, Outcome, SandboxId, Upload};
 
 use super::guest::Guest;
-use super::{Caller, Session, Start};
+use super::{Session, Start};
 use crate::check::check_distinct;
 use crate::store::{Locker, encoded};
-use crate::{Body, notices};
+use crate::{Body, Caller, notices};
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &base64::alphabet::STANDARD,

@@ -3,16 +3,15 @@
 use std::rc::Rc;
 
 use http::Request;
-use sandbridge_protocol::guest::Woken;
 use sandbridge_protocol::{Failure, Feature, Notice, NoticeKind, Outcome, Token};
 
 use super::forks::fork_key;
 use super::guest::Guest;
 use super::saves::{self, Restored};
-use super::{Caller, Session, Start};
-use crate::Body;
-use crate::lifecycle::{Kept, State};
-use crate::notices::{self, Files};
+use super::{Session, Start};
+use crate::notices::{self, Awakening, Files};
+use crate::shelf::{Kept, State};
+use crate::{Body, Caller};
 
 /// What a session's first guest begins with.
 #[derive(Clone)]
@@ -20,13 +19,6 @@ pub enum Arrival {
     New,
     Sleeping(Kept),
     Copy(Token),
-}
-
-/// What has come back, until a result has said so.
-pub struct Awakening {
-    pub woken: Woken,
-    pub files: Files,
-    pub was_interrupted: bool,
 }
 
 impl Session {

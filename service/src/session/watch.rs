@@ -11,10 +11,10 @@ use sandbridge_protocol::guest::{Ask, Exit, GuestEvent, Obstacle, Page, RunReque
 use sandbridge_protocol::{Event, Image, Outcome, Stream, millis};
 use serde::Serialize;
 
+use super::Session;
 use super::asks::{Answerer, Rights};
 use super::guest::{Fault, Guest};
-use super::{Caller, Session};
-use crate::{Body, notices};
+use crate::{Body, Caller, notices};
 
 /// How long past a deadline or a cancellation a guest may take to stop a run and say so.
 pub const MARGIN: Duration = Duration::from_secs(15);

@@ -14,10 +14,10 @@ use sandbridge_protocol::{
 
 use super::guest::Guest;
 use super::transfer::in_time;
-use super::{Busy, Caller, Session};
+use super::{Busy, Session};
 use crate::egress::{self, Permit};
 use crate::store::Locker;
-use crate::{Body, notices, settings};
+use crate::{Body, Caller, notices, settings};
 
 /// A wildcard allows names without end.
 const MAX_COUNTED_HOSTS: usize = 50;

@@ -10,9 +10,10 @@ use futures::TryStreamExt;
 use sandbridge_protocol::{Failure, SandboxId, SandboxKey, Token};
 
 use super::{DOWNLOADS, FILES, PREVIEWS, Store, UPLOADS, encoded};
-use crate::check::{check_file_name, shortened};
+use crate::check::check_file_name;
 use crate::platform::Blob;
 use crate::team::Identity;
+use crate::text::shortened;
 use crate::{Body, notices};
 
 /// Even an empty file takes room.

@@ -11,8 +11,7 @@ use async_trait::async_trait;
 use crc32fast::Hasher;
 use futures::{StreamExt, stream};
 use sandbridge_service::Body;
-use sandbridge_service::mirror::Receipt;
-use sandbridge_service::platform::{DownloadCache, Kept};
+use sandbridge_service::mirror::{DownloadCache, Kept, Receipt};
 use tempfile::TempPath;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufWriter};
 

@@ -12,8 +12,8 @@ use futures::future::join_all;
 use sandbridge_guest::tree;
 use sandbridge_protocol::closed::Lang;
 use sandbridge_protocol::guest::{Order, Registry};
-use sandbridge_service::mirror::NameBudget;
-use sandbridge_service::platform::SandboxBackend;
+use sandbridge_service::backend::SandboxBackend;
+use sandbridge_service::registries::NameBudget;
 use sandbridge_service::{Caller, Session};
 use serde_json::json;
 

@@ -8,8 +8,8 @@ use anyhow::{Context, bail};
 use async_trait::async_trait;
 use sandbridge_protocol::guest::{LAYERS, Order, Registries, Registry, Setup};
 use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, SandboxKey, Token};
-use sandbridge_service::mirror::{NameBudget, Sources};
-use sandbridge_service::platform::{Link, SandboxBackend};
+use sandbridge_service::backend::{Link, SandboxBackend};
+use sandbridge_service::registries::{NameBudget, Sources};
 use sandbridge_service::{Caller, Services, notices};
 use tokio::sync::Mutex;
 

@@ -12,9 +12,10 @@ use sandbridge_protocol::{
     Backend, Call, Failure, LiveSandbox, Notice, NoticeKind, SandboxId, SandboxKey,
 };
 use sandbridge_service::Session;
-use sandbridge_service::lifecycle::{Kept, Record, Shelf, Support};
+use sandbridge_service::lifecycle::{Record, Support};
 use sandbridge_service::platform::Runtime;
 use sandbridge_service::settings::name;
+use sandbridge_service::shelf::{Kept, Shelf};
 use tokio::task::{spawn_blocking, spawn_local};
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;

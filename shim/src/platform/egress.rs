@@ -14,7 +14,8 @@ use reqwest::dns::{Name, Resolve, Resolving};
 use reqwest::{Client, ClientBuilder, Url};
 use sandbridge_protocol::describe_error;
 use sandbridge_service::Body;
-use sandbridge_service::egress::{Reach, is_private, is_public};
+use sandbridge_service::addresses::{is_private, is_public};
+use sandbridge_service::egress::Reach;
 use tokio::task::spawn_local;
 use tokio_util::task::AbortOnDropHandle;
 

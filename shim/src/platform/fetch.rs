@@ -12,8 +12,8 @@ use http::{Request, Response, Uri};
 use reqwest::{Certificate, Client, Identity, NoProxy, Proxy};
 use sandbridge_protocol::describe_error;
 use sandbridge_service::Body;
-use sandbridge_service::mirror::{FOLDER, Route};
 use sandbridge_service::platform::Fetch;
+use sandbridge_service::registries::{FOLDER, Route};
 
 use super::egress::Egress;
 use super::folder;

@@ -8,7 +8,7 @@ use http::{Response, StatusCode, header};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use reqwest::Url;
 use sandbridge_service::Body;
-use sandbridge_service::mirror::FOLDER;
+use sandbridge_service::registries::FOLDER;
 
 use super::streamed_file;
 

@@ -23,8 +23,7 @@ use sandbridge_protocol::guest::{Headers, RequestHead, ResponseHead, Step, Visit
 use sandbridge_protocol::{
     Backend, Failure, FailureKind, SandboxId, SandboxKey, Token, random_bytes,
 };
-use sandbridge_service::Body;
-use sandbridge_service::routes::reply;
+use sandbridge_service::{Body, reply};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpListener;
 use tokio::net::tcp::OwnedWriteHalf;

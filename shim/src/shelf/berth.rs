@@ -6,8 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use sandbridge_guest::tree;
-use sandbridge_service::lifecycle::{Kept, State};
 use sandbridge_service::platform::Runtime;
+use sandbridge_service::shelf::{Kept, State};
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 

@@ -13,8 +13,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use sandbridge_protocol::{LiveSandbox, SandboxId, SandboxKey, SessionId, Token, millis};
-use sandbridge_service::lifecycle::{HEARTBEAT, State};
+use sandbridge_service::lifecycle::HEARTBEAT;
 use sandbridge_service::platform::Runtime;
+use sandbridge_service::shelf::State;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 use tokio::task::spawn_blocking;

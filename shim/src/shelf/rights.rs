@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use sandbridge_protocol::Backend;
-use sandbridge_service::egress::AllowedHost;
+use sandbridge_service::settings::AllowedHost;
 use serde::{Deserialize, Serialize};
 
 use super::Record;

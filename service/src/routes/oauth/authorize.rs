@@ -6,9 +6,9 @@ use url::Url;
 
 use super::client::Client;
 use super::{Denial, Flow, Form, page, read};
-use crate::Body;
-use crate::routes::{Handled, reply};
+use crate::routes::Handled;
 use crate::team::{Credential, Digest, Kind, Petition, Proof};
+use crate::{Body, reply};
 
 /// What a client asks for, checked.
 struct Application {

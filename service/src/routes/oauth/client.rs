@@ -11,7 +11,8 @@ use url::Url;
 
 use super::{Denial, MAX_BODY};
 use crate::Body;
-use crate::egress::{Reach, is_private};
+use crate::addresses::is_private;
+use crate::egress::Reach;
 use crate::platform::{Fetch, Runtime};
 use crate::routes::origins::is_loopback;
 
@@ -161,7 +162,7 @@ mod tests {
     impl Fetch for Site {
         async fn fetch(&self, request: Request<Body>) -> io::Result<Response<Body>> {
             self.2.borrow_mut().push(request.extensions().get() == Some(&Reach::Public));
-            Ok(crate::routes::reply::json(self.0, &self.1))
+            Ok(crate::reply::json(self.0, &self.1))
         }
     }
 

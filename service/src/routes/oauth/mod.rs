@@ -13,11 +13,11 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::table::OAuth;
-use super::{Handled, Inbound, reply};
-use crate::Body;
-use crate::check::shortened;
+use super::{Handled, Inbound};
 use crate::platform::Fetch;
 use crate::team::Team;
+use crate::text::shortened;
+use crate::{Body, reply};
 use client::Client;
 
 /// Anybody may send these requests.

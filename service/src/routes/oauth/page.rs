@@ -5,9 +5,8 @@ use http::{Response, StatusCode};
 use url::Url;
 
 use super::client::Client;
-use crate::Body;
 use crate::routes::origins::is_loopback;
-use crate::routes::reply;
+use crate::{Body, reply};
 
 /// Its form is sent to its own address, which holds the client's request. `cancel` is the client's own address, with an error.
 pub fn sign_in(

@@ -14,7 +14,7 @@ mod uv;
 use std::rc::Rc;
 
 use sandbridge_protocol::guest::Registry;
-use sandbridge_service::mirror::Sources;
+use sandbridge_service::registries::Sources;
 use tokio::sync::OnceCell;
 
 use super::Machine;

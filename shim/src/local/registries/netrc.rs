@@ -1,6 +1,6 @@
 //! Passwords in `.netrc`, which pip, uv and Go all read.
 
-use sandbridge_service::mirror::Credential;
+use sandbridge_service::registries::Credential;
 
 use super::reader::{Reader, lines};
 use crate::settings::{expanded, variable};

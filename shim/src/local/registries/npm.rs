@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use sandbridge_service::mirror::{Credential, Route};
+use sandbridge_service::registries::{Credential, Route};
 
 use super::Machine;
 use super::reader::{Reader, lines};

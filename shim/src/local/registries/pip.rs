@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use sandbridge_service::mirror::{Route, Source};
+use sandbridge_service::registries::{Route, Source};
 
 use super::reader::{Reader, lines};
 use super::{Machine, netrc};

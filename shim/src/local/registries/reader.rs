@@ -4,7 +4,7 @@ use std::path::Path;
 
 use reqwest::Url;
 use sandbridge_protocol::{Notice, NoticeKind};
-use sandbridge_service::mirror::{Credential, Route, Source, Sources};
+use sandbridge_service::registries::{Credential, Route, Source, Sources};
 
 use super::Machine;
 use crate::platform::address_of;

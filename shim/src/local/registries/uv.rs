@@ -4,7 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
-use sandbridge_service::mirror::{Credential, Route, Source};
+use sandbridge_service::registries::{Credential, Route, Source};
 use toml::{Table, Value};
 
 use super::netrc;

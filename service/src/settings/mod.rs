@@ -1,5 +1,7 @@
 //! Settings, each declared once. A declaration gives a flag, a variable and a line of the manual.
 
+mod hosts;
+
 use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,7 +12,7 @@ use sandbridge_protocol::closed::Rules;
 use sandbridge_protocol::guest::{Limits, Registries};
 use sandbridge_protocol::{Allowance, Mode, millis};
 
-use crate::egress::{AllowedHost, Secret};
+pub use hosts::{AllowedHost, Secret};
 
 /// One setting, as help and the manual show it.
 #[derive(Clone, Copy, Debug)]

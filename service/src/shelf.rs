@@ -8,8 +8,8 @@ use sandbridge_protocol::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::REASON_LIFE;
-
+/// How long an ended session can still tell its next call why.
+pub(crate) const REASON_LIFE: Duration = Duration::from_hours(7 * 24);
 /// Several heartbeats, so that one may be late.
 const AWAKE_GRACE: Duration = Duration::from_mins(5);
 

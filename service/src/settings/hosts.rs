@@ -1,13 +1,12 @@
 //! `--allow-host` and `--secret`, as they are written.
 
-use std::net::{IpAddr, Ipv4Addr};
-
 use http::HeaderValue;
 use sandbridge_protocol::guest::HostPattern;
 use url::{Host, Url};
 
-use crate::check::shortened;
-use crate::settings::Value;
+use super::Value;
+use crate::addresses::is_private;
+use crate::text::shortened;
 
 /// It has no `Debug`, and no message quotes its address, in case that holds a key.
 #[derive(Clone)]
@@ -70,46 +69,12 @@ fn pattern(text: &str) -> Result<HostPattern, String> {
     }
 }
 
-/// Whether `host` can be seen, without resolving it, not to be on the public internet.
-pub fn is_private<S: AsRef<str>>(host: &Host<S>) -> bool {
-    match host {
-        Host::Domain(name) => {
-            name.as_ref().trim_end_matches('.').rsplit('.').next() == Some("localhost")
-        }
-        Host::Ipv4(address) => !is_public((*address).into()),
-        Host::Ipv6(address) => !is_public((*address).into()),
-    }
-}
-
-pub fn is_public(address: IpAddr) -> bool {
-    let embedded =
-        |high: u16, low: u16| Ipv4Addr::from_bits(u32::from(high) << 16 | u32::from(low)).into();
-    match address.to_canonical() {
-        IpAddr::V4(address) => !matches!(
-            address.octets(),
-            [0 | 10 | 127 | 224..=255, ..]
-                | [100, 64..=127, ..]
-                | [169, 254, ..]
-                | [172, 16..=31, ..]
-                | [192, 168, ..]
-                | [192, 0, 0, _]
-        ),
-        IpAddr::V6(address) => match address.segments() {
-            // NAT64 and 6to4 lead on to an IPv4 address.
-            [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
-                is_public(embedded(high, low))
-            }
-            [first, ..] => (0x2000..0x4000).contains(&first),
-        },
-    }
-}
-
 #[derive(Clone)]
 pub struct Secret {
     pub variable: String,
     pub host: AllowedHost,
     /// Empty until [`Secret::load`].
-    pub(super) value: String,
+    pub(crate) value: String,
 }
 
 impl Value for Secret {

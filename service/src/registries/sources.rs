@@ -61,7 +61,7 @@ impl Route {
 
 #[derive(Clone)]
 pub struct Credential {
-    pub(super) header: String,
+    pub(crate) header: String,
     secret: String,
 }
 
@@ -84,7 +84,7 @@ impl Credential {
         }
     }
 
-    pub(super) fn is_quoted_in(&self, text: &str) -> bool {
+    pub(crate) fn is_quoted_in(&self, text: &str) -> bool {
         self.header.split(' ').skip(1).chain([&*self.secret]).any(|secret| text.contains(secret))
     }
 }
@@ -121,7 +121,7 @@ impl Sources {
     }
 
     /// The one whose address is nearest above `url`, or else any for the same server.
-    pub(super) fn credential_for(&self, url: &Url) -> Option<&Credential> {
+    pub(crate) fn credential_for(&self, url: &Url) -> Option<&Credential> {
         let is_at_server = |(address, _): &&(Url, _)| address.origin() == url.origin();
         let nearness = |(address, _): &&(Url, _)| {
             url.path().starts_with(address.path()).then(|| address.path().len())
@@ -130,18 +130,18 @@ impl Sources {
     }
 
     /// `path` is under a registry's root, and begins with a package's name.
-    pub(super) fn tiers_for(&self, path: &str) -> Vec<&[Source]> {
+    pub(crate) fn tiers_for(&self, path: &str) -> Vec<&[Source]> {
         match path.split(['/', '%']).next().and_then(|scope| self.scopes.get(scope)) {
             Some(source) => vec![std::slice::from_ref(source)],
             None => self.tiers.iter().map(Vec::as_slice).collect(),
         }
     }
 
-    pub(super) fn is_unproxied(&self, path: &str) -> bool {
+    pub(crate) fn is_unproxied(&self, path: &str) -> bool {
         is_among(path, &self.unproxied)
     }
 
-    pub(super) fn is_private(&self, path: &str) -> bool {
+    pub(crate) fn is_private(&self, path: &str) -> bool {
         is_among(path, &self.private)
     }
 
@@ -171,11 +171,11 @@ fn fits(name: &str, pattern: &str) -> bool {
     })
 }
 
-pub(super) fn is_web(url: &Url) -> bool {
+pub(crate) fn is_web(url: &Url) -> bool {
     matches!(url.scheme(), "http" | "https")
 }
 
-pub(super) fn strip_credentials(url: &mut Url) {
+pub(crate) fn strip_credentials(url: &mut Url) {
     // These fail only for an address that cannot hold any.
     let _ = (url.set_username(""), url.set_password(None));
 }

@@ -16,7 +16,7 @@ type Answer = Result<Box<RawValue>, String>;
 
 pub struct Caller {
     pub events: Emitter,
-    pub(super) cancellation: CancellationToken,
+    pub(crate) cancellation: CancellationToken,
     notices: RefCell<Vec<Notice>>,
     /// Why the first download that failed did.
     download_failure: OnceCell<String>,
@@ -42,7 +42,7 @@ impl Caller {
     }
 
     /// For work that no call has asked for.
-    pub(super) fn nobody() -> Rc<Self> {
+    pub(crate) fn nobody() -> Rc<Self> {
         Rc::new(Self { has_finished: true.into(), ..Self::new(Emitter::channel().0, false) })
     }
 
@@ -73,7 +73,7 @@ impl Caller {
     }
 
     /// Installers take an index that they could not read for one that lacks the package.
-    pub(super) fn with_real_cause(&self, mut refusal: Refusal) -> Refusal {
+    pub(crate) fn with_real_cause(&self, mut refusal: Refusal) -> Refusal {
         if let (Some(Cause::Install { said, .. }), Some(cause)) =
             (refusal.cause.as_deref_mut(), self.download_failure.get())
         {
@@ -82,16 +82,16 @@ impl Caller {
         refusal
     }
 
-    pub(super) fn take_notices(&self) -> Vec<Notice> {
+    pub(crate) fn take_notices(&self) -> Vec<Notice> {
         self.notices.take()
     }
 
-    pub(super) fn is_cancelled(&self) -> bool {
+    pub(crate) fn is_cancelled(&self) -> bool {
         self.cancellation.is_cancelled()
     }
 
     /// `None` if the call is cancelled first.
-    pub(super) async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+    pub(crate) async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         self.cancellation.run_until_cancelled(work).await
     }
 
@@ -110,7 +110,7 @@ impl Caller {
         }
     }
 
-    pub(super) async fn ask(&self, id: u64, request: String) -> Answer {
+    pub(crate) async fn ask(&self, id: u64, request: String) -> Answer {
         let asks = self.asks.as_ref().ok_or(
             "MCP calls from code are off. They need `sandbridge mcp --mcp-config FILE` on the user's machine",
         )?;

@@ -1,0 +1,9 @@
+//! The registries that packages come from, and what a sandbox may ask them for.
+
+mod names;
+mod sources;
+
+pub use names::NameBudget;
+pub(crate) use names::is_well_known_module_host;
+pub use sources::{Credential, FOLDER, Route, Source, Sources};
+pub(crate) use sources::{is_web, strip_credentials};
