@@ -11,7 +11,7 @@ use sandbridge_service::platform::{Blob, Blobs, Label};
 use worker::{Bucket, Env, MultipartUpload, ResponseBody};
 
 use crate::js;
-use crate::ledger::Entry;
+use crate::ledger_entry::Entry;
 
 /// R2 takes no stream of unknown length, so a file goes in parts of the least size that it allows.
 const PART: usize = 5 << 20;

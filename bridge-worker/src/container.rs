@@ -21,9 +21,9 @@ use worker::js_sys::{JSON, Promise, Reflect};
 use worker::wasm_bindgen_futures::JsFuture;
 use worker::{Env, worker_sys};
 
-use crate::ledger::LEASE;
+use crate::ledger_entry::LEASE;
+use crate::order::Order;
 use crate::record::Stored;
-use crate::sandbox::Order;
 use crate::{js, objects};
 
 /// The platform's errors have no codes. These mean that it had no container to give just now.

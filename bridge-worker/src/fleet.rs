@@ -17,9 +17,9 @@ use sandbridge_service::team::{Member, Petition};
 use sandbridge_service::{Body, Events, events_from};
 use worker::Env;
 
-use crate::ledger::Entry;
+use crate::ledger_entry::Entry;
 use crate::objects;
-use crate::sandbox::Order;
+use crate::order::Order;
 
 /// Output is bounded by the object that sends it; this only guards against a mistake.
 const MAX_EVENT: usize = 64 << 20;

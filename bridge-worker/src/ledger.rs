@@ -3,22 +3,19 @@
 use std::time::Duration;
 
 use http::Response;
-use sandbridge_protocol::{Failure, LiveSandbox, SandboxKey, Token, User, millis};
+use sandbridge_protocol::{Failure, LiveSandbox, SandboxKey, millis};
 use sandbridge_service::lifecycle::room_for;
 use sandbridge_service::routes::Claim;
 use sandbridge_service::shelf::Kept;
-use sandbridge_service::team::Petition;
 use sandbridge_service::{Body, notices, reply};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use worker::{DurableObject, Env, Result, SqlStorageValue, State, durable_object};
 
+use crate::ledger_entry::{Entry, LEASE};
 use crate::platform::{now, settings};
 use crate::roster::{self, SqlRoster};
 use crate::{blobs, objects};
 
-/// A sandbox's object renews its lease well within this. One that has crashed frees its place.
-pub const LEASE: Duration = Duration::from_mins(5);
 /// R2 deletes at most this many objects at once.
 const BATCH: u32 = 1000;
 
@@ -41,53 +38,6 @@ const STORED: &str = "stored";
 const PREFIXES: &str = "prefix";
 /// Its record in `kept_v2` goes with it.
 const KEPT: &str = "kept";
-
-#[derive(Serialize, Deserialize)]
-pub enum Entry {
-    /// Fails if the bridge is full.
-    Lease(SandboxKey),
-    /// For a sandbox that is running already, whatever the limit.
-    Renew(SandboxKey),
-    Release(SandboxKey),
-    List,
-    Claim(Token),
-    Knows(Token),
-    Settle {
-        key: Token,
-        ran: bool,
-    },
-    DeleteBlob {
-        key: String,
-        at: u64,
-    },
-    FindKept(SandboxKey),
-    Keep(Kept),
-    ForgetKept(SandboxKey),
-    /// The size of all its user's others.
-    KeptWithout(SandboxKey),
-    Charge {
-        user: User,
-        key: String,
-        size: u64,
-        until: u64,
-    },
-    Petition(Petition),
-}
-
-impl Entry {
-    pub async fn send<T: DeserializeOwned>(&self, env: &Env) -> Result<T, Failure> {
-        let answer =
-            async { objects::read(objects::send(env, "FLEET", "fleet", self).await?).await };
-        // The ledger is asked before anything runs.
-        answer.await.map_err(|failure| {
-            if failure.kind.never_started() {
-                failure
-            } else {
-                Failure::unavailable(failure.message)
-            }
-        })
-    }
-}
 
 #[derive(Deserialize)]
 struct Row {

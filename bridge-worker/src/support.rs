@@ -13,7 +13,7 @@ use wasm_bindgen::JsCast;
 use worker::{Env, State, Storage, console_error};
 
 use crate::container::Container;
-use crate::ledger::Entry;
+use crate::ledger_entry::Entry;
 use crate::platform::{self, Internet, Workers, variable};
 use crate::record::{Record, Stored};
 

@@ -26,7 +26,6 @@ mod builder;
 mod error;
 mod ids;
 mod reply;
-mod source;
 mod stream;
 mod team;
 
@@ -52,9 +51,8 @@ use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 pub use builder::{Builder, http_client};
-pub use error::Error;
+pub use error::{Error, Sourced, with_source};
 use ids::IdsInUse;
-pub use source::{Sourced, with_source};
 pub use stream::CallStream;
 
 /// The time allowed for a request that runs nothing.

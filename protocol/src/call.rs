@@ -1,15 +1,14 @@
 //! The one call path: a [`Call`] goes in, and [`Event`]s come out until one ends it.
 
-use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::closed::{Lang, Rules};
+use crate::language::Lang;
 use crate::{
-    EditFile, Failure, Feature, Image, ManageJob, ManageSession, Outcome, Preview, ReadFile,
-    SandboxId, SandboxKey, Token, Upload, User, millis,
+    EditFile, Failure, Feature, Image, Language, ManageJob, ManageSession, Mode, Outcome, Preview,
+    ReadFile, SandboxId, SandboxKey, Token, Upload, User, millis,
 };
 
 /// One thing to do in one sandbox.
@@ -241,63 +240,6 @@ impl Run {
     /// The time that the caller asked for, before any limit.
     pub fn requested_timeout(&self) -> Duration {
         self.timeout_ms.map_or(self.mode.default_timeout(), Duration::from_millis)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub enum Mode {
-    /// A fresh process under ClawQL's rules: `sh`, no packages, and a timeout that is clamped.
-    Exec,
-    /// A fresh process that can install packages. The shell is bash where there is one.
-    Script,
-    /// `sandbridge run`: as `Script`, but with the output limit and the default timeout of `Exec`.
-    Terminal,
-    /// A cell of the session's live interpreter.
-    Cell { reset: bool },
-}
-
-impl Mode {
-    pub const fn default_timeout(self) -> Duration {
-        Rules::of(self).default_timeout
-    }
-
-    /// The MCP tool, or the command, that runs `language` this way.
-    #[doc(hidden)]
-    pub fn tool(self, language: Lang) -> &'static str {
-        match (self, language) {
-            (Self::Exec, _) => "sandbox_exec",
-            (Self::Terminal, _) => "run",
-            (Self::Script, Lang::Shell) => "execute_command",
-            (Self::Script, Lang::Python | Lang::JavaScript | Lang::Go) => "execute_code",
-            (Self::Cell { .. }, Lang::Python) => "execute_python",
-            (Self::Cell { .. }, Lang::JavaScript | Lang::Shell | Lang::Go) => "execute_javascript",
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Language {
-    Python,
-    JavaScript,
-    Shell,
-    Go,
-}
-
-impl Language {
-    pub const ALL: [Self; 4] = [Self::Python, Self::JavaScript, Self::Shell, Self::Go];
-
-    pub const fn name(self) -> &'static str {
-        Lang::of(self).name()
-    }
-}
-
-impl fmt::Display for Language {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(self.name())
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Abilities, Backend, Failure, Feature, Job, NamedSession, User};
+use crate::{Abilities, Backend, Failure, Feature, Job, NamedSession, Notice, NoticeKind, User};
 
 /// The result object of every tool and of `POST /exec`. The first fields are ClawQL's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -153,43 +153,6 @@ impl From<Failure> for Outcome {
         let Failure { message, notices, backend, new_session, .. } = failure;
         Self { error: Some(message), notices, backend, new_session, ..Self::default() }
     }
-}
-
-/// Something observed beside the code's own output: what happened, and what to do about it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Notice {
-    pub kind: NoticeKind,
-    pub message: String,
-}
-
-impl Notice {
-    pub fn new(kind: NoticeKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum NoticeKind {
-    Timeout,
-    Cancelled,
-    Truncated,
-    OutOfMemory,
-    Limit,
-    Blocked,
-    StateLost,
-    SessionExpired,
-    NewSession,
-    Fallback,
-    NotSaved,
-    Hint,
-    JobEnded,
-    Resumed,
-    /// A kind of a newer bridge.
-    #[serde(other)]
-    Other,
 }
 
 /// What a bridge says of itself.

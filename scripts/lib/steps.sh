@@ -59,7 +59,7 @@ lint() {
   use_linters
   use_node_modules
   local check failed=
-  for check in rustfmt clippy clippy_wasm macos rustdoc ruff mypy shellcheck oxlint tsc acorn actionlint; do
+  for check in rustfmt layers clippy clippy_wasm macos rustdoc ruff mypy shellcheck oxlint tsc acorn actionlint; do
     say "--> $check"
     ("lint_$check") || failed+=" $check"
   done
@@ -67,6 +67,8 @@ lint() {
 }
 
 lint_rustfmt() { cargo fmt --all --check; }
+
+lint_layers() { scripts/check-layers; }
 
 lint_clippy() { cargo clippy --locked --workspace --exclude sandbridge-worker --all-targets -- -D warnings; }
 

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use sandbridge_service::settings::name;
 
-use crate::private_dir::DATA_MARKER;
+use crate::settings::planted::DATA_MARKER;
 use crate::settings::{Config, Grants, user_directory};
 
 #[derive(Clone, Copy)]

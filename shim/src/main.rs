@@ -4,7 +4,6 @@
 //! to a [`remote`] bridge.
 
 mod cache;
-mod cli;
 mod commands;
 mod data_dir;
 mod fleet;
@@ -12,6 +11,7 @@ mod git;
 mod host_files;
 mod hosts;
 mod local;
+mod machine;
 mod mcp_servers;
 mod platform;
 mod previews;
@@ -36,7 +36,7 @@ fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|first| first == "--stdio") {
         return sandbridge_guest::main(std::env::args_os().skip(1));
     }
-    let (command, config) = cli::parse();
+    let (command, config) = commands::cli::parse();
     let result = platform::block_on(command.perform(config));
     platform::finish_log();
     result.unwrap_or_else(|error| {

@@ -10,20 +10,11 @@ use sandbridge_guest::tree;
 use sandbridge_protocol::Token;
 
 use crate::settings::home;
+use crate::settings::planted::PRIVATE_MARKER;
 
 const PREFIX: &str = "sandbridge-";
 /// Few, because on macOS the path of a socket beneath it must fit in 104 bytes.
 const RANDOM_DIGITS: usize = 8;
-/// Made once the lock is held. It also tells our directories from anyone else's of a like name.
-const MARKER: &str = ".sandbridge-private";
-
-/// Stands beside the persistent workspace, and holds the version of that layout.
-pub const DATA_MARKER: &str = "sandbridge-format";
-
-/// Whether sandboxed code can write to directories inside `directory`.
-pub fn holds_sandboxes(directory: &Path) -> bool {
-    [MARKER, DATA_MARKER].iter().any(|marker| directory.join(marker).exists())
-}
 
 pub struct PrivateDir {
     path: PathBuf,
@@ -44,7 +35,7 @@ impl PrivateDir {
         DirBuilder::new().mode(0o700).create(&path)?;
         let lock = File::open(&path)?;
         lock.lock()?;
-        File::create(path.join(MARKER))?;
+        File::create(path.join(PRIVATE_MARKER))?;
         let sweeper = std::thread::Builder::new().spawn(move || sweep(&parent, on_stale)).ok();
         Ok(Self { path, name, sweeper, _lock: lock })
     }
@@ -108,7 +99,7 @@ fn sweep(parent: &Path, on_stale: fn(&str)) {
         let (name, path) = (entry.file_name(), entry.path());
         if let Some(name) = name.to_str().filter(|name| name.starts_with(PREFIX))
             && entry.metadata().is_ok_and(|found| found.is_dir() && found.uid() == user)
-            && path.join(MARKER).exists()
+            && path.join(PRIVATE_MARKER).exists()
             && let Ok(directory) = File::open(&path)
             && directory.try_lock().is_ok()
         {
@@ -121,7 +112,7 @@ fn sweep(parent: &Path, on_stale: fn(&str)) {
 /// The marker goes last, so that whatever cannot be removed now is tried again by the next shim.
 fn remove(path: &Path) {
     let entries = fs::read_dir(path).into_iter().flatten().flatten();
-    let contents = entries.filter(|entry| entry.file_name() != MARKER);
+    let contents = entries.filter(|entry| entry.file_name() != PRIVATE_MARKER);
     if contents.filter(|entry| tree::remove(&entry.path()).is_err()).count() == 0 {
         let _ = tree::remove(path);
     }

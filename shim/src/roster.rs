@@ -9,7 +9,7 @@ use sandbridge_service::team::{Member, Roster};
 use tempfile::NamedTempFile;
 
 use crate::data_dir::TEAM;
-use crate::local::Machine;
+use crate::machine::Machine;
 use crate::platform::log;
 
 pub struct DiskRoster<'a>(pub &'a Machine);

@@ -1,6 +1,7 @@
 //! The commands.
 
 mod cache;
+pub mod cli;
 mod doctor;
 mod install;
 mod mcp;
@@ -81,12 +82,7 @@ impl Command {
             Self::Cache(command) => command.perform(&config)?,
             Self::Completions { shell } => {
                 let mut script = Vec::new();
-                clap_complete::generate(
-                    shell,
-                    &mut crate::cli::definition(),
-                    "sandbridge",
-                    &mut script,
-                );
+                clap_complete::generate(shell, &mut cli::definition(), "sandbridge", &mut script);
                 io::stdout().write_all(&script)?;
             }
         }

@@ -7,7 +7,6 @@ use std::path::Path;
 use rustix::fs::CWD;
 
 use super::{Checkout, read_planted};
-use crate::settings::Grants;
 
 const LARGEST: usize = 128 << 20;
 /// What an entry holds before its hash: times, device, inode, mode, owner and size.
@@ -21,10 +20,10 @@ pub struct Tracked(BTreeSet<Vec<u8>>);
 
 impl Tracked {
     /// Code that can write an index but not its checkout, as from a worktree, could list a secret in it.
-    pub fn of(checkout: &Checkout, grants: &Grants) -> Self {
+    pub fn of(checkout: &Checkout, is_writable: impl Fn(&Path) -> bool) -> Self {
         let index = checkout
             .own_directory()
-            .filter(|own| grants.exposes(&checkout.root) || !grants.exposes(own))
+            .filter(|own| is_writable(&checkout.root) || !is_writable(own))
             .and_then(|own| read_planted(CWD, &own.join("index"), LARGEST as u64));
         // The index does not say whether its hashes are SHA-1 or SHA-256.
         let paths =
@@ -107,7 +106,7 @@ mod tests {
                     .unwrap()
                     .success()
             );
-            let tracked = Tracked::of(&Checkout::at(root.path()).unwrap(), &Grants::default());
+            let tracked = Tracked::of(&Checkout::at(root.path()).unwrap(), |_| false);
             let found = [".a", &long, "deep", "deep-er/.b", "later", ".not", "dee"]
                 .map(|path| tracked.has(path.as_ref()));
             assert_eq!(found, [true, true, true, true, true, false, false], "{version} {format}");

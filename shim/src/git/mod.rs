@@ -1,9 +1,7 @@
-//! What we need to know of Git. Code may have written any file of a checkout, so those are read
-//! with care, and Git itself is only ever asked for the user's own settings.
+//! What we need to know of Git. Code may have written any file of a checkout, so those are read with care.
 
 mod checkout;
 mod index;
-mod settings;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -14,7 +12,6 @@ use rustix::fs::{Mode, OFlags, openat};
 
 pub use checkout::{Checkout, Shape};
 pub use index::Tracked;
-pub use settings::{Settings, sources};
 
 /// Opens `name` without following it if it is a link, or waiting on it if it is a pipe.
 pub fn open_planted(directory: impl AsFd, name: &Path) -> io::Result<File> {

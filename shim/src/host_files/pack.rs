@@ -86,8 +86,9 @@ impl Scope {
         users: &UsersSettings,
     ) -> io::Result<Self> {
         let root = checkout.map_or(otherwise, |checkout| &checkout.root);
-        let tracked =
-            checkout.map(|checkout| Tracked::of(checkout, &users.grants)).unwrap_or_default();
+        let tracked = checkout
+            .map(|checkout| Tracked::of(checkout, |path| users.grants.exposes(path)))
+            .unwrap_or_default();
         let mut scope = Self { root: root.to_owned(), tracked, rules: Vec::new() };
         let own_rules =
             checkout.and_then(Checkout::shared_directory).map(|git| git.join("info/exclude"));

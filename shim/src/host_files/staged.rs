@@ -11,7 +11,7 @@ use tokio::task::{spawn_blocking, spawn_local};
 
 use super::allowed::{Allowed, Opened};
 use super::pack::{LeftOut, UsersSettings, pack};
-use crate::git;
+use crate::machine::git_settings::GitSettings;
 use crate::platform::streamed_file;
 use crate::router::Router;
 
@@ -88,7 +88,7 @@ impl<'a> Staged<'a> {
         allowed: &Allowed,
     ) -> io::Result<(File, LeftOut)> {
         let (machine, limit) = (&self.router.machine, self.router.store.settings.max_file_size.0);
-        let rules = git::Settings::read(machine, None).await.ignore_file();
+        let rules = GitSettings::read(machine, None).await.ignore_file();
         let rules = rules.and_then(|file| machine.read_own(&file)).unwrap_or_default();
         let users =
             UsersSettings { rules, grants: machine.grants.clone(), allowed: allowed.clone() };

@@ -14,9 +14,8 @@ use sandbridge_service::settings::name;
 use tokio::runtime::Handle;
 use tokio_util::task::TaskTracker;
 
-use super::Machine;
-use super::machine::User;
 use crate::data_dir::PERSISTENT;
+use crate::machine::{Machine, User};
 use crate::settings::Grants;
 
 /// What outlasts a sandbox.

@@ -23,7 +23,8 @@ use tokio::task::spawn_local;
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{Directories, Launch, Machine};
+use super::{Directories, Launch};
+use crate::machine::Machine;
 use crate::platform::{Outgoing, incoming};
 
 /// How long a guest has to leave by itself once its stdin has closed.

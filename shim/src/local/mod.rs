@@ -4,19 +4,14 @@
 mod bubblewrap;
 mod container;
 mod directories;
-mod inherited;
 mod layers;
 mod link;
-mod machine;
-mod own_binary;
 mod pool;
 mod protection;
-mod registries;
 mod sandbox;
 mod seatbelt;
 mod spares;
 mod support;
-mod toolchain;
 mod unconfined;
 
 use std::ffi::{OsStr, OsString};
@@ -32,8 +27,9 @@ use sandbridge_service::Emitter;
 use tokio::process::Command;
 
 use directories::Directories;
-pub use machine::Machine;
 pub use pool::Pool;
+
+use crate::machine::Machine;
 
 #[async_trait(?Send)]
 trait Launcher {

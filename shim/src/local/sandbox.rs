@@ -15,7 +15,8 @@ use tokio::sync::Mutex;
 
 use super::link::ChildLink;
 use super::protection::protection;
-use super::{Directories, Launcher, Machine, Pool, inherited};
+use super::{Directories, Launcher, Pool};
+use crate::machine::{Machine, inherited};
 
 pub struct LocalSandbox {
     pub(super) backend: Backend,

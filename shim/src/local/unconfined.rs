@@ -8,7 +8,8 @@ use sandbridge_protocol::Language;
 use sandbridge_protocol::guest::Setup;
 use sandbridge_service::Emitter;
 
-use super::{Directories, Launch, Launcher, Machine};
+use super::{Directories, Launch, Launcher};
+use crate::machine::Machine;
 
 pub struct Unconfined(pub Rc<Machine>);
 

@@ -19,7 +19,7 @@ use tokio::time::timeout;
 use super::child::Child;
 use super::config::{Entry, Transport};
 use super::unreadable::CheckedHttp;
-use crate::local::Machine;
+use crate::machine::Machine;
 use crate::settings::{TOKEN_VARIABLE, clawql};
 
 /// Set for every server that we start, so that a Sandbridge behind any wrapper knows to refuse.

@@ -15,7 +15,8 @@ use tokio::task::spawn_local;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::cache::Downloads;
-use crate::local::{self, Machine, Pool};
+use crate::local::{self, Pool};
+use crate::machine::Machine;
 use crate::platform::{DiskBlobs, Internet, Tokio, raise_descriptor_limit};
 use crate::private_dir::PrivateDir;
 use crate::recent::Recent;

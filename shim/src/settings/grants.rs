@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use sandbridge_service::settings::name;
 
-use super::planted::{link_out_of_project, nearby_projects, passes_through, steps};
+use super::planted::{
+    holds_sandboxes, link_out_of_project, nearby_projects, passes_through, steps,
+};
 use super::{Config, Mount, is_too_wide};
 use crate::git::Checkout;
-use crate::private_dir::holds_sandboxes;
 
 /// Every path is absolute, and every directory has its links resolved.
 #[derive(Clone, Debug, Default)]

@@ -14,6 +14,17 @@ const MAX_LINKS: usize = 64;
 const SYSTEM: [&str; 6] =
     ["/etc", "/usr", "/nix", "/opt/homebrew", "/home/linuxbrew", "/private/etc"];
 
+/// Marks a shim's private directory, once its lock is held. It also tells ours from anyone else's of a like name.
+pub const PRIVATE_MARKER: &str = ".sandbridge-private";
+
+/// Stands beside the persistent workspace, and holds the version of that layout.
+pub const DATA_MARKER: &str = "sandbridge-format";
+
+/// Whether sandboxed code can write to directories inside `directory`.
+pub fn holds_sandboxes(directory: &Path) -> bool {
+    [PRIVATE_MARKER, DATA_MARKER].iter().any(|marker| directory.join(marker).exists())
+}
+
 /// Each place that the system passes as it resolves `path`, links included. The last is where it leads.
 pub fn steps(path: &Path) -> Vec<PathBuf> {
     let mut steps = Vec::new();

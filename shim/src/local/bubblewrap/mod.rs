@@ -20,8 +20,8 @@ use sandbridge_service::Emitter;
 use tokio::process::Command;
 
 use super::directories::{check_mount_points, is_reserved, short_name};
-use super::machine::User;
-use super::{Directories, Launch, Launcher, Machine};
+use super::{Directories, Launch, Launcher};
+use crate::machine::{Machine, User};
 use cgroup::Cgroup;
 pub use cgroup::sweep;
 use policy::{Policy, System, TOOLS};

@@ -10,8 +10,8 @@ use sandbridge_protocol::guest::{LAYERS, STATE, WORKSPACE};
 
 use crate::local::Arguments;
 use crate::local::directories::is_reserved;
-use crate::local::machine::User;
-use crate::local::toolchain::Toolchain;
+use crate::machine::User;
+use crate::machine::toolchain::Toolchain;
 use crate::settings::Grants;
 
 pub const TOOLS: &str = "/sandbridge/bin";

@@ -18,7 +18,7 @@ use tokio::sync::{Mutex, OnceCell};
 use tokio::time::error::Elapsed;
 
 use super::dialect::Dialect;
-use crate::local::Machine;
+use crate::machine::Machine;
 use crate::settings::Clawql;
 
 pub const IMAGE_GUEST: &str = "/usr/local/bin/sandbridge-guest";

@@ -9,7 +9,7 @@ use sandbridge_service::Emitter;
 use sandbridge_service::settings::name;
 
 use super::engine::{Engine, Stage};
-use crate::local::Machine;
+use crate::machine::Machine;
 
 /// Where the container sees the directory.
 pub const MOUNT_POINT: &str = "/sandbridge";

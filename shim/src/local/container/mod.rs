@@ -17,7 +17,8 @@ use sandbridge_service::settings::name;
 use tokio::sync::OnceCell;
 
 use super::directories::{check_mount_points, short_name};
-use super::{Directories, Launch, Launcher, Machine};
+use super::{Directories, Launch, Launcher};
+use crate::machine::Machine;
 use crate::settings::Cpus;
 use dialect::Dialect;
 use engine::{Engine, Stage};

@@ -9,7 +9,7 @@ use super::engine::IMAGE_GUEST;
 use super::lent_guest::{LentGuest, MOUNT_POINT};
 use crate::local::Arguments;
 use crate::local::directories::is_reserved;
-use crate::local::machine::User;
+use crate::machine::User;
 use crate::settings::{Clawql, Grants};
 
 pub struct Policy<'a> {

@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use futures::future::join_all;
 use sandbridge_protocol::guest::protection::PACKAGE_DIRECTORIES;
 
-use crate::git::{self, Checkout, Shape};
-use crate::local::Machine;
+use crate::git::{Checkout, Shape};
+use crate::machine::{Machine, git_settings};
 
 /// Other checkouts are looked for this far down, in at most this many directories at each depth.
 const MAX_DEPTH: usize = 3;
@@ -34,11 +34,11 @@ pub async fn git_sources(machine: &Machine, directory: &Path) -> Result<Vec<Path
 }
 
 async fn sources_of(machine: &Machine, checkout: &Checkout) -> Option<Vec<PathBuf>> {
-    let named = match git::sources(machine, &checkout.root.join(".git")).await {
+    let named = match git_settings::sources(machine, &checkout.root.join(".git")).await {
         Some(named) => named,
         // A `.git` that is a file can lead to no repository, and then Git runs nothing.
         None => match checkout.own_directory() {
-            Some(own) => git::sources(machine, &own).await?,
+            Some(own) => git_settings::sources(machine, &own).await?,
             None => Vec::new(),
         },
     };

@@ -13,8 +13,8 @@ use anyhow::Result;
 use sandbridge_protocol::guest::protection::{SETTINGS, SETTINGS_AT_TOP};
 use sandbridge_protocol::guest::{ProtectedDirectory, Protection, WORKSPACE};
 
-use super::Machine;
 use super::directories::is_reserved;
+use crate::machine::Machine;
 use crate::settings::Grants;
 use crate::settings::planted::steps;
 

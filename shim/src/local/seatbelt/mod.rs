@@ -13,7 +13,8 @@ use sandbridge_protocol::guest::Setup;
 use sandbridge_service::Emitter;
 use tokio::sync::OnceCell;
 
-use super::{Arguments, Directories, Launch, Launcher, Machine};
+use super::{Arguments, Directories, Launch, Launcher};
+use crate::machine::Machine;
 use crate::settings::{Mount, SeatbeltProfile};
 
 const SYSTEM_PATH: &str = "/opt/homebrew/bin:/usr/local/bin:/usr/bin:/bin";

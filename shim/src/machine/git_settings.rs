@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::local::Machine;
+use crate::machine::Machine;
 use crate::settings::{config_directory, expanded};
 
 /// A checkout's configuration can make Git wait for ever.
@@ -28,12 +28,12 @@ const HARMLESS: &[&str] = &[
 /// How the keys start whose values are commands that Git runs unasked, as for `git status`.
 const COMMANDS: [&str; 3] = ["core.fsmonitor", "filter.", "diff."];
 
-pub struct Settings {
+pub struct GitSettings {
     /// The user's own. Later entries win.
     own: Vec<(String, String)>,
 }
 
-impl Settings {
+impl GitSettings {
     /// `git_directory` decides which conditional includes apply.
     pub async fn read(machine: &Machine, git_directory: Option<&Path>) -> Self {
         let mut listing = None;

@@ -1,4 +1,10 @@
-//! What all local backends share: the user's grants, and the programs on the host that can be trusted.
+//! The user's machine: what they have granted, their programs that can be trusted, and their tools' settings.
+
+pub mod git_settings;
+pub mod inherited;
+mod own_binary;
+pub mod registries;
+pub mod toolchain;
 
 use std::ffi::OsString;
 use std::fmt;
@@ -14,15 +20,15 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::inherited::Inherited;
-use super::own_binary::OwnBinary;
-use super::registries::HostRegistries;
-use super::toolchain::Toolchain;
 use crate::cache::{Cache, OpenCache};
 use crate::private_dir::PrivateDir;
 use crate::settings::planted::{active_environment, is_dependencies_bin, passes_through, steps};
 use crate::settings::{Config, Grants};
 use crate::shelf::Shelf;
+use inherited::Inherited;
+use own_binary::OwnBinary;
+use registries::HostRegistries;
+use toolchain::Toolchain;
 
 /// How long a program on the host may take to answer a question. An engine may have a machine to wake.
 const PATIENCE: Duration = Duration::from_mins(1);
@@ -35,15 +41,15 @@ pub struct Machine {
     /// Names this shim on containers and control groups.
     pub owner: String,
     /// `PATH`, without the directories that code may have written to.
-    pub(super) path: OsString,
+    pub path: OsString,
     /// Whom confined code runs as.
-    pub(super) user: User,
-    pub(super) registries: HostRegistries,
+    pub user: User,
+    pub registries: HostRegistries,
     /// `None` if it is off, or if code could see it.
     pub cache: Option<Rc<OpenCache>>,
     /// Cancelled as the shim exits, which then waits for `tasks`.
     pub closing: CancellationToken,
-    pub(super) tasks: TaskTracker,
+    pub tasks: TaskTracker,
     empty: PathBuf,
     binary: OwnBinary,
     toolchain: OnceCell<Toolchain>,
@@ -122,7 +128,7 @@ impl Machine {
         command
     }
 
-    pub(super) async fn ask(&self, program: &Path, arguments: &[&str]) -> Result<String> {
+    pub async fn ask(&self, program: &Path, arguments: &[&str]) -> Result<String> {
         let mut command = self.command(program);
         command.args(arguments);
         answer_of(command).await
@@ -134,21 +140,21 @@ impl Machine {
     }
 
     /// The program for a native sandbox to start.
-    pub(super) fn guest(&self) -> Result<PathBuf> {
+    pub fn guest(&self) -> Result<PathBuf> {
         Ok(self.binary.path(&self.grants)?)
     }
 
-    pub(super) async fn inherited(&self) -> &Inherited {
+    pub async fn inherited(&self) -> &Inherited {
         self.inherited.get_or_init(|| Inherited::read(self)).await
     }
 
-    pub(super) async fn toolchain(&self) -> Result<&Toolchain> {
+    pub async fn toolchain(&self) -> Result<&Toolchain> {
         self.toolchain.get_or_try_init(|| Toolchain::find(self)).await
     }
 }
 
 /// What a program on the host prints, or an error with what it complained of.
-pub(super) async fn answer_of(mut command: Command) -> Result<String> {
+pub async fn answer_of(mut command: Command) -> Result<String> {
     let output = tokio::time::timeout(PATIENCE, command.output()).await;
     let program = command.as_std().get_program().display();
     let output = output.with_context(|| format!("{program} did not answer"))??;

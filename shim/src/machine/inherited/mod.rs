@@ -13,6 +13,7 @@ use sandbridge_protocol::{Backend, Notice};
 use super::Machine;
 use super::registries::{go_variables, version_limits};
 use crate::git;
+use crate::machine::git_settings::GitSettings;
 use crate::settings::variable;
 pub use advice::missing_program;
 use network::Network;
@@ -61,7 +62,7 @@ impl Inherited {
             let checkout = grants.workspace.as_deref().and_then(git::Checkout::around);
             let git_directory = checkout.as_ref().and_then(git::Checkout::own_directory);
             let (git, packages) = tokio::join!(
-                git::Settings::read(machine, git_directory.as_deref()),
+                GitSettings::read(machine, git_directory.as_deref()),
                 Packages::read(machine)
             );
             inherited.add_git(machine, &git);
@@ -97,7 +98,7 @@ impl Inherited {
         self.notices.iter().chain(&self.packages.notices).cloned().chain(obstacle).collect()
     }
 
-    fn add_git(&mut self, machine: &Machine, git: &git::Settings) {
+    fn add_git(&mut self, machine: &Machine, git: &GitSettings) {
         self.files.push(GivenFile::new(GivenFile::GIT_CONFIG, git.harmless() + GIT_IN_SANDBOX));
         for (path, file) in [
             ("config/git/ignore", git.ignore_file()),

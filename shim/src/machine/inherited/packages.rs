@@ -8,7 +8,7 @@ use toml::Table;
 
 use super::network::Address;
 use super::{Machine, passed};
-use crate::local::registries::{Reader, UvSettings};
+use crate::machine::registries::{Reader, UvSettings};
 use crate::settings::{base_directory, variable};
 
 #[rustfmt::skip]

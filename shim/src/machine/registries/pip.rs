@@ -7,7 +7,7 @@ use sandbridge_service::registries::{Route, Source};
 
 use super::reader::{Reader, lines};
 use super::{Machine, netrc};
-use crate::local::toolchain::trusted_python;
+use crate::machine::toolchain::trusted_python;
 use crate::settings::{base_directory, config_directory, expanded, variable};
 
 /// By section and name.

@@ -5,7 +5,7 @@ use clap::{Arg, ArgAction, ArgMatches, FromArgMatches, Subcommand};
 use sandbridge_service::Settings;
 use sandbridge_service::settings::Declaration;
 
-use crate::commands::Command;
+use super::Command;
 use crate::settings::{Config, McpSettings, ShimSettings};
 
 pub fn definition() -> clap::Command {

@@ -6,7 +6,8 @@ use sandbridge_protocol::{Notice, NoticeKind};
 use sandbridge_service::settings::name;
 
 use super::Machine;
-use crate::git::{Checkout, Settings, Shape};
+use crate::git::{Checkout, Shape};
+use crate::machine::git_settings::GitSettings;
 use crate::settings::is_too_wide;
 
 /// Their tools would write the mirror's address into them.
@@ -34,7 +35,7 @@ pub fn on_workspace(machine: &Machine) -> Option<Notice> {
 pub fn on_checkout(
     machine: &Machine,
     checkout: Option<&Checkout>,
-    git: &Settings,
+    git: &GitSettings,
 ) -> Option<Notice> {
     let grants = &machine.grants;
     let (checkout, workspace) = (checkout?, grants.workspace.as_ref()?);

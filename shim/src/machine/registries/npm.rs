@@ -8,7 +8,7 @@ use sandbridge_service::registries::{Credential, Route};
 
 use super::Machine;
 use super::reader::{Reader, lines};
-use crate::local::machine::answer_of;
+use crate::machine::answer_of;
 use crate::settings::{expanded, variable};
 
 type Entries = BTreeMap<String, String>;

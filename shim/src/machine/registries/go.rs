@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::reader::{Reader, lines};
 use super::{Machine, netrc};
-use crate::local::machine::answer_of;
+use crate::machine::answer_of;
 use crate::settings::{base_directory, variable};
 
 pub async fn read_proxies(reader: &mut Reader<'_>, chosen: Option<String>) {

@@ -1,0 +1,59 @@
+//! The requests that a sandbox's Durable Object takes.
+
+use http::Response;
+use sandbridge_protocol::guest::Visit;
+use sandbridge_protocol::{Call, Failure, SandboxKey, Signal, Token, User};
+use sandbridge_service::Body;
+use serde::{Deserialize, Serialize};
+use worker::Env;
+
+use crate::objects;
+
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    /// The operator's.
+    Call(Call),
+    /// With its user and their token's rotation.
+    CallFor(User, u32, Call),
+    Activity,
+    Signal {
+        call: Token,
+        signal: Signal,
+    },
+    End(SandboxKey),
+    Suspend,
+    Visit(Visit),
+    Adopt {
+        sandbox: SandboxKey,
+        snapshot: Token,
+    },
+    /// From an object that has handed its sandbox over.
+    ForDeputy(Box<Order>),
+    /// Whether the object holds a session, or the reason for one's end.
+    IsInUse,
+}
+
+impl Order {
+    /// While a deployment spreads, an object may be older than its caller, and knows only the operator.
+    pub fn call(call: Call) -> Self {
+        if call.user.is_operator() {
+            Self::Call(call)
+        } else {
+            Self::CallFor(call.user.clone(), call.rotation, call)
+        }
+    }
+
+    pub async fn send(&self, env: &Env, sandbox: &SandboxKey) -> Result<Response<Body>, Failure> {
+        objects::send(env, "SANDBOX", &sandbox.to_string(), self).await
+    }
+
+    pub async fn send_to_deputy(
+        self,
+        env: &Env,
+        sandbox: &SandboxKey,
+    ) -> Result<Response<Body>, Failure> {
+        // No sandbox's id starts this way.
+        let name = format!("deputy-{sandbox}");
+        objects::send(env, "SANDBOX", &name, &Self::ForDeputy(Box::new(self))).await
+    }
+}

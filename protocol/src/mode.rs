@@ -1,0 +1,86 @@
+//! The ways to run code, and the rules of each.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::language::Lang;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Mode {
+    /// A fresh process under ClawQL's rules: `sh`, no packages, and a timeout that is clamped.
+    Exec,
+    /// A fresh process that can install packages. The shell is bash where there is one.
+    Script,
+    /// `sandbridge run`: as `Script`, but with the output limit and the default timeout of `Exec`.
+    Terminal,
+    /// A cell of the session's live interpreter.
+    Cell { reset: bool },
+}
+
+impl Mode {
+    pub const fn default_timeout(self) -> Duration {
+        Rules::of(self).default_timeout
+    }
+
+    /// The MCP tool, or the command, that runs `language` this way.
+    #[doc(hidden)]
+    pub fn tool(self, language: Lang) -> &'static str {
+        match (self, language) {
+            (Self::Exec, _) => "sandbox_exec",
+            (Self::Terminal, _) => "run",
+            (Self::Script, Lang::Shell) => "execute_command",
+            (Self::Script, Lang::Python | Lang::JavaScript | Lang::Go) => "execute_code",
+            (Self::Cell { .. }, Lang::Python) => "execute_python",
+            (Self::Cell { .. }, Lang::JavaScript | Lang::Shell | Lang::Go) => "execute_javascript",
+        }
+    }
+}
+
+/// What a [`Mode`] stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(clippy::struct_excessive_bools, reason = "a row of a table")]
+pub struct Rules {
+    /// The code runs in the session's live interpreter, and not as a fresh process.
+    pub is_cell: bool,
+    /// The interpreter's variables are cleared first.
+    pub resets: bool,
+    /// Shell code gets bash where there is one, and not `sh`.
+    pub prefers_bash: bool,
+    /// The code may use the package mirror.
+    pub packages: bool,
+    /// Output is kept as a terminal would show it, and not as the bytes written.
+    pub as_on_terminal: bool,
+    /// Output is for a program rather than a model, so more is kept.
+    pub long_output: bool,
+    /// A timeout outside the limits is brought within them, and not refused.
+    pub clamps_timeout: bool,
+    pub default_timeout: Duration,
+}
+
+impl Rules {
+    pub const fn of(mode: Mode) -> Self {
+        let script = Self {
+            is_cell: false,
+            resets: false,
+            prefers_bash: true,
+            packages: true,
+            as_on_terminal: true,
+            long_output: false,
+            clamps_timeout: false,
+            default_timeout: Duration::from_secs(30),
+        };
+        let patient = Self { default_timeout: Duration::from_mins(2), ..script };
+        let raw = Self { as_on_terminal: false, long_output: true, ..patient };
+        match mode {
+            Mode::Script => script,
+            Mode::Cell { reset } => Self { is_cell: true, resets: reset, ..patient },
+            Mode::Terminal => raw,
+            Mode::Exec => {
+                Self { prefers_bash: false, packages: false, clamps_timeout: true, ..raw }
+            }
+        }
+    }
+}
