@@ -2,6 +2,19 @@
 //!
 //! The fetch handler serves the service's routes. It gives each call to its [`sandbox`]'s Durable
 //! Object, which drives one [`container`]. One more Durable Object keeps the [`ledger`].
+//!
+//! Each part uses only those below it:
+//!
+//! | Part | Job |
+//! |---|---|
+//! | [`fleet`] | Everybody's sandboxes, as the routes see them |
+//! | [`sandbox`], [`ledger`] | The Durable Objects: one for each sandbox, and one that knows of all |
+//! | [`support`] | What a sandbox's lifecycle needs of its object |
+//! | [`container`] | Starting a container, and reaching its guest |
+//! | [`record`], [`roster`] | What a sandbox's object stores; the personal tokens |
+//! | [`platform`], [`blobs`] | The clock, settings and `fetch`; R2 |
+//! | [`order`], [`ledger_entry`], [`objects`] | The requests that each object takes, and how they travel |
+//! | [`js`], [`timer`] | Conversions to JavaScript's types, and sleeping |
 
 mod blobs;
 mod container;

@@ -18,7 +18,8 @@ use sandbridge_service::team::{Member, Petition};
 use sandbridge_service::{Body, Events};
 use tokio::task::spawn_local;
 
-use crate::platform::{Internet, Tokio};
+use crate::internet::Internet;
+use crate::platform::Tokio;
 use crate::roster::DiskRoster;
 use crate::router::Router;
 

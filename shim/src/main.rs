@@ -1,8 +1,28 @@
 //! The `sandbridge` program: a command line and an MCP server over local and remote sandboxes.
 //!
-//! A [command](commands) gives calls to the [`router`], which sends each to a [`local`] sandbox or
-//! to a [`remote`] bridge.
+//! A command gives calls to the router, which sends each to a local sandbox or to a remote bridge.
+//! Each part uses only those below it:
+//!
+//! | Part | Job |
+//! |---|---|
+//! | [`commands`] | The command line, and what each command does |
+//! | [`hosts`] | The settings files of MCP hosts, for `install` |
+//! | [`host_files`] | Every call of `mcp` passes here, for uploads by path, copies of exports, and previews |
+//! | [`previews`], [`mcp_servers`] | Serving a preview to the browser; the other MCP servers that code may call |
+//! | [`fleet`] | The local sandboxes, as a bridge's routes see them |
+//! | [`router`] | Choosing a backend for each call |
+//! | [`local`], [`remote`] | The backends on this machine, and their sandboxes; a bridge |
+//! | [`roster`] | The personal tokens of `serve` |
+//! | [`machine`] | The user's programs, and their tools' settings |
+//! | [`shelf`], [`cache`] | Kept sessions; downloaded packages |
+//! | [`data_dir`], [`private_dir`] | The directory that outlasts a shim, and the one that does not |
+//! | [`settings`] | Flags and variables, and what they grant |
+//! | [`git`] | Reading a checkout that code may have written |
+//! | [`server`], [`internet`], [`blobs`] | Our HTTP server, our HTTP clients, and stored files |
+//! | [`platform`], [`body`], [`recent`] | This process; bodies of HTTP; a map that forgets |
 
+mod blobs;
+mod body;
 mod cache;
 mod commands;
 mod data_dir;
@@ -10,6 +30,7 @@ mod fleet;
 mod git;
 mod host_files;
 mod hosts;
+mod internet;
 mod local;
 mod machine;
 mod mcp_servers;
@@ -20,6 +41,7 @@ mod recent;
 mod remote;
 mod roster;
 mod router;
+mod server;
 mod settings;
 mod shelf;
 

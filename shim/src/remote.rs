@@ -17,7 +17,8 @@ use sandbridge_service::settings::name;
 use sandbridge_service::{Body, Emitter, Store};
 use tokio::sync::Mutex;
 
-use crate::platform::{DiskBlobs, received};
+use crate::blobs::DiskBlobs;
+use crate::body::received;
 use crate::settings::{Clawql, Config, TOKEN_VARIABLE, clawql, read_text, variable};
 
 /// The bridge that the settings name.

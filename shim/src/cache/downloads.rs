@@ -16,7 +16,7 @@ use tempfile::TempPath;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufWriter};
 
 use super::{DOWNLOADS, OpenCache, mark_used};
-use crate::platform::{CHUNK, streamed_file};
+use crate::body::{CHUNK, streamed_file};
 
 const CHECK_SIZE: u64 = 4;
 

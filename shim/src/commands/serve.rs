@@ -5,10 +5,10 @@ use sandbridge_service::routes::Secrets;
 use tokio::net::TcpListener;
 use tokio::time::timeout;
 
-use crate::fleet;
-use crate::platform::{log, server, stop_signal};
+use crate::platform::{log, stop_signal};
 use crate::router::Router;
 use crate::settings::{Callers, Config, variable};
+use crate::{fleet, server};
 
 pub async fn serve(mut config: Config, address: &str) -> Result<()> {
     let secrets = Secrets::read(variable);

@@ -20,10 +20,11 @@ use tokio::net::TcpListener;
 use tokio::sync::OnceCell;
 use tokio::task::spawn_local;
 
-use crate::fleet;
-use crate::platform::{received, server, write_file};
+use crate::blobs::write_file;
+use crate::body::received;
 use crate::previews::Previews;
 use crate::router::Router;
+use crate::{fleet, server};
 use allowed::Allowed;
 use staged::Staged;
 

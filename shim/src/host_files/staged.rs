@@ -11,8 +11,8 @@ use tokio::task::{spawn_blocking, spawn_local};
 
 use super::allowed::{Allowed, Opened};
 use super::pack::{LeftOut, UsersSettings, pack};
+use crate::body::streamed_file;
 use crate::machine::git_settings::GitSettings;
-use crate::platform::streamed_file;
 use crate::router::Router;
 
 const MAX_NAMED: usize = 3;

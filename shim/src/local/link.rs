@@ -24,8 +24,8 @@ use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{Directories, Launch};
+use crate::body::{Outgoing, incoming};
 use crate::machine::Machine;
-use crate::platform::{Outgoing, incoming};
 
 /// How long a guest has to leave by itself once its stdin has closed.
 const NOTICE: Duration = Duration::from_secs(5);

@@ -1,13 +1,6 @@
-//! What the service needs from a place to run, on Tokio: one thread, a clock, storage and HTTP.
+//! This process: its one thread, its clock, its signals and its standard streams.
 
-mod blobs;
-mod body;
-mod connection;
-mod egress;
-mod fetch;
-mod folder;
 mod log;
-pub mod server;
 pub mod stdio;
 
 use std::fmt::Display;
@@ -20,10 +13,6 @@ use sandbridge_service::platform::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::{LocalSet, spawn_local};
 
-pub use blobs::{DiskBlobs, write_file};
-pub use body::{CHUNK, Outgoing, incoming, received, streamed_file};
-pub use fetch::Internet;
-pub use folder::address_of;
 pub use log::{finish_log, log};
 
 /// Everything is started from this one thread, whose death is what bubblewrap's children watch for.

@@ -31,8 +31,9 @@ use tokio::task::spawn_local;
 use tokio_util::io::ReaderStream;
 use tokio_util::sync::CancellationToken;
 
-use crate::platform::{Outgoing, incoming, server};
+use crate::body::{Outgoing, incoming};
 use crate::router::Router;
+use crate::server;
 
 /// With these a server could have the browser report to others, or act on what the user keeps for other sites.
 #[rustfmt::skip]

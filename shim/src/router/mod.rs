@@ -14,10 +14,12 @@ use sandbridge_service::{Emitter, Events, Services, Store, events_from};
 use tokio::task::spawn_local;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::blobs::DiskBlobs;
 use crate::cache::Downloads;
+use crate::internet::Internet;
 use crate::local::{self, Pool};
 use crate::machine::Machine;
-use crate::platform::{DiskBlobs, Internet, Tokio, raise_descriptor_limit};
+use crate::platform::{Tokio, raise_descriptor_limit};
 use crate::private_dir::PrivateDir;
 use crate::recent::Recent;
 use crate::remote::Remote;

@@ -7,7 +7,7 @@ use sandbridge_protocol::{Notice, NoticeKind};
 use sandbridge_service::registries::{Credential, Route, Source, Sources};
 
 use super::Machine;
-use crate::platform::address_of;
+use crate::internet::address_of;
 use crate::settings::expanded;
 
 pub struct Reader<'a> {

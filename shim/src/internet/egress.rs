@@ -50,7 +50,7 @@ impl Egress {
         let request = request.map(sendable).try_into().map_err(plain)?;
         let response =
             Response::from(client.map_err(plain)?.execute(request).await.map_err(plain)?);
-        Ok(response.map(super::received))
+        Ok(response.map(crate::body::received))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Serves a bridge's routes on a socket. Peers that do nothing make way for others.
 
+mod connection;
+
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
@@ -10,7 +12,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::connection::Connection;
+use connection::Connection;
 
 const MAX_CONNECTIONS: u64 = 1024;
 

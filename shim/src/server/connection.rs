@@ -22,7 +22,7 @@ use tokio::net::tcp::OwnedWriteHalf;
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{Outgoing, incoming};
+use crate::body::{Outgoing, incoming};
 
 /// For a request's headers, and so also for the silence between requests.
 const HEAD_PATIENCE: Duration = Duration::from_secs(15);

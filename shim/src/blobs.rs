@@ -18,7 +18,8 @@ use tokio::io::AsyncWriteExt;
 use tokio::task::spawn_local;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Tokio, streamed_file};
+use crate::body::streamed_file;
+use crate::platform::Tokio;
 
 pub struct DiskBlobs {
     directory: PathBuf,

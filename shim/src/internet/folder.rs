@@ -10,7 +10,7 @@ use reqwest::Url;
 use sandbridge_service::Body;
 use sandbridge_service::registries::FOLDER;
 
-use super::streamed_file;
+use crate::body::streamed_file;
 
 /// The address under which [`serve`] finds `path`.
 pub fn address_of(path: &Path) -> Option<Url> {

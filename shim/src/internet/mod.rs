@@ -1,5 +1,8 @@
 //! A sandbox's way out. A package comes by the route that the user's own tool would take.
 
+mod egress;
+mod folder;
+
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io;
@@ -15,8 +18,8 @@ use sandbridge_service::Body;
 use sandbridge_service::platform::Fetch;
 use sandbridge_service::registries::{FOLDER, Route};
 
-use super::egress::Egress;
-use super::folder;
+use egress::Egress;
+pub use folder::address_of;
 
 #[derive(Default)]
 pub struct Internet {
@@ -48,7 +51,7 @@ impl Fetch for Internet {
         // The mirror sends only GET and HEAD.
         let request = request.map(|_| Vec::new()).try_into().map_err(plain)?;
         let response = Response::from(client.execute(request).await.map_err(plain)?);
-        let mut response = response.map(super::received);
+        let mut response = response.map(crate::body::received);
         if wants_gzip
             && response.headers_mut().remove(CONTENT_ENCODING).is_some_and(|it| it == "gzip")
         {
