@@ -39,7 +39,7 @@ const UNDELIVERED: [&str; 3] = ["not listening", "port not found", "not running"
 const NO_ANSWER: &str = "no answer";
 const USUAL_BOOT: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
-const PATIENCE: Duration = Duration::from_secs(20);
+const DESTROY_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[wasm_bindgen]
 extern "C" {
@@ -91,7 +91,7 @@ impl Container {
         if self.binding.running()
             && let Ok(destroyed) = self.binding.try_destroy()
         {
-            self.store.runtime.timeout(PATIENCE, JsFuture::from(destroyed)).await;
+            self.store.runtime.timeout(DESTROY_TIMEOUT, JsFuture::from(destroyed)).await;
         }
     }
 

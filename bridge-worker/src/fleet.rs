@@ -13,7 +13,7 @@ use sandbridge_protocol::{
 };
 use sandbridge_service::platform::Runtime;
 use sandbridge_service::routes::{Claim, Fleet};
-use sandbridge_service::team::{Member, Petition};
+use sandbridge_service::team::{Member, RosterCommand};
 use sandbridge_service::{Body, Events, events_from};
 use worker::Env;
 
@@ -85,8 +85,8 @@ impl Fleet for ObjectFleet {
         objects::read(Order::Activity.send(&self.env, sandbox).await.ok()?).await.ok()
     }
 
-    async fn petition(&self, petition: Petition) -> Result<Vec<Member>, Failure> {
-        Entry::Petition(petition).send(&self.env).await?
+    async fn ask_roster(&self, command: RosterCommand) -> Result<Vec<Member>, Failure> {
+        Entry::RosterCommand(command).send(&self.env).await?
     }
 
     async fn list(&self) -> Result<Vec<LiveSandbox>, Failure> {

@@ -164,8 +164,8 @@ impl Fleet {
                 let sum = self.query(sum, [kind.into(), number(now())])?;
                 return Ok(reply::ok(&sum.first().map_or(0, |sum| sum.value)));
             }
-            Entry::Petition(petition) => {
-                return Ok(reply::ok(&petition.decide(&self.roster(), now())));
+            Entry::RosterCommand(command) => {
+                return Ok(reply::ok(&command.decide(&self.roster(), now())));
             }
         }
         Ok(reply::ok(&()))

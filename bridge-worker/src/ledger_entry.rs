@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sandbridge_protocol::{Failure, SandboxKey, Token, User};
 use sandbridge_service::shelf::Kept;
-use sandbridge_service::team::Petition;
+use sandbridge_service::team::RosterCommand;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use worker::Env;
@@ -43,7 +43,7 @@ pub enum Entry {
         size: u64,
         until: u64,
     },
-    Petition(Petition),
+    RosterCommand(RosterCommand),
 }
 
 impl Entry {

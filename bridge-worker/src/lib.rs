@@ -36,7 +36,7 @@ use std::rc::Rc;
 use futures::{FutureExt, StreamExt};
 use sandbridge_protocol::Failure;
 use sandbridge_service::routes::{Bridge, Secrets};
-use sandbridge_service::team::Recollection;
+use sandbridge_service::team::RosterCache;
 use sandbridge_service::{Body, reply};
 use worker::{Context, Env, Result, event, web_sys};
 
@@ -44,7 +44,7 @@ use fleet::ObjectFleet;
 use platform::{Internet, variable};
 
 thread_local! {
-    static RECOLLECTION: Rc<Recollection> = Rc::default();
+    static ROSTER_CACHE: Rc<RosterCache> = Rc::default();
 }
 
 #[event(fetch)]
@@ -56,8 +56,8 @@ async fn fetch(request: web_sys::Request, env: Env, context: Context) -> Result<
     };
     let fleet = Rc::new(ObjectFleet { env: env.clone(), runtime: Rc::clone(&store.runtime) });
     let secrets = Secrets::read(|name| variable(&env, name));
-    let (recollection, internet) = (RECOLLECTION.with(Rc::clone), Rc::new(Internet));
-    let bridge = Rc::new(Bridge { fleet, store, secrets, recollection, internet, audits: true });
+    let (roster_cache, internet) = (ROSTER_CACHE.with(Rc::clone), Rc::new(Internet));
+    let bridge = Rc::new(Bridge { fleet, store, secrets, roster_cache, internet, audits: true });
 
     // The runtime abandons a request without dropping anything, and a call is cancelled by being dropped.
     let response = match js::from_request(&request) {

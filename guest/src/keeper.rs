@@ -22,7 +22,7 @@ use crate::runs::{Run, Runs};
 use crate::web::Body;
 
 /// How long a fork waits for a cell to end.
-const PATIENCE: Duration = Duration::from_secs(20);
+const CELL_END_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_LOST_PACKAGES: usize = 200;
 
 pub struct Keeper {
@@ -71,7 +71,7 @@ impl Keeper {
     /// It must be driven to its end.
     pub async fn fork(&self, ours: &Workspace) -> Result<Response<Body>, Failure> {
         let job = self.runs.find(|run| is_python_cell(run) && run.job().is_some());
-        let patience = if job.is_some() { Duration::ZERO } else { PATIENCE };
+        let patience = if job.is_some() { Duration::ZERO } else { CELL_END_TIMEOUT };
         let turn = timeout(patience, self.executor.kernels.turn(Lang::Python)).await;
         let busy =
             "a Python cell is running, so its variables cannot be copied. Wait for it, or stop it";

@@ -14,7 +14,7 @@ use sandbridge_protocol::{
 use sandbridge_service::platform::Runtime;
 use sandbridge_service::routes::{Bridge, Claim, Fleet, Secrets};
 use sandbridge_service::settings::name;
-use sandbridge_service::team::{Member, Petition};
+use sandbridge_service::team::{Member, RosterCommand};
 use sandbridge_service::{Body, Events};
 use tokio::task::spawn_local;
 
@@ -33,13 +33,13 @@ struct LocalFleet {
 
 /// With no `secrets`, only links can be reached.
 pub fn bridge(router: &Router, secrets: Secrets) -> Rc<Bridge> {
-    let (claims, finished, recollection) = Default::default();
+    let (claims, finished, roster_cache) = Default::default();
     Rc::new(Bridge {
         fleet: Rc::new(LocalFleet { router: router.clone(), claims, finished }),
         store: router.store.clone(),
         audits: secrets.has_current(),
         secrets,
-        recollection,
+        roster_cache,
         internet: Rc::new(Internet::default()),
     })
 }
@@ -84,16 +84,16 @@ impl Fleet for LocalFleet {
         self.router.pool.visit(sandbox, &visit).await
     }
 
-    async fn petition(&self, petition: Petition) -> Result<Vec<Member>, Failure> {
+    async fn ask_roster(&self, command: RosterCommand) -> Result<Vec<Member>, Failure> {
         if self.router.machine.grants.workspace.is_some()
-            && !matches!(petition, Petition::Revoke(_))
+            && !matches!(command, RosterCommand::Revoke(_))
         {
             let setting = name("workspace");
             return Err(Failure::refused(format!(
                 "personal tokens are off, since {setting} gives everybody the same files"
             )));
         }
-        petition.decide(&DiskRoster(&self.router.machine), Tokio.now())
+        command.decide(&DiskRoster(&self.router.machine), Tokio.now())
     }
 
     async fn claim(&self, key: Token) -> Result<Claim, Failure> {

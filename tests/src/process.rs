@@ -13,7 +13,7 @@ use tempfile::NamedTempFile;
 use crate::assert_mentions;
 
 /// Long enough to build an image or a Worker on a busy machine.
-const PATIENCE: Duration = Duration::from_mins(10);
+const PROCESS_TIMEOUT: Duration = Duration::from_mins(10);
 const TICK: Duration = Duration::from_millis(20);
 
 /// A running program. It is stopped when dropped, and its log is shown if the test failed.
@@ -64,7 +64,7 @@ impl Process {
 
     /// Waits for a log line that holds `words`, and returns what follows them.
     pub fn announced(&mut self, words: &str) -> String {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + PROCESS_TIMEOUT;
         loop {
             let log = self.log();
             if let Some((rest, _)) = log.split_once(words).and_then(|(_, on)| on.split_once('\n')) {
@@ -82,11 +82,11 @@ impl Process {
 
     /// Waits for it to end.
     pub fn wait(&mut self) -> ExitStatus {
-        self.wait_up_to(PATIENCE).expect("the process ends")
+        self.wait_up_to(PROCESS_TIMEOUT).expect("the process ends")
     }
 
-    fn wait_up_to(&mut self, patience: Duration) -> Option<ExitStatus> {
-        let deadline = Instant::now() + patience;
+    fn wait_up_to(&mut self, limit: Duration) -> Option<ExitStatus> {
+        let deadline = Instant::now() + limit;
         loop {
             let status = self.child.try_wait().expect("our own child");
             if status.is_some() || Instant::now() > deadline {

@@ -22,7 +22,7 @@ use crate::web::{self, Body};
 const UV_PIP_CONFIG: &str = "config/mirror";
 /// Takes an [`Order`](sandbridge_protocol::guest::Order) from our installers.
 const LAYER_PATH: &str = "/layer";
-const PATIENCE: Duration = Duration::from_mins(2);
+const ANSWER_TIMEOUT: Duration = Duration::from_mins(2);
 
 pub struct Mirror {
     origin: String,
@@ -59,9 +59,9 @@ impl Mirror {
         let base = self.base();
         [
             ("PIP_INDEX_URL", format!("{base}/pip/")),
-            ("PIP_DEFAULT_TIMEOUT", PATIENCE.as_secs().to_string()),
+            ("PIP_DEFAULT_TIMEOUT", ANSWER_TIMEOUT.as_secs().to_string()),
             ("UV_DEFAULT_INDEX", self.uv_index(setup)),
-            ("UV_HTTP_TIMEOUT", PATIENCE.as_secs().to_string()),
+            ("UV_HTTP_TIMEOUT", ANSWER_TIMEOUT.as_secs().to_string()),
             ("npm_config_registry", format!("{base}/npm/")),
             ("pnpm_config_registry", format!("{base}/npm/")),
             // npm would otherwise wait over a minute before reporting a registry's error.
@@ -107,7 +107,7 @@ impl Mirror {
             accept: header(ACCEPT),
             range: header(RANGE),
         });
-        timeout(PATIENCE, self.asks.fetch(ask, None)).await.unwrap_or_else(|_| no_answer())
+        timeout(ANSWER_TIMEOUT, self.asks.fetch(ask, None)).await.unwrap_or_else(|_| no_answer())
     }
 
     /// Building a layer takes as long as an install, whose own deadline ends the wait.

@@ -27,7 +27,7 @@ pub use loopback::Loopback;
 pub use mirror::Mirror;
 
 /// How long a shim may take to come back for a job's `mcp.call`.
-const SHIM_PATIENCE: Duration = Duration::from_secs(10);
+const SHIM_TIMEOUT: Duration = Duration::from_secs(10);
 /// How many things that need no answer may wait to be told.
 const MAX_UNTOLD: usize = 16;
 
@@ -86,7 +86,7 @@ impl Asks {
         }
         let (id, mut answer) = self.ask(Some(run.id), ask, None);
         let is_unsent = || self.open.borrow().iter().any(|open| open.id == id && !open.is_sent);
-        let answer = match timeout(SHIM_PATIENCE, &mut answer).await {
+        let answer = match timeout(SHIM_TIMEOUT, &mut answer).await {
             Ok(answer) => answer,
             Err(_) if is_unsent() => {
                 return Err("no shim is attached to this job; the call was not made".into());

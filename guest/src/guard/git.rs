@@ -21,14 +21,14 @@ const BESIDE_HEAD: [&str; 3] = ["commondir", "objects", "refs"];
 
 /// `within` is the path of `entry` in the user's directory.
 pub fn protection(entry: &Entry, within: &Path, change: Change) -> Result<Option<Protected>> {
-    let way = Way { entry, names: within.iter().collect() };
-    let Some(depth) = way.innermost_git_directory()? else {
-        return Ok(way.is_completed_by(change)?.then_some(Protected::NewRepository));
+    let ancestors = Ancestors { entry, names: within.iter().collect() };
+    let Some(depth) = ancestors.innermost_git_directory()? else {
+        return Ok(ancestors.is_completed_by(change)?.then_some(Protected::NewRepository));
     };
-    if depth == way.names.len() && entry.kind().is_none() {
+    if depth == ancestors.names.len() && entry.kind().is_none() {
         return Ok(Some(Protected::NewRepository));
     }
-    let in_git: PathBuf = way.names[depth..].iter().collect();
+    let in_git: PathBuf = ancestors.names[depth..].iter().collect();
     let is_history = is_history(&in_git.to_string_lossy(), change);
     Ok(Some(if is_history { Protected::GitHistory } else { Protected::GitSettings }))
 }
@@ -47,12 +47,12 @@ fn is_history(path: &str, change: Change) -> bool {
 }
 
 /// The directories from the user's, which has depth 0, down to an entry.
-struct Way<'a> {
+struct Ancestors<'a> {
     entry: &'a Entry,
     names: Vec<&'a OsStr>,
 }
 
-impl Way<'_> {
+impl Ancestors<'_> {
     fn innermost_git_directory(&self) -> Result<Option<usize>> {
         let mut found = None;
         for depth in 0..=self.names.len() {

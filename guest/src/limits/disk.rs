@@ -41,7 +41,7 @@ pub struct Disk {
 /// When it happened.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Overflow {
-    SinceLastLook,
+    SinceLastSample,
     SinceLastWalk,
 }
 
@@ -124,7 +124,7 @@ impl Disk {
         // Each is asked, since two directories can be on one disk.
         if self.users.iter().filter(|disk| disk.has_overflowed()).count() > 0 {
             self.reason.set(Observation::UsersDiskFull);
-            return Ok(Some(Overflow::SinceLastLook));
+            return Ok(Some(Overflow::SinceLastSample));
         }
         let is_due = self.update_estimate() && unhurried;
         let ceiling = self.ceiling.get().saturating_add(self.reserved.get());
@@ -132,7 +132,7 @@ impl Disk {
         if is_sudden || is_due {
             self.measure()?;
         }
-        let overflow = if is_sudden { Overflow::SinceLastLook } else { Overflow::SinceLastWalk };
+        let overflow = if is_sudden { Overflow::SinceLastSample } else { Overflow::SinceLastWalk };
         if self.estimate.get() < ceiling {
             return Ok(None);
         }

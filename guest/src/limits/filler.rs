@@ -7,7 +7,7 @@ use sandbridge_protocol::guest::Observation;
 use tokio::time::sleep;
 
 use super::disk::Overflow;
-use super::look::Look;
+use super::sample::ProcessSample;
 use super::trial::{Trial, Verdict};
 use super::{DURING_RUNS, Watchdog};
 use crate::process::{Process, Tree};
@@ -19,41 +19,42 @@ pub const FIRST_TURN: Duration = Duration::from_millis(500);
 impl Watchdog {
     /// Waits until what a new run writes cannot be held against another, or the other way round.
     pub async fn clear_to_start(&self) {
-        self.check_disk_between_looks(None, false);
+        self.check_disk_between_samples(None, false);
         while self.trial.borrow().is_some() {
             sleep(DURING_RUNS).await;
         }
     }
 
     /// `ending` is a run whose processes have just gone, and that may have been the cause.
-    pub(super) fn check_disk_between_looks(&self, ending: Option<&Run>, unhurried: bool) {
+    pub(super) fn check_disk_between_samples(&self, ending: Option<&Run>, unhurried: bool) {
         if self.trial.borrow().is_none()
             && let Ok(Some(overflow)) = self.disk.overflow(unhurried)
-            && let Ok(look) = Look::take(&self.processes)
+            && let Ok(sample) = ProcessSample::take(&self.processes)
         {
-            self.find_filler(&look, overflow, ending);
+            self.find_filler(&sample, overflow, ending);
         }
     }
 
-    pub(super) fn check_disk(&self, look: &Look, overflow: Option<Overflow>) {
+    pub(super) fn check_disk(&self, sample: &ProcessSample, overflow: Option<Overflow>) {
         match (self.trial.take(), overflow) {
-            (Some(trial), _) => self.go_on_with(trial, look, overflow.is_some()),
-            (None, Some(overflow)) => self.find_filler(look, overflow, None),
+            (Some(trial), _) => self.go_on_with(trial, sample, overflow.is_some()),
+            (None, Some(overflow)) => self.find_filler(sample, overflow, None),
             (None, None) if !self.disk.is_over_limit() => self.turn_length.set(FIRST_TURN),
             (None, None) => {}
         }
     }
 
-    fn find_filler(&self, look: &Look, overflow: Overflow, ending: Option<&Run>) {
-        let is_recent = overflow == Overflow::SinceLastLook;
-        if let Some(only) = self.sole_actor(look).filter(|_| is_recent && ending.is_none()) {
+    fn find_filler(&self, sample: &ProcessSample, overflow: Overflow, ending: Option<&Run>) {
+        let is_recent = overflow == Overflow::SinceLastSample;
+        if let Some(only) = self.sole_actor(sample).filter(|_| is_recent && ending.is_none()) {
             return self.end(only, self.disk.reason());
         }
         let everyone: Vec<_> =
-            look.at_work().rev().filter(|tree| !self.is_being_ended(tree)).cloned().collect();
+            sample.at_work().rev().filter(|tree| !self.is_being_ended(tree)).cloned().collect();
         let mut suspects = everyone.clone();
-        suspects
-            .retain(|tree| !(is_recent && look.has_slept_since(&self.last_look.borrow(), tree)));
+        suspects.retain(|tree| {
+            !(is_recent && sample.has_slept_since(&self.last_sample.borrow(), tree))
+        });
         match ending {
             Some(run) => run.observe(self.disk.reason()),
             // The user writes to their own disk too.
@@ -69,14 +70,14 @@ impl Watchdog {
         }
     }
 
-    fn go_on_with(&self, mut trial: Trial, look: &Look, has_grown: bool) {
+    fn go_on_with(&self, mut trial: Trial, sample: &ProcessSample, has_grown: bool) {
         trial.excuse(|tree| self.is_being_ended(tree));
         let culprit = match trial.step(has_grown) {
             None => return drop(self.trial.replace(Some(trial))),
             Some(Verdict::Guilty(tree)) => Some(tree),
             Some(Verdict::Nobody) => {
                 self.turn_length.update(|length| length.saturating_mul(2));
-                look.at_work().find(|tree| self.has_written_most(tree)).cloned()
+                sample.at_work().find(|tree| self.has_written_most(tree)).cloned()
             }
         };
         if let Some(tree) = culprit {

@@ -8,7 +8,7 @@ mod cgroup;
 mod disk;
 mod filler;
 pub mod free_space;
-mod look;
+mod sample;
 mod tmp;
 mod trial;
 
@@ -27,7 +27,7 @@ use crate::process::{Bystanders, Process, Processes, Tree};
 use crate::runs::{Run, Runs};
 use cgroup::Counter;
 pub use disk::{Disk, Reservation};
-use look::{Family, Look};
+use sample::{Family, ProcessSample};
 use tmp::SharedTmp;
 use trial::Trial;
 
@@ -47,7 +47,7 @@ pub struct Watchdog {
     trial: RefCell<Option<Trial>>,
     turn_length: Cell<Duration>,
     /// The patrol's.
-    last_look: RefCell<Look>,
+    last_sample: RefCell<ProcessSample>,
     /// Seen, but not yet pinned on a run.
     unclaimed: RefCell<Vec<Observation>>,
     run_started: Notify,
@@ -66,7 +66,7 @@ impl Watchdog {
             refused_forks: setup.in_cgroup.then(Counter::refused_forks).flatten(),
             trial: RefCell::default(),
             turn_length: filler::FIRST_TURN.into(),
-            last_look: RefCell::default(),
+            last_sample: RefCell::default(),
             unclaimed: RefCell::default(),
             run_started: Notify::new(),
         }
@@ -101,20 +101,20 @@ impl Watchdog {
         }
     }
 
-    /// The last look at a run that is ending, which may have been too quick for the patrol.
+    /// The last sample of a run that is ending, which may have been too quick for the patrol.
     /// If it cannot measure, the patrol cannot either, and acts on that.
     pub fn settle(&self, run: &Run, failed: bool) {
         let refused_forks = self.refused_forks.as_ref().is_some_and(Counter::has_risen);
         let oom_killed = self.oom_kills.as_ref().is_some_and(Counter::has_risen);
         if failed || refused_forks || oom_killed {
-            let look = Look::take(&self.processes).unwrap_or_default();
-            self.check_processes(&look, oom_killed);
+            let sample = ProcessSample::take(&self.processes).unwrap_or_default();
+            self.check_processes(&sample, oom_killed);
         }
         if failed {
             // One of them may be what filled the disk.
             self.processes.remove_spent_directories();
         }
-        self.check_disk_between_looks(Some(run), failed);
+        self.check_disk_between_samples(Some(run), failed);
         if refused_forks {
             self.leave_unclaimed(Observation::TooManyProcesses);
         }
@@ -130,56 +130,56 @@ impl Watchdog {
         // In this order, so that whoever caused what is measured has been seen to run.
         let overflow = self.disk.overflow(true)?;
         let oom_killed = self.oom_kills.as_ref().is_some_and(Counter::has_risen);
-        let look = Look::take(&self.processes)?;
-        self.check_processes(&look, oom_killed);
-        self.check_disk(&look, overflow);
-        self.last_look.replace(look);
+        let sample = ProcessSample::take(&self.processes)?;
+        self.check_processes(&sample, oom_killed);
+        self.check_disk(&sample, overflow);
+        self.last_sample.replace(sample);
         Ok(())
     }
 
-    fn check_processes(&self, look: &Look, oom_killed: bool) {
+    fn check_processes(&self, sample: &ProcessSample, oom_killed: bool) {
         // Each tree also has a supervisor.
-        let total: u64 = look.families.iter().map(|family| family.tasks() + 1).sum();
+        let total: u64 = sample.families.iter().map(|family| family.tasks() + 1).sum();
         if total > self.limits.processes
             && let Some(Family { tree, .. }) =
-                look.families.iter().max_by_key(|family| family.tasks())
+                sample.families.iter().max_by_key(|family| family.tasks())
         {
             self.end(tree, Observation::TooManyProcesses);
         }
 
         let exceeds = |measure: fn(&Process) -> u64| {
-            look.everyone().map(measure).sum::<u64>() > self.limits.memory
+            sample.everyone().map(measure).sum::<u64>() > self.limits.memory
         };
         if oom_killed {
             // The kernel kills the largest, which may have grown too quickly to have been seen.
-            let earlier = self.last_look.borrow();
+            let earlier = self.last_sample.borrow();
             let victim = earlier.largest().filter(|(_, victim)| {
                 let is_whole = |process: &Process| {
                     process.id == victim.id && process.resident > victim.resident / 2
                 };
-                victim.resident > self.limits.memory / 4 && !look.everyone().any(is_whole)
+                victim.resident > self.limits.memory / 4 && !sample.everyone().any(is_whole)
             });
             self.pin(
-                victim.map(|(tree, _)| tree).or(self.sole_actor(look)),
+                victim.map(|(tree, _)| tree).or(self.sole_actor(sample)),
                 Observation::OutOfMemory,
             );
         } else if self.oom_kills.is_none()
             && exceeds(|process| process.resident)
             && exceeds(Process::owned_memory)
-            && let Some((tree, largest)) = look.largest()
+            && let Some((tree, largest)) = sample.largest()
         {
             largest.kill();
             self.pin(Some(tree), Observation::OutOfMemory);
         }
     }
 
-    /// The one tree that has run since the patrol's last look, if it is certain that no other has.
-    fn sole_actor<'a>(&self, look: &'a Look) -> Option<&'a Rc<Tree>> {
-        let earlier = self.last_look.borrow();
-        let is_at_work = |tree: &Rc<Tree>| look.at_work().any(|other| Rc::ptr_eq(tree, other));
+    /// The one tree that has run since the patrol's last sample, if it is certain that no other has.
+    fn sole_actor<'a>(&self, sample: &'a ProcessSample) -> Option<&'a Rc<Tree>> {
+        let earlier = self.last_sample.borrow();
+        let is_at_work = |tree: &Rc<Tree>| sample.at_work().any(|other| Rc::ptr_eq(tree, other));
         let has_any_gone = !earlier.at_work().all(is_at_work)
             || self.runs.find(|run| run.tree().is_some_and(|tree| !is_at_work(&tree))).is_some();
-        let mut actors = look.at_work().filter(|tree| !look.has_slept_since(&earlier, tree));
+        let mut actors = sample.at_work().filter(|tree| !sample.has_slept_since(&earlier, tree));
         actors.next().filter(|_| !has_any_gone && actors.next().is_none())
     }
 

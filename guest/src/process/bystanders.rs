@@ -10,7 +10,7 @@ use super::table;
 
 /// More than any system has processes at once.
 const MOST: usize = 1 << 16;
-const START_PATIENCE: Duration = Duration::from_millis(300);
+const START_TIMEOUT: Duration = Duration::from_millis(300);
 
 #[derive(Default)]
 pub struct Bystanders {
@@ -43,7 +43,7 @@ impl Bystanders {
 
     /// Waits for the ids of those that exist by now. Each was announced before it was started.
     pub(super) async fn catch_up(&self) {
-        let give_up = Instant::now() + START_PATIENCE;
+        let give_up = Instant::now() + START_TIMEOUT;
         // Lets the announcements be read.
         sleep(Duration::from_millis(1)).await;
         let expected = self.expected.get();

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 use super::{Bystanders, Process, Table, table};
 
 /// A process stuck in the kernel cannot be killed, and must not hold up the reply.
-const KILL_PATIENCE: Duration = Duration::from_secs(3);
+const KILL_TIMEOUT: Duration = Duration::from_secs(3);
 const TERMINATION_GRACE: Duration = Duration::from_secs(2);
 
 pub struct Tree {
@@ -117,7 +117,7 @@ impl Tree {
 
 /// Kills again and again, since a victim can fork between being listed and being killed.
 pub(super) async fn kill_until_gone(victims: impl AsyncFn() -> Vec<Process>) -> bool {
-    let give_up = Instant::now() + KILL_PATIENCE;
+    let give_up = Instant::now() + KILL_TIMEOUT;
     let mut killed = false;
     loop {
         let victims = victims().await;

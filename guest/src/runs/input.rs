@@ -24,7 +24,7 @@ use crate::process::Stdin;
 /// A terminal that gathers input into lines drops the rest of a longer one.
 const LONGEST_LINE: usize = if cfg!(target_os = "macos") { 1023 } else { 4095 };
 /// How long a program may leave its terminal full.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TYPING_TIMEOUT: Duration = Duration::from_secs(5);
 const SIZE: Winsize = Winsize { ws_row: 50, ws_col: 200, ws_xpixel: 0, ws_ypixel: 0 };
 
 #[derive(Default)]
@@ -110,7 +110,7 @@ impl Terminal {
                 "a terminal takes lines of at most {LONGEST_LINE} bytes, so nothing was typed. Put long input in a file"
             )));
         }
-        let (mut typed, give_up) = (0, Instant::now() + PATIENCE);
+        let (mut typed, give_up) = (0, Instant::now() + TYPING_TIMEOUT);
         while typed < text.len() {
             let room = timeout_at(give_up, self.0.writable()).await;
             match room.map(|_| self.0.try_write(&text.as_bytes()[typed..])) {

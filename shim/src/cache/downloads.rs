@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use crc32fast::Hasher;
 use futures::{StreamExt, stream};
 use sandbridge_service::Body;
-use sandbridge_service::mirror::{DownloadCache, Kept, Receipt};
+use sandbridge_service::mirror::{CacheMetadata, CachedDownload, DownloadCache};
 use tempfile::TempPath;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufWriter};
 
@@ -24,7 +24,7 @@ pub struct Downloads(pub Rc<OpenCache>);
 
 #[async_trait(?Send)]
 impl DownloadCache for Downloads {
-    async fn open(&self, key: &str) -> Option<Kept> {
+    async fn open(&self, key: &str) -> Option<CachedDownload> {
         let path = self.0.cache.path_of(DOWNLOADS, key);
         let file = File::open(&path).ok()?;
         let checking = self.0.blocking(move |cache| {
@@ -32,17 +32,17 @@ impl DownloadCache for Downloads {
             mark_used(&file);
             Ok((file, found))
         });
-        let (mut file, (receipt, bytes)) = checking.await.ok()?;
+        let (mut file, (metadata, bytes)) = checking.await.ok()?;
         let read =
             move |span: Range<u64>| match file.seek(SeekFrom::Start(bytes.start + span.start)) {
                 Ok(_) => streamed_file(tokio::fs::File::from_std(file).take(span.end - span.start)),
                 Err(error) => Body::streamed(stream::iter([Err(error)])),
             };
-        Some(Kept { receipt, size: bytes.end - bytes.start, read: Box::new(read) })
+        Some(CachedDownload { metadata, size: bytes.end - bytes.start, read: Box::new(read) })
     }
 
-    fn keep(&self, key: &str, receipt: &Receipt, body: Body) -> Body {
-        let Ok(draft) = Draft::begin(&self.0, key, receipt) else { return body };
+    fn keep(&self, key: &str, metadata: &CacheMetadata, body: Body) -> Body {
+        let Ok(draft) = Draft::begin(&self.0, key, metadata) else { return body };
         Body::streamed(
             stream::unfold((body.peekable(), Some(draft)), async |(mut body, mut draft)| {
                 let chunk = body.next().await?;
@@ -64,7 +64,7 @@ impl DownloadCache for Downloads {
 }
 
 /// Also returns where the bytes are.
-fn check(file: &File) -> io::Result<(Receipt, Range<u64>)> {
+fn check(file: &File) -> io::Result<(CacheMetadata, Range<u64>)> {
     let end = file.metadata()?.len().saturating_sub(CHECK_SIZE);
     let (mut reader, mut hash, mut line) =
         (BufReader::with_capacity(CHUNK, file.take(end)), Hasher::new(), Vec::new());
@@ -94,11 +94,11 @@ struct Draft {
 }
 
 impl Draft {
-    fn begin(open: &Rc<OpenCache>, key: &str, receipt: &Receipt) -> io::Result<Self> {
+    fn begin(open: &Rc<OpenCache>, key: &str, metadata: &CacheMetadata) -> io::Result<Self> {
         let path = TempPath::try_from_path(open.cache.partial()?)?;
         let (mut file, mut hash) = (File::create_new(&path)?, Hasher::new());
         file.try_lock()?;
-        let line = serde_json::to_string(receipt)? + "\n";
+        let line = serde_json::to_string(metadata)? + "\n";
         io::Write::write_all(&mut file, line.as_bytes())?;
         hash.update(line.as_bytes());
         Ok(Self {

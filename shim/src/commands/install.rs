@@ -24,7 +24,7 @@ const WAIT: &str = "45";
 const A_WEEK: &str = "604800";
 /// `execute_command` and the live interpreters do all that these do.
 const OVERLAPPING: [Tool; 2] = [Tool::SandboxExec, Tool::ExecuteCode];
-const START_PATIENCE: Duration = Duration::from_secs(30);
+const START_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Args)]
 #[command(
@@ -175,7 +175,7 @@ impl Server {
             .context("it has no input")?
             .write_all(format!("{request}\n").as_bytes())
             .await;
-        let output = tokio::time::timeout(START_PATIENCE, server.wait_with_output()).await??;
+        let output = tokio::time::timeout(START_TIMEOUT, server.wait_with_output()).await??;
         let reply: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
         ensure!(
             reply["result"]["tools"].is_array(),

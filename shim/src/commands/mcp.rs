@@ -21,12 +21,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::stand_in;
 use crate::host_files::HostFiles;
-use crate::mcp_servers::{Attendant, McpServers, STARTED_BY_SHIM};
+use crate::mcp_servers::{McpCallRelay, McpServers, STARTED_BY_SHIM};
 use crate::platform::stdio::{Line, id_in, read_line, write};
 use crate::platform::stop_signal;
 use crate::router::Router;
 use crate::settings::{Callers, Config, variable};
-use crate::shelf::{Berth, Record, Rights};
+use crate::shelf::{Record, Rights, SessionDir};
 
 /// How long calls may go on once stdin has closed, and how long the goodbyes to others may take.
 const GRACE: Duration = Duration::from_secs(5);
@@ -43,7 +43,7 @@ struct Shim {
     /// The session of calls that name none. It is chosen late, when an earlier shim has had time to exit.
     session: OnceCell<SessionId>,
     /// Held while that session is one that this directory's next shim will find again.
-    claim: Cell<Option<Berth>>,
+    claim: Cell<Option<SessionDir>>,
     /// For that session's first result.
     first_notice: Cell<Option<Notice>>,
     /// The calls under way, each with its request's id.
@@ -225,7 +225,7 @@ impl Shim {
         responder: Responder,
         [progress, replies]: [Outbox; 2],
     ) {
-        let (shim, asks) = (Rc::clone(self), Attendant::new(&self.router, &self.servers, &call));
+        let (shim, asks) = (Rc::clone(self), McpCallRelay::new(&self.router, &self.servers, &call));
         let is_default = call.sandbox == SandboxId::Session(self.session().clone());
         let events = events_from(|emitter| async move {
             let mut outcome = shim.files.call(call, &emitter).await?;

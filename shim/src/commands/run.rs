@@ -25,7 +25,7 @@ use crate::settings::{Config, read_text};
 /// As `timeout` has it.
 const TIMED_OUT: u8 = 124;
 /// How long a bridge gets to hear of an interruption.
-const CANCEL_PATIENCE: Duration = Duration::from_secs(3);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -82,7 +82,7 @@ pub async fn run(arguments: Arguments, config: Config) -> Result<ExitCode> {
         tokio::select! {
             status = running => status,
             signal = &mut stop => {
-                let _ = tokio::time::timeout(CANCEL_PATIENCE, router.signal(&sandbox, id, Signal::Cancel)).await;
+                let _ = tokio::time::timeout(CANCEL_TIMEOUT, router.signal(&sandbox, id, Signal::Cancel)).await;
                 Ok(ended_by(signal))
             }
         }

@@ -35,7 +35,7 @@ pub struct LeftOut {
 
 /// Why an entry comes only if Git tracks it.
 #[derive(Clone, Copy)]
-enum Doubt {
+enum ExcludeReason {
     Ignored,
     Hidden,
 }
@@ -131,13 +131,13 @@ struct Packer<'a> {
 }
 
 impl Packer<'_> {
-    /// A directory's `doubt` holds for all that is in it.
+    /// A directory's `excluded` holds for all that is in it.
     fn add_directory(
         &mut self,
         directory: &File,
         path: &Path,
         scope: &mut Scope,
-        doubt: Option<Doubt>,
+        excluded: Option<ExcludeReason>,
     ) -> io::Result<()> {
         let outer_rules = scope.rules.len();
         scope.add_rules(path, read_planted(directory, ".gitignore".as_ref(), MAX_RULES))?;
@@ -156,12 +156,12 @@ impl Packer<'_> {
             };
             let path = path.join(OsStr::from_bytes(name));
             let is_ignored = scope.ignores(&path, kind == FileType::Directory);
-            let doubt = (is_ignored.then_some(Doubt::Ignored).or(doubt))
-                .or(name.starts_with(b".").then_some(Doubt::Hidden));
-            match doubt.filter(|_| !scope.tracks(&path)) {
-                None => self.add(directory, &path, kind, scope, doubt)?,
-                Some(Doubt::Ignored) => self.left_out.ignored += 1,
-                Some(Doubt::Hidden) => self.left_out.hidden += 1,
+            let excluded = (is_ignored.then_some(ExcludeReason::Ignored).or(excluded))
+                .or(name.starts_with(b".").then_some(ExcludeReason::Hidden));
+            match excluded.filter(|_| !scope.tracks(&path)) {
+                None => self.add(directory, &path, kind, scope, excluded)?,
+                Some(ExcludeReason::Ignored) => self.left_out.ignored += 1,
+                Some(ExcludeReason::Hidden) => self.left_out.hidden += 1,
             }
         }
         scope.rules.truncate(outer_rules);
@@ -174,7 +174,7 @@ impl Packer<'_> {
         path: &Path,
         kind: FileType,
         scope: &mut Scope,
-        doubt: Option<Doubt>,
+        excluded: Option<ExcludeReason>,
     ) -> io::Result<()> {
         let (name, within) = (
             Path::new(path.file_name().unwrap_or_default()),
@@ -203,7 +203,7 @@ impl Packer<'_> {
                         let mut scope = Scope::new(Some(&inner), path, self.users)?;
                         self.add_directory(&directory, path, &mut scope, None)
                     }
-                    None => self.add_directory(&directory, path, scope, doubt),
+                    None => self.add_directory(&directory, path, scope, excluded),
                 }
             }
             _ => {

@@ -73,7 +73,7 @@ impl<'a> Staged<'a> {
             }
         };
         let id = store
-            .locker(Identity::default())
+            .user_store(Identity::default())
             .stage_file(&name, streamed_file(tokio::fs::File::from_std(file)))
             .await?;
         self.ids.push(id);
@@ -103,10 +103,10 @@ impl<'a> Staged<'a> {
 impl Drop for Staged<'_> {
     fn drop(&mut self) {
         for id in self.ids.drain(..) {
-            let locker = self.router.store.locker(Identity::default());
+            let user_store = self.router.store.user_store(Identity::default());
             // There is no runtime while the shim exits, and then all goes anyway.
             if tokio::runtime::Handle::try_current().is_ok() {
-                spawn_local(async move { locker.delete_file(id).await });
+                spawn_local(async move { user_store.delete_file(id).await });
             }
         }
     }

@@ -24,13 +24,13 @@ pub use folder::address_of;
 #[derive(Default)]
 pub struct Internet {
     /// Each is made on first use, since reading certificates is slow.
-    to_registries: RefCell<HashMap<Way, Client>>,
+    to_registries: RefCell<HashMap<ClientKey, Client>>,
     egress: Egress,
 }
 
-/// A route, as it applies to one host.
+/// What decides which HTTP client serves a request: a route, as it applies to one host.
 #[derive(PartialEq, Eq, Hash)]
-struct Way {
+struct ClientKey {
     route: Arc<Route>,
     identity: Option<String>,
     is_unverified: bool,
@@ -71,25 +71,25 @@ impl Internet {
         ];
         let is_unverified = route.unverified.iter().any(|host| names.contains(&host.as_str()));
         let identity = names.iter().find_map(|name| route.identities.get(*name)).cloned();
-        let (way, mut clients) =
-            (Way { route, identity, is_unverified }, self.to_registries.borrow_mut());
-        if let Some(client) = clients.get(&way) {
+        let (key, mut clients) =
+            (ClientKey { route, identity, is_unverified }, self.to_registries.borrow_mut());
+        if let Some(client) = clients.get(&key) {
             return Ok(client.clone());
         }
-        let client = connect_by(&way)?;
-        Ok(clients.entry(way).or_insert(client).clone())
+        let client = connect_by(&key)?;
+        Ok(clients.entry(key).or_insert(client).clone())
     }
 }
 
-fn connect_by(way: &Way) -> reqwest::Result<Client> {
-    let route = &way.route;
+fn connect_by(key: &ClientKey) -> reqwest::Result<Client> {
+    let route = &key.route;
     let mut client = sandbridge_client::http_client()
         .read_timeout(Duration::from_mins(1))
-        .tls_danger_accept_invalid_certs(way.is_unverified);
+        .tls_danger_accept_invalid_certs(key.is_unverified);
     for bundle in &route.authorities {
         client = client.tls_certs_merge(Certificate::from_pem_bundle(bundle.as_bytes())?);
     }
-    if let Some(pem) = &way.identity {
+    if let Some(pem) = &key.identity {
         client = client.identity(identity(pem)?);
     }
     if let Some(proxy) = &route.proxy {

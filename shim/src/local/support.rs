@@ -24,7 +24,7 @@ use super::Pool;
 use super::directories::Life;
 use super::sandbox::unavailable;
 use crate::platform::Tokio;
-use crate::shelf::{self, Berth, Rights};
+use crate::shelf::{self, Rights, SessionDir};
 
 pub struct LocalSupport {
     pool: Rc<Pool>,
@@ -34,7 +34,7 @@ pub struct LocalSupport {
     /// The layers for its next session, if that is a fork.
     pub original_layers: Cell<Option<PathBuf>>,
     /// Held from when the session is taken from the shelf.
-    berth: RefCell<Option<Arc<Berth>>>,
+    session_dir: RefCell<Option<Arc<SessionDir>>>,
     record: RefCell<Record>,
     alarm: Cell<Option<AbortOnDropHandle<()>>>,
 }
@@ -46,32 +46,34 @@ impl LocalSupport {
             sandbox,
             backend: backend.into(),
             original_layers: Cell::new(None),
-            berth: RefCell::default(),
+            session_dir: RefCell::default(),
             record: record.into(),
             alarm: Cell::new(None),
         }
     }
 
     /// The shelf's record of a session that has been taken. One that cannot be read is set aside.
-    fn read(&self, disk: &shelf::Shelf, berth: &Berth) -> io::Result<Option<Kept>> {
-        let error = match shelf::Record::read(&berth.directory) {
-            Ok(None) if berth.directory.read_dir()?.next().is_some() => "it is missing".to_owned(),
+    fn read(&self, disk: &shelf::Shelf, session_dir: &SessionDir) -> io::Result<Option<Kept>> {
+        let error = match shelf::Record::read(&session_dir.directory) {
+            Ok(None) if session_dir.directory.read_dir()?.next().is_some() => {
+                "it is missing".to_owned()
+            }
             Ok(record) => return Ok(record.map(|record| record.kept)),
             Err(error) => error.to_string(),
         };
         let message = format!(
             "The session's record could not be read ({error}), so this call began a new one. What it had \
              has been set aside, in {}.",
-            disk.set_aside(berth)?.display()
+            disk.set_aside(session_dir)?.display()
         );
         self.record.borrow_mut().why_ended.push(Notice::new(NoticeKind::StateLost, message));
         Ok(None)
     }
 
     /// Refuses to wake a session where what its code has left in it would find other files, or more rights.
-    fn check_waking(&self, berth: &Berth) -> Result<(), Failure> {
+    fn check_waking(&self, session_dir: &SessionDir) -> Result<(), Failure> {
         let machine = &self.pool.machine;
-        let record = shelf::Record::read(&berth.directory).ok().flatten();
+        let record = shelf::Record::read(&session_dir.directory).ok().flatten();
         let Some(record) = record.filter(|record| !record.kept.has_expired(Tokio.now())) else {
             return Ok(());
         };
@@ -98,13 +100,14 @@ impl LocalSupport {
         Rights::of(&self.pool.machine.config, &self.pool.machine.grants, self.backend.get())
     }
 
-    async fn in_berth(
+    async fn in_session_dir(
         &self,
-        work: impl FnOnce(&Berth) -> io::Result<()> + Send + 'static,
+        work: impl FnOnce(&SessionDir) -> io::Result<()> + Send + 'static,
     ) -> Result<(), Failure> {
-        let Some(berth) = self.berth.borrow().clone() else { return Ok(()) };
-        let place = berth.directory.display().to_string();
-        let done = spawn_blocking(move || work(&berth)).await.map_err(io::Error::other).flatten();
+        let Some(session_dir) = self.session_dir.borrow().clone() else { return Ok(()) };
+        let place = session_dir.directory.display().to_string();
+        let done =
+            spawn_blocking(move || work(&session_dir)).await.map_err(io::Error::other).flatten();
         done.map_err(|error| Failure::refused(error.to_string()).about(place))
     }
 }
@@ -112,21 +115,21 @@ impl LocalSupport {
 #[async_trait(?Send)]
 impl Shelf for LocalSupport {
     async fn take(&self, sandbox: &SandboxKey) -> Result<Option<Kept>, Failure> {
-        let (machine, held) = (&self.pool.machine, self.berth.take());
+        let (machine, held) = (&self.pool.machine, self.session_dir.take());
         let refused = |error: anyhow::Error| Failure::refused(format!("{error:#}"));
         let is_of_use =
             |disk: &shelf::Shelf| !machine.config.shared.keep_for.is_zero() || disk.has(sandbox);
         let Some(disk) = machine.shelf().map_err(refused)?.filter(is_of_use) else {
             return Ok(None);
         };
-        let berth = match held {
-            Some(berth) => berth,
+        let session_dir = match held {
+            Some(session_dir) => session_dir,
             None => disk.take(sandbox).await.map_err(refused)?,
         };
-        let kept = self.read(&disk, &berth).map_err(|error| refused(error.into()))?;
-        self.berth.replace(Some(berth));
+        let kept = self.read(&disk, &session_dir).map_err(|error| refused(error.into()))?;
+        self.session_dir.replace(Some(session_dir));
         if kept.as_ref().is_some_and(|kept| kept.has_expired(Tokio.now())) {
-            self.in_berth(Berth::delete_files).await?;
+            self.in_session_dir(SessionDir::delete_files).await?;
         }
         Ok(kept)
     }
@@ -139,15 +142,15 @@ impl Shelf for LocalSupport {
             scope: Some(self.pool.machine.config.scope()),
             rights: Some(self.rights()),
         };
-        let written = self.in_berth(move |berth| berth.write(record)).await;
-        self.berth.borrow_mut().take_if(|_| !kept.is_in_use());
+        let written = self.in_session_dir(move |session_dir| session_dir.write(record)).await;
+        self.session_dir.borrow_mut().take_if(|_| !kept.is_in_use());
         written
     }
 
     async fn remove(&self, _: &SandboxKey) {
         // What stays is found again by a sweep, or by the next call.
-        let _ = self.in_berth(Berth::remove).await;
-        self.berth.take();
+        let _ = self.in_session_dir(SessionDir::remove).await;
+        self.session_dir.take();
     }
 
     async fn size_without(&self, sandbox: &SandboxKey) -> Result<u64, Failure> {
@@ -201,9 +204,11 @@ impl Support for LocalSupport {
         first: Option<&Call>,
         kept: Option<&Kept>,
     ) -> Result<Rc<Session>, Failure> {
-        let (backend, berth) = (self.backend.get(), self.berth.borrow());
-        let life = match berth.as_ref().filter(|_| kept.is_some()) {
-            Some(berth) => self.check_waking(berth).map(|()| Life::Kept(&berth.directory))?,
+        let (backend, session_dir) = (self.backend.get(), self.session_dir.borrow());
+        let life = match session_dir.as_ref().filter(|_| kept.is_some()) {
+            Some(session_dir) => {
+                self.check_waking(session_dir).map(|()| Life::Kept(&session_dir.directory))?
+            }
             None if sandbox.id == SandboxId::Persistent => Life::Persistent(&sandbox.user),
             None => match first.and_then(|call| self.pool.spare_for(backend, call)) {
                 Some(spare) => return Ok(spare),

@@ -8,7 +8,7 @@ use crate::machine::Machine;
 use crate::settings::{config_directory, expanded};
 
 /// A checkout's configuration can make Git wait for ever.
-const PATIENCE: Duration = Duration::from_secs(2);
+const GIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[rustfmt::skip]
 const HARMLESS: &[&str] = &[
@@ -140,6 +140,6 @@ async fn list(machine: &Machine, git_directory: &Path) -> Option<String> {
         "--show-scope",
         "--show-origin",
     ]);
-    let output = tokio::time::timeout(PATIENCE, command.output()).await.ok()?.ok()?;
+    let output = tokio::time::timeout(GIT_TIMEOUT, command.output()).await.ok()?.ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
 }

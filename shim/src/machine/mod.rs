@@ -31,7 +31,7 @@ use registries::HostRegistries;
 use toolchain::Toolchain;
 
 /// How long a program on the host may take to answer a question. An engine may have a machine to wake.
-const PATIENCE: Duration = Duration::from_mins(1);
+const ANSWER_TIMEOUT: Duration = Duration::from_mins(1);
 
 pub struct Machine {
     pub config: Config,
@@ -155,7 +155,7 @@ impl Machine {
 
 /// What a program on the host prints, or an error with what it complained of.
 pub async fn answer_of(mut command: Command) -> Result<String> {
-    let output = tokio::time::timeout(PATIENCE, command.output()).await;
+    let output = tokio::time::timeout(ANSWER_TIMEOUT, command.output()).await;
     let program = command.as_std().get_program().display();
     let output = output.with_context(|| format!("{program} did not answer"))??;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());

@@ -1,8 +1,8 @@
 //! The user's other MCP servers, which `mcp.call` in a Python cell reaches.
 
-mod attendant;
 mod child;
 mod config;
+mod relay;
 mod server;
 mod unreadable;
 
@@ -19,7 +19,7 @@ use serde_json::{Map, Value, json};
 
 use crate::router::Router;
 use crate::settings::{SeatbeltProfile, read_text};
-pub use attendant::Attendant;
+pub use relay::McpCallRelay;
 pub use server::STARTED_BY_SHIM;
 use server::Server;
 

@@ -25,9 +25,9 @@ use tokio_util::sync::CancellationToken;
 use crate::body::{Outgoing, incoming};
 
 /// For a request's headers, and so also for the silence between requests.
-const HEAD_PATIENCE: Duration = Duration::from_secs(15);
+const HEAD_TIMEOUT: Duration = Duration::from_secs(15);
 /// How far a body may fall behind the least rate.
-const BODY_PATIENCE: Duration = Duration::from_secs(20);
+const BODY_TIMEOUT: Duration = Duration::from_secs(20);
 const BYTES_EACH_SECOND: u32 = 1000;
 /// Once it is closing, how long its peer may send nothing, and how long it may read nothing.
 const SILENCE: Duration = Duration::from_secs(1);
@@ -69,7 +69,7 @@ impl Connection {
         let (reader, writer) = socket.into_split();
         let socket = TokioIo::new(join(reader, Watched(writer, Rc::clone(&self))));
         let mut builder = http1::Builder::new();
-        builder.timer(TokioTimer::new()).header_read_timeout(HEAD_PATIENCE);
+        builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT);
         let mut serving = pin!(builder.serve_connection(socket, service));
         if self.closing.run_until_cancelled(&mut serving).await.is_some() {
             return;
@@ -91,11 +91,11 @@ impl Connection {
             Ok(chunk.transpose()?.map(|chunk| {
                 let earned = Duration::from_secs(chunk.len() as u64) / BYTES_EACH_SECOND;
                 let patience =
-                    (patience + earned).saturating_sub(began.elapsed()).min(BODY_PATIENCE);
+                    (patience + earned).saturating_sub(began.elapsed()).min(BODY_TIMEOUT);
                 (chunk, (body, connection, patience))
             }))
         };
-        Body::streamed(stream::try_unfold((body, Rc::clone(self), BODY_PATIENCE), next))
+        Body::streamed(stream::try_unfold((body, Rc::clone(self), BODY_TIMEOUT), next))
     }
 }
 

@@ -3,8 +3,8 @@
 //!
 //! A kept session runs in its own directory here, so its files need no saving, and outlast a kill.
 
-mod berth;
 mod rights;
+mod session_dir;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -24,8 +24,8 @@ use tokio::time::{Instant, sleep};
 use crate::data_dir::SESSIONS;
 use crate::platform::Tokio;
 use crate::settings::{Config, Grants};
-pub use berth::{Berth, Record};
 pub use rights::Rights;
+pub use session_dir::{Record, SessionDir};
 
 /// How long to wait for a session that is awake in another shim, which may be about to exit.
 const BRIEFLY: Duration = Duration::from_secs(3);
@@ -38,7 +38,7 @@ const SESSION: &str = "session-";
 pub struct DefaultSession {
     pub id: SessionId,
     /// Keeps a second shim from using it too.
-    pub claim: Berth,
+    pub claim: SessionDir,
     /// If it is new, the objection to the one whose place it takes.
     pub passed_over: Option<String>,
 }
@@ -46,7 +46,7 @@ pub struct DefaultSession {
 #[derive(Clone)]
 pub struct Shelf {
     directory: PathBuf,
-    patience: Duration,
+    closing_timeout: Duration,
     /// This shim's.
     pub scope: String,
     workspace: Option<PathBuf>,
@@ -55,11 +55,11 @@ pub struct Shelf {
 impl Shelf {
     /// Without `--keep-for`, `None` unless there is one that can be used.
     pub fn open(config: &Config, grants: &Grants) -> Result<Option<Self>> {
-        let patience = config.shared.variables_timeout + CLOSING;
+        let closing_timeout = config.shared.variables_timeout + CLOSING;
         let open = || {
             SESSIONS.open(config, grants).map(|directory| Self {
                 directory,
-                patience,
+                closing_timeout,
                 scope: config.scope(),
                 workspace: grants.workspace.clone(),
             })
@@ -75,18 +75,19 @@ impl Shelf {
     }
 
     /// Waits for a shim that is putting it to sleep.
-    pub async fn take(&self, sandbox: &SandboxKey) -> Result<Arc<Berth>> {
+    pub async fn take(&self, sandbox: &SandboxKey) -> Result<Arc<SessionDir>> {
         let began = Instant::now();
         loop {
             let directory = self.directory_of(sandbox);
             // One that had no scope may have gone to another before we had its lock.
-            if let Some(berth) = Berth::lock(&directory).context(directory.display().to_string())?
+            if let Some(session_dir) =
+                SessionDir::lock(&directory).context(directory.display().to_string())?
                 && self.directory_of(sandbox) == directory
             {
-                return Ok(berth.into());
+                return Ok(session_dir.into());
             }
             let is_awake = self.record(sandbox).is_none_or(|it| it.kept.state == State::Awake);
-            if began.elapsed() > if is_awake { BRIEFLY } else { self.patience } {
+            if began.elapsed() > if is_awake { BRIEFLY } else { self.closing_timeout } {
                 bail!(
                     "that session is awake in another Sandbridge on this machine. Use it there, or \
                      wait until it sleeps, or choose another name"
@@ -101,11 +102,11 @@ impl Shelf {
         Record::read(&self.directory_of(sandbox)).ok()?
     }
 
-    /// Moves what `berth` holds to where nothing deletes it, and returns that place.
-    pub fn set_aside(&self, berth: &Berth) -> io::Result<PathBuf> {
+    /// Moves what `session_dir` holds to where nothing deletes it, and returns that place.
+    pub fn set_aside(&self, session_dir: &SessionDir) -> io::Result<PathBuf> {
         let place = self.directory.join(format!("set-aside-{}", Token::random()));
         std::fs::create_dir(&place)?;
-        for entry in berth.directory.read_dir()?.flatten() {
+        for entry in session_dir.directory.read_dir()?.flatten() {
             std::fs::rename(entry.path(), place.join(entry.file_name()))?;
         }
         Ok(place)
@@ -135,11 +136,11 @@ impl Shelf {
 
     /// Lets `sandbox` wake with whatever rights its next shim has. Returns whether it is there.
     pub async fn trust(&self, sandbox: &SandboxKey) -> Result<bool> {
-        let berth = self.take(sandbox).await?;
-        let record =
-            Record::read(&berth.directory)?.filter(|record| !record.kept.has_expired(Tokio.now()));
+        let session_dir = self.take(sandbox).await?;
+        let record = Record::read(&session_dir.directory)?
+            .filter(|record| !record.kept.has_expired(Tokio.now()));
         let Some(record) = record else { return Ok(false) };
-        berth.write(Record { rights: None, ..record })?;
+        session_dir.write(Record { rights: None, ..record })?;
         Ok(true)
     }
 
@@ -161,7 +162,7 @@ impl Shelf {
             let [name, lock] =
                 ["name", "lock"].map(|kind| digest(&format!("{kind} {number} {place}")));
             let lock = self.directory.join(format!("default-{:032x}", u128::from_be_bytes(lock)));
-            let Some(claim) = Berth::lock(&lock)? else {
+            let Some(claim) = SessionDir::lock(&lock)? else {
                 // A shim that has just been told to stop lets go in a moment.
                 if began.elapsed() < MOMENT {
                     std::thread::sleep(MOMENT / 50);
@@ -229,16 +230,16 @@ fn tend(directory: &Path) -> io::Result<()> {
     if Record::read(directory)?.is_some_and(|record| !is_due(&record)) {
         return Ok(());
     }
-    let Some(berth) = Berth::lock(directory)? else { return Ok(()) };
+    let Some(session_dir) = SessionDir::lock(directory)? else { return Ok(()) };
     match Record::read(directory)? {
-        Some(record) if record.kept.forgotten_at() <= now => berth.remove(),
+        Some(record) if record.kept.forgotten_at() <= now => session_dir.remove(),
         Some(mut record) if record.kept.is_in_use() => {
             // It was awake until some time before its next heartbeat.
             record.kept.noted = now.min(record.kept.noted.saturating_add(millis(HEARTBEAT)));
             record.kept.state = State::Interrupted;
-            berth.write(record)
+            session_dir.write(record)
         }
-        Some(record) if record.kept.has_expired(now) => berth.delete_files(),
+        Some(record) if record.kept.has_expired(now) => session_dir.delete_files(),
         _ => Ok(()),
     }
 }

@@ -84,11 +84,11 @@ fn moment(time: u64) -> Timestamp {
 
 /// `loaded` is the notice of this call's cell, if that has loaded the variables.
 pub(crate) fn resumed(
-    awakening: &Awakening,
+    restore_report: &RestoreReport,
     loaded: Option<Notice>,
     settings: &Settings,
 ) -> Notice {
-    let Awakening { woken, files, was_interrupted } = awakening;
+    let RestoreReport { woken, files, was_interrupted } = restore_report;
     let how = if *was_interrupted {
         "was stopped before it could fall asleep, and has resumed"
     } else {
@@ -222,8 +222,8 @@ pub(crate) fn set_aside(key: &str, cause: &str, restored: Option<u64>) -> Notice
     Notice::new(NoticeKind::StateLost, message)
 }
 
-/// What has come back, until a result has said so.
-pub(crate) struct Awakening {
+/// What came back as a session woke or was forked. It is kept until a result has reported it.
+pub(crate) struct RestoreReport {
     pub woken: Woken,
     pub files: Files,
     pub was_interrupted: bool,

@@ -19,21 +19,22 @@ use crate::{Body, Caller};
 /// Keeps the mirror's downloads for later. It may forget any, and never gives back a damaged one.
 #[async_trait(?Send)]
 pub trait DownloadCache {
-    async fn open(&self, key: &str) -> Option<Kept>;
+    async fn open(&self, key: &str) -> Option<CachedDownload>;
 
     /// Passes `body` on, and keeps it if all of it is read.
-    fn keep(&self, key: &str, receipt: &Receipt, body: Body) -> Body;
+    fn keep(&self, key: &str, metadata: &CacheMetadata, body: Body) -> Body;
 }
 
-pub struct Kept {
-    pub receipt: Receipt,
+/// A download that the cache holds.
+pub struct CachedDownload {
+    pub metadata: CacheMetadata,
     pub size: u64,
     pub read: Box<dyn FnOnce(Range<u64>) -> Body>,
 }
 
 /// What is kept with a download.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Receipt {
+pub struct CacheMetadata {
     /// Where its redirects led.
     url: Url,
     content_type: Option<String>,
@@ -43,7 +44,7 @@ pub struct Receipt {
     fresh_until: u64,
 }
 
-impl Receipt {
+impl CacheMetadata {
     fn condition(&self) -> Option<(HeaderName, String)> {
         let since = || Some((header::IF_MODIFIED_SINCE, self.last_modified.clone()?));
         self.etag.clone().map(|etag| (header::IF_NONE_MATCH, etag)).or_else(since)
@@ -70,35 +71,35 @@ impl Downloads {
         let accept = download.accept.as_deref().unwrap_or_default();
         let key = format!("{} {} {accept}", sources.identity(), download.url);
         let kept = match cache.open(&key).await {
-            Some(kept) if self.runtime.now() < kept.receipt.fresh_until => {
+            Some(kept) if self.runtime.now() < kept.metadata.fresh_until => {
                 return serve(kept, download);
             }
             kept => kept,
         };
-        let condition = kept.as_ref().and_then(|kept| kept.receipt.condition());
+        let condition = kept.as_ref().and_then(|kept| kept.metadata.condition());
         match (self.upstream.get(download, condition.as_ref(), sources).await, kept) {
             (Ok(fetched), Some(mut kept))
                 if fetched.response.status() == StatusCode::NOT_MODIFIED =>
             {
-                kept.receipt.fresh_until = self.fresh_until(&fetched, download.kind);
-                let (receipt, served) = (kept.receipt.clone(), serve(kept, download)?);
+                kept.metadata.fresh_until = self.fresh_until(&fetched, download.kind);
+                let (metadata, served) = (kept.metadata.clone(), serve(kept, download)?);
                 let is_worth_writing =
-                    self.runtime.now() < receipt.fresh_until && is_whole(download, &served);
+                    self.runtime.now() < metadata.fresh_until && is_whole(download, &served);
                 Ok(if is_worth_writing {
-                    keeping(&**cache, &key, &receipt, served)
+                    keeping(&**cache, &key, &metadata, served)
                 } else {
                     served
                 })
             }
             (Ok(fetched), _) if is_whole(download, &fetched) && may_be_kept(download, &fetched) => {
-                let receipt = Receipt {
+                let metadata = CacheMetadata {
                     url: fetched.url.clone(),
                     content_type: fetched.header(&header::CONTENT_TYPE),
                     etag: fetched.header(&header::ETAG),
                     last_modified: settled_change(&fetched),
                     fresh_until: self.fresh_until(&fetched, download.kind),
                 };
-                Ok(keeping(&**cache, &key, &receipt, fetched))
+                Ok(keeping(&**cache, &key, &metadata, fetched))
             }
             (Err(Refusal::Failed(status, reason)), Some(kept))
                 if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS =>
@@ -147,21 +148,29 @@ fn may_be_kept(download: &Download, fetched: &Fetched) -> bool {
     !is_impostor && !has(header::CACHE_CONTROL, "no-store")
 }
 
-fn keeping(cache: &dyn DownloadCache, key: &str, receipt: &Receipt, fetched: Fetched) -> Fetched {
-    Fetched { response: fetched.response.map(|body| cache.keep(key, receipt, body)), ..fetched }
+fn keeping(
+    cache: &dyn DownloadCache,
+    key: &str,
+    metadata: &CacheMetadata,
+    fetched: Fetched,
+) -> Fetched {
+    Fetched { response: fetched.response.map(|body| cache.keep(key, metadata, body)), ..fetched }
 }
 
-fn serve(Kept { receipt, size, read }: Kept, download: &Download) -> Result<Fetched, Refusal> {
+fn serve(
+    CachedDownload { metadata, size, read }: CachedDownload,
+    download: &Download,
+) -> Result<Fetched, Refusal> {
     let span = download
         .span(size)
         .ok_or(Refusal::Absent(StatusCode::RANGE_NOT_SATISFIABLE, String::new()))?;
     let mut response = Response::builder()
         .header(header::ACCEPT_RANGES, "bytes")
         .header(header::CONTENT_LENGTH, span.end - span.start);
-    if let Some(kind) = receipt.content_type {
+    if let Some(kind) = metadata.content_type {
         response = response.header(header::CONTENT_TYPE, kind);
     }
-    if receipt.fresh_until == u64::MAX {
+    if metadata.fresh_until == u64::MAX {
         response = response.header(header::CACHE_CONTROL, IMMUTABLE);
     }
     if download.range.is_some() {
@@ -170,7 +179,7 @@ fn serve(Kept { receipt, size, read }: Kept, download: &Download) -> Result<Fetc
     }
     let response = response.body(if download.is_head { Body::empty() } else { read(span) });
     Ok(Fetched {
-        url: receipt.url,
+        url: metadata.url,
         response: response.map_err(|error| Refusal::Blocked(error.to_string()))?,
     })
 }

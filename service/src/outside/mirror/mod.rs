@@ -29,7 +29,7 @@ use crate::settings::name;
 use crate::text::shortened;
 use crate::{Body, Caller, Settings};
 use cached::Downloads;
-pub use cached::{DownloadCache, Kept, Receipt};
+pub use cached::{CacheMetadata, CachedDownload, DownloadCache};
 use links::Signer;
 use pages::{Fingerprint, Page, Relinker};
 use paths::Wanted;

@@ -1,6 +1,6 @@
 //! What is kept outside sandboxes: uploads, exports, links and snapshots.
 
-mod locker;
+mod user_store;
 
 use std::io;
 use std::rc::Rc;
@@ -11,7 +11,7 @@ use sandbridge_protocol::{Failure, Notice, NoticeKind, Outcome, Token, User};
 use crate::platform::{Blob, Blobs, Label, Runtime};
 use crate::team::Identity;
 use crate::{Body, Settings, notices};
-pub use locker::Locker;
+pub use user_store::UserStore;
 
 /// The versions in labels. One is raised, with a migration, whenever what it labels changes its meaning.
 const FILE_FORMAT: u32 = 1;
@@ -37,8 +37,8 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn locker(&self, owner: Identity) -> Locker {
-        Locker { store: self.clone(), owner }
+    pub fn user_store(&self, owner: Identity) -> UserStore {
+        UserStore { store: self.clone(), owner }
     }
 
     /// Where the operator's stored file `id` is.

@@ -1,17 +1,17 @@
 //! The holders of personal tokens, and the clients that they have signed in.
 //!
-//! Every change is a [`Petition`], decided where the [`Roster`] is stored. Requests are checked
-//! against a [`Recollection`] of it. Nothing here holds a token: only its [`Digest`].
+//! Every change is a [`RosterCommand`], decided where the [`Roster`] is stored. Requests are checked
+//! against a [`RosterCache`] of it. Nothing here holds a token: only its [`Digest`].
 
 mod credential;
-mod recollection;
 mod roster;
+mod roster_cache;
 #[cfg(test)]
 mod tests;
 
 pub use credential::Digest;
 pub(crate) use credential::{Credential, Kind};
-pub(crate) use recollection::Team;
-pub use recollection::{Identity, Recollection};
 pub(crate) use roster::{ACCESS_LIFE, Exchange, Proof};
-pub use roster::{Member, Petition, Roster};
+pub use roster::{Member, Roster, RosterCommand};
+pub(crate) use roster_cache::Team;
+pub use roster_cache::{Identity, RosterCache};

@@ -70,8 +70,8 @@ pub struct Proof {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Petition {
-    Nothing,
+pub enum RosterCommand {
+    List,
     Add {
         name: User,
         token: Digest,
@@ -103,7 +103,7 @@ pub struct Exchange {
     pub refresh: Digest,
 }
 
-impl Petition {
+impl RosterCommand {
     /// Returns all the members, as they are afterwards.
     pub fn decide(self, roster: &impl Roster, now: u64) -> Result<Vec<Member>, Failure> {
         let broken =
@@ -113,7 +113,7 @@ impl Petition {
             member.forget_expired(now);
         }
         match self {
-            Self::Nothing => {}
+            Self::List => {}
             Self::Add { name, .. } if members.iter().any(|member| member.is_named(&name)) => {
                 return Err(Failure::refused(format!(
                     "{name} has a token already. `sandbridge tokens rotate` replaces it"

@@ -21,7 +21,7 @@ const MINUTE: Duration = Duration::from_mins(1);
 #[derive(Default)]
 struct Memory {
     rows: RefCell<BTreeMap<User, String>>,
-    petitions: Cell<usize>,
+    commands_sent: Cell<usize>,
     is_down: Cell<bool>,
 }
 
@@ -61,16 +61,16 @@ impl Trial {
         let (roster, clock) = (Rc::new(Memory::default()), Fake::new(saying(Vec::new())));
         let [here, there] = [(); 2].map(|()| {
             let (roster, runtime) = (Rc::clone(&roster), Rc::clone(&clock));
-            let courier = Rc::new(move |petition: Petition| {
-                roster.petitions.update(|count| count + 1);
-                let answer = petition.decide(&*roster, runtime.now());
+            let courier = Rc::new(move |command: RosterCommand| {
+                roster.commands_sent.update(|count| count + 1);
+                let answer = command.decide(&*roster, runtime.now());
                 sleep(HOP).map(|()| answer).boxed_local()
             });
-            Team { recollection: Rc::default(), courier, runtime: clock.clone() }
+            Team { roster_cache: Rc::default(), courier, runtime: clock.clone() }
         });
         let token = Credential::new(Kind::Personal);
-        let add = Petition::Add { name: "ann".parse().unwrap(), token: token.digest.clone() };
-        there.petition(add).await.unwrap();
+        let add = RosterCommand::Add { name: "ann".parse().unwrap(), token: token.digest.clone() };
+        there.ask_roster(add).await.unwrap();
         Self { roster, here, there, token }
     }
 
@@ -80,7 +80,7 @@ impl Trial {
 
     async fn sign_in(&self) -> String {
         let code = Credential::new(Kind::Code);
-        let petition = Petition::SignIn {
+        let command = RosterCommand::SignIn {
             token: self.token.digest.clone(),
             client_id: Digest::of("client"),
             client_name: "Client".to_owned(),
@@ -88,7 +88,7 @@ impl Trial {
             code: code.digest,
             proof: Proof { challenge: Digest::of("verifier"), redirect_uri: None },
         };
-        self.there.petition(petition).await.unwrap();
+        self.there.ask_roster(command).await.unwrap();
         code.text
     }
 
@@ -101,7 +101,7 @@ impl Trial {
             access: access.digest,
             refresh: refresh.digest,
         };
-        self.there.petition(Petition::Exchange(exchange)).await?;
+        self.there.ask_roster(RosterCommand::Exchange(exchange)).await?;
         Ok(Tokens { access: access.text, refresh: refresh.text })
     }
 }
@@ -117,7 +117,7 @@ fn a_token_in_use_is_checked_without_waiting_and_works_nowhere_once_revoked() {
             assert!(trial.admits(Kind::Personal, &trial.token.text).await);
             assert_eq!(began.elapsed(), Duration::ZERO);
         }
-        trial.there.petition(Petition::Revoke("ann".parse().unwrap())).await.unwrap();
+        trial.there.ask_roster(RosterCommand::Revoke("ann".parse().unwrap())).await.unwrap();
         assert!(trial.there.holder(Kind::Personal, &trial.token.text).await.unwrap().is_none());
         trial.there.wait_until_known().await;
         assert!(!trial.admits(Kind::Personal, &trial.token.text).await);
@@ -135,7 +135,7 @@ fn rotating_keeps_the_user_and_ends_all_that_came_of_the_old_token() {
         let before = identity(&trial.token.text).await;
         trial
             .there
-            .petition(Petition::Rotate { name: "ann".parse().unwrap(), token: token.digest })
+            .ask_roster(RosterCommand::Rotate { name: "ann".parse().unwrap(), token: token.digest })
             .await
             .unwrap();
         trial.there.wait_until_known().await;
@@ -180,7 +180,7 @@ fn a_flood_of_wrong_tokens_asks_little_and_keeps_no_new_one_out() {
         };
         let (guesses, is_admitted) = tokio::join!(join_all((0..1000).map(guess)), newcomer);
         assert!(is_admitted && !guesses.contains(&true));
-        assert!(trial.roster.petitions.get() <= 8, "{}", trial.roster.petitions.get());
+        assert!(trial.roster.commands_sent.get() <= 8, "{}", trial.roster.commands_sent.get());
     });
 }
 

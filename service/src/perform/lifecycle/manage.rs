@@ -10,7 +10,7 @@ use sandbridge_protocol::{
 };
 
 use super::{Lifecycle, Record, Support};
-use crate::session::Arrival;
+use crate::session::StartFrom;
 use crate::shelf::State;
 use crate::{Body, Session, notices, preview_ended};
 
@@ -56,7 +56,7 @@ impl<S: Support + 'static> Lifecycle<S> {
         if is_live || found.as_ref().is_some_and(|kept| !kept.has_expired(self.now())) {
             return Err(notices::session_exists(&sandbox.id));
         }
-        let session = self.open(sandbox, None, Arrival::Copy(snapshot), found.is_some()).await?;
+        let session = self.open(sandbox, None, StartFrom::Copy(snapshot), found.is_some()).await?;
         let started = session.start_as_copy(&sandbox.id).await;
         match started {
             Ok(_) => self.services.runtime.spawn(Rc::clone(self).note_use()),

@@ -29,7 +29,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
 use crate::notices::{self, Files};
-use crate::session::{Arrival, Remains};
+use crate::session::{EndReport, StartFrom};
 use crate::shelf::{Kept, REASON_LIFE, Shelf, State};
 use crate::{Caller, Events, Services, Session, Settings};
 
@@ -159,7 +159,7 @@ impl<S: Support + 'static> Lifecycle<S> {
                 let session = self.begin(&call).await?;
                 let is_new = !was_live
                     && call.sandbox.session_id().is_some()
-                    && matches!(session.arrival(), Some(Arrival::New));
+                    && matches!(session.start_from(), Some(StartFrom::New));
                 self.note_mirror(&call);
                 let work = session.call(call, Rc::clone(&caller)).map(move |mut result| {
                     match &mut result {
@@ -236,16 +236,16 @@ impl<S: Support + 'static> Lifecycle<S> {
             return Ok(session);
         }
         let found = self.find_kept(sandbox).await?;
-        let (news, arrival) = match found.clone() {
+        let (news, start_from) = match found.clone() {
             Some(gone) if gone.has_expired(self.now()) => {
                 let files =
                     if self.support.has_users_workspace() { Files::Kept } else { Files::Gone };
-                (vec![notices::no_longer_kept(&gone, files)], Arrival::New)
+                (vec![notices::no_longer_kept(&gone, files)], StartFrom::New)
             }
-            Some(kept) => (Vec::from_iter(kept.unsaved.clone()), Arrival::Sleeping(kept)),
-            None => (self.support.record().why_ended, Arrival::New),
+            Some(kept) => (Vec::from_iter(kept.unsaved.clone()), StartFrom::Sleeping(kept)),
+            None => (self.support.record().why_ended, StartFrom::New),
         };
-        let session = self.open(sandbox, Some(call), arrival, found.is_some()).await?;
+        let session = self.open(sandbox, Some(call), start_from, found.is_some()).await?;
         session.tell_all(news);
         Ok(session)
     }
@@ -255,15 +255,15 @@ impl<S: Support + 'static> Lifecycle<S> {
         &self,
         sandbox: &SandboxKey,
         first: Option<&Call>,
-        arrival: Arrival,
+        start_from: StartFrom,
         has_record: bool,
     ) -> Result<Rc<Session>, Failure> {
         self.support.lease(sandbox).await?;
-        let keeping = match &arrival {
-            Arrival::Sleeping(kept) => {
+        let keeping = match &start_from {
+            StartFrom::Sleeping(kept) => {
                 Some(Ok(Kept { unsaved: None, ..self.noted(kept.clone(), State::Awake) }))
             }
-            Arrival::New | Arrival::Copy(_) => self.keep_new(sandbox).await,
+            StartFrom::New | StartFrom::Copy(_) => self.keep_new(sandbox).await,
         };
         let (kept, was_taken) =
             (keeping.clone().and_then(Result::ok), keeping.is_some() || has_record);
@@ -277,7 +277,7 @@ impl<S: Support + 'static> Lifecycle<S> {
         let session = match opening.await {
             Ok(session) => session,
             Err(failure) => {
-                if kept.is_some() && !matches!(arrival, Arrival::Sleeping(_)) {
+                if kept.is_some() && !matches!(start_from, StartFrom::Sleeping(_)) {
                     self.support.remove(sandbox).await;
                 }
                 self.support.release(sandbox).await;
@@ -287,7 +287,7 @@ impl<S: Support + 'static> Lifecycle<S> {
         if kept.is_none() && was_taken {
             self.support.remove(sandbox).await;
         }
-        session.arrive(arrival);
+        session.set_start_from(start_from);
         session.tell_all(keeping.and_then(Result::err).as_ref().map(notices::not_kept));
         self.session.replace(Some(Rc::clone(&session)));
         let (live, last_used) = (Some(sandbox.clone()), self.now());
@@ -384,9 +384,9 @@ impl<S: Support + 'static> Lifecycle<S> {
         if sandbox.id == SandboxId::Persistent {
             let _ = self.resume(sandbox).await;
         }
-        let Remains { files, unsaved, .. } = match self.session.take() {
+        let EndReport { files, unsaved, .. } = match self.session.take() {
             Some(session) => session.end(&sandbox.id).await,
-            None => Remains::default(),
+            None => EndReport::default(),
         };
         let why_ended: Vec<_> = why(files).into_iter().chain(unsaved).collect();
         self.support.clean_up().await;

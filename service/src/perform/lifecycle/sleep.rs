@@ -6,7 +6,7 @@ use sandbridge_protocol::{Failure, SandboxId, SandboxKey, Token, millis};
 
 use super::{Lifecycle, Record, Support};
 use crate::notices;
-use crate::session::{Arrival, Remains};
+use crate::session::{EndReport, StartFrom};
 use crate::shelf::{Kept, State};
 
 impl<S: Support + 'static> Lifecycle<S> {
@@ -94,18 +94,18 @@ impl<S: Support + 'static> Lifecycle<S> {
     pub(super) async fn sleep(&self, kept: Kept) {
         let sandbox = kept.sandbox.clone();
         let session = self.resume(&sandbox).await.ok();
-        match (session.as_ref().and_then(|session| session.arrival()), session) {
+        match (session.as_ref().and_then(|session| session.start_from()), session) {
             // No guest has started, so all is as it was.
-            (Some(arrival), Some(session)) => {
+            (Some(start_from), Some(session)) => {
                 session.end(&sandbox.id).await;
-                match arrival {
-                    Arrival::Sleeping(was) => self.put_back(&was).await,
-                    Arrival::New | Arrival::Copy(_) => self.support.remove(&sandbox).await,
+                match start_from {
+                    StartFrom::Sleeping(was) => self.put_back(&was).await,
+                    StartFrom::New | StartFrom::Copy(_) => self.support.remove(&sandbox).await,
                 }
             }
             (_, session) => {
                 self.put_back(&self.noted(kept.clone(), State::Closing)).await;
-                let (Remains { unsaved, is_orderly, .. }, size) = match session {
+                let (EndReport { unsaved, is_orderly, .. }, size) = match session {
                     Some(session) => {
                         let room =
                             if session.needs_saving() { self.room(&sandbox).await } else { 0 };

@@ -17,9 +17,9 @@ const LAST_SAVE: Duration = Duration::from_mins(6);
 /// After the last save there is no other, so it is tried again after each of these.
 const PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(3)];
 
-/// What a session has left.
+/// What became of a session's files and variables as it ended.
 #[derive(Default)]
-pub struct Remains {
+pub struct EndReport {
     pub files: Files,
     pub unsaved: Option<Notice>,
     /// Whether its processes were ended and its variables saved.
@@ -58,7 +58,7 @@ impl Session {
     }
 
     /// Destroys the sandbox. The persistent workspace is saved first.
-    pub(crate) async fn end(&self, sandbox: &SandboxId) -> Remains {
+    pub(crate) async fn end(&self, sandbox: &SandboxId) -> EndReport {
         if *sandbox == SandboxId::Persistent {
             return self
                 .close(async |guest| self.save_last(guest, u64::MAX).await.map(|()| None))
@@ -66,11 +66,11 @@ impl Session {
         }
         self.close(async |_| Ok(None)).await;
         let files = if self.sandbox.has_users_workspace() { Files::Kept } else { Files::Gone };
-        Remains { files, ..Remains::default() }
+        EndReport { files, ..EndReport::default() }
     }
 
     /// Destroys the sandbox, after saving all that can be, within `room`.
-    pub(crate) async fn sleep(&self, room: u64) -> Remains {
+    pub(crate) async fn sleep(&self, room: u64) -> EndReport {
         self.close(async |guest| {
             guest.require(Feature::Sessions)?;
             let slept = self.ask_to_sleep(guest).await;
@@ -113,7 +113,7 @@ impl Session {
     pub(super) async fn close(
         &self,
         save: impl AsyncFnOnce(&Guest) -> Result<Option<Notice>, Failure>,
-    ) -> Remains {
+    ) -> EndReport {
         self.ended.set(true);
         let guests = self.guests.take();
         let saved = match guests.get(&None).filter(|guest| guest.link.is_alive()) {
@@ -134,7 +134,7 @@ impl Session {
             Some(Ok(shortfall)) => shortfall,
             None => None,
         };
-        Remains { files, unsaved, is_orderly }
+        EndReport { files, unsaved, is_orderly }
     }
 
     async fn save_last(&self, guest: &Guest, room: u64) -> Result<(), Failure> {

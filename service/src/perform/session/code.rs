@@ -18,7 +18,7 @@ use crate::notices::{self, Subject};
 use crate::{Body, Caller, Settings};
 
 /// How long a call that cannot become a job may queue.
-const PATIENCE: Duration = Duration::from_hours(1);
+const QUEUE_TIMEOUT: Duration = Duration::from_hours(1);
 /// When an interactive run that never goes quiet becomes a job, unless a wait is given.
 const INTERACTIVE_WAIT: Duration = Duration::from_secs(10);
 const COMMAND_NOT_FOUND: i32 = 127;
@@ -227,7 +227,11 @@ fn request(run: &Run, settings: &Settings) -> RunRequest {
         value_limit: settings.max_value.bytes(),
         packages,
         as_on_terminal: Rules::of(mode).as_on_terminal,
-        patience_ms: Some(millis(if wait_ms.is_some() { settings.job_time() } else { PATIENCE })),
+        patience_ms: Some(millis(if wait_ms.is_some() {
+            settings.job_time()
+        } else {
+            QUEUE_TIMEOUT
+        })),
         libraries: run.libraries.clone(),
         install_timeout_ms: millis(settings.install_timeout),
         input: if run.interactive {

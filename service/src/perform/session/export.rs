@@ -8,7 +8,7 @@ use sandbridge_protocol::{Failure, Feature, Outcome};
 use super::guest::{file_body, header};
 use super::{Session, Start};
 use crate::check::check_file_name;
-use crate::store::{Locker, encoded};
+use crate::store::{UserStore, encoded};
 use crate::{Body, Caller, notices};
 
 impl Session {
@@ -16,7 +16,7 @@ impl Session {
         &self,
         path: &str,
         exclude: &[String],
-        locker: &Locker,
+        user_store: &UserStore,
         caller: &Caller,
     ) -> Result<Outcome, Failure> {
         let guest = self.guest(Start::FOR_FILES, caller).await?;
@@ -35,7 +35,7 @@ impl Session {
             if let skipped @ 1.. = header(&response, FILES_SKIPPED)? {
                 caller.notice(notices::left_out_of_archive(skipped));
             }
-            Ok(locker.put_download(name, file_body(response)?).await)
+            Ok(user_store.put_download(name, file_body(response)?).await)
         };
         let exported = self.transfer(&guest, caller, exporting).await.flatten();
         let mut outcome = Outcome::succeeded();

@@ -7,7 +7,7 @@ use http::Request;
 use sandbridge_protocol::{Failure, Feature, Notice, Outcome, SandboxId, SandboxKey, Token};
 
 use super::guest::{Fault, file_body};
-use super::{Arrival, Busy, Session, Start, saves};
+use super::{Busy, Session, Start, StartFrom, saves};
 use crate::{Body, Caller, notices};
 
 /// A fork's snapshot is deleted once it has been used, or else after this long.
@@ -19,7 +19,7 @@ impl Session {
             return Err(notices::fork_of_users_workspace());
         }
         let has_begun = self.has_ever_started.get() || self.starting.try_lock().is_err();
-        if matches!(self.arrival(), Some(Arrival::New)) && !has_begun {
+        if matches!(self.start_from(), Some(StartFrom::New)) && !has_begun {
             return Err(notices::no_such_session().about("there is nothing to fork"));
         }
         let guest = self.guest(Start::FOR_FILES, caller).await?;
@@ -53,7 +53,7 @@ impl Session {
     ) -> Result<Vec<Notice>, Failure> {
         let _busy = Busy::new(self);
         self.guest(Start::FOR_FILES, &Caller::nobody()).await?;
-        let woken = self.awakening.take().map(|it| it.woken).unwrap_or_default();
+        let woken = self.restore_report.take().map(|it| it.woken).unwrap_or_default();
         let forked = notices::forked(name, &woken, &self.services.settings);
         Ok([forked].into_iter().chain(self.pending_notices.take()).collect())
     }

@@ -36,15 +36,15 @@ use tokio::sync::Mutex;
 use crate::backend::SandboxBackend;
 use crate::egress::Redactor;
 use crate::mirror::{Consultations, DownloadCache, Mirror};
-use crate::notices::Awakening;
+use crate::notices::RestoreReport;
 use crate::platform::{Fetch, Runtime};
 use crate::registries::NameBudget;
 use crate::team::Identity;
 use crate::{Caller, Callers, Settings, Store, notices, settings};
-pub(crate) use closing::Remains;
+pub(crate) use closing::EndReport;
 use guest::Guest;
 pub use saves::Saves;
-pub(crate) use waking::Arrival;
+pub(crate) use waking::StartFrom;
 pub use web::preview_ended;
 
 /// A sandbox can cause them without end.
@@ -99,8 +99,8 @@ pub struct Session {
     /// Cells reach their guest one at a time, in the order of their calls.
     handovers: HashMap<Language, Mutex<()>>,
     saves: Option<Saves>,
-    arrival: RefCell<Option<Arrival>>,
-    awakening: RefCell<Option<Awakening>>,
+    start_from: RefCell<Option<StartFrom>>,
+    restore_report: RefCell<Option<RestoreReport>>,
     /// Notices for the next result.
     pending_notices: RefCell<Vec<Notice>>,
     /// Present if it builds a layer.
@@ -130,8 +130,8 @@ impl Session {
             starting: Mutex::default(),
             handovers: Language::ALL.map(|language| (language, Mutex::default())).into(),
             saves,
-            arrival: RefCell::default(),
-            awakening: RefCell::default(),
+            start_from: RefCell::default(),
+            restore_report: RefCell::default(),
             pending_notices: RefCell::default(),
             consultations: OnceCell::new(),
             name_budget: RefCell::default(),
@@ -216,21 +216,21 @@ impl Session {
         call: &mut Call,
         caller: &Rc<Caller>,
     ) -> Result<Outcome, Failure> {
-        let locker = self
+        let user_store = self
             .services
             .store
-            .locker(Identity { user: call.user.clone(), rotation: call.rotation });
+            .user_store(Identity { user: call.user.clone(), rotation: call.rotation });
         let result = match Work::of(&mut call.action) {
             Work::Run(run) => self.run(run, !call.sandbox.is_ephemeral(), caller).await,
-            Work::Upload(upload) => self.upload(upload, &call.sandbox, &locker, caller).await,
+            Work::Upload(upload) => self.upload(upload, &call.sandbox, &user_store, caller).await,
             Work::ManageJob(request) => self.manage_job(request, caller).await,
             Work::EditFile(request) => self.edit_file(request, caller).await,
             Work::ReadFile(request) => return self.read_file(request, caller).await,
             Work::Export { path, exclude } => {
-                return self.export(path, exclude, &locker, caller).await;
+                return self.export(path, exclude, &user_store, caller).await;
             }
             Work::Preview(preview) => {
-                return self.preview(preview, &call.sandbox, &locker, caller).await;
+                return self.preview(preview, &call.sandbox, &user_store, caller).await;
             }
             Work::Restart => self.restart(caller).await,
             Work::Fork { to } => self.fork(&SandboxKey::new(&call.user, to), caller).await,
@@ -276,7 +276,7 @@ impl Session {
             }
         } else {
             notices.splice(0..0, self.pending_notices.take());
-            self.announce_awakening(notices);
+            self.announce_restore(notices);
         }
         result
     }
@@ -314,7 +314,7 @@ impl Session {
             return Err(too_late());
         }
         self.has_ever_started.set(true);
-        self.arrival.take();
+        self.start_from.take();
         self.tell_all(self.sandbox.take_notices());
         self.guests.borrow_mut().insert(start.image, Rc::clone(&guest));
         Ok(guest)

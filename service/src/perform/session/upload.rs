@@ -12,7 +12,7 @@ use sandbridge_protocol::{Failure, Feature, InlineFile, Outcome, SandboxId, Uplo
 use super::guest::Guest;
 use super::{Session, Start};
 use crate::check::check_distinct;
-use crate::store::{Locker, encoded};
+use crate::store::{UserStore, encoded};
 use crate::{Body, Caller, notices};
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -37,13 +37,13 @@ impl Session {
         &self,
         upload: &Upload,
         sandbox: &SandboxId,
-        locker: &Locker,
+        user_store: &UserStore,
         caller: &Caller,
     ) -> Result<Outcome, Failure> {
         let (items, mut outcome) =
-            (self.checked_items(upload, locker).await?, Outcome::succeeded());
+            (self.checked_items(upload, user_store).await?, Outcome::succeeded());
         if items.is_empty() {
-            outcome.url = Some(locker.open_uploads(sandbox).await?);
+            outcome.url = Some(user_store.open_uploads(sandbox).await?);
             return Ok(outcome);
         }
         let guest = self.guest(Start::FOR_FILES, caller).await?;
@@ -52,7 +52,7 @@ impl Session {
         }
         let mut written = Vec::new();
         for item in items {
-            let path = self.write(&guest, item, locker, caller).await;
+            let path = self.write(&guest, item, user_store, caller).await;
             written.push(path.map_err(|failure| notices::half_uploaded(failure, &written))?);
         }
         outcome.files = Some(written);
@@ -62,13 +62,13 @@ impl Session {
     async fn checked_items<'a>(
         &self,
         upload: &'a Upload,
-        locker: &Locker,
+        user_store: &UserStore,
     ) -> Result<Vec<Item<'a>>, Failure> {
         let mut items = Vec::new();
         for (resource, ids) in [("files", &upload.file_ids), ("directories", &upload.directory_ids)]
         {
             for id in ids {
-                let name = locker.file(id).await?.label.name;
+                let name = user_store.file(id).await?.label.name;
                 items.push(Item { resource, name, source: Source::Stored(id) });
             }
         }
@@ -100,11 +100,11 @@ impl Session {
         &self,
         guest: &Rc<Guest>,
         Item { resource, name, source }: Item<'_>,
-        locker: &Locker,
+        user_store: &UserStore,
         caller: &Caller,
     ) -> Result<String, Failure> {
         let (size, body) = match source {
-            Source::Stored(id) => locker.file(id).await.map(|file| (file.size, file.body))?,
+            Source::Stored(id) => user_store.file(id).await.map(|file| (file.size, file.body))?,
             Source::Inline(bytes) => (bytes.len() as u64, Body::Whole(bytes.into())),
         };
         let request =

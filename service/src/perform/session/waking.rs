@@ -9,13 +9,13 @@ use super::forks::fork_key;
 use super::guest::Guest;
 use super::saves::{self, Restored};
 use super::{Session, Start};
-use crate::notices::{self, Awakening, Files};
+use crate::notices::{self, Files, RestoreReport};
 use crate::shelf::{Kept, State};
 use crate::{Body, Caller};
 
 /// What a session's first guest begins with.
 #[derive(Clone)]
-pub enum Arrival {
+pub enum StartFrom {
     New,
     Sleeping(Kept),
     Copy(Token),
@@ -23,46 +23,50 @@ pub enum Arrival {
 
 impl Session {
     /// `None` once a guest has started, and after a restart of this process.
-    pub(crate) fn arrival(&self) -> Option<Arrival> {
-        self.arrival.borrow().clone()
+    pub(crate) fn start_from(&self) -> Option<StartFrom> {
+        self.start_from.borrow().clone()
     }
 
-    pub(crate) fn arrive(&self, arrival: Arrival) {
-        self.arrival.replace(Some(arrival));
+    pub(crate) fn set_start_from(&self, start_from: StartFrom) {
+        self.start_from.replace(Some(start_from));
     }
 
     /// Gives a new guest what the session had.
     pub(super) async fn bring_back(&self, guest: &Guest) -> Result<(), Failure> {
-        let (services, arrival) = (&*self.services, self.arrival());
+        let (services, start_from) = (&*self.services, self.start_from());
         let was_orderly =
-            matches!(&arrival, Some(Arrival::Sleeping(kept)) if kept.state == State::Asleep);
-        let Restored { woken, time, set_aside } = match (&arrival, &self.saves) {
-            (Some(Arrival::Copy(snapshot)), _) => {
+            matches!(&start_from, Some(StartFrom::Sleeping(kept)) if kept.state == State::Asleep);
+        let Restored { woken, time, set_aside } = match (&start_from, &self.saves) {
+            (Some(StartFrom::Copy(snapshot)), _) => {
                 guest.require(Feature::Sessions)?;
                 saves::send(services, guest, 0, &fork_key(*snapshot)).await?;
                 Restored { woken: saves::wake(services, guest, true).await?, ..Restored::default() }
             }
             (_, Some(saves)) => saves.restore(services, guest, was_orderly).await?,
-            (Some(Arrival::Sleeping(_)), None) => Restored {
+            (Some(StartFrom::Sleeping(_)), None) => Restored {
                 woken: saves::wake(services, guest, was_orderly).await?,
                 ..Restored::default()
             },
-            (Some(Arrival::New) | None, None) => return Ok(()),
+            (Some(StartFrom::New) | None, None) => return Ok(()),
         };
         let is_whole = self.saves.is_none() || was_orderly && set_aside.is_none() && time.is_some();
         let files = if is_whole { Files::Kept } else { time.map_or(Files::Gone, Files::AsOf) };
         self.tell_all(set_aside);
-        if matches!(arrival, Some(Arrival::Sleeping(_) | Arrival::Copy(_))) {
-            self.awakening.replace(Some(Awakening { woken, files, was_interrupted: !was_orderly }));
+        if matches!(start_from, Some(StartFrom::Sleeping(_) | StartFrom::Copy(_))) {
+            self.restore_report.replace(Some(RestoreReport {
+                woken,
+                files,
+                was_interrupted: !was_orderly,
+            }));
         }
         Ok(())
     }
 
     /// Has `notices` begin with one that says all that has come back.
-    pub(super) fn announce_awakening(&self, notices: &mut Vec<Notice>) {
-        if let Some(awakening) = self.awakening.take() {
+    pub(super) fn announce_restore(&self, notices: &mut Vec<Notice>) {
+        if let Some(restore_report) = self.restore_report.take() {
             let loaded = notices.extract_if(.., |notice| notice.kind == NoticeKind::Resumed).next();
-            notices.insert(0, notices::resumed(&awakening, loaded, &self.services.settings));
+            notices.insert(0, notices::resumed(&restore_report, loaded, &self.services.settings));
         }
     }
 
@@ -71,8 +75,8 @@ impl Session {
         &self,
         caller: &Caller,
     ) -> Result<Option<Rc<Guest>>, Failure> {
-        match self.arrival() {
-            Some(Arrival::Sleeping(_)) => self.guest(Start::FOR_FILES, caller).await.map(Some),
+        match self.start_from() {
+            Some(StartFrom::Sleeping(_)) => self.guest(Start::FOR_FILES, caller).await.map(Some),
             _ => Ok(self.living_guest(None).await),
         }
     }
@@ -82,7 +86,7 @@ impl Session {
             guest.require(Feature::Sessions)?;
             let restarting = guest.request(Request::delete("/interpreters"), Body::empty());
             self.transfer(&guest, caller, restarting).await?;
-            self.awakening.borrow_mut().iter_mut().for_each(|it| it.woken.variables = None);
+            self.restore_report.borrow_mut().iter_mut().for_each(|it| it.woken.variables = None);
         }
         Ok(Outcome::succeeded())
     }

@@ -16,7 +16,7 @@ use super::guest::Guest;
 use super::transfer::in_time;
 use super::{Busy, Session};
 use crate::egress::{self, Permit};
-use crate::store::Locker;
+use crate::store::UserStore;
 use crate::{Body, Caller, notices, settings};
 
 /// A wildcard allows names without end.
@@ -102,7 +102,7 @@ impl Session {
         &self,
         preview: Preview,
         sandbox: &SandboxId,
-        locker: &Locker,
+        user_store: &UserStore,
         caller: &Caller,
     ) -> Result<Outcome, Failure> {
         if Confinement::of(self.sandbox.backend()) == Confinement::Seatbelt
@@ -127,7 +127,7 @@ impl Session {
         self.transfer(&guest, caller, opening).await?;
         let mut outcome = Outcome::succeeded();
         if preview.id.is_none() {
-            outcome.url = Some(locker.open_preview(id, sandbox).await?);
+            outcome.url = Some(user_store.open_preview(id, sandbox).await?);
         }
         Ok(outcome)
     }

@@ -43,7 +43,7 @@ impl Exchange {
             Ok(reply::ok(&json!({"files": outcome.files, "notices": outcome.notices})))
         };
         let handled = uploading.await;
-        self.view.locker.delete_file(id).await;
+        self.view.user_store.delete_file(id).await;
         handled
     }
 
@@ -59,9 +59,9 @@ impl Exchange {
             return Err(notices::file_too_large(settings).about("the file was not stored"));
         }
         let body = if length > 0 { body.exactly(length) } else { body };
-        let id = self.view.locker.put_file(name, body).await?;
+        let id = self.view.user_store.put_file(name, body).await?;
         if let Err(revoked) = self.view.check_token().await {
-            self.view.locker.delete_file(id).await;
+            self.view.user_store.delete_file(id).await;
             return Err(revoked);
         }
         Ok(id)

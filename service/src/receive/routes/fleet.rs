@@ -8,7 +8,7 @@ use sandbridge_protocol::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::team::{Member, Petition};
+use crate::team::{Member, RosterCommand};
 use crate::{Body, Events};
 
 /// Everybody's sandboxes and keys, as a bridge reaches them. A handler has only a user's view of it.
@@ -35,8 +35,8 @@ pub trait Fleet {
     /// Passes on a browser's request to one of the sandbox's previews.
     async fn visit(&self, sandbox: &SandboxKey, visit: Visit) -> Result<Response<Body>, Failure>;
 
-    /// Has [`Petition::decide`] called where the roster is, for one petition at a time.
-    async fn petition(&self, petition: Petition) -> Result<Vec<Member>, Failure>;
+    /// Has [`RosterCommand::decide`] called where the roster is, for one command at a time.
+    async fn ask_roster(&self, command: RosterCommand) -> Result<Vec<Member>, Failure>;
 
     /// Records an idempotency key as running, unless it is known.
     async fn claim(&self, key: Token) -> Result<Claim, Failure>;

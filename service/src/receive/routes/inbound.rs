@@ -59,8 +59,8 @@ impl Inbound {
 
     /// A caller that is still sending would see a broken connection instead of our refusal.
     pub async fn discard(&self, body: Body) {
-        const PATIENCE: Duration = Duration::from_secs(2);
-        self.runtime.timeout(PATIENCE, body.try_for_each(async |_| Ok(()))).await;
+        const DISCARD_TIMEOUT: Duration = Duration::from_secs(2);
+        self.runtime.timeout(DISCARD_TIMEOUT, body.try_for_each(async |_| Ok(()))).await;
     }
 
     /// Reads a JSON body, without its byte order mark.

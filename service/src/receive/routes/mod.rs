@@ -27,7 +27,7 @@ use serde_json::json;
 
 use crate::platform::{Fetch, Label};
 use crate::store::{PREVIEWS, UPLOADS, no_such_link};
-use crate::team::{Identity, Recollection, Team};
+use crate::team::{Identity, RosterCache, Team};
 use crate::{Body, Store, reply};
 pub use auth::Secrets;
 pub use fleet::{Claim, Fleet};
@@ -39,7 +39,7 @@ pub struct Bridge {
     pub fleet: Rc<dyn Fleet>,
     pub store: Store,
     pub secrets: Secrets,
-    pub recollection: Rc<Recollection>,
+    pub roster_cache: Rc<RosterCache>,
     /// For OAuth clients' metadata.
     pub internet: Rc<dyn Fetch>,
     /// Whether to log a line for each call.
@@ -165,13 +165,13 @@ impl Bridge {
 
     fn team(&self) -> Team {
         let fleet = Rc::clone(&self.fleet);
-        let courier = Rc::new(move |petition| {
+        let courier = Rc::new(move |command| {
             let fleet = Rc::clone(&fleet);
-            async move { fleet.petition(petition).await }.boxed_local()
+            async move { fleet.ask_roster(command).await }.boxed_local()
         });
-        let (recollection, runtime) =
-            (Rc::clone(&self.recollection), Rc::clone(&self.store.runtime));
-        Team { recollection, courier, runtime }
+        let (roster_cache, runtime) =
+            (Rc::clone(&self.roster_cache), Rc::clone(&self.store.runtime));
+        Team { roster_cache, courier, runtime }
     }
 }
 
@@ -183,7 +183,7 @@ impl Exchange {
             Guarded::Tool => self.tool(parameter, body).await,
             Guarded::StoreFile => self.store_file(body).await,
             Guarded::DeleteFile => {
-                self.view.locker.delete_file(parameter.parse()?).await;
+                self.view.user_store.delete_file(parameter.parse()?).await;
                 Ok(reply::ok(&json!({})))
             }
             Guarded::Info => Ok(self.info()),

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::inbound::decoded;
 use super::view::Oversight;
 use super::{Exchange, Handled, Refusal};
-use crate::team::{Credential, Kind, Member, Petition};
+use crate::team::{Credential, Kind, Member, RosterCommand};
 use crate::{Body, reply};
 
 impl Exchange {
@@ -22,7 +22,7 @@ impl Exchange {
     }
 
     pub(super) async fn list_tokens(&self) -> Handled {
-        let members = self.oversight()?.team.petition(Petition::Nothing).await?;
+        let members = self.oversight()?.team.ask_roster(RosterCommand::List).await?;
         let mut holders: Vec<_> = members.iter().map(Member::listed).collect();
         holders.sort_by(|one, other| one.name.cmp(&other.name));
         Ok(reply::ok(&holders))
@@ -36,7 +36,7 @@ impl Exchange {
         let team = self.oversight()?.team;
         let name: User = self.request.parse::<Request>(body).await?.name.parse()?;
         let Credential { text, digest } = Credential::new(Kind::Personal);
-        team.petition(Petition::Add { name: name.clone(), token: digest }).await?;
+        team.ask_roster(RosterCommand::Add { name: name.clone(), token: digest }).await?;
         self.note("token_added", &name);
         Ok(shown_once(&name, &text))
     }
@@ -46,7 +46,10 @@ impl Exchange {
         let oversight = self.oversight()?;
         let name: User = decoded(name).parse()?;
         let Credential { text, digest } = Credential::new(Kind::Personal);
-        oversight.team.petition(Petition::Rotate { name: name.clone(), token: digest }).await?;
+        oversight
+            .team
+            .ask_roster(RosterCommand::Rotate { name: name.clone(), token: digest })
+            .await?;
         self.note("token_rotated", &name);
         oversight.team.wait_until_known().await;
         let about =
@@ -61,16 +64,16 @@ impl Exchange {
         let oversight = self.oversight()?;
         let name: User = decoded(name).parse()?;
         // A bridge that has turned personal tokens off lists none, and still revokes them.
-        let members = oversight.team.petition(Petition::Nothing).await.ok();
+        let members = oversight.team.ask_roster(RosterCommand::List).await.ok();
         let had_token = members.is_none_or(|all| all.iter().any(|member| member.is_named(&name)));
-        oversight.team.petition(Petition::Revoke(name.clone())).await?;
+        oversight.team.ask_roster(RosterCommand::Revoke(name.clone())).await?;
         if had_token {
             self.note("token_revoked", &name);
             oversight.team.wait_until_known().await;
         }
         let stopping = async {
             // The name may have been given out again meanwhile.
-            let members = oversight.team.petition(Petition::Nothing).await.unwrap_or_default();
+            let members = oversight.team.ask_roster(RosterCommand::List).await.unwrap_or_default();
             let is_revoked = |owner: &User| {
                 owner.name() == name.name() && members.iter().all(|it| it.user != *owner)
             };

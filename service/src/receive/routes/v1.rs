@@ -12,7 +12,7 @@ use super::inbound::invalid;
 use super::start::OnDisconnect;
 use super::view::Oversight;
 use super::{Exchange, Handled};
-use crate::team::Petition;
+use crate::team::RosterCommand;
 use crate::{Body, check, reply};
 
 impl Exchange {
@@ -66,7 +66,7 @@ impl Exchange {
         let ended = match owner.filter(|owner| owner.name() != self.view.user().name()) {
             Some(name) => {
                 let Oversight { fleet, team } = self.oversight()?;
-                let members = team.petition(Petition::Nothing).await?;
+                let members = team.ask_roster(RosterCommand::List).await?;
                 match members.into_iter().find(|member| member.is_named(&name)) {
                     Some(member) => fleet.end(&SandboxKey { user: member.user, id }).await,
                     None => Ok(false),

@@ -12,8 +12,8 @@ use sandbridge_protocol::{
 use sha2::{Digest, Sha256};
 
 use super::{Claim, Fleet};
-use crate::store::Locker;
-use crate::team::{Identity, Petition, Team};
+use crate::store::UserStore;
+use crate::team::{Identity, RosterCommand, Team};
 use crate::{Body, Events, Store, notices};
 
 /// How long a listing waits for a sandbox to say what it is doing.
@@ -23,7 +23,7 @@ pub struct View {
     identity: Identity,
     fleet: Rc<dyn Fleet>,
     team: Team,
-    pub locker: Locker,
+    pub user_store: UserStore,
 }
 
 /// What only the operator's view leads to.
@@ -40,7 +40,7 @@ pub fn token_for(text: &[u8]) -> Token {
 
 impl View {
     pub fn new(identity: Identity, fleet: Rc<dyn Fleet>, store: &Store, team: Team) -> Self {
-        Self { locker: store.locker(identity.clone()), identity, fleet, team }
+        Self { user_store: store.user_store(identity.clone()), identity, fleet, team }
     }
 
     pub fn user(&self) -> &User {
@@ -80,7 +80,7 @@ impl View {
         list.retain(|listed| self.user().is_operator() || listed.owner == *self.user());
         if list.iter().any(|listed| listed.asleep.is_some() && listed.owner != *self.user()) {
             // Nobody can wake those of a user who has been revoked, and another may have that name by now.
-            let members = self.team.petition(Petition::Nothing).await.unwrap_or_default();
+            let members = self.team.ask_roster(RosterCommand::List).await.unwrap_or_default();
             let is_known =
                 |user: &User| user.is_operator() || members.iter().any(|it| it.user == *user);
             list.retain(|listed| listed.asleep.is_none() || is_known(&listed.owner));

@@ -7,7 +7,7 @@ use url::Url;
 use super::client::Client;
 use super::{Denial, Flow, Form, page, read};
 use crate::routes::Handled;
-use crate::team::{Credential, Digest, Kind, Petition, Proof};
+use crate::team::{Credential, Digest, Kind, Proof, RosterCommand};
 use crate::{Body, reply};
 
 /// What a client asks for, checked.
@@ -42,7 +42,7 @@ impl Flow<'_> {
             let Some(holder) = self.team.holder(Kind::Personal, token).await? else {
                 return Ok(None);
             };
-            let petition = Petition::SignIn {
+            let command = RosterCommand::SignIn {
                 token: Digest::of(token),
                 client_id: Digest::of(&client.id),
                 client_name: client.name(),
@@ -50,7 +50,7 @@ impl Flow<'_> {
                 code: code.digest,
                 proof,
             };
-            self.team.petition(petition).await.map(|_| Some(holder.identity.user.without_id()))
+            self.team.ask_roster(command).await.map(|_| Some(holder.identity.user.without_id()))
         };
         let user = match signing_in.await {
             Ok(Some(user)) => user,

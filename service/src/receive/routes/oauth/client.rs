@@ -19,7 +19,7 @@ use crate::routes::origins::is_loopback;
 /// It goes in addresses, which must stay short.
 const MAX_ID: usize = 3000;
 const MAX_NAME: usize = 60;
-const PATIENCE: Duration = Duration::from_secs(5);
+const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Client {
     pub id: String,
@@ -79,7 +79,7 @@ impl Client {
             return Err(unknown("its client_id must be a public https address"));
         }
         // Whoever asks is told nothing of what else is at that address.
-        let metadata = runtime.timeout(PATIENCE, fetch(&address, internet)).await.flatten();
+        let metadata = runtime.timeout(FETCH_TIMEOUT, fetch(&address, internet)).await.flatten();
         let metadata = metadata.filter(|metadata| metadata.client_id.as_deref() == Some(id));
         let metadata = metadata
             .ok_or_else(|| unknown("its client_id is not the public address of its metadata"))?;

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Denial, Flow, Form, uncached};
 use crate::routes::Handled;
-use crate::team::{ACCESS_LIFE, Credential, Digest, Exchange, Kind, Petition, Proof};
+use crate::team::{ACCESS_LIFE, Credential, Digest, Exchange, Kind, Proof, RosterCommand};
 
 impl Flow<'_> {
     pub(super) async fn token(&self, form: &Form) -> Handled {
@@ -38,7 +38,7 @@ impl Flow<'_> {
             access: access.digest,
             refresh: refresh.digest,
         };
-        match self.team.petition(Petition::Exchange(exchange)).await {
+        match self.team.ask_roster(RosterCommand::Exchange(exchange)).await {
             Err(failure) if failure.kind == FailureKind::Refused => {
                 Err(refused(&failure.message).into())
             }

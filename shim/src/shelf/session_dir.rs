@@ -38,13 +38,13 @@ impl Record {
     }
 }
 
-/// Dropping it removes the directory, if that is empty.
-pub struct Berth {
+/// A kept session's directory, locked against other shims. Dropping it removes the directory, if that is empty.
+pub struct SessionDir {
     pub directory: PathBuf,
     _lock: File,
 }
 
-impl Berth {
+impl SessionDir {
     /// Makes the directory if need be. `None` if someone else has it.
     pub fn lock(directory: &Path) -> io::Result<Option<Self>> {
         loop {
@@ -91,7 +91,7 @@ impl Berth {
     }
 }
 
-impl Drop for Berth {
+impl Drop for SessionDir {
     fn drop(&mut self) {
         let _ = fs::remove_dir(&self.directory);
     }

@@ -23,13 +23,14 @@ const LEAST_CHARGE: u64 = 4096;
 const STEP: u64 = 5 << 20;
 const UNDER_WAY: Duration = Duration::from_mins(2);
 
+/// One user's stored files and links.
 #[derive(Clone)]
-pub struct Locker {
+pub struct UserStore {
     pub(super) store: Store,
     pub(super) owner: Identity,
 }
 
-impl Locker {
+impl UserStore {
     /// Stores a file for a later upload into a sandbox, and returns its id.
     pub(crate) async fn put_file(&self, name: &str, body: Body) -> Result<Token, Failure> {
         check_file_name(name)?;
@@ -95,7 +96,7 @@ impl Locker {
     /// A file's size may be unknown until its end, so it is counted as it comes.
     async fn put(&self, key: &str, name: &str, life: Duration, body: Body) -> Result<(), Failure> {
         let meter = Rc::new(Meter {
-            locker: self.clone(),
+            user_store: self.clone(),
             key: key.to_owned(),
             size: 0.into(),
             is_over: false.into(),
@@ -125,7 +126,7 @@ impl Locker {
 
 /// Counts one file towards its user's limit.
 struct Meter {
-    locker: Locker,
+    user_store: UserStore,
     key: String,
     size: Cell<u64>,
     is_over: Cell<bool>,
@@ -135,7 +136,7 @@ impl Meter {
     async fn count(self: Rc<Self>, chunk: Bytes) -> io::Result<Bytes> {
         let before = self.size.replace(self.size.get() + chunk.len() as u64);
         if before / STEP < self.size.get() / STEP {
-            self.charge(self.locker.store.runtime.after(UNDER_WAY))
+            self.charge(self.user_store.store.runtime.after(UNDER_WAY))
                 .await
                 .map_err(io::Error::other)?;
         }
@@ -143,7 +144,7 @@ impl Meter {
     }
 
     async fn charge(&self, until: u64) -> Result<(), Failure> {
-        let Locker { store, owner } = &self.locker;
+        let UserStore { store, owner } = &self.user_store;
         let limit = store.settings.stored_size().0;
         // The least charge must not stand in the way of a very low limit.
         let size = self.size.get().max(LEAST_CHARGE.min(limit / 1000));

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::future::LocalBoxFuture;
 use sandbridge_protocol::{Failure, User, millis};
 
-use super::{Digest, Kind, Member, Petition};
+use super::{Digest, Kind, Member, RosterCommand};
 use crate::platform::Runtime;
 
 /// How long it is believed. Revoking a token waits this long, so that no process is left that accepts it.
@@ -17,20 +17,20 @@ const LIFE: Duration = Duration::from_secs(3);
 const RIPE: Duration = Duration::from_secs(1);
 /// However many wrong tokens come, the roster is asked no more often than this.
 const PAUSE: Duration = Duration::from_millis(250);
-const PATIENCE: Duration = Duration::from_secs(10);
+const ROSTER_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// It outlives requests. A Worker's may not wait on each other's futures, so they poll it.
 #[derive(Default)]
-pub struct Recollection {
+pub struct RosterCache {
     known: RefCell<Known>,
-    /// How many petitions have been sent.
+    /// How many commands have been sent.
     sent: Cell<u64>,
     last_asked: Cell<Option<u64>>,
 }
 
 #[derive(Default)]
 struct Known {
-    /// The number of the petition that this was the answer to.
+    /// The number of the command that this was the answer to.
     number: u64,
     /// When that was sent.
     time: u64,
@@ -54,22 +54,23 @@ pub struct Holder {
     expires_at: u64,
 }
 
-pub type Courier = Rc<dyn Fn(Petition) -> LocalBoxFuture<'static, Result<Vec<Member>, Failure>>>;
+pub type Courier =
+    Rc<dyn Fn(RosterCommand) -> LocalBoxFuture<'static, Result<Vec<Member>, Failure>>>;
 
 /// One request's way to the roster.
 #[derive(Clone)]
 pub struct Team {
-    pub recollection: Rc<Recollection>,
+    pub roster_cache: Rc<RosterCache>,
     pub courier: Courier,
     pub runtime: Rc<dyn Runtime>,
 }
 
 impl Team {
-    pub async fn petition(&self, petition: Petition) -> Result<Vec<Member>, Failure> {
-        let Recollection { known, sent, .. } = &*self.recollection;
+    pub async fn ask_roster(&self, command: RosterCommand) -> Result<Vec<Member>, Failure> {
+        let RosterCache { known, sent, .. } = &*self.roster_cache;
         sent.update(|sent| sent + 1);
         let (number, time) = (sent.get(), self.runtime.now());
-        let members = (self.courier)(petition).await?;
+        let members = (self.courier)(command).await?;
         if known.borrow().number < number {
             known.replace(Known { number, time, ..Known::of(&members) });
         }
@@ -100,9 +101,9 @@ impl Team {
         self.runtime.sleep(LIFE).await;
     }
 
-    /// What is not found may be new, so `None` needs an answer to a petition sent from now on.
+    /// What is not found may be new, so `None` needs an answer to a command sent from now on.
     async fn recall<T>(&self, look: impl Fn(&Known) -> Option<T>) -> Result<Option<T>, Failure> {
-        let Recollection { known, sent, .. } = &*self.recollection;
+        let RosterCache { known, sent, .. } = &*self.roster_cache;
         let sent_before = sent.get();
         let recalling = async {
             loop {
@@ -116,24 +117,24 @@ impl Team {
                     if age >= RIPE && self.may_ask(RIPE) {
                         let team = self.clone();
                         self.runtime
-                            .spawn(async move { _ = team.petition(Petition::Nothing).await });
+                            .spawn(async move { _ = team.ask_roster(RosterCommand::List).await });
                     }
                     return Ok(found);
                 }
                 if self.may_ask(PAUSE) {
-                    self.petition(Petition::Nothing).await?;
+                    self.ask_roster(RosterCommand::List).await?;
                 } else {
                     self.runtime.sleep(PAUSE / 5).await;
                 }
             }
         };
         let late = || Err(Failure::unavailable("the personal tokens could not be read in time"));
-        self.runtime.timeout(PATIENCE, recalling).await.unwrap_or_else(late)
+        self.runtime.timeout(ROSTER_TIMEOUT, recalling).await.unwrap_or_else(late)
     }
 
     /// Takes the turn to ask, if nobody has for as long as `pause`.
     fn may_ask(&self, pause: Duration) -> bool {
-        let (last_asked, now) = (&self.recollection.last_asked, self.runtime.now());
+        let (last_asked, now) = (&self.roster_cache.last_asked, self.runtime.now());
         let may_ask = last_asked.get().is_none_or(|last| now.abs_diff(last) >= millis(pause));
         last_asked.update(|last| if may_ask { Some(now) } else { last });
         may_ask

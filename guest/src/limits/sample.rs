@@ -1,12 +1,13 @@
-//! The sandbox's processes at one moment. Two looks show which have run in between.
+//! The sandbox's processes at one moment. Two samples show which have run in between.
 
 use std::io;
 use std::rc::Rc;
 
 use crate::process::{Process, Processes, Tree};
 
+/// The sandbox's processes at one moment, grouped by the tree that each belongs to.
 #[derive(Default)]
-pub struct Look {
+pub struct ProcessSample {
     pub families: Vec<Family>,
 }
 
@@ -23,7 +24,7 @@ impl Family {
     }
 }
 
-impl Look {
+impl ProcessSample {
     pub fn take(processes: &Processes) -> io::Result<Self> {
         let table = processes.table();
         if !table.is_real() {

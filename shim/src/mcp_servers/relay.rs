@@ -22,7 +22,8 @@ const SHIFT: Duration = Duration::from_mins(4);
 const RETRIES: u32 = 5;
 const RETRY: Duration = Duration::from_secs(1);
 
-pub struct Attendant {
+/// Passes one call's `mcp.call` requests to the user's MCP servers, and their answers back.
+pub struct McpCallRelay {
     router: Router,
     servers: Rc<McpServers>,
     sandbox: SandboxId,
@@ -32,7 +33,7 @@ pub struct Attendant {
     over: Rc<DropGuard>,
 }
 
-impl Attendant {
+impl McpCallRelay {
     pub fn new(router: &Router, servers: &Rc<McpServers>, call: &Call) -> Self {
         let is_python_cell = matches!(&call.action,
             Action::Run(run) if Rules::of(run.mode).is_cell && run.language == Language::Python);
