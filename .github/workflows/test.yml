@@ -14,8 +14,8 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          # No steps means the usual ones.
           - os: ubuntu-24.04
+            steps: quick integration
           - os: macos-15
             steps: unit host seatbelt oldest newest
     runs-on: ${{ matrix.os }}

@@ -2,43 +2,80 @@
 
 source "$ROOT/scripts/lib/vm.sh"
 
-# needs STEP: what to `provide` first. Fails if there is no such step.
-needs() {
-  case ${1%%:*} in
-    lint | operations | plugin) ;;
-    unit) echo tools ;;
-    deploy-check) echo docker ;;
-    ship) echo tools docker ;;
-    host | bubblewrap | bubblewrap-user | seatbelt | serve | serve-mcp | oldest | newest | vm | vm-arm64) echo shim ;;
-    docker | podman) echo shim "${1%%:*}" ;;
-    worker | worker-mcp) echo shim worker ;;
-    browser) echo shim docker worker browser ;;
-    kills) echo shim docker worker ;;
-    product) echo shim docker podman worker old_interpreters ;;
-    projects) echo shim docker project_tools ;;
-    *) return 1 ;;
-  esac
+# Every step, in the order in which they run. LINUX and MACOS give the set that it belongs to there, and any
+# part of it that is enough for that set. NEEDS is what to `provide` first.
+STEPS='
+# STEP          LINUX              MACOS              NEEDS                                       COMMAND
+vm              integration:short  -                  shim                                        test_machine amd64
+lint            quick              quick              -                                           lint
+unit            quick              quick              tools                                       test_units
+plugin          quick              quick              -                                           test_plugin
+operations      integration        integration        -                                           test_operations
+deploy-check    integration        -                  docker                                      check_deploy
+host            integration:short  integration:short  shim                                        test_suite
+bubblewrap      integration:short  -                  shim                                        test_suite
+serve           integration:short  integration:short  shim                                        test_suite
+serve-mcp       integration:short  integration:short  shim                                        test_suite
+podman          integration:short  -                  shim,podman                                 test_suite
+bubblewrap-user quick              -                  shim                                        test_suite
+seatbelt        -                  quick              shim                                        test_suite
+docker          integration        -                  shim,docker                                 test_suite
+oldest          integration        integration        shim                                        test_interpreters 3.9 20.6
+newest          integration        integration        shim                                        test_interpreters 3.15 26
+worker          integration        -                  shim,worker                                 test_suite
+worker-mcp      integration:short  -                  shim,worker                                 test_suite
+product         integration        -                  shim,docker,podman,worker,old_interpreters  test_black_box product
+projects        integration:short  -                  shim,docker,project_tools                   test_projects
+browser         integration        -                  shim,docker,worker,browser                  test_black_box browser
+kills           -                  -                  shim,docker,worker                          test_kills
+ship            -                  -                  tools,docker                                check_shipping
+vm-arm64        -                  -                  shim                                        test_machine arm64
+'
+
+# steps_in SET...: the steps of those sets on this system, as STEP or STEP:PART.
+steps_in() {
+  local column=3
+  ! is_linux || column=2
+  awk -v column=$column -v sets=" $* " '
+    { split($column, place, ":") }
+    NF && index(sets, " " place[1] " ") { print $1 (place[2] ? ":" place[2] : "") }' <<<"$STEPS"
 }
 
-# run_step STEP[:PART] [FILTER...]
+# row_of STEP[:PART]: fails if there is no such step.
+row_of() { awk -v step="${1%%:*}" '$1 == step { print; found = 1 } END { exit !found }' <<<"$STEPS"; }
+
+# needs STEP[:PART]
+needs() { row_of "$1" | awk '$4 != "-" { gsub(",", " ", $4); print $4 }'; }
+
+# run_step STEP[:PART] [FILTER...]: its command finds the two halves of that name in STEP and PART.
 run_step() {
-  case $1 in
-    lint) lint ;;
-    unit) cargo test --no-fail-fast -- "${@:2}" ;;
-    operations) test_operations ;;
-    plugin) python3 -B -m unittest discover --start-directory tests/plugin ;;
-    deploy-check) check_deploy ;;
-    ship) check_shipping ;;
-    product | projects | browser) cargo test --package sandbridge-tests --test "$1" -- "${@:2}" ;;
-    kills) SANDBRIDGE_TEST_KILLS=100 run_step product kills:: --nocapture --test-threads 1 ;;
-    projects:short) run_step projects --skip own_user "${@:2}" ;;
-    oldest) test_interpreters 3.9 20.6 "${@:2}" ;;
-    newest) test_interpreters 3.15 26 "${@:2}" ;;
-    vm) test_in_vm amd64 machine "${@:2}" ;;
-    vm:short | vm-arm64) test_in_vm "$(vm_architecture "$1")" machine-short "${@:2}" ;;
-    *:*) run_suite "${1%%:*}" "${1#*:}" "${@:2}" ;;
-    *) run_suite "$1" whole "${@:2}" ;;
-  esac
+  local STEP=${1%%:*} PART=whole row
+  [[ $1 != *:* ]] || PART=${1#*:}
+  read -ra row < <(row_of "$1")
+  "${row[@]:4}" "${@:2}"
+}
+
+test_units() { cargo test --no-fail-fast -- "$@"; }
+
+test_plugin() { python3 -B -m unittest discover --start-directory tests/plugin; }
+
+test_suite() { run_suite "$STEP" "$PART" "$@"; }
+
+# test_black_box PROGRAM [FILTER...]
+test_black_box() { cargo test --package sandbridge-tests --test "$1" -- "${@:2}"; }
+
+test_projects() {
+  [[ $PART != short ]] || set -- --skip own_user "$@"
+  test_black_box projects "$@"
+}
+
+test_kills() { SANDBRIDGE_TEST_KILLS=100 test_black_box product kills:: --nocapture --test-threads 1; }
+
+# test_machine ARCHITECTURE [FILTER...]: emulating another processor is too slow for more than the short part.
+test_machine() {
+  local part=machine
+  [[ $PART != short && $1 == amd64 ]] || part=machine-short
+  test_in_vm "$1" $part "${@:2}"
 }
 
 vm_architecture() { if [[ $1 == vm-arm64 ]]; then echo arm64; else echo amd64; fi; }
