@@ -84,6 +84,17 @@ fn a_layer_is_used_again_until_a_new_version_is_published() {
 }
 
 #[test]
+fn a_project_gets_its_libraries_from_layers_too() {
+    let depot = depot();
+    let machine = using(&depot, NATIVE.name()).set(&[("project", "true")]);
+    for (count, language) in LANGUAGES.into_iter().enumerate() {
+        assert_eq!(version_of(&machine, language, "top").ok(), "1.0.0");
+        let layers = files(&machine).into_iter().filter(|file| file.ends_with("manifest.json"));
+        assert_eq!(layers.count(), count + 1, "{language}");
+    }
+}
+
+#[test]
 fn a_file_that_is_replaced_under_its_old_name_is_not_served_stale() {
     let depot = depot();
     let machine = using(&depot, NATIVE.name());

@@ -97,6 +97,30 @@ fn uv_takes_a_package_from_the_first_index_that_has_it() {
 }
 
 #[test]
+fn with_no_index_uv_has_only_its_folders() {
+    let (index, (wheel, bytes)) =
+        (Depot::start(None, [one("built", "2.0")]), one("built", "1.0").for_python());
+    let with_folder = || {
+        let machine = employee();
+        machine.write(&format!("home/wheels/{wheel}"), &bytes);
+        machine.clone().env("UV_FIND_LINKS", machine.path("home/wheels"))
+    };
+    assert_eq!(version_of(&with_folder().env("PIP_NO_INDEX", "1"), "python", "built").ok(), "1.0");
+
+    for (no_index, version) in [(true, "1.0"), (false, "2.0")] {
+        let machine = with_folder();
+        machine.write(
+            "home/.config/uv/uv.toml",
+            format!("no-index = {no_index}\nindex-url = '{}'\n", index.pip()),
+        );
+        let by_uv = machine.outside("echo built | uv pip compile -q --no-header --no-annotate -");
+        assert_eq!(by_uv.ok(), format!("built=={version}\n"));
+        assert_eq!(version_of(&machine, "python", "built").ok(), version);
+        assert_eq!(requests(&index.server).is_empty(), no_index);
+    }
+}
+
+#[test]
 fn a_limit_on_new_releases_holds_even_if_a_later_version_is_cached() {
     let depot = Depot::start(None, [one("tool", "1.0.0"), one("tool", "2.0.0")]);
     let machine = employee().set(&[("pip-index", &depot.pip()), ("npm-registry", &depot.npm())]);

@@ -15,7 +15,7 @@ const PLATFORM = [process.version, process.execPath, process.arch];
 /** A name, perhaps with versions or a tag, and no path or address. */
 const FROM_REGISTRY = /^(@[\w.~-]+\/)?\w[\w.~-]*(@(?![.~]*$)[\w.^~<>=|*+ -]+)?(?<!\.(tgz|tar|gz))$/;
 /** A line of `.npmrc` that leaves the choice of packages alone, or that is among the terms. */
-const NEUTRAL = /^\s*($|[;#]|init-|save-|package-lock|lockfile-|omit-lockfile|legacy-peer|install-links|engine-strict|ignore-scripts|install-strategy=hoisted)/;
+const NEUTRAL = /^\s*($|[;#]|init-|save-|package-lock|lockfile-|omit-lockfile|legacy-peer|install-links|engine-strict|ignore-scripts|install-strategy="?hoisted)/;
 
 /**
  * @param {string} prefix

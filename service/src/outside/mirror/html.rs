@@ -20,6 +20,10 @@ enum State {
     Text,
     /// In a tag's name, whose last bytes these are.
     Name(u64),
+    /// In a comment, where a quote means nothing. This many dashes have just gone by.
+    Comment {
+        dashes: u8,
+    },
     /// Among attributes. This many bytes of [`ATTRIBUTE`] have just gone by.
     Tag {
         element: Element,
@@ -46,6 +50,12 @@ impl State {
                 Self::Tag { element, matched: 0 }
             }
             (&Self::Quoted { element, quote }, _) => Self::Quoted { element, quote },
+            (&Self::Comment { dashes }, b'-') => Self::Comment { dashes: dashes.saturating_add(1) },
+            (Self::Comment { dashes: 2.. }, b'>') => Self::Text,
+            (Self::Comment { .. }, _) => Self::Comment { dashes: 0 },
+            (Self::Name(name), b'-') if name.to_be_bytes() == *b"\0\0\0\0\0<!-" => {
+                Self::Comment { dashes: 2 }
+            }
             (Self::Text | Self::InLink { .. }, _) | (_, b'>') => Self::Text,
             (Self::Name(name), _) if is_space => {
                 let element = match &name.to_be_bytes() {
@@ -159,6 +169,12 @@ mod tests {
             let page = "<a x=\">=3\" href=\"a?b&amp;c\">1</a><A\nHREF='d'>2</A><a href=e>href=3</a>";
             let expected = "<a x=\">=3\" href=\"/a?b&amp;c\">1</a><A\nHREF=\"/d\">2</A><a href=\"/e\">href=3</a>";
             prop_assert_eq!(rewrite(page.as_bytes(), chunk), expected.as_bytes());
+        }
+
+        #[test]
+        fn a_comment_neither_hides_a_link_nor_holds_one(chunk in 1..30_usize) {
+            let page = |link| format!("<!-- don't edit -> <a href='old'> --><!--><a href=\"{link}\">");
+            prop_assert_eq!(rewrite(page("a").as_bytes(), chunk), page("/a").into_bytes());
         }
 
         #[test]

@@ -86,20 +86,27 @@ pub async fn built_in(machine: &Machine, name: &str) -> Option<String> {
     answer_of(command).await.ok()
 }
 
-/// After `,` Go goes on only if the module is not found, and after `|` on any failure.
+/// The proxies of `GOPROXY`, in groups. After `,` Go goes on only if the module is not found, and after `|` on
+/// any failure. It reads no further than `direct` or `off`.
 pub fn tiers(list: &str) -> Vec<Vec<String>> {
-    let with_scheme = |address: &str| {
-        if address.contains("://") { address.to_owned() } else { format!("https://{address}") }
-    };
-    let is_proxy = |word: &&str| !["", "direct", "off"].contains(word);
-    let tier = |tier: &str| {
-        tier.split('|').map(str::trim).take_while(is_proxy).map(with_scheme).collect::<Vec<_>>()
-    };
-    list.split(',')
-        .take_while(|word| word.trim() != "off")
-        .map(tier)
-        .filter(|tier| !tier.is_empty())
-        .collect()
+    let mut tiers = vec![Vec::new()];
+    for item in list.split_inclusive([',', '|']) {
+        let address = item.trim_end_matches([',', '|']).trim();
+        let proxy = match address {
+            "direct" | "off" => break,
+            "" => None,
+            _ if address.contains("://") => Some(address.to_owned()),
+            _ => Some(format!("https://{address}")),
+        };
+        if let Some(tier) = tiers.last_mut() {
+            tier.extend(proxy);
+        }
+        if item.ends_with(',') {
+            tiers.push(Vec::new());
+        }
+    }
+    tiers.retain(|tier| !tier.is_empty());
+    tiers
 }
 
 /// The setting is `NAME[+KEY] [ADDRESS]`, and our own is an address.
@@ -114,9 +121,11 @@ pub fn sumdb_address(setting: &str) -> Option<String> {
 #[test]
 fn gos_lists_are_read_as_go_reads_them() {
     assert_eq!(
-        tiers("a.test|http://b.test, direct,c.test,off,d.test"),
+        tiers("a.test|http://b.test, c.test,,off,d.test"),
         [vec!["https://a.test", "http://b.test"], vec!["https://c.test"]]
     );
+    assert_eq!(tiers("a.test|direct,b.test"), [["https://a.test"]]);
+    assert!(tiers("direct,a.test").is_empty());
     let addresses =
         ["sums.test+KEY", "sums.test+KEY http://mirror.test", "off", ""].map(sumdb_address);
     assert_eq!(

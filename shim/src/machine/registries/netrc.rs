@@ -13,15 +13,27 @@ pub fn read(reader: &mut Reader) {
     }
 }
 
+/// The host, user and password of each. Words that Python would refuse, such as `protocol https`, are passed over
+/// as Go passes over them, which is why no crate does this.
 fn entries(text: &str) -> Vec<[String; 3]> {
-    let (mut words, mut entries) = (lines(text).flat_map(words), Vec::<[String; 3]>::new());
-    while let Some(word) = words.next().filter(|word| word != "default") {
-        if word == "machine" {
-            entries.push(Default::default());
-        }
-        let field = ["machine", "login", "password"].iter().position(|name| *name == word);
-        if let (Some(field), Some(entry)) = (field, entries.last_mut()) {
-            entry[field] = words.next().unwrap_or_default();
+    let mut entries = Vec::<[String; 3]>::new();
+    let mut awaited_field = None;
+    for line in lines(text) {
+        for word in words(line) {
+            if let Some(field) = awaited_field.take() {
+                if let Some(entry) = entries.last_mut() {
+                    entry[field] = word;
+                }
+                continue;
+            }
+            match &*word {
+                "default" => return entries,
+                "machine" => entries.push(Default::default()),
+                // Only here does it begin a comment: a password may begin so too.
+                _ if word.starts_with('#') => break,
+                _ => {}
+            }
+            awaited_field = ["machine", "login", "password"].iter().position(|name| *name == word);
         }
     }
     entries
@@ -38,7 +50,25 @@ fn words(mut line: &str) -> impl Iterator<Item = String> {
 }
 
 #[test]
-fn entries_may_span_lines_and_have_quotes() {
-    let text = "# mine\r\nmachine a.test\r\n\tlogin me password \"two words\"\r\nmachine b.test password default login you\ndefault login all password no";
-    assert_eq!(entries(text), [["a.test", "me", "two words"], ["b.test", "you", "default"]]);
+fn entries_are_those_that_python_reads() {
+    let program = "import json, netrc, sys
+hosts = netrc.netrc(sys.argv[1]).hosts
+print(json.dumps([[host, it[0], it[2]] for host, it in hosts.items() if host != 'default']))";
+    for text in [
+        "# mine\r\nmachine a.test\r\n\tlogin me password \"two words\"\r\n",
+        "machine b.test password default login you\ndefault login all password no",
+        "machine a.test login me password right # old password wrong\nmachine b.test login you password other",
+        "machine a.test login me password #right\n",
+    ] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        let python =
+            std::process::Command::new("python3").args(["-c", program]).arg(file.path()).output();
+        let pythons: Vec<[String; 3]> = serde_json::from_slice(&python.unwrap().stdout).unwrap();
+        assert_eq!(entries(text), pythons, "{text}");
+    }
+    assert_eq!(
+        entries("machine a.test protocol https login me password it"),
+        [["a.test", "me", "it"]]
+    );
 }

@@ -24,7 +24,8 @@ pub async fn read(reader: &mut Reader<'_>, chosen: Option<String>) {
     } else {
         let pip = PipSettings::read(reader).await;
         let (others, default) = settings.indexes();
-        let pips = pip.sources(reader, default.is_none()).await;
+        let uses_indexes = settings.all.get("no-index") != Some(&true.into());
+        let pips = pip.sources(reader, uses_indexes && default.is_none()).await;
         let implicit = others.iter().filter(|index| index.get("explicit") != Some(&true.into()));
         let mut tiers: Vec<Vec<_>> = implicit
             .chain(&default)
@@ -37,10 +38,18 @@ pub async fn read(reader: &mut Reader<'_>, chosen: Option<String>) {
         if strategy.is_some_and(|strategy| strategy.starts_with("unsafe")) {
             tiers = vec![tiers.concat()];
         }
-        for place in settings.words("UV_FIND_LINKS", "find-links") {
-            let flat = reader.source(&place, true, "find-links for uv");
-            tiers.iter_mut().last().into_iter().for_each(|tier| tier.extend(flat.clone()));
+        let places = settings.words("UV_FIND_LINKS", "find-links");
+        let folders =
+            places.iter().filter_map(|place| reader.source(place, true, "find-links for uv"));
+        let mut last = tiers.pop().unwrap_or_default();
+        last.extend(folders);
+        tiers.push(last);
+        if !uses_indexes {
+            for tier in &mut tiers {
+                tier.retain(|source| source.is_flat);
+            }
         }
+        tiers.retain(|tier| !tier.is_empty());
         reader.sources.tiers = tiers;
         netrc::read(reader);
     }
