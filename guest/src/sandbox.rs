@@ -95,10 +95,6 @@ impl Sandbox {
         })
     }
 
-    pub fn is_guarded(&self) -> bool {
-        cfg!(target_os = "linux") && self.keeper.setup.needs_guard()
-    }
-
     /// The last change that the guard refused to the guest itself, since this was last asked.
     pub fn take_own_refusal(&self) -> Option<RefusedWrite> {
         cfg_select! {

@@ -90,7 +90,7 @@ impl Action {
         }
     }
 
-    /// What a bridge or a guest must have, or it would get this wrong.
+    /// What a bridge must have, or it would get this wrong.
     pub fn needs(&self) -> Option<Feature> {
         match self {
             Self::Run(run) => run.needs_jobs().then_some(Feature::Jobs),

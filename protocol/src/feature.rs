@@ -1,10 +1,10 @@
-//! What has been added since the first release. Hosts, guests and bridges are upgraded apart.
+//! What has been added since the first release. Clients and bridges are upgraded apart.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Something that an older guest or bridge cannot do.
+/// Something that an older bridge cannot do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]

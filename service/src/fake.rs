@@ -12,7 +12,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use http::{Method, Request, Response};
 use sandbridge_protocol::guest::{Endings, Hello, Registries, Registry, Setup, Survey, VERSION};
 use sandbridge_protocol::{
-    Backend, Failure, Feature, Language, Notice, SandboxKey, Token, User, millis, sse,
+    Backend, Failure, Language, Notice, SandboxKey, Token, User, millis, sse,
 };
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -28,7 +28,6 @@ pub type Behaviour = Rc<dyn Fn() -> Response<Body>>;
 pub struct Fake {
     behaviour: Behaviour,
     pub epoch: Instant,
-    pub features: RefCell<Vec<Feature>>,
     /// When it says that its last run ends.
     pub works_until: Cell<Instant>,
     pub requests: Cell<usize>,
@@ -42,7 +41,6 @@ impl Fake {
         Rc::new(Self {
             behaviour: Rc::new(behaviour),
             epoch: Instant::now(),
-            features: RefCell::new([Feature::Jobs, Feature::Sessions].into()),
             works_until: Instant::now().into(),
             requests: Cell::new(0),
             is_destroyed: Cell::new(false),
@@ -103,14 +101,7 @@ impl Fetch for Fake {
     async fn fetch(&self, request: Request<Body>) -> io::Result<Response<Body>> {
         let path = request.uri().path();
         if path == "/setup" {
-            let features = self.features.borrow().clone();
-            let hello = Hello {
-                version: VERSION,
-                restored: false,
-                registries: None,
-                features,
-                is_guarded: false,
-            };
+            let hello = Hello { version: VERSION, restored: false, registries: None };
             return Ok(Response::new(Body::json(&hello)));
         }
         if path == "/jobs" {

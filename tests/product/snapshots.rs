@@ -151,20 +151,13 @@ fn a_damaged_snapshot_is_set_aside_for_the_one_before(worker: &Worker) {
 }
 
 #[test]
-fn an_older_guest_goes_on_with_the_archive_until_there_is_a_snapshot() {
+fn a_guest_of_another_release_is_refused_and_costs_no_stored_file() {
     let worker = Worker::start(&[]);
+    worker.sh("touch a").quiet().ok();
     worker.bucket("older", "true");
-    for name in ["a", "b", "c"] {
-        worker.sh(&format!("touch {name}")).quiet().ok();
-    }
-    assert_eq!(worker.afterwards("ls").ok(), "a\nb\nc\n");
-    assert_eq!(worker.bucket("prefix", PERSISTENT), []);
-
+    worker.afterwards("rm a").not_run(&["another release", "Build the image again"]);
     worker.bucket("older", "false");
-    assert_eq!(worker.afterwards("rm a b c").ok(), "");
-    assert_eq!(worker.afterwards("ls").ok(), "");
-    worker.bucket("older", "true");
-    worker.afterwards("ls").not_run(&["older Sandbridge guest"]);
+    assert_eq!(worker.afterwards("ls").ok(), "a\n");
 }
 
 #[test]

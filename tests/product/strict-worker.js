@@ -24,13 +24,13 @@ function strict(bucket) {
   return new Proxy(bucket, { get });
 }
 
-// A guest that names no features is treated as one of the first release.
+// Can pass the guest off as an earlier release's.
 function aged(port) {
   return {
     async fetch(request) {
       const response = await port.fetch(request);
       if (!hasOlderGuest || !request.url.endsWith("/setup")) return response;
-      return Response.json({ ...(await response.json()), features: [] });
+      return Response.json({ ...(await response.json()), version: 1 });
     },
   };
 }

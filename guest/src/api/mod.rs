@@ -13,7 +13,7 @@ use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
 use sandbridge_protocol::guest::{Cause, GuestEvent, Hello, Refusal, Setup, VERSION};
-use sandbridge_protocol::{Failure, Feature, sse};
+use sandbridge_protocol::{Failure, sse};
 use subtle::ConstantTimeEq;
 use tokio::sync::mpsc;
 use tokio::task::spawn_local;
@@ -147,14 +147,7 @@ impl Api {
     }
 
     fn set_up(&self, setup: Setup) -> Result<Hello, Failure> {
-        let features = Feature::OURS.to_vec();
-        let mut hello = Hello {
-            version: VERSION,
-            restored: false,
-            registries: None,
-            features,
-            is_guarded: false,
-        };
+        let mut hello = Hello { version: VERSION, restored: false, registries: None };
         if let Some(sandbox) = self.sandbox.get() {
             hello.restored = sandbox.workspace.is_restored.get();
             sandbox.asks.forget_host();
@@ -170,7 +163,6 @@ impl Api {
             })?;
             self.sandbox.get_or_init(|| Rc::new(sandbox));
         }
-        hello.is_guarded = self.sandbox.get().is_some_and(|sandbox| sandbox.is_guarded());
         Ok(hello)
     }
 }
@@ -202,8 +194,7 @@ async fn keep(
             forking.await.map_err(|error| Failure::unknown(error.to_string()))??
         }
         (Method::DELETE, "interpreters") => json(&keeper.restart().await),
-        (Method::GET, "workspace") => archive::save(workspace, request.headers()).await?,
-        (Method::PUT, "workspace") => archive::restore(workspace, request).await?,
+        (Method::PUT, "workspace") => json(&archive::restore(workspace, request).await?),
         _ => return Err(Failure::not_found("the guest has no such route").into()),
     })
 }

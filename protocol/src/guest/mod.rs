@@ -27,13 +27,12 @@
 //! | `POST /sleep` | | Saves Python's variables, and ends every process |
 //! | `POST /forks` | | A snapshot of the whole session, with Python's variables |
 //! | `DELETE /interpreters` | | Ends them, and discards saved variables |
-//! | `GET /workspace` | | For the first release: a tar archive, unless [`FINGERPRINT`] is the same both ways |
-//! | `PUT /workspace` | Such an archive, or nothing | Restores it |
+//! | `PUT /workspace` | The tar archive of version 1 of the persistent workspace, or nothing | Restores it |
 //!
 //! Names and paths are percent-encoded. A refusal is a [`Refusal`] as JSON.
 //!
-//! Hosts and guests are upgraded apart. Each ignores fields that it does not know, and a host uses
-//! only the [`Feature`]s that its guest has named.
+//! A host and its guest are of one [`VERSION`]. Each ignores fields that it does not know, so that a mismatch
+//! can be told.
 
 mod facts;
 mod file;
@@ -48,8 +47,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Mode;
 use crate::closed::Lang;
-use crate::{Feature, Mode};
 pub use facts::{Cause, Hint, Observation, Obstacle, Refusal, Versions};
 pub use file::{Content, Excerpt, Reading};
 pub use job::{Endings, JobId, JobInfo, Offsets, Page, Position, Steering, Survey, Until};
@@ -59,8 +58,8 @@ pub use protection::{Protected, ProtectedDirectory, Protection, RefusedWrite};
 pub use run::{Exit, GuestEvent, Input, RunRequest, Task};
 pub use web::{Headers, HostPattern, Proxy, RESPONSE_HEAD, RequestHead, ResponseHead, Step, Visit};
 
-/// Raised only with a change that one side would misread.
-pub const VERSION: u32 = 1;
+/// Raised with any change to this API, and with any promise that an earlier guest would not keep.
+pub const VERSION: u32 = 2;
 
 /// Where an image's guest listens.
 pub const PORT: u16 = 8080;
@@ -71,7 +70,6 @@ pub const FILE_NAME: &str = "x-file-name";
 pub const FILE_SIZE: &str = "x-file-size";
 /// How many entries a ZIP leaves out.
 pub const FILES_SKIPPED: &str = "x-files-skipped";
-pub const FINGERPRINT: &str = "x-fingerprint";
 
 /// Paths in a sandbox that has a filesystem of its own.
 pub const WORKSPACE: &str = "/workspace";
@@ -195,11 +193,6 @@ pub struct Hello {
     pub restored: bool,
     /// The image's registries. They are given only by the first hello, before any code has run.
     pub registries: Option<Registries>,
-    #[serde(default)]
-    pub features: Vec<Feature>,
-    /// Whether it enforces [`Setup::protection`].
-    #[serde(default)]
-    pub is_guarded: bool,
 }
 
 /// What a sandbox can ask of its host.

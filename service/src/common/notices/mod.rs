@@ -8,7 +8,7 @@ mod runs;
 mod sessions;
 mod variables;
 
-use sandbridge_protocol::{Failure, FailureKind, Feature, Notice, NoticeKind};
+use sandbridge_protocol::{Failure, FailureKind, Notice, NoticeKind};
 
 use crate::settings::{Settings, name};
 pub(crate) use files::*;
@@ -23,13 +23,6 @@ pub(crate) use variables::loaded;
 /// What a sandbox that stopped between calls gave as its reason.
 pub(crate) fn last_words(words: &str) -> Notice {
     Notice::new(NoticeKind::Hint, format!("As it stopped, it said: {words}."))
-}
-
-pub(crate) fn guest_lacks(feature: Feature) -> Failure {
-    Failure::refused(format!(
-        "this sandbox's image has an older Sandbridge guest, without {feature}, so nothing was done. \
-         Use a new session if the bridge has just been upgraded, or rebuild the image"
-    ))
 }
 
 pub(crate) fn no_real_workspace() -> Notice {

@@ -88,9 +88,3 @@ pub(crate) fn response_unreadable(host: &str) -> Notice {
     );
     Notice::new(NoticeKind::Blocked, message)
 }
-
-pub(crate) fn no_proxy_in_guest() -> Notice {
-    let message = "This sandbox's image has an older Sandbridge guest, so no allowed host can be reached. Use a \
-                   new session if the bridge has just been upgraded, or rebuild the image.";
-    Notice::new(NoticeKind::Blocked, message)
-}

@@ -10,7 +10,6 @@ use futures::TryStreamExt;
 use http::Request;
 use http::request::Builder;
 use http::uri::Authority;
-use sandbridge_protocol::Feature;
 use sandbridge_protocol::guest::{Ask, GuestEvent, PackageRequest, RESPONSE_HEAD};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -176,10 +175,7 @@ impl Session {
     /// Answers asks between calls, until the guest says that no process is left to make one.
     pub(super) fn keep_answering(self: &Rc<Self>, guest: &Rc<Guest>) {
         let may_ask = guest.has_opened_mirror.get() || self.services.settings.has_allowed_hosts();
-        if !may_ask
-            || !guest.has(Feature::Jobs)
-            || guest.asks.replace(AskChannel::Wanted) != AskChannel::Closed
-        {
+        if !may_ask || guest.asks.replace(AskChannel::Wanted) != AskChannel::Closed {
             return;
         }
         let (session, guest) = (Rc::clone(self), Rc::clone(guest));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use http::Request;
-use sandbridge_protocol::{Failure, FailureKind, Feature, Notice, SandboxId};
+use sandbridge_protocol::{Failure, FailureKind, Notice, SandboxId};
 
 use super::guest::{Fault, Guest};
 use super::watch::MARGIN;
@@ -72,7 +72,6 @@ impl Session {
     /// Destroys the sandbox, after saving all that can be, within `room`.
     pub(crate) async fn sleep(&self, room: u64) -> EndReport {
         self.close(async |guest| {
-            guest.require(Feature::Sessions)?;
             let slept = self.ask_to_sleep(guest).await;
             let mut shortfall = None;
             if let Err(failure) = self.save_last(guest, room).await {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use http::Request;
 use sandbridge_protocol::closed::{Lang, Rules};
 use sandbridge_protocol::guest::{Exit, Expected, Input, Observation, Obstacle, RunRequest, Task};
-use sandbridge_protocol::{Failure, Feature, Outcome, Run, Token, millis};
+use sandbridge_protocol::{Failure, Outcome, Run, Token, millis};
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::guest::{Fault, Guest};
@@ -96,12 +96,7 @@ impl Session {
         caller: &Rc<Caller>,
     ) -> (Outcome, Result<End, Fault>) {
         let request = request(run, &self.services.settings);
-        if guest.has(Feature::Jobs) {
-            let terms = Terms::of(&request);
-            self.follow(guest, &request, terms, caller, || *handover = None).await
-        } else {
-            self.execute_on_older(guest, run, request, caller).await
-        }
+        self.follow(guest, &request, Terms::of(&request), caller, || *handover = None).await
     }
 
     pub(super) async fn follow(

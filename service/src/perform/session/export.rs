@@ -3,7 +3,7 @@
 use http::Request;
 use percent_encoding::percent_decode_str;
 use sandbridge_protocol::guest::{FILE_NAME, FILES_SKIPPED};
-use sandbridge_protocol::{Failure, Feature, Outcome};
+use sandbridge_protocol::{Failure, Outcome};
 
 use super::guest::{file_body, header};
 use super::{Session, Start};
@@ -24,7 +24,6 @@ impl Session {
         let (request, body) = if exclude.is_empty() {
             (Request::get(address), Body::empty())
         } else {
-            guest.require(Feature::Files)?;
             (Request::post(address), Body::json(&exclude))
         };
         let exporting = async {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use http::Request;
-use sandbridge_protocol::{Failure, Feature, Notice, Outcome, SandboxId, SandboxKey, Token};
+use sandbridge_protocol::{Failure, Notice, Outcome, SandboxId, SandboxKey, Token};
 
 use super::guest::{Fault, file_body};
 use super::{Busy, Session, Start, StartFrom, saves};
@@ -23,7 +23,6 @@ impl Session {
             return Err(notices::no_such_session().about("there is nothing to fork"));
         }
         let guest = self.guest(Start::FOR_FILES, caller).await?;
-        guest.require(Feature::Sessions)?;
         let (store, snapshot) = (&self.services.store, Token::random());
         let copying = async {
             let response = guest.request(Request::post("/forks"), Body::empty()).await?;

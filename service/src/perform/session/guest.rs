@@ -1,14 +1,14 @@
 //! Requests to a guest. It is hostile once code has run in it, so every reply is bounded.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::io;
 use std::rc::Rc;
 
 use http::request::Builder;
 use http::{Request, Response, StatusCode};
+use sandbridge_protocol::Failure;
 use sandbridge_protocol::guest::{Ask, FILE_SIZE, Hello, Refusal, Setup, VERSION};
-use sandbridge_protocol::{Failure, Feature};
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 use tokio_util::sync::DropGuard;
@@ -31,7 +31,6 @@ pub struct Guest {
     pub wanted: RefCell<HashMap<u64, DropGuard>>,
     /// Whether any run here has been allowed packages.
     pub has_opened_mirror: Cell<bool>,
-    features: OnceCell<Vec<Feature>>,
     /// Counts of jobs: all so far, and those whose end is known to need no mention.
     pub jobs_begun: Cell<u64>,
     pub jobs_settled: Cell<u64>,
@@ -76,7 +75,6 @@ impl From<Fault> for Failure {
 
 impl Guest {
     pub fn new(link: Rc<dyn Link>, settings: Rc<Settings>) -> Self {
-        let (features, jobs_begun, jobs_settled, asks) = Default::default();
         Self {
             link,
             settings,
@@ -84,10 +82,9 @@ impl Guest {
             requests: Semaphore::new(Ask::MAX_REQUESTS),
             wanted: RefCell::default(),
             has_opened_mirror: Cell::new(false),
-            features,
-            jobs_begun,
-            jobs_settled,
-            asks,
+            jobs_begun: Cell::new(0),
+            jobs_settled: Cell::new(0),
+            asks: Cell::default(),
         }
     }
 
@@ -95,16 +92,11 @@ impl Guest {
         let hello: Hello = self.request_json(Request::put("/setup"), Body::json(setup)).await?;
         if hello.version != VERSION {
             return Err(Failure::unavailable(format!(
-                "its guest speaks version {} and this Sandbridge version {VERSION}. Rebuild the image",
+                "its image is for another release of Sandbridge: the guest in it speaks version {}, and this release \
+                 version {VERSION}. Build the image again or, if the bridge has just been deployed, try again shortly",
                 hello.version
             )));
         }
-        if setup.needs_guard() && !hello.is_guarded {
-            return Err(Failure::unavailable(
-                "its guest is too old to protect Git's directories and your settings. Rebuild the image",
-            ));
-        }
-        self.features.get_or_init(|| hello.features.clone());
         Ok(hello)
     }
 
@@ -112,14 +104,6 @@ impl Guest {
     pub async fn destroy(&self) -> String {
         self.wanted.take();
         self.link.destroy().await
-    }
-
-    pub fn has(&self, feature: Feature) -> bool {
-        self.features.get().is_some_and(|features| features.contains(&feature))
-    }
-
-    pub fn require(&self, feature: Feature) -> Result<(), Failure> {
-        if self.has(feature) { Ok(()) } else { Err(notices::guest_lacks(feature)) }
     }
 
     pub fn refusal(&self, refusal: Refusal) -> Fault {

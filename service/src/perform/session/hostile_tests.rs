@@ -167,24 +167,3 @@ fn a_wait_buys_time_only_once() {
     };
     assert_given_up(&endure(cell(), move || body(stream::repeat(()).then(wait))));
 }
-
-#[test]
-fn a_guest_from_before_jobs_installs_first_and_is_given_no_job() {
-    simulate(async {
-        let fake = Fake::new(saying(vec![exit("")]));
-        fake.features.take();
-        let services = fake.services();
-        let session = Session::new(Rc::clone(&services), Rc::new(fake.clone()), None);
-        let perform = |run: Run| {
-            let call = Call::new(SandboxId::Persistent, run);
-            let (caller, events) = services.callers.admit(&call).unwrap();
-            session.call(call, caller).inspect(move |_| drop(events))
-        };
-        assert!(perform(cell().libraries(["six"])).await.unwrap().success);
-        assert_eq!(fake.requests.get(), 2);
-        for run in [cell().wait(Duration::ZERO), cell().stdin(""), cell().interactive()] {
-            assert!(perform(run).await.unwrap_err().message.contains("older"));
-        }
-        assert_eq!(fake.requests.get(), 2);
-    });
-}

@@ -8,7 +8,7 @@ use http::request::Builder;
 use sandbridge_protocol::guest::{
     Endings, JobId, JobInfo, Page, Position, Steering, Survey, Until,
 };
-use sandbridge_protocol::{Failure, Feature, Job, ManageJob, Outcome, Stream, millis};
+use sandbridge_protocol::{Failure, Job, ManageJob, Outcome, Stream, millis};
 use serde::de::DeserializeOwned;
 
 use super::Session;
@@ -30,7 +30,7 @@ impl Session {
         request: &ManageJob,
         caller: &Rc<Caller>,
     ) -> Result<Outcome, Failure> {
-        let guest = self.existing_guest(caller).await?.filter(|guest| guest.has(Feature::Jobs));
+        let guest = self.existing_guest(caller).await?;
         let Some((job, position)) = job_and_position(request)? else {
             let mut outcome = Outcome::succeeded();
             let survey = match guest {
@@ -116,8 +116,7 @@ impl Session {
 
     /// What is going on in the sandbox, and until when it was last at work. The last call ended at `last_used`.
     pub(crate) async fn survey(&self, last_used: u64) -> (Survey, u64) {
-        let guest =
-            self.main_guest().filter(|guest| guest.has(Feature::Jobs) && guest.link.is_alive());
+        let guest = self.main_guest().filter(|guest| guest.link.is_alive());
         let Some(guest) = guest else { return (Survey::default(), last_used) };
         // One that is too busy to answer counts as at work.
         let survey: Survey = self.query(&guest, Request::get("/jobs")).await.unwrap_or_default();

@@ -1,5 +1,6 @@
 //! Performs calls beside one sandbox: in the shim, or in a Durable Object.
 
+mod archive;
 mod asks;
 mod chain;
 mod closing;
@@ -9,7 +10,6 @@ mod forks;
 mod guest;
 mod jobs;
 mod layer;
-mod older;
 mod saves;
 mod text;
 mod transfer;
@@ -28,8 +28,7 @@ use std::rc::Rc;
 use sandbridge_protocol::closed::{Lang, Work};
 use sandbridge_protocol::guest::{self as wire, Expected, GivenFile, Setup};
 use sandbridge_protocol::{
-    Call, Failure, Feature, Language, Notice, NoticeKind, Outcome, Run, SandboxId, SandboxKey,
-    Token,
+    Call, Failure, Language, Notice, NoticeKind, Outcome, Run, SandboxId, SandboxKey, Token,
 };
 use tokio::sync::Mutex;
 
@@ -205,7 +204,7 @@ impl Session {
     /// Connects to a guest that an earlier session of this sandbox left running, with any jobs.
     pub(crate) async fn rejoin(self: &Rc<Self>, has_opened_mirror: bool) -> Result<(), Failure> {
         let guest = self.guest(Start::FOR_FILES, &Caller::nobody()).await?;
-        guest.jobs_begun.set(guest.has(Feature::Jobs).into());
+        guest.jobs_begun.set(1);
         guest.has_opened_mirror.set(has_opened_mirror);
         self.keep_answering(&guest);
         Ok(())
@@ -349,9 +348,6 @@ impl Session {
                 self.services.runtime.deadline(settings.start_timeout, guest.set_up(&setup)).await;
             let late = || format!("it did not answer within {}", settings::name("start_timeout"));
             let hello = hello.ok_or_else(|| Failure::unavailable(late()))??;
-            if settings.has_allowed_hosts() && !guest.has(Feature::Web) {
-                self.tell(notices::no_proxy_in_guest());
-            }
             if let Some(registries) = hello.registries {
                 self.sandbox.record_registries(registries).await;
             }

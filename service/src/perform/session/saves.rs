@@ -3,13 +3,13 @@
 use futures::future::join_all;
 use http::{Request, Response};
 use sandbridge_protocol::guest::{CHANGES, Capture, FILE_SIZE, PARENT, Woken};
-use sandbridge_protocol::{Failure, FailureKind, Feature, Notice, SandboxId, SandboxKey};
+use sandbridge_protocol::{Failure, FailureKind, Notice, SandboxId, SandboxKey};
 use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 
 use super::Services;
+use super::archive::Archive;
 use super::chain::{Chain, Snapshot};
 use super::guest::{Guest, file_body, header};
-use super::older::Archive;
 use super::transfer::in_time;
 use crate::shelf::Kept;
 use crate::store::unreadable;
@@ -73,7 +73,6 @@ impl Saves {
                 }),
             };
         };
-        guest.require(Feature::Sessions)?;
         let (mut damaged, mut cause) = (Vec::new(), "a part of it is missing".to_owned());
         let (woken, last) = loop {
             let line =
@@ -117,10 +116,6 @@ impl Saves {
         room: u64,
     ) -> Result<(), Failure> {
         let mut chain = self.chain(services).await?;
-        if let Some(archive) = self.archive.as_ref().filter(|_| !guest.has(Feature::Sessions)) {
-            return archive.save(services, guest).await;
-        }
-        guest.require(Feature::Sessions)?;
         let (settings, is_whole_session) = (&services.settings, !self.is_persistent());
         let limit = if is_whole_session {
             settings.max_disk.0.saturating_mul(2)
@@ -201,9 +196,6 @@ pub(super) async fn wake(
     guest: &Guest,
     keeps_variables: bool,
 ) -> Result<Woken, Failure> {
-    if !guest.has(Feature::Sessions) {
-        return Ok(Woken::default());
-    }
     let waking = guest.request_json(Request::post("/wake"), Body::json(&keeps_variables));
     in_time(services, async { Ok(waking.await?) }).await
 }

@@ -2,7 +2,7 @@
 
 use http::Request;
 use sandbridge_protocol::guest::{Content, Reading};
-use sandbridge_protocol::{EditFile, Event, Failure, Feature, Image, Outcome, ReadFile};
+use sandbridge_protocol::{EditFile, Event, Failure, Image, Outcome, ReadFile};
 
 use super::guest::Fault;
 use super::{Session, Start};
@@ -16,7 +16,6 @@ impl Session {
     ) -> Result<Outcome, Failure> {
         let (guest, settings) =
             (self.guest(Start::FOR_FILES, caller).await?, &self.services.settings);
-        guest.require(Feature::Files)?;
         let max_bytes = settings.max_output.bytes();
         let reading = async {
             let request = Body::json(&Reading { file: file.clone(), max_bytes });
@@ -49,7 +48,6 @@ impl Session {
         caller: &Caller,
     ) -> Result<Outcome, Failure> {
         let guest = self.guest(Start::FOR_FILES, caller).await?;
-        guest.require(Feature::Files)?;
         let editing = guest.request_json(Request::post("/edits"), Body::json(edit));
         let written = self.transfer(&guest, caller, editing).await;
         let written = written

@@ -7,7 +7,7 @@ use base64::engine::DecodePaddingMode;
 use base64::engine::general_purpose::{GeneralPurpose, GeneralPurposeConfig};
 use http::Request;
 use sandbridge_protocol::guest::FILE_SIZE;
-use sandbridge_protocol::{Failure, Feature, InlineFile, Outcome, SandboxId, Upload};
+use sandbridge_protocol::{Failure, InlineFile, Outcome, SandboxId, Upload};
 
 use super::guest::Guest;
 use super::{Session, Start};
@@ -47,9 +47,6 @@ impl Session {
             return Ok(outcome);
         }
         let guest = self.guest(Start::FOR_FILES, caller).await?;
-        if !upload.directory_ids.is_empty() {
-            guest.require(Feature::Files)?;
-        }
         let mut written = Vec::new();
         for item in items {
             let path = self.write(&guest, item, user_store, caller).await;

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use http::Request;
-use sandbridge_protocol::{Failure, Feature, Notice, NoticeKind, Outcome, Token};
+use sandbridge_protocol::{Failure, Notice, NoticeKind, Outcome, Token};
 
 use super::forks::fork_key;
 use super::guest::Guest;
@@ -38,7 +38,6 @@ impl Session {
             matches!(&start_from, Some(StartFrom::Sleeping(kept)) if kept.state == State::Asleep);
         let Restored { woken, time, set_aside } = match (&start_from, &self.saves) {
             (Some(StartFrom::Copy(snapshot)), _) => {
-                guest.require(Feature::Sessions)?;
                 saves::send(services, guest, 0, &fork_key(*snapshot)).await?;
                 Restored { woken: saves::wake(services, guest, true).await?, ..Restored::default() }
             }
@@ -83,7 +82,6 @@ impl Session {
 
     pub(super) async fn restart(&self, caller: &Caller) -> Result<Outcome, Failure> {
         if let Some(guest) = self.existing_guest(caller).await? {
-            guest.require(Feature::Sessions)?;
             let restarting = guest.request(Request::delete("/interpreters"), Body::empty());
             self.transfer(&guest, caller, restarting).await?;
             self.restore_report.borrow_mut().iter_mut().for_each(|it| it.woken.variables = None);

@@ -8,9 +8,7 @@ use http::header::CONTENT_LENGTH;
 use http::{Request, Response};
 use sandbridge_protocol::closed::Confinement;
 use sandbridge_protocol::guest::{RESPONSE_HEAD, RequestHead, ResponseHead, Visit};
-use sandbridge_protocol::{
-    Failure, FailureKind, Feature, Notice, Outcome, Preview, SandboxId, Token,
-};
+use sandbridge_protocol::{Failure, FailureKind, Notice, Outcome, Preview, SandboxId, Token};
 
 use super::guest::Guest;
 use super::transfer::in_time;
@@ -120,7 +118,6 @@ impl Session {
             )
         };
         let guest = self.existing_guest(caller).await?.ok_or_else(no_server)?;
-        guest.require(Feature::Web)?;
         let id = preview.id.unwrap_or_else(Token::random);
         let opening =
             guest.request(Request::put(format!("/previews/{id}")), Body::json(&preview.port));
@@ -134,8 +131,7 @@ impl Session {
 
     /// The guest's answer, of which only [`RESPONSE_HEAD`] and the body are passed on.
     pub(crate) async fn visit(self: &Rc<Self>, visit: &Visit) -> Result<Response<Body>, Failure> {
-        let guest =
-            self.main_guest().filter(|guest| guest.link.is_alive() && guest.has(Feature::Web));
+        let guest = self.main_guest().filter(|guest| guest.link.is_alive());
         let guest = guest.ok_or_else(preview_ended)?;
         // It counts as use, but a page that never stops loading must not keep its session busy.
         drop(Busy::new(self));
