@@ -1,31 +1,43 @@
 //! A typed async client for a Sandbridge bridge, or for an original ClawQL one.
 //!
-//! ```
-//! use sandbridge_client::{Call, Client, Language, Mode, Run, SandboxId};
+//! ```no_run
+//! use futures::TryStreamExt;
+//! use sandbridge_client::{Client, JobEvent};
 //!
-//! # #[tokio::main]
-//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! # use wiremock::{Mock, MockServer, ResponseTemplate, matchers::path};
-//! # let bridge = MockServer::start().await;
-//! # let reply = serde_json::json!({"stdout": "4\n", "exitCode": 0, "success": true});
-//! # Mock::given(path("/exec")).respond_with(ResponseTemplate::new(200).set_body_json(reply)).mount(&bridge).await;
-//! # let (url, token) = (bridge.uri(), "secret");
-//! let client = Client::builder(&url, token).build()?;
-//! let run = Run::new(Mode::Exec, Language::Python, "print(2 + 2)");
-//! let outcome = client.call(Call::new(SandboxId::session("demo")?, run)).await?;
-//! assert_eq!(outcome.stdout, "4\n");
+//! # async fn example(url: &str, token: &str) -> Result<(), sandbridge_client::Error> {
+//! let client = Client::builder(url, token).build()?;
+//! let demo = client.session("demo")?;
+//!
+//! let cell = demo.python("6 * 7").await?;
+//! assert_eq!(cell.value.as_deref(), Some("42"));
+//!
+//! let mut job = demo.command("make").spawn().await?;
+//! while let Some(event) = job.try_next().await? {
+//!     match event {
+//!         JobEvent::Stdout(text) | JobEvent::Stderr(text) => print!("{text}"),
+//!         JobEvent::Notice(notice) => eprintln!("{}", notice.message),
+//!         JobEvent::Exit(exit) => println!("{exit:?}"),
+//!     }
+//! }
 //! # Ok(())
 //! # }
 //! ```
 //!
-//! [`Run::wait`] lets a run go on as a job, which [`ManageJob`] reads.
-//! [`Client::stream`] gives output as it is written. Nothing is ever retried: [`Error::never_started`]
-//! says when that would be safe, and [`with_source`] gives the error behind an [`Error`].
+//! Start with [`Session`]. Code that ran and failed is a result whose [`Exit`] says so, and an [`Error`]
+//! means that a call could not be made. Nothing is ever retried: [`Error::never_started`] says when that
+//! would be safe.
+//!
+//! Beneath a session is the bridge's own API, for what it does not cover: [`Client::call`] performs any
+//! [`Call`], and [`Client::stream`] gives its events as they happen.
 
 mod builder;
 mod error;
 mod ids;
+mod job;
 mod reply;
+mod results;
+mod runs;
+mod session;
 mod stream;
 mod team;
 
@@ -37,10 +49,10 @@ use reqwest::{Method, RequestBuilder};
 use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::sse;
 pub use sandbridge_protocol::{
-    Abilities, Action, Activity, Backend, BridgeInfo, Call, EditFile, Event, Failure, FailureKind,
-    Feature, Image, InlineFile, Job, Language, LiveSandbox, ManageJob, ManageSession, Mode,
-    NamedSession, Notice, NoticeKind, Outcome, Preview, ReadFile, Run, SandboxId, SandboxState,
-    SessionId, Signal, Sleep, Stream, Token, TokenHolder, Upload, User,
+    Abilities, Action, Activity, Allowance, Backend, BridgeInfo, Call, EditFile, Event, Failure,
+    FailureKind, Feature, Image, InlineFile, Job, Language, LiveSandbox, ManageJob, ManageSession,
+    Mode, NamedSession, Notice, NoticeKind, Outcome, Preview, ReadFile, Run, SandboxId,
+    SandboxState, SessionId, Signal, Sleep, Stream, Token, TokenHolder, Upload, User,
 };
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -51,8 +63,12 @@ use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 pub use builder::{Builder, http_client};
-pub use error::{Error, Sourced, with_source};
+pub use error::{Cause, Error};
 use ids::IdsInUse;
+pub use job::{JobEvent, RunningJob};
+pub use results::{CellResult, CommandResult, Exit};
+pub use runs::{Cell, Command};
+pub use session::Session;
 pub use stream::CallStream;
 
 /// The time allowed for a request that runs nothing.
@@ -85,6 +101,11 @@ impl Client {
     #[must_use]
     pub fn with_token(&self, token: impl Into<String>) -> Self {
         Self { token: token.into().into(), ..self.clone() }
+    }
+
+    /// The session called `name`. Nothing is sent: its first call begins it, or finds it again.
+    pub fn session(&self, name: &str) -> Result<Session, Error> {
+        Session::named(self.clone(), name)
     }
 
     /// Performs `call` and waits for its end. Code that ran and failed is still `Ok`.
@@ -202,7 +223,7 @@ impl Client {
                 "this bridge is from before {feature}, so nothing was done. Deploy a newer one"
             )))),
             Err(error) if error.never_started() => Err(error),
-            Err(error) => Err(Error::Unreachable(error.to_string())),
+            Err(error) => Err(Error::Unreachable(error.into())),
         }
     }
 
@@ -273,6 +294,23 @@ impl Client {
             reply::json(reply::successful(request.send().await?).await?, self.max_reply).await
         };
         before(deadline_after(limit), exchange).await.unwrap_or(Err(Error::Deadline(limit)))
+    }
+}
+
+/// Where the calls of a [`Session`] go.
+#[derive(Clone, Debug)]
+struct Sandbox {
+    client: Client,
+    id: SandboxId,
+}
+
+impl Sandbox {
+    async fn call(&self, action: impl Into<Action>) -> Result<Outcome, Error> {
+        self.stream(action).await?.outcome().await
+    }
+
+    async fn stream(&self, action: impl Into<Action>) -> Result<CallStream, Error> {
+        self.client.stream(Call::new(self.id.clone(), action)).await
     }
 }
 

@@ -130,12 +130,11 @@ async fn read_event(
             Ok(Some(event)) => return Ok(event),
             Ok(None) => {}
             Err(DecodeError::TooLong(limit)) => return Err(Error::ReplyTooLarge(limit)),
-            Err(error) => return Err(Error::Interrupted(error.to_string())),
+            Err(error) => return Err(Error::Interrupted(error.to_string().into())),
         }
         let chunk = response.chunk().await?;
-        decoder.push(
-            &chunk.ok_or_else(|| Error::Interrupted("it ended before its result".to_owned()))?,
-        );
+        decoder
+            .push(&chunk.ok_or_else(|| Error::Interrupted("it ended before its result".into()))?);
     }
 }
 

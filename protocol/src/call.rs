@@ -24,6 +24,7 @@ pub struct Call {
     #[serde(default)]
     pub answers_asks: bool,
     /// Whether the session's pending notices should wait for a later call, as when `curl` makes this one.
+    #[doc(hidden)]
     #[serde(default)]
     pub leaves_news: bool,
     /// Set by the bridge that lets the call in, and never read from a request.
@@ -167,6 +168,7 @@ pub struct Run {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wait_ms: Option<u64>,
     /// Stands in for a missing `wait_ms` where jobs are to be had, and leaves the default timeout alone.
+    #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usual_wait_ms: Option<u64>,
     /// Text for the run to read, and then end of file.

@@ -14,6 +14,7 @@ pub struct Upload {
     pub directory_ids: Vec<String>,
     pub files: Vec<InlineFile>,
     /// Paths on the user's machine. Only a shim reads them: the client refuses a call that has any.
+    #[doc(hidden)]
     #[serde(skip)]
     pub host_paths: Vec<String>,
 }

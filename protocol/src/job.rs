@@ -20,6 +20,7 @@ pub struct ManageJob {
     /// Where to read from: an earlier [`Outcome::cursor`](crate::Outcome::cursor), `start` or `end`.
     pub cursor: Option<String>,
     /// Reads nothing, and is only there for the job's [`Event::Ask`](crate::Event::Ask)s while it waits.
+    #[doc(hidden)]
     pub attends: bool,
 }
 

@@ -11,7 +11,7 @@ use sandbridge_client::{Client, Error};
 use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::{
     Action, Backend, Call, Event, Failure, FailureKind, Mode, Outcome, Run, SandboxId, Signal,
-    Token,
+    Token, describe_error,
 };
 use sandbridge_service::settings::name;
 use sandbridge_service::{Body, Emitter, Store};
@@ -62,7 +62,7 @@ impl Connection {
         };
         let message = match (error, &self.config.shim.bridge_url) {
             (Error::Unreachable(cause), Some(url)) => {
-                format!("the bridge at {url} cannot be reached: {cause}")
+                format!("the bridge at {url} cannot be reached: {}", describe_error(cause.as_ref()))
             }
             (error @ Error::PlainHttp, _) => {
                 format!("{error}. Use https, or set {}", name("allow_http"))
@@ -239,7 +239,7 @@ impl Remote {
                 Some(Event::Done(outcome)) => return Ok(*outcome),
                 Some(Event::Failed(failure)) => return Err(Error::Failed(failure)),
                 Some(event) => emitter.emit(event),
-                None => return Err(Error::Interrupted("it ended before its result".to_owned())),
+                None => return Err(Error::Interrupted("it ended before its result".into())),
             }
         }
     }

@@ -15,6 +15,7 @@ macro_rules! on_both_servers {
 mod cache;
 mod clawql;
 mod cli;
+mod client;
 mod company;
 mod containers;
 mod durability;

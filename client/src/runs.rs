@@ -1,0 +1,101 @@
+//! Code that is ready to run. Nothing is sent until it is awaited or spawned.
+
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use sandbridge_protocol::{Event, Language, Mode, Run};
+
+use crate::job::RunningJob;
+use crate::results::{CellResult, CommandResult};
+use crate::{Error, Sandbox};
+
+/// A cell for the session's live interpreter. Await it to run it; dropping that future cancels it.
+#[derive(Debug)]
+#[must_use = "a cell runs only when it is awaited"]
+pub struct Cell {
+    sandbox: Sandbox,
+    run: Run,
+}
+
+impl Cell {
+    pub(crate) fn new(sandbox: Sandbox, language: Language, code: String) -> Self {
+        Self { sandbox, run: Run::new(Mode::Cell { reset: false }, language, code) }
+    }
+
+    /// Installs these pip or npm packages first, unless the session has them.
+    pub fn libraries(self, libraries: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { run: self.run.libraries(libraries), ..self }
+    }
+
+    /// Interrupts the cell after this long, and keeps the variables. The default is two minutes.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { run: self.run.timeout(timeout), ..self }
+    }
+
+    async fn finish(self) -> Result<CellResult, Error> {
+        let mut events = self.sandbox.stream(self.run).await?;
+        let mut images = Vec::new();
+        while let Some(event) = events.next().await? {
+            match event {
+                Event::Image(image) => images.push(image),
+                Event::Done(outcome) => return Ok(CellResult::of(*outcome, images)),
+                Event::Failed(failure) => return Err(Error::Failed(failure)),
+                _ => {}
+            }
+        }
+        Err(Error::Interrupted("it ended before its result".into()))
+    }
+}
+
+impl IntoFuture for Cell {
+    type Output = Result<CellResult, Error>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(self.finish())
+    }
+}
+
+/// A shell command or a whole program, for a fresh process. Await it to run it to its end, or [spawn](Self::spawn) it.
+#[derive(Debug)]
+#[must_use = "a command runs only when it is awaited or spawned"]
+pub struct Command {
+    sandbox: Sandbox,
+    run: Run,
+}
+
+impl Command {
+    pub(crate) fn new(sandbox: Sandbox, language: Language, code: String) -> Self {
+        Self { sandbox, run: Run::new(Mode::Terminal, language, code) }
+    }
+
+    /// Installs these packages of the program's language first, unless the session has them.
+    pub fn libraries(self, libraries: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { run: self.run.libraries(libraries), ..self }
+    }
+
+    /// Stops it after this long. The default is two minutes or, if it is spawned, the longest that a job may have.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { run: self.run.timeout(timeout), ..self }
+    }
+
+    /// Gives it `text` to read, and then the end of its input.
+    pub fn stdin(self, text: impl Into<String>) -> Self {
+        Self { run: self.run.stdin(text), ..self }
+    }
+
+    /// Starts it as a job, which goes on in the sandbox whatever becomes of this program.
+    pub async fn spawn(self) -> Result<RunningJob, Error> {
+        let first_page = self.sandbox.call(self.run.wait(Duration::ZERO)).await?;
+        Ok(RunningJob::new(self.sandbox, first_page))
+    }
+}
+
+impl IntoFuture for Command {
+    type Output = Result<CommandResult, Error>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move { self.sandbox.call(self.run).await.map(CommandResult::of) })
+    }
+}
