@@ -95,5 +95,7 @@ fn an_errors_source_leads_to_the_systems() {
     let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
     let systems = causes.find_map(|cause| cause.downcast_ref::<std::io::Error>());
     assert_eq!(systems.map(std::io::Error::kind), Some(std::io::ErrorKind::ConnectionRefused));
-    assert!(error.never_started() && matches!(client.session(" "), Err(Error::Setup(_))));
+    assert!(
+        error.never_started() && matches!(client.session(&"a".repeat(300)), Err(Error::Setup(_)))
+    );
 }

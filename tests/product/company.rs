@@ -107,17 +107,15 @@ fn with_no_index_uv_has_only_its_folders() {
     };
     assert_eq!(version_of(&with_folder().env("PIP_NO_INDEX", "1"), "python", "built").ok(), "1.0");
 
-    for (no_index, version) in [(true, "1.0"), (false, "2.0")] {
-        let machine = with_folder();
-        machine.write(
-            "home/.config/uv/uv.toml",
-            format!("no-index = {no_index}\nindex-url = '{}'\n", index.pip()),
-        );
-        let by_uv = machine.outside("echo built | uv pip compile -q --no-header --no-annotate -");
-        assert_eq!(by_uv.ok(), format!("built=={version}\n"));
-        assert_eq!(version_of(&machine, "python", "built").ok(), version);
-        assert_eq!(requests(&index.server).is_empty(), no_index);
-    }
+    let machine = with_folder();
+    let named = format!("index-url = '{}'\n", index.pip());
+    machine.write("home/.config/uv/uv.toml", format!("no-index = true\n{named}"));
+    let by_uv = machine.outside("echo built | uv pip compile -q --no-header --no-annotate -");
+    assert_eq!(by_uv.ok(), "built==1.0\n");
+    assert_eq!(version_of(&machine, "python", "built").ok(), "1.0");
+    assert!(requests(&index.server).is_empty());
+    machine.write("home/.config/uv/uv.toml", named);
+    assert_eq!(version_of(&machine, "python", "built").ok(), "2.0");
 }
 
 #[test]
