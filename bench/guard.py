@@ -39,5 +39,5 @@ def print_guard() -> None:
                         expect(result["stdout"], output)
                         durations.append(result["durationMs"])
         for title, both in times.items():
-            ours, other = map(statistics.median, both)
+            ours, other = (statistics.median_low(durations) for durations in both)
             print(f"| {title}, {backend} | {ours} ms | {other} ms | {round((ours - other) / FILES * 1000)} µs |")

@@ -74,7 +74,7 @@ test_kills() { SANDBRIDGE_TEST_KILLS=100 test_black_box product kills:: --nocapt
 # test_machine ARCHITECTURE [FILTER...]: emulating another processor is too slow for more than the short part.
 test_machine() {
   local part=machine
-  [[ $PART != short && $1 == amd64 ]] || part=machine-short
+  [[ $PART != short && $1 == amd64 ]] || part='machine-short'
   test_in_vm "$1" $part "${@:2}"
 }
 
