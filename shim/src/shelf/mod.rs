@@ -47,7 +47,7 @@ pub struct DefaultSession {
 pub struct Shelf {
     directory: PathBuf,
     closing_timeout: Duration,
-    /// This shim's.
+    /// This shim's directory or `--scope`.
     pub scope: String,
     workspace: Option<PathBuf>,
 }
@@ -112,13 +112,13 @@ impl Shelf {
         Ok(place)
     }
 
-    /// Those of every scope that have not expired.
+    /// The records of every scope that have not expired.
     pub fn records(&self) -> impl Iterator<Item = Record> {
         let records = self.directories().filter_map(|directory| Record::read(&directory).ok()?);
         records.filter(|record| !record.kept.has_expired(Tokio.now()))
     }
 
-    /// Those of this shim's scope.
+    /// The sessions of this shim's scope.
     pub async fn list(&self) -> Vec<LiveSandbox> {
         self.sweep().await;
         let ours = self.records().filter(|record| self.is_ours(record));

@@ -17,7 +17,7 @@ const NETWORK: &str = "--allow-network";
 const MIRROR: &str = "the package mirror";
 const ALLOW_HOST: &str = "--allow-host";
 
-/// Each as the flag that gives it. None holds a key's value.
+/// A session's rights, each as the flag that gives it. None holds a key's value.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Rights(BTreeSet<String>);
 
@@ -78,13 +78,15 @@ impl Rights {
     }
 }
 
-/// With the server that it leads to. The rest of that address may hold a key.
+/// A host's name, with the server that it is routed to. The rest of that address may hold a key.
 fn named(host: &AllowedHost) -> String {
-    let route = host.route.iter().map(|url| format!("={}", url.origin().ascii_serialization()));
-    route.fold(host.pattern.to_string(), |name, route| name + &route)
+    match &host.route {
+        Some(url) => format!("{}={}", host.pattern, url.origin().ascii_serialization()),
+        None => host.pattern.to_string(),
+    }
 }
 
-/// For a shell, since the model has chosen the name.
+/// Quotes a session's name for a shell, since the model has chosen it.
 fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }

@@ -15,7 +15,7 @@ const MAX_DIRECTORIES: usize = 500;
 /// Git is run once for each.
 const MAX_CHECKOUTS: usize = 50;
 
-/// Of the checkout that `directory` is in, and of those that are in it.
+/// The files that Git acts on, for the checkout that `directory` is in, and for those that are in it.
 pub async fn git_sources(machine: &Machine, directory: &Path) -> Result<Vec<PathBuf>> {
     let mut sources = match Checkout::around(directory) {
         Some(checkout) => sources_of(machine, &checkout).await.with_context(|| {

@@ -28,20 +28,20 @@ pub fn run_by_agents(project: &Path) -> Vec<PathBuf> {
     paths.filter(|path| path.is_file() && !is_installed(path)).collect()
 }
 
-/// An install could not replace it if it were protected, and all that it imports would stay open anyway.
+/// Whether `path` is a dependency's file. An install could not replace one that was protected,
+/// and all that it imports would stay open anyway.
 fn is_installed(path: &Path) -> bool {
     path.iter().any(|name| name == "node_modules") || path.parent().is_some_and(is_dependencies_bin)
 }
 
 fn read(path: &Path) -> Option<Value> {
     let bytes = read_planted(CWD, &path.canonicalize().ok()?, MAX_SIZE)?;
-    let text = String::from_utf8_lossy(&bytes);
-    let text = text.trim_start_matches('\u{feff}');
+    let text = encoding_rs::UTF_8.decode(&bytes).0;
     if path.extension()? == "toml" {
-        return toml::from_str(text).ok();
+        return toml::from_str(&text).ok();
     }
-    let options = (CollectOptions::default(), ParseOptions::default());
-    Some(parse_to_ast(text, &options.0, &options.1).ok()?.value?.into())
+    let parsed = parse_to_ast(&text, &CollectOptions::default(), &ParseOptions::default()).ok()?;
+    Some(parsed.value?.into())
 }
 
 fn collect_commands(value: &Value, is_command: bool, commands: &mut Vec<String>) {
