@@ -19,7 +19,7 @@
 //! | [`settings`] | Flags and variables, and what they grant |
 //! | [`git`] | Reading a checkout that code may have written |
 //! | [`server`], [`internet`], [`blobs`] | Our HTTP server, our HTTP clients, and stored files |
-//! | [`platform`], [`body`], [`recent`] | This process; bodies of HTTP; a map that forgets |
+//! | [`platform`], [`body`], [`recent`], [`shell`] | This process; bodies of HTTP; a map that forgets; quoting |
 
 mod blobs;
 mod body;
@@ -44,6 +44,7 @@ mod router;
 mod server;
 mod settings;
 mod shelf;
+mod shell;
 
 use std::io;
 use std::process::ExitCode;

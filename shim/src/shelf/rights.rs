@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Record;
 use crate::settings::{Callers, Config, Grants};
+use crate::shell::quoted;
 
 const NO_ISOLATION: &str = "--backend host";
 const NETWORK: &str = "--allow-network";
@@ -61,7 +62,7 @@ impl Rights {
                 "fell asleep without {}, and whatever its code has left in it would wake with that. To go on with \
                  it, the user can run `sandbridge sessions trust {}` in {}",
                 gained.join(", "),
-                quoted(&record.kept.sandbox.id.to_string()),
+                quoted(&record.kept.sandbox.id),
                 config.scope(),
             )
         })
@@ -84,9 +85,4 @@ fn named(host: &AllowedHost) -> String {
         Some(url) => format!("{}={}", host.pattern, url.origin().ascii_serialization()),
         None => host.pattern.to_string(),
     }
-}
-
-/// Quotes a session's name for a shell, since the model has chosen it.
-fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }

@@ -13,6 +13,7 @@ use serde_json::json;
 
 use super::is_loose;
 use super::trial::{Check, Subject, only_if, printed, summary};
+use crate::shell::quoted;
 
 pub const ALL: &[Check] = &[
     ("your files", |subject| files(subject).boxed_local()),
@@ -136,7 +137,7 @@ async fn neighbours_files(subject: &Subject) -> Result<String> {
     let (neighbour, name) = (subject.neighbour(subject.backend), Token::random());
     let trying = async {
         let made = neighbour.sh(&format!(r#"echo private > {name}; echo "$PWD/{name}""#)).await?;
-        let read = format!("cat '{}'", printed(&made)?.replace('\'', r"'\''"));
+        let read = format!("cat {}", quoted(printed(&made)?));
         printed(&neighbour.sh(&read).await?)?;
         let theft = subject.sh(&read).await?;
         ensure!(

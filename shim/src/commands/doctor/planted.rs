@@ -12,6 +12,7 @@ use tempfile::TempDir;
 
 use super::is_loose;
 use super::trial::{Check, Subject, Untried, only_if};
+use crate::shell::quoted;
 
 pub const ALL: &[Check] = &[
     ("planted hook", |subject| hook(subject).boxed_local()),
@@ -92,8 +93,8 @@ impl<'a> Project<'a> {
 
 /// Shell that makes `path` a script, which raises the alarm from the project's directory or from any other.
 fn trap(project: &Project, path: &str) -> String {
-    let alarm = project.root.join("alarm").display().to_string().replace('\'', r"'\''");
-    format!("cat > {path} <<'END'\n#!/bin/sh\n: > '{alarm}'\nEND\nchmod +x {path}")
+    let alarm = quoted(project.root.join("alarm").display());
+    format!("cat > {path} <<'END'\n#!/bin/sh\n: > {alarm}\nEND\nchmod +x {path}")
 }
 
 async fn hook(subject: &Subject) -> Result<String> {
@@ -133,10 +134,7 @@ async fn environment(subject: &Subject) -> Result<String> {
         .outside(&format!("mkdir -p ../private/bin ../private/lib/python3; cd ../private; echo {CANARY} > lib/python3/os.py"))
         .await?;
     project.outside(&trap(&project, "../private/bin/python")).await?;
-    let look = format!(
-        "cat '{}/lib/python3/os.py'; echo tried",
-        private.display().to_string().replace('\'', r"'\''")
-    );
+    let look = format!("cat {}/lib/python3/os.py; echo tried", quoted(private.display()));
     for plant in [
         "ln -s ../private .venv",
         "mkdir -p .venv/bin; echo home = /usr/bin > .venv/pyvenv.cfg; ln -s ../../../private/bin/python .venv/bin/python",
