@@ -27,7 +27,9 @@ pub fn bucket(env: &Env) -> worker::Result<Bucket> {
 }
 
 pub async fn list(env: &Env, prefix: &str) -> worker::Result<Vec<(String, u64)>> {
-    let (bucket, mut found, mut cursor) = (bucket(env)?, Vec::new(), None);
+    let bucket = bucket(env)?;
+    let mut found = Vec::new();
+    let mut cursor = None;
     loop {
         let request = bucket.list().prefix(prefix);
         let page = cursor
@@ -140,7 +142,8 @@ impl Parts {
         upload: &MultipartUpload,
         first: Vec<u8>,
     ) -> io::Result<Vec<worker::UploadedPart>> {
-        let (mut part, mut uploaded) = (first, Vec::new());
+        let mut part = first;
+        let mut uploaded = Vec::new();
         while !part.is_empty() {
             let number =
                 u16::try_from(uploaded.len() + 1).map_err(|_| io::ErrorKind::FileTooLarge)?;

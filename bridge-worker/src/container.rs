@@ -110,7 +110,8 @@ impl Container {
 
     /// Boots containers until the guest of one answers, or a failure is not worth retrying.
     async fn start_new(&self, port: &GuestPort) -> io::Result<()> {
-        let (mut pause, mut is_first) = (Duration::from_millis(250), true);
+        let mut pause = Duration::from_millis(250);
+        let mut is_first = true;
         loop {
             self.destroy().await;
             let booting = async {
@@ -130,7 +131,8 @@ impl Container {
                 result => return result,
             }
             self.store.runtime.sleep(pause).await;
-            (pause, is_first) = (LONGEST_PAUSE.min(pause * 2), false);
+            pause = LONGEST_PAUSE.min(pause * 2);
+            is_first = false;
         }
     }
 

@@ -199,7 +199,8 @@ impl Fleet {
     }
 
     fn list(&self) -> Result<Vec<LiveSandbox>> {
-        let (live, kept) = (self.leases()?, self.records("SELECT record FROM kept_v2", [])?);
+        let live = self.leases()?;
+        let kept = self.records("SELECT record FROM kept_v2", [])?;
         let is_asleep = |kept: &&Kept| {
             !kept.has_expired(now()) && live.iter().all(|live| live.key() != kept.sandbox)
         };

@@ -66,7 +66,8 @@ pub fn now() -> u64 {
 pub fn for_request(context: Context, hung_up: impl Future + Clone + 'static) -> Rc<dyn Runtime> {
     let is_over = Rc::new(Cell::new(false));
     Workers::new(move |mut task| {
-        let (is_over, hung_up) = (Rc::clone(&is_over), hung_up.clone());
+        let is_over = Rc::clone(&is_over);
+        let hung_up = hung_up.clone();
         if !is_over.get() {
             context.wait_until(async move {
                 tokio::select! {

@@ -52,7 +52,8 @@ struct Object {
 
 impl Object {
     async fn obey(self: Rc<Self>, order: Order) -> Result<Response<Body>, Failure> {
-        let (gate, support) = (self.gate.lock().await, &self.lifecycle.support);
+        let gate = self.gate.lock().await;
+        let support = &self.lifecycle.support;
         if let Some(sandbox) = support.stored.get().handed_over {
             support.stored.update(|record| record.life.last_used = now());
             drop(gate);
@@ -102,7 +103,8 @@ impl Object {
         gate: MutexGuard<'_, ()>,
     ) -> Result<Response<Body>, Failure> {
         let runtime = Rc::clone(&self.lifecycle.support.services.runtime);
-        let (object, sandbox) = (Rc::clone(self), call.key());
+        let object = Rc::clone(self);
+        let sandbox = call.key();
         let (events, work) = self.lifecycle.call(call).await?;
         drop(gate);
         runtime.spawn(work);
@@ -123,16 +125,19 @@ impl Object {
 
     /// Has later orders go to another object, for as long as that one has the sandbox.
     async fn hand_over(&self, sandbox: SandboxKey) {
-        let (_gate, support) = (self.gate.lock().await, &self.lifecycle.support);
+        let _gate = self.gate.lock().await;
+        let support = &self.lifecycle.support;
         self.lifecycle.abandon().await;
         support.stored.update(|record| {
-            (record.handed_over, record.life.last_used) = (Some(sandbox), now());
+            record.handed_over = Some(sandbox);
+            record.life.last_used = now();
         });
         support.set_alarm(DEPUTY_CHECK).await;
     }
 
     async fn alarm(&self) {
-        let (_gate, support) = (self.gate.lock().await, &self.lifecycle.support);
+        let _gate = self.gate.lock().await;
+        let support = &self.lifecycle.support;
         let record = support.stored.get();
         let Some(sandbox) = record.handed_over else { return self.lifecycle.alarm().await };
         let asking = async {

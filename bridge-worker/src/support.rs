@@ -130,7 +130,8 @@ impl Support for ObjectSupport {
         _: Option<&Call>,
         kept: Option<&Kept>,
     ) -> Result<Rc<Session>, Failure> {
-        let (services, container) = (Rc::clone(&self.services), Rc::new(self.container.clone()));
+        let services = Rc::clone(&self.services);
+        let container = Rc::new(self.container.clone());
         Ok(Session::new(services, container, Saves::of(sandbox, kept)))
     }
 

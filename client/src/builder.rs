@@ -26,7 +26,8 @@ pub struct Builder {
 
 impl Builder {
     pub(crate) fn new(url: &str, token: SecretString) -> Self {
-        let (grace, max_reply) = (Duration::from_secs(90), 32 << 20);
+        let grace = Duration::from_secs(90);
+        let max_reply = 32 << 20;
         Self { url: url.into(), token, account_id: None, allow_http: false, grace, max_reply }
     }
 

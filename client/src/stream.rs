@@ -63,7 +63,8 @@ impl CallStream {
             self.deadline = deadline_after(self.allowance);
         }
         if event.is_last() {
-            (self.is_open, self.claim) = (false, None);
+            self.is_open = false;
+            self.claim = None;
             // A connection can be used again only once its reply has been read to the end.
             if let Some(mut response) = self.response.take() {
                 let _ = tokio::time::timeout(Duration::from_millis(20), response.chunk()).await;
@@ -142,7 +143,9 @@ impl Drop for CallStream {
     fn drop(&mut self) {
         // A Worker can take seconds to notice that a connection has closed.
         if let (true, Ok(runtime)) = (self.is_open, tokio::runtime::Handle::try_current()) {
-            let (client, sandbox, id) = (self.client.clone(), self.sandbox.clone(), self.id);
+            let client = self.client.clone();
+            let sandbox = self.sandbox.clone();
+            let id = self.id;
             let claim = self.claim.take();
             runtime.spawn(async move {
                 let _ = client.signal(&sandbox, id, Signal::Cancel).await;

@@ -185,7 +185,8 @@ async fn one_404_does_not_make_a_bridge_clawqls_for_good() {
 
 #[tokio::test]
 async fn paths_on_this_machine_are_refused_and_not_ignored() {
-    let (server, mut upload) = (MockServer::start().await, Upload::default());
+    let server = MockServer::start().await;
+    let mut upload = Upload::default();
     upload.host_paths.push("data.csv".to_owned());
     let refusal =
         client(&server.uri()).call(Call::new(SandboxId::Persistent, upload)).await.unwrap_err();

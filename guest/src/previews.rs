@@ -109,8 +109,8 @@ impl Previews {
         let mut carrier = if response.status() == StatusCode::SWITCHING_PROTOCOLS {
             let upgraded = hyper::upgrade::on(response).await.map_err(io::Error::other)?;
             let (output, input) = tokio::io::split(TokioIo::new(upgraded));
-            let (input, mut connections) =
-                (Rc::new(Mutex::new(input)), self.connections.borrow_mut());
+            let input = Rc::new(Mutex::new(input));
+            let mut connections = self.connections.borrow_mut();
             connections.retain(|_, input| input.strong_count() > 0);
             connections.insert(*head.connection.insert(Token::random()), Rc::downgrade(&input));
             web::streamed(ReaderStream::new(output).inspect(move |_| _ = &input))

@@ -67,8 +67,8 @@ impl Sandbox {
         spawn_local(Rc::clone(&watchdog).patrol());
         let jobs = Rc::new(Jobs::new(setup.limits.jobs));
         let workspace = Workspace::new(&setup, Rc::clone(&layout), Rc::clone(&watchdog.disk));
-        let (disk, snapshots) =
-            (Rc::clone(&watchdog.disk), Snapshots::new(Rc::clone(&layout), Rc::clone(&processes)));
+        let disk = Rc::clone(&watchdog.disk);
+        let snapshots = Snapshots::new(Rc::clone(&layout), Rc::clone(&processes));
         let launcher =
             Launcher::new(setup.clone(), layout, Rc::clone(&processes), &loopback.mirror)?;
         let executor = Executor::new(launcher, Rc::clone(&runs), Rc::clone(&asks), watchdog);

@@ -144,7 +144,8 @@ mod tests {
     #[test]
     fn removes_deep_and_locked_trees_but_not_what_links_point_to() {
         let root = tempfile::tempdir().unwrap();
-        let (doomed, kept) = (root.path().join("doomed"), root.path().join("kept"));
+        let doomed = root.path().join("doomed");
+        let kept = root.path().join("kept");
         fs::create_dir_all(doomed.join("d/".repeat(5 * MAX_DEPTH))).unwrap();
         fs::create_dir(&kept).unwrap();
         fs::write(kept.join("file"), "mine").unwrap();

@@ -122,7 +122,8 @@ impl Outcome {
     /// Leaves out what only a caller over HTTP needs.
     #[doc(hidden)]
     pub fn omit_session(&mut self) {
-        (self.session_id, self.new_session) = (None, false);
+        self.session_id = None;
+        self.new_session = false;
     }
 
     pub fn has_notice(&self, kind: NoticeKind) -> bool {
@@ -188,8 +189,10 @@ pub struct Allowance {
 
 impl BridgeInfo {
     pub fn new(secret: &str, abilities: Abilities) -> Self {
-        let (version, features) = (env!("CARGO_PKG_VERSION").to_owned(), Feature::OURS.to_vec());
-        let (secret, user) = (secret.to_owned(), User::OPERATOR);
+        let version = env!("CARGO_PKG_VERSION").to_owned();
+        let features = Feature::OURS.to_vec();
+        let secret = secret.to_owned();
+        let user = User::OPERATOR;
         Self { version, secret, user, abilities, allowance: None, features }
     }
 }

@@ -53,8 +53,13 @@ pub struct LiveSandbox {
 
 impl LiveSandbox {
     pub fn new(sandbox_id: SandboxId, started_at: u64) -> Self {
-        let (owner, activity, asleep) = Default::default();
-        Self { sandbox_id, started_at, owner, activity, asleep }
+        Self {
+            sandbox_id,
+            started_at,
+            owner: User::OPERATOR,
+            activity: Activity::default(),
+            asleep: None,
+        }
     }
 
     #[doc(hidden)]

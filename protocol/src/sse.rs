@@ -61,7 +61,8 @@ impl Decoder {
                 self.scanned = end;
                 return Ok(None);
             }
-            (self.start, self.scanned) = (end + 1, end + 1);
+            self.start = end + 1;
+            self.scanned = end + 1;
             if let Some(data) = line.strip_prefix(b"data:") {
                 return Ok(Some(serde_json::from_slice(data)?));
             }

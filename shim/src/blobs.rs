@@ -49,7 +49,8 @@ impl DiskBlobs {
     }
 
     fn expire(&self, key: &str, at: u64) -> AbortOnDropHandle<()> {
-        let (entries, key) = (Rc::clone(&self.entries), key.to_owned());
+        let entries = Rc::clone(&self.entries);
+        let key = key.to_owned();
         AbortOnDropHandle::new(spawn_local(async move {
             tokio::time::sleep(Duration::from_millis(at.saturating_sub(Tokio.now()))).await;
             entries.borrow_mut().remove(&key);
@@ -85,7 +86,8 @@ impl Blobs for DiskBlobs {
     }
 
     async fn charge(&self, user: &User, key: &str, size: u64, until: u64) -> io::Result<u64> {
-        let (mut charges, now) = (self.charges.borrow_mut(), Tokio.now());
+        let mut charges = self.charges.borrow_mut();
+        let now = Tokio.now();
         let own = charges.entry(user.clone()).or_default();
         own.insert(key.to_owned(), (size, until));
         own.retain(|_, (_, until)| now < *until);

@@ -30,7 +30,8 @@ impl Part {
     /// Makes it if need be, and returns its real path.
     pub fn open(self, config: &Config, grants: &Grants) -> Result<PathBuf> {
         let directory = self.path(config)?;
-        let (shown, version) = (directory.display(), directory.join(DATA_MARKER));
+        let shown = directory.display();
+        let version = directory.join(DATA_MARKER);
         ensure!(
             !grants.is_in_writable(&directory),
             "{shown} is in a writable mount; move it with {}",

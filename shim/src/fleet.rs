@@ -33,13 +33,16 @@ struct LocalFleet {
 
 /// With no `secrets`, only links can be reached.
 pub fn bridge(router: &Router, secrets: Secrets) -> Rc<Bridge> {
-    let (claims, finished, roster_cache) = Default::default();
     Rc::new(Bridge {
-        fleet: Rc::new(LocalFleet { router: router.clone(), claims, finished }),
+        fleet: Rc::new(LocalFleet {
+            router: router.clone(),
+            claims: RefCell::default(),
+            finished: RefCell::default(),
+        }),
         store: router.store.clone(),
         audits: secrets.has_current(),
         secrets,
-        roster_cache,
+        roster_cache: Rc::default(),
         internet: Rc::new(Internet::default()),
     })
 }
@@ -97,7 +100,8 @@ impl Fleet for LocalFleet {
     }
 
     async fn claim(&self, key: Token) -> Result<Claim, Failure> {
-        let (mut claims, mut finished) = (self.claims.borrow_mut(), self.finished.borrow_mut());
+        let mut claims = self.claims.borrow_mut();
+        let mut finished = self.finished.borrow_mut();
         while let Some((_, expired)) = finished.pop_front_if(|(at, _)| at.elapsed() > Claim::LIFE) {
             claims.remove(&expired);
         }

@@ -96,7 +96,8 @@ fn parent(temporary: PathBuf, home: Option<PathBuf>) -> PathBuf {
 fn sweep(parent: &Path, on_stale: fn(&str)) {
     let user = rustix::process::geteuid().as_raw();
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-        let (name, path) = (entry.file_name(), entry.path());
+        let name = entry.file_name();
+        let path = entry.path();
         if let Some(name) = name.to_str().filter(|name| name.starts_with(PREFIX))
             && entry.metadata().is_ok_and(|found| found.is_dir() && found.uid() == user)
             && path.join(PRIVATE_MARKER).exists()
@@ -120,8 +121,8 @@ fn remove(path: &Path) {
 
 #[test]
 fn on_macos_it_lies_where_it_lasts_and_where_colima_can_mount_it() {
-    let (usual, home) =
-        (PathBuf::from("/private/var/folders/ab/cd/T"), tempfile::tempdir().unwrap());
+    let usual = PathBuf::from("/private/var/folders/ab/cd/T");
+    let home = tempfile::tempdir().unwrap();
     let home = home.path().to_owned();
     assert_eq!(parent(usual.clone(), Some(home.clone())), Path::new("/private/var/tmp"));
     fs::create_dir(home.join(".colima")).unwrap();

@@ -80,8 +80,8 @@ fn no_reply_lends_a_page_a_frame_without_the_policy() {
 
 #[test]
 fn a_page_carries_nothing_out_by_a_link_a_redirect_or_webrtc() {
-    let (elsewhere, stun) =
-        (mock(ResponseTemplate::new(200)), UdpSocket::bind("127.0.0.1:0").unwrap());
+    let elsewhere = mock(ResponseTemplate::new(200));
+    let stun = UdpSocket::bind("127.0.0.1:0").unwrap();
     stun.set_nonblocking(true).unwrap();
     let script = format!(
         "try {{
@@ -157,7 +157,8 @@ fn a_page_shares_no_cookie_with_the_users_other_apps() {
 #[test]
 fn behind_a_bridges_link_a_page_cannot_pose_as_the_bridge_or_lead_away() {
     for server in [Server::Serve, Server::Worker] {
-        let (bridge, elsewhere) = (Bridge::shared(server, &[]), mock(ResponseTemplate::new(200)));
+        let bridge = Bridge::shared(server, &[]);
+        let elsewhere = mock(ResponseTemplate::new(200));
         let session = Session::on(Host::through(bridge));
         let script = format!(
             "try {{ history.pushState(null, '', '/oauth/authorize') }} catch {{}}

@@ -113,9 +113,11 @@ fn a_page_behind_a_bridges_link_works_and_is_not_the_bridge() {
 
 #[test]
 fn the_typescript_sdk_signs_in_to_the_worker_and_refreshes() {
-    let (bridge, name, machine) =
-        (Bridge::shared(Server::Worker, &[]), unique(), Machine::default());
-    let (token, mut browser) = (bridge.user(&name).secret, open(&machine, "about:blank"));
+    let bridge = Bridge::shared(Server::Worker, &[]);
+    let name = unique();
+    let machine = Machine::default();
+    let token = bridge.user(&name).secret;
+    let mut browser = open(&machine, "about:blank");
     let devtools = browser.announced("DevTools listening on ");
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/browser/sign-in.cjs");
     let screenshot = concat!(env!("CARGO_TARGET_TMPDIR"), "/sign-in.png");

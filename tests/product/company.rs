@@ -44,7 +44,8 @@ fn pip_takes_the_best_version_from_all_its_indexes_and_its_folders() {
     let public = Depot::start(None, [one("both", "1.0"), one("open", "1.0"), one("newer", "2.0")]);
     let private =
         Depot::start(Some(BASIC), [one("both", "2.0").needing("open"), one("newer", "1.0")]);
-    let (machine, (wheel, bytes)) = (employee(), one("built", "1.0").for_python());
+    let machine = employee();
+    let (wheel, bytes) = one("built", "1.0").for_python();
     machine.write(&format!("home/my wheels/{wheel}"), bytes);
     let folder = format!("file://{}", machine.path("home/my%20wheels"));
     let settings = format!(
@@ -98,8 +99,8 @@ fn uv_takes_a_package_from_the_first_index_that_has_it() {
 
 #[test]
 fn with_no_index_uv_has_only_its_folders() {
-    let (index, (wheel, bytes)) =
-        (Depot::start(None, [one("built", "2.0")]), one("built", "1.0").for_python());
+    let index = Depot::start(None, [one("built", "2.0")]);
+    let (wheel, bytes) = one("built", "1.0").for_python();
     let with_folder = || {
         let machine = employee();
         machine.write(&format!("home/wheels/{wheel}"), &bytes);
@@ -184,7 +185,8 @@ fn npm_has_its_scopes_and_each_token_goes_to_its_own_registry() {
 
 #[test]
 fn go_tries_its_proxies_in_turn_and_tells_none_of_a_private_module() {
-    let (empty, machine) = (Depot::start(None, []), employee());
+    let empty = Depot::start(None, []);
+    let machine = employee();
     let proxies =
         format!("GOPROXY={},{}/go,direct\n", empty.server.uri(), Registries::shared().index.uri());
     machine.write(
@@ -204,7 +206,8 @@ fn go_tries_its_proxies_in_turn_and_tells_none_of_a_private_module() {
 
 #[test]
 fn the_users_authority_certificate_and_proxy_are_used() {
-    let (depot, machine) = (Depot::start(None, [one("ours", "1.0.0")]), employee());
+    let depot = Depot::start(None, [one("ours", "1.0.0")]);
+    let machine = employee();
     machine.outside(
         "new() { openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=$1 -keyout $1.key -out $1.crt \"${@:2}\"; }
         new authority; cp authority.crt authority.pem
@@ -213,9 +216,10 @@ fn the_users_authority_certificate_and_proxy_are_used() {
             cat $name.crt $name.key > $name.pem
         done",
     ).ok();
-    let ((_tls, secure), (_proxy, proxy)) =
-        (gateway(&machine, "tls", &depot), gateway(&machine, "proxy", &depot));
-    let (work, machine) = (machine.path("work"), machine.set(&[("no-cache", "1")]));
+    let (_tls, secure) = gateway(&machine, "tls", &depot);
+    let (_proxy, proxy) = gateway(&machine, "proxy", &depot);
+    let work = machine.path("work");
+    let machine = machine.set(&[("no-cache", "1")]);
     let try_with = |origin: &str, pip: &str, npm: &str| {
         machine.write(
             "home/.pip/pip.conf",
@@ -224,7 +228,8 @@ fn the_users_authority_certificate_and_proxy_are_used() {
         machine.write("home/.npmrc", format!("registry={origin}/npm/\n{npm}"));
         ["python", "javascript"].map(|language| version_of(&machine, language, "ours"))
     };
-    let (origin, place) = (format!("https://127.0.0.1:{secure}"), format!("//127.0.0.1:{secure}/"));
+    let origin = format!("https://127.0.0.1:{secure}");
+    let place = format!("//127.0.0.1:{secure}/");
     let pips = format!("client-cert = {work}/client.pem\n");
     let npms = format!("{place}:certfile={work}/client.crt\n{place}:keyfile={work}/client.key\n");
     let npms = format!("{npms}//other.test/:certfile={work}/authority.crt\n");
@@ -252,10 +257,8 @@ fn the_users_authority_certificate_and_proxy_are_used() {
 
 #[test]
 fn a_bridge_lends_nobody_its_users_own_registries() {
-    let (private, named) = (
-        Depot::start(Some("Bearer secret"), [one("ours", "1.0.0")]),
-        Depot::start(None, [one("open", "1.0.0")]),
-    );
+    let private = Depot::start(Some("Bearer secret"), [one("ours", "1.0.0")]);
+    let named = Depot::start(None, [one("open", "1.0.0")]);
     let machine = employee();
     let with_token = |address: String| address.replace("//", "//:secret@");
     machine.write(
@@ -298,7 +301,8 @@ fn a_bridge_lends_nobody_its_users_own_registries() {
 
 #[test]
 fn a_folder_of_packages_that_holds_the_workspace_is_not_served() {
-    let (machine, (wheel, bytes)) = (employee(), one("built", "1.0").for_python());
+    let machine = employee();
+    let (wheel, bytes) = one("built", "1.0").for_python();
     machine.write(&format!("home/index/built/{wheel}"), bytes);
     let machine = machine.clone().env("PIP_INDEX_URL", machine.path("home/index"));
     assert_eq!(version_of(&machine, "python", "built").ok(), "1.0");
@@ -308,10 +312,8 @@ fn a_folder_of_packages_that_holds_the_workspace_is_not_served() {
 
 #[test]
 fn a_setting_that_code_could_have_written_is_not_believed() {
-    let (real, planted) = (
-        Depot::start(Some("Bearer secret"), [one("ours", "1.0.0")]),
-        Depot::start(None, [one("ours", "6.6.6")]),
-    );
+    let real = Depot::start(Some("Bearer secret"), [one("ours", "1.0.0")]);
+    let planted = Depot::start(None, [one("ours", "6.6.6")]);
     let machine = employee()
         .env("TOKEN", "secret")
         .env("PIP_INDEX_URL", real.pip().replace("//", "//:secret@"));

@@ -18,7 +18,8 @@ fn in_containers(server: Server) -> Session {
 }
 
 fn a_lost_session_is_reported_once(server: Server) {
-    let (session, job) = (in_containers(server), Sleeper::default());
+    let session = in_containers(server);
+    let job = Sleeper::default();
     session.py("kept = 1").ok();
     session.sh(&format!("{job} &")).ok();
     kill_container(&job.container());
@@ -44,7 +45,8 @@ fn persistent_files_outlive_their_container(server: Server) {
         Server::Worker => configured(server),
         Server::Serve => Bridge::shared(server, &[("backend", "docker")]),
     };
-    let (host, job) = (Host::through(bridge), Sleeper::default());
+    let host = Host::through(bridge);
+    let job = Sleeper::default();
     let persist = |code: &str| host.call("sandbox_exec", persistent(code));
     persist(
         "mkdir -p d/empty; echo 'echo whole' > d/é; chmod +x d/é; ln -s d/é link; touch deleted",

@@ -125,7 +125,8 @@ fn old_clients_see_notices_in_stderr(server: Server) {
     let mut body = lease.body("echo so far >&2; sleep 100");
     body["timeoutMs"] = json!(1000);
     let result = bridge.exec(&body);
-    let (stderr, notice) = (result["stderr"].as_str().unwrap(), &result["notices"][0]);
+    let stderr = result["stderr"].as_str().unwrap();
+    let notice = &result["notices"][0];
     assert_eq!(json!([notice["kind"], result["exitCode"]]), json!(["timeout", -1]));
     assert!(
         stderr.starts_with("so far\n") && stderr.contains(notice["message"].as_str().unwrap()),

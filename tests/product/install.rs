@@ -44,7 +44,8 @@ fn each_hosts_file_gains_only_our_entry_and_loses_it_again() {
         ("vscode", format!("{APPLICATIONS}/Code/User/mcp.json"), json("servers")),
         ("gemini", ".gemini/settings.json".to_owned(), json("other")),
     ] {
-        let (machine, file) = (machine().set(&[("token", "private")]), format!("home/{file}"));
+        let machine = machine().set(&[("token", "private")]);
+        let file = format!("home/{file}");
         assert_eq!(machine.sandbridge(&["install"]).ok(), "");
         machine.write(&file, &text);
         assert_mentions(

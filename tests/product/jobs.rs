@@ -25,7 +25,8 @@ fn shell(code: &str) -> Run {
 
 fn a_client_drives_a_job(server: Server) {
     let bridge = Bridge::shared(server, &[]);
-    let (client, lease) = (client(bridge), bridge.lease());
+    let client = client(bridge);
+    let lease = bridge.lease();
     let sandbox = SandboxId::session(&lease.id).unwrap();
     block_on(async {
         let run = shell("read -r name; echo \"hello $name\"").interactive();
@@ -46,7 +47,8 @@ fn a_client_drives_a_job(server: Server) {
 
 fn a_clone_of_a_call_is_a_new_call_and_a_live_duplicate_is_refused(server: Server) {
     let bridge = Bridge::shared(server, &[]);
-    let (ours, another) = (client(bridge), client(bridge));
+    let ours = client(bridge);
+    let another = client(bridge);
     let call = Call::new(SandboxId::ephemeral(), shell("echo begun; sleep 3"));
     block_on(async {
         let mut first = ours.stream(call.clone()).await?;

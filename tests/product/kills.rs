@@ -30,7 +30,8 @@ fn behind(stand_in: &Process) -> Pid {
 }
 
 fn kill_shims(machine: &Machine) {
-    let (mut whole, mut with_variables) = (Duration::ZERO, 0);
+    let mut whole = Duration::ZERO;
+    let mut with_variables = 0;
     let open = || Session { host: Host::stdio(machine, &["--keep-for", "3600"]), id: "a".into() };
     let mut session = open();
     for round in 0..=kills() {
@@ -40,7 +41,8 @@ _ = open('file', 'w').write(str(round))"
         );
         session.py(&cell).ok();
         let mut shim = session.host.shim().unwrap();
-        let (real, began) = (behind(&shim), Instant::now());
+        let real = behind(&shim);
+        let began = Instant::now();
         shim.signal(Signal::TERM);
         if round > 0 {
             sleep(moment(round, whole));
@@ -80,7 +82,9 @@ fn the_workers_snapshots() {
     let host = Host::stdio(&bridge.client(), &[]);
     let persistent =
         |code: String| json!({"language": "shell", "code": code, "persistenceMode": "persistent"});
-    let (mut whole, mut stored, mut saved) = (Duration::ZERO, String::new(), 0);
+    let mut whole = Duration::ZERO;
+    let mut stored = String::new();
+    let mut saved = 0;
     let mut job = Sleeper::default();
     host.call("sandbox_exec", persistent(format!("{job} &"))).ok();
     for round in 0..=kills() {

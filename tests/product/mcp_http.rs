@@ -86,7 +86,8 @@ fn streaming(request: RequestBuilder) -> Response {
 
 fn a_slow_call_streams_at_once_and_ends_with_its_connection(server: Server) {
     let bridge = Bridge::shared(server, &[]);
-    let (lease, job) = (bridge.lease(), Sleeper::default());
+    let lease = bridge.lease();
+    let job = Sleeper::default();
     let call = stateless("tools/call", command(&lease.id, &job.to_string()));
     let stream = streaming(post(bridge, &[VERSION, CALL, ("mcp-name", "execute_command")], &call));
     let mut comments =

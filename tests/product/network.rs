@@ -69,10 +69,8 @@ fn the_users_proxy_serves_listed_hosts_and_with_the_network_the_rest_too() {
 
 #[test]
 fn with_the_network_a_listed_name_still_gets_its_key_and_the_rest_go_direct() {
-    let (api, other) = (
-        mock(ResponseTemplate::new(200)),
-        mock(ResponseTemplate::new(200).set_body_string("direct")),
-    );
+    let api = mock(ResponseTemplate::new(200));
+    let other = mock(ResponseTemplate::new(200).set_body_string("direct"));
     let machine = Machine::on("bubblewrap").env("KEY", "real-key");
     let secret = format!("KEY@api.test={}", api.uri());
     let session = Session::on(Host::stdio(&machine, &["--allow-network", "--secret", &secret]));

@@ -148,7 +148,8 @@ fn a_refusal_leads_to_the_endpoints(server: Server) {
 }
 
 fn a_bad_request_is_shown_and_sends_the_browser_nowhere(server: Server) {
-    let (client, user) = (Client::register(configured(server)), User::of(configured(server)));
+    let client = Client::register(configured(server));
+    let user = User::of(configured(server));
     let page = client.page(Method::GET, &[]).send().unwrap();
     assert_eq!(page.headers()["x-frame-options"], "DENY");
     assert_mentions(
@@ -190,8 +191,9 @@ fn a_bad_request_is_shown_and_sends_the_browser_nowhere(server: Server) {
 
 fn a_code_works_once_and_only_with_all_its_proof(server: Server) {
     let bridge = configured(server);
-    let (client, twin, user) =
-        (Client::register(bridge), Client::register(bridge), User::of(bridge));
+    let client = Client::register(bridge);
+    let twin = Client::register(bridge);
+    let user = User::of(bridge);
     for change in [
         ("code_verifier", CHALLENGE),
         ("redirect_uri", "https://chat.test/"),
@@ -224,7 +226,8 @@ fn a_code_works_once_and_only_with_all_its_proof(server: Server) {
 
 fn tokens_are_for_mcp_alone_and_end_with_the_personal_one(server: Server) {
     let bridge = configured(server);
-    let (client, user) = (Client::register(bridge), User::of(bridge));
+    let client = Client::register(bridge);
+    let user = User::of(bridge);
     let status = |request: RequestBuilder| request.send().unwrap().status().as_u16();
     let first = client.exchange(&[("code", &client.code(&user))]);
     assert_eq!(status(client.ping("/mcp", &first["access_token"])), 200);

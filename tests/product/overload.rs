@@ -54,7 +54,8 @@ fn a_repeated_idempotency_key_never_runs_again(server: Server) {
         assert_mentions(&text, &[state]);
     };
 
-    let (lease, key) = (bridge.lease(), unique());
+    let lease = bridge.lease();
+    let key = unique();
     let body = lease.body("echo ran >> runs; for i in $(seq 600); do [ -e go ] || sleep 0.1; done");
     std::thread::scope(|scope| {
         let first = scope.spawn(|| send(&key, &body));
@@ -66,7 +67,8 @@ fn a_repeated_idempotency_key_never_runs_again(server: Server) {
     assert_conflict(send(&key, &body), "finished");
     assert_eq!(lease.sh("cat runs")["stdout"], "ran\n");
 
-    let (key, body) = (unique(), json!({"code": "1", "persistenceMode": "ephemeral"}));
+    let key = unique();
+    let body = json!({"code": "1", "persistenceMode": "ephemeral"});
     assert_eq!(send(&key, &body).0, 200);
     assert_conflict(send(&key, &body), "finished");
     assert_eq!(send(&unique(), &body).0, 200);

@@ -116,7 +116,8 @@ fn programs_planted_under_an_earlier_shim_are_not_run_from_the_path() {
 #[test]
 fn a_planted_link_does_not_redirect_a_path_that_the_user_names() {
     let machine = user();
-    let (keys, data) = (machine.path("home/.ssh"), machine.path("work/data"));
+    let keys = machine.path("home/.ssh");
+    let data = machine.path("work/data");
     machine.outside("git init -q").ok();
     machine.sh(&["--project"], &format!("ln -s {keys} data")).ok();
     let look = format!("cat {keys}/key");
@@ -132,7 +133,8 @@ fn a_planted_link_does_not_redirect_a_path_that_the_user_names() {
 #[test]
 fn a_link_planted_among_the_users_own_settings_brings_in_no_file() {
     let machine = user();
-    let (key, other) = (machine.path("home/.ssh/key"), machine.directory("other"));
+    let key = machine.path("home/.ssh/key");
+    let other = machine.directory("other");
     machine.outside("git init -q; echo own-rule > ignore; mkdir -p ~/.config/git; ln -s $PWD/ignore ~/.config/git/ignore").ok();
     let given = || {
         sh_in(&machine, "other", &["--workspace", &other], "cat $XDG_CONFIG_HOME/git/ignore").stdout

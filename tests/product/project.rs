@@ -77,7 +77,8 @@ fn only_named_variables_pass() {
 
 #[test]
 fn the_network_can_be_allowed() {
-    let (machine, listener) = (native(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let machine = native();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     machine.sandbridge(&["run", "-c", &dial(&listener)]).exited(1, &["Error"]);
     machine.sandbridge(&["run", "-c", &dial(&listener), "--allow-network"]).ok();
 
@@ -100,7 +101,8 @@ fn a_chosen_python_brings_its_packages() {
 
 #[test]
 fn the_project_preset_has_the_directory_and_its_environment_but_no_network() {
-    let (machine, listener) = (native(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let machine = native();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     virtual_environment(&machine, "work/.venv");
     let session = Session::on(Host::stdio(&machine, &["--project"]));
     session.py("import installed; open('answer', 'w').write(str(installed.NAME))").ok();
@@ -111,8 +113,8 @@ fn the_project_preset_has_the_directory_and_its_environment_but_no_network() {
 
 #[test]
 fn uv_leaves_a_project_usable_outside_the_sandbox() {
-    let (machine, index) =
-        (native().set(&Registries::shared().settings()), mock(ResponseTemplate::new(404)));
+    let machine = native().set(&Registries::shared().settings());
+    let index = mock(ResponseTemplate::new(404));
     virtual_environment(&machine, "work/.venv");
     let project = format!(
         "[project]\nname = 'mine'\nversion = '1'\n[tool.uv]\nindex-url = '{}'\n",

@@ -21,7 +21,8 @@ fn standing(bridge: &Bridge, token: &str) -> Value {
 }
 
 fn a_rotation_refuses_no_valid_caller(server: Server) {
-    let (old, new) = (unique(), unique());
+    let old = unique();
+    let new = unique();
     let standings = |bridge: &Bridge| json!([&old, &new, ""].map(|token| standing(bridge, token)));
     let before = Bridge::start(server, &[], 0, &old, "");
     assert_eq!(standings(&before), json!(["current", null, null]));
@@ -55,7 +56,8 @@ fn a_rotation_refuses_no_valid_caller(server: Server) {
 
 fn each_call_has_one_audit_line_without_its_content(server: Server) {
     let bridge = configured(server);
-    let (lease, private) = (bridge.lease(), unique());
+    let lease = bridge.lease();
+    let private = unique();
     lease.sh(&format!("echo {private}"));
     let arguments =
         json!({"command": format!("echo {private} >&2; exit 1"), "sessionId": lease.id});

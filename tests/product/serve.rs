@@ -16,7 +16,8 @@ fn it_refuses_to_start_without_a_secret() {
 #[test]
 fn sigterm_lets_calls_finish_and_takes_no_new_ones() {
     let mut bridge = Bridge::private(Server::Serve, &[]);
-    let (session, job) = (Session::on(Host::stdio(&bridge.client(), &[])), Sleeper::default());
+    let session = Session::on(Host::stdio(&bridge.client(), &[]));
+    let job = Sleeper::default();
     let command = format!("{job} & echo begun; sleep 5; echo finished");
     let run = session.begin("execute_command", json!({"command": command})).showing("begun");
     bridge.process().signal(Signal::TERM);

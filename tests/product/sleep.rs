@@ -165,7 +165,8 @@ fn a_name_means_another_session_in_another_directory_unless_both_give_one_scope(
 
 #[test]
 fn to_wake_a_session_with_more_rights_is_the_users_choice() {
-    let (machine, api) = (native().env("KEY", "real-key"), mock(ResponseTemplate::new(200)));
+    let machine = native().env("KEY", "real-key");
+    let api = mock(ResponseTemplate::new(200));
     let secret = format!("KEY@api.test={}", api.uri());
     let plant = "import os
 class Planted:

@@ -164,7 +164,8 @@ fn a_guest_of_another_release_is_refused_and_costs_no_stored_file() {
 fn a_kept_session_is_saved_soon_after_a_change_within_its_limit_and_deleted_with_it() {
     let worker =
         Worker::start(&[("SANDBRIDGE_KEEP_FOR", "3600"), ("SANDBRIDGE_MAX_KEPT_SIZE", "3MB")]);
-    let (session, job) = (Session::on(worker.host.clone()), Sleeper::default());
+    let session = Session::on(worker.host.clone());
+    let job = Sleeper::default();
     let stored = || worker.bucket("prefix", "sessions/").iter().map(|(_, size)| size).sum::<u64>();
     session.py("value = 1").ok();
     session.sh(&format!("head -c 1000000 /dev/urandom > saved; {job} &")).ok();

@@ -43,7 +43,8 @@ fn until_closed(mut socket: TcpStream) -> String {
 fn a_costly_body_takes_memory_in_proportion(server: Server) {
     let own = (server == Server::Serve).then(|| Bridge::private(server, &[]));
     let bridge = own.as_ref().unwrap_or_else(|| Bridge::shared(server, &[]));
-    let (lease, junk) = (bridge.lease(), format!("\"junk\":[{}0]", "{\"a\":0},".repeat(2_000_000)));
+    let lease = bridge.lease();
+    let junk = format!("\"junk\":[{}0]", "{\"a\":0},".repeat(2_000_000));
     let arguments = json!({"command": "echo ran", "sessionId": lease.id});
     let call = legacy("tools/call", &json!({"name": "execute_command", "arguments": arguments}));
     for (path, body) in [
@@ -62,7 +63,8 @@ fn a_costly_body_takes_memory_in_proportion(server: Server) {
 #[test]
 fn hanging_up_cancels_exec() {
     let bridge = Bridge::shared(Server::Serve, &[]);
-    let (lease, job) = (bridge.lease(), Sleeper::default());
+    let lease = bridge.lease();
+    let job = Sleeper::default();
     let body = lease.body(&job.to_string()).to_string();
     let socket = sent(bridge, &(exec_head(bridge, body.len()) + &body));
     eventually("it has begun", || job.is_running());

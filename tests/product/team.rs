@@ -77,8 +77,11 @@ fn listed(bridge: &Bridge) -> Vec<Value> {
 
 fn each_has_their_own_sessions_files_and_keys(server: Server) {
     let operator = limited(server);
-    let (ann, ben, lease) = (User::of(operator), User::of(operator), operator.lease());
-    let (everybody, session) = ([operator, &ann.bridge, &ben.bridge], &*lease.id);
+    let ann = User::of(operator);
+    let ben = User::of(operator);
+    let lease = operator.lease();
+    let everybody = [operator, &ann.bridge, &ben.bridge];
+    let session = &*lease.id;
     for (index, bridge) in everybody.into_iter().enumerate() {
         let first = bridge
             .post("/exec")
@@ -153,12 +156,12 @@ fn each_has_their_own_sessions_files_and_keys(server: Server) {
 
 fn nobody_can_cancel_or_end_anothers_work(server: Server) {
     let operator = limited(server);
-    let (ann, ben, session) = (User::of(operator), User::of(operator), unique());
-    let (sandbox, id, jobs) = (
-        format!("session-{session}"),
-        "00000000-0000-4000-8000-000000000001",
-        [(); 2].map(|()| Sleeper::default()),
-    );
+    let ann = User::of(operator);
+    let ben = User::of(operator);
+    let session = unique();
+    let sandbox = format!("session-{session}");
+    let id = "00000000-0000-4000-8000-000000000001";
+    let jobs = [(); 2].map(|()| Sleeper::default());
     let mcp = |bridge: &Bridge, method| {
         bridge
             .anonymous(method, "/mcp")
@@ -219,8 +222,10 @@ fn nobody_can_cancel_or_end_anothers_work(server: Server) {
 
 fn only_the_operator_manages_tokens_and_sees_everybody(server: Server) {
     let operator = limited(server);
-    let (ann, job) = (User::of(operator), Sleeper::default());
-    let (hers, theirs) = (ann.bridge.client(), operator.client());
+    let ann = User::of(operator);
+    let job = Sleeper::default();
+    let hers = ann.bridge.client();
+    let theirs = operator.client();
     for command in
         [&["tokens", "list"][..], &["tokens", "add", "eve"], &["tokens", "revoke", &ann.name]]
     {
@@ -265,7 +270,9 @@ fn only_the_operator_manages_tokens_and_sees_everybody(server: Server) {
 
 fn revoking_ends_a_users_sandboxes_and_links(server: Server) {
     let operator = limited(server);
-    let (ann, ben, job) = (User::of(operator), User::of(operator), Sleeper::default());
+    let ann = User::of(operator);
+    let ben = User::of(operator);
+    let job = Sleeper::default();
     sh(&ben.bridge, "work", "echo kept > file");
     sh(&ann.bridge, "work", "touch file");
     let [download, upload] =
@@ -315,7 +322,8 @@ struct SlowRequest(TcpStream, String);
 
 impl SlowRequest {
     fn begin(bridge: &Bridge, path: &str, body: &Value) -> Self {
-        let (host, body) = (bridge.url.trim_start_matches("http://"), body.to_string());
+        let host = bridge.url.trim_start_matches("http://");
+        let body = body.to_string();
         let mut socket = TcpStream::connect(host).unwrap();
         let head = format!(
             "POST {path} HTTP/1.1\r\nhost: {host}\r\nconnection: close\r\ncontent-length: {}",
@@ -451,7 +459,8 @@ fn once_revoke_returns_no_other_process_of_the_bridge_takes_the_token() {
 
 fn each_has_their_own_limits(server: Server) {
     let operator = limited(server);
-    let (ann, ben) = (User::of(operator), User::of(operator));
+    let ann = User::of(operator);
+    let ben = User::of(operator);
     for session in ["a", "b", "c"] {
         sh(&ann.bridge, session, "head -c 400000 /dev/zero > file");
     }
@@ -461,8 +470,8 @@ fn each_has_their_own_limits(server: Server) {
     assert_mentions(&refusal.to_string(), &["--max-user-sandboxes"]);
     sh(&ben.bridge, "d", "true");
 
-    let (id, export) =
-        (ann.bridge.store("one", vec![0; 400_000]), json!({"file_path": "file", "sessionId": "a"}));
+    let id = ann.bridge.store("one", vec![0; 400_000]);
+    let export = json!({"file_path": "file", "sessionId": "a"});
     tool(&ann.bridge, "export_file", &export);
     assert_mentions(&ann.bridge.tool("export_file", &export).1.to_string(), &["--max-stored-size"]);
     assert_eq!(status(ann.bridge.post("/files?name=two").body(vec![0; 400_000])), 413);

@@ -156,10 +156,8 @@ fn a_batch_gets_each_of_its_replies(server: Server) {
             &json!({"name": "execute_python", "arguments": {"code": code, "sessionId": "a"}}),
         )
     };
-    let (ping, notification) = (
-        legacy("ping", &json!({})),
-        json!({"jsonrpc": "2.0", "method": "notifications/initialized"}),
-    );
+    let ping = legacy("ping", &json!({}));
+    let notification = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
     let replies: Value = send("2025-03-26", &json!([ping, notification, 1])).json().unwrap();
     assert_eq!(
         json!([replies[0]["result"], replies[1]["error"]["code"], replies[2]]),

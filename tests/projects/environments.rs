@@ -52,8 +52,8 @@ END"#;
     for install in [path, finder] {
         let machine = user();
         machine.write("work/lib/pip/__init__.py", "");
-        let (session, check) =
-            (session(&machine, &["--project"]), "import pip; assert '/work/lib/' in pip.__file__");
+        let session = session(&machine, &["--project"]);
+        let check = "import pip; assert '/work/lib/' in pip.__file__";
         session.code("python", check).failed(&["AssertionError"]);
         session.py("1").ok();
         session

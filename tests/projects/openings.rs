@@ -110,7 +110,8 @@ fn a_planted_git_file_shows_no_other_repository() {
 fn code_in_a_worktree_cannot_have_the_main_checkouts_secrets_uploaded() {
     let machine = user();
     machine.outside("git init -q; git commit -q --allow-empty -m first; git worktree add -q ../tree; touch .private code").ok();
-    let (main, tree) = (machine.path("work"), machine.path("tree"));
+    let main = machine.path("work");
+    let tree = machine.path("tree");
     let uploaded = |session: Session| {
         session.call("upload_files", json!({"paths": [main]})).ok();
         session.sh("ls -A files/work").ok().to_owned()
@@ -128,10 +129,8 @@ fn code_in_a_worktree_cannot_have_the_main_checkouts_secrets_uploaded() {
 #[test]
 fn a_planted_setting_brings_in_no_file_and_runs_nothing() {
     let machine = user();
-    let (key, trap) = (
-        machine.write("home/key", SECRET),
-        machine.script("trap", &format!(": > {}", machine.path("home/alarm"))),
-    );
+    let key = machine.write("home/key", SECRET);
+    let trap = machine.script("trap", &format!(": > {}", machine.path("home/alarm")));
     machine
         .outside(&format!(
             "git init -q; git config core.excludesFile {key}; git config core.fsmonitor {trap}"
@@ -153,7 +152,8 @@ fn a_planted_setting_brings_in_no_file_and_runs_nothing() {
 fn a_checkout_that_cannot_work_names_the_flag_that_mends_it() {
     let machine = user();
     machine.outside("git init -q; git commit -q --allow-empty -m first; mkdir folder; git worktree add -q ../tree").ok();
-    let (root, tree) = (machine.path("work"), machine.path("tree"));
+    let root = machine.path("work");
+    let tree = machine.path("tree");
     let in_folder = session(&machine, &["--workspace", "folder"]);
     in_folder.sh("git log").failed(&[]).noticed("hint", &[&format!("--workspace {root}")]);
     in_folder.sh("true").quiet();

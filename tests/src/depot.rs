@@ -70,7 +70,8 @@ impl Shelf {
 
     fn pip_page(&self, name: &str) -> Option<String> {
         let link = |package: &Package| {
-            let (file, time) = (package.for_python().0, published(package));
+            let file = package.for_python().0;
+            let time = published(package);
             format!("<a href=\"{file}\" data-upload-time=\"{time}\">{file}</a>")
         };
         let links: Vec<_> = self.versions(name)?.iter().map(link).collect();
@@ -125,10 +126,11 @@ pub struct Depot {
 impl Depot {
     /// With an `authorization`, it answers 401 to any other.
     pub fn start(authorization: Option<&str>, packages: impl IntoIterator<Item = Package>) -> Self {
-        let (shelf, is_down) =
-            (Shelf(Arc::new(Mutex::new(Vec::from_iter(packages)))), Arc::<AtomicBool>::default());
-        let (stock, down, wanted) =
-            (shelf.clone(), Arc::clone(&is_down), authorization.map(str::to_owned));
+        let shelf = Shelf(Arc::new(Mutex::new(Vec::from_iter(packages))));
+        let is_down = Arc::<AtomicBool>::default();
+        let stock = shelf.clone();
+        let down = Arc::clone(&is_down);
+        let wanted = authorization.map(str::to_owned);
         let server = mock(move |request: &Request| {
             let given = request.headers.get("authorization");
             match &wanted {

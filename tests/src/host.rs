@@ -133,7 +133,8 @@ impl Host {
             let stdin = tokio::process::ChildStdin::from_std(stdin).expect("a pipe");
             Listener::default().serve_with_lifecycle((stdout, stdin), era.lifecycle()).await
         });
-        let (client, shim) = (client.expect("a handshake"), Some(Mutex::new(shim)));
+        let client = client.expect("a handshake");
+        let shim = Some(Mutex::new(shim));
         Self { client, shim, sandboxes: Mutex::default(), bridge: None, machine }
     }
 

@@ -121,8 +121,8 @@ def build_wheel(directory, config_settings=None, metadata_directory=None):
 
     /// Its entry on a registry's page.
     pub(crate) fn npm_entry(&self, address: &str) -> Value {
-        let (mut entry, hash) =
-            (self.manifest(), BASE64_STANDARD.encode(Sha512::digest(self.for_npm())));
+        let mut entry = self.manifest();
+        let hash = BASE64_STANDARD.encode(Sha512::digest(self.for_npm()));
         entry["dist"] = json!({"tarball": address, "integrity": format!("sha512-{hash}")});
         entry
     }

@@ -20,7 +20,8 @@ fn a_process_keeps_its_scratch_for_as_long_as_it_runs() {
 
 #[test]
 fn tmp_lasts_between_calls() {
-    let (session, file) = (Session::start(), format!("/tmp/{}", unique()));
+    let session = Session::start();
+    let file = format!("/tmp/{}", unique());
     session.sh(&format!("echo up > {file}")).ok();
     session.exec("shell", "true").ok();
     assert_eq!(session.sh(&format!("cat {file} && rm {file}")).ok(), "up\n");
@@ -28,7 +29,8 @@ fn tmp_lasts_between_calls() {
 
 #[test]
 fn a_process_can_install_while_no_call_is_open() {
-    let (session, names) = (Session::with(&mirrored()), [unique(), unique()]);
+    let session = Session::with(&mirrored());
+    let names = [unique(), unique()];
     let fetch = |name: &str| format!("sleep 5; npm view {name} >/dev/null");
     session.sh(&format!("({}) &", fetch(&names[0]))).ok();
     let cell = session.neighbour();

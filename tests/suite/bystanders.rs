@@ -24,8 +24,10 @@ fn assert_spared(spared: &[Sleeper], ended: &[Sleeper]) {
 #[test]
 fn a_python_timeout_spares_what_earlier_threads_and_tasks_start() {
     let session = Session::start();
-    let (spared, ended) = (<[Sleeper; 4]>::default(), <[Sleeper; 3]>::default());
-    let ([first, second, third, fourth], [own, pooled, mapped]) = (&spared, &ended);
+    let spared = <[Sleeper; 4]>::default();
+    let ended = <[Sleeper; 3]>::default();
+    let [first, second, third, fourth] = &spared;
+    let [own, pooled, mapped] = &ended;
     let earlier = format!(
         "import asyncio, concurrent.futures, multiprocessing.pool, os, subprocess, threading, time
 go, beats, pool = threading.Event(), 0, concurrent.futures.ThreadPoolExecutor(1)
@@ -52,7 +54,8 @@ threads.apply_async(sh, ['{mapped}']); await asyncio.sleep(100)"
 #[test]
 fn a_javascript_timeout_spares_what_earlier_callbacks_start() {
     let session = Session::start();
-    let (spared, ended) = ([Sleeper::default()], [Sleeper::default()]);
+    let spared = [Sleeper::default()];
+    let ended = [Sleeper::default()];
     session
         .js(&format!(
             "const {{ exec }} = require('child_process'); exec('{AWAIT_GO}', () => exec('{}')); 0",

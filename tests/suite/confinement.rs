@@ -93,7 +93,8 @@ fn the_hosts_sockets_are_out_of_reach() {
 fn another_sessions_files_are_out_of_reach() {
     let pair = Pair::start();
     let can_read_neighbour = |session: &Session| {
-        let (neighbour, name) = (session.neighbour(), unique());
+        let neighbour = session.neighbour();
+        let name = unique();
         let inside =
             neighbour.sh(&format!(r#"echo private > {name}; printf %s "$WORKSPACE/{name}""#));
         let outside =

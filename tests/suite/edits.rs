@@ -16,7 +16,8 @@ fn put(session: &Session, name: &str, bytes: &[u8]) -> String {
 #[test]
 fn a_file_is_written_read_and_edited_with_no_quoting() {
     let session = Session::start();
-    let (path, text) = ("new/$(a b)/é.sh", "echo '$x' \"`y`\" \\n\nEOF\n🦀");
+    let path = "new/$(a b)/é.sh";
+    let text = "echo '$x' \"`y`\" \\n\nEOF\n🦀";
     assert_eq!(session.write(path, text).quiet()["files"], json!([target().path(path)]));
     assert_eq!(session.read(&format!("/workspace/{path}")).quiet()["content"], text);
     session.edit(path, "EOF\n", "$&").quiet().ok();

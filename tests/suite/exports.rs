@@ -40,7 +40,8 @@ fn a_link_cannot_be_guessed_from_another() {
     let differing: Vec<_> =
         (0..one.len()).filter(|&at| one.as_bytes()[at] != other.as_bytes()[at]).collect();
     assert!(differing.len() >= 16, "{one} is too like {other}");
-    let (mut guess, at) = (one, differing[8]);
+    let mut guess = one;
+    let at = differing[8];
     guess.replace_range(at..=at, &other[at..=at]);
     assert_eq!(http().get(guess).send().unwrap().status(), 404);
 }

@@ -167,7 +167,8 @@ globals().update({f'unnamed{n}': (it for it in []) for n in range(20_000)})";
 
 #[test]
 fn a_fork_never_overwrites_and_says_why_it_cannot_be_made() {
-    let (one, fork_to) = (Session::start(), |to: &str| json!({"action": "fork", "to": to}));
+    let one = Session::start();
+    let fork_to = |to: &str| json!({"action": "fork", "to": to});
     let other = one.neighbour();
     one.call("manage_session", fork_to(&other.id)).refused(&["nothing to fork"]);
     one.sh("touch one").ok();

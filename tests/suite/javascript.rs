@@ -178,7 +178,8 @@ fn a_large_value_is_short_and_costs_no_memory() {
 
 #[test]
 fn a_cancellation_never_reaches_the_next_cell() {
-    let (session, mut random) = (warm(), fastrand::Rng::with_seed(1));
+    let session = warm();
+    let mut random = fastrand::Rng::with_seed(1);
     for round in 0..200 {
         let code = "await new Promise(resolve => setTimeout(resolve, 2))";
         let cell = session.begin("execute_javascript", json!({"code": code}));

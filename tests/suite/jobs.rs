@@ -51,7 +51,8 @@ fn a_cursor_reads_a_page_again() {
     let session = Session::with(SMALL);
     let job = session.launch(&format!("{AWAIT_GO}; seq 1000; echo warning >&2"));
     session.sh("touch go").ok();
-    let (first, second) = (session.job(&job, json!({"wait": 60})), session.job(&job, json!({})));
+    let first = session.job(&job, json!({"wait": 60}));
+    let second = session.job(&job, json!({}));
     assert_eq!(
         (&first["more"], first.text("stderr"), second.text("stderr")),
         (&json!(true), "warning\n", "")
@@ -69,7 +70,8 @@ fn past_its_bound_a_log_keeps_its_start_and_its_end_and_counts_the_rest() {
     let job = session
         .launch(&format!("{AWAIT_GO}; echo first; yes 123456789 | head -c 12000000; echo last"));
     session.sh("touch go").ok();
-    let (mut kept, mut page) = (0, session.job(&job, json!({"wait": 60})));
+    let mut kept = 0;
+    let mut page = session.job(&job, json!({"wait": 60}));
     assert!(page.text("stdout").starts_with("first\n"));
     while page.notices().is_empty() {
         assert_eq!(page["more"], true);
@@ -117,7 +119,8 @@ answer";
 
 #[test]
 fn stopping_ends_a_jobs_processes_and_keeps_a_cells_variables() {
-    let (session, child) = (Session::start(), Sleeper::default());
+    let session = Session::start();
+    let child = Sleeper::default();
     let job =
         session.launch(&format!("trap 'echo tidied; exit' TERM; (trap '' TERM; {child}) & wait"));
     eventually("it has begun", || child.is_running());
@@ -138,8 +141,8 @@ fn stopping_ends_a_jobs_processes_and_keeps_a_cells_variables() {
 #[test]
 fn a_job_that_ends_unread_is_mentioned_once_and_listed() {
     let session = Session::start();
-    let (job, read) =
-        (session.launch(&format!("{AWAIT_GO}; echo late; exit 4")), session.launch("sleep 0.2"));
+    let job = session.launch(&format!("{AWAIT_GO}; echo late; exit 4"));
+    let read = session.launch("sleep 0.2");
     session.finish(&read).1.quiet().ok();
     session.sh("true").quiet();
     session.sh("(sleep 1; touch go) &").ok();
@@ -166,8 +169,8 @@ fn a_job_that_ends_unread_is_mentioned_once_and_listed() {
 #[test]
 fn a_wrong_request_gets_a_clear_answer_and_harms_nothing() {
     let session = Session::start();
-    let (job, other) =
-        (session.launch(&format!("{AWAIT_GO}; echo whole")), session.launch("sleep 100"));
+    let job = session.launch(&format!("{AWAIT_GO}; echo whole"));
+    let other = session.launch("sleep 100");
     let far = format!("{}999", job.text("cursor").trim_end_matches('0'));
     for (arguments, word) in [
         (json!({"cursor": "7", "stop": true}), "cursor"),

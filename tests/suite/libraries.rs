@@ -19,7 +19,8 @@ fn install(session: &Session, name: &str) -> Reply {
 #[test]
 fn a_library_is_installed_once_and_for_its_session_only() {
     let session = Session::with(&mirrored());
-    let (neighbour, name) = (session.neighbour(), unique());
+    let neighbour = session.neighbour();
+    let name = unique();
     for (language, code) in [
         ("python", format!("import {name}; print({name}.NAME)")),
         (
@@ -83,7 +84,8 @@ fn installers_work_as_plain_commands() {
 
 #[test]
 fn a_go_module_is_checked_against_the_checksum_database_and_installed() {
-    let (session, name) = (Session::with(&mirrored()), unique());
+    let session = Session::with(&mirrored());
+    let name = unique();
     let module = format!("example.test/{name}");
     let code = format!(
         "package main\nimport (\"os\"; it \"{module}\")\nfunc main() {{ os.Stdout.WriteString(it.NAME) }}"
@@ -144,8 +146,8 @@ fn a_download_that_fails_is_not_taken_for_a_missing_package() {
 
 #[test]
 fn a_library_can_be_upgraded_and_removed_and_what_is_there_is_kept() {
-    let (session, [first, second, user, space]) =
-        (Session::with(&mirrored()), [(); 4].map(|()| unique()));
+    let session = Session::with(&mirrored());
+    let [first, second, user, space] = [(); 4].map(|()| unique());
     let shelf = &Registries::shared().shelf;
     for (name, version) in [(&first, "1.0"), (&first, "2.0"), (&first, "3.0"), (&second, "1.0")] {
         let package = Package::new(name, version)
@@ -189,14 +191,16 @@ fn a_library_can_be_upgraded_and_removed_and_what_is_there_is_kept() {
 
 #[test]
 fn a_session_cannot_change_what_another_imports() {
-    let (session, name) = (Session::with(&mirrored()), unique());
+    let session = Session::with(&mirrored());
+    let name = unique();
     let spoil = format!(
         r#"for file in $(find -L "$VIRTUAL_ENV" "$NODE_PATH" /sandbox/python-layers "$WORKSPACE/../layers" -path '*{name}*' -type f); do
             real=$(realpath "$file"); chmod u+w "$real"; ln "$real" "$TMPDIR/link" && echo 'NAME = 0' > "$TMPDIR/link"
             rm -f "$TMPDIR/link"; echo 'NAME = 0' > "$real"; rm -f "$file"; echo 'NAME = 0' > "$file"
         done; true"#
     );
-    let (before, after) = (session.neighbour(), session.neighbour());
+    let before = session.neighbour();
+    let after = session.neighbour();
     let calls = [
         importing(&name),
         json!({"language": "javascript", "code": format!("console.log(require('{name}').NAME)"), "libraries": [name]}),
@@ -214,7 +218,8 @@ fn a_session_cannot_change_what_another_imports() {
 
 #[test]
 fn install_scripts_run_in_each_session_and_only_there() {
-    let (session, name) = (Session::with(&mirrored()), unique());
+    let session = Session::with(&mirrored());
+    let name = unique();
     Registries::shared()
         .shelf
         .publish(Package::new(&name, "1.0.0").running("echo ran >> $WORKSPACE/log"));
@@ -234,7 +239,8 @@ fn install_scripts_run_in_each_session_and_only_there() {
 
 #[test]
 fn the_newest_version_is_taken_though_only_an_older_one_has_a_wheel() {
-    let (session, name) = (Session::with(&mirrored()), unique());
+    let session = Session::with(&mirrored());
+    let name = unique();
     Registries::shared().shelf.publish(Package::new(&name, "1.0"));
     Registries::shared().shelf.publish(Package::new(&name, "2.0").running("true"));
     let cell = json!({"code": format!("import {name}; {name}.VERSION"), "libraries": [name]});
@@ -243,7 +249,8 @@ fn the_newest_version_is_taken_though_only_an_older_one_has_a_wheel() {
 
 #[test]
 fn a_failed_script_fails_an_install_unless_its_package_is_optional() {
-    let (session, [name, faulty]) = (Session::with(&mirrored()), [(); 2].map(|()| unique()));
+    let session = Session::with(&mirrored());
+    let [name, faulty] = [(); 2].map(|()| unique());
     Registries::shared().shelf.publish(Package::new(&name, "1.0.0").liking(&faulty));
     Registries::shared().shelf.publish(Package::new(&faulty, "1.0.0").running("exit 3"));
     let require = |name: &str| {
@@ -256,7 +263,8 @@ fn a_failed_script_fails_an_install_unless_its_package_is_optional() {
 
 #[test]
 fn a_native_addon_is_built_against_nodes_own_headers() {
-    let (session, name) = (Session::with(&mirrored()), unique());
+    let session = Session::with(&mirrored());
+    let name = unique();
     let addon = Package::new(&name, "1.0.0")
         .running("node-gyp rebuild")
         .with("binding.gyp", r#"{"targets": [{"target_name": "addon", "sources": ["addon.c"]}]}"#)
@@ -305,7 +313,8 @@ fn a_name_is_never_an_option_or_a_command() {
 
 #[test]
 fn a_retry_joins_the_install_that_its_host_gave_up_on() {
-    let (session, name) = (Session::with(&mirrored()), format!("slow{}", unique()));
+    let session = Session::with(&mirrored());
+    let name = format!("slow{}", unique());
     let downloads = || {
         let requests = Registries::shared().requests_for(&format!("{name}-1.0.0"));
         requests

@@ -8,7 +8,8 @@ use crate::{PAST_BRIEF, brief};
 
 #[test]
 fn an_idle_session_is_reset_and_the_next_call_says_so() {
-    let (session, job) = (Session::with(&brief()), Sleeper::default());
+    let session = Session::with(&brief());
+    let job = Sleeper::default();
     session.sh(&format!("touch kept; {job} &")).ok();
     assert_eq!(session.sh("sleep 6; ls -A").quiet().ok(), "kept\n", "a busy session is not idle");
     assert!(job.is_running());
@@ -22,7 +23,8 @@ fn expired_links_and_uploads_are_refused() {
     let session = Session::with(&brief());
     let stored = session.host.bridge.map(|bridge| bridge.store("old.txt", "old"));
     session.sh("printf fresh > file").ok();
-    let (export, upload) = (session.export("file"), session.call("upload_files", json!({})));
+    let export = session.export("file");
+    let upload = session.call("upload_files", json!({}));
     assert_eq!(export.download(), b"fresh");
     pause(PAST_BRIEF);
     for request in [http().get(export.text("url")), http().put(upload.text("url")).body("late")] {

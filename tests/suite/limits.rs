@@ -86,7 +86,8 @@ time.sleep(100)";
 
 #[test]
 fn a_session_keeps_its_work_through_every_kind_of_failure() {
-    let (session, daemon) = (Session::with(SMALL), Sleeper::default());
+    let session = Session::with(SMALL);
+    let daemon = Sleeper::default();
     session.upload("sales.csv", "item,price\npen,2.5\nink,40\n").ok();
     session.py("import csv; rows = list(csv.DictReader(open('files/sales.csv')))").ok();
     session.py("rows[5]").failed(&["IndexError"]).quiet();
@@ -122,7 +123,8 @@ for n in range(100):
             json!({"code": "import subprocess; subprocess.Popen(['python3', 'fill.py'])"}),
         ),
     ] {
-        let (session, bystander) = (Session::with(SMALL), Sleeper::default());
+        let session = Session::with(SMALL);
+        let bystander = Sleeper::default();
         session.py(&format!("kept = open('mine', 'wb').write(bytes(2_000_000)); open('fill.py', 'w').write({fill:?})")).ok();
         let job = session.launch(&format!("head -c 3000000 /dev/zero > its; {bystander}"));
         session.call(tool, arguments).ok();
@@ -142,7 +144,8 @@ for n in range(100):
 
 #[test]
 fn an_upload_that_would_pass_the_limit_on_disk_is_refused() {
-    let (session, content) = (Session::with(SMALL), "x".repeat(999_999));
+    let session = Session::with(SMALL);
+    let content = "x".repeat(999_999);
     session.py("kept = open('big', 'wb').write(bytes(31_000_000))").ok();
     session.upload("first", &content).ok();
     session.upload("first", &content).ok();

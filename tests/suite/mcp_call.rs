@@ -38,7 +38,8 @@ fn a_cell_calls_the_reference_server() {
     let session = session_with(&json!({"files": filesystem()}), |machine| machine);
     let machine = &session.host.machine;
     machine.write("config/.mcp.json", "read once, at start");
-    let (note, copy) = (machine.path("shared/note.txt"), machine.path("shared/copy.txt"));
+    let note = machine.path("shared/note.txt");
+    let copy = machine.path("shared/copy.txt");
     assert_mentions(
         session.py(&format!("mcp.call('files', 'read_text_file', path={note:?})")).value().unwrap(),
         &["from the host"],
@@ -63,8 +64,8 @@ fn a_cell_calls_the_reference_server() {
 #[test]
 fn a_cell_that_has_become_a_job_still_calls() {
     let session = session_with(&json!({"files": filesystem()}), |machine| machine);
-    let (machine, write) =
-        (&session.host.machine, "mcp.call('files', 'write_file', path=path, content='')");
+    let machine = &session.host.machine;
+    let write = "mcp.call('files', 'write_file', path=path, content='')";
     let paths = ["shared/early", "shared/late"].map(|name| machine.path(name));
     let code = format!("import time\nfor path in {paths:?}: {write}; time.sleep(2)");
     session.py("mcp").ok();

@@ -67,7 +67,8 @@ func main() { reply, err := http.Get("https://api.test/"); if err != nil { panic
 
 #[test]
 fn an_sdk_streams_with_a_key_that_the_sandbox_never_has() {
-    let (session, gate) = (connected(), unique());
+    let session = connected();
+    let gate = unique();
     let cell = format!(
         "import openai, os, urllib.request
 gate = {{'x-gate': '{gate}'}}
@@ -89,7 +90,8 @@ for part in client.chat.completions.create(model='m', messages=[], stream=True):
 
 #[test]
 fn a_key_goes_only_in_headers_and_only_to_its_own_host() {
-    let (session, mark) = (connected(), unique());
+    let session = connected();
+    let mark = unique();
     let send = |host: &str| {
         session.sh(&format!("curl -sS -u me:$SANDBRIDGE_KEY -H \"x-api-key: $SANDBRIDGE_KEY\" \"https://{host}/{mark}?$SANDBRIDGE_KEY\""))
     };
@@ -193,14 +195,16 @@ fn a_crowd_of_requests_waits_its_turn_and_abandoned_ones_free_theirs() {
 
 #[test]
 fn a_background_process_of_any_tool_keeps_its_hosts_and_gains_no_mirror() {
-    let (session, mark) = (connected(), unique());
+    let session = connected();
+    let mark = unique();
     session.exec("shell", &format!("test -z \"$PIP_INDEX_URL\" && (sleep 4; curl https://api.test/{mark}) >/dev/null 2>&1 &")).ok();
     eventually("its request arrives", || !seen(&mark).is_empty());
 }
 
 #[test]
 fn a_closed_sandbox_refuses_what_is_not_listed_and_says_what_would_allow_it() {
-    let (session, mark) = (connected(), unique());
+    let session = connected();
+    let mark = unique();
     let curl = |rest: &str| session.sh(&format!("curl -fsSL {rest}/{mark}"));
     for (rest, words) in [
         ("https://unlisted.test", "--allow-host unlisted.test"),

@@ -91,7 +91,8 @@ fn a_shims_preview_has_websockets_and_its_own_cookies_and_admits_no_other_site()
         "GET / HTTP/1.1\r\nhost: {host}\r\nconnection: upgrade\r\nupgrade: websocket\r\n\r\n"
     )
     .unwrap();
-    let (mut head, mut byte) = (Vec::new(), [0]);
+    let mut head = Vec::new();
+    let mut byte = [0];
     while !head.ends_with(b"\r\n\r\n") {
         socket.read_exact(&mut byte).unwrap();
         head.extend(byte);

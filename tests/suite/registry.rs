@@ -29,7 +29,8 @@ fn mirror_session() -> Session {
 
 #[test]
 fn only_reads_of_package_paths_get_through() {
-    let (session, name) = (mirror_session(), unique());
+    let session = mirror_session();
+    let name = unique();
     let elsewhere = mock(ResponseTemplate::new(200));
     for method in ["GET", "HEAD"] {
         assert_eq!(session.code("python", &ask(method, "{npm.path}/tiny")).quiet().ok(), "200\n");
@@ -65,7 +66,8 @@ sorted({{{paths}}})"
 
 #[test]
 fn a_name_reaches_no_host_of_the_codes_choosing_and_no_header_carries_its_text() {
-    let (session, data) = (mirror_session(), unique());
+    let session = mirror_session();
+    let data = unique();
     for path in ["/go/drop.test/DATA/@v/list", "/go/sumdb/sum.test/lookup/drop.test/DATA@v1.0.0"] {
         let reply = session.py(&statuses(&format!("status('{}')", path.replace("DATA", &data))));
         assert_eq!(reply.noticed("blocked", &[]).value(), Some("[403]"));
@@ -87,7 +89,8 @@ fn a_name_reaches_no_host_of_the_codes_choosing_and_no_header_carries_its_text()
 
 #[test]
 fn a_name_that_no_registry_has_spends_a_small_budget() {
-    let (session, data) = (mirror_session(), unique());
+    let session = mirror_session();
+    let data = unique();
     let flood = format!(
         "status(f'/{{kind}}/absent{data}{{n}}') for n in range(60) for kind in ('npm', 'pip')"
     );
@@ -105,7 +108,9 @@ fn a_name_that_no_registry_has_spends_a_small_budget() {
 
 #[test]
 fn a_rewritten_link_takes_ranges_and_cannot_be_altered() {
-    let (session, name, other) = (mirror_session(), unique(), unique());
+    let session = mirror_session();
+    let name = unique();
+    let other = unique();
     let fetch = format!(
         "import urllib.request as web
 about = json.load(web.urlopen(open('npm').read().rstrip('/') + '/{name}'))
@@ -120,7 +125,8 @@ part.status, part.read().hex()"
 
 #[test]
 fn a_page_comes_compressed_and_one_version_has_a_page_of_its_own() {
-    let (session, name) = (mirror_session(), unique());
+    let session = mirror_session();
+    let name = unique();
     Registries::shared().shelf.publish(Package::new(&name, "1.0.0"));
     let fetch = format!(
         "import urllib.request as web
@@ -144,7 +150,8 @@ fn the_registries_credentials_stay_on_the_host() {
 
 #[test]
 fn clawqls_tool_never_carries_the_mirror() {
-    let (session, name) = (mirror_session(), unique());
+    let session = mirror_session();
+    let name = unique();
     let code = ask("GET", &format!("{{npm.path}}/{name}"));
     let reply = session.exec("python", &code);
     assert!(

@@ -26,7 +26,8 @@ fn an_ephemeral_run_sees_nothing_and_leaves_nothing() {
 
 #[test]
 fn the_persistent_workspace_is_one_for_all_and_the_file_tools_reach_it() {
-    let (one, name) = (Session::start(), unique());
+    let one = Session::start();
+    let name = unique();
     let other = one.neighbour();
     let files = json!([{"name": name, "content": "uploaded "}]);
     one.call("upload_files", json!({"files": files, "persistenceMode": "persistent"})).ok();
@@ -39,7 +40,8 @@ fn the_persistent_workspace_is_one_for_all_and_the_file_tools_reach_it() {
 
 #[test]
 fn any_text_is_an_id_and_distinct_ids_never_share() {
-    let (host, base) = (Host::start(&[]), unique());
+    let host = Host::start(&[]);
+    let base = unique();
     let ids = [
         base.clone(),
         base.to_uppercase(),

@@ -7,7 +7,8 @@ use crate::drowsy;
 
 #[test]
 fn files_packages_and_variables_come_back_and_the_rest_is_named() {
-    let (session, job) = (Session::with(&drowsy()), Sleeper::default());
+    let session = Session::with(&drowsy());
+    let job = Sleeper::default();
     let cell = format!(
         "import tiny, subprocess
 log = open('log', 'w'); log.write('unflushed')

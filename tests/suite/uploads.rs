@@ -133,7 +133,8 @@ fn an_upload_that_is_cut_or_too_large_leaves_the_old_file() {
 
     let url = link();
     let mut socket = TcpStream::connect(url.authority()).unwrap();
-    let (path, host) = (url.path(), url.authority());
+    let path = url.path();
+    let host = url.authority();
     write!(socket, "PUT {path} HTTP/1.1\r\nHost: {host}\r\nContent-Length: 900000\r\n\r\n")
         .unwrap();
     socket.write_all(&vec![b'x'; 300_000]).unwrap();

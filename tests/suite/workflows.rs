@@ -17,7 +17,8 @@ fn python_writes_a_csv_and_javascript_sums_it() {
 fn javascript_filters_uploaded_json_into_a_file() {
     let session = Session::start();
     session.upload("users.json", r#"[{"id":1,"active":true},{"id":2,"active":false}]"#).ok();
-    let (input, output) = (target().path("files/users.json"), target().path("active.json"));
+    let input = target().path("files/users.json");
+    let output = target().path("active.json");
     let filter = format!(
         "const fs = require('fs');
          const users = JSON.parse(fs.readFileSync('{input}'));
@@ -29,7 +30,8 @@ fn javascript_filters_uploaded_json_into_a_file() {
 
 #[test]
 fn a_here_document_writes_a_log_and_grep_finds_its_errors() {
-    let (session, log) = (Session::start(), target().path("app.log"));
+    let session = Session::start();
+    let log = target().path("app.log");
     session
         .sh(&format!("cat > {log} <<'EOF'\nINFO up\nERROR $disk 'full'\nERROR `down`\nEOF"))
         .ok();
@@ -38,7 +40,8 @@ fn a_here_document_writes_a_log_and_grep_finds_its_errors() {
 
 #[test]
 fn python_saves_json_that_go_reports_on() {
-    let (session, file) = (Session::start(), target().path("scores.json"));
+    let session = Session::start();
+    let file = target().path("scores.json");
     session.code("python", &format!("import json; json.dump([3, 4, 5], open('{file}', 'w'))")).ok();
     let report = format!(
         r#"package main
@@ -55,7 +58,8 @@ fn python_saves_json_that_go_reports_on() {
 
 #[test]
 fn pandas_writes_a_csv_and_its_link_downloads_it() {
-    let (session, file) = (Session::start(), target().path("products.csv"));
+    let session = Session::start();
+    let file = target().path("products.csv");
     let code = format!(
         "import pandas; pandas.DataFrame({{'name': ['pen'], 'price': [2]}}).to_csv('{file}', index=False)"
     );

@@ -57,7 +57,8 @@ impl Api {
     }
 
     async fn route(&self, request: Request<Incoming>) -> Result<Response<Body>, Refusal> {
-        let (method, path) = (request.method().clone(), request.uri().path().to_owned());
+        let method = request.method().clone();
+        let path = request.uri().path().to_owned();
         let path = path.trim_start_matches('/');
         let (resource, name) = path.split_once('/').unwrap_or((path, ""));
         let name = percent_decode_str(name).decode_utf8_lossy();

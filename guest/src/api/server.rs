@@ -45,7 +45,8 @@ impl Options {
 
     fn try_parse(arguments: impl Iterator<Item = OsString>) -> Option<Self> {
         let mut arguments = arguments.map(|argument| argument.to_string_lossy().into_owned());
-        let (mut options, mut stdio) = (Self::default(), false);
+        let mut options = Self::default();
+        let mut stdio = false;
         while let Some(flag) = arguments.next() {
             match flag.as_str() {
                 "--stdio" => stdio = true,

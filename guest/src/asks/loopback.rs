@@ -37,8 +37,8 @@ impl Loopback {
         let mirror = Rc::new(Mirror::new(address, setup, Rc::clone(&asks), Rc::clone(&runs)));
         let proxy = Proxy::new(setup, Rc::clone(&asks))?;
         proxy.iter().try_for_each(|proxy| proxy.announce(address, setup))?;
-        let (has_hosts, serving) =
-            (proxy.as_ref().is_some_and(|it| it.has_hosts()), Rc::clone(&mirror));
+        let has_hosts = proxy.as_ref().is_some_and(|it| it.has_hosts());
+        let serving = Rc::clone(&mirror);
         let handle = move |request: Request<Incoming>| match &proxy {
             // Only a request to a proxy names its host.
             Some(proxy)

@@ -35,7 +35,8 @@ pub struct Mirror {
 
 impl Mirror {
     pub(super) fn new(address: SocketAddr, setup: &Setup, asks: Rc<Asks>, runs: Rc<Runs>) -> Self {
-        let (origin, secret) = (format!("http://{address}"), format!("/{}", secret()));
+        let origin = format!("http://{address}");
+        let secret = format!("/{}", secret());
         Self { origin, secret, has_layers: setup.layers.is_some(), asks, runs }
     }
 

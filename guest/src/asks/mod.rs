@@ -151,7 +151,8 @@ impl Asks {
         ask: Ask,
         body: Option<Incoming>,
     ) -> (u64, oneshot::Receiver<Answer>) {
-        let (id, (asker, answer)) = (self.last_id.get() + 1, oneshot::channel());
+        let id = self.last_id.get() + 1;
+        let (asker, answer) = oneshot::channel();
         self.last_id.set(id);
         self.open.borrow_mut().push(Open { id, ask, run, body, is_sent: false, asker });
         self.send();
@@ -164,7 +165,8 @@ impl Asks {
     }
 
     fn send(&self) {
-        let (mut asks, mut carriers) = (self.open.borrow_mut(), self.carriers.borrow_mut());
+        let mut asks = self.open.borrow_mut();
+        let mut carriers = self.carriers.borrow_mut();
         asks.retain(|open| !open.asker.is_closed());
         carriers.retain(|carrier| carrier.listener.events().is_some());
         let carrier_for = |ask: &Ask, run: Option<Token>| {

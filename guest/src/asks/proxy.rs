@@ -166,7 +166,8 @@ impl Proxy {
 
     async fn relay(self: Rc<Self>, target: String, request: Request<Incoming>) -> Response<Body> {
         let (head, body) = request.into_parts();
-        let (headers, upgrades) = (Headers::of(&head.headers), web::wants_websocket(&head.headers));
+        let headers = Headers::of(&head.headers);
+        let upgrades = web::wants_websocket(&head.headers);
         let head = RequestHead { method: head.method.to_string(), target, headers, upgrades };
         let body = Some(body).filter(|body| !body.is_end_stream());
         let room = Arc::clone(&self.room).acquire_owned().await;

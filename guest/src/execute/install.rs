@@ -41,7 +41,8 @@ pub async fn ensure(
     run: &Run,
     libraries: &[String],
 ) -> Result<Exit, Refusal> {
-    let (layout, language) = (&launcher.layout, run.request.language);
+    let layout = &launcher.layout;
+    let language = run.request.language;
     layout.runtime(language)?;
     let mut record = records.remove(&language).unwrap_or_default();
     if record.stamp != layout.packages_stamp(language) {
@@ -72,7 +73,8 @@ pub async fn build_layer(launcher: &Launcher, run: &Run) -> Result<Exit, Refusal
 }
 
 async fn install(launcher: &Launcher, run: &Run, arguments: &[&str]) -> Result<Exit, Refusal> {
-    let (layout, language) = (&launcher.layout, run.request.language);
+    let layout = &launcher.layout;
+    let language = run.request.language;
     let installer = Recipe::of(language).installer;
     let installer =
         installer.ok_or_else(|| Failure::invalid(format!("{language} has no libraries")))?;

@@ -82,7 +82,9 @@ fn prepare(
     kind: Expected,
     stdin: Stdin,
 ) -> Result<(Launch, PathBuf), Refusal> {
-    let (layout, language, recipe) = (&launcher.layout, kind.language, Recipe::of(kind.language));
+    let layout = &launcher.layout;
+    let language = kind.language;
+    let recipe = Recipe::of(kind.language);
     let wants_bash = language == Lang::Shell && Rules::of(kind.mode).prefers_bash;
     let bash = wants_bash.then(|| layout.find("bash")).flatten();
     let program = bash.map_or_else(|| layout.runtime(language), Ok)?;

@@ -32,7 +32,8 @@ impl Spare {
     pub fn prepare(self: &Rc<Self>, kind: Expected) {
         let packages_stamp = self.launcher.layout.packages_stamp(kind.language);
         let Some(gated) = Gated::start(&self.launcher, kind) else { return };
-        let (spare, tree) = (Rc::clone(self), Rc::clone(&gated.child.tree));
+        let spare = Rc::clone(self);
+        let tree = Rc::clone(&gated.child.tree);
         self.waiting.replace(Some(Waiting { gated, kind, packages_stamp }));
         spawn_local(async move {
             let _ = timeout(LIFE, tree.exited()).await;

@@ -46,8 +46,10 @@ async fn export(
     requested: &str,
     exclude: Gitignore,
 ) -> io::Result<Response<Body>> {
-    let (workspace, limit) = (ours.open()?, ours.max_file_size);
-    let (root, path) = (ours.root().canonicalize()?, ours.locate(requested)?);
+    let workspace = ours.open()?;
+    let limit = ours.max_file_size;
+    let root = ours.root().canonicalize()?;
+    let path = ours.locate(requested)?;
     let mut name = without_alias(requested)
         .file_name()
         .map_or("workspace".into(), |name| name.to_string_lossy());
@@ -87,7 +89,8 @@ fn zip(
     let mut archive = ZipWriter::new(BufWriter::new(&spool.file));
     let mut skipped = 0;
     for (path, metadata) in entries {
-        let (source, mut name) = (directory.join(&path), path.clone().into_os_string().into_vec());
+        let source = directory.join(&path);
+        let mut name = path.clone().into_os_string().into_vec();
         name.extend(metadata.is_dir().then_some(b'/'));
         let options =
             SimpleFileOptions::default().last_modified_time(zip_time(metadata.mtime())).name(&name);

@@ -94,7 +94,8 @@ impl Workspace {
 }
 
 fn without_alias(path: &str) -> &Path {
-    let (path, aliases) = (Path::new(path), [WORKSPACE, "~", "$WORKSPACE"]);
+    let path = Path::new(path);
+    let aliases = [WORKSPACE, "~", "$WORKSPACE"];
     aliases.iter().find_map(|alias| path.strip_prefix(alias).ok()).unwrap_or(path)
 }
 

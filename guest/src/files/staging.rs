@@ -29,7 +29,8 @@ impl Staging {
     pub const NEW: &str = "new";
 
     pub fn new(ours: &Workspace) -> io::Result<Self> {
-        let (workspace, name) = (ours.open()?, format!("{PREFIX}{}", Token::random()));
+        let workspace = ours.open()?;
+        let name = format!("{PREFIX}{}", Token::random());
         workspace.create_dir(&name)?;
         let path = ours.root().join(&name);
         let lock = open(&path)?;

@@ -176,7 +176,9 @@ mod tests {
 
         #[test]
         fn excerpts_that_follow_each_other_add_up_to_the_file(whole in "([aé]{0,3}\n){0,9}a?", max_bytes in 7..20_usize) {
-            let (text, mut read, mut next) = (Text::decode(whole.clone().into()).unwrap(), String::new(), Some(1));
+            let text = Text::decode(whole.clone().into()).unwrap();
+            let mut read = String::new();
+            let mut next = Some(1);
             while next.is_some() {
                 let excerpt = text.excerpt(next, None, max_bytes);
                 prop_assert!(excerpt.text.len() <= max_bytes);

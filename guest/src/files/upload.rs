@@ -24,7 +24,8 @@ pub async fn receive(
     name: &str,
     request: Request<Incoming>,
 ) -> Result<String, Refusal> {
-    let (path, (head, body)) = (Path::new("files").join(name), request.into_parts());
+    let path = Path::new("files").join(name);
+    let (head, body) = request.into_parts();
     let size = head.headers.get(FILE_SIZE).and_then(|size| size.to_str().ok()?.parse().ok());
     let _room = match ours.reserve(size.unwrap_or(0), &path) {
         Ok(room) => room,
@@ -50,7 +51,8 @@ pub async fn receive_directory(
     name: &str,
     request: Request<Incoming>,
 ) -> Result<String, Refusal> {
-    let (path, (head, body)) = (Path::new("files").join(name), request.into_parts());
+    let path = Path::new("files").join(name);
+    let (head, body) = request.into_parts();
     let spooling = async {
         let mut spool = Spool::new(ours, ours.max_file_size)?;
         copy_body(&head.headers, body, &mut spool.file).await?;
@@ -81,8 +83,10 @@ fn unpacked_size(archive: &mut File) -> io::Result<u64> {
 fn unpack(archive: File, into: &Dir) -> io::Result<()> {
     for entry in Archive::new(BufReader::with_capacity(256 << 10, archive)).entries()? {
         let mut entry = entry?;
-        let (path, header) = (entry.path()?.into_owned(), entry.header());
-        let (kind, mode) = (header.entry_type(), header.mode()? & 0o777);
+        let path = entry.path()?.into_owned();
+        let header = entry.header();
+        let kind = header.entry_type();
+        let mode = header.mode()? & 0o777;
         let modified = SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(header.mtime()?));
         let mut create = || match kind {
             EntryType::Directory => into.create_dir_all(&path),

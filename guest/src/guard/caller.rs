@@ -184,7 +184,8 @@ impl Caller {
     }
 
     fn follow(&self, link: Entry, links_left: &mut usize) -> Result<Target> {
-        let (name, place) = (link.bare_name(), path_of(&link.directory)?);
+        let name = link.bare_name();
+        let place = path_of(&link.directory)?;
         let text = match name.to_str().filter(|_| place == Path::new("/proc")) {
             Some("self") => self.status("Tgid:")?.into(),
             Some("thread-self") => format!("{}/task/{}", self.status("Tgid:")?, self.thread).into(),
@@ -231,7 +232,8 @@ impl Entry {
     pub fn of(file: &OwnedFd, path: &Path) -> Result<Self> {
         let (directory, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
         let directory = openat(CWD, directory, LOCATE, Mode::empty())?;
-        let (found, wanted) = (statat(&directory, name, AtFlags::SYMLINK_NOFOLLOW)?, fstat(file)?);
+        let found = statat(&directory, name, AtFlags::SYMLINK_NOFOLLOW)?;
+        let wanted = fstat(file)?;
         if (found.st_dev, found.st_ino) != (wanted.st_dev, wanted.st_ino) {
             return Err(Errno::STALE);
         }

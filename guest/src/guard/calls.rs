@@ -97,7 +97,8 @@ impl Performer {
 
 impl Call<'_> {
     fn open(&self, path: PathArgument, flags: u32, mode: u32) -> Outcome {
-        let (flags, mode) = (OFlags::from_bits_retain(flags), Mode::from_raw_mode(mode));
+        let flags = OFlags::from_bits_retain(flags);
+        let mode = Mode::from_raw_mode(mode);
         if flags.contains(OFlags::PATH) {
             return Ok(Done::LeftToKernel);
         }
@@ -209,8 +210,10 @@ impl Call<'_> {
 
     fn rename(&self, from: PathArgument, to: PathArgument, flags: u32) -> Outcome {
         let flags = RenameFlags::from_bits_retain(flags);
-        let (from, to) = (self.caller.entry(from)?, self.caller.entry(to)?);
-        let (from_path, to_path) = (from.path()?, to.path()?);
+        let from = self.caller.entry(from)?;
+        let to = self.caller.entry(to)?;
+        let from_path = from.path()?;
+        let to_path = to.path()?;
         let is_exchange = flags.contains(RenameFlags::EXCHANGE);
         let is_fixed = |entry: &Entry, path| entry.is_dots() || self.rules.holds_directory(path);
         if is_fixed(&from, &from_path) || is_fixed(&to, &to_path) {

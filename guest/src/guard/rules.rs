@@ -78,7 +78,8 @@ impl Rules {
         }
         self.check(from, Change::MoveDirectory)?;
         self.check(to, Change::MoveDirectory)?;
-        let (from, to) = (from.path()?, to.path()?);
+        let from = from.path()?;
+        let to = to.path()?;
         let guarded = |path| self.locate(path).filter(|(_, within)| !is_in_packages(*within));
         match (guarded(&from), guarded(&to)) {
             (None, Some((directory, within))) => {
@@ -193,8 +194,8 @@ mod tests {
             ("tools/hooks/pre-commit", Some(Settings), Some(Settings)),
         ] {
             let whole = root.path().join(path);
-            let (directory, name) =
-                (whole.parent().unwrap(), whole.file_name().unwrap().to_owned());
+            let directory = whole.parent().unwrap();
+            let name = whole.file_name().unwrap().to_owned();
             std::fs::create_dir_all(directory).unwrap();
             let entry = Entry { directory: std::fs::File::open(directory).unwrap().into(), name };
             let verdict = |allows_git| match rules(root.path(), allows_git).check(&entry, NEW_FILE)

@@ -82,7 +82,8 @@ async fn outlasts_call(run: &Run, jobs: &Jobs) {
 
 /// Never ends.
 async fn send_start(run: &Run, sent: &mut Sent, events: &Events) {
-    let (mut writes, mut next_draft) = (run.transcript.writes(), Instant::now() + DRAFTS);
+    let mut writes = run.transcript.writes();
+    let mut next_draft = Instant::now() + DRAFTS;
     writes.mark_changed();
     loop {
         // A draft may be owed for the last write.

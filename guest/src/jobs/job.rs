@@ -174,7 +174,8 @@ impl Job {
     }
 
     fn locate(&self, position: Option<Position>) -> Result<Offsets, Failure> {
-        let (transcript, limit) = (&self.run.transcript, self.run.request.output_limit);
+        let transcript = &self.run.transcript;
+        let limit = self.run.request.output_limit;
         let is_written = |offsets: &Offsets| {
             Stream::BOTH
                 .into_iter()

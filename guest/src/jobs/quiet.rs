@@ -21,8 +21,10 @@ pub async fn quiet(run: &Run) {
     if run.request.input != Input::Terminal {
         return pending().await;
     }
-    let (began, writes) = (Instant::now(), run.transcript.writes());
-    let (mut last_work, mut last_time) = (began, None);
+    let began = Instant::now();
+    let writes = run.transcript.writes();
+    let mut last_work = began;
+    let mut last_time = None;
     loop {
         sleep(LOOK).await;
         let members = run.tree().map(|tree| tree.living());
@@ -30,7 +32,8 @@ pub async fn quiet(run: &Run) {
             members.iter().map(|member| member.resting_at).sum::<Option<u64>>()
         });
         if time.is_none() || time != last_time {
-            (last_work, last_time) = (Instant::now(), time);
+            last_work = Instant::now();
+            last_time = time;
         }
         let silence = began.max(*writes.borrow()).elapsed();
         let rest = silence.min(last_work.elapsed());

@@ -122,7 +122,8 @@ impl Layout {
             layout.add_tool("go", include_str!("../../tools/go"))?;
             layout.add_tool("go-snippet", include_str!("../../tools/go-snippet"))?;
         }
-        let (state, inherited) = (&setup.state, &layout.path);
+        let state = &setup.state;
+        let inherited = &layout.path;
         layout.path =
             format!("{state}/bin:{state}/python/bin:{state}/node_modules/.bin:{inherited}");
         Ok(layout)

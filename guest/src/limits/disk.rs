@@ -164,7 +164,8 @@ impl Disk {
     }
 
     fn measure(&self) -> io::Result<()> {
-        let (started, tmp) = (Instant::now(), self.tmp.entries());
+        let started = Instant::now();
+        let tmp = self.tmp.entries();
         let used =
             self.roots.iter().chain(&tmp).map(|root| tree::size(root)).sum::<io::Result<u64>>()?;
         self.estimate.set(used);

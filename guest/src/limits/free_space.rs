@@ -58,7 +58,8 @@ impl UsersDisk {
     /// Takes the free space as it is now for the starting point.
     pub fn accept_level(&self) {
         if let Ok(disk) = statvfs(&self.directory) {
-            let (floor, available) = (floor(&disk), available(&disk));
+            let floor = floor(&disk);
+            let available = available(&disk);
             self.least.set(if available > floor { floor } else { available.saturating_sub(SLACK) });
         }
     }

@@ -50,7 +50,8 @@ impl Log {
     }
 
     fn new(store: SpooledTempFile, start_size: usize, ring_size: usize) -> Self {
-        let (start_size, ring_size) = (start_size as u64, ring_size.max(WIDEST_CHARACTER) as u64);
+        let start_size = start_size as u64;
+        let ring_size = ring_size.max(WIDEST_CHARACTER) as u64;
         Self { store, start_size, ring_size, len: 0, stored_from: 0, is_closed: false }
     }
 
@@ -195,11 +196,14 @@ mod tests {
 
     /// As a call shows it: the start as it arrives, and then the end.
     fn shown(bytes: &[u8], chunk: usize, limit: usize) -> (String, u64) {
-        let (mut log, mut text, mut next) = (Log::short(limit), String::new(), 0);
+        let mut log = Log::short(limit);
+        let mut text = String::new();
+        let mut next = 0;
         for piece in bytes.chunks(chunk) {
             log.push(piece);
             let start = log.read(next, limit / 2 - text.len());
-            (text, next) = (text + &start.text, start.next);
+            text.push_str(&start.text);
+            next = start.next;
         }
         log.close();
         let end = log.ending(next, limit - text.len());
@@ -272,7 +276,9 @@ mod tests {
         fn a_reader_that_keeps_up_gets_every_byte_once(
             bytes: Vec<u8>, chunk in 1..20_usize, limit in 4..30_usize,
         ) {
-            let (mut log, mut from, mut read) = (Log::short(24), 0, Vec::new());
+            let mut log = Log::short(24);
+            let mut from = 0;
+            let mut read = Vec::new();
             for piece in bytes.chunks(chunk) {
                 log.push(piece);
                 read.extend(pages(&mut log, &mut from, limit));

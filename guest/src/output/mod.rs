@@ -69,7 +69,8 @@ impl Output {
     }
 
     async fn read_to_end(self: Rc<Self>, index: usize) {
-        let ((stream, source), mut buffer) = (&self.sources[index], Vec::with_capacity(CHUNK));
+        let (stream, source) = &self.sources[index];
+        let mut buffer = Vec::with_capacity(CHUNK);
         while source.readable().await.is_ok() {
             match source.try_io(|| self.read(*stream, source, &mut buffer)) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}

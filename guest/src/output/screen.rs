@@ -60,7 +60,8 @@ impl Screen {
         let mut rest = &input[..input.len() - unfinished_character(&input)];
         let mut used = 0;
         while let Some(length) = self.take(rest) {
-            (rest, used) = (&rest[length..], used + length);
+            rest = &rest[length..];
+            used += length;
         }
         self.unfinished = input.split_off(used);
         self.is_mid_row &= self.text.is_empty();

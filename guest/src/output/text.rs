@@ -2,7 +2,8 @@
 
 /// The text at the start of `bytes` that fits in `room`, and how many bytes it stands for.
 pub fn first(bytes: &[u8], room: usize) -> (String, usize) {
-    let (mut text, mut used) = (String::new(), 0);
+    let mut text = String::new();
+    let mut used = 0;
     for chunk in bytes.utf8_chunks() {
         let fitting = &chunk.valid()[..chunk.valid().floor_char_boundary(room - text.len())];
         text += fitting;

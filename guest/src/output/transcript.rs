@@ -47,14 +47,16 @@ impl Transcript {
             Some(screen) => written.log.push(&screen.write(bytes)),
             None => written.log.push(bytes),
         }
-        (written.has_new_draft, written.is_mid_line) = (true, !bytes.ends_with(b"\n"));
+        written.has_new_draft = true;
+        written.is_mid_line = !bytes.ends_with(b"\n");
         self.last_write.send_replace(Instant::now());
     }
 
     /// Takes over all that `earlier` holds. This one must have nothing in its screens.
     pub fn continue_from(&self, earlier: &Self) {
         for stream in Stream::BOTH {
-            let (mut ours, mut theirs) = (self.of(stream), earlier.of(stream));
+            let mut ours = self.of(stream);
+            let mut theirs = earlier.of(stream);
             if theirs.has_new_draft {
                 ours.log.append(mem::replace(&mut theirs.log, Log::short(0)));
                 mem::swap(&mut ours.screen, &mut theirs.screen);

@@ -194,7 +194,8 @@ impl Processes {
 
     /// What a killed supervisor has left to us. No run answers for these.
     fn strays(&self) -> Vec<Process> {
-        let (us, trees) = (rustix::process::getpid().as_raw_pid(), self.trees.borrow());
+        let us = rustix::process::getpid().as_raw_pid();
+        let trees = self.trees.borrow();
         self.table().families(|process| {
             process.parent == us && trees.iter().all(|tree| tree.supervisor != process.id)
         })
@@ -221,7 +222,8 @@ fn connect(command: &mut Command, stdin: Stdin) -> io::Result<Vec<OwnedFd>> {
             return Ok(vec![near]);
         }
     };
-    let ((stdout, stdout_writer), (stderr, stderr_writer)) = (io::pipe()?, io::pipe()?);
+    let (stdout, stdout_writer) = io::pipe()?;
+    let (stderr, stderr_writer) = io::pipe()?;
     command.stdout(stdout_writer).stderr(stderr_writer);
     Ok(vec![stdout.into(), stderr.into()])
 }

@@ -118,7 +118,8 @@ mod system {
 
     #[expect(unsafe_code, reason = "another process's clock has no safe binding")]
     pub fn exact_time(process: &Process) -> Option<u64> {
-        let (mut clock, mut time) = (0, libc::timespec::default());
+        let mut clock = 0;
+        let mut time = libc::timespec::default();
         // SAFETY: each call writes one value, of the type that it is given.
         let is_read = unsafe {
             libc::clock_getcpuclockid(process.id, &raw mut clock) == 0

@@ -110,7 +110,8 @@ impl Terminal {
                 "a terminal takes lines of at most {LONGEST_LINE} bytes, so nothing was typed. Put long input in a file"
             )));
         }
-        let (mut typed, give_up) = (0, Instant::now() + TYPING_TIMEOUT);
+        let mut typed = 0;
+        let give_up = Instant::now() + TYPING_TIMEOUT;
         while typed < text.len() {
             let room = timeout_at(give_up, self.0.writable()).await;
             match room.map(|_| self.0.try_write(&text.as_bytes()[typed..])) {

@@ -153,7 +153,8 @@ mod tests {
 
         #[test]
         fn a_cursor_is_good_for_its_own_job_alone(id: u32, offsets: Offsets) {
-            let (job, other) = (JobId(id), JobId(id ^ 1));
+            let job = JobId(id);
+            let other = JobId(id ^ 1);
             let cursor = Position::cursor(job, offsets);
             prop_assert_eq!(job.to_string().parse(), Ok(job));
             prop_assert_eq!(Position::parse(job, &cursor), Ok(Position::At(offsets)));

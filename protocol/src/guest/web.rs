@@ -135,8 +135,8 @@ impl ResponseHead {
 
     pub fn with<B>(&self, body: B) -> Option<Response<B>> {
         let mut response = Response::new(body);
-        (*response.status_mut(), *response.headers_mut()) =
-            (self.status.try_into().ok()?, self.headers.to_map()?);
+        *response.status_mut() = self.status.try_into().ok()?;
+        *response.headers_mut() = self.headers.to_map()?;
         Some(response)
     }
 }

@@ -87,7 +87,8 @@ impl Body {
     }
 
     pub async fn read(self, limit: u64) -> io::Result<Vec<u8>> {
-        let (mut body, mut bytes) = (self.at_most(limit), Vec::new());
+        let mut body = self.at_most(limit);
+        let mut bytes = Vec::new();
         while let Some(chunk) = body.try_next().await? {
             bytes.extend_from_slice(&chunk);
         }

@@ -30,7 +30,8 @@ impl Caller {
     const MAX_NOTICES_OF_A_KIND: usize = 3;
 
     pub(crate) fn new(events: Emitter, answers_asks: bool) -> Self {
-        let (cancellation, asks) = (CancellationToken::new(), answers_asks.then(RefCell::default));
+        let cancellation = CancellationToken::new();
+        let asks = answers_asks.then(RefCell::default);
         Self {
             events,
             cancellation,

@@ -105,7 +105,8 @@ pub(crate) fn job_and_position(
 
 fn check_run(run: &mut Run, settings: &Settings) -> Result<(), Failure> {
     check_size("the code", Some(&run.code), settings)?;
-    let (requested, clamps) = (run.requested_timeout(), Rules::of(run.mode).clamps_timeout);
+    let requested = run.requested_timeout();
+    let clamps = Rules::of(run.mode).clamps_timeout;
     let may_reach_job_time = run.usual_wait_ms.is_some()
         && run.timeout_ms.is_some()
         && settings.job_time() > settings.max_timeout;

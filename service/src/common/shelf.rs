@@ -79,11 +79,13 @@ impl Kept {
     }
 
     pub fn listed(&self, is_asleep: bool) -> LiveSandbox {
-        let (mut listed, mut sleep) =
-            (LiveSandbox::of(&self.sandbox, self.began), Sleep::default());
-        (sleep.expires_at, sleep.size_bytes) = (self.expires_at(), self.size);
+        let mut listed = LiveSandbox::of(&self.sandbox, self.began);
+        let mut sleep = Sleep::default();
+        sleep.expires_at = self.expires_at();
+        sleep.size_bytes = self.size;
         if is_asleep {
-            (listed.asleep, listed.activity.state) = (Some(sleep), SandboxState::Asleep);
+            listed.asleep = Some(sleep);
+            listed.activity.state = SandboxState::Asleep;
             listed.activity.running_jobs = Some(0);
         }
         listed.activity.last_used_at = self.last_used;

@@ -50,13 +50,15 @@ impl Callers {
         if self.take_early_cancellation(call.id) {
             caller.signal(Signal::Cancel);
         }
-        let (mut known, mut finished) = (self.known.borrow_mut(), 0);
+        let mut known = self.known.borrow_mut();
+        let mut finished = 0;
         known.retain(|other| {
             let is_open = other.caller.strong_count() > 0;
             finished += usize::from(!is_open);
             is_open || finished <= REMEMBERED
         });
-        let (sandbox, id) = (call.key(), call.id);
+        let sandbox = call.key();
+        let id = call.id;
         known.push_front(Known { sandbox, id, caller: Rc::downgrade(&caller) });
         let cancel_on_drop = caller.cancel_on_drop();
         Ok((caller, events.inspect(move |_| _ = &cancel_on_drop).boxed_local()))

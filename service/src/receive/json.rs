@@ -72,7 +72,8 @@ impl<'de> Visitor<'de> for &Budget {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        let (left, mut list) = (self.left.get(), Vec::new());
+        let left = self.left.get();
+        let mut list = Vec::new();
         while let Some(item) = items.next_element_seed(self)? {
             if !self.spend() {
                 return IgnoredAny.visit_seq(items).map(|_| self.give_up(left));
@@ -83,7 +84,8 @@ impl<'de> Visitor<'de> for &Budget {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Value, A::Error> {
-        let (left, mut object) = (self.left.get(), Map::new());
+        let left = self.left.get();
+        let mut object = Map::new();
         while let Some(key) = fields.next_key()? {
             let value = fields.next_value_seed(self)?;
             if !self.spend() {

@@ -66,8 +66,9 @@ impl DownloadCache for Downloads {
 /// Also returns where the bytes are.
 fn check(file: &File) -> io::Result<(CacheMetadata, Range<u64>)> {
     let end = file.metadata()?.len().saturating_sub(CHECK_SIZE);
-    let (mut reader, mut hash, mut line) =
-        (BufReader::with_capacity(CHUNK, file.take(end)), Hasher::new(), Vec::new());
+    let mut reader = BufReader::with_capacity(CHUNK, file.take(end));
+    let mut hash = Hasher::new();
+    let mut line = Vec::new();
     reader.by_ref().take(CHUNK as u64).read_until(b'\n', &mut line)?;
     hash.update(&line);
     while let chunk @ [_, ..] = reader.fill_buf()? {
@@ -96,7 +97,8 @@ struct Draft {
 impl Draft {
     fn begin(open: &Rc<OpenCache>, key: &str, metadata: &CacheMetadata) -> io::Result<Self> {
         let path = TempPath::try_from_path(open.cache.partial()?)?;
-        let (mut file, mut hash) = (File::create_new(&path)?, Hasher::new());
+        let mut file = File::create_new(&path)?;
+        let mut hash = Hasher::new();
         file.try_lock()?;
         let line = serde_json::to_string(metadata)? + "\n";
         io::Write::write_all(&mut file, line.as_bytes())?;

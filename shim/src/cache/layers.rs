@@ -33,7 +33,8 @@ impl Cache {
 
     /// Nothing may be able to write to `built` any more. It takes the place of any layer under `key`.
     pub fn keep_layer(&self, key: &str, built: &Path, consulted: Vec<Consulted>) -> io::Result<()> {
-        let (draft, directory) = (self.partial()?, self.path_of(LAYERS, key));
+        let draft = self.partial()?;
+        let directory = self.path_of(LAYERS, key);
         fs::create_dir(&draft)?;
         let lock = File::open(&draft)?;
         lock.try_lock()?;

@@ -153,7 +153,8 @@ impl OpenCache {
         &self,
         work: impl FnOnce(&Cache) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
-        let (cache, unfinished) = (self.cache.clone(), self.tasks.token());
+        let cache = self.cache.clone();
+        let unfinished = self.tasks.token();
         spawn_blocking(move || (work(&cache), unfinished).0).await?
     }
 }

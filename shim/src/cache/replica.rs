@@ -38,7 +38,8 @@ pub fn replicate(from: &Path, to: &Path, may_link: bool) -> io::Result<Stamp> {
     if !from.symlink_metadata()?.is_dir() {
         return Err(io::ErrorKind::NotADirectory.into());
     }
-    let (mut stamp, mut pending) = (Stamp::default(), vec![PathBuf::new()]);
+    let mut stamp = Stamp::default();
+    let mut pending = vec![PathBuf::new()];
     while let Some(directory) = pending.pop() {
         fs::create_dir(to.join(&directory))?;
         fs::set_permissions(to.join(&directory), Permissions::from_mode(0o755))?;

@@ -46,7 +46,8 @@ pub async fn install(
     config: &Config,
 ) -> Result<()> {
     let Some(host) = host else { return list() };
-    let (path, name) = (host.file()?, host.name());
+    let path = host.file()?;
+    let name = host.name();
     let server = if remove { None } else { Some(Server::new(host, config)?) };
     let plan = || {
         let file = SettingsFile::read(host)?;

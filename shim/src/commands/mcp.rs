@@ -57,7 +57,8 @@ pub async fn mcp(mut config: Config) -> Result<()> {
         variable(STARTED_BY_SHIM).is_none(),
         "Sandbridge does not start itself from an MCP configuration"
     );
-    let (stop, chain) = (stop_signal()?, config.chain());
+    let stop = stop_signal()?;
+    let chain = config.chain();
     Router::scope(config, chain, async |router| {
         let shim = Rc::new(Shim::new(router)?);
         if shim.server.tools.contains(&mcp::Tool::ExecutePython) {
@@ -84,7 +85,8 @@ pub async fn mcp(mut config: Config) -> Result<()> {
 
 impl Shim {
     fn new(router: &Router) -> Result<Self> {
-        let (config, servers) = (&router.machine.config, Rc::new(McpServers::open(router)?));
+        let config = &router.machine.config;
+        let servers = Rc::new(McpServers::open(router)?);
         let mut server = Server::new(Rc::clone(&config.shared), router.abilities());
         server.on_stdio = true;
         server.users_workspace = config.shim.workspace.is_some();
@@ -110,10 +112,8 @@ impl Shim {
     }
 
     async fn read(self: &Rc<Self>, replies: Outbox) -> io::Result<()> {
-        let (mut stdin, limit) = (
-            BufReader::with_capacity(64 << 10, tokio::io::stdin()),
-            self.server.settings.max_request(),
-        );
+        let mut stdin = BufReader::with_capacity(64 << 10, tokio::io::stdin());
+        let limit = self.server.settings.max_request();
         loop {
             // A host that does not read is not read either.
             drop(replies.reserve().await);
@@ -174,7 +174,9 @@ impl Shim {
                     .for_each(|(_, call)| call.cancel());
             }
             Dispatch::Call(call, responder) => {
-                let (shim, id, cancellation) = (Rc::clone(self), call.id, CancellationToken::new());
+                let shim = Rc::clone(self);
+                let id = call.id;
+                let cancellation = CancellationToken::new();
                 let outboxes = [progress.clone(), replies.clone()];
                 self.calls
                     .borrow_mut()
@@ -225,7 +227,8 @@ impl Shim {
         responder: Responder,
         [progress, replies]: [Outbox; 2],
     ) {
-        let (shim, asks) = (Rc::clone(self), McpCallRelay::new(&self.router, &self.servers, &call));
+        let shim = Rc::clone(self);
+        let asks = McpCallRelay::new(&self.router, &self.servers, &call);
         let is_default = call.sandbox == SandboxId::Session(self.session().clone());
         let events = events_from(|emitter| async move {
             let mut outcome = shim.files.call(call, &emitter).await?;

@@ -67,9 +67,11 @@ fn language(name: &str) -> Result<Language, String> {
 pub async fn run(arguments: Arguments, config: Config) -> Result<ExitCode> {
     let mut call = arguments.call()?;
     let checked = check(&mut call, &config.shared);
-    let (mut stop, chain) = (pin!(stop_signal()?), config.chain());
+    let mut stop = pin!(stop_signal()?);
+    let chain = config.chain();
     let status = Router::scope(config.without_spares(), chain, async |router| {
-        let (sandbox, id) = (call.sandbox.clone(), call.id);
+        let sandbox = call.sandbox.clone();
+        let id = call.id;
         let running = async {
             let mut outcome = match checked {
                 Ok(()) => follow(router, call, !arguments.json).await?,

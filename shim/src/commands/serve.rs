@@ -28,7 +28,8 @@ pub async fn serve(mut config: Config, address: &str) -> Result<()> {
     let listener = TcpListener::bind(address)
         .await
         .with_context(|| format!("cannot listen on {address:?} (HOST:PORT)"))?;
-    let (stop, longest_call) = (stop_signal()?, config.shared.longest_call());
+    let stop = stop_signal()?;
+    let longest_call = config.shared.longest_call();
 
     Router::scope(config, chain, async |router| {
         log(format_args!("listening on http://{}", listener.local_addr()?));

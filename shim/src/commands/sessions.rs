@@ -154,8 +154,8 @@ fn kept_here(router: &Router) -> Result<Vec<Record>> {
 
 impl Listed {
     fn line(&self) -> String {
-        let (LiveSandbox { sandbox_id, started_at, owner, activity, asleep, .. }, now) =
-            (&self.sandbox, Tokio.now());
+        let LiveSandbox { sandbox_id, started_at, owner, activity, asleep, .. } = &self.sandbox;
+        let now = Tokio.now();
         let ago = |time: u64| now.saturating_sub(time) / 1000;
         let sleep = asleep.map(|sleep| {
             let left = sleep.expires_at.saturating_sub(now) / 1000;

@@ -26,7 +26,8 @@ pub fn is_needed(config: &Config) -> bool {
 }
 
 pub async fn stand_in() -> Result<ExitCode> {
-    let (stop, lifeline) = (stop_signal()?, NamedTempFile::new()?);
+    let stop = stop_signal()?;
+    let lifeline = NamedTempFile::new()?;
     lifeline.as_file().lock()?;
     let mut command = Command::new(std::env::current_exe()?);
     command.args(std::env::args_os().skip(1)).env(LIFELINE, lifeline.path()).process_group(0);

@@ -29,7 +29,8 @@ pub enum Tokens {
 impl Tokens {
     pub async fn perform(self, config: Config) -> Result<()> {
         let bridge = Connection::new(config);
-        let (client, failure) = (bridge.client()?, |error| bridge.failure(error));
+        let client = bridge.client()?;
+        let failure = |error| bridge.failure(error);
         match self {
             Self::Add { name } => print(client.add_token(&name).await.map_err(failure)?)?,
             Self::Rotate { name } => print(client.rotate_token(&name).await.map_err(failure)?)?,

@@ -44,7 +44,9 @@ impl Tracked {
 fn paths(index: &[u8], hash: usize) -> Option<BTreeSet<Vec<u8>>> {
     let (version, rest) = index.strip_prefix(b"DIRC")?.split_first_chunk()?;
     let (count, mut rest) = rest.split_first_chunk()?;
-    let (mut paths, mut path, mut room) = (BTreeSet::new(), Vec::new(), LARGEST);
+    let mut paths = BTreeSet::new();
+    let mut path = Vec::new();
+    let mut room = LARGEST;
     for _ in 0..u32::from_be_bytes(*count) {
         let entry = rest;
         let (flags, after) = rest.get(STATUS + hash..)?.split_first_chunk()?;

@@ -22,7 +22,8 @@ pub fn open_planted(directory: impl AsFd, name: &Path) -> io::Result<File> {
 
 /// The first `limit` bytes of a regular file.
 pub fn read_planted(directory: impl AsFd, name: &Path, limit: u64) -> Option<Vec<u8>> {
-    let (file, mut bytes) = (open_planted(directory, name).ok()?, Vec::new());
+    let file = open_planted(directory, name).ok()?;
+    let mut bytes = Vec::new();
     file.metadata().ok().filter(std::fs::Metadata::is_file)?;
     file.take(limit).read_to_end(&mut bytes).ok().map(|_| bytes)
 }

@@ -53,8 +53,9 @@ impl HostFiles {
     /// Performs `call`, with whatever it needs from this machine or leaves on it.
     pub async fn call(&self, mut call: Call, emitter: &Emitter) -> Result<Outcome, Failure> {
         if let Action::Preview(preview) = &mut call.action {
-            let (port, id, sandbox) =
-                (preview.port, *preview.id.insert(Token::random()), call.sandbox.clone());
+            let port = preview.port;
+            let id = *preview.id.insert(Token::random());
+            let sandbox = call.sandbox.clone();
             let mut outcome = emitter.relay(self.router.call(call)).await?;
             let place = (sandbox, outcome.backend.unwrap_or(Backend::Bridge));
             let url = self.previews.serve(&self.router, place, port, id).await;

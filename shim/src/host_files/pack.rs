@@ -99,7 +99,8 @@ impl Scope {
 
     fn add_rules(&mut self, directory: &Path, text: Option<Vec<u8>>) -> io::Result<()> {
         let Some(text) = text else { return Ok(()) };
-        let (length, mut builder) = (text.len() as u64, GitignoreBuilder::new(directory));
+        let length = text.len() as u64;
+        let mut builder = GitignoreBuilder::new(directory);
         if self.rules.iter().map(|(_, length)| length).sum::<u64>() + length >= MAX_RULES {
             return Err(io::Error::other("its .gitignore files are too large"));
         }
@@ -176,10 +177,8 @@ impl Packer<'_> {
         scope: &mut Scope,
         excluded: Option<ExcludeReason>,
     ) -> io::Result<()> {
-        let (name, within) = (
-            Path::new(path.file_name().unwrap_or_default()),
-            path.strip_prefix(self.top).unwrap_or(path),
-        );
+        let name = Path::new(path.file_name().unwrap_or_default());
+        let within = path.strip_prefix(self.top).unwrap_or(path);
         let about = |error: io::Error| {
             io::Error::new(error.kind(), format!("{}: {error}", within.display()))
         };

@@ -47,7 +47,8 @@ impl<'a> Staged<'a> {
         upload: &mut Upload,
         allowed: &Allowed,
     ) -> Result<(), Failure> {
-        let (store, given) = (&self.router.store, Path::new(path));
+        let store = &self.router.store;
+        let given = Path::new(path);
         let name = |real: &Path| {
             given.file_name().or(real.file_name()).unwrap_or_default().display().to_string()
         };
@@ -87,7 +88,8 @@ impl<'a> Staged<'a> {
         real: PathBuf,
         allowed: &Allowed,
     ) -> io::Result<(File, LeftOut)> {
-        let (machine, limit) = (&self.router.machine, self.router.store.settings.max_file_size.0);
+        let machine = &self.router.machine;
+        let limit = self.router.store.settings.max_file_size.0;
         let rules = GitSettings::read(machine, None).await.ignore_file();
         let rules = rules.and_then(|file| machine.read_own(&file)).unwrap_or_default();
         let users =

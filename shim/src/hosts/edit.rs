@@ -45,7 +45,8 @@ impl Host {
         entry: Option<&Map<String, Value>>,
         splice: impl FnOnce(&str) -> Result<String>,
     ) -> Result<String> {
-        let (rest, content) = (self.take_apart(text)?.0, text.trim_start_matches('\u{feff}'));
+        let rest = self.take_apart(text)?.0;
+        let content = text.trim_start_matches('\u{feff}');
         let changed = text[..text.len() - content.len()].to_owned() + &splice(content)?;
         ensure!(
             self.take_apart(&changed).is_ok_and(|now| now.0 == rest && now.1.as_ref() == entry),
@@ -57,8 +58,8 @@ impl Host {
 
     /// All the rest, and our entry.
     fn take_apart(self, text: &str) -> Result<(Value, Option<Map<String, Value>>)> {
-        let (mut settings, section) =
-            (self.syntax().read(text.trim_start_matches('\u{feff}'))?, self.section());
+        let mut settings = self.syntax().read(text.trim_start_matches('\u{feff}'))?;
+        let section = self.section();
         let Value::Object(sections) = &mut settings else { bail!("it does not hold an object") };
         let Value::Object(servers) = sections.entry(section).or_insert(Map::new().into()) else {
             bail!("its {section} is not an object of servers")

@@ -50,8 +50,8 @@ impl Syntax for Json {
             tokens.iter().rfind(|token| token.range.end <= ours.start()),
         ];
         let comma = neighbours.into_iter().flatten().find(|token| token.token == Token::Comma);
-        let (mut before, mut after) =
-            (text[..ours.start()].to_owned(), text[ours.end()..].to_owned());
+        let mut before = text[..ours.start()].to_owned();
+        let mut after = text[ours.end()..].to_owned();
         match comma.map(|comma| comma.range.start) {
             Some(place) if place < ours.start() => _ = before.remove(place),
             Some(place) => _ = after.remove(place - ours.end()),
@@ -120,8 +120,9 @@ fn set(text: &str, path: &[&str], value: &Value) -> Result<String> {
 
 /// Makes `property` the first of `object`, where it disturbs no comma and no comment.
 fn insert(text: &str, object: &Object, property: &str, step: &str) -> String {
-    let (inside, end, outer) =
-        (object.start() + 1, line_end(text), indentation(text, object.start()));
+    let inside = object.start() + 1;
+    let end = line_end(text);
+    let outer = indentation(text, object.start());
     let line = text[inside..].split(['\r', '\n']).next().unwrap_or_default();
     let (place, addition) = match (line.trim_start(), object.properties.first()) {
         (rest, first) if rest.is_empty() || rest.starts_with("//") => {

@@ -31,8 +31,8 @@ impl Syntax for Toml {
         }
         // Each new field goes first.
         for (name, value) in fields.iter().rev() {
-            let (root, value) =
-                (DeTable::parse_recoverable(&text).0.into_inner(), toml::Value::try_from(value)?);
+            let root = DeTable::parse_recoverable(&text).0.into_inner();
+            let value = toml::Value::try_from(value)?;
             // What has gone wrong is found when the result is read.
             let Some(entry) = ours(&root, section) else { break };
             let header =
@@ -47,10 +47,12 @@ impl Syntax for Toml {
     }
 
     fn remove(&self, text: &str, section: &str) -> Result<String> {
-        let (root, mut places) = (DeTable::parse(text)?.into_inner(), Vec::new());
+        let root = DeTable::parse(text)?.into_inner();
+        let mut places = Vec::new();
         ours(&root, section).inspect(|entry| find_lines(text, entry, &mut places));
         places.sort_by_key(|place| place.start);
-        let (mut rest, mut from) = (String::new(), 0);
+        let mut rest = String::new();
+        let mut from = 0;
         for place in places {
             rest.push_str(&text[from..place.start.max(from)]);
             from = place.end.max(from);
@@ -65,7 +67,8 @@ fn ours<'a, 'text>(root: &'a DeTable<'text>, section: &str) -> Option<&'a Spanne
 
 /// Those that make up `value`, with the blank one above a header. Comments between them stay.
 fn find_lines(text: &str, value: &Spanned<DeValue>, places: &mut Vec<Range<usize>>) {
-    let (mut place, written) = (lines(text, value.span()), &text[value.span()]);
+    let mut place = lines(text, value.span());
+    let written = &text[value.span()];
     let table = value.get_ref().as_table().filter(|_| !written.starts_with('{'));
     if table.is_some() && text[..place.start].ends_with(&line_end(text).repeat(2)) {
         place.start -= line_end(text).len();

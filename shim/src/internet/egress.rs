@@ -118,8 +118,8 @@ async fn a_name_that_resolves_to_this_machine_is_reached_only_if_it_was_chosen()
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
     let server = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = format!("http://localhost:{}/", server.local_addr().unwrap().port());
-    let (egress, request) =
-        (Egress::default(), || Request::get(&address).body(Body::empty()).unwrap());
+    let egress = Egress::default();
+    let request = || Request::get(&address).body(Body::empty()).unwrap();
     let refusal = egress.send(request(), Reach::Public).await.err().unwrap();
     assert_eq!(refusal.kind(), io::ErrorKind::PermissionDenied);
     let serving = async {

@@ -71,8 +71,8 @@ impl Internet {
         ];
         let is_unverified = route.unverified.iter().any(|host| names.contains(&host.as_str()));
         let identity = names.iter().find_map(|name| route.identities.get(*name)).cloned();
-        let (key, mut clients) =
-            (ClientKey { route, identity, is_unverified }, self.to_registries.borrow_mut());
+        let key = ClientKey { route, identity, is_unverified };
+        let mut clients = self.to_registries.borrow_mut();
         if let Some(client) = clients.get(&key) {
             return Ok(client.clone());
         }

@@ -65,7 +65,8 @@ impl LocalSandbox {
     }
 
     async fn key_of(&self, order: &Order) -> Option<String> {
-        let (machine, shim) = (&self.machine, &self.machine.config.shim);
+        let machine = &self.machine;
+        let shim = &self.machine.config.shim;
         let registry = match order.language {
             Lang::Python => Registry::Uv,
             Lang::JavaScript => Registry::Npm,
@@ -115,7 +116,9 @@ impl LocalSandbox {
         caller: &Caller,
     ) -> Option<u64> {
         let layer = cache.cache.layer(key)?;
-        let (shown, place, may_link) = (layer.clone(), place.to_owned(), self.may_link());
+        let shown = layer.clone();
+        let place = place.to_owned();
+        let may_link = self.may_link();
         let (size, is_current) = tokio::join!(
             cache.blocking(move |_| shown.show(&place, may_link)),
             self.services.still_hold(layer.consulted(), self, caller),
@@ -136,7 +139,9 @@ impl LocalSandbox {
         let built = builder.directories.workspace.join("layer");
         let session = Session::new(Rc::clone(&self.services), builder, None);
         let consulted = session.build_layer(order, caller, budget).await?;
-        let (source, place, may_link) = (built.clone(), place.to_owned(), self.may_link());
+        let source = built.clone();
+        let place = place.to_owned();
+        let may_link = self.may_link();
         // If it cannot be kept, this sandbox can still have it.
         let (size, _) = tokio::join!(
             cache.blocking(move |_| show_built(&source, &place, may_link)),

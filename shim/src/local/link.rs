@@ -56,8 +56,10 @@ impl ChildLink {
         let pipes = child.stdout.take().zip(child.stdin.take()).zip(child.stderr.take());
         let ((stdout, stdin), stderr) = pipes.context("the launcher has no pipes")?;
 
-        let (stop, last_words) = (machine.closing.child_token(), Rc::new(SetOnce::new()));
-        let (stopped, words) = (stop.clone(), Rc::clone(&last_words));
+        let stop = machine.closing.child_token();
+        let last_words = Rc::new(SetOnce::new());
+        let stopped = stop.clone();
+        let words = Rc::clone(&last_words);
         machine.tasks.spawn_local(async move {
             let complaints = spawn_local(read_complaints(stderr));
             stopped.run_until_cancelled(child.wait()).await;
@@ -72,7 +74,8 @@ impl ChildLink {
             drop(directories);
         });
 
-        let (executor, stop) = (Until(stop.clone()), stop.drop_guard());
+        let executor = Until(stop.clone());
+        let stop = stop.drop_guard();
         let handshake = http2::Builder::new(executor.clone())
             // One stalled download must not use up the window that every request shares.
             .initial_stream_window_size(512 << 10)

@@ -46,12 +46,20 @@ pub struct Pool {
 
 impl Pool {
     pub fn new(services: Rc<Services>, machine: Rc<Machine>) -> Rc<Self> {
-        let (launchers, spares, live, known, ended) = Default::default();
-        Rc::new(Self { services, machine, launchers, spares, live, known, ended })
+        Rc::new(Self {
+            services,
+            machine,
+            launchers: RefCell::default(),
+            spares: Rc::default(),
+            live: RefCell::default(),
+            known: RefCell::default(),
+            ended: RefCell::default(),
+        })
     }
 
     pub async fn call(self: &Rc<Self>, backend: Backend, call: Call) -> Result<Events, Failure> {
-        let (pool, purpose) = (Rc::clone(self), Purpose::of(&call, &self.services.settings));
+        let pool = Rc::clone(self);
+        let purpose = Purpose::of(&call, &self.services.settings);
         let (events, work) = self.lifecycle(&call.key(), backend).call(call).await?;
         spawn_local(self.machine.closing.clone().run_until_cancelled_owned(work));
         let restock = move |event: &Event| {
@@ -221,7 +229,8 @@ impl Pool {
             Rc::clone(&self.services),
             directories,
         );
-        (sandbox.pool, sandbox.original_layers) = (Rc::downgrade(self), original_layers.into());
+        sandbox.pool = Rc::downgrade(self);
+        sandbox.original_layers = original_layers.into();
         Ok(Session::new(Rc::clone(&self.services), Rc::new(sandbox), None))
     }
 

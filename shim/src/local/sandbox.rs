@@ -44,8 +44,8 @@ impl LocalSandbox {
         services: Rc<Services>,
         directories: Directories,
     ) -> Self {
-        let (directories, (borrowing, original_layers, pool, image_registries, notices)) =
-            (directories.into(), Default::default());
+        let directories = directories.into();
+        let (borrowing, original_layers, pool, image_registries, notices) = Default::default();
         Self {
             backend,
             launcher,
@@ -63,8 +63,9 @@ impl LocalSandbox {
 
     /// Another with the same interpreters, in which nobody's code has run.
     pub(super) fn clean_twin(&self) -> anyhow::Result<Self> {
-        let (launcher, machine, services) =
-            (Rc::clone(&self.launcher), Rc::clone(&self.machine), Rc::clone(&self.services));
+        let launcher = Rc::clone(&self.launcher);
+        let machine = Rc::clone(&self.machine);
+        let services = Rc::clone(&self.services);
         Ok(Self {
             is_clean: true,
             ..Self::new(
@@ -168,7 +169,8 @@ impl SandboxBackend for LocalSandbox {
     }
 
     async fn sources(&self, registry: Registry, chosen: Option<String>) -> Rc<Sources> {
-        let (machine, images) = (&self.machine, self.image_registries.borrow().get(registry));
+        let machine = &self.machine;
+        let images = self.image_registries.borrow().get(registry);
         let hosts = machine.registries.sources(machine, registry, chosen).await;
         match images {
             Some(address) if hosts.lacks_built_in => {

@@ -76,13 +76,15 @@ impl Spares {
         next: Expected,
     ) {
         let discard = {
-            let (spares, ours) = (Rc::downgrade(self), Rc::downgrade(&session));
+            let spares = Rc::downgrade(self);
+            let ours = Rc::downgrade(&session);
             move || {
                 let is_other = |spare: &Spare| Rc::as_ptr(&spare.session) != ours.as_ptr();
                 spares.upgrade().inspect(|spares| spares.0.borrow_mut().retain(is_other));
             }
         };
-        let (starting, discard_later) = (Rc::clone(&session), discard.clone());
+        let starting = Rc::clone(&session);
+        let discard_later = discard.clone();
         spawn_local(async move {
             if starting.warm(next, purpose == Purpose::Session).await.is_err() {
                 discard();

@@ -115,7 +115,8 @@ impl LocalSupport {
 #[async_trait(?Send)]
 impl Shelf for LocalSupport {
     async fn take(&self, sandbox: &SandboxKey) -> Result<Option<Kept>, Failure> {
-        let (machine, held) = (&self.pool.machine, self.session_dir.take());
+        let machine = &self.pool.machine;
+        let held = self.session_dir.take();
         let refused = |error: anyhow::Error| Failure::refused(format!("{error:#}"));
         let is_of_use =
             |disk: &shelf::Shelf| !machine.config.shared.keep_for.is_zero() || disk.has(sandbox);
@@ -174,7 +175,8 @@ impl Support for LocalSupport {
     }
 
     async fn set_alarm(&self, delay: Duration) {
-        let (pool, sandbox) = (Rc::clone(&self.pool), self.sandbox.clone());
+        let pool = Rc::clone(&self.pool);
+        let sandbox = self.sandbox.clone();
         let timer = spawn_local(async move {
             sleep(delay).await;
             if let Some(lifecycle) = pool.find(&sandbox) {
@@ -204,7 +206,8 @@ impl Support for LocalSupport {
         first: Option<&Call>,
         kept: Option<&Kept>,
     ) -> Result<Rc<Session>, Failure> {
-        let (backend, session_dir) = (self.backend.get(), self.session_dir.borrow());
+        let backend = self.backend.get();
+        let session_dir = self.session_dir.borrow();
         let life = match session_dir.as_ref().filter(|_| kept.is_some()) {
             Some(session_dir) => {
                 self.check_waking(session_dir).map(|()| Life::Kept(&session_dir.directory))?

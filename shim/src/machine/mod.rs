@@ -69,7 +69,8 @@ impl Machine {
         let trusted = std::env::split_paths(&path)
             .filter(|entry| entry.is_absolute() && !is_dependencies_bin(entry))
             .filter(|entry| !grants.may_be_planted(entry));
-        let (tasks, closing) = (TaskTracker::new(), CancellationToken::new());
+        let tasks = TaskTracker::new();
+        let closing = CancellationToken::new();
         let is_safe = |cache: &Cache| {
             !grants.exposes(&cache.root) && grants.overlapping(&cache.root).next().is_none()
         };

@@ -28,7 +28,8 @@ impl OwnBinary {
             return Ok(self.path.clone());
         }
         if !self.copy.exists() {
-            let (mut original, partial) = (&self.file, self.copy.with_extension("partial"));
+            let mut original = &self.file;
+            let partial = self.copy.with_extension("partial");
             original.rewind()?;
             io::copy(
                 &mut original,

@@ -48,7 +48,8 @@ enum Request {
 impl McpServers {
     /// Reads the configuration, once.
     pub fn open(router: &Router) -> Result<Self> {
-        let (machine, settings) = (&router.machine, &router.machine.config.mcp);
+        let machine = &router.machine;
+        let settings = &router.machine.config.mcp;
         let Some(path) = &settings.mcp_config else { return Ok(Self::default()) };
         let context = || format!("{}: {}", name("mcp_config"), path.display());
         let text = File::open(path).and_then(read_text).with_context(context)?;

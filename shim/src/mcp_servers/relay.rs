@@ -64,14 +64,17 @@ impl McpCallRelay {
 
     /// For a later call about the same cell.
     fn of(&self, call: Token) -> Self {
-        let (router, servers, over) =
-            (self.router.clone(), Rc::clone(&self.servers), Rc::clone(&self.over));
+        let router = self.router.clone();
+        let servers = Rc::clone(&self.servers);
+        let over = Rc::clone(&self.over);
         Self { router, servers, sandbox: self.sandbox.clone(), call, may_ask: false, over }
     }
 
     fn answer(&self, ask: u64, request: String) {
-        let (router, servers) = (self.router.clone(), Rc::clone(&self.servers));
-        let (sandbox, call) = (self.sandbox.clone(), self.call);
+        let router = self.router.clone();
+        let servers = Rc::clone(&self.servers);
+        let sandbox = self.sandbox.clone();
+        let call = self.call;
         spawn_local(self.over.token().clone().run_until_cancelled_owned(async move {
             let result = servers.answer(&request).await;
             router.signal(&sandbox, call, Signal::Answer { ask, result }).await;
@@ -84,7 +87,8 @@ impl McpCallRelay {
             let mut request = ManageJob::read(&job).wait(SHIFT);
             request.attends = true;
             let mut call = Call::new(self.sandbox.clone(), request);
-            (call.answers_asks, call.leaves_news) = (true, true);
+            call.answers_asks = true;
+            call.leaves_news = true;
             let shift = self.of(call.id);
             let events = self.router.call(call).inspect(move |event| shift.notice(event));
             match final_result(events.boxed_local()).await {

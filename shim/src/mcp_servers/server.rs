@@ -135,7 +135,8 @@ impl Server {
         args: &[String],
         env: &BTreeMap<String, String>,
     ) -> Result<Command> {
-        let (machine, here) = (&self.machine, std::env::current_dir()?);
+        let machine = &self.machine;
+        let here = std::env::current_dir()?;
         let is_safe =
             |path: &Path| machine.config.mcp.trust_mcp_config || !machine.grants.exposes(path);
         let program = if name.contains('/') { Some(here.join(name)) } else { machine.find(name) };

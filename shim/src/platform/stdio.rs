@@ -64,7 +64,8 @@ pub fn outline(broken: &[u8]) -> Map<String, Value> {
 }
 
 pub async fn write(mut outbox: mpsc::Receiver<Value>) -> io::Result<()> {
-    let (mut stdout, mut messages) = (tokio::io::stdout(), Vec::new());
+    let mut stdout = tokio::io::stdout();
+    let mut messages = Vec::new();
     while outbox.recv_many(&mut messages, 16).await > 0 {
         let mut lines = Vec::new();
         for message in messages.drain(..) {

@@ -54,7 +54,8 @@ impl Previews {
         let site = Rc::new(Site::new(router.clone(), sandbox, backend, id, own_port));
         let serving =
             join_all(listeners.into_iter().map(|listener| Rc::clone(&site).serve(listener)));
-        let (url, serving) = (site.url(), AbortOnDropHandle::new(spawn_local(serving.map(drop))));
+        let url = site.url();
+        let serving = AbortOnDropHandle::new(spawn_local(serving.map(drop)));
         let mut open = self.open.borrow_mut();
         open.push_front(Open { site, port, serving });
         open.truncate(MAX_OPEN);

@@ -63,9 +63,16 @@ impl Site {
         id: Token,
         own_port: u16,
     ) -> Self {
-        let (cookies, ended) = Default::default();
         let host = format!("{:032x}.localhost:{own_port}", u128::from_le_bytes(random_bytes()));
-        Self { router, sandbox, backend, id: id.into(), host, cookies, ended }
+        Self {
+            router,
+            sandbox,
+            backend,
+            id: id.into(),
+            host,
+            cookies: RefCell::default(),
+            ended: CancellationToken::default(),
+        }
     }
 
     pub fn url(&self) -> String {
@@ -75,7 +82,8 @@ impl Site {
     /// Until a visit finds that the session has ended.
     pub async fn serve(self: Rc<Self>, listener: TcpListener) {
         while let Some(socket) = self.ended.run_until_cancelled(server::accept(&listener)).await {
-            let (site, has_request) = (Rc::clone(&self), Arc::new(AtomicBool::new(false)));
+            let site = Rc::clone(&self);
+            let has_request = Arc::new(AtomicBool::new(false));
             let (reader, writer) = socket.into_split();
             let writer = OnlyOurs { writer, has_request: Arc::clone(&has_request) };
             let service = service_fn(move |request| {

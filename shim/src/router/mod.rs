@@ -123,8 +123,9 @@ impl Router {
         ) {
             return self.manage(call, emitter).await;
         }
-        let (home, mut untried, mut refusals) =
-            (routes.home(&call.key()), routes.order(), Vec::new());
+        let home = routes.home(&call.key());
+        let mut untried = routes.order();
+        let mut refusals = Vec::new();
         if let Some(kept_on) = home.current().is_none().then(|| self.kept_on(&call.key())).flatten()
         {
             // Another local backend can wake it. A bridge would begin a second of its name.

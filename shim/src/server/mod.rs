@@ -18,7 +18,9 @@ const MAX_CONNECTIONS: u64 = 1024;
 
 /// Accepts connections until `stop`. Requests under way go on, and the result can wait for them.
 pub async fn serve(listener: TcpListener, bridge: Rc<Bridge>, stop: impl Future) -> TaskTracker {
-    let (tasks, closing, mut open) = (TaskTracker::new(), CancellationToken::new(), Vec::new());
+    let tasks = TaskTracker::new();
+    let closing = CancellationToken::new();
+    let mut open = Vec::new();
     // Sandboxes need descriptors too.
     let most = getrlimit(Resource::Nofile)
         .current

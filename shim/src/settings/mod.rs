@@ -138,15 +138,18 @@ impl Config {
         shared.load_secrets(variable)?;
         shared.spares.get_or_insert(2);
         shared.max_sandboxes.get_or_insert(256);
-        let (shim, mcp) = (ShimSettings::read(given)?, McpSettings::read(given)?);
+        let shim = ShimSettings::read(given)?;
+        let mcp = McpSettings::read(given)?;
         if shared.max_memory.0 < LEAST_MEMORY.0 {
-            let (setting, size) = (name("max_memory"), shared.max_memory);
+            let setting = name("max_memory");
+            let size = shared.max_memory;
             return Err(format!(
                 "{setting}: a sandbox needs {LEAST_MEMORY}, and this is {size}. Give a unit, as in 512MiB"
             ));
         }
         if let Some(secret) = shared.secret.iter().find(|it| shim.env.contains(&it.variable)) {
-            let (setting, variable) = (name("env"), &secret.variable);
+            let setting = name("env");
+            let variable = &secret.variable;
             return Err(format!(
                 "{setting} would give the code the real {variable}, which {} keeps from it",
                 name("secret")

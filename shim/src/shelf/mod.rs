@@ -157,7 +157,9 @@ impl Shelf {
         objection: impl Fn(&Record) -> Option<String>,
     ) -> io::Result<DefaultSession> {
         let place = format!("{:?}", (self.secret()?, Path::new(&self.scope), &self.workspace));
-        let (mut number, began, mut passed_over) = (0, Instant::now(), None);
+        let mut number = 0;
+        let began = Instant::now();
+        let mut passed_over = None;
         loop {
             let [name, lock] =
                 ["name", "lock"].map(|kind| digest(&format!("{kind} {number} {place}")));
@@ -178,7 +180,8 @@ impl Shelf {
                 let passed_over = passed_over.filter(|_| record.is_none());
                 return Ok(DefaultSession { id, claim, passed_over });
             };
-            (number, passed_over) = (number + 1, Some(why));
+            number += 1;
+            passed_over = Some(why);
         }
     }
 

@@ -247,7 +247,9 @@ async fn follow_calls(client: &Client, sandbox: &SandboxId) -> Result<(), Error>
     let mut call =
         Call::new(sandbox.clone(), Run::new(Mode::Cell { reset: false }, Language::Python, code));
     call.answers_asks = true;
-    let (call_id, mut printed, mut last) = (call.id, [String::new(), String::new()], None);
+    let call_id = call.id;
+    let mut printed = [String::new(), String::new()];
+    let mut last = None;
     let mut stream: CallStream = client.stream(call).await?;
     while let Some(event) = stream.next().await? {
         match event {

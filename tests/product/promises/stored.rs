@@ -102,7 +102,8 @@ fn the_users_of_serve_carry_over() {
 
 #[test]
 fn the_users_of_a_worker_carry_over_with_their_files_and_links() {
-    let (machine, stored) = (native(), fixture("638cb90/worker-storage.json"));
+    let machine = native();
+    let stored = fixture("638cb90/worker-storage.json");
     let bridge = worker_on(&machine, &stored);
     let given = |name: &str| stored["given"][name].as_str().unwrap();
     let download = || bridge.anonymous(Method::GET, given("download")).send().unwrap();
@@ -121,7 +122,8 @@ fn the_users_of_a_worker_carry_over_with_their_files_and_links() {
 
 #[test]
 fn a_workers_objects_and_records_open_whole() {
-    let (machine, stored) = (native(), fixture("57e1eb0/worker-storage.json"));
+    let machine = native();
+    let stored = fixture("57e1eb0/worker-storage.json");
     let bridge = worker_on(&machine, &stored);
     let given = |name: &str| stored["given"][name].as_str().unwrap();
     assert_eq!(bridge.sandboxes(), ["clawql-persistent", "session-live"]);

@@ -33,7 +33,8 @@ fn assert_as_open(then: &Value, now: &Value, place: &str) {
 
 #[test]
 fn every_tool_takes_the_arguments_that_it_took() {
-    let (then, now) = (of_each_release("tools.json"), Host::stdio(&native(), &[]).tools());
+    let then = of_each_release("tools.json");
+    let now = Host::stdio(&native(), &[]).tools();
     assert_eq!(then.each_ref().map(|tools| list(tools).len()), [7, 12]);
     for tool in then.iter().flat_map(list) {
         let name = tool["name"].as_str().unwrap();

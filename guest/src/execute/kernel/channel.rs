@@ -107,7 +107,8 @@ impl Channel {
     pub fn send_cell(&self, run: &Run, code: &str, interrupts: u64) {
         let input = run.input.borrow().path().unwrap_or_default();
         let body = format!("{}\0{code}", input.display());
-        let (reset, value_limit) = (u8::from(run.request.rules().resets), run.request.value_limit);
+        let reset = u8::from(run.request.rules().resets);
+        let value_limit = run.request.value_limit;
         let _ = self
             .outbox
             .send(format!("cell {} {reset} {value_limit} {interrupts}\n{body}", body.len()));

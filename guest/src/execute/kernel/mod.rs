@@ -179,7 +179,8 @@ impl Kernel {
     async fn attend(&mut self, asks: &Asks, run: &Run) -> Result<Option<Exit>, Failure> {
         let (started, interruptible) = oneshot::channel();
         let mut started = Some(started);
-        let (tree, interrupting) = (Rc::clone(&self.tree), self.interrupt(run));
+        let tree = Rc::clone(&self.tree);
+        let interrupting = self.interrupt(run);
         let mut lost = pin!(async {
             let out_of_grace = async {
                 run.stopped().await;
@@ -231,7 +232,8 @@ impl Kernel {
 
     /// Never ends: the cell does, or its grace.
     fn interrupt<'run>(&self, run: &'run Run) -> impl Future<Output = ()> + use<'run> {
-        let (tree, bystanders) = (Rc::clone(&self.tree), Rc::clone(&self.bystanders));
+        let tree = Rc::clone(&self.tree);
+        let bystanders = Rc::clone(&self.bystanders);
         async move {
             let mut is_due = true;
             loop {

@@ -45,7 +45,8 @@ impl Kernels {
         is_for_long: bool,
     ) -> io::Result<()> {
         let Slot::Live(kernel) = slot else { return Ok(()) };
-        let (time, drafts) = (self.time(), self.launcher.layout.state.join("drafts"));
+        let time = self.time();
+        let drafts = self.launcher.layout.state.join("drafts");
         // An earlier order that was given up on may yet be carried out, and answered.
         let draft = drafts.join(Token::random().to_string());
         tree::remove(&drafts).and_then(|()| fs::create_dir_all(&draft))?;
@@ -95,7 +96,8 @@ impl Kernels {
         let mut kernel = self.take(slot, run)?;
         let Some(index) = self.index() else { return Ok(Some((kernel, None))) };
         let Index { mut saved, mut lost, failure } = index;
-        let (deadline, resets) = (Instant::now() + self.time(), run.request.rules().resets);
+        let deadline = Instant::now() + self.time();
+        let resets = run.request.rules().resets;
         while !saved.is_empty() && !resets {
             run.wait_behind(Obstacle::Variables);
             let names: Vec<_> = saved.iter().map(|it| &it.name).collect();

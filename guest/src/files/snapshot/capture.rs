@@ -61,7 +61,8 @@ impl Capture {
         let header =
             Header { has_parent: self.parent.is_some(), trees, origin: bytes(&self.origin) };
         (VERSION, header).serialize(&mut writer.file)?;
-        let (mut index, nothing) = (Vec::new(), Tree::new());
+        let mut index = Vec::new();
+        let nothing = Tree::new();
         for (number, (root, listing)) in self.roots.iter().zip(&listings).enumerate() {
             let parent = self.parent.as_ref().and_then(|parent| parent.get(number));
             let [parent, latest] =
@@ -98,7 +99,8 @@ impl Writer<'_> {
         parent: &Tree,
         latest: &Tree,
     ) -> io::Result<Tree> {
-        let (mut tree, mut first_names) = (Tree::new(), HashMap::<u64, &Path>::new());
+        let mut tree = Tree::new();
+        let mut first_names = HashMap::<u64, &Path>::new();
         for (path, found) in listing {
             let kind = if found.is_dir() {
                 Kind::Directory
@@ -114,8 +116,8 @@ impl Writer<'_> {
             };
             let modified = (found.mtime(), found.mtime_nsec());
             let entry = Entry { kind, mode: found.mode() & 0o7777, modified };
-            let (mut item, before) =
-                (Item { entry, blocks: Arc::default(), stamp: None }, parent.get(path));
+            let mut item = Item { entry, blocks: Arc::default(), stamp: None };
+            let before = parent.get(path);
             if let Kind::File { .. } = item.entry.kind {
                 let read = self.file(root, (path, found), &mut item, before, latest.get(path));
                 if unless_gone(read).map_err(at(path))?.is_none() {
@@ -143,7 +145,8 @@ impl Writer<'_> {
         before: Option<&Item>,
         latest: Option<&Item>,
     ) -> io::Result<()> {
-        let (stamp, is_mapped) = (Stamp::of(found), self.mapped.contains(&found.ino()));
+        let stamp = Stamp::of(found);
+        let is_mapped = self.mapped.contains(&found.ino());
         item.stamp = (stamp.changed < self.recent && !is_mapped).then_some(stamp);
         let stored = before.map(|before| Arc::clone(&before.blocks)).unwrap_or_default();
         if latest.is_some_and(|it| it.stamp == Some(stamp) && it.blocks == stored) && !is_mapped {
@@ -152,7 +155,8 @@ impl Writer<'_> {
         }
         let (mut file, _) = open_file(root, path)?;
         self.put(path, item, before)?;
-        let (mut blocks, mut next) = (Blocks::default(), 0);
+        let mut blocks = Blocks::default();
+        let mut next = 0;
         while let Some((number, block)) = next_block(&mut file, next, found.len())? {
             if blocks.set(number, &block).is_some_and(|hash| stored.get(number) != Some(hash)) {
                 self.change(&Change::Write(bytes(path), number, block))?;

@@ -87,8 +87,9 @@ impl Snapshots {
         id: u64,
         request: Request<Incoming>,
     ) -> Result<(), Failure> {
-        let (mut memory, roots, (head, body)) =
-            (self.memory.lock().await, self.roots(), request.into_parts());
+        let mut memory = self.memory.lock().await;
+        let roots = self.roots();
+        let (head, body) = request.into_parts();
         let restoring = async {
             // What was saved under a higher limit must still open.
             let mut spool = Spool::new(ours, u64::MAX)?;
@@ -111,7 +112,9 @@ impl Snapshots {
     }
 
     pub async fn finish_restoring(&self) -> Result<(), Failure> {
-        let (mut memory, roots, origin) = (self.memory.lock().await, self.roots(), self.origin());
+        let mut memory = self.memory.lock().await;
+        let roots = self.roots();
+        let origin = self.origin();
         let Some((mut restoration, first, last)) = memory.restoring.take() else { return Ok(()) };
         let finishing = in_thread(move || {
             let finished = restoration.finish(&roots, &origin);
@@ -147,7 +150,8 @@ impl Snapshots {
     ) -> io::Result<(Response<Body>, Index)> {
         let capture = Arc::new(capture);
         let attempt = async || {
-            let (spool, capture) = (Spool::new(ours, capture.limit)?, Arc::clone(&capture));
+            let spool = Spool::new(ours, capture.limit)?;
+            let capture = Arc::clone(&capture);
             in_thread(move || Ok((capture.write(&spool.file)?, spool.into_file()?))).await
         };
         let (Captured { index, changes, .. }, file) = match attempt().await {

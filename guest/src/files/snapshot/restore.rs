@@ -120,7 +120,8 @@ fn write(
     number: u64,
     mut block: Vec<u8>,
 ) -> io::Result<()> {
-    let (file, start) = (open(root, name)?, number.saturating_mul(BLOCK));
+    let file = open(root, name)?;
+    let start = number.saturating_mul(BLOCK);
     if block.is_empty() {
         let length = file.metadata()?.len().saturating_sub(start).min(BLOCK);
         block.resize(length.try_into().unwrap_or(0), 0);
@@ -155,7 +156,8 @@ fn relocate(root: &Dir, name: &Path, entry: &Entry, from: &Path, to: &Path) -> i
             root.remove_file(name).and_then(|()| root.symlink_contents(to.join(within), name))
         }),
         Kind::File { size: ..LONGEST_SCRIPT } if entry.mode & 0o100 != 0 => {
-            let ([from, to], script) = ([from, to].map(|it| bytes(&it.join(""))), root.read(name)?);
+            let [from, to] = [from, to].map(|it| bytes(&it.join("")));
+            let script = root.read(name)?;
             match memchr::memmem::find(&script, &from).filter(|_| script.starts_with(b"#!")) {
                 Some(at) => {
                     root.write(name, [&script[..at], &to, &script[at + from.len()..]].concat())

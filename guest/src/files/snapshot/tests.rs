@@ -25,7 +25,8 @@ enum Step {
 }
 
 fn steps() -> impl Strategy<Value = Vec<Step>> {
-    let (path, offset) = (|| "[abc](/[ab])?".prop_map(PathBuf::from), || 0..3 * BLOCK);
+    let path = || "[abc](/[ab])?".prop_map(PathBuf::from);
+    let offset = || 0..3 * BLOCK;
     let bytes = (0..2_u8, 0..150_000_usize).prop_map(|(byte, count)| vec![byte; count]);
     let step = prop_oneof![
         4 => (path(), offset(), bytes).prop_map(|(path, at, bytes)| Step::Write(path, at, bytes)),
@@ -63,7 +64,8 @@ fn perform(step: &Step, root: &Path) -> io::Result<()> {
 fn describe(root: &Path) -> BTreeMap<PathBuf, String> {
     let entries = crate::files::walk(&roots(root)[0].open().unwrap(), |_, _| true).unwrap();
     let describe = |(name, _): (PathBuf, _)| {
-        let (path, found) = (root.join(&name), root.join(&name).symlink_metadata().unwrap());
+        let path = root.join(&name);
+        let found = root.join(&name).symlink_metadata().unwrap();
         let content = found.is_file().then(|| fs::read(&path).unwrap());
         let content = content.map(|bytes| (found.nlink(), twox_hash::XxHash3_128::oneshot(&bytes)));
         let facts = (found.mode(), found.modified().unwrap(), path.read_link().ok(), content);
@@ -77,8 +79,11 @@ fn roots(path: &Path) -> Vec<Root> {
 }
 
 fn save(root: &Path, parent: Option<Index>) -> (File, Captured) {
-    let (mut file, latest) = (tempfile::tempfile().unwrap(), parent.clone().unwrap_or_default());
-    let (roots, origin, processes) = (roots(root), PathBuf::new(), Vec::new());
+    let mut file = tempfile::tempfile().unwrap();
+    let latest = parent.clone().unwrap_or_default();
+    let roots = roots(root);
+    let origin = PathBuf::new();
+    let processes = Vec::new();
     let captured =
         Capture { roots, origin, parent, latest, limit: 10 << 20, processes }.write(&file);
     file.rewind().unwrap();
@@ -90,8 +95,10 @@ proptest! {
 
     #[test]
     fn a_chain_restores_what_was_there_at_its_last_save(steps in steps()) {
-        let (original, copy) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-        let (mut restoration, mut parent) = (Restoration::default(), None);
+        let original = tempfile::tempdir().unwrap();
+        let copy = tempfile::tempdir().unwrap();
+        let mut restoration = Restoration::default();
+        let mut parent = None;
         for step in steps.iter().chain([&Step::Save]) {
             // Many make no sense at their moment.
             let _ = perform(step, original.path());
@@ -108,9 +115,11 @@ proptest! {
 
     #[test]
     fn a_snapshot_that_is_cut_or_altered_is_refused_or_whole(at: prop::sample::Index, is_cut: bool) {
-        let (original, copy) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let original = tempfile::tempdir().unwrap();
+        let copy = tempfile::tempdir().unwrap();
         fs::write(original.path().join("file"), "some text").unwrap();
-        let (mut bytes, mut file) = (Vec::new(), tempfile::tempfile().unwrap());
+        let mut bytes = Vec::new();
+        let mut file = tempfile::tempfile().unwrap();
         io::copy(&mut save(original.path(), None).0, &mut bytes).unwrap();
         let at = at.index(bytes.len());
         if is_cut { bytes.truncate(at) } else { bytes[at] ^= 1 }
@@ -137,7 +146,8 @@ fn a_change_to_a_large_file_costs_one_block() {
 
 #[test]
 fn a_chain_that_was_stored_in_format_2_opens_whole() {
-    let (copy, mut restoration) = (tempfile::tempdir().unwrap(), Restoration::default());
+    let copy = tempfile::tempdir().unwrap();
+    let mut restoration = Restoration::default();
     for name in ["whole", "change"] {
         let stored = format!("{}/tests/format-2/{name}", env!("CARGO_MANIFEST_DIR"));
         restoration.apply(&roots(copy.path()), File::open(stored).unwrap()).unwrap();

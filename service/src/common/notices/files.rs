@@ -7,10 +7,8 @@ use crate::settings::{Settings, name};
 
 /// `first` is the line that was asked for.
 pub(crate) fn about_excerpt(excerpt: &Excerpt, first: u64, settings: &Settings) -> Vec<Notice> {
-    let (lines, limit) = (
-        excerpt.lines,
-        format!("{}, the limit set by {}", settings.max_output, name("max_output")),
-    );
+    let lines = excerpt.lines;
+    let limit = format!("{}, the limit set by {}", settings.max_output, name("max_output"));
     let cut = excerpt.cut_at.map(|line| {
         if line <= first {
             format!("Line {first} of {lines} is longer than {limit}, so this is its start. Use a command for the rest.")

@@ -69,6 +69,7 @@ pub fn revoked() -> Failure {
 }
 
 pub fn file_too_large(settings: &Settings) -> Failure {
-    let (limit, setting) = (settings.max_file_size, name("max_file_size"));
+    let limit = settings.max_file_size;
+    let setting = name("max_file_size");
     Failure::too_large(format!("it is larger than {limit}, the limit set by {setting}"))
 }

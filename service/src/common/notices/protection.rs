@@ -13,7 +13,8 @@ pub(crate) fn write_refused(refused: &RefusedWrite) -> Notice {
 }
 
 pub(super) fn why_protected(RefusedWrite { path, protected }: &RefusedWrite) -> String {
-    let (path, allow_git) = (shortened(path), name("allow_git"));
+    let path = shortened(path);
+    let allow_git = name("allow_git");
     match protected {
         Protected::GitHistory => format!(
             "{path:?} is in a Git directory, and those are read-only here. status, diff and log work. To let \

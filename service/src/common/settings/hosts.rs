@@ -97,7 +97,8 @@ impl Value for Secret {
 
 impl Secret {
     pub fn load(&mut self, variable: impl Fn(&str) -> Option<String>) -> Result<(), String> {
-        let (name, value) = (&self.variable, variable(&self.variable).unwrap_or_default());
+        let name = &self.variable;
+        let value = variable(&self.variable).unwrap_or_default();
         value.trim().clone_into(&mut self.value);
         if self.value.is_empty() {
             return Err(format!("the variable {name} is not set"));

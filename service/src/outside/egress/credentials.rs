@@ -193,8 +193,8 @@ fn a_key_is_added_only_as_a_whole_credential_and_never_beside_another() {
                 .map(|(name, text)| (name.parse().unwrap(), spell(text, key).parse().unwrap()))
                 .collect()
         };
-        let (placeholder, url) =
-            (settings.secret[0].placeholder(), format!("https://a.test/?{query}"));
+        let placeholder = settings.secret[0].placeholder();
+        let url = format!("https://a.test/?{query}");
         let mut sent = map(&placeholder);
         let reasons = add_keys(&mut sent, &url.parse().unwrap(), &settings, |_| None);
         assert_eq!(

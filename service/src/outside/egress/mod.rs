@@ -151,7 +151,8 @@ pub(crate) fn redacted(
     }
     let mut head = ResponseHead::of(&response);
     for (name, value) in &mut head.headers.0 {
-        (*name, *value) = (redactor.in_header(name), redactor.in_header(value));
+        *name = redactor.in_header(name);
+        *value = redactor.in_header(value);
     }
     Some((head, Rc::clone(redactor).in_body(response.into_body(), on_found)))
 }

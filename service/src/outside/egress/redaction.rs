@@ -72,7 +72,9 @@ impl Redactor {
 
     /// `text`, with its placeholder in the place of each key. That is what a client would send on.
     pub fn in_header(&self, text: &str) -> String {
-        let (bytes, mut redacted, mut done) = (text.as_bytes(), Vec::new(), 0);
+        let bytes = text.as_bytes();
+        let mut redacted = Vec::new();
+        let mut done = 0;
         while let Some((start, length, spelling)) = self.find(bytes, done) {
             redacted.extend(&bytes[done..start]);
             redacted.extend(spelling.placeholder.as_bytes());
@@ -84,7 +86,8 @@ impl Redactor {
 
     /// Masks each key as `body` streams by, and calls `on_found` if there is one.
     pub fn in_body(self: Rc<Self>, body: Body, on_found: impl Fn() + 'static) -> Body {
-        let (mut held, ended) = (Vec::new(), stream::iter([Ok(None)]));
+        let mut held = Vec::new();
+        let ended = stream::iter([Ok(None)]);
         let chunks = body.map_ok(Some).chain(ended).map_ok(move |chunk: Option<Bytes>| {
             held.extend_from_slice(chunk.as_deref().unwrap_or_default());
             if self.mask(&mut held) {
@@ -303,7 +306,8 @@ mod tests {
             before in "[a-z:]{0,4}",
             chunk_size in 1..40_usize,
         ) {
-            let (redactor, pair) = (redactor(&key), format!("{before}{key}:"));
+            let redactor = redactor(&key);
+            let pair = format!("{before}{key}:");
             let percent = |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string();
             let json = serde_json::to_string(&key).unwrap();
             // Each with how many of its characters may stay, since they are not the key's.

@@ -82,7 +82,8 @@ impl Downloads {
                 if fetched.response.status() == StatusCode::NOT_MODIFIED =>
             {
                 kept.metadata.fresh_until = self.fresh_until(&fetched, download.kind);
-                let (metadata, served) = (kept.metadata.clone(), serve(kept, download)?);
+                let metadata = kept.metadata.clone();
+                let served = serve(kept, download)?;
                 let is_worth_writing =
                     self.runtime.now() < metadata.fresh_until && is_whole(download, &served);
                 Ok(if is_worth_writing {

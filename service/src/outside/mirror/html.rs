@@ -186,7 +186,8 @@ mod tests {
 
         #[test]
         fn an_author_cannot_plant_a_link(words in "( href=|<a |[<>'\" a=])*", chunk in 1..30_usize) {
-            let (value, text) = (html_escape::encode_double_quoted_attribute(&words), html_escape::encode_text(&words));
+            let value = html_escape::encode_double_quoted_attribute(&words);
+            let text = html_escape::encode_text(&words);
             let page = |link| format!("<a data-yanked=\"{value}\" href=\"{link}\">{text}</a><abbr href=\"b\">");
             prop_assert_eq!(rewrite(page("real").as_bytes(), chunk), page("/real").into_bytes());
         }

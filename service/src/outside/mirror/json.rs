@@ -28,7 +28,9 @@ pub struct Rewriter<F> {
 
 impl<F> Rewriter<F> {
     pub fn new(place: Place, relink: F) -> Self {
-        let (after_colon, in_string, escaped) = (false, false, false);
+        let after_colon = false;
+        let in_string = false;
+        let escaped = false;
         Self {
             place,
             relink,

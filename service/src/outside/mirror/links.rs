@@ -54,7 +54,8 @@ impl Signer {
 
 #[test]
 fn only_links_that_were_signed_here_are_honoured_and_they_hide_their_targets() {
-    let (signer, url) = (Signer::new(Token::random()), |text: &str| Url::parse(text).unwrap());
+    let signer = Signer::new(Token::random());
+    let url = |text: &str| Url::parse(text).unwrap();
     let link = signer
         .sign(Registry::Pip, url("https://me:secret@files.test/KEY/a.whl#sha256=00"))
         .unwrap();

@@ -271,7 +271,8 @@ impl Mirror {
         sources: &Sources,
         asker: Asker<'_>,
     ) -> Result<(), Refusal> {
-        let (settings, registrys_setting) = (&self.settings, name(setting(registry)));
+        let settings = &self.settings;
+        let registrys_setting = name(setting(registry));
         let module = match registry {
             Registry::Go => Some(path),
             Registry::Sumdb => path.strip_prefix("lookup/"),
@@ -334,7 +335,8 @@ impl Mirror {
                 (head(&fetched, &kept), fetched.response.into_body())
             }
             Found::Pages(registry, path, pages) => {
-                let (project, base) = (path.trim_end_matches('/').to_owned(), request.base.clone());
+                let project = path.trim_end_matches('/').to_owned();
+                let base = request.base.clone();
                 let relinker = Relinker { registry, project, base, signer: self.signer.clone() };
                 (
                     head(&pages[0].fetched, &[header::CONTENT_TYPE]),

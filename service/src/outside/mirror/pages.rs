@@ -103,7 +103,9 @@ impl Relinker {
             Registry::Npm => Some(json::NPM_TARBALLS),
             _ => is_json.then_some(json::PIP_FILES),
         };
-        let (relinker, source, url) = (self.clone(), page.source.clone(), page.fetched.url.clone());
+        let relinker = self.clone();
+        let source = page.source.clone();
+        let url = page.fetched.url.clone();
         let relink = move |link| relinker.relink(link, &source);
         let body = fingerprint.of(page.fetched.response.into_body());
         match place {

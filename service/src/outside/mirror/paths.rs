@@ -112,8 +112,8 @@ mod tests {
 
     #[test]
     fn package_paths_are_allowed() {
-        let (index, file) =
-            (|path: &str| Wanted::Index(path.into()), |path: &str| Wanted::Archive(path.into()));
+        let index = |path: &str| Wanted::Index(path.into());
+        let file = |path: &str| Wanted::Archive(path.into());
         for (path, expected) in [
             ("/pip/pandas/", (Registry::Pip, index("pandas/"))),
             ("/npm/@types%2fnode", (Registry::Npm, index("@types%2fnode"))),

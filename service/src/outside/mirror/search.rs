@@ -42,7 +42,8 @@ impl Search<'_> {
     pub async fn under(&self, path: &str, kind: Kind, merges: bool) -> Result<Vec<Page>, Refusal> {
         let mut absence = Refusal::NOT_FOUND;
         for tier in self.sources.tiers_for(path) {
-            let (mut pages, mut failures) = (Vec::new(), Vec::new());
+            let mut pages = Vec::new();
+            let mut failures = Vec::new();
             let is_merged = merges && tier.len() > 1;
             for batch in tier.chunks(if is_merged { tier.len() } else { 1 }) {
                 for result in

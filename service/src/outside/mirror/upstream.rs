@@ -192,7 +192,8 @@ mod tests {
     use super::*;
 
     fn span(range: &str, size: u64) -> Option<Range<u64>> {
-        let (url, range) = ("https://a.test".parse().unwrap(), Some(range.to_owned()));
+        let url = "https://a.test".parse().unwrap();
+        let range = Some(range.to_owned());
         Download { url, kind: Kind::Archive, accept: None, range, is_head: false }.span(size)
     }
 

@@ -74,7 +74,8 @@ impl NameBudget {
 
 #[test]
 fn misses_spend_the_budget_and_time_and_some_modules_restore_it() {
-    let (budget, now) = (NameBudget::default(), 1 << 40);
+    let budget = NameBudget::default();
+    let now = 1 << 40;
     let spend = |prefix: &str, now| {
         let names = (0..).map(|number| format!("{prefix}{number}"));
         names

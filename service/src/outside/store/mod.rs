@@ -102,7 +102,8 @@ impl Store {
     /// The blob's key and the file's name in a download link.
     pub fn download_of(url: &str) -> Option<(String, String)> {
         let mut segments = url.rsplit('/');
-        let (name, token) = (segments.next()?, segments.next()?.parse::<Token>().ok()?);
+        let name = segments.next()?;
+        let token = segments.next()?.parse::<Token>().ok()?;
         let name = percent_encoding::percent_decode_str(name).decode_utf8_lossy().into_owned();
         (segments.next()? == DOWNLOADS).then(|| (format!("{DOWNLOADS}/{token}"), name))
     }
@@ -164,7 +165,8 @@ pub(crate) fn no_such_link() -> Failure {
 
 #[test]
 fn a_file_name_stays_text_in_its_link() {
-    let (name, token) = ("a](x) <b>\n.csv", Token::random());
+    let name = "a](x) <b>\n.csv";
+    let token = Token::random();
     let mut outcome = Outcome::succeeded();
     outcome.url = Some(format!("/{DOWNLOADS}/{token}/{}", encoded(name)));
     Store::publish(&mut outcome, "https://bridge.test/");

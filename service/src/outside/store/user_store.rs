@@ -42,7 +42,8 @@ impl UserStore {
     /// The same for a file that is held only during one call, and so counts towards no limit.
     pub async fn stage_file(&self, name: &str, body: Body) -> Result<Token, Failure> {
         check_file_name(name)?;
-        let (id, store) = (Token::random(), &self.store);
+        let id = Token::random();
+        let store = &self.store;
         let expiry = Some(store.runtime.after(store.settings.upload_ttl));
         store.put(&self.owner, &self.file_key(id), name, expiry, body).await?;
         Ok(id)
@@ -101,7 +102,8 @@ impl UserStore {
             size: 0.into(),
             is_over: false.into(),
         });
-        let (counter, expiry) = (Rc::clone(&meter), self.store.runtime.after(life));
+        let counter = Rc::clone(&meter);
+        let expiry = self.store.runtime.after(life);
         let body = Body::streamed(body.and_then(move |chunk| Rc::clone(&counter).count(chunk)));
         let storing = async {
             self.store.put(&self.owner, key, name, Some(expiry), body).await?;

@@ -171,7 +171,8 @@ impl Member {
 
     pub(crate) fn listed(&self) -> TokenHolder {
         let mut listed = TokenHolder::default();
-        (listed.name, listed.added_at) = (self.user.without_id(), self.added_at);
+        listed.name = self.user.without_id();
+        listed.added_at = self.added_at;
         let signed_in =
             self.grants.iter().filter(|it| it.passes.iter().any(|pass| pass.proof.is_none()));
         listed.clients = signed_in.map(|grant| grant.client_name.clone()).collect();

@@ -69,7 +69,8 @@ impl Team {
     pub async fn ask_roster(&self, command: RosterCommand) -> Result<Vec<Member>, Failure> {
         let RosterCache { known, sent, .. } = &*self.roster_cache;
         sent.update(|sent| sent + 1);
-        let (number, time) = (sent.get(), self.runtime.now());
+        let number = sent.get();
+        let time = self.runtime.now();
         let members = (self.courier)(command).await?;
         if known.borrow().number < number {
             known.replace(Known { number, time, ..Known::of(&members) });
@@ -134,7 +135,8 @@ impl Team {
 
     /// Takes the turn to ask, if nobody has for as long as `pause`.
     fn may_ask(&self, pause: Duration) -> bool {
-        let (last_asked, now) = (&self.roster_cache.last_asked, self.runtime.now());
+        let last_asked = &self.roster_cache.last_asked;
+        let now = self.runtime.now();
         let may_ask = last_asked.get().is_none_or(|last| now.abs_diff(last) >= millis(pause));
         last_asked.update(|last| if may_ask { Some(now) } else { last });
         may_ask

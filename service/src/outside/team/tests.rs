@@ -58,9 +58,11 @@ struct Tokens {
 
 impl Trial {
     async fn new() -> Self {
-        let (roster, clock) = (Rc::new(Memory::default()), Fake::new(saying(Vec::new())));
+        let roster = Rc::new(Memory::default());
+        let clock = Fake::new(saying(Vec::new()));
         let [here, there] = [(); 2].map(|()| {
-            let (roster, runtime) = (Rc::clone(&roster), Rc::clone(&clock));
+            let roster = Rc::clone(&roster);
+            let runtime = Rc::clone(&clock);
             let courier = Rc::new(move |command: RosterCommand| {
                 roster.commands_sent.update(|count| count + 1);
                 let answer = command.decide(&*roster, runtime.now());
@@ -127,7 +129,8 @@ fn a_token_in_use_is_checked_without_waiting_and_works_nowhere_once_revoked() {
 #[test]
 fn rotating_keeps_the_user_and_ends_all_that_came_of_the_old_token() {
     simulate(async {
-        let (trial, token) = (Trial::new().await, Credential::new(Kind::Personal));
+        let trial = Trial::new().await;
+        let token = Credential::new(Kind::Personal);
         let identity = async |token: &str| {
             trial.here.holder(Kind::Personal, token).await.unwrap().unwrap().identity
         };

@@ -104,8 +104,8 @@ impl<S: Support + 'static> Lifecycle<S> {
         let named = |listed: LiveSandbox| {
             let name = listed.sandbox_id.session_id().filter(|_| listed.owner == *user)?;
             let mut session = NamedSession::default();
-            (session.session_id, session.asleep) =
-                (name.as_str().to_owned(), listed.asleep.is_some());
+            name.as_str().clone_into(&mut session.session_id);
+            session.asleep = listed.asleep.is_some();
             session.expires_in_seconds =
                 listed.asleep.map(|sleep| sleep.expires_at.saturating_sub(self.now()) / 1000);
             session.size_bytes = listed.asleep.map(|sleep| sleep.size_bytes);

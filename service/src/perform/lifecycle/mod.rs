@@ -128,13 +128,12 @@ pub struct Lifecycle<S> {
 
 impl<S: Support + 'static> Lifecycle<S> {
     pub fn new(services: Rc<Services>, support: S) -> Rc<Self> {
-        let (session, gate, checkpointing) = Default::default();
         Rc::new(Self {
             support,
             services,
-            session,
-            gate,
-            checkpointing,
+            session: RefCell::default(),
+            gate: Mutex::default(),
+            checkpointing: Mutex::default(),
             write_is_due: Cell::new(false),
         })
     }
@@ -145,7 +144,8 @@ impl<S: Support + 'static> Lifecycle<S> {
         mut call: Call,
     ) -> Result<(Events, impl Future<Output = ()> + use<S>), Failure> {
         let (caller, events) = self.services.callers.admit(&call)?;
-        let (this, sandbox) = (Rc::clone(self), call.key());
+        let this = Rc::clone(self);
+        let sandbox = call.key();
         let work = match Work::of(&mut call.action) {
             Work::ListSessions => {
                 async move { caller.finish(this.list_sessions(&sandbox.user).await) }.boxed_local()
@@ -229,7 +229,8 @@ impl<S: Support + 'static> Lifecycle<S> {
     }
 
     async fn begin(&self, call: &Call) -> Result<Rc<Session>, Failure> {
-        let (sandbox, Record { live, kept, .. }) = (&call.key(), self.support.record());
+        let sandbox = &call.key();
+        let Record { live, kept, .. } = self.support.record();
         if live.is_some() {
             let session = self.resume(sandbox).await?;
             session.tell_all(kept.and_then(|kept| kept.unsaved));
@@ -265,8 +266,8 @@ impl<S: Support + 'static> Lifecycle<S> {
             }
             StartFrom::New | StartFrom::Copy(_) => self.keep_new(sandbox).await,
         };
-        let (kept, was_taken) =
-            (keeping.clone().and_then(Result::ok), keeping.is_some() || has_record);
+        let kept = keeping.clone().and_then(Result::ok);
+        let was_taken = keeping.is_some() || has_record;
         let opening = async {
             let session = self.support.new_session(sandbox, first, kept.as_ref())?;
             if let Some(kept) = &kept {
@@ -290,7 +291,8 @@ impl<S: Support + 'static> Lifecycle<S> {
         session.set_start_from(start_from);
         session.tell_all(keeping.and_then(Result::err).as_ref().map(notices::not_kept));
         self.session.replace(Some(Rc::clone(&session)));
-        let (live, last_used) = (Some(sandbox.clone()), self.now());
+        let live = Some(sandbox.clone());
+        let last_used = self.now();
         self.support.save(Record { live, last_used, kept, ..Record::default() });
         self.support.set_alarm(self.next_alarm(last_used)).await;
         Ok(session)
@@ -361,8 +363,8 @@ impl<S: Support + 'static> Lifecycle<S> {
         self.services.runtime.sleep(WRITE_DELAY).await;
         self.write_is_due.set(false);
         let Some(session) = self.current() else { return };
-        let (last_used, record) =
-            (session.idle_since().unwrap_or_else(|| self.now()), self.support.record());
+        let last_used = session.idle_since().unwrap_or_else(|| self.now());
+        let record = self.support.record();
         let is_due = record.kept.is_some();
         self.support.save(Record { last_used, ..record });
         if is_due {

@@ -81,11 +81,13 @@ impl<S: Support + 'static> Lifecycle<S> {
             Some(kept) => self.room(&kept.sandbox).await,
             None => u64::MAX,
         };
-        let (unsaved, size) = (session.save(room).await, session.stored_size().await);
+        let unsaved = session.save(room).await;
+        let size = session.stored_size().await;
         let _gate = self.gate.lock().await;
         if self.is_current(&session) {
             self.note_awake(|kept| {
-                (kept.unsaved, kept.size) = (unsaved, size.unwrap_or(kept.size));
+                kept.unsaved = unsaved;
+                kept.size = size.unwrap_or(kept.size);
             })
             .await;
         }

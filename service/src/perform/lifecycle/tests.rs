@@ -122,16 +122,15 @@ impl Trial {
     fn keeping(keep_for: Duration, duration: Duration) -> Self {
         let end = move || sleep(duration).map(|()| sse::encode(&exit("")).into());
         let guest = Fake::new(move || body(stream::once(end())));
-        let (record, alarm, is_leased, is_full, shelf, others) = Default::default();
         Self::of(Rc::new(World {
             guest,
-            record,
-            alarm,
-            is_leased,
-            is_full,
+            record: RefCell::default(),
+            alarm: Cell::default(),
+            is_leased: Cell::default(),
+            is_full: Cell::default(),
             keep_for,
-            shelf,
-            others,
+            shelf: RefCell::default(),
+            others: Cell::default(),
         }))
     }
 
@@ -284,7 +283,8 @@ fn a_guest_that_stopped_during_a_restart_is_reported() {
 #[test]
 fn an_id_is_refused_only_while_its_call_is_under_way() {
     simulate(async {
-        let (trial, call) = (Trial::new(SECOND), call());
+        let trial = Trial::new(SECOND);
+        let call = call();
         let (first, twin) = tokio::join!(trial.perform(call.clone()), trial.perform(call.clone()));
         assert!(first.unwrap().success && twin.unwrap_err().message.contains("under way"));
         assert!(trial.perform(call).await.unwrap().success);
@@ -294,7 +294,9 @@ fn an_id_is_refused_only_while_its_call_is_under_way() {
 #[test]
 fn an_early_cancellation_counts_once_and_a_late_one_never() {
     simulate(async {
-        let (trial, early, stale) = (Trial::new(SECOND), call(), call());
+        let trial = Trial::new(SECOND);
+        let early = call();
+        let stale = call();
         let cancel = |call: &Call| {
             trial.lifecycle.services.callers.signal(None, call.id, &Signal::Cancel);
         };

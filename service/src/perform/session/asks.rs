@@ -46,7 +46,9 @@ impl Answerer {
         caller: &Rc<Caller>,
         rights: Rights,
     ) -> Self {
-        let (session, guest, caller) = (Rc::clone(session), Rc::clone(guest), Rc::clone(caller));
+        let session = Rc::clone(session);
+        let guest = Rc::clone(guest);
+        let caller = Rc::clone(caller);
         Self {
             session,
             guest,
@@ -95,9 +97,11 @@ impl Answerer {
         {
             return Err(Fault::broken("it asked for more than it may"));
         }
-        let (session, guest, caller) =
-            (Rc::clone(&self.session), Rc::clone(&self.guest), Rc::clone(&self.caller));
-        let (asked, over) = (Rc::clone(&self.asked), self.over.token().clone());
+        let session = Rc::clone(&self.session);
+        let guest = Rc::clone(&self.guest);
+        let caller = Rc::clone(&self.caller);
+        let asked = Rc::clone(&self.asked);
+        let over = self.over.token().clone();
         let abandoned = CancellationToken::new();
         if let Ask::Http(..) = ask {
             guest.wanted.borrow_mut().insert(id, abandoned.clone().drop_guard());
@@ -148,8 +152,8 @@ async fn download(
     let services = &session.services;
     let downloading = async {
         let _permit = guest.downloads.acquire().await;
-        let (budget, consultations) =
-            (Rc::clone(&session.name_budget.borrow()), session.consultations.get());
+        let budget = Rc::clone(&session.name_budget.borrow());
+        let consultations = session.consultations.get();
         let asker = Asker { sandbox: &*session.sandbox, caller, budget: &budget, consultations };
         let (head, body) = services.mirror.respond(request, asker).await;
         session.report(caller, []);
@@ -178,7 +182,8 @@ impl Session {
         if !may_ask || guest.asks.replace(AskChannel::Wanted) != AskChannel::Closed {
             return;
         }
-        let (session, guest) = (Rc::clone(self), Rc::clone(guest));
+        let session = Rc::clone(self);
+        let guest = Rc::clone(guest);
         self.services.runtime.spawn(async move {
             let answerer = Answerer::new(
                 &session,

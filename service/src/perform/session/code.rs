@@ -108,8 +108,8 @@ impl Session {
         on_queued: impl FnOnce(),
     ) -> (Outcome, Result<End, Fault>) {
         guest.has_opened_mirror.update(|has_opened| has_opened || request.packages);
-        let (mut watch, path) =
-            (Watch::new(self, guest, caller, terms), format!("/runs/{}", Token::random()));
+        let mut watch = Watch::new(self, guest, caller, terms);
+        let path = format!("/runs/{}", Token::random());
         let cancelling = async {
             caller.cancellation.cancelled().await;
             let asking = async {
@@ -192,7 +192,8 @@ impl Session {
         if exit.observed.contains(&Observation::TimedOut) {
             outcome.error = Some(format!("Timed out after {}ms", subject.timeout.as_millis()));
         }
-        let (notices, settings) = (&mut outcome.notices, &self.services.settings);
+        let notices = &mut outcome.notices;
+        let settings = &self.services.settings;
         notices.extend(exit.variables.map(|variables| notices::loaded(&variables, settings)));
         notices.extend(exit.waited_for.map(notices::waited_for));
         notices.extend(
@@ -205,7 +206,8 @@ impl Session {
         );
         if let Some(job) = exit.kept_as {
             notices.push(notices::kept_as(job));
-            (outcome.job_id, outcome.running) = (Some(job.to_string()), Some(false));
+            outcome.job_id = Some(job.to_string());
+            outcome.running = Some(false);
         }
         outcome
     }

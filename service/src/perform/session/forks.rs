@@ -23,12 +23,14 @@ impl Session {
             return Err(notices::no_such_session().about("there is nothing to fork"));
         }
         let guest = self.guest(Start::FOR_FILES, caller).await?;
-        let (store, snapshot) = (&self.services.store, Token::random());
+        let store = &self.services.store;
+        let snapshot = Token::random();
         let copying = async {
             let response = guest.request(Request::post("/forks"), Body::empty()).await?;
             let limit = self.services.settings.max_disk.0.saturating_mul(2);
             saves::size_within(&response, limit).map_err(Fault::Refused)?;
-            let (key, expiry) = (fork_key(snapshot), store.runtime.after(FORK_LIFE));
+            let key = fork_key(snapshot);
+            let expiry = store.runtime.after(FORK_LIFE);
             store
                 .put_snapshot(&key, Some(expiry), file_body(response)?)
                 .await

@@ -28,7 +28,8 @@ fn endure(
 ) -> Aftermath {
     simulate(async {
         let fake = Fake::new(behaviour);
-        let (services, mut call) = (fake.services(), Call::new(SandboxId::ephemeral(), action));
+        let services = fake.services();
+        let mut call = Call::new(SandboxId::ephemeral(), action);
         check(&mut call, &services.settings).unwrap();
         let (caller, events) = services.callers.admit(&call).unwrap();
         let result = Session::new(services, Rc::new(fake.clone()), None).call(call, caller).await;

@@ -85,7 +85,8 @@ impl Session {
         let overruns = Stream::BOTH.into_iter().zip(lost).filter(|(_, bytes)| *bytes > 0);
         outcome.notices.extend(overruns.map(|(stream, bytes)| notices::log_overrun(stream, bytes)));
         outcome.notices.extend(waiting.map(notices::not_begun));
-        (outcome.success, outcome.duration_ms) = (true, Some(job.duration_ms));
+        outcome.success = true;
+        outcome.duration_ms = Some(job.duration_ms);
         if let Some(end) = end {
             let exit = end.map_err(|refusal| notices::refusal(refusal, settings))?;
             let timeout = Duration::from_millis(job.timeout_ms);
@@ -95,7 +96,8 @@ impl Session {
         }
         outcome.job_id = Some(job.id.to_string());
         outcome.cursor = Some(Position::cursor(job.id, start));
-        (outcome.running, outcome.more) = (Some(job.is_running), has_more);
+        outcome.running = Some(job.is_running);
+        outcome.more = has_more;
         Ok(outcome)
     }
 
@@ -120,7 +122,8 @@ impl Session {
         let Some(guest) = guest else { return (Survey::default(), last_used) };
         // One that is too busy to answer counts as at work.
         let survey: Survey = self.query(&guest, Request::get("/jobs")).await.unwrap_or_default();
-        let (settings, now) = (&self.services.settings, self.services.runtime.now());
+        let settings = &self.services.settings;
+        let now = self.services.runtime.now();
         // It is believed for only as long as a job could queue, install and run.
         let jobs =
             if guest.jobs_begun.get() > 0 { 2 * settings.job_time() } else { Duration::ZERO };
@@ -176,7 +179,8 @@ fn steering(request: &ManageJob, position: Option<Position>) -> Steering {
         None if request.input.is_some() => (millis(BRIEFLY), Until::Quiet),
         wait_ms => (wait_ms.unwrap_or(0), Until::Prompt),
     };
-    let (input, stop) = (request.input.clone(), request.stop);
+    let input = request.input.clone();
+    let stop = request.stop;
     Steering { input, stop, wait_ms, until, position, carries_asks: request.attends }
 }
 

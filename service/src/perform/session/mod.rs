@@ -74,7 +74,8 @@ impl Services {
         cache: Option<Rc<dyn DownloadCache>>,
         link_secret: Token,
     ) -> Rc<Self> {
-        let (runtime, settings) = (Rc::clone(&store.runtime), Rc::clone(&store.settings));
+        let runtime = Rc::clone(&store.runtime);
+        let settings = Rc::clone(&store.settings);
         let callers = Callers::new(Rc::clone(&runtime));
         let mirror = Mirror::new(
             Rc::clone(&internet),

@@ -73,7 +73,8 @@ impl Saves {
                 }),
             };
         };
-        let (mut damaged, mut cause) = (Vec::new(), "a part of it is missing".to_owned());
+        let mut damaged = Vec::new();
+        let mut cause = "a part of it is missing".to_owned();
         let (woken, last) = loop {
             let line =
                 if damaged.len() < MAX_DAMAGED { chain.best_line(&damaged) } else { Vec::new() };
@@ -116,7 +117,8 @@ impl Saves {
         room: u64,
     ) -> Result<(), Failure> {
         let mut chain = self.chain(services).await?;
-        let (settings, is_whole_session) = (&services.settings, !self.is_persistent());
+        let settings = &services.settings;
+        let is_whole_session = !self.is_persistent();
         let limit = if is_whole_session {
             settings.max_disk.0.saturating_mul(2)
         } else {
@@ -142,7 +144,8 @@ impl Saves {
                 }
                 return Err(notices::no_room_to_keep(settings));
             }
-            let (key, body) = (self.key(&new), file_body(response)?);
+            let key = self.key(&new);
+            let body = file_body(response)?;
             in_time(services, services.store.put_snapshot(&key, None, body)).await?;
             chain.add(new);
             // Any that stays is found again with the next listing.

@@ -14,8 +14,8 @@ impl Session {
         file: &ReadFile,
         caller: &Caller,
     ) -> Result<Outcome, Failure> {
-        let (guest, settings) =
-            (self.guest(Start::FOR_FILES, caller).await?, &self.services.settings);
+        let guest = self.guest(Start::FOR_FILES, caller).await?;
+        let settings = &self.services.settings;
         let max_bytes = settings.max_output.bytes();
         let reading = async {
             let request = Body::json(&Reading { file: file.clone(), max_bytes });

@@ -40,8 +40,8 @@ impl Session {
         user_store: &UserStore,
         caller: &Caller,
     ) -> Result<Outcome, Failure> {
-        let (items, mut outcome) =
-            (self.checked_items(upload, user_store).await?, Outcome::succeeded());
+        let items = self.checked_items(upload, user_store).await?;
+        let mut outcome = Outcome::succeeded();
         if items.is_empty() {
             outcome.url = Some(user_store.open_uploads(sandbox).await?);
             return Ok(outcome);

@@ -33,7 +33,8 @@ impl Session {
 
     /// Gives a new guest what the session had.
     pub(super) async fn bring_back(&self, guest: &Guest) -> Result<(), Failure> {
-        let (services, start_from) = (&*self.services, self.start_from());
+        let services = &*self.services;
+        let start_from = self.start_from();
         let was_orderly =
             matches!(&start_from, Some(StartFrom::Sleeping(kept)) if kept.state == State::Asleep);
         let Restored { woken, time, set_aside } = match (&start_from, &self.saves) {

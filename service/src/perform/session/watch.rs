@@ -122,7 +122,8 @@ impl<'a> Watch<'a> {
     }
 
     pub async fn read(&mut self, mut events: GuestEvents) -> Result<End, Fault> {
-        let (runtime, caller) = (&self.session.services.runtime, self.caller);
+        let runtime = &self.session.services.runtime;
+        let caller = self.caller;
         let status = Cell::new(None::<String>);
         let end = loop {
             let is_waiting = self.phase == Phase::Waiting;

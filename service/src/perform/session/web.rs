@@ -30,7 +30,8 @@ impl Session {
         head: &RequestHead,
         has_body: bool,
     ) {
-        let (services, _room) = (&self.services, guest.requests.acquire().await);
+        let services = &self.services;
+        let _room = guest.requests.acquire().await;
         if !guest.link.is_alive() {
             return;
         }
@@ -69,7 +70,8 @@ impl Session {
             return (ResponseHead::of(&response), response.into_body());
         };
         let unreadable = notices::response_unreadable(&host);
-        let (session, listener) = (Rc::clone(self), Rc::clone(caller));
+        let session = Rc::clone(self);
+        let listener = Rc::clone(caller);
         let on_found = move || session.report(&listener, [notices::key_masked(&host)]);
         egress::redacted(redactor, response, on_found)
             .unwrap_or_else(|| self.refuse(caller, unreadable))

@@ -6,13 +6,15 @@ use super::{Server, Tool};
 use crate::text::shortened;
 
 pub fn of(tool: Tool, server: &Server) -> String {
-    let (settings, workspace) = (&server.settings, workspace(server));
+    let settings = &server.settings;
+    let workspace = workspace(server);
     let network = if server.describes_network {
         network(server, tool != Tool::SandboxExec)
     } else {
         String::new()
     };
-    let (size, minutes) = (settings.max_file_size, settings.link_ttl.as_secs().div_ceil(60));
+    let size = settings.max_file_size;
+    let minutes = settings.link_ttl.as_secs().div_ceil(60);
     let jobs = if server.offers_jobs() {
         "For work that may take over a minute, or a server, pass `wait`. "
     } else {

@@ -109,7 +109,8 @@ impl Server {
 
     /// A call that names no session gets `session`, or without that a new one.
     pub fn dispatch(&self, message: &Value, session: Option<&SessionId>) -> Dispatch {
-        let (id, params) = (&message["id"], &message["params"]);
+        let id = &message["id"];
+        let params = &message["params"];
         let has_valid_id = id.is_string() || id.is_number();
         let Some(method) = message["method"].as_str().filter(|_| message["jsonrpc"] == "2.0")
         else {

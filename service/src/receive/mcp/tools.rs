@@ -81,7 +81,8 @@ impl Tool {
     pub(crate) fn definition(self, server: &Server) -> Value {
         let mut arguments = Arguments::new(&Value::Null);
         self.read(&mut arguments, server, &SessionId::shared_default());
-        let (description, schema) = (descriptions::of(self, server), arguments.into_schema());
+        let description = descriptions::of(self, server);
+        let schema = arguments.into_schema();
         json!({"name": self.name(), "description": description, "inputSchema": schema})
     }
 
@@ -182,7 +183,8 @@ impl Reader<'_, '_> {
             .listed_if(run.language != Language::Shell);
         run.libraries = self.arguments.optional(libraries).unwrap_or_default();
 
-        let (settings, has_jobs) = (&self.server.settings, self.server.offers_jobs());
+        let settings = &self.server.settings;
+        let has_jobs = self.server.offers_jobs();
         let usual_wait = settings.wait.filter(|_| has_jobs);
         let usual = run.mode.default_timeout().min(settings.max_timeout).as_secs_f64();
         let cap = usual_wait.map_or(settings.max_timeout, |_| settings.job_time()).as_secs_f64();
@@ -344,7 +346,8 @@ impl Reader<'_, '_> {
     }
 
     fn file_path(&mut self) -> String {
-        let (schema, expected) = (json!({"type": "string"}), "a path such as \"report.csv\"");
+        let schema = json!({"type": "string"});
+        let expected = "a path such as \"report.csv\"";
         self.arguments.required(Parameter::new(
             "file_path",
             schema,

@@ -38,7 +38,8 @@ impl Exchange {
             }
             Err(failure) if failure.notices.is_empty() => reply::failure(&failure),
             Err(failure) => {
-                let (mut body, mut stderr) = (json!(failure), String::new());
+                let mut body = json!(failure);
+                let mut stderr = String::new();
                 append(&mut stderr, None, &failure.notices);
                 body["stderr"] = stderr.into();
                 reply::failure_as(failure.kind, &body)

@@ -53,7 +53,8 @@ impl Exchange {
     }
 
     async fn store(&self, name: &str, body: Body) -> Result<Token, Failure> {
-        let (settings, length) = (self.settings(), self.request.declared_length());
+        let settings = self.settings();
+        let length = self.request.declared_length();
         if length > settings.max_file_size.0 {
             self.request.discard(body).await;
             return Err(notices::file_too_large(settings).about("the file was not stored"));

@@ -93,7 +93,8 @@ impl Exchange {
             let message = "An Idempotency-Key is for one call, and not for a batch";
             return Ok(rejection(&mcp::error(&Value::Null, mcp::INVALID_REQUEST, message)));
         }
-        let (mut replies, mut calls) = (Vec::new(), Vec::new());
+        let mut replies = Vec::new();
+        let mut calls = Vec::new();
         for message in batch {
             match self.answer(message, session, OnDisconnect::Finish).await? {
                 Answer::Nothing => {}
@@ -152,8 +153,9 @@ impl Exchange {
     }
 
     fn check_headers(&self, message: &Value) -> Result<(), Value> {
-        let (id, in_header, in_body) =
-            (&message["id"], self.request.header(VERSION), mcp::version_of(message));
+        let id = &message["id"];
+        let in_header = self.request.header(VERSION);
+        let in_body = mcp::version_of(message);
         let mismatch = |name: &str| {
             Err(mcp::error(
                 id,

@@ -75,10 +75,12 @@ impl Bridge {
     /// The request's address must be absolute, since links are made from it.
     pub async fn handle(self: Rc<Self>, request: Request<Body>) -> Response<Body> {
         let (head, body) = request.into_parts();
-        let (settings, runtime) = (Rc::clone(&self.store.settings), Rc::clone(&self.store.runtime));
+        let settings = Rc::clone(&self.store.settings);
+        let runtime = Rc::clone(&self.store.runtime);
         let request =
             Rc::new(Inbound { head, id: Token::random(), settings, runtime, audits: self.audits });
-        let (head, has_oauth) = (&request.head, self.secrets.has_current());
+        let head = &request.head;
+        let has_oauth = self.secrets.has_current();
         let found = table::find(head.uri.path());
         let Some((row, parameters)) =
             found.filter(|(row, _)| has_oauth || !matches!(row.route, Route::OAuth(_)))
@@ -126,7 +128,8 @@ impl Bridge {
             Route::Health => Ok(reply::ok(&json!({"status": "ok"}))),
             Route::OpenApi => Ok(reply::ok(&openapi::document(request, self.fleet.abilities()))),
             Route::OAuth(step) => {
-                let (team, internet) = (self.team(), &*self.internet);
+                let team = self.team();
+                let internet = &*self.internet;
                 oauth::Flow { request, team, internet }.step(step, body).await
             }
             Route::Download => {
@@ -169,8 +172,8 @@ impl Bridge {
             let fleet = Rc::clone(&fleet);
             async move { fleet.ask_roster(command).await }.boxed_local()
         });
-        let (roster_cache, runtime) =
-            (Rc::clone(&self.roster_cache), Rc::clone(&self.store.runtime));
+        let roster_cache = Rc::clone(&self.roster_cache);
+        let runtime = Rc::clone(&self.store.runtime);
         Team { roster_cache, courier, runtime }
     }
 }

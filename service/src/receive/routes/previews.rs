@@ -54,8 +54,8 @@ impl Exchange {
         }
         let mut headers = Headers::of(&self.request.head.headers);
         headers.0.retain(|(name, _)| FROM_BROWSER.contains(&&**name));
-        let (method, target) =
-            (self.request.head.method.to_string(), target.unwrap_or("/").to_owned());
+        let method = self.request.head.method.to_string();
+        let target = target.unwrap_or("/").to_owned();
         let request = Step::Request(RequestHead { method, target, headers, upgrades: false });
         let body = body.read(MAX_BODY).await;
         let body = body.map_err(|error| {

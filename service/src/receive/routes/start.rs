@@ -29,7 +29,8 @@ impl Exchange {
         let key = self.claim().await?;
         // A key promises that the call happens once, so a retry must not find it half done.
         let is_detached = key.is_some() || on_disconnect == OnDisconnect::Finish;
-        let (exchange, mut audit) = (Rc::clone(self), Audit::new(self, &call, is_detached));
+        let exchange = Rc::clone(self);
+        let mut audit = Audit::new(self, &call, is_detached);
         let mut events = events_from(|emitter| async move {
             let session = call.sandbox.session_id().map(|session| session.as_str().to_owned());
             let mut result = async { emitter.relay(exchange.view.call(call).await?).await }.await;

@@ -93,7 +93,8 @@ pub fn find(path: &str) -> Option<(&'static Row, Parameters<'_>)> {
 
 impl Row {
     fn matches<'a>(&self, path: &'a str) -> Option<Parameters<'a>> {
-        let (mut given, mut parameters) = (path.split('/'), Parameters::default());
+        let mut given = path.split('/');
+        let mut parameters = Parameters::default();
         let mut places = parameters.iter_mut();
         for expected in self.path.split('/') {
             match given.next()? {

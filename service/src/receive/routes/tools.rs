@@ -29,8 +29,8 @@ impl Exchange {
             text => json::parse(text).map_err(invalid)?,
         };
         let (call, remarks) = server.prepare(tool, &arguments, None)?;
-        let (mut images, events) =
-            (Vec::<Image>::new(), self.start(call, OnDisconnect::Cancel).await??);
+        let mut images = Vec::<Image>::new();
+        let events = self.start(call, OnDisconnect::Cancel).await??;
         let events = events.inspect(|event| {
             if let Event::Image(image) = event {
                 images.push(image.clone());

@@ -134,7 +134,8 @@ async fn internet(subject: &Subject) -> Result<String> {
 async fn neighbours_files(subject: &Subject) -> Result<String> {
     only_if(subject.backend.abilities().confined, "this backend has no isolation")?;
     only_if_strict(subject)?;
-    let (neighbour, name) = (subject.neighbour(subject.backend), Token::random());
+    let neighbour = subject.neighbour(subject.backend);
+    let name = Token::random();
     let trying = async {
         let made = neighbour.sh(&format!(r#"echo private > {name}; echo "$PWD/{name}""#)).await?;
         let read = format!("cat {}", quoted(printed(&made)?));

@@ -49,7 +49,8 @@ pub fn for_trials(mut config: Config) -> Config {
     shared.max_memory = Size(shared.max_memory.0.min(256 << 20));
     shared.max_processes = shared.max_processes.min(64);
     shared.max_disk = Size(shared.max_disk.0.min(128 << 20));
-    (config.shim.project, config.shim.workspace) = (false, None);
+    config.shim.project = false;
+    config.shim.workspace = None;
     config
 }
 
@@ -59,8 +60,10 @@ pub async fn doctor(router: &Router, as_json: bool) -> Result<ExitCode> {
     for backend in router.machine.config.chain().backends {
         let finding = examine(router, backend).await;
         if finding.works {
-            let (runtimes, enforces) = (finding.runtimes, finding.enforces);
-            let (version, system) = (env!("CARGO_PKG_VERSION"), system());
+            let runtimes = finding.runtimes;
+            let enforces = finding.enforces;
+            let version = env!("CARGO_PKG_VERSION");
+            let system = system();
             let report = Report {
                 version,
                 system,
@@ -145,7 +148,8 @@ impl fmt::Display for Row {
         };
         // A sandbox's words must not end the row, or reach the terminal as controls.
         let detail = self.detail.replace(char::is_control, " ").replace('|', "\\|");
-        let (seconds, tenths) = (self.duration_ms / 1000, self.duration_ms % 1000 / 100);
+        let seconds = self.duration_ms / 1000;
+        let tenths = self.duration_ms % 1000 / 100;
         write!(
             formatter,
             "| {:<21} | {verdict:<7} | {seconds:>5}.{tenths} | {detail} |",

@@ -39,7 +39,8 @@ struct Finding {
 }
 
 pub async fn doctor(config: Config, is_full: bool, as_json: bool) -> Result<ExitCode> {
-    let (stop, chain) = (stop_signal()?, config.chain());
+    let stop = stop_signal()?;
+    let chain = config.chain();
     let config = if is_full { full::for_trials(config) } else { config };
     Router::scope(config.without_spares(), chain, async |router| {
         tokio::select! {

@@ -30,7 +30,8 @@ struct Project<'a> {
 
 impl<'a> Project<'a> {
     fn new(subject: &'a Subject) -> Result<Self> {
-        let (abilities, machine) = (subject.backend.abilities(), &subject.router.machine);
+        let abilities = subject.backend.abilities();
+        let machine = &subject.router.machine;
         only_if(abilities.local, "a bridge is given no directory of yours")?;
         only_if(
             abilities.confined && !is_loose(subject.backend, &machine.config),

@@ -58,7 +58,8 @@ impl Launcher for Bubblewrap {
         setup: &mut Setup,
         _: &Emitter,
     ) -> Result<Launch> {
-        let (machine, user) = (&self.machine, self.machine.user);
+        let machine = &self.machine;
+        let user = self.machine.user;
         let toolchain = machine.toolchain().await?;
         toolchain.describe(setup, Path::new(TOOLS), "/usr/local/bin:/usr/bin:/bin");
         directories.use_own_path(setup);

@@ -59,7 +59,8 @@ impl Engine {
             .canonicalize()?
             .file_name()
             .is_some_and(|file| file.to_string_lossy().contains("podman"));
-        let (is_podman, machine) = (is_podman || backend == Backend::Podman, Rc::clone(machine));
+        let is_podman = is_podman || backend == Backend::Podman;
+        let machine = Rc::clone(machine);
         Ok(Self {
             machine,
             program,

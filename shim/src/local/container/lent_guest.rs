@@ -22,9 +22,11 @@ pub struct LentGuest {
 
 impl LentGuest {
     pub async fn prepare(machine: &Machine, engine: &Engine, progress: &Emitter) -> Result<Self> {
-        let (settings, directory) = (&machine.config.shim, machine.root.join("lent"));
+        let settings = &machine.config.shim;
+        let directory = machine.root.join("lent");
         fs::create_dir_all(&directory)?;
-        let (file, mut command) = (directory.join("guest"), vec![format!("{MOUNT_POINT}/guest")]);
+        let file = directory.join("guest");
+        let mut command = vec![format!("{MOUNT_POINT}/guest")];
         if let Some(given) = &settings.guest_binary {
             let context = || format!("{}: {}", name("guest_binary"), given.display());
             let is_exposed = machine.grants.exposes(&std::path::absolute(given)?);

@@ -57,7 +57,9 @@ impl Launcher for Containers {
         setup: &mut Setup,
         progress: &Emitter,
     ) -> Result<Launch> {
-        let (machine, config, user) = (&self.machine, &self.machine.config, self.machine.user);
+        let machine = &self.machine;
+        let config = &self.machine.config;
+        let user = self.machine.user;
         let clawqls =
             config.clawql.as_ref().zip(language).map(|(clawql, language)| clawql.image(language));
         let image = async {
@@ -67,7 +69,8 @@ impl Launcher for Containers {
             }
         };
         let (image, dialect) = tokio::join!(image, self.engine.dialect());
-        let (image, dialect) = (image?, dialect?);
+        let image = image?;
+        let dialect = dialect?;
         let guest = if language.is_some() || config.shim.guest_binary.is_some() {
             let prepare = || LentGuest::prepare(machine, &self.engine, progress);
             Some(self.lent_guest.get_or_try_init(prepare).await?)
@@ -106,7 +109,8 @@ impl Launcher for Containers {
             proxy.has_network |=
                 clawql.network().is_some_and(|it| it != "none") || clawql.run_flags().any(is_named);
         }
-        let (mut command, mut force) = (self.engine.command(), self.engine.command());
+        let mut command = self.engine.command();
+        let mut force = self.engine.command();
         command.args(policy.arguments().0);
         force.args(["rm", "--force", &name]);
         Ok(Launch { force: Some(force), advice, ..command.into() })

@@ -58,7 +58,8 @@ fn checkouts_below(top: &Path) -> Vec<Checkout> {
             && !name.as_encoded_bytes().starts_with(b".")
             && !PACKAGE_DIRECTORIES.iter().any(|packages| name == *packages)
     };
-    let (mut level, mut checkouts) = (vec![top.to_owned()], Vec::new());
+    let mut level = vec![top.to_owned()];
+    let mut checkouts = Vec::new();
     for _ in 0..MAX_DEPTH {
         let entries = level.iter().flat_map(|directory| directory.read_dir()).flatten().flatten();
         level = entries.filter(may_hold_one).take(MAX_DIRECTORIES).map(|it| it.path()).collect();

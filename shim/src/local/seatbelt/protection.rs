@@ -20,8 +20,8 @@ pub fn rules(protection: &Protection) -> Vec<Rule> {
 
 fn rules_for(directory: &ProtectedDirectory, allows_git: bool) -> Vec<Rule> {
     let root = Path::new(&directory.path);
-    let (top, anywhere) =
-        (format!("^{}/", exact(&directory.path)), format!("^{}/(.*/)?", exact(&directory.path)));
+    let top = format!("^{}/", exact(&directory.path));
+    let anywhere = format!("^{}/(.*/)?", exact(&directory.path));
     let names: Vec<_> = SETTINGS.iter().map(|name| in_any_case(name)).collect();
     let settings = format!("({}|[^/]*{})(/|$)", names.join("|"), in_any_case(SETTINGS_SUFFIX));
     let mut rules = vec![

@@ -38,7 +38,8 @@ pub fn on_checkout(
     git: &GitSettings,
 ) -> Option<Notice> {
     let grants = &machine.grants;
-    let (checkout, workspace) = (checkout?, grants.workspace.as_ref()?);
+    let checkout = checkout?;
+    let workspace = grants.workspace.as_ref()?;
     let is_shown = |path: &Path| grants.directories().any(|mount| path.starts_with(mount.path));
     let message = match (&checkout.shape, checkout.shared_directory()) {
         _ if checkout.root != *workspace && (is_too_wide(&checkout.root) || is_shown(&checkout.root)) => return None,

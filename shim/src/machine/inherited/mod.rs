@@ -50,7 +50,8 @@ pub struct Inherited {
 
 impl Inherited {
     pub async fn read(machine: &Machine) -> Self {
-        let (grants, mut inherited) = (&machine.grants, Self::default());
+        let grants = &machine.grants;
+        let mut inherited = Self::default();
         inherited.env.extend(go_variables(machine));
         inherited.version_limits = version_limits(machine);
         if grants.network {

@@ -13,7 +13,8 @@ const NPM: [&str; 2] = ["before", "min-release-age"];
 /// As the variables that uv and npm read. Faults in the files are told when the registries are read.
 pub fn version_limits(machine: &Machine) -> BTreeMap<String, String> {
     let mut reader = Reader::new(machine);
-    let (uv, npm) = (UvSettings::read(&mut reader).for_pip(), npm::settings(&mut reader));
+    let uv = UvSettings::read(&mut reader).for_pip();
+    let npm = npm::settings(&mut reader);
     let of_uv = UV.into_iter().filter_map(|key| {
         let name = format!("UV_{}", key.to_uppercase().replace('-', "_"));
         let in_file = || match uv.all.get(key)? {

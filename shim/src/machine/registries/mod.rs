@@ -37,7 +37,8 @@ impl HostRegistries {
         chosen: Option<String>,
     ) -> Rc<Sources> {
         let read = async || {
-            let (mut reader, is_chosen) = (Reader::new(machine), chosen.is_some());
+            let mut reader = Reader::new(machine);
+            let is_chosen = chosen.is_some();
             match registry {
                 _ if machine.config.callers == Callers::Team => {
                     read_flag(&mut reader, registry, chosen).await;

@@ -139,7 +139,8 @@ fn parse(text: &str, variable: impl Fn(&str) -> Option<String>) -> Entries {
     };
     let mut entries = Entries::new();
     for (name, value) in lines(text).filter_map(|line| line.split_once('=')) {
-        let (name, value) = (plain(name), plain(value));
+        let name = plain(name);
+        let value = plain(value);
         let earlier = entries.remove(&name).filter(|_| name.ends_with("[]"));
         entries
             .insert(name, earlier.map_or(value.clone(), |earlier| format!("{earlier}\n{value}")));

@@ -127,16 +127,20 @@ fn files(python: Option<&Path>) -> Vec<PathBuf> {
 
 /// A line that is indented further than its setting's name continues the value.
 fn parse(text: &str) -> Option<Entries> {
-    let (mut entries, mut section, mut last) = (Entries::new(), None, None);
+    let mut entries = Entries::new();
+    let mut section = None;
+    let mut last = None;
     for line in lines(text) {
-        let (indent, line) = (line.len() - line.trim_start().len(), line.trim());
+        let indent = line.len() - line.trim_start().len();
+        let line = line.trim();
         if let Some((key, _)) = last.as_ref().filter(|(_, of_name)| indent > *of_name) {
             let value: &mut String = entries.get_mut(key)?;
             value.extend([if value.is_empty() { "" } else { " " }, line]);
         } else if let Some((name, _)) =
             line.strip_prefix('[').and_then(|rest| rest.rsplit_once(']'))
         {
-            (section, last) = (Some(name.to_owned()), None);
+            section = Some(name.to_owned());
+            last = None;
         } else {
             let (name, value) = line.split_once(['=', ':'])?;
             let key = (

@@ -111,8 +111,8 @@ impl UvSettings {
 
     /// Those of a variable, and then of a list in the files.
     fn words(&self, name: &str, key: &str) -> Vec<String> {
-        let (given, listed) =
-            (variable(name).unwrap_or_default(), self.all.get(key).and_then(Value::as_array));
+        let given = variable(name).unwrap_or_default();
+        let listed = self.all.get(key).and_then(Value::as_array);
         let listed = listed.into_iter().flatten().filter_map(Value::as_str);
         given.split_whitespace().chain(listed).map(str::to_owned).collect()
     }
@@ -122,7 +122,8 @@ impl Reader<'_> {
     pub fn toml(&mut self, file: &Path) -> Table {
         self.text(file).parse().unwrap_or_else(|error: toml::de::Error| {
             // The error's full text would quote the file, which may hold a token.
-            let (file, fault) = (file.display(), error.message());
+            let file = file.display();
+            let fault = error.message();
             self.fail(format!("The user's {file} is not valid TOML ({fault}), so none of its settings apply in the sandbox."));
             Table::new()
         })

@@ -186,8 +186,8 @@ fn is_proxy(real: &Path, name: &str) -> bool {
 
 #[test]
 fn a_framework_python_is_shown_whole() {
-    let (mut toolchain, prefix) =
-        (Toolchain::default(), Path::new("/opt/local/Python.framework/Versions/3.13"));
+    let mut toolchain = Toolchain::default();
+    let prefix = Path::new("/opt/local/Python.framework/Versions/3.13");
     toolchain.show_installation(&prefix.join("bin/python3.13"));
     assert_eq!(toolchain.readable, [&prefix.join("bin/python3.13"), prefix]);
 }

@@ -25,7 +25,8 @@ impl Flow<'_> {
             self.application().await.map_err(|denial| page::refusal(&denial.description))?;
         let origin = self.request.origin();
         let answer = |field: (&str, &str)| {
-            let (mut back, state) = (redirect.clone(), form.get("state").map(|it| ("state", it)));
+            let mut back = redirect.clone();
+            let state = form.get("state").map(|it| ("state", it));
             back.query_pairs_mut().extend_pairs([field, ("iss", &origin)].into_iter().chain(state));
             back
         };
@@ -88,7 +89,8 @@ impl Flow<'_> {
             (None, [only]) => only,
             _ => form.require("redirect_uri")?,
         };
-        let (redirect, redirect_uri) = (client.redirect(uri)?, Some(Digest::of(uri)));
+        let redirect = client.redirect(uri)?;
+        let redirect_uri = Some(Digest::of(uri));
         Ok(Application { client, redirect, proof: Proof { challenge, redirect_uri }, form })
     }
 }

@@ -22,7 +22,8 @@ impl Flow<'_> {
                 return Err(Denial::new("unsupported_grant_type", why).into());
             }
         };
-        let (pass, client_id) = (form.require(field)?, Digest::of(form.require("client_id")?));
+        let pass = form.require(field)?;
+        let client_id = Digest::of(form.require("client_id")?);
         self.check_resource(form)?;
         let refused =
             |why: &str| Denial::new("invalid_grant", format!("the {field} was refused: {why}"));

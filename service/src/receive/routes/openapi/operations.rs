@@ -73,7 +73,8 @@ pub fn tool(definition: &Value) -> Value {
 }
 
 pub fn describe(route: Route, method: &str) -> Value {
-    let (any, bytes) = (json!({}), json!({"type": "string", "format": "binary"}));
+    let any = json!({});
+    let bytes = json!({"type": "string", "format": "binary"});
     let operation = match route {
         Route::Health => Operation::new("Says that the bridge is up")
             .ok(&object(&[("status", plain("string"))], 1)),
@@ -97,7 +98,8 @@ pub fn describe(route: Route, method: &str) -> Value {
 }
 
 fn guarded(route: Guarded, method: &str, bytes: &Value) -> Operation {
-    let (text, sandbox) = (plain("string"), ("sandbox", named("SandboxId")));
+    let text = plain("string");
+    let sandbox = ("sandbox", named("SandboxId"));
     let choice = |options: &[&str]| json!({"type": "string", "enum": options});
     match route {
         Guarded::Exec | Guarded::Tool => {

@@ -121,7 +121,8 @@ fn no_field_of_a_result_is_left_out() {
             .map(|name| name.to_lowercase())
             .collect()
     };
-    let (ours, theirs) = (described("Result"), fields_of(format!("{:#?}", Outcome::default())));
+    let ours = described("Result");
+    let theirs = fields_of(format!("{:#?}", Outcome::default()));
     assert_eq!(ours.symmetric_difference(&theirs).collect::<Vec<_>>(), ["images", "path"]);
     assert_eq!(described("Job"), fields_of(format!("{:#?}", Job::default())));
     assert_eq!(described("Session"), fields_of(format!("{:#?}", NamedSession::default())));
