@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import subprocess
 import sys
 import uuid
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
+from urllib.parse import quote
 
 from .clients import ENVIRONMENT, IMAGE, ROOT, Http, shim, stdio, worker
 
@@ -81,13 +83,21 @@ def pass_through() -> Iterator[Once]:
     switches = dict.fromkeys(("workspace_is_users", "own_tmp", "in_cgroup", "spares"), False)
     places = {"workspace": "/workspace", "state": "/sandbox", "mirror_port": 0}
     task = {"Code": {"mode": {"cell": {"reset": False}}, "code": CODE}}
-    sizes = {"timeout_ms": 9000, "output_limit": 9000, "value_limit": 9000}
+    run = {
+        "language": "python",
+        "task": task,
+        "input": "Empty",
+        "libraries": [],
+        **dict.fromkeys(("timeout_ms", "queue_timeout_ms", "install_timeout_ms", "output_limit", "value_limit"), 9000),
+        **dict.fromkeys(("packages", "as_on_terminal", "may_keep_waiting"), False),
+    }
 
     def once() -> str:
-        events = http.events(f"/runs/{uuid.uuid4()}", {"language": "python", "task": task, "packages": False, **sizes})
+        events = http.events("/" + quote(json.dumps({"Run": str(uuid.uuid4())})), run)
         return "".join(event["Output"]["text"] for event in events if "Output" in event)
 
     with worker(WORKER_DIRECTORY=str(ROOT / "bench/passthrough")) as address:
         http = Http(address)
-        http.request("PUT", "/setup", {"version": 1, "env": {}, "limits": limits, **places, **switches})
+        version = json.loads(http.request("PUT", "/setup", {}))["version"]
+        http.request("PUT", "/setup", {"version": version, "env": {}, "limits": limits, **places, **switches})
         yield once

@@ -12,7 +12,6 @@ use http::{Request, Response};
 use sandbridge_protocol::guest::{PORT, Registries, Registry, Setup, TOKEN_VARIABLE};
 use sandbridge_protocol::{Backend, Failure, Language, Notice, SandboxKey, Token, millis};
 use sandbridge_service::backend::{Link, SandboxBackend};
-use sandbridge_service::platform::Fetch;
 use sandbridge_service::registries::Sources;
 use sandbridge_service::{Body, Caller, Store, settings};
 use serde_json::json;
@@ -236,7 +235,7 @@ impl GuestPort {
 }
 
 #[async_trait(?Send)]
-impl Fetch for GuestPort {
+impl Link for GuestPort {
     async fn fetch(&self, mut request: Request<Body>) -> io::Result<Response<Body>> {
         *request.uri_mut() =
             format!("http://guest{}", request.uri()).parse().map_err(io::Error::other)?;
@@ -252,10 +251,7 @@ impl Fetch for GuestPort {
             }
         })
     }
-}
 
-#[async_trait(?Send)]
-impl Link for GuestPort {
     fn is_alive(&self) -> bool {
         self.container.binding.running()
             && self.container.record.get().guest_token.as_ref() == Some(&self.token)

@@ -8,13 +8,13 @@ use futures::future::join_all;
 use http::Response;
 use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::{
-    Abilities, Activity, Backend, Call, Event, Failure, LiveSandbox, SandboxId, SandboxKey, Signal,
+    Abilities, Activity, Backend, Event, Failure, LiveSandbox, SandboxId, SandboxKey, Signal,
     Token, User,
 };
 use sandbridge_service::platform::Runtime;
 use sandbridge_service::routes::{Claim, Fleet};
 use sandbridge_service::team::{Member, RosterCommand};
-use sandbridge_service::{Body, Events, events_from};
+use sandbridge_service::{Body, Events, ReceivedCall, events_from};
 use worker::Env;
 
 use crate::ledger_entry::Entry;
@@ -36,33 +36,16 @@ impl Fleet for ObjectFleet {
         Backend::Bridge.abilities()
     }
 
-    fn call(&self, call: Call) -> Events {
+    fn call(&self, received: ReceivedCall) -> Events {
         let fleet = self.clone();
         events_from(|emitter| async move {
-            let mut unfinished = CancelOnDrop(Some((fleet.clone(), call.key(), call.id)));
-            let sandbox = call.key();
-            let result = async {
-                let events = Order::call(call)
-                    .send(&fleet.env, &sandbox)
-                    .await?
-                    .into_body()
-                    .events(MAX_EVENT);
-                let lost = |error| {
-                    Failure::unknown(format!(
-                        "the sandbox's Durable Object was lost ({error}); the outcome is unknown"
-                    ))
-                };
-                emitter
-                    .relay(
-                        events
-                            .map(move |event| {
-                                event.unwrap_or_else(|error| Event::Failed(lost(error)))
-                            })
-                            .boxed_local(),
-                    )
-                    .await
+            let sandbox = received.key();
+            let mut unfinished =
+                CancelOnDrop(Some((fleet.clone(), sandbox.clone(), received.call.id)));
+            let result = match Order::Call(received).send(&fleet.env, &sandbox).await {
+                Ok(response) => emitter.relay(events_in(response)).await,
+                Err(failure) => Err(failure),
             };
-            let result = result.await;
             unfinished.0 = None;
             result
         })
@@ -119,7 +102,21 @@ impl Fleet for ObjectFleet {
     }
 }
 
-/// The object goes on with a call whose stream closes, since that also happens when a Worker is cut off.
+/// The events that a sandbox's object sends for one call.
+fn events_in(response: Response<Body>) -> Events {
+    let lost = |error| {
+        let message =
+            format!("the sandbox's Durable Object was lost ({error}); the outcome is unknown");
+        Event::Failed(Failure::unknown(message))
+    };
+    response
+        .into_body()
+        .events(MAX_EVENT)
+        .map(move |event| event.unwrap_or_else(lost))
+        .boxed_local()
+}
+
+/// Cancels a call that its caller has left. The object goes on with a call whose stream closes, since that also happens when a Worker is cut off.
 struct CancelOnDrop(Option<(ObjectFleet, SandboxKey, Token)>);
 
 impl Drop for CancelOnDrop {

@@ -27,10 +27,12 @@ const SCHEMA: &str = "
     CREATE INDEX IF NOT EXISTS by_expiry_v1 ON entries_v1 (expires);
     CREATE TABLE IF NOT EXISTS kept_v2 (sandbox TEXT PRIMARY KEY, record TEXT)";
 
-/// A row's `kind`. The `value` is when a lease began, until when a key's call may be running, or the
+/// A row's `kind`. The `value` is when a lease began, whether a key's call is running, or the
 /// size of a stored file or of a kept session's snapshots.
 const LEASES: &str = "lease";
 const KEYS: &str = "key";
+const RUNNING: u64 = 1;
+const FINISHED: u64 = 0;
 const BLOBS: &str = "blob";
 /// Each user has a kind of their own for these.
 const STORED: &str = "stored";
@@ -130,13 +132,13 @@ impl Fleet {
             Entry::Release(sandbox) => self.remove(LEASES, &sandbox.to_string())?,
             Entry::List => return Ok(reply::ok(&self.list()?)),
             Entry::Claim(key) => {
-                return Ok(reply::ok(&self.claim(&key.to_string(), settings.longest_call())?));
+                return Ok(reply::ok(&self.claim(&key.to_string())?));
             }
             Entry::Knows(key) => {
                 return Ok(reply::ok(&self.get(KEYS, &key.to_string())?.is_some()));
             }
             Entry::Settle { key, ran: true } => {
-                self.put(KEYS, &key.to_string(), 0, now() + millis(Claim::LIFE))?;
+                self.put(KEYS, &key.to_string(), FINISHED, now() + millis(Claim::LIFE))?;
             }
             Entry::Settle { key, ran: false } => self.remove(KEYS, &key.to_string())?,
             Entry::DeleteBlob { key, at } => self.put(BLOBS, &key, 0, at)?,
@@ -211,13 +213,11 @@ impl Fleet {
             .collect())
     }
 
-    fn claim(&self, key: &str, longest_call: Duration) -> Result<Claim> {
+    fn claim(&self, key: &str) -> Result<Claim> {
         match self.get(KEYS, key)? {
-            Some(claimed) if now() < claimed.value => Ok(Claim::Running),
+            Some(claimed) if claimed.value != FINISHED => Ok(Claim::Running),
             Some(_) => Ok(Claim::Finished),
-            None => self
-                .put(KEYS, key, now() + millis(longest_call), now() + millis(Claim::LIFE))
-                .map(|()| Claim::New),
+            None => self.put(KEYS, key, RUNNING, now() + millis(Claim::LIFE)).map(|()| Claim::New),
         }
     }
 

@@ -57,8 +57,8 @@ async fn fetch(request: web_sys::Request, env: Env, context: Context) -> Result<
     let fleet = Rc::new(ObjectFleet { env: env.clone(), runtime: Rc::clone(&store.runtime) });
     let secrets = Secrets::read(|name| variable(&env, name));
     let roster_cache = ROSTER_CACHE.with(Rc::clone);
-    let internet = Rc::new(Internet);
-    let bridge = Rc::new(Bridge { fleet, store, secrets, roster_cache, internet, audits: true });
+    let web = Rc::new(Internet);
+    let bridge = Rc::new(Bridge { fleet, store, secrets, roster_cache, web, audits: true });
 
     // The runtime abandons a request without dropping anything, and a call is cancelled by being dropped.
     let response = match js::from_request(&request) {

@@ -2,8 +2,8 @@
 
 use http::Response;
 use sandbridge_protocol::guest::Visit;
-use sandbridge_protocol::{Call, Failure, SandboxKey, Signal, Token, User};
-use sandbridge_service::Body;
+use sandbridge_protocol::{Failure, SandboxKey, Signal, Token};
+use sandbridge_service::{Body, ReceivedCall};
 use serde::{Deserialize, Serialize};
 use worker::Env;
 
@@ -11,10 +11,7 @@ use crate::objects;
 
 #[derive(Serialize, Deserialize)]
 pub enum Order {
-    /// The operator's.
-    Call(Call),
-    /// With its user and their token's rotation.
-    CallFor(User, u32, Call),
+    Call(ReceivedCall),
     Activity,
     Signal {
         call: Token,
@@ -34,15 +31,6 @@ pub enum Order {
 }
 
 impl Order {
-    /// While a deployment spreads, an object may be older than its caller, and knows only the operator.
-    pub fn call(call: Call) -> Self {
-        if call.user.is_operator() {
-            Self::Call(call)
-        } else {
-            Self::CallFor(call.user.clone(), call.rotation, call)
-        }
-    }
-
     pub async fn send(&self, env: &Env, sandbox: &SandboxKey) -> Result<Response<Body>, Failure> {
         objects::send(env, "SANDBOX", &sandbox.to_string(), self).await
     }

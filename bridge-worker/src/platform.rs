@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::io;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -10,8 +11,9 @@ use futures::future::{FutureExt, LocalBoxFuture};
 use http::header::ACCEPT_ENCODING;
 use http::{HeaderValue, Request, Response};
 use sandbridge_protocol::Failure;
-use sandbridge_service::egress::Reach;
-use sandbridge_service::platform::{Fetch, Runtime};
+use sandbridge_service::egress::{Reach, WebClient};
+use sandbridge_service::platform::Runtime;
+use sandbridge_service::registries::{RegistryClient, Route};
 use sandbridge_service::settings::Declaration;
 use sandbridge_service::{Body, Settings, Store};
 use wasm_bindgen::{JsCast, JsValue};
@@ -108,16 +110,26 @@ impl<F: Fn(LocalBoxFuture<'static, ()>)> Runtime for Workers<F> {
     }
 }
 
+/// The runtime's `fetch`. The platform itself keeps it from private addresses.
 pub struct Internet;
 
 #[async_trait(?Send)]
-impl Fetch for Internet {
-    async fn fetch(&self, mut request: Request<Body>) -> io::Result<Response<Body>> {
-        if request.extensions().get::<Reach>().is_some() {
-            // The runtime decodes only some encodings, and does not say whether it has.
-            request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
-        }
-        let global: WorkerGlobalScope = js_sys::global().unchecked_into();
-        js::fetch(request, |request| Ok(global.fetch_with_request(request))).await
+impl WebClient for Internet {
+    async fn send(&self, mut request: Request<Body>, _: Reach) -> io::Result<Response<Body>> {
+        // The runtime decodes only some encodings, and does not say whether it has.
+        request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
+        fetch(request).await
     }
+}
+
+#[async_trait(?Send)]
+impl RegistryClient for Internet {
+    async fn download(&self, request: Request<()>, _: &Arc<Route>) -> io::Result<Response<Body>> {
+        fetch(request.map(|()| Body::empty())).await
+    }
+}
+
+async fn fetch(request: Request<Body>) -> io::Result<Response<Body>> {
+    let global: WorkerGlobalScope = js_sys::global().unchecked_into();
+    js::fetch(request, |request| Ok(global.fetch_with_request(request))).await
 }

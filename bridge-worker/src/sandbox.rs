@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use http::Response;
-use sandbridge_protocol::{Call, Event, Failure, SandboxKey, millis};
+use sandbridge_protocol::{Event, Failure, SandboxKey, Token, millis};
 use sandbridge_service::lifecycle::{HEARTBEAT, Lifecycle, Support};
-use sandbridge_service::{Body, detached, reply};
+use sandbridge_service::{Body, ReceivedCall, detached, reply};
 use tokio::sync::{Mutex, MutexGuard};
 use worker::{DurableObject, Env, State, durable_object};
 
+use crate::ledger_entry::Entry;
 use crate::objects;
 use crate::order::Order;
 use crate::platform::now;
@@ -68,11 +69,6 @@ impl Object {
         };
         match order {
             Order::Call(call) => self.call(call, gate).await,
-            Order::CallFor(user, rotation, mut call) => {
-                call.user = user;
-                call.rotation = rotation;
-                self.call(call, gate).await
-            }
             Order::Activity => {
                 drop(gate);
                 Ok(reply::ok(&self.lifecycle.activity().await))
@@ -99,23 +95,36 @@ impl Object {
 
     async fn call(
         self: &Rc<Self>,
-        call: Call,
+        call: ReceivedCall,
         gate: MutexGuard<'_, ()>,
     ) -> Result<Response<Body>, Failure> {
         let runtime = Rc::clone(&self.lifecycle.support.services.runtime);
         let object = Rc::clone(self);
         let sandbox = call.key();
+        let key = call.idempotency_key;
         let (events, work) = self.lifecycle.call(call).await?;
         drop(gate);
         runtime.spawn(work);
-        let events = events.then(move |event| Rc::clone(&object).before(event, sandbox.clone()));
+        let events =
+            events.then(move |event| Rc::clone(&object).before(event, sandbox.clone(), key));
         // Only a signal cancels the call, so its events are read whoever listens.
         let events = detached(&*runtime, events.boxed_local());
         Ok(reply::events(runtime, events).await)
     }
 
-    /// A caller who is told to try again must find the sandbox handed over.
-    async fn before(self: Rc<Self>, event: Event, sandbox: SandboxKey) -> Event {
+    /// Does what must be done before a caller hears of `event`. `key` is the call's idempotency key.
+    async fn before(
+        self: Rc<Self>,
+        event: Event,
+        sandbox: SandboxKey,
+        key: Option<Token>,
+    ) -> Event {
+        // The Worker that claimed the key may be cut off before the call ends. If this fails, that one tries too.
+        let never_ran = matches!(&event, Event::Failed(failure) if failure.kind.never_started());
+        if let Some(key) = key.filter(|_| event.is_last() && !never_ran) {
+            let _ = Entry::Settle { key, ran: true }.send::<()>(&self.lifecycle.support.env).await;
+        }
+        // A caller who is told to try again must find the sandbox handed over.
         let is_stuck = event.is_last() && self.lifecycle.support.container.is_stuck.take();
         if is_stuck && !self.is_deputy.get() && !sandbox.id.is_ephemeral() {
             self.hand_over(sandbox).await;

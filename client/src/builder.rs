@@ -1,12 +1,13 @@
 //! Makes a [`Client`].
 
+use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::redirect::Policy;
 use sandbridge_protocol::describe_error;
 use secrecy::SecretString;
-use url::{Host, Url};
+use url::Url;
 
 use crate::ids::IdsInUse;
 use crate::{Client, Error};
@@ -57,12 +58,7 @@ impl Builder {
         let mut base = base.map_err(|error| {
             setup(&format!("Invalid URL for the bridge ({error}): write it as https://HOST"))
         })?;
-        let is_loopback = match base.host() {
-            Some(Host::Domain(name)) => name == "localhost",
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            None => false,
-        };
+        let is_loopback = base.host_str().is_some_and(sandbridge_protocol::is_loopback);
         match base.scheme() {
             "https" => {}
             "http" if is_loopback || self.allow_http => {}
@@ -77,6 +73,11 @@ impl Builder {
         let mut http = http_client();
         if is_loopback {
             http = http.no_proxy();
+            // Some resolvers would ask the network about a name under `localhost`, and the token would follow the answer.
+            let addresses = [(Ipv4Addr::LOCALHOST, 0).into(), (Ipv6Addr::LOCALHOST, 0).into()];
+            if let Some(name) = base.domain() {
+                http = http.resolve_to_addrs(name, &addresses);
+            }
         }
         // Reading the system's certificates is slow, and plain HTTP has no use for them.
         if base.scheme() == "http" {
@@ -90,7 +91,7 @@ impl Builder {
             account_id: account_id.map_err(|_| setup("the account id is not a valid header"))?,
             grace: self.grace,
             max_reply: self.max_reply,
-            features: Arc::default(),
+            protocol_checked: Arc::default(),
             ids_in_use: IdsInUse::default(),
         })
     }

@@ -47,18 +47,18 @@ use std::time::Duration;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, RequestBuilder};
 use sandbridge_protocol::guest::Visit;
-use sandbridge_protocol::sse;
 pub use sandbridge_protocol::{
-    Abilities, Action, Activity, Allowance, Backend, BridgeInfo, Call, EditFile, Event, Failure,
-    FailureKind, Feature, Image, InlineFile, Job, Language, LiveSandbox, ManageJob, ManageSession,
-    Mode, NamedSession, Notice, NoticeKind, Outcome, Preview, ReadFile, Run, SandboxId,
-    SandboxState, SessionId, Signal, Sleep, Stream, Token, TokenHolder, Upload, User,
+    Abilities, Action, Activity, Allowance, AnswerJob, Backend, BridgeInfo, Call, EditFile, Event,
+    Export, Failure, FailureKind, Image, InlineFile, Job, Language, LiveSandbox, ManageJob,
+    ManageSession, Mode, NamedSession, Notice, NoticeKind, Outcome, Preview, ReadFile, Rules, Run,
+    SandboxId, SandboxState, SessionId, Signal, Sleep, Stream, Token, TokenHolder, Upload, User,
 };
+use sandbridge_protocol::{PROTOCOL, PROTOCOL_HEADER, protocol_mismatch, sse};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio::sync::watch;
+use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
@@ -86,8 +86,8 @@ pub struct Client {
     account_id: Option<HeaderValue>,
     grace: Duration,
     max_reply: usize,
-    /// What it last said that it has.
-    features: Arc<watch::Sender<Vec<Feature>>>,
+    /// Set once the bridge is known not to speak another version of the protocol.
+    protocol_checked: Arc<OnceCell<()>>,
     ids_in_use: IdsInUse,
 }
 
@@ -119,13 +119,7 @@ impl Client {
     ///
     /// A ClawQL bridge can perform only runs that [suit it](Run::suits_clawql), and gives their output at the end.
     pub async fn stream(&self, mut call: Call) -> Result<CallStream, Error> {
-        if matches!(&call.action, Action::Upload(upload) if !upload.host_paths.is_empty()) {
-            let why = "a bridge cannot read host_paths. Send each file with store_file, and upload its id";
-            return Err(Error::Setup(why.to_owned()));
-        }
-        if let Some(feature) = call.action.needs() {
-            self.require(feature).await?;
-        }
+        self.check_protocol().await?;
         let claim = self.ids_in_use.claim(&mut call.id);
         let mut stream = CallStream::new(self.clone(), &call, claim, self.allowance(&call));
         match stream.in_time(self.open(&call)).await {
@@ -209,22 +203,18 @@ impl Client {
         reply::successful(request.send().await?).await
     }
 
-    /// An older bridge would ignore what it does not know of a call, and so perform it wrongly.
-    async fn require(&self, feature: Feature) -> Result<(), Error> {
-        if self.features.borrow().contains(&feature) {
-            return Ok(());
-        }
-        match self.info().await {
-            Ok(info) if info.features.contains(&feature) => {
-                self.features.send_replace(info.features);
-                Ok(())
+    /// Refuses a bridge of another version, which might ignore a part of a call and so perform it wrongly.
+    /// Once is enough: a bridge that is upgraded later refuses the version that each request names.
+    async fn check_protocol(&self) -> Result<(), Error> {
+        let check = async || match self.info().await {
+            Ok(info) if info.protocol != PROTOCOL => {
+                Err(Error::Failed(protocol_mismatch(PROTOCOL, info.protocol)))
             }
-            Ok(_) => Err(Error::Failed(Failure::unavailable(format!(
-                "this bridge is from before {feature}, so nothing was done. Deploy a newer one"
-            )))),
-            Err(error) if error.never_started() => Err(error),
-            Err(error) => Err(Error::Unreachable(error.into())),
-        }
+            // A ClawQL bridge has no such route.
+            Ok(_) | Err(Error::Unsupported) => Ok(()),
+            Err(error) => Err(error),
+        };
+        self.protocol_checked.get_or_try_init(check).await.copied()
     }
 
     async fn open(&self, call: &Call) -> Result<Opened, Error> {
@@ -245,7 +235,7 @@ impl Client {
         match &call.sandbox {
             SandboxId::Session(session) => body["sessionId"] = session.as_str().into(),
             SandboxId::Persistent => body["persistenceMode"] = "persistent".into(),
-            _ => body["persistenceMode"] = "ephemeral".into(),
+            SandboxId::Ephemeral(_) => body["persistenceMode"] = "ephemeral".into(),
         }
         body["timeoutMs"] = json!(u64::try_from(run.requested_timeout().as_millis()).ok());
         // Such a bridge enforces no timeout, so the whole of it falls to us.
@@ -255,7 +245,10 @@ impl Client {
 
     fn allowance(&self, call: &Call) -> Duration {
         let work = match &call.action {
-            Action::Run(Run { wait_ms: Some(wait), .. })
+            // Only the bridge knows how long a job may run.
+            Action::Run(Run { may_keep_waiting: true, timeout_ms: None, .. }) => Duration::MAX,
+            Action::Run(Run { wait_ms: Some(wait), may_keep_waiting: false, .. })
+            | Action::AnswerJob(AnswerJob { wait_ms: wait, .. })
             | Action::ManageJob(ManageJob { wait_ms: Some(wait), .. }) => {
                 Duration::from_millis(*wait).saturating_add(QUERY)
             }
@@ -274,7 +267,11 @@ impl Client {
                     Error::Setup("the token holds a line break or a control character".to_owned())
                 })?;
         bearer.set_sensitive(true);
-        let request = self.http.request(method, url).header(AUTHORIZATION, bearer);
+        let request = self
+            .http
+            .request(method, url)
+            .header(AUTHORIZATION, bearer)
+            .header(PROTOCOL_HEADER, PROTOCOL);
         Ok(self.account_id.iter().fold(request, |request, id| request.header("CF-Account-ID", id)))
     }
 

@@ -1,6 +1,6 @@
 //! One named sandbox, with its files and its live interpreters.
 
-use sandbridge_protocol::{Action, EditFile, Language, ManageSession, Preview, SandboxId, Upload};
+use sandbridge_protocol::{EditFile, Export, Language, ManageSession, Preview, SandboxId, Upload};
 
 use crate::runs::{Cell, Command};
 use crate::{Client, Error, Sandbox};
@@ -57,7 +57,7 @@ impl Session {
 
     /// The bytes of the file at `path` in the workspace, or a ZIP of the directory there.
     pub async fn download(&self, path: &str) -> Result<Vec<u8>, Error> {
-        let exported = self.0.call(Action::Export(path.to_owned())).await?;
+        let exported = self.0.call(Export::new(path)).await?;
         let url = exported.url.ok_or_else(|| lacking("a link"))?;
         Ok(self.0.client.download(&url).await?.bytes().await?.into())
     }

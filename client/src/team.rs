@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use reqwest::Method;
-use sandbridge_protocol::{Feature, SandboxId, TokenHolder, User};
+use sandbridge_protocol::{SandboxId, TokenHolder, User};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -20,7 +20,7 @@ struct Issued {
 impl Client {
     /// Makes a personal token. The bridge keeps only its hash, so it cannot be had again.
     pub async fn add_token(&self, name: &User) -> Result<String, Error> {
-        self.require(Feature::Team).await?;
+        self.check_protocol().await?;
         Ok(self
             .query::<Issued>(self.post("v1/tokens", &json!({"name": name}))?, QUERY)
             .await?
@@ -28,13 +28,13 @@ impl Client {
     }
 
     pub async fn tokens(&self) -> Result<Vec<TokenHolder>, Error> {
-        self.require(Feature::Team).await?;
+        self.check_protocol().await?;
         self.query(self.request(Method::GET, "v1/tokens")?, QUERY).await
     }
 
     /// Replaces a user's token, and returns the new one. Their data stays, and their processes end.
     pub async fn rotate_token(&self, name: &User) -> Result<String, Error> {
-        self.require(Feature::Team).await?;
+        self.check_protocol().await?;
         let request = self.request(Method::POST, &format!("v1/tokens/{name}/rotate"))?;
         Ok(self.query::<Issued>(request, STOPPING).await?.token)
     }
@@ -45,14 +45,14 @@ impl Client {
         struct Revoked {
             ended: u64,
         }
-        self.require(Feature::Team).await?;
+        self.check_protocol().await?;
         let request = self.request(Method::DELETE, &format!("v1/tokens/{name}"))?;
         Ok(self.query::<Revoked>(request, STOPPING).await?.ended)
     }
 
     /// As [`Client::end_session`], for a sandbox of `owner`'s.
     pub async fn end_session_of(&self, owner: &User, sandbox: &SandboxId) -> Result<bool, Error> {
-        self.require(Feature::Team).await?;
+        self.check_protocol().await?;
         let request = self.post("v1/sessions/end", &json!({"sandbox": sandbox, "owner": owner}))?;
         Ok(self.query::<Value>(request, QUERY).await?["ended"] == true)
     }

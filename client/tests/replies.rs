@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use sandbridge_client::{
-    Action, Call, Client, Error, Event, FailureKind, Language, Mode, Run, SandboxId, Stream, Upload,
+    Action, Backend, Call, Client, Error, Event, FailureKind, Language, Mode, Run, SandboxId,
+    Stream,
 };
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -141,10 +142,13 @@ async fn a_cut_reply_has_an_unknown_outcome() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let client = client(&format!("http://{}", listener.local_addr().unwrap()));
     let cut_mid_body = async move {
-        let (mut socket, _) = listener.accept().await.unwrap();
-        assert_ne!(socket.read(&mut [0; 4096]).await.unwrap(), 0);
-        let head = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncontent-length: 99\r\n\r\ndata: {";
-        socket.write_all(head.as_bytes()).await.unwrap();
+        let no_info = "HTTP/1.1 404 Not Found\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
+        let cut = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncontent-length: 99\r\n\r\ndata: {";
+        for reply in [no_info, cut] {
+            let (mut socket, _) = listener.accept().await.unwrap();
+            assert_ne!(socket.read(&mut [0; 4096]).await.unwrap(), 0);
+            socket.write_all(reply.as_bytes()).await.unwrap();
+        }
     };
     let (result, ()) = tokio::join!(client.call(call()), cut_mid_body);
     assert!(matches!(result, Err(Error::Interrupted(_))), "{result:?}");
@@ -184,13 +188,17 @@ async fn one_404_does_not_make_a_bridge_clawqls_for_good() {
 }
 
 #[tokio::test]
-async fn paths_on_this_machine_are_refused_and_not_ignored() {
-    let server = MockServer::start().await;
-    let mut upload = Upload::default();
-    upload.host_paths.push("data.csv".to_owned());
-    let refusal =
-        client(&server.uri()).call(Call::new(SandboxId::Persistent, upload)).await.unwrap_err();
-    assert!(refusal.never_started() && refusal.to_string().contains("store_file"), "{refusal}");
+async fn a_bridge_of_another_version_is_sent_no_call() {
+    for (protocol, fix) in
+        [(json!(1), "Deploy this release"), (json!(99), "Upgrade Sandbridge here")]
+    {
+        let abilities = Backend::Bridge.abilities();
+        let info = json!({"version": "9", "protocol": protocol, "secret": "current", "abilities": abilities});
+        let server = bridge("/v1/info", ResponseTemplate::new(200).set_body_json(info)).await;
+        let refusal = client(&server.uri()).call(call()).await.unwrap_err();
+        assert!(refusal.never_started() && refusal.to_string().contains(fix), "{refusal}");
+        assert_eq!(server.received_requests().await.unwrap().len(), 1);
+    }
 }
 
 #[tokio::test]

@@ -8,9 +8,8 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use http::Response;
-use sandbridge_protocol::Failure;
-use sandbridge_protocol::closed::Lang;
 use sandbridge_protocol::guest::{Loss, Setup, Woken};
+use sandbridge_protocol::{Failure, Language};
 use tokio::time::timeout;
 
 use crate::execute::{Executor, Slot};
@@ -40,7 +39,7 @@ impl Keeper {
     pub async fn sleep(&self) -> Result<(), Failure> {
         let was_busy = self.runs.find(|run| is_python_cell(run) && run.tree().is_some()).is_some();
         self.runs.stop(|_| true);
-        let mut python = self.executor.kernels.turn(Lang::Python).await;
+        let mut python = self.executor.kernels.turn(Language::Python).await;
         let mut saved = self.save_variables(&mut python, true).await;
         if was_busy {
             saved = saved.and(self.executor.kernels.note_loss(&Loss::Busy).map_err(unsaved));
@@ -71,8 +70,8 @@ impl Keeper {
     /// It must be driven to its end.
     pub async fn fork(&self, ours: &Workspace) -> Result<Response<Body>, Failure> {
         let job = self.runs.find(|run| is_python_cell(run) && run.job().is_some());
-        let patience = if job.is_some() { Duration::ZERO } else { CELL_END_TIMEOUT };
-        let turn = timeout(patience, self.executor.kernels.turn(Lang::Python)).await;
+        let wait = if job.is_some() { Duration::ZERO } else { CELL_END_TIMEOUT };
+        let turn = timeout(wait, self.executor.kernels.turn(Language::Python)).await;
         let busy =
             "a Python cell is running, so its variables cannot be copied. Wait for it, or stop it";
         let mut python = turn.map_err(|_| Failure::refused(busy))?;
@@ -99,7 +98,7 @@ impl Keeper {
 }
 
 fn is_python_cell(run: &Run) -> bool {
-    run.request.rules().is_cell && run.request.language == Lang::Python
+    run.request.rules().is_cell && run.request.language == Language::Python
 }
 
 #[expect(clippy::needless_pass_by_value, reason = "made for `map_err`")]

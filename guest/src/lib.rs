@@ -19,6 +19,8 @@
 //! | `output` | Pipes, the terminal's view of them, and their logs |
 //! | `process` | Starting, finding and ending trees of processes |
 //! | `layout` | The private directory, and each language's programs |
+//! | `web`, `fatal` | Bodies and servers of HTTP; ending the sandbox on a panic |
+//! | [`locked`], [`tree`] | Locked directories; removing and measuring directories. The shim uses both too. |
 
 mod api;
 mod asks;
@@ -31,6 +33,7 @@ mod jobs;
 mod keeper;
 mod layout;
 mod limits;
+pub mod locked;
 mod output;
 mod previews;
 mod process;

@@ -2,12 +2,12 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Where code runs. It serialises as ClawQL's `backend` field, which calls Podman `docker`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Backend {
     #[serde(rename = "macos-seatbelt")]
     Seatbelt,
@@ -16,16 +16,13 @@ pub enum Backend {
     #[serde(rename(serialize = "docker"))]
     Podman,
     Host,
-    /// Also any backend of a newer bridge that this version has not heard of.
-    #[serde(other)]
     Bridge,
 }
 
 /// What a backend gives the code that it runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[expect(clippy::struct_excessive_bools, reason = "a row of a table")]
-#[non_exhaustive]
 pub struct Abilities {
     /// The user's files, processes, sockets and network are out of reach.
     pub confined: bool,
@@ -54,8 +51,8 @@ impl Abilities {
 }
 
 impl Backend {
-    pub const ALL: [Self; 6] =
-        [Self::Seatbelt, Self::Bubblewrap, Self::Docker, Self::Podman, Self::Bridge, Self::Host];
+    pub const ALL: &[Self] =
+        &[Self::Seatbelt, Self::Bubblewrap, Self::Docker, Self::Podman, Self::Bridge, Self::Host];
 
     /// The name that `--backend` takes.
     pub const fn name(self) -> &'static str {

@@ -3,18 +3,15 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::language::Lang;
 use crate::{
-    EditFile, Failure, Feature, Image, Language, ManageJob, ManageSession, Mode, Outcome, Preview,
-    ReadFile, SandboxId, SandboxKey, Token, Upload, User, millis,
+    AnswerJob, EditFile, Export, Failure, Image, Language, ManageJob, ManageSession, Mode, Outcome,
+    Preview, ReadFile, SandboxId, Token, Upload, millis,
 };
 
 /// One thing to do in one sandbox.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Call {
     /// Names the call to a later [`Signal`].
     pub id: Token,
@@ -23,141 +20,82 @@ pub struct Call {
     /// Whether the caller will answer [`Event::Ask`].
     #[serde(default)]
     pub answers_asks: bool,
-    /// Whether the session's pending notices should wait for a later call, as when `curl` makes this one.
-    #[doc(hidden)]
-    #[serde(default)]
-    pub leaves_news: bool,
-    /// Set by the bridge that lets the call in, and never read from a request.
-    #[doc(hidden)]
-    #[serde(skip)]
-    pub user: User,
-    /// Which of that user's tokens let it in: how often theirs had been replaced by then. The same holds for it.
-    #[doc(hidden)]
-    #[serde(skip)]
-    pub rotation: u32,
 }
 
 impl Call {
     pub fn new(sandbox: SandboxId, action: impl Into<Action>) -> Self {
-        Self {
-            id: Token::random(),
-            sandbox,
-            action: action.into(),
-            answers_asks: false,
-            leaves_news: false,
-            user: User::OPERATOR,
-            rotation: 0,
-        }
-    }
-
-    #[doc(hidden)]
-    pub fn key(&self) -> SandboxKey {
-        SandboxKey::new(&self.user, &self.sandbox)
+        Self { id: Token::random(), sandbox, action: action.into(), answers_asks: false }
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub enum Action {
-    Run(Run),
-    Upload(Upload),
-    /// Makes a download link for this path in the workspace.
-    Export(String),
-    /// As `Export`, less what matches `exclude`, whose globs are read as the lines of a `.gitignore`.
-    ExportExcept {
-        path: String,
-        exclude: Vec<String>,
-    },
-    ReadFile(ReadFile),
-    EditFile(EditFile),
-    ManageJob(ManageJob),
-    ManageSession(ManageSession),
-    Preview(Preview),
+/// Declares [`Action`], in which each variant holds the type of the same name and can be made from it.
+macro_rules! actions {
+    ($($name:ident,)*) => {
+        /// What a call is to do.
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        pub enum Action {
+            $($name($name),)*
+        }
+
+        $(impl From<$name> for Action {
+            fn from(request: $name) -> Self {
+                Self::$name(request)
+            }
+        })*
+    };
+}
+
+actions! {
+    Run,
+    Upload,
+    Export,
+    ReadFile,
+    EditFile,
+    ManageJob,
+    AnswerJob,
+    ManageSession,
+    Preview,
 }
 
 impl Action {
     /// The MCP tool, or the command, that does this.
     pub fn tool(&self) -> &'static str {
         match self {
+            Self::Run(run) => run.mode.tool(run.language),
             Self::Upload(_) => "upload_files",
-            Self::Export(_) | Self::ExportExcept { .. } => "export_file",
+            Self::Export(_) => "export_file",
             Self::ReadFile(_) => "read_file",
             Self::EditFile(_) => "edit_file",
-            Self::ManageJob(_) => "manage_job",
+            Self::ManageJob(_) | Self::AnswerJob(_) => "manage_job",
             Self::ManageSession(_) => "manage_session",
             Self::Preview(_) => "preview_port",
-            Self::Run(run) => run.mode.tool(Lang::of(run.language)),
         }
     }
 
-    /// What a bridge must have, or it would get this wrong.
-    pub fn needs(&self) -> Option<Feature> {
+    /// Whether it begins its session if there is none. The other actions only manage one that exists.
+    pub fn begins_session(&self) -> bool {
         match self {
-            Self::Run(run) => run.needs_jobs().then_some(Feature::Jobs),
-            Self::ManageJob(_) => Some(Feature::Jobs),
-            Self::ManageSession(_) => Some(Feature::Sessions),
-            Self::Preview(_) => Some(Feature::Web),
-            Self::Upload(upload) => (!upload.directory_ids.is_empty()).then_some(Feature::Files),
-            Self::Export(_) => None,
-            Self::ExportExcept { .. } | Self::ReadFile(_) | Self::EditFile(_) => {
-                Some(Feature::Files)
+            Self::Run(_)
+            | Self::Upload(_)
+            | Self::Export(_)
+            | Self::ReadFile(_)
+            | Self::EditFile(_) => true,
+            Self::ManageJob(_) | Self::AnswerJob(_) | Self::ManageSession(_) | Self::Preview(_) => {
+                false
             }
         }
     }
 }
 
-impl From<ReadFile> for Action {
-    fn from(request: ReadFile) -> Self {
-        Self::ReadFile(request)
-    }
-}
-
-impl From<EditFile> for Action {
-    fn from(request: EditFile) -> Self {
-        Self::EditFile(request)
-    }
-}
-
-impl From<ManageJob> for Action {
-    fn from(request: ManageJob) -> Self {
-        Self::ManageJob(request)
-    }
-}
-
-impl From<ManageSession> for Action {
-    fn from(request: ManageSession) -> Self {
-        Self::ManageSession(request)
-    }
-}
-
-impl From<Preview> for Action {
-    fn from(request: Preview) -> Self {
-        Self::Preview(request)
-    }
-}
-
-impl From<Run> for Action {
-    fn from(run: Run) -> Self {
-        Self::Run(run)
-    }
-}
-
-impl From<Upload> for Action {
-    fn from(upload: Upload) -> Self {
-        Self::Upload(upload)
-    }
-}
-
 /// Code to run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Run {
     pub mode: Mode,
     pub language: Language,
     pub code: String,
-    /// Without one, the mode's default applies.
+    /// How long it may run. Without it, the mode's default applies.
     #[serde(default)]
     pub timeout_ms: Option<u64>,
     /// Packages to install first.
@@ -167,10 +105,10 @@ pub struct Run {
     /// The default timeout is then the longest that a job may have.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wait_ms: Option<u64>,
-    /// Stands in for a missing `wait_ms` where jobs are to be had, and leaves the default timeout alone.
-    #[doc(hidden)]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub usual_wait_ms: Option<u64>,
+    /// Whether the call goes on waiting past `wait_ms` if the session has no room for another job.
+    /// Otherwise the run is stopped then.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_keep_waiting: bool,
     /// Text for the run to read, and then end of file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stdin: Option<String>,
@@ -188,7 +126,7 @@ impl Run {
             timeout_ms: None,
             libraries: Vec::new(),
             wait_ms: None,
-            usual_wait_ms: None,
+            may_keep_waiting: false,
             stdin: None,
             interactive: false,
         }
@@ -226,17 +164,13 @@ impl Run {
         self.wait_ms.is_some() || self.interactive
     }
 
-    /// Whether it asks for a job or for input.
-    pub fn needs_jobs(&self) -> bool {
-        self.asks_for_job() || self.stdin.is_some()
-    }
-
     /// Whether ClawQL has a way to do it.
     pub fn suits_clawql(&self) -> bool {
         matches!(self.mode, Mode::Exec | Mode::Terminal)
             && self.language != Language::Go
             && self.libraries.is_empty()
-            && !self.needs_jobs()
+            && !self.asks_for_job()
+            && self.stdin.is_none()
     }
 
     /// The time that the caller asked for, before any limit.
@@ -282,7 +216,7 @@ pub enum Event {
     },
     Done(Box<Outcome>),
     Failed(Failure),
-    /// An event of a newer bridge.
+    /// An event that this client does not know.
     #[serde(other)]
     Other,
 }
@@ -311,16 +245,10 @@ impl From<Result<Outcome, Failure>> for Event {
 /// A message to a call that is under way.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub enum Signal {
     Cancel,
+    /// The answer to the [`Event::Ask`] whose id is `ask`: a value as JSON, or an error's message.
     Answer {
-        ask: u64,
-        result: Result<Value, String>,
-    },
-    /// The same, as it travels inside a bridge.
-    #[doc(hidden)]
-    AnswerAsText {
         ask: u64,
         result: Result<String, String>,
     },

@@ -9,7 +9,6 @@ use crate::{Backend, Notice};
 /// A call that could not be run. Code that ran and failed is an [`Outcome`](crate::Outcome).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
-#[non_exhaustive]
 pub struct Failure {
     /// Names the cause and, where there is one, the fix.
     #[serde(rename = "error")]

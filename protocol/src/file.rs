@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 /// Files to put in `/workspace/files`. With none, the result is an upload link.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-#[non_exhaustive]
 pub struct Upload {
     /// Ids of files stored on the bridge.
     pub file_ids: Vec<String>,
@@ -13,10 +12,6 @@ pub struct Upload {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub directory_ids: Vec<String>,
     pub files: Vec<InlineFile>,
-    /// Paths on the user's machine. Only a shim reads them: the client refuses a call that has any.
-    #[doc(hidden)]
-    #[serde(skip)]
-    pub host_paths: Vec<String>,
 }
 
 impl Upload {
@@ -34,10 +29,52 @@ pub struct InlineFile {
     pub base64: bool,
 }
 
+/// Makes a download link for a file of the workspace, or for a directory as ZIP.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "WrittenExport")]
+pub struct Export {
+    pub path: String,
+    /// Globs to leave out of a directory. They are read as the lines of a `.gitignore`.
+    pub exclude: Vec<String>,
+}
+
+impl Export {
+    pub fn new(path: impl Into<String>) -> Self {
+        Self { path: path.into(), exclude: Vec::new() }
+    }
+
+    #[must_use]
+    pub fn exclude(self, globs: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { exclude: globs.into_iter().map(Into::into).collect(), ..self }
+    }
+}
+
+impl From<&str> for Export {
+    fn from(path: &str) -> Self {
+        Self::new(path)
+    }
+}
+
+/// In JSON, a path alone is short for an export that leaves nothing out.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum WrittenExport {
+    Path(String),
+    Whole { path: String, exclude: Vec<String> },
+}
+
+impl From<WrittenExport> for Export {
+    fn from(written: WrittenExport) -> Self {
+        match written {
+            WrittenExport::Path(path) => Self::new(path),
+            WrittenExport::Whole { path, exclude } => Self { path, exclude },
+        }
+    }
+}
+
 /// Gives a text file as [`Outcome::content`](crate::Outcome::content), or a picture as an
 /// [`Event::Image`](crate::Event::Image).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct ReadFile {
     pub path: String,
     /// The number of the first line to give, counting from 1.
@@ -55,7 +92,6 @@ impl ReadFile {
 /// Changes a text file, wholly or not at all. It keeps its line ends, encoding and mode.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct EditFile {
     pub path: String,
     /// The text to replace, which must occur once. Without it, the whole file is replaced or made.

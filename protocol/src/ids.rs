@@ -1,8 +1,10 @@
 //! Names for sessions, sandboxes and everything that must not be guessed.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use crate::Failure;
@@ -55,7 +57,6 @@ impl From<Token> for SessionId {
 /// Which sandbox a call runs in. It is written as ClawQL's `sandboxId`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-#[non_exhaustive]
 pub enum SandboxId {
     /// Made for one call and destroyed after it.
     Ephemeral(Token),
@@ -99,6 +100,16 @@ impl fmt::Display for SandboxId {
             Self::Session(session) => write!(formatter, "session-{}", session.0),
             Self::Persistent => formatter.write_str(PERSISTENT),
         }
+    }
+}
+
+impl JsonSchema for SandboxId {
+    fn schema_name() -> Cow<'static, str> {
+        "SandboxId".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string", "pattern": "^(session-|ephemeral-|clawql-persistent$)"})
     }
 }
 

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::millis;
 
 /// Steers a job of the call's session, and reads its next page of output. The default lists the jobs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-#[non_exhaustive]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct ManageJob {
     pub job_id: Option<String>,
     /// How long to wait for the job's end, or for an interactive job's next prompt.
@@ -19,9 +19,6 @@ pub struct ManageJob {
     pub stop: bool,
     /// Where to read from: an earlier [`Outcome::cursor`](crate::Outcome::cursor), `start` or `end`.
     pub cursor: Option<String>,
-    /// Reads nothing, and is only there for the job's [`Event::Ask`](crate::Event::Ask)s while it waits.
-    #[doc(hidden)]
-    pub attends: bool,
 }
 
 impl ManageJob {
@@ -50,10 +47,18 @@ impl ManageJob {
     }
 }
 
+/// Waits on a cell that has become a job, in order to answer its [`Event::Ask`](crate::Event::Ask)s.
+/// It reads no output and takes no notices. Its result says only whether the job is still `running`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AnswerJob {
+    pub job_id: String,
+    pub wait_ms: u64,
+}
+
 /// One row of a session's list of jobs.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-#[non_exhaustive]
 pub struct Job {
     pub job_id: String,
     /// The tool that started it.

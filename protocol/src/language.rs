@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Language {
     Python,
     JavaScript,
@@ -15,38 +14,7 @@ pub enum Language {
 }
 
 impl Language {
-    pub const ALL: [Self; 4] = [Self::Python, Self::JavaScript, Self::Shell, Self::Go];
-
-    pub const fn name(self) -> &'static str {
-        Lang::of(self).name()
-    }
-}
-
-impl fmt::Display for Language {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(self.name())
-    }
-}
-
-/// A [`Language`] that can be matched in full.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Lang {
-    Python,
-    JavaScript,
-    Shell,
-    Go,
-}
-
-impl Lang {
-    pub const fn of(language: Language) -> Self {
-        match language {
-            Language::Python => Self::Python,
-            Language::JavaScript => Self::JavaScript,
-            Language::Shell => Self::Shell,
-            Language::Go => Self::Go,
-        }
-    }
+    pub const ALL: &[Self] = &[Self::Python, Self::JavaScript, Self::Shell, Self::Go];
 
     pub const fn name(self) -> &'static str {
         match self {
@@ -58,7 +26,7 @@ impl Lang {
     }
 }
 
-impl fmt::Display for Lang {
+impl fmt::Display for Language {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(self.name())
     }

@@ -1,18 +1,31 @@
 //! Sandbridge's wire types: calls, events, results, ids and errors. No I/O.
 //!
 //! This crate is internal. The types that `sandbridge-client` re-exports are stable through it.
+//!
+//! Each part uses only those below it:
+//!
+//! | Part | Job |
+//! |---|---|
+//! | [`guest`] | The API of the agent inside a sandbox |
+//! | `call` | A [`Call`], its [`Action`] and its [`Event`]s. A new tool begins here. |
+//! | `outcome`, `info` | A call's result; what a bridge says of itself |
+//! | `file`, `job`, `session`, `preview` | The arguments and results of each kind of action |
+//! | `mode`, `language`, `image` | The ways to run code; its languages; the pictures that it draws |
+//! | `user`, `ids` | The names of users, sessions and sandboxes |
+//! | `failure`, `notice`, `backend` | Why a call was not run; what else its caller is told; where code runs |
+//! | [`sse`], `loopback` | The framing of events; the names of this machine |
 
 mod backend;
 mod call;
-pub mod closed;
 mod failure;
-mod feature;
 mod file;
 pub mod guest;
 mod ids;
 mod image;
+mod info;
 mod job;
 mod language;
+mod loopback;
 mod mode;
 mod notice;
 mod outcome;
@@ -24,15 +37,16 @@ mod user;
 pub use backend::{Abilities, Backend};
 pub use call::{Action, Call, Event, Run, Signal, Stream};
 pub use failure::{Failure, FailureKind, describe_error};
-pub use feature::Feature;
-pub use file::{EditFile, InlineFile, ReadFile, Upload};
+pub use file::{EditFile, Export, InlineFile, ReadFile, Upload};
 pub use ids::{SandboxId, SessionId, Token, random_bytes};
 pub use image::Image;
-pub use job::{Job, ManageJob};
+pub use info::{Allowance, BridgeInfo, PROTOCOL, PROTOCOL_HEADER, protocol_mismatch};
+pub use job::{AnswerJob, Job, ManageJob};
 pub use language::Language;
-pub use mode::Mode;
+pub use loopback::is_loopback;
+pub use mode::{Mode, Rules};
 pub use notice::{Notice, NoticeKind};
-pub use outcome::{Allowance, BridgeInfo, Outcome};
+pub use outcome::Outcome;
 pub use preview::Preview;
 pub use session::{Activity, LiveSandbox, ManageSession, NamedSession, SandboxState, Sleep};
 pub use user::{SandboxKey, TokenHolder, User};

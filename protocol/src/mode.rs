@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::language::Lang;
+use crate::Language;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub enum Mode {
     /// A fresh process under ClawQL's rules: `sh`, no packages, and a timeout that is clamped.
     Exec,
@@ -21,20 +20,27 @@ pub enum Mode {
 }
 
 impl Mode {
+    pub const fn rules(self) -> Rules {
+        Rules::of(self)
+    }
+
     pub const fn default_timeout(self) -> Duration {
-        Rules::of(self).default_timeout
+        self.rules().default_timeout
     }
 
     /// The MCP tool, or the command, that runs `language` this way.
-    #[doc(hidden)]
-    pub fn tool(self, language: Lang) -> &'static str {
+    pub fn tool(self, language: Language) -> &'static str {
         match (self, language) {
             (Self::Exec, _) => "sandbox_exec",
             (Self::Terminal, _) => "run",
-            (Self::Script, Lang::Shell) => "execute_command",
-            (Self::Script, Lang::Python | Lang::JavaScript | Lang::Go) => "execute_code",
-            (Self::Cell { .. }, Lang::Python) => "execute_python",
-            (Self::Cell { .. }, Lang::JavaScript | Lang::Shell | Lang::Go) => "execute_javascript",
+            (Self::Script, Language::Shell) => "execute_command",
+            (Self::Script, Language::Python | Language::JavaScript | Language::Go) => {
+                "execute_code"
+            }
+            (Self::Cell { .. }, Language::Python) => "execute_python",
+            (Self::Cell { .. }, Language::JavaScript | Language::Shell | Language::Go) => {
+                "execute_javascript"
+            }
         }
     }
 }
@@ -61,7 +67,7 @@ pub struct Rules {
 }
 
 impl Rules {
-    pub const fn of(mode: Mode) -> Self {
+    const fn of(mode: Mode) -> Self {
         let script = Self {
             is_cell: false,
             resets: false,

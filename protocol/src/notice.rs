@@ -1,10 +1,10 @@
 //! What a caller is told beside a result.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Something observed beside the code's own output: what happened, and what to do about it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Notice {
     pub kind: NoticeKind,
     pub message: String,
@@ -16,7 +16,7 @@ impl Notice {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum NoticeKind {
@@ -34,7 +34,7 @@ pub enum NoticeKind {
     Hint,
     JobEnded,
     Resumed,
-    /// A kind of a newer bridge.
+    /// A kind that this client does not know.
     #[serde(other)]
     Other,
 }

@@ -1,16 +1,17 @@
-//! What calls and queries return.
+//! What a call returns.
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Abilities, Backend, Failure, Feature, Job, NamedSession, Notice, NoticeKind, User};
+use crate::{Backend, Failure, Job, NamedSession, Notice, NoticeKind};
 
 /// The result object of every tool and of `POST /exec`. The first fields are ClawQL's.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(remote = "Self", rename_all = "camelCase", default)]
-#[non_exhaustive]
+#[schemars(!remote)]
 pub struct Outcome {
     pub stdout: String,
     pub stderr: String,
@@ -153,46 +154,5 @@ impl From<Failure> for Outcome {
     fn from(failure: Failure) -> Self {
         let Failure { message, notices, backend, new_session, .. } = failure;
         Self { error: Some(message), notices, backend, new_session, ..Self::default() }
-    }
-}
-
-/// What a bridge says of itself.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct BridgeInfo {
-    pub version: String,
-    /// What the caller used: the bridge's `current` or `previous` secret, or a `personal` token.
-    pub secret: String,
-    #[serde(default, skip_serializing_if = "User::is_operator")]
-    pub user: User,
-    pub abilities: Abilities,
-    /// What its settings allow a sandbox. Older bridges do not say.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub allowance: Option<Allowance>,
-    #[serde(default)]
-    pub features: Vec<Feature>,
-}
-
-/// What one sandbox may use.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-#[non_exhaustive]
-pub struct Allowance {
-    pub memory_bytes: u64,
-    pub processes: u64,
-    pub disk_bytes: u64,
-    pub network: bool,
-    /// Whether the package mirror is on.
-    pub packages: bool,
-}
-
-impl BridgeInfo {
-    pub fn new(secret: &str, abilities: Abilities) -> Self {
-        let version = env!("CARGO_PKG_VERSION").to_owned();
-        let features = Feature::OURS.to_vec();
-        let secret = secret.to_owned();
-        let user = User::OPERATOR;
-        Self { version, secret, user, abilities, allowance: None, features }
     }
 }

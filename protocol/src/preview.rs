@@ -6,11 +6,9 @@ use crate::Token;
 
 /// Asks for an [`Outcome::url`](crate::Outcome::url) at which the server on `port` can be opened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Preview {
     pub port: u16,
-    /// Given by a shim, which serves the preview itself and wants no link.
-    #[doc(hidden)]
+    /// A name for the preview, from a caller that serves it itself with `POST /v1/visits`. No link is made then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<Token>,
 }

@@ -1,5 +1,6 @@
 //! Managing sessions.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{SandboxId, SandboxKey, User};
@@ -7,7 +8,6 @@ use crate::{SandboxId, SandboxKey, User};
 /// What `manage_session` does.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub enum ManageSession {
     /// Gives the sessions that callers have named, as [`Outcome::sessions`](crate::Outcome::sessions).
     List,
@@ -20,9 +20,8 @@ pub enum ManageSession {
 }
 
 /// A session in a list.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-#[non_exhaustive]
 pub struct NamedSession {
     pub session_id: String,
     pub asleep: bool,
@@ -35,9 +34,8 @@ pub struct NamedSession {
 }
 
 /// A sandbox that a bridge is keeping.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct LiveSandbox {
     pub sandbox_id: SandboxId,
     /// Milliseconds since the Unix epoch.
@@ -74,9 +72,8 @@ impl LiveSandbox {
 }
 
 /// What a sandbox is doing, as far as it has said.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-#[non_exhaustive]
 pub struct Activity {
     pub state: SandboxState,
     /// Milliseconds since the Unix epoch.
@@ -86,7 +83,7 @@ pub struct Activity {
     pub running_jobs: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum SandboxState {
@@ -107,9 +104,8 @@ impl std::fmt::Display for SandboxState {
 }
 
 /// How a sleeping session is kept.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-#[non_exhaustive]
 pub struct Sleep {
     /// Milliseconds since the Unix epoch.
     pub expires_at: u64,

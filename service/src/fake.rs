@@ -3,14 +3,17 @@
 use std::cell::{Cell, RefCell};
 use std::io;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::future::{FutureExt, LocalBoxFuture, pending};
 use futures::{StreamExt, TryStreamExt, stream};
-use http::{Method, Request, Response};
-use sandbridge_protocol::guest::{Endings, Hello, Registries, Registry, Setup, Survey, VERSION};
+use http::{Request, Response};
+use sandbridge_protocol::guest::{
+    Endings, Endpoint, Hello, Registries, Registry, Setup, Survey, VERSION,
+};
 use sandbridge_protocol::{
     Backend, Failure, Language, Notice, SandboxKey, Token, User, millis, sse,
 };
@@ -18,8 +21,9 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use crate::backend::{Link, SandboxBackend};
-use crate::platform::{Blob, Blobs, Fetch, Label, Runtime};
-use crate::registries::Sources;
+use crate::egress::{Reach, WebClient};
+use crate::platform::{Blob, Blobs, Label, Runtime};
+use crate::registries::{RegistryClient, Route, Sources};
 use crate::{Body, Caller, Services, Settings, Store};
 
 pub type Behaviour = Rc<dyn Fn() -> Response<Body>>;
@@ -57,7 +61,12 @@ impl Fake {
     pub fn services_with(self: &Rc<Self>, settings: Settings) -> Rc<Services> {
         let settings = Rc::new(settings);
         let store = Store { blobs: self.clone(), runtime: self.clone(), settings };
-        Services::new(store, self.clone(), None, Token::random())
+        Services::new(store, self.clone(), self.clone(), None, Token::random())
+    }
+
+    fn behave(&self) -> Response<Body> {
+        self.requests.update(|requests| requests + 1);
+        (self.behaviour)()
     }
 }
 
@@ -97,37 +106,36 @@ impl Runtime for Fake {
 }
 
 #[async_trait(?Send)]
-impl Fetch for Fake {
-    async fn fetch(&self, request: Request<Body>) -> io::Result<Response<Body>> {
-        let path = request.uri().path();
-        if path == "/setup" {
-            let hello = Hello { version: VERSION, restored: false, registries: None };
-            return Ok(Response::new(Body::json(&hello)));
-        }
-        if path == "/jobs" {
-            let idle_ms = millis(self.works_until.get().elapsed());
-            let survey = Survey { idle_ms, leftovers: vec!["serve".to_owned()], jobs: Vec::new() };
-            return Ok(Response::new(Body::json(&survey)));
-        }
-        if path == "/wake" || path == "/sleep" {
-            return Ok(Response::new(Body::json(&json!({}))));
-        }
-        if path == "/endings" {
-            return Ok(Response::new(Body::json(&Endings {
-                ended: Vec::new(),
-                any_running: false,
-            })));
-        }
-        if request.method() == Method::DELETE || path.starts_with("/answers/") || path == "/asks" {
-            return pending().await;
-        }
-        self.requests.update(|requests| requests + 1);
-        Ok((self.behaviour)())
+impl WebClient for Fake {
+    async fn send(&self, _: Request<Body>, _: Reach) -> io::Result<Response<Body>> {
+        Ok(self.behave())
+    }
+}
+
+#[async_trait(?Send)]
+impl RegistryClient for Fake {
+    async fn download(&self, _: Request<()>, _: &Arc<Route>) -> io::Result<Response<Body>> {
+        Ok(self.behave())
     }
 }
 
 #[async_trait(?Send)]
 impl Link for Fake {
+    async fn fetch(&self, request: Request<Body>) -> io::Result<Response<Body>> {
+        let answer = match Endpoint::at(request.uri().path()) {
+            None => json!(Hello { version: VERSION, restored: false, registries: None }),
+            Some(Endpoint::Survey) => {
+                let idle_ms = millis(self.works_until.get().elapsed());
+                json!(Survey { idle_ms, leftovers: vec!["serve".to_owned()], jobs: Vec::new() })
+            }
+            Some(Endpoint::Wake | Endpoint::Sleep) => json!({}),
+            Some(Endpoint::TakeEndings) => json!(Endings { ended: Vec::new(), any_running: false }),
+            Some(Endpoint::CancelRun(_) | Endpoint::Answer(_) | Endpoint::Asks) => pending().await,
+            Some(_) => return Ok(self.behave()),
+        };
+        Ok(Response::new(Body::json(&answer)))
+    }
+
     fn is_alive(&self) -> bool {
         !self.is_destroyed.get()
     }

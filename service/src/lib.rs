@@ -37,7 +37,7 @@ mod receive;
 
 pub use common::body::Body;
 pub use common::caller::Caller;
-pub use common::calls::{Emitter, Events, detached, events_from, final_result};
+pub use common::calls::{Emitter, Events, ReceivedCall, detached, events_from, final_result};
 pub use common::check::check;
 pub use common::settings::Settings;
 pub use common::{addresses, notices, platform, reply, settings, shelf};
@@ -48,5 +48,5 @@ pub use outside::{backend, egress, mirror, registries, team};
 pub use perform::callers::Callers;
 pub use perform::lifecycle;
 use perform::session;
-pub use perform::session::{Saves, Services, Session, preview_ended};
+pub use perform::session::{Saves, Services, Session, expectation, layer, preview_ended};
 pub use receive::{json, mcp, routes};

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use sandbridge_service::settings::name;
 
+use crate::atomic;
 use crate::settings::planted::DATA_MARKER;
 use crate::settings::{Config, Grants, user_directory};
 
@@ -44,7 +45,8 @@ impl Part {
             .with_context(|| shown.to_string())?;
         match fs::read_to_string(&version).unwrap_or_default().trim() {
             format if format.is_empty() || Some(format) == self.upgrades => {
-                fs::write(version, self.format).with_context(|| shown.to_string())?;
+                atomic::replace(&version, self.format.as_bytes())
+                    .with_context(|| shown.to_string())?;
             }
             format => ensure!(
                 format == self.format,

@@ -9,16 +9,16 @@ use async_trait::async_trait;
 use http::Response;
 use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::{
-    Abilities, Activity, Call, Failure, LiveSandbox, SandboxId, SandboxKey, Signal, Token, User,
+    Abilities, Activity, Failure, LiveSandbox, SandboxId, SandboxKey, Signal, Token, User,
 };
 use sandbridge_service::platform::Runtime;
 use sandbridge_service::routes::{Bridge, Claim, Fleet, Secrets};
 use sandbridge_service::settings::name;
 use sandbridge_service::team::{Member, RosterCommand};
-use sandbridge_service::{Body, Events};
+use sandbridge_service::{Body, Events, ReceivedCall};
 use tokio::task::spawn_local;
 
-use crate::internet::Internet;
+use crate::internet::Web;
 use crate::platform::Tokio;
 use crate::roster::DiskRoster;
 use crate::router::Router;
@@ -43,7 +43,7 @@ pub fn bridge(router: &Router, secrets: Secrets) -> Rc<Bridge> {
         audits: secrets.has_current(),
         secrets,
         roster_cache: Rc::default(),
-        internet: Rc::new(Internet::default()),
+        web: Rc::new(Web::default()),
     })
 }
 
@@ -53,8 +53,8 @@ impl Fleet for LocalFleet {
         self.router.abilities()
     }
 
-    fn call(&self, call: Call) -> Events {
-        self.router.call(call)
+    fn call(&self, received: ReceivedCall) -> Events {
+        self.router.call(received)
     }
 
     async fn signal(&self, user: &User, sandbox: Option<&SandboxId>, call: Token, signal: Signal) {

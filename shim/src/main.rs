@@ -19,8 +19,9 @@
 //! | [`settings`] | Flags and variables, and what they grant |
 //! | [`git`] | Reading a checkout that code may have written |
 //! | [`server`], [`internet`], [`blobs`] | Our HTTP server, our HTTP clients, and stored files |
-//! | [`platform`], [`body`], [`recent`], [`shell`] | This process; bodies of HTTP; a map that forgets; quoting |
+//! | [`platform`], [`body`], [`atomic`], [`recent`], [`shell`] | This process; bodies of HTTP; writing a file whole; a map that forgets; quoting |
 
+mod atomic;
 mod blobs;
 mod body;
 mod cache;

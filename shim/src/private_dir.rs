@@ -1,11 +1,13 @@
 //! The shim's own directory. It is locked while the shim lives, so that another can tell when to sweep it.
 
-use std::fs::{self, DirBuilder, File};
+use std::ffi::OsStr;
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
 
+use sandbridge_guest::locked::LockedDir;
 use sandbridge_guest::tree;
 use sandbridge_protocol::Token;
 
@@ -17,10 +19,8 @@ const PREFIX: &str = "sandbridge-";
 const RANDOM_DIGITS: usize = 8;
 
 pub struct PrivateDir {
-    path: PathBuf,
-    name: String,
+    locked: LockedDir,
     sweeper: Option<JoinHandle<()>>,
-    _lock: File,
 }
 
 impl PrivateDir {
@@ -29,29 +29,27 @@ impl PrivateDir {
         let temporary = on_disk(std::env::temp_dir().canonicalize()?);
         let parent = parent(temporary, home().filter(|_| for_containers));
         fs::create_dir_all(&parent)?;
-        let token = Token::random().to_string();
-        let name = format!("{PREFIX}{}", &token[token.len() - RANDOM_DIGITS..]);
-        let path = parent.join(&name);
-        DirBuilder::new().mode(0o700).create(&path)?;
-        let lock = File::open(&path)?;
-        lock.lock()?;
-        File::create(path.join(PRIVATE_MARKER))?;
+        let locked = LockedDir::create_in(&parent, || {
+            let id = Token::random().to_string();
+            format!("{PREFIX}{}", &id[id.len() - RANDOM_DIGITS..])
+        })?;
+        File::create(locked.path().join(PRIVATE_MARKER))?;
         let sweeper = std::thread::Builder::new().spawn(move || sweep(&parent, on_stale)).ok();
-        Ok(Self { path, name, sweeper, _lock: lock })
+        Ok(Self { locked, sweeper })
     }
 
     pub fn path(&self) -> &Path {
-        &self.path
+        self.locked.path()
     }
 
     /// Names this shim in labels on whatever it makes elsewhere.
     pub fn name(&self) -> &str {
-        &self.name
+        name_of(self.path())
     }
 
     /// Makes a directory in it, unless that is there already.
     pub fn directory(&self, name: impl AsRef<Path>) -> io::Result<PathBuf> {
-        let path = self.path.join(name);
+        let path = self.path().join(name);
         fs::create_dir_all(&path)?;
         Ok(path)
     }
@@ -59,7 +57,7 @@ impl PrivateDir {
 
 impl Drop for PrivateDir {
     fn drop(&mut self) {
-        remove(&self.path);
+        remove(self.path());
         self.sweeper.take().map(JoinHandle::join);
     }
 }
@@ -95,19 +93,19 @@ fn parent(temporary: PathBuf, home: Option<PathBuf>) -> PathBuf {
 
 fn sweep(parent: &Path, on_stale: fn(&str)) {
     let user = rustix::process::geteuid().as_raw();
-    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-        let name = entry.file_name();
-        let path = entry.path();
-        if let Some(name) = name.to_str().filter(|name| name.starts_with(PREFIX))
-            && entry.metadata().is_ok_and(|found| found.is_dir() && found.uid() == user)
+    let is_a_shims = |path: &Path| {
+        name_of(path).starts_with(PREFIX)
+            && path.symlink_metadata().is_ok_and(|found| found.uid() == user)
             && path.join(PRIVATE_MARKER).exists()
-            && let Ok(directory) = File::open(&path)
-            && directory.try_lock().is_ok()
-        {
-            on_stale(name);
-            remove(&path);
-        }
+    };
+    for abandoned in LockedDir::abandoned_in(parent, is_a_shims) {
+        on_stale(name_of(abandoned.path()));
+        remove(abandoned.path());
     }
+}
+
+fn name_of(path: &Path) -> &str {
+    path.file_name().and_then(OsStr::to_str).unwrap_or_default()
 }
 
 /// The marker goes last, so that whatever cannot be removed now is tried again by the next shim.

@@ -1,13 +1,12 @@
 //! The holders of `serve`'s personal tokens: a file for each, in the data directory.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::{fs, io};
 
 use sandbridge_protocol::User;
 use sandbridge_service::team::{Member, Roster};
-use tempfile::NamedTempFile;
 
+use crate::atomic;
 use crate::data_dir::TEAM;
 use crate::machine::Machine;
 use crate::platform::log;
@@ -22,17 +21,6 @@ impl DiskRoster<'_> {
     fn directory(&self) -> io::Result<PathBuf> {
         TEAM.open(&self.0.config, &self.0.grants)
             .map_err(|error| io::Error::other(format!("{error:#}")))
-    }
-
-    /// A change that a power cut could undo might bring back a revoked token.
-    fn change(
-        &self,
-        user: &User,
-        change: impl FnOnce(&Path, &Path) -> io::Result<()>,
-    ) -> io::Result<()> {
-        let directory = self.directory()?;
-        change(&directory, &directory.join(file_name(user)))?;
-        File::open(directory)?.sync_all()
     }
 }
 
@@ -62,16 +50,14 @@ impl Roster for DiskRoster<'_> {
     }
 
     fn put(&self, member: &Member) -> io::Result<()> {
-        self.change(&member.user, |directory, path| {
-            let mut file = NamedTempFile::new_in(directory)?;
-            file.write_all(&serde_json::to_vec(member)?)?;
-            file.as_file().sync_all()?;
-            Ok(file.persist(path).map(drop)?)
-        })
+        atomic::replace(
+            &self.directory()?.join(file_name(&member.user)),
+            &serde_json::to_vec(member)?,
+        )
     }
 
     fn remove(&self, user: &User) -> io::Result<()> {
-        self.change(user, |_, path| sandbridge_guest::tree::remove(path))
+        atomic::remove(&self.directory()?.join(file_name(user)))
     }
 }
 

@@ -65,12 +65,12 @@ fn a_clone_of_a_call_is_a_new_call_and_a_live_duplicate_is_refused(server: Serve
 }
 
 #[test]
-fn a_usual_wait_makes_jobs_and_leaves_the_usual_timeout() {
+fn a_usual_wait_makes_jobs_and_lifts_the_usual_timeout() {
     let flags = ["--wait", "0.5", "--max-timeout", "2"];
     let session = Session::on(Host::stdio(&native(), &flags));
-    session.finish(&session.sh("sleep 100")).1.noticed("timeout", &["of 2 s"]);
-    let longer = session.call("execute_command", json!({"command": "sleep 3", "timeout": 600}));
-    session.finish(&longer).1.ok();
+    session.finish(&session.sh("sleep 3")).1.ok();
+    let limited = session.call("execute_command", json!({"command": "sleep 100", "timeout": 1}));
+    session.finish(&limited).1.noticed("timeout", &["of 1 s"]);
     assert_eq!(session.exec("shell", "sleep 1; echo whole").ok(), "whole\n");
 
     let no_room = Session::on(Host::stdio(&native(), &[&flags[..], &["--max-jobs", "0"]].concat()));
@@ -92,7 +92,7 @@ fn the_list_of_tools_is_small() {
 }
 
 #[test]
-fn a_bridge_from_before_jobs_is_never_sent_one() {
+fn a_bridge_of_an_earlier_release_is_sent_no_call() {
     let abilities = sandbridge_client::Backend::Bridge.abilities();
     let info = json!({"version": "0.1.0", "secret": "current", "abilities": abilities});
     let older = sandbridge_tests::mock(wiremock::ResponseTemplate::new(200).set_body_json(info));
@@ -100,7 +100,7 @@ fn a_bridge_from_before_jobs_is_never_sent_one() {
     let session = Session::on(Host::stdio(&machine, &[]));
     session
         .call("execute_command", json!({"command": "cat", "stdin": "a"}))
-        .refused(&["before jobs"]);
+        .refused(&["version 1", "Deploy this release"]);
     assert!(
         sandbridge_tests::requests(&older).iter().all(|request| request.url.path() == "/v1/info")
     );

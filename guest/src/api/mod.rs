@@ -9,11 +9,13 @@ use std::rc::Rc;
 use bytes::Bytes;
 use futures::stream::{self, StreamExt};
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
-use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
+use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
 use hyper::body::Incoming;
-use percent_encoding::percent_decode_str;
-use sandbridge_protocol::guest::{Cause, GuestEvent, Hello, Refusal, Setup, VERSION};
-use sandbridge_protocol::{Failure, sse};
+use sandbridge_protocol::guest::{
+    Cause, Endpoint, GuestEvent, Hello, JobId, Refusal, RunRequest, SETUP_PATH, Setup, Steering,
+    VERSION,
+};
+use sandbridge_protocol::{Export, Failure, Token, sse};
 use subtle::ConstantTimeEq;
 use tokio::sync::mpsc;
 use tokio::task::spawn_local;
@@ -57,94 +59,15 @@ impl Api {
     }
 
     async fn route(&self, request: Request<Incoming>) -> Result<Response<Body>, Refusal> {
-        let method = request.method().clone();
-        let path = request.uri().path().to_owned();
-        let path = path.trim_start_matches('/');
-        let (resource, name) = path.split_once('/').unwrap_or((path, ""));
-        let name = percent_decode_str(name).decode_utf8_lossy();
-        if (&method, resource) == (&Method::PUT, "setup") {
+        let path = request.uri().path();
+        if path == SETUP_PATH {
             return Ok(json(&self.set_up(read_json(request.into_body()).await?)?));
         }
-        let sandbox = self.sandbox.get().cloned();
-        let sandbox = sandbox.ok_or_else(|| Failure::unavailable("the guest is not set up"))?;
-        let workspace = &sandbox.workspace;
-        Ok(match (method, resource) {
-            (Method::POST, "runs") => {
-                let request = read_json(request.into_body()).await?;
-                sandbox.jobs.check_room_for(&request)?;
-                let run = sandbox.executor.start(name.parse()?, request)?;
-                events(|events| {
-                    run.report_to(&events);
-                    sandbox.asks.send_runs_to(&run, run.request.packages, &events);
-                    jobs::follow(run, Rc::clone(&sandbox.jobs), events)
-                })
-            }
-            (Method::DELETE, "runs") => {
-                sandbox.runs.cancel(name.parse()?);
-                json(&())
-            }
-            (Method::GET, "jobs") => json(&sandbox.survey()),
-            (Method::POST, "jobs") => {
-                let job = sandbox.jobs.find(name.parse()?)?;
-                let steering = read_json(request.into_body()).await?;
-                job.steer(&steering).await?;
-                events(|events| {
-                    if steering.carries_asks {
-                        sandbox.asks.send_runs_to(&job.run, false, &events);
-                    }
-                    job.wait(steering, events)
-                })
-            }
-            (Method::POST, "pages") => {
-                let job = sandbox.jobs.find(name.parse()?)?;
-                job.seek(read_json(request.into_body()).await?)?;
-                // At once, or another reader could come between.
-                events(|events| {
-                    job.send_page(&events);
-                    ready(())
-                })
-            }
-            (Method::DELETE, "pages") => {
-                sandbox.jobs.find(name.parse()?)?.take_back_page();
-                json(&())
-            }
-            (Method::POST, "endings") => json(&sandbox.jobs.take_endings()),
-            (Method::GET, "asks") => events(|events| Rc::clone(&sandbox.loopback).carry(events)),
-            (Method::POST, "answers") => {
-                let id = name.parse().map_err(|_| Failure::invalid("no such ask"))?;
-                sandbox.asks.answer(id, request).await;
-                json(&())
-            }
-            (Method::GET, "bodies") => {
-                let body = name.parse().ok().and_then(|id| sandbox.asks.take_body(id));
-                streamed(chunks(body.ok_or_else(|| Failure::not_found("no such ask"))?))
-            }
-            (Method::PUT, "previews") => json(
-                &sandbox
-                    .previews
-                    .open(name.parse()?, read_json(request.into_body()).await?)
-                    .await?,
-            ),
-            (Method::POST, "visits") => {
-                sandbox.previews.visit(&read_json(request.into_body()).await?).await?
-            }
-            (Method::PUT, "files") => json(&files::receive(workspace, &name, request).await?),
-            (Method::PUT, "directories") => {
-                json(&files::receive_directory(workspace, &name, request).await?)
-            }
-            (Method::GET, "files") => files::send(workspace, &name, &[]).await?,
-            (Method::POST, "files") => {
-                let exclude: Vec<_> = read_json(request.into_body()).await?;
-                files::send(workspace, &name, &exclude).await?
-            }
-            (Method::POST, "reads") => {
-                json(&files::read(workspace, &read_json(request.into_body()).await?)?)
-            }
-            (Method::POST, "edits") => {
-                json(&files::edit(workspace, &read_json(request.into_body()).await?)?)
-            }
-            _ => keep(&sandbox, resource, &name, request).await?,
-        })
+        let endpoint =
+            Endpoint::at(path).ok_or_else(|| Failure::not_found("the guest has no such route"))?;
+        let sandbox =
+            self.sandbox.get().ok_or_else(|| Failure::unavailable("the guest is not set up"))?;
+        perform(sandbox, endpoint, request).await
     }
 
     fn set_up(&self, setup: Setup) -> Result<Hello, Failure> {
@@ -168,36 +91,102 @@ impl Api {
     }
 }
 
-/// The routes that save and restore.
-async fn keep(
+async fn perform(
     sandbox: &Rc<Sandbox>,
-    resource: &str,
-    name: &str,
+    endpoint: Endpoint,
     request: Request<Incoming>,
 ) -> Result<Response<Body>, Refusal> {
-    let Sandbox { workspace, keeper, .. } = &**sandbox;
-    Ok(match (request.method().clone(), resource) {
-        (Method::POST, "snapshots") => {
+    let Sandbox { workspace, keeper, jobs, asks, previews, .. } = &**sandbox;
+    Ok(match endpoint {
+        Endpoint::Run(id) => start_run(sandbox, id, read_json(request.into_body()).await?)?,
+        Endpoint::CancelRun(id) => json(&sandbox.runs.cancel(id)),
+
+        Endpoint::Survey => json(&sandbox.survey()),
+        Endpoint::SteerJob(id) => {
+            steer_job(sandbox, id, read_json(request.into_body()).await?).await?
+        }
+        Endpoint::ReadPage(id) => {
+            let job = jobs.find(id)?;
+            job.seek(read_json(request.into_body()).await?)?;
+            // The page is sent at once, or another reader could come between.
+            events(|events| {
+                job.send_page(&events);
+                ready(())
+            })
+        }
+        Endpoint::UnreadPage(id) => json(&jobs.find(id)?.take_back_page()),
+        Endpoint::TakeEndings => json(&jobs.take_endings()),
+
+        Endpoint::Asks => events(|events| Rc::clone(&sandbox.loopback).carry(events)),
+        Endpoint::Answer(id) => json(&asks.answer(id, request).await),
+        Endpoint::AskBody(id) => {
+            streamed(chunks(asks.take_body(id).ok_or_else(|| Failure::not_found("no such ask"))?))
+        }
+
+        Endpoint::OpenPreview(id) => {
+            json(&previews.open(id, read_json(request.into_body()).await?).await?)
+        }
+        Endpoint::Visit => previews.visit(&read_json(request.into_body()).await?).await?,
+
+        Endpoint::UploadFile(name) => json(&files::receive(workspace, &name, request).await?),
+        Endpoint::UploadDirectory(name) => {
+            json(&files::receive_directory(workspace, &name, request).await?)
+        }
+        Endpoint::Export => {
+            let Export { path, exclude } = read_json(request.into_body()).await?;
+            files::send(workspace, &path, &exclude).await?
+        }
+        Endpoint::ReadFile => {
+            json(&files::read(workspace, &read_json(request.into_body()).await?)?)
+        }
+        Endpoint::EditFile => {
+            json(&files::edit(workspace, &read_json(request.into_body()).await?)?)
+        }
+
+        Endpoint::TakeSnapshot => {
             keeper.snapshots.take(workspace, read_json(request.into_body()).await?).await?
         }
-        (Method::PUT, "snapshots") => {
-            let id = name.parse().map_err(|_| Failure::not_found("no such snapshot"))?;
+        Endpoint::RestoreSnapshot(id) => {
             json(&keeper.snapshots.restore(workspace, id, request).await?)
         }
-        (Method::POST, "wake") => {
+        Endpoint::RestoreArchive => json(&archive::restore(workspace, request).await?),
+        Endpoint::Wake => {
             json(&keeper.wake(workspace, read_json(request.into_body()).await?).await?)
         }
-        (Method::POST, "sleep") => json(&keeper.sleep().await?),
-        (Method::POST, "forks") => {
-            // If the host hangs up, no cell may begin while Python is still saving.
+        Endpoint::Sleep => json(&keeper.sleep().await?),
+        Endpoint::Fork => {
+            // A task of its own: if the host hangs up, no cell may begin while Python is still saving.
             let sandbox = Rc::clone(sandbox);
             let forking = spawn_local(async move { sandbox.keeper.fork(&sandbox.workspace).await });
             forking.await.map_err(|error| Failure::unknown(error.to_string()))??
         }
-        (Method::DELETE, "interpreters") => json(&keeper.restart().await),
-        (Method::PUT, "workspace") => json(&archive::restore(workspace, request).await?),
-        _ => return Err(Failure::not_found("the guest has no such route").into()),
+        Endpoint::EndInterpreters => json(&keeper.restart().await),
     })
+}
+
+fn start_run(sandbox: &Sandbox, id: Token, request: RunRequest) -> Result<Response<Body>, Refusal> {
+    sandbox.jobs.check_room_for(&request)?;
+    let run = sandbox.executor.start(id, request)?;
+    Ok(events(|events| {
+        run.report_to(&events);
+        sandbox.asks.send_runs_to(&run, run.request.packages, &events);
+        jobs::follow(run, Rc::clone(&sandbox.jobs), events)
+    }))
+}
+
+async fn steer_job(
+    sandbox: &Sandbox,
+    id: JobId,
+    steering: Steering,
+) -> Result<Response<Body>, Refusal> {
+    let job = sandbox.jobs.find(id)?;
+    job.steer(&steering).await?;
+    Ok(events(|events| {
+        if steering.carries_asks {
+            sandbox.asks.send_runs_to(&job.run, false, &events);
+        }
+        job.wait(steering, events)
+    }))
 }
 
 /// The events that `work` sends. If the sandbox must end first, the last says why.

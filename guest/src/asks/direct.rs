@@ -11,6 +11,7 @@ use http::{Request, Response, Uri};
 use hyper::body::Incoming;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
+use sandbridge_protocol::is_loopback;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
@@ -86,8 +87,8 @@ async fn connect(address: &Uri) -> io::Result<TcpStream> {
 /// Programs read `no_proxy` in different ways, and some send even these to a proxy.
 pub fn is_local(host: &str) -> bool {
     let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    address.is_ok_and(|address| address.is_loopback() || address.is_unspecified())
-        || host.rsplit('.').next() == Some("localhost")
+    is_loopback(host)
+        || address.is_ok_and(|address| address.is_unspecified())
         || rustix::system::uname().nodename().to_bytes() == host.as_bytes()
 }
 

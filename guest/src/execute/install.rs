@@ -3,9 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, SystemTime};
 
-use sandbridge_protocol::closed::Lang;
 use sandbridge_protocol::guest::{Cause, Exit, GuestEvent, Obstacle, Refusal};
-use sandbridge_protocol::{Failure, Stream};
+use sandbridge_protocol::{Failure, Language, Stream};
 use tokio::sync::{Mutex, MutexGuard};
 use tokio::time::timeout;
 
@@ -20,7 +19,7 @@ const MARKER: usize = 50;
 #[derive(Default)]
 pub struct Installer(Mutex<Records>);
 
-type Records = HashMap<Lang, Record>;
+type Records = HashMap<Language, Record>;
 
 /// What we have installed, for as long as nothing else has touched the packages.
 #[derive(Default)]

@@ -13,9 +13,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use futures::TryFutureExt;
-use sandbridge_protocol::Token;
-use sandbridge_protocol::closed::{Lang, Rules};
 use sandbridge_protocol::guest::{Exit, Hint, Obstacle, Refusal, RunRequest, Task};
+use sandbridge_protocol::{Language, Token};
 use tokio::sync::Semaphore;
 use tokio::task::spawn_local;
 use tokio::time::sleep;
@@ -72,7 +71,7 @@ impl Executor {
             watchdog,
         };
         match executor.launcher.setup.expect {
-            Some(next) if Rules::of(next.mode).is_cell => executor.kernels.warm(next),
+            Some(next) if next.mode.rules().is_cell => executor.kernels.warm(next),
             Some(next) => executor.spare.prepare(next),
             None => {}
         }
@@ -138,7 +137,7 @@ impl Executor {
                 let turn = turn.map_ok(|room| room.map(|room| run.hold_room(room)));
                 let Some(_) = self.get_ready(run, turn).await? else { return Ok(Exit::default()) };
                 let exit = script::run(&self.launcher, run, code, self.spare.take(request)).await?;
-                if request.packages && request.language == Lang::Shell {
+                if request.packages && request.language == Language::Shell {
                     self.manifests.advise(run, code, &exit, &self.launcher.layout.workspace);
                 }
                 Ok(exit)

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use sandbridge_protocol::closed::{Lang, Rules};
+use sandbridge_protocol::Language;
 use sandbridge_protocol::guest::{Exit, Expected, Observation, Refusal, RunRequest, Task};
 use tokio::time::timeout;
 
@@ -85,7 +85,7 @@ fn prepare(
     let layout = &launcher.layout;
     let language = kind.language;
     let recipe = Recipe::of(kind.language);
-    let wants_bash = language == Lang::Shell && Rules::of(kind.mode).prefers_bash;
+    let wants_bash = language == Language::Shell && kind.mode.rules().prefers_bash;
     let bash = wants_bash.then(|| layout.find("bash")).flatten();
     let program = bash.map_or_else(|| layout.runtime(language), Ok)?;
     let mut launch = launcher.prepare(program, kind.packages, stdin)?;

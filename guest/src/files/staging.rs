@@ -3,15 +3,14 @@
 //! It is in the workspace, since a rename cannot cross filesystems. It is locked while in use, so
 //! that a later guest can tell one whose writer was killed from another sandbox's.
 
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::Dir;
-use rustix::fs::{Mode, OFlags};
 use sandbridge_protocol::Token;
 
 use super::Workspace;
+use crate::locked::LockedDir;
 use crate::tree;
 
 const PREFIX: &str = ".sandbridge-partial-";
@@ -20,8 +19,7 @@ const PREFIX: &str = ".sandbridge-partial-";
 pub struct Staging {
     pub directory: Dir,
     workspace: Dir,
-    path: PathBuf,
-    _lock: File,
+    locked: LockedDir,
 }
 
 impl Staging {
@@ -30,13 +28,9 @@ impl Staging {
 
     pub fn new(ours: &Workspace) -> io::Result<Self> {
         let workspace = ours.open()?;
-        let name = format!("{PREFIX}{}", Token::random());
-        workspace.create_dir(&name)?;
-        let path = ours.root().join(&name);
-        let lock = open(&path)?;
-        // Some shared filesystems have no locks. Nothing is swept there.
-        let _ = lock.try_lock();
-        let staging = Self { directory: workspace.open_dir(&name)?, workspace, path, _lock: lock };
+        let locked = LockedDir::create_in(ours.root(), || format!("{PREFIX}{}", Token::random()))?;
+        let directory = workspace.open_dir(locked.path().file_name().unwrap_or_default())?;
+        let staging = Self { directory, workspace, locked };
         staging.directory.write(".gitignore", "*")?;
         Ok(staging)
     }
@@ -76,11 +70,11 @@ impl Staging {
 
 impl Drop for Staging {
     fn drop(&mut self) {
-        let _ = tree::remove(&self.path);
+        let _ = tree::remove(self.locked.path());
     }
 }
 
-/// `path` is relative to the workspace.
+/// Whether `path`, which is relative to the workspace, is that of a staging directory.
 pub fn is_ours(path: &Path) -> bool {
     path.to_str()
         .and_then(|name| name.strip_prefix(PREFIX))
@@ -89,19 +83,8 @@ pub fn is_ours(path: &Path) -> bool {
 
 /// Removes those that killed guests have left.
 pub fn sweep(workspace: &Path) {
-    let entries = workspace.read_dir().into_iter().flatten().flatten();
-    for path in
-        entries.filter(|entry| is_ours(entry.file_name().as_ref())).map(|entry| entry.path())
-    {
-        // Its writer makes this file once it holds the lock.
-        if path.join(".gitignore").exists() && open(&path).is_ok_and(|lock| lock.try_lock().is_ok())
-        {
-            let _ = tree::remove(&path);
-        }
+    let is_staging = |path: &Path| path.strip_prefix(workspace).is_ok_and(is_ours);
+    for abandoned in LockedDir::abandoned_in(workspace, is_staging) {
+        let _ = tree::remove(abandoned.path());
     }
-}
-
-fn open(path: &Path) -> io::Result<File> {
-    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
 }

@@ -1,6 +1,6 @@
 //! Each language, declared once: how it runs, and where its packages go.
 
-use sandbridge_protocol::closed::Lang;
+use sandbridge_protocol::Language;
 
 pub struct Recipe {
     /// The program that runs a source file, and its first arguments.
@@ -45,9 +45,9 @@ pub enum Packages {
 }
 
 impl Recipe {
-    pub const fn of(language: Lang) -> Self {
+    pub const fn of(language: Language) -> Self {
         match language {
-            Lang::Python => Self {
+            Language::Python => Self {
                 runner: "python3",
                 // No bytecode, which would litter the workspace.
                 arguments: &["-B"],
@@ -58,7 +58,7 @@ impl Recipe {
                 installer: Some(Installer { arguments: &["-IB"], file: Some("install.py") }),
                 packages: Packages::VirtualEnvironment,
             },
-            Lang::JavaScript => Self {
+            Language::JavaScript => Self {
                 runner: "node",
                 arguments: &[],
                 needs: "node",
@@ -68,7 +68,7 @@ impl Recipe {
                 installer: Some(Installer { arguments: &[], file: Some("install.cjs") }),
                 packages: Packages::Directories("node_modules"),
             },
-            Lang::Go => Self {
+            Language::Go => Self {
                 runner: "go-snippet",
                 arguments: &["run"],
                 needs: "go",
@@ -78,7 +78,7 @@ impl Recipe {
                 installer: Some(Installer { arguments: &["get"], file: None }),
                 packages: Packages::Manifest("go/module/go.mod"),
             },
-            Lang::Shell => Self {
+            Language::Shell => Self {
                 runner: "sh",
                 arguments: &[],
                 needs: "sh",

@@ -20,9 +20,8 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use include_dir::{Dir, DirEntry, include_dir};
-use sandbridge_protocol::Failure;
-use sandbridge_protocol::closed::Lang;
 use sandbridge_protocol::guest::{Registries, Setup};
+use sandbridge_protocol::{Failure, Language};
 
 use crate::tree;
 pub use languages::{Gate, Packages, Recipe};
@@ -138,7 +137,7 @@ impl Layout {
     }
 
     /// The program that runs `language`, or why there is none.
-    pub fn runtime(&self, language: Lang) -> Result<PathBuf, Failure> {
+    pub fn runtime(&self, language: Language) -> Result<PathBuf, Failure> {
         let recipe = Recipe::of(language);
         let has_environment =
             recipe.packages != Packages::VirtualEnvironment || self.site_packages.is_some();
@@ -147,7 +146,7 @@ impl Layout {
     }
 
     /// The path of one of our launchers or kernels, written on first use.
-    pub fn runtime_file(&self, language: Lang, name: &str) -> io::Result<PathBuf> {
+    pub fn runtime_file(&self, language: Language, name: &str) -> io::Result<PathBuf> {
         let root = self.state.join("runtimes");
         let path = root.join(language.name()).join(name);
         if let Some(sources) = RUNTIMES.get_dir(language.name()).filter(|_| !path.exists()) {
@@ -157,7 +156,7 @@ impl Layout {
     }
 
     /// Changes whenever a package is installed or removed.
-    pub fn packages_stamp(&self, language: Lang) -> Option<SystemTime> {
+    pub fn packages_stamp(&self, language: Language) -> Option<SystemTime> {
         let path = match Recipe::of(language).packages {
             Packages::None => return None,
             Packages::VirtualEnvironment => self.site_packages.clone()?,
@@ -167,7 +166,7 @@ impl Layout {
     }
 
     /// Whether `library` can be seen to be there, so that its installer need not ask a registry.
-    pub fn has_package(&self, language: Lang, library: &str) -> bool {
+    pub fn has_package(&self, language: Language, library: &str) -> bool {
         let Packages::Directories(root) = Recipe::of(language).packages else { return false };
         self.state.join(root).join(library).join("package.json").exists()
     }
@@ -199,7 +198,7 @@ impl Layout {
     }
 }
 
-fn missing(program: &str, language: Lang) -> Failure {
+fn missing(program: &str, language: Language) -> Failure {
     Failure::refused(format!(
         "{language} is not available in this sandbox: `{program}` was not found. Install it where \
          the sandbox gets its interpreters, or choose another backend"

@@ -94,16 +94,15 @@ impl Run {
     ) -> Result<T, Refusal> {
         let mut turn = pin!(turn);
         let mut taken = turn.as_mut().now_or_never();
-        let patience = self.request.patience_ms.map_or(Duration::MAX, Duration::from_millis);
+        let queue_timeout = Duration::from_millis(self.request.queue_timeout_ms);
         loop {
             if let Some(turn) = taken {
                 return Ok(turn);
             }
             let behind = obstacle();
             let is_hurried = matches!(behind, Obstacle::Job(_)) && self.request.wait_ms.is_none();
-            if self.created.elapsed()
-                >= if is_hurried { BEHIND_JOB.min(self.timeout()) } else { patience }
-            {
+            let limit = if is_hurried { BEHIND_JOB.min(self.timeout()) } else { queue_timeout };
+            if self.created.elapsed() >= limit {
                 return Err(Refusal::because(Cause::Waited { behind }, "its turn did not come"));
             }
             self.wait_behind(behind);
@@ -115,9 +114,7 @@ impl Run {
         if let Obstacle::Job(job) = obstacle {
             self.waited_for.set(Some(job));
         }
-        if self.request.patience_ms.is_some()
-            && self.obstacle.replace(Some(obstacle)) != Some(obstacle)
-        {
+        if self.obstacle.replace(Some(obstacle)) != Some(obstacle) {
             self.report(GuestEvent::Waiting(obstacle));
         }
     }

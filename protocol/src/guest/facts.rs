@@ -5,10 +5,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{JobId, RefusedWrite};
-use crate::closed::Lang;
-use crate::{Failure, Stream};
+use crate::{Failure, Language, Stream};
 
-/// A fact that calls for advice. Unlike an observation, it may be one that the host has not heard of.
+/// A fact that calls for advice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Hint {
@@ -27,8 +26,6 @@ pub enum Hint {
     OwnRegistry,
     /// An install failed, and a dependency of it is in a Git repository.
     GitDependency,
-    #[serde(other)]
-    Other,
 }
 
 /// The versions of a live interpreter that are supported, and tested.
@@ -40,8 +37,8 @@ pub struct Versions {
 }
 
 impl Versions {
-    pub fn of(language: Lang) -> Self {
-        if language == Lang::Python {
+    pub fn of(language: Language) -> Self {
+        if language == Language::Python {
             Self { name: "Python", oldest: [3, 9], newest: &[3, 15] }
         } else {
             Self { name: "Node", oldest: [20, 6], newest: &[26] }
@@ -111,7 +108,7 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    /// `words` are for a host that does not know the cause.
+    /// A refusal that the host will put into words of its own. `words` describe it inside the guest.
     pub fn because(cause: Cause, words: impl Into<String>) -> Self {
         Self { failure: Failure::refused(words), cause: Some(Box::new(cause)) }
     }
@@ -142,8 +139,6 @@ pub enum Cause {
         observed: Vec<Observation>,
         said: String,
     },
-    #[serde(other)]
-    Other,
 }
 
 impl Cause {

@@ -6,8 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::{Exit, Obstacle, Refusal};
-use crate::closed::Lang;
-use crate::{Failure, Mode};
+use crate::{Failure, Language, Mode};
 
 /// Names a job in its own session. It is random, so that an old one names no job of a new sandbox.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,7 +96,7 @@ pub enum Until {
 pub struct JobInfo {
     pub id: JobId,
     pub mode: Mode,
-    pub language: Lang,
+    pub language: Language,
     /// The start of its code.
     pub title: String,
     pub timeout_ms: u64,

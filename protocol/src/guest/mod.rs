@@ -1,39 +1,10 @@
-//! The HTTP API between a host and the guest in its sandbox.
+//! The HTTP API of the guest, our agent inside a sandbox.
 //!
-//! | Request | Body | Reply |
-//! |---|---|---|
-//! | `PUT /setup` | [`Setup`] | [`Hello`] |
-//! | `POST /runs/ID` | [`RunRequest`] | [`GuestEvent`]s as SSE, up to `Exit`, `Failed` or `Page` |
-//! | `DELETE /runs/ID` | | Cancels the run |
-//! | `GET /jobs` | | [`Survey`] |
-//! | `POST /jobs/JOB` | [`Steering`] | Events, up to `Ready` |
-//! | `POST /pages/JOB` | A [`Position`], or null | Events, up to `Page` |
-//! | `DELETE /pages/JOB` | | Makes the last page unread again |
-//! | `POST /endings` | | [`Endings`] |
-//! | `GET /asks` | | Events, up to `Ready` once no process may ask |
-//! | `POST /answers/ID` | The answer to an [`Ask`] | |
-//! | `GET /bodies/ID` | | The body of the request in an [`Ask::Http`] |
-//! | `PUT /previews/ID` | A port | Lets visits reach it, if something listens there |
-//! | `POST /visits` | [`Visit`] | |
-//! | `PUT /files/NAME` | The bytes | The path written, as JSON |
-//! | `PUT /directories/NAME` | A tar archive | The same |
-//! | `GET /files/PATH` | | The file, or a directory as ZIP, named by [`FILE_NAME`] |
-//! | `POST /files/PATH` | Globs to leave out | The same |
-//! | `POST /reads` | [`Reading`] | [`Content`] |
-//! | `POST /edits` | [`EditFile`](crate::EditFile) | The path written, as JSON |
-//! | `POST /snapshots` | [`Capture`] | A snapshot, with [`CHANGES`] and perhaps [`PARENT`] |
-//! | `PUT /snapshots/ID` | A snapshot, after its parent | Refuses a damaged one as invalid, and undoes them all |
-//! | `POST /wake` | Whether saved variables are current | Ends any restoring: [`Woken`] |
-//! | `POST /sleep` | | Saves Python's variables, and ends every process |
-//! | `POST /forks` | | A snapshot of the whole session, with Python's variables |
-//! | `DELETE /interpreters` | | Ends them, and discards saved variables |
-//! | `PUT /workspace` | The tar archive of version 1 of the persistent workspace, or nothing | Restores it |
-//!
-//! Names and paths are percent-encoded. A refusal is a [`Refusal`] as JSON.
-//!
-//! A host and its guest are of one [`VERSION`]. Each ignores fields that it does not know, so that a mismatch
-//! can be told.
+//! The first request is `PUT` [`SETUP_PATH`] with a [`Setup`], which is answered with a [`Hello`]. That much is the same
+//! in every [`VERSION`], so that a mismatch can be told. Every other request is a `POST` to an [`Endpoint`].
+//! A request that is not carried out is answered with status 422 and a [`Refusal`].
 
+mod endpoint;
 mod facts;
 mod file;
 mod job;
@@ -47,8 +18,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Mode;
-use crate::closed::Lang;
+use crate::{Language, Mode};
+pub use endpoint::Endpoint;
 pub use facts::{Cause, Hint, Observation, Obstacle, Refusal, Versions};
 pub use file::{Content, Excerpt, Reading};
 pub use job::{Endings, JobId, JobInfo, Offsets, Page, Position, Steering, Survey, Until};
@@ -59,7 +30,8 @@ pub use run::{Exit, GuestEvent, Input, RunRequest, Task};
 pub use web::{Headers, HostPattern, Proxy, RESPONSE_HEAD, RequestHead, ResponseHead, Step, Visit};
 
 /// Raised with any change to this API, and with any promise that an earlier guest would not keep.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
+pub const SETUP_PATH: &str = "/setup";
 
 /// Where an image's guest listens.
 pub const PORT: u16 = 8080;
@@ -80,6 +52,7 @@ pub const LAYERS: &str = "/sandbox/python-layers";
 
 /// How a sandbox is laid out and limited. Only the first one that a guest receives takes effect.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 #[expect(clippy::struct_excessive_bools, reason = "independent switches")]
 pub struct Setup {
     pub version: u32,
@@ -87,7 +60,6 @@ pub struct Setup {
     /// The user's own directory does not count toward the disk limit.
     pub workspace_is_users: bool,
     /// The user's writable directories. Where the sandbox has a filesystem of its own, the guest guards them.
-    #[serde(default)]
     pub protection: Protection,
     /// A private directory for packages, caches and the runs' own files.
     pub state: String,
@@ -96,7 +68,6 @@ pub struct Setup {
     /// Whether `/tmp` belongs to this sandbox, and so may be emptied.
     pub own_tmp: bool,
     /// Whether it is left as it is when no run is going.
-    #[serde(default)]
     pub keeps_tmp: bool,
     /// `PATH`, where it is not the image's.
     pub path: Option<String>,
@@ -105,17 +76,13 @@ pub struct Setup {
     /// A Go build cache that holds the standard library, where it is not the image's.
     pub go_cache: Option<String>,
     /// The project's own virtual environments. The first that works is active, from when it does.
-    #[serde(default)]
     pub environments: Vec<String>,
     pub env: BTreeMap<String, String>,
-    #[serde(default)]
     pub files: Vec<GivenFile>,
     pub umask: Option<u32>,
     /// Whether npm and its like reach their registry without the mirror.
-    #[serde(default)]
     pub npm_is_direct: bool,
     /// Whether the mirror has an index for uv, beside pip's.
-    #[serde(default)]
     pub has_uv_index: bool,
     /// Where lent layers appear. Without it, the host takes no [`Ask::Layer`].
     pub layers: Option<String>,
@@ -158,17 +125,15 @@ impl GivenFile {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Limits {
     pub memory: u64,
     pub processes: u64,
     pub disk: u64,
     pub file: u64,
-    #[serde(default)]
     pub jobs: u64,
     /// For Python's variables: their size once saved, and the time to save or load them.
-    #[serde(default)]
     pub variables: u64,
-    #[serde(default)]
     pub variables_ms: u64,
 }
 
@@ -182,7 +147,7 @@ impl Limits {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Expected {
     pub mode: Mode,
-    pub language: Lang,
+    pub language: Language,
     pub packages: bool,
 }
 

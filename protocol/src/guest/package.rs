@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::closed::Lang;
+use crate::Language;
 
 /// Where packages come from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,7 +50,7 @@ pub struct PackageRequest {
 /// Asks for a layer: the unpacked packages that some libraries would add to those already there.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Order {
-    pub language: Lang,
+    pub language: Language,
     /// All that decides the layer, apart from the registries. Only the language's installer reads it.
     pub terms: String,
 }

@@ -5,12 +5,11 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Ask, Hint, JobId, Observation, Obstacle, Page, Refusal, Variables};
-use crate::closed::{Lang, Rules};
-use crate::{Image, Mode, Stream};
+use crate::{Image, Language, Mode, Rules, Stream};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RunRequest {
-    pub language: Lang,
+    pub language: Language,
     pub task: Task,
     /// Counted from when the code begins.
     pub timeout_ms: u64,
@@ -20,23 +19,16 @@ pub struct RunRequest {
     /// Whether its processes may use the package mirror.
     pub packages: bool,
     /// Whether to keep what a terminal would show rather than the bytes, and to send drafts.
-    #[serde(default)]
     pub as_on_terminal: bool,
-    /// How long it may queue. A host that does not say is never sent [`GuestEvent::Waiting`].
-    #[serde(default)]
-    pub patience_ms: Option<u64>,
-    /// To install first.
-    #[serde(default)]
+    /// How long it may wait for its turn.
+    pub queue_timeout_ms: u64,
+    /// Packages to install first.
     pub libraries: Vec<String>,
-    #[serde(default)]
     pub install_timeout_ms: u64,
-    #[serde(default)]
     pub input: Input,
     /// If the run is still going after this long, it becomes a job.
-    #[serde(default)]
     pub wait_ms: Option<u64>,
     /// Whether, at the limit on jobs, it goes on as part of its call rather than be stopped.
-    #[serde(default)]
     pub may_keep_waiting: bool,
 }
 
@@ -50,7 +42,7 @@ impl RunRequest {
     }
 
     pub fn rules(&self) -> Rules {
-        Rules::of(self.mode())
+        self.mode().rules()
     }
 
     /// The run that installs this one's libraries.
@@ -127,21 +119,18 @@ impl GuestEvent {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Exit {
     pub code: Option<i32>,
     pub signal: Option<i32>,
     pub duration_ms: u64,
     pub value: Option<String>,
     pub observed: Vec<Observation>,
-    #[serde(default)]
     pub hints: BTreeSet<Hint>,
     /// The job that it had to wait for.
-    #[serde(default)]
     pub waited_for: Option<JobId>,
     /// The job that it is kept as, so that output which was cut can still be read.
-    #[serde(default)]
     pub kept_as: Option<JobId>,
     /// The saved variables that were loaded for this cell.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub variables: Option<Box<Variables>>,
 }

@@ -2,14 +2,13 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
+use sandbridge_protocol::is_loopback;
 use url::Host;
 
 /// Whether `host` can be seen, without resolving it, not to be on the public internet.
 pub fn is_private<S: AsRef<str>>(host: &Host<S>) -> bool {
     match host {
-        Host::Domain(name) => {
-            name.as_ref().trim_end_matches('.').rsplit('.').next() == Some("localhost")
-        }
+        Host::Domain(name) => is_loopback(name.as_ref()),
         Host::Ipv4(address) => !is_public((*address).into()),
         Host::Ipv6(address) => !is_public((*address).into()),
     }

@@ -97,17 +97,17 @@ impl Caller {
     }
 
     pub(crate) fn signal(&self, signal: Signal) {
-        let (ask, result) = match signal {
-            Signal::Cancel => return self.cancellation.cancel(),
-            Signal::Answer { ask, result } => (ask, result.map(|value| value.to_string())),
-            Signal::AnswerAsText { ask, result } => (ask, result),
-            _ => return,
-        };
-        if let Some(asker) = self.asks.as_ref().and_then(|asks| asks.borrow_mut().remove(&ask)) {
-            let _ =
-                asker.send(result.and_then(|json| {
-                    RawValue::from_string(json).map_err(|error| error.to_string())
-                }));
+        match signal {
+            Signal::Cancel => self.cancellation.cancel(),
+            Signal::Answer { ask, result } => {
+                if let Some(asker) =
+                    self.asks.as_ref().and_then(|asks| asks.borrow_mut().remove(&ask))
+                {
+                    let checked =
+                        |json| RawValue::from_string(json).map_err(|error| error.to_string());
+                    let _ = asker.send(result.and_then(checked));
+                }
+            }
         }
     }
 

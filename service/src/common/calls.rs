@@ -3,9 +3,47 @@
 use futures::channel::mpsc;
 use futures::stream::{self, LocalBoxStream, Stream, StreamExt};
 use futures::{FutureExt, future};
-use sandbridge_protocol::{Event, Failure, Outcome};
+use sandbridge_protocol::{Action, Call, Event, Failure, Outcome, SandboxKey, Token, User};
+use serde::{Deserialize, Serialize};
 
 use crate::platform::Runtime;
+
+/// A call, with what only its receiver knows of it. None of that is read from a request.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ReceivedCall {
+    pub call: Call,
+    pub user: User,
+    /// Which of the user's tokens let it in: how often theirs had been replaced by then.
+    pub rotation: u32,
+    /// Whether the session's pending notices wait for a later call, because no model will read this one's result.
+    pub defers_notices: bool,
+    /// The idempotency key that has been claimed for it, among everybody's.
+    pub idempotency_key: Option<Token>,
+    /// For an upload, paths on the user's machine. The shim turns them into stored files.
+    #[serde(skip)]
+    pub local_paths: Vec<String>,
+}
+
+impl ReceivedCall {
+    pub fn key(&self) -> SandboxKey {
+        SandboxKey::new(&self.user, &self.call.sandbox)
+    }
+}
+
+/// A call is the operator's until a route says otherwise.
+impl From<Call> for ReceivedCall {
+    fn from(call: Call) -> Self {
+        let defers_notices = matches!(call.action, Action::AnswerJob(_));
+        Self {
+            call,
+            user: User::OPERATOR,
+            rotation: 0,
+            defers_notices,
+            idempotency_key: None,
+            local_paths: Vec::new(),
+        }
+    }
+}
 
 /// The events of one call. Dropping them before the last cancels the call.
 pub type Events = LocalBoxStream<'static, Event>;

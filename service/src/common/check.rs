@@ -3,9 +3,11 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use sandbridge_protocol::closed::{Rules, Work};
 use sandbridge_protocol::guest::{JobId, Position};
-use sandbridge_protocol::{Call, Failure, Language, ManageJob, Run, SandboxId, Upload, millis};
+use sandbridge_protocol::{
+    Action, Call, Export, Failure, Language, ManageJob, ManageSession, Run, SandboxId, Upload,
+    millis,
+};
 
 use crate::notices;
 use crate::settings::{self, Settings};
@@ -17,43 +19,51 @@ const MAX_GLOBS: usize = 100;
 const MAX_PATH: usize = 1024;
 const MAX_FILE_NAME: usize = 255;
 
-/// Also brings a timeout that is not refused within the limit.
+/// Refuses `call` if it is unsound. A timeout that is not refused is brought within the limit.
 pub fn check(call: &mut Call, settings: &Settings) -> Result<(), Failure> {
-    match Work::of(&mut call.action) {
-        Work::Run(run) => {
+    match &mut call.action {
+        Action::Run(run) => {
             check_input(run, call.sandbox.is_ephemeral(), settings)?;
             check_run(run, settings)
         }
-        Work::ManageJob(request) => {
+        Action::Upload(upload) => check_upload(upload),
+        Action::Export(export) => check_export(export),
+        Action::ReadFile(file) => check_path(&file.path),
+        Action::EditFile(edit) if edit.old_text.as_deref() == Some("") => Err(Failure::invalid(
+            "old_text is empty. Give the text to replace, or give content to write the whole file",
+        )),
+        Action::EditFile(edit) => check_path(&edit.path),
+        Action::ManageJob(request) => {
             check_size("input", request.input.as_deref(), settings)?;
             job_and_position(request).map(drop)
         }
-        Work::Upload(upload) => check_upload(upload),
-        Work::Preview(_) if settings.no_previews => Err(Failure::refused(format!(
+        Action::AnswerJob(request) => request.job_id.parse::<JobId>().map(drop),
+        Action::ManageSession(ManageSession::Fork { to }) => check_fork(&call.sandbox, to),
+        Action::Preview(_) if settings.no_previews => Err(Failure::refused(format!(
             "previews are off: {} is set",
             settings::name("no_previews")
         ))),
-        Work::Fork { to } if *to == call.sandbox => Err(notices::session_exists(to)),
-        Work::Preview(_)
-        | Work::ListSessions
-        | Work::Restart
-        | Work::End
-        | Work::Fork { to: SandboxId::Session(_) } => Ok(()),
-        Work::Fork { .. } => Err(Failure::invalid("a fork must be a session")),
-        Work::Export { exclude, .. }
-            if exclude.len() > MAX_GLOBS || exclude.iter().any(|glob| glob.len() > MAX_PATH) =>
-        {
-            Err(Failure::invalid(format!(
-                "exclude takes at most {MAX_GLOBS} globs, of {MAX_PATH} bytes each"
-            )))
-        }
-        Work::Export { path, .. } => check_path(path),
-        Work::ReadFile(file) => check_path(&file.path),
-        Work::EditFile(edit) if edit.old_text.as_deref() == Some("") => Err(Failure::invalid(
-            "old_text is empty. Give the text to replace, or give content to write the whole file",
-        )),
-        Work::EditFile(edit) => check_path(&edit.path),
+        Action::ManageSession(_) | Action::Preview(_) => Ok(()),
     }
+}
+
+fn check_fork(from: &SandboxId, to: &SandboxId) -> Result<(), Failure> {
+    match to {
+        _ if to == from => Err(notices::session_exists(to)),
+        SandboxId::Session(_) => Ok(()),
+        SandboxId::Ephemeral(_) | SandboxId::Persistent => {
+            Err(Failure::invalid("a fork must be a session"))
+        }
+    }
+}
+
+fn check_export(Export { path, exclude }: &Export) -> Result<(), Failure> {
+    if exclude.len() > MAX_GLOBS || exclude.iter().any(|glob| glob.len() > MAX_PATH) {
+        return Err(Failure::invalid(format!(
+            "exclude takes at most {MAX_GLOBS} globs, of {MAX_PATH} bytes each"
+        )));
+    }
+    check_path(path)
 }
 
 fn check_path(path: &str) -> Result<(), Failure> {
@@ -74,7 +84,7 @@ fn check_size(what: &str, text: Option<&str>, settings: &Settings) -> Result<(),
     }
 }
 
-fn check_input(run: &mut Run, is_ephemeral: bool, settings: &Settings) -> Result<(), Failure> {
+fn check_input(run: &Run, is_ephemeral: bool, settings: &Settings) -> Result<(), Failure> {
     if run.interactive && run.stdin.as_ref().is_some_and(|text| !text.is_empty()) {
         return Err(Failure::invalid(
             "give stdin or interactive, not both. An interactive job takes its input from manage_job",
@@ -85,7 +95,6 @@ fn check_input(run: &mut Run, is_ephemeral: bool, settings: &Settings) -> Result
             "an ephemeral sandbox ends with its call, so it cannot hold a job. Use a session for wait and interactive",
         ));
     }
-    run.usual_wait_ms.take_if(|_| is_ephemeral);
     check_size("stdin", run.stdin.as_deref(), settings)
 }
 
@@ -105,12 +114,13 @@ pub(crate) fn job_and_position(
 
 fn check_run(run: &mut Run, settings: &Settings) -> Result<(), Failure> {
     check_size("the code", Some(&run.code), settings)?;
+    if run.mode.rules().is_cell && !matches!(run.language, Language::Python | Language::JavaScript)
+    {
+        return Err(Failure::invalid("cells are for Python and JavaScript"));
+    }
     let requested = run.requested_timeout();
-    let clamps = Rules::of(run.mode).clamps_timeout;
-    let may_reach_job_time = run.usual_wait_ms.is_some()
-        && run.timeout_ms.is_some()
-        && settings.job_time() > settings.max_timeout;
-    let (cap, setting) = if run.asks_for_job() || may_reach_job_time {
+    let clamps = run.mode.rules().clamps_timeout;
+    let (cap, setting) = if run.asks_for_job() {
         (settings.job_time(), "max_job_time")
     } else {
         (settings.max_timeout, "max_timeout")
@@ -136,7 +146,7 @@ fn check_libraries(run: &mut Run, settings: &Settings) -> Result<(), Failure> {
     if run.libraries.is_empty() {
         return Ok(());
     }
-    if !Rules::of(run.mode).packages || run.language == Language::Shell {
+    if !run.mode.rules().packages || run.language == Language::Shell {
         return Err(Failure::invalid("libraries are for Python, JavaScript and Go code"));
     }
     if settings.no_packages && !settings.allow_network {

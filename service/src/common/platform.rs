@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::future::{FutureExt, LocalBoxFuture};
-use http::{Request, Response};
 use sandbridge_protocol::{User, millis};
 use serde::{Deserialize, Serialize};
 
@@ -49,13 +48,6 @@ impl dyn Runtime {
     pub fn after(&self, duration: Duration) -> u64 {
         self.now().saturating_add(millis(duration))
     }
-}
-
-/// Sends one HTTP request, and follows no redirect.
-#[async_trait(?Send)]
-pub trait Fetch {
-    /// [`io::ErrorKind::NotConnected`] promises that the request was not delivered.
-    async fn fetch(&self, request: Request<Body>) -> io::Result<Response<Body>>;
 }
 
 /// Storage for uploads, exports and snapshots. It deletes what has expired.

@@ -80,11 +80,8 @@ impl Kept {
 
     pub fn listed(&self, is_asleep: bool) -> LiveSandbox {
         let mut listed = LiveSandbox::of(&self.sandbox, self.began);
-        let mut sleep = Sleep::default();
-        sleep.expires_at = self.expires_at();
-        sleep.size_bytes = self.size;
         if is_asleep {
-            listed.asleep = Some(sleep);
+            listed.asleep = Some(Sleep { expires_at: self.expires_at(), size_bytes: self.size });
             listed.activity.state = SandboxState::Asleep;
             listed.activity.running_jobs = Some(0);
         }

@@ -1,18 +1,22 @@
 //! What a session needs from the backend that confines its code.
 
+use std::io;
 use std::rc::Rc;
 
 use async_trait::async_trait;
+use http::{Request, Response};
 use sandbridge_protocol::guest::{Order, Registries, Registry, Setup};
 use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, SandboxKey, Token};
 
-use crate::Caller;
-use crate::platform::Fetch;
 use crate::registries::{NameBudget, Sources};
+use crate::{Body, Caller};
 
-/// The connection to one guest. Requests to it have a path and no host.
+/// The connection to one guest.
 #[async_trait(?Send)]
-pub trait Link: Fetch {
+pub trait Link {
+    /// Sends a request, which has a path and no host. [`io::ErrorKind::NotConnected`] promises that it was not delivered.
+    async fn fetch(&self, request: Request<Body>) -> io::Result<Response<Body>>;
+
     fn is_alive(&self) -> bool;
 
     /// Ends the guest and all that it runs. Returns what its launcher had to say, if anything.

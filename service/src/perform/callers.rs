@@ -6,10 +6,10 @@ use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use futures::StreamExt;
-use sandbridge_protocol::{Call, Event, Failure, SandboxKey, Signal, Token};
+use sandbridge_protocol::{Event, Failure, SandboxKey, Signal, Token};
 
 use crate::platform::Runtime;
-use crate::{Caller, Emitter, Events};
+use crate::{Caller, Emitter, Events, ReceivedCall};
 
 /// How many finished calls, and how many early cancellations, are remembered.
 const REMEMBERED: usize = 64;
@@ -35,10 +35,11 @@ impl Callers {
         Self { runtime, known: RefCell::default(), cancelled_early: RefCell::default() }
     }
 
-    /// Dropping the events before the last cancels the call.
-    pub(crate) fn admit(&self, call: &Call) -> Result<(Rc<Caller>, Events), Failure> {
+    /// Registers a call, and returns both ends of its events. Dropping the events before the last cancels it.
+    pub(crate) fn admit(&self, received: &ReceivedCall) -> Result<(Rc<Caller>, Events), Failure> {
+        let call = &received.call;
         let is_twin = |other: &Rc<Caller>| !other.has_finished();
-        if self.find(Some(&call.key()), call.id).iter().flatten().any(is_twin) {
+        if self.find(Some(&received.key()), call.id).iter().flatten().any(is_twin) {
             return Err(Failure::invalid(format!(
                 "a call with the id {} is under way, so this one was not run. Give each call its own id",
                 call.id
@@ -57,7 +58,7 @@ impl Callers {
             finished += usize::from(!is_open);
             is_open || finished <= REMEMBERED
         });
-        let sandbox = call.key();
+        let sandbox = received.key();
         let id = call.id;
         known.push_front(Known { sandbox, id, caller: Rc::downgrade(&caller) });
         let cancel_on_drop = caller.cancel_on_drop();

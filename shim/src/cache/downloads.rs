@@ -12,10 +12,9 @@ use crc32fast::Hasher;
 use futures::{StreamExt, stream};
 use sandbridge_service::Body;
 use sandbridge_service::mirror::{CacheMetadata, CachedDownload, DownloadCache};
-use tempfile::TempPath;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufWriter};
 
-use super::{DOWNLOADS, OpenCache, mark_used};
+use super::{DOWNLOADS, OpenCache, Partial, mark_used};
 use crate::body::{CHUNK, streamed_file};
 
 const CHECK_SIZE: u64 = 4;
@@ -88,7 +87,7 @@ fn check(file: &File) -> io::Result<(CacheMetadata, Range<u64>)> {
 struct Draft {
     open: Rc<OpenCache>,
     file: BufWriter<tokio::fs::File>,
-    path: TempPath,
+    partial: Partial,
     destination: PathBuf,
     hash: Hasher,
     room: u64,
@@ -96,17 +95,16 @@ struct Draft {
 
 impl Draft {
     fn begin(open: &Rc<OpenCache>, key: &str, metadata: &CacheMetadata) -> io::Result<Self> {
-        let path = TempPath::try_from_path(open.cache.partial()?)?;
-        let mut file = File::create_new(&path)?;
+        let partial = open.cache.partial()?;
+        let mut file = File::create_new(partial.entry())?;
         let mut hash = Hasher::new();
-        file.try_lock()?;
         let line = serde_json::to_string(metadata)? + "\n";
         io::Write::write_all(&mut file, line.as_bytes())?;
         hash.update(line.as_bytes());
         Ok(Self {
             open: Rc::clone(open),
             file: BufWriter::with_capacity(CHUNK, file.into()),
-            path,
+            partial,
             destination: open.cache.path_of(DOWNLOADS, key),
             hash,
             room: open.cache.limit,
@@ -122,7 +120,7 @@ impl Draft {
     async fn commit(mut self) -> io::Result<()> {
         self.file.write_u32_le(self.hash.finalize()).await?;
         self.file.flush().await?;
-        self.path.persist(self.destination)?;
+        std::fs::rename(self.partial.entry(), &self.destination)?;
         self.open.note_growth();
         Ok(())
     }

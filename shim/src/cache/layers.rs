@@ -33,21 +33,17 @@ impl Cache {
 
     /// Nothing may be able to write to `built` any more. It takes the place of any layer under `key`.
     pub fn keep_layer(&self, key: &str, built: &Path, consulted: Vec<Consulted>) -> io::Result<()> {
-        let draft = self.partial()?;
-        let directory = self.path_of(LAYERS, key);
+        let partial = self.partial()?;
+        let draft = partial.entry();
         fs::create_dir(&draft)?;
-        let lock = File::open(&draft)?;
-        lock.try_lock()?;
-        let keeping = || {
-            let stamp = replicate(built, &draft.join(FILES), true)?;
-            if stamp.size > self.limit {
-                return Err(io::ErrorKind::FileTooLarge.into());
-            }
-            fs::write(draft.join(MANIFEST), serde_json::to_vec(&Manifest { stamp, consulted })?)?;
-            self.discard(&directory)?;
-            fs::rename(&draft, &directory)
-        };
-        keeping().inspect_err(|_| _ = tree::remove(&draft))
+        let stamp = replicate(built, &draft.join(FILES), true)?;
+        if stamp.size > self.limit {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        fs::write(draft.join(MANIFEST), serde_json::to_vec(&Manifest { stamp, consulted })?)?;
+        let directory = self.path_of(LAYERS, key);
+        self.discard(&directory)?;
+        fs::rename(&draft, &directory)
     }
 }
 

@@ -1,9 +1,11 @@
 //! The package cache, which all of a user's shims share.
 //!
 //! An entry is made in `partial/` and renamed into place, so nobody sees half of one. Each carries a
-//! check of its own contents, and one that fails it is deleted. No sandbox is shown this directory.
+//! check of its own contents, and one that fails it is deleted. No sandbox is shown this directory,
+//! apart from a read-only view of what Go has compiled.
 
 mod downloads;
+mod go;
 mod layers;
 mod replica;
 
@@ -15,6 +17,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
+use sandbridge_guest::locked::LockedDir;
 use sandbridge_guest::tree;
 use sandbridge_protocol::Token;
 use sha2::{Digest, Sha256};
@@ -25,6 +28,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::settings::{Config, user_directory};
 pub use downloads::Downloads;
+pub use go::GoBuilds;
 pub use layers::show_built;
 pub use replica::replicate;
 
@@ -32,6 +36,7 @@ pub use replica::replicate;
 const DIRECTORY: &str = "packages-v1";
 const DOWNLOADS: &str = "downloads";
 const LAYERS: &str = "layers";
+const GO: &str = "go";
 const PARTIAL: &str = "partial";
 /// An install adds many entries, and one look at the total does for all.
 const TRIM_DELAY: Duration = Duration::from_secs(1);
@@ -69,23 +74,35 @@ impl Cache {
         let mut total: u64 = entries.iter().map(|entry| entry.size).sum();
         for entry in entries {
             if total > size || size == 0 {
-                self.discard(&entry.path)?;
+                if entry.path.starts_with(self.root.join(GO)) {
+                    go::empty(&entry.path)?;
+                } else {
+                    self.discard(&entry.path)?;
+                }
                 total -= entry.size;
             }
         }
-        // Whoever is still making one holds its lock.
-        let is_abandoned = |path: &PathBuf| File::open(path).is_ok_and(|it| it.try_lock().is_ok());
-        self.paths_in(PARTIAL).filter(is_abandoned).for_each(|path| _ = tree::remove(&path));
+        for abandoned in LockedDir::abandoned_in(&self.root.join(PARTIAL), |_| true) {
+            let _ = tree::remove(abandoned.path());
+        }
         Ok(())
     }
 
     fn entries(&self) -> Vec<Entry> {
         let describe = |path: PathBuf| {
             let found = path.metadata().ok()?;
-            let size = if found.is_dir() { layers::size_of(&path) } else { found.len() };
+            let size = match path.starts_with(self.root.join(GO)) {
+                true => go::size_of(&path),
+                false if found.is_dir() => layers::size_of(&path),
+                false => found.len(),
+            };
             Some(Entry { size, last_used: found.modified().ok()?, path })
         };
-        self.paths_in(DOWNLOADS).chain(self.paths_in(LAYERS)).filter_map(describe).collect()
+        [DOWNLOADS, LAYERS, GO]
+            .into_iter()
+            .flat_map(|part| self.paths_in(part))
+            .filter_map(describe)
+            .collect()
     }
 
     fn paths_in(&self, part: &str) -> impl Iterator<Item = PathBuf> {
@@ -97,25 +114,41 @@ impl Cache {
         self.root.join(part).join(format!("{:x}", Sha256::digest(key)))
     }
 
-    /// Where to make a new entry.
-    fn partial(&self) -> io::Result<PathBuf> {
+    fn partial(&self) -> io::Result<Partial> {
         for part in [PARTIAL, DOWNLOADS, LAYERS] {
-            DirBuilder::new().recursive(true).mode(0o700).create(self.root.join(part))?;
+            self.directory(part)?;
         }
-        Ok(self.root.join(PARTIAL).join(Token::random().to_string()))
+        LockedDir::create_in(&self.root.join(PARTIAL), || Token::random().to_string()).map(Partial)
     }
 
-    /// In one step, as other shims see it.
+    /// Makes a directory of the cache, if need be.
+    fn directory(&self, part: impl AsRef<Path>) -> io::Result<PathBuf> {
+        let path = self.root.join(part);
+        DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+        Ok(path)
+    }
+
+    /// Removes an entry in one step, as other shims see it.
     fn discard(&self, entry: &Path) -> io::Result<()> {
-        let aside = self.partial()?;
-        match fs::rename(entry, &aside) {
+        match fs::rename(entry, self.partial()?.entry()) {
             Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
-            _ => {
-                // Another shim may be sweeping it away too.
-                let _ = tree::remove(&aside);
-                Ok(())
-            }
+            _ => Ok(()),
         }
+    }
+}
+
+/// A place for an entry that is being made or removed. Dropping it removes whatever is still there.
+struct Partial(LockedDir);
+
+impl Partial {
+    fn entry(&self) -> PathBuf {
+        self.0.path().join("entry")
+    }
+}
+
+impl Drop for Partial {
+    fn drop(&mut self) {
+        let _ = tree::remove(self.0.path());
     }
 }
 

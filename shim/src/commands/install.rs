@@ -122,7 +122,7 @@ struct Server {
 
 impl Server {
     fn new(host: Host, config: &Config) -> Result<Self> {
-        let tools = Tool::ALL.into_iter().filter(|tool| !OVERLAPPING.contains(tool));
+        let tools = Tool::ALL.iter().copied().filter(|tool| !OVERLAPPING.contains(tool));
         let tools = tools.map(Tool::name).collect::<Vec<_>>().join(",");
         let mut arguments = vec!["mcp".to_owned()];
         for (flag, value) in [("wait", WAIT), ("keep-for", A_WEEK), ("tools", &tools)] {

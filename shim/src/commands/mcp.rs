@@ -9,9 +9,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use futures::future::join;
 use futures::{StreamExt, stream};
-use sandbridge_protocol::{Call, Notice, NoticeKind, SandboxId, SessionId, Token};
+use sandbridge_protocol::{Notice, NoticeKind, SandboxId, SessionId, Token};
 use sandbridge_service::mcp::{self, Dispatch, Responder, Server};
-use sandbridge_service::{events_from, json, settings};
+use sandbridge_service::{ReceivedCall, events_from, json, settings};
 use serde_json::Value;
 use tokio::io::BufReader;
 use tokio::sync::{Semaphore, mpsc};
@@ -173,9 +173,9 @@ impl Shim {
                     .filter(|(id, _)| *id == request)
                     .for_each(|(_, call)| call.cancel());
             }
-            Dispatch::Call(call, responder) => {
+            Dispatch::Call(received, responder) => {
                 let shim = Rc::clone(self);
-                let id = call.id;
+                let id = received.call.id;
                 let cancellation = CancellationToken::new();
                 let outboxes = [progress.clone(), replies.clone()];
                 self.calls
@@ -184,7 +184,7 @@ impl Shim {
                 spawn_local(async move {
                     let performing = async {
                         let _room = shim.room.acquire().await;
-                        Box::pin(shim.perform(call, responder, outboxes)).await;
+                        Box::pin(shim.perform(received, responder, outboxes)).await;
                     };
                     cancellation.run_until_cancelled(performing).await;
                     shim.calls.borrow_mut().remove(&id);
@@ -223,21 +223,21 @@ impl Shim {
 
     async fn perform(
         self: &Rc<Self>,
-        call: Call,
+        received: ReceivedCall,
         responder: Responder,
         [progress, replies]: [Outbox; 2],
     ) {
         let shim = Rc::clone(self);
-        let asks = McpCallRelay::new(&self.router, &self.servers, &call);
-        let is_default = call.sandbox == SandboxId::Session(self.session().clone());
+        let asks = McpCallRelay::new(&self.router, &self.servers, &received.call);
+        let is_default = received.call.sandbox == SandboxId::Session(self.session().clone());
         let events = events_from(|emitter| async move {
-            let mut outcome = shim.files.call(call, &emitter).await?;
+            let mut outcome = shim.files.call(received, &emitter).await?;
             if is_default {
                 outcome.notices.extend(shim.first_notice.take());
             }
             Ok(outcome)
         });
-        let events = events.inspect(move |event| asks.notice(event)).boxed_local();
+        let events = events.inspect(move |event| asks.observe(event)).boxed_local();
         let mut messages = responder.messages(events, Rc::clone(&self.router.store.runtime));
         while let Some(message) = messages.next().await {
             let outbox = if message.get("id").is_some() { &replies } else { &progress };

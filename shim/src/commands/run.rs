@@ -60,7 +60,10 @@ fn language(name: &str) -> Result<Language, String> {
         "javascript" | "node" | "js" | "mjs" | "cjs" => Ok(Language::JavaScript),
         "shell" | "bash" | "sh" => Ok(Language::Shell),
         "go" => Ok(Language::Go),
-        _ => Err(format!("it is not one of {}", Language::ALL.map(Language::name).join(", "))),
+        _ => {
+            let names: Vec<_> = Language::ALL.iter().map(|language| language.name()).collect();
+            Err(format!("it is not one of {}", names.join(", ")))
+        }
     }
 }
 

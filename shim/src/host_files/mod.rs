@@ -13,18 +13,17 @@ use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use sandbridge_protocol::{Action, Backend, Call, Failure, Notice, NoticeKind, Outcome, Token};
+use sandbridge_protocol::{Action, Backend, Failure, Notice, NoticeKind, Outcome, Token};
 use sandbridge_service::routes::Secrets;
-use sandbridge_service::{Emitter, Store};
+use sandbridge_service::{Emitter, ReceivedCall, Store};
 use tokio::net::TcpListener;
 use tokio::sync::OnceCell;
 use tokio::task::spawn_local;
 
 use crate::blobs::write_file;
-use crate::body::received;
 use crate::previews::Previews;
 use crate::router::Router;
-use crate::{fleet, server};
+use crate::{body, fleet, server};
 use allowed::Allowed;
 use staged::Staged;
 
@@ -51,12 +50,16 @@ impl HostFiles {
     }
 
     /// Performs `call`, with whatever it needs from this machine or leaves on it.
-    pub async fn call(&self, mut call: Call, emitter: &Emitter) -> Result<Outcome, Failure> {
-        if let Action::Preview(preview) = &mut call.action {
+    pub async fn call(
+        &self,
+        mut received: ReceivedCall,
+        emitter: &Emitter,
+    ) -> Result<Outcome, Failure> {
+        if let Action::Preview(preview) = &mut received.call.action {
             let port = preview.port;
             let id = *preview.id.insert(Token::random());
-            let sandbox = call.sandbox.clone();
-            let mut outcome = emitter.relay(self.router.call(call)).await?;
+            let sandbox = received.call.sandbox.clone();
+            let mut outcome = emitter.relay(self.router.call(received)).await?;
             let place = (sandbox, outcome.backend.unwrap_or(Backend::Bridge));
             let url = self.previews.serve(&self.router, place, port, id).await;
             outcome.url = Some(
@@ -65,10 +68,10 @@ impl HostFiles {
             return Ok(outcome);
         }
         let mut staged = Staged::new(&self.router);
-        if let Action::Upload(upload) = &mut call.action {
-            staged.take_from(upload, &self.allowed).await?;
+        if let Action::Upload(upload) = &mut received.call.action {
+            staged.add_all(&received.local_paths, upload, &self.allowed).await?;
         }
-        let mut outcome = emitter.relay(self.router.call(call)).await?;
+        let mut outcome = emitter.relay(self.router.call(received)).await?;
         outcome.notices.append(&mut staged.notices);
         if outcome.url.as_ref().is_some_and(|url| url.starts_with('/')) {
             let origin = self.origin.get_or_try_init(|| self.serve_links()).await;
@@ -103,7 +106,7 @@ impl HostFiles {
         let body = if let Some(blob) = store.blobs.get(&key).await? {
             blob.body
         } else {
-            received(self.router.remote.connection.client()?.download(url).await?.into())
+            body::received(self.router.remote.connection.client()?.download(url).await?.into())
         };
         let directory = self.router.machine.root.join(key);
         // A bridge chose the name.

@@ -28,14 +28,15 @@ impl<'a> Staged<'a> {
         Self { router, ids: Vec::new(), notices: Vec::new() }
     }
 
-    /// Replaces the paths in `upload` with ids.
-    pub async fn take_from(
+    /// Stores what is at `paths`, and adds its ids to `upload`.
+    pub async fn add_all(
         &mut self,
+        paths: &[String],
         upload: &mut Upload,
         allowed: &Allowed,
     ) -> Result<(), Failure> {
-        for path in std::mem::take(&mut upload.host_paths) {
-            let adding = self.add(&path, upload, allowed).await;
+        for path in paths {
+            let adding = self.add(path, upload, allowed).await;
             adding.map_err(|failure| failure.about(format!("{path:?} cannot be uploaded")))?;
         }
         Ok(())

@@ -1,20 +1,16 @@
-//! Changes our entry in the text of a host's settings, and not a byte of the rest.
+//! Changes our entry in the text of a host's settings, and keeps the rest with its comments and layout.
 
 use anyhow::{Result, bail, ensure};
 use serde_json::{Map, Value};
 
 use super::{Host, NAME};
 
-/// Its changes are splices at the places that a parser has given.
+/// A format of settings files.
 pub trait Syntax {
     fn read(&self, text: &str) -> Result<Value>;
     /// Sets these fields of our entry in `section`, and makes whatever is missing on the way.
     fn set(&self, text: &str, section: &str, fields: &Map<String, Value>) -> Result<String>;
     fn remove(&self, text: &str, section: &str) -> Result<String>;
-}
-
-pub fn line_end(text: &str) -> &'static str {
-    if text.contains("\r\n") { "\r\n" } else { "\n" }
 }
 
 impl Host {
@@ -43,11 +39,11 @@ impl Host {
         self,
         text: &str,
         entry: Option<&Map<String, Value>>,
-        splice: impl FnOnce(&str) -> Result<String>,
+        edit: impl FnOnce(&str) -> Result<String>,
     ) -> Result<String> {
         let rest = self.take_apart(text)?.0;
         let content = text.trim_start_matches('\u{feff}');
-        let changed = text[..text.len() - content.len()].to_owned() + &splice(content)?;
+        let changed = text[..text.len() - content.len()].to_owned() + &edit(content)?;
         ensure!(
             self.take_apart(&changed).is_ok_and(|now| now.0 == rest && now.1.as_ref() == entry),
             "the way that its {} is written allows no safe change. Make it by hand",

@@ -1,15 +1,15 @@
 //! A host's settings on disk, and their backups.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
-use tempfile::NamedTempFile;
 
 use super::Host;
+use crate::atomic;
 
 pub struct SettingsFile {
     host: Host,
@@ -77,7 +77,7 @@ impl SettingsFile {
     pub fn write(&self, text: Option<&str>) -> Result<Option<PathBuf>> {
         let Some(old) = &self.text else {
             fs::create_dir_all(self.path.parent().context("it has no directory")?)?;
-            beside(&self.path, text.unwrap_or_default())?.persist_noclobber(&self.path)?;
+            atomic::create(&self.path, text.unwrap_or_default().as_bytes())?;
             return Ok(None);
         };
         // It may be a link into the user's dotfiles.
@@ -87,16 +87,14 @@ impl SettingsFile {
         let is_usable =
             |path: &PathBuf| !path.exists() || fs::read_to_string(path).is_ok_and(|it| it == *old);
         let Some(backup) = self.backups().find(is_usable) else { bail!("it has too many backups") };
-        beside(&backup, old)?.persist(&backup)?;
+        atomic::replace(&backup, old.as_bytes())?;
         match text {
             None => fs::remove_file(real)?,
-            Some(text) => {
-                let file = beside(&real, text)?;
-                file.as_file().set_permissions(like.permissions())?;
+            Some(text) => atomic::replace_with(&real, text.as_bytes(), |file| {
                 // Only root can, and only root would otherwise take it from its owner.
-                let _ = fchown(&file, Some(like.uid()), Some(like.gid()));
-                file.persist(real)?;
-            }
+                let _ = fchown(file, Some(like.uid()), Some(like.gid()));
+                file.set_permissions(like.permissions())
+            })?,
         }
         Ok(Some(backup))
     }
@@ -107,12 +105,4 @@ impl SettingsFile {
             [String::new()].into_iter().chain((2..1000).map(|number| format!("-{number}")));
         numbers.map(|number| self.path.with_added_extension(format!("sandbridge-backup{number}")))
     }
-}
-
-/// Only the user can read it, since such files hold other servers' tokens.
-fn beside(path: &Path, text: &str) -> Result<NamedTempFile> {
-    let mut file = NamedTempFile::new_in(path.parent().context("it has no directory")?)?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    Ok(file)
 }

@@ -10,11 +10,11 @@ use std::time::UNIX_EPOCH;
 
 use futures::future::join_all;
 use sandbridge_guest::tree;
-use sandbridge_protocol::closed::Lang;
+use sandbridge_protocol::Language;
 use sandbridge_protocol::guest::{Order, Registry};
 use sandbridge_service::backend::SandboxBackend;
 use sandbridge_service::registries::NameBudget;
-use sandbridge_service::{Caller, Session};
+use sandbridge_service::{Caller, layer};
 use serde_json::json;
 
 use super::sandbox::LocalSandbox;
@@ -68,9 +68,9 @@ impl LocalSandbox {
         let machine = &self.machine;
         let shim = &self.machine.config.shim;
         let registry = match order.language {
-            Lang::Python => Registry::Uv,
-            Lang::JavaScript => Registry::Npm,
-            Lang::Shell | Lang::Go => return None,
+            Language::Python => Registry::Uv,
+            Language::JavaScript => Registry::Npm,
+            Language::Shell | Language::Go => return None,
         };
         let programs = if self.backend.abilities().uses_image {
             // ClawQL's settings can give a container a network and mounts.
@@ -121,7 +121,7 @@ impl LocalSandbox {
         let may_link = self.may_link();
         let (size, is_current) = tokio::join!(
             cache.blocking(move |_| shown.show(&place, may_link)),
-            self.services.still_hold(layer.consulted(), self, caller),
+            layer::is_current(&self.services, layer.consulted(), self, caller),
         );
         size.ok().filter(|_| is_current)
     }
@@ -137,8 +137,7 @@ impl LocalSandbox {
     ) -> Option<u64> {
         let builder = Rc::new(self.clean_twin().ok()?);
         let built = builder.directories.workspace.join("layer");
-        let session = Session::new(Rc::clone(&self.services), builder, None);
-        let consulted = session.build_layer(order, caller, budget).await?;
+        let consulted = layer::build(&self.services, builder, order, caller, budget).await?;
         let source = built.clone();
         let place = place.to_owned();
         let may_link = self.may_link();

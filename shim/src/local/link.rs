@@ -15,7 +15,6 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use sandbridge_protocol::describe_error;
 use sandbridge_service::Body;
 use sandbridge_service::backend::Link;
-use sandbridge_service::platform::Fetch;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr, Command};
 use tokio::sync::SetOnce;
@@ -96,7 +95,7 @@ impl ChildLink {
 }
 
 #[async_trait(?Send)]
-impl Fetch for ChildLink {
+impl Link for ChildLink {
     async fn fetch(&self, mut request: Request<Body>) -> io::Result<Response<Body>> {
         *request.uri_mut() =
             format!("http://guest{}", request.uri()).parse().map_err(io::Error::other)?;
@@ -110,10 +109,7 @@ impl Fetch for ChildLink {
             }
         }
     }
-}
 
-#[async_trait(?Send)]
-impl Link for ChildLink {
     fn is_alive(&self) -> bool {
         !self.sender.is_closed() && !self.stop.token().is_cancelled()
     }

@@ -20,7 +20,6 @@ use std::rc::Rc;
 use anyhow::{Result, bail};
 use async_trait::async_trait;
 use futures::future::LocalBoxFuture;
-use sandbridge_protocol::closed::Confinement;
 use sandbridge_protocol::guest::Setup;
 use sandbridge_protocol::{Backend, Language, Run};
 use sandbridge_service::Emitter;
@@ -66,18 +65,16 @@ impl From<Command> for Launch {
 
 fn launcher(backend: Backend, machine: &Rc<Machine>) -> Result<Rc<dyn Launcher>> {
     let machine = Rc::clone(machine);
-    Ok(match Confinement::of(backend) {
-        Confinement::None => Rc::new(unconfined::Unconfined(machine)),
-        Confinement::Container => Rc::new(container::Containers::new(backend, machine)?),
-        Confinement::Seatbelt if cfg!(target_os = "macos") => {
-            Rc::new(seatbelt::Seatbelt::new(machine))
-        }
-        Confinement::Seatbelt => bail!("Seatbelt requires macOS (darwin)"),
+    Ok(match backend {
+        Backend::Host => Rc::new(unconfined::Unconfined(machine)),
+        Backend::Docker | Backend::Podman => Rc::new(container::Containers::new(backend, machine)?),
+        Backend::Seatbelt if cfg!(target_os = "macos") => Rc::new(seatbelt::Seatbelt::new(machine)),
+        Backend::Seatbelt => bail!("Seatbelt requires macOS (darwin)"),
         #[cfg(target_os = "linux")]
-        Confinement::Bubblewrap => Rc::new(bubblewrap::Bubblewrap::new(machine)?),
+        Backend::Bubblewrap => Rc::new(bubblewrap::Bubblewrap::new(machine)?),
         #[cfg(not(target_os = "linux"))]
-        Confinement::Bubblewrap => bail!("{backend} requires Linux"),
-        Confinement::Remote => bail!("a bridge's sandboxes are not on this machine"),
+        Backend::Bubblewrap => bail!("{backend} requires Linux"),
+        Backend::Bridge => bail!("a bridge's sandboxes are not on this machine"),
     })
 }
 

@@ -16,7 +16,9 @@ use sandbridge_protocol::{
 };
 use sandbridge_service::lifecycle::{AFTER_REPLY, HEARTBEAT, Lifecycle, Record, room_for};
 use sandbridge_service::platform::Runtime;
-use sandbridge_service::{Body, Events, Services, Session, notices, preview_ended};
+use sandbridge_service::{
+    Body, Events, ReceivedCall, Services, Session, expectation, notices, preview_ended,
+};
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 
@@ -57,10 +59,14 @@ impl Pool {
         })
     }
 
-    pub async fn call(self: &Rc<Self>, backend: Backend, call: Call) -> Result<Events, Failure> {
+    pub async fn call(
+        self: &Rc<Self>,
+        backend: Backend,
+        received: ReceivedCall,
+    ) -> Result<Events, Failure> {
         let pool = Rc::clone(self);
-        let purpose = Purpose::of(&call, &self.services.settings);
-        let (events, work) = self.lifecycle(&call.key(), backend).call(call).await?;
+        let purpose = Purpose::of(&received.call, &self.services.settings);
+        let (events, work) = self.lifecycle(&received.key(), backend).call(received).await?;
         spawn_local(self.machine.closing.clone().run_until_cancelled_owned(work));
         let restock = move |event: &Event| {
             if let (Event::Done(_), Some(purpose @ Purpose::Ephemeral(_))) = (event, purpose) {
@@ -78,7 +84,7 @@ impl Pool {
             && let Ok(session) = self.new_session(backend, Life::Brief, None)
         {
             let cell = Run::new(Mode::Cell { reset: false }, Language::Python, "");
-            let next = Session::expectation(&self.services.settings, &cell);
+            let next = expectation(&self.services.settings, &cell);
             self.spares.add(backend, Purpose::Session, session, next);
         }
     }
@@ -97,7 +103,7 @@ impl Pool {
     /// The backend that `sandbox` is kept on, if it is.
     pub fn kept_on(&self, sandbox: &SandboxKey) -> Option<Backend> {
         let record = self.machine.shelf().ok()??.record(sandbox)?;
-        let backend = Backend::ALL.into_iter().find(|backend| backend.name() == record.backend);
+        let backend = Backend::ALL.iter().copied().find(|backend| backend.name() == record.backend);
         backend.filter(|_| !record.kept.has_expired(Tokio.now()))
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use sandbridge_protocol::guest::Expected;
 use sandbridge_protocol::{Action, Backend, Call, SandboxId};
-use sandbridge_service::{Session, Settings};
+use sandbridge_service::{Session, Settings, expectation};
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
@@ -24,10 +24,10 @@ impl Purpose {
     /// The kind of spare that could serve `call`, if any could.
     pub fn of(call: &Call, settings: &Settings) -> Option<Self> {
         match (&call.sandbox, &call.action) {
-            (_, Action::ManageJob(_) | Action::ManageSession(_) | Action::Preview(_)) => None,
+            (_, action) if !action.begins_session() => None,
             (SandboxId::Session(_), _) => Some(Self::Session),
             (SandboxId::Ephemeral(_), Action::Run(run)) => {
-                Some(Self::Ephemeral(Session::expectation(settings, run)))
+                Some(Self::Ephemeral(expectation(settings, run)))
             }
             _ => None,
         }

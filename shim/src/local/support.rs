@@ -54,8 +54,8 @@ impl LocalSupport {
 
     /// The shelf's record of a session that has been taken. One that cannot be read is set aside.
     fn read(&self, disk: &shelf::Shelf, session_dir: &SessionDir) -> io::Result<Option<Kept>> {
-        let error = match shelf::Record::read(&session_dir.directory) {
-            Ok(None) if session_dir.directory.read_dir()?.next().is_some() => {
+        let error = match shelf::Record::read(session_dir.path()) {
+            Ok(None) if session_dir.path().read_dir()?.next().is_some() => {
                 "it is missing".to_owned()
             }
             Ok(record) => return Ok(record.map(|record| record.kept)),
@@ -73,7 +73,7 @@ impl LocalSupport {
     /// Refuses to wake a session where what its code has left in it would find other files, or more rights.
     fn check_waking(&self, session_dir: &SessionDir) -> Result<(), Failure> {
         let machine = &self.pool.machine;
-        let record = shelf::Record::read(&session_dir.directory).ok().flatten();
+        let record = shelf::Record::read(session_dir.path()).ok().flatten();
         let Some(record) = record.filter(|record| !record.kept.has_expired(Tokio.now())) else {
             return Ok(());
         };
@@ -105,7 +105,7 @@ impl LocalSupport {
         work: impl FnOnce(&SessionDir) -> io::Result<()> + Send + 'static,
     ) -> Result<(), Failure> {
         let Some(session_dir) = self.session_dir.borrow().clone() else { return Ok(()) };
-        let place = session_dir.directory.display().to_string();
+        let place = session_dir.path().display().to_string();
         let done =
             spawn_blocking(move || work(&session_dir)).await.map_err(io::Error::other).flatten();
         done.map_err(|error| Failure::refused(error.to_string()).about(place))
@@ -210,7 +210,7 @@ impl Support for LocalSupport {
         let session_dir = self.session_dir.borrow();
         let life = match session_dir.as_ref().filter(|_| kept.is_some()) {
             Some(session_dir) => {
-                self.check_waking(session_dir).map(|()| Life::Kept(&session_dir.directory))?
+                self.check_waking(session_dir).map(|()| Life::Kept(session_dir.path()))?
             }
             None if sandbox.id == SandboxId::Persistent => Life::Persistent(&sandbox.user),
             None => match first.and_then(|call| self.pool.spare_for(backend, call)) {

@@ -27,7 +27,7 @@ use crate::settings::{Config, Grants};
 use crate::shelf::Shelf;
 use inherited::Inherited;
 use own_binary::OwnBinary;
-use registries::HostRegistries;
+use registries::{HostRegistries, PackageSettings};
 use toolchain::Toolchain;
 
 /// How long a program on the host may take to answer a question. An engine may have a machine to wake.
@@ -54,6 +54,7 @@ pub struct Machine {
     binary: OwnBinary,
     toolchain: OnceCell<Toolchain>,
     inherited: OnceCell<Inherited>,
+    package_settings: std::cell::OnceCell<PackageSettings>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,6 +91,7 @@ impl Machine {
             binary: OwnBinary::open(private.path()).context("this program's own file")?,
             toolchain: OnceCell::new(),
             inherited: OnceCell::new(),
+            package_settings: std::cell::OnceCell::new(),
         })
     }
 
@@ -143,6 +145,10 @@ impl Machine {
     /// The program for a native sandbox to start.
     pub fn guest(&self) -> Result<PathBuf> {
         Ok(self.binary.path(&self.grants)?)
+    }
+
+    pub fn package_settings(&self) -> &PackageSettings {
+        self.package_settings.get_or_init(|| PackageSettings::read(self))
     }
 
     pub async fn inherited(&self) -> &Inherited {

@@ -4,9 +4,8 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use futures::StreamExt;
-use sandbridge_protocol::closed::Rules;
 use sandbridge_protocol::{
-    Action, Call, Event, FailureKind, Language, ManageJob, SandboxId, Signal, Token,
+    Action, AnswerJob, Call, Event, FailureKind, Language, SandboxId, Signal, Token, millis,
 };
 use sandbridge_service::final_result;
 use tokio::task::spawn_local;
@@ -17,7 +16,7 @@ use super::McpServers;
 use crate::router::Router;
 
 /// The length of each call that waits on a job.
-const SHIFT: Duration = Duration::from_mins(4);
+const JOB_WAIT: Duration = Duration::from_mins(4);
 /// How often in a row a bridge may fail such a call, as it does while it restarts.
 const RETRIES: u32 = 5;
 const RETRY: Duration = Duration::from_secs(1);
@@ -36,7 +35,7 @@ pub struct McpCallRelay {
 impl McpCallRelay {
     pub fn new(router: &Router, servers: &Rc<McpServers>, call: &Call) -> Self {
         let is_python_cell = matches!(&call.action,
-            Action::Run(run) if Rules::of(run.mode).is_cell && run.language == Language::Python);
+            Action::Run(run) if run.mode.rules().is_cell && run.language == Language::Python);
         Self {
             router: router.clone(),
             servers: Rc::clone(servers),
@@ -48,14 +47,14 @@ impl McpCallRelay {
     }
 
     /// Must be shown each event of the call.
-    pub fn notice(&self, event: &Event) {
+    pub fn observe(&self, event: &Event) {
         match event {
             Event::Ask { id, request } => self.answer(*id, request.clone()),
             Event::Done(outcome) if self.may_ask && outcome.running == Some(true) => {
-                let attending =
-                    self.of(self.call).attend(outcome.job_id.clone().unwrap_or_default());
+                let answering =
+                    self.of(self.call).answer_job(outcome.job_id.clone().unwrap_or_default());
                 spawn_local(
-                    self.router.machine.closing.clone().run_until_cancelled_owned(attending),
+                    self.router.machine.closing.clone().run_until_cancelled_owned(answering),
                 );
             }
             _ => {}
@@ -76,21 +75,18 @@ impl McpCallRelay {
         let sandbox = self.sandbox.clone();
         let call = self.call;
         spawn_local(self.over.token().clone().run_until_cancelled_owned(async move {
-            let result = servers.answer(&request).await;
+            let result = servers.answer(&request).await.map(|value| value.to_string());
             router.signal(&sandbox, call, Signal::Answer { ask, result }).await;
         }));
     }
 
-    async fn attend(self, job: String) {
+    async fn answer_job(self, job: String) {
         let mut failures = 0;
         while failures < RETRIES {
-            let mut request = ManageJob::read(&job).wait(SHIFT);
-            request.attends = true;
-            let mut call = Call::new(self.sandbox.clone(), request);
-            call.answers_asks = true;
-            call.leaves_news = true;
-            let shift = self.of(call.id);
-            let events = self.router.call(call).inspect(move |event| shift.notice(event));
+            let request = AnswerJob { job_id: job.clone(), wait_ms: millis(JOB_WAIT) };
+            let call = Call { answers_asks: true, ..Call::new(self.sandbox.clone(), request) };
+            let relay = self.of(call.id);
+            let events = self.router.call(call).inspect(move |event| relay.observe(event));
             match final_result(events.boxed_local()).await {
                 Ok(outcome) if outcome.running == Some(true) => failures = 0,
                 Err(failure)

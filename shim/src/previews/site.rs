@@ -2,38 +2,27 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::convert::Infallible;
-use std::io;
-use std::pin::Pin;
 use std::rc::Rc;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Context, Poll};
 
-use futures::{FutureExt, StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt};
 use http::header::{CONNECTION, CONTENT_SECURITY_POLICY, COOKIE, HOST, ORIGIN, UPGRADE};
 use http::{HeaderMap, Request, Response, StatusCode};
-use hyper::body::Incoming;
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
 use hyper::upgrade::OnUpgrade;
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::rt::TokioIo;
 use reqwest::Url;
 use sandbridge_protocol::guest::{Headers, RequestHead, ResponseHead, Step, Visit};
 use sandbridge_protocol::{
     Backend, Failure, FailureKind, SandboxId, SandboxKey, Token, random_bytes,
 };
 use sandbridge_service::{Body, reply};
-use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tokio::net::TcpListener;
-use tokio::net::tcp::OwnedWriteHalf;
 use tokio::task::spawn_local;
 use tokio_util::io::ReaderStream;
 use tokio_util::sync::CancellationToken;
 
-use crate::body::{Outgoing, incoming};
 use crate::router::Router;
-use crate::server;
+use crate::server::{self, Handler};
 
 /// With these a server could have the browser report to others, or act on what the user keeps for other sites.
 #[rustfmt::skip]
@@ -53,6 +42,39 @@ pub struct Site {
     /// Those that its server has set, by name. Some browsers would add those of `localhost`.
     cookies: RefCell<HashMap<String, String>>,
     ended: CancellationToken,
+}
+
+impl Handler for Site {
+    /// Every reply has the policy. A page could frame one that lacked it, and use that frame's `fetch`.
+    const WRITES_EVERY_REPLY: bool = true;
+
+    async fn handle(self: Rc<Self>, request: Request<Body>) -> Response<Body> {
+        if request.headers().get(HOST).is_none_or(|host| *host != self.host) {
+            // Its own policy would give its name away.
+            let refusal = reply::text(
+                StatusCode::FORBIDDEN,
+                "Open this preview by the address that it was given.",
+            );
+            return reply::with_header(refusal, CONTENT_SECURITY_POLICY, reply::INERT_POLICY);
+        }
+        let response = if self.admits(request.headers()) {
+            Rc::clone(&self).pass_on(request).await.unwrap_or_else(|failure| self.failed(failure))
+        } else {
+            reply::text(StatusCode::FORBIDDEN, "Only this preview's own pages may use it.")
+        };
+        let policy = format!(
+            "default-src 'self' ws://{} 'unsafe-inline' 'unsafe-eval' data: blob:; form-action 'self'; base-uri 'self'; \
+             frame-ancestors 'self'; sandbox allow-scripts allow-same-origin allow-forms allow-modals allow-downloads",
+            self.host
+        );
+        let headers = [
+            ("content-security-policy", &*policy),
+            reply::ONLY_OWN_CONNECTIONS,
+            ("referrer-policy", "same-origin"),
+            ("x-dns-prefetch-control", "off"),
+        ];
+        reply::with_headers(response, headers)
+    }
 }
 
 impl Site {
@@ -79,55 +101,9 @@ impl Site {
         format!("http://{}/", self.host)
     }
 
-    /// Until a visit finds that the session has ended.
+    /// Serves the preview until a visit finds that the session has ended.
     pub async fn serve(self: Rc<Self>, listener: TcpListener) {
-        while let Some(socket) = self.ended.run_until_cancelled(server::accept(&listener)).await {
-            let site = Rc::clone(&self);
-            let has_request = Arc::new(AtomicBool::new(false));
-            let (reader, writer) = socket.into_split();
-            let writer = OnlyOurs { writer, has_request: Arc::clone(&has_request) };
-            let service = service_fn(move |request| {
-                has_request.store(true, Ordering::Relaxed);
-                Rc::clone(&site).handle(request).map(Ok::<_, Infallible>)
-            });
-            let connection = http1::Builder::new()
-                .timer(TokioTimer::new())
-                .serve_connection(TokioIo::new(tokio::io::join(reader, writer)), service);
-            spawn_local(connection.with_upgrades());
-        }
-    }
-
-    /// Every reply has the policy. A page could frame one that lacked it, and use that frame's `fetch`.
-    async fn handle(self: Rc<Self>, request: Request<Incoming>) -> Response<Outgoing> {
-        if request.headers().get(HOST).is_none_or(|host| *host != self.host) {
-            // Its own policy would give its name away.
-            let refusal = reply::text(
-                StatusCode::FORBIDDEN,
-                "Open this preview by the address that it was given.",
-            );
-            return last_on_connection(reply::with_header(
-                refusal,
-                CONTENT_SECURITY_POLICY,
-                reply::INERT_POLICY,
-            ));
-        }
-        let response = if self.admits(request.headers()) {
-            Rc::clone(&self).pass_on(request).await.unwrap_or_else(|failure| self.failed(failure))
-        } else {
-            reply::text(StatusCode::FORBIDDEN, "Only this preview's own pages may use it.")
-        };
-        let policy = format!(
-            "default-src 'self' ws://{} 'unsafe-inline' 'unsafe-eval' data: blob:; form-action 'self'; base-uri 'self'; \
-             frame-ancestors 'self'; sandbox allow-scripts allow-same-origin allow-forms allow-modals allow-downloads",
-            self.host
-        );
-        let headers = [
-            ("content-security-policy", &*policy),
-            reply::ONLY_OWN_CONNECTIONS,
-            ("referrer-policy", "same-origin"),
-            ("x-dns-prefetch-control", "off"),
-        ];
-        last_on_connection(reply::with_headers(response, headers))
+        server::serve(listener, Rc::clone(&self), self.ended.cancelled()).await;
     }
 
     fn failed(&self, failure: Failure) -> Response<Body> {
@@ -152,12 +128,12 @@ impl Site {
 
     async fn pass_on(
         self: Rc<Self>,
-        mut request: Request<Incoming>,
+        mut request: Request<Body>,
     ) -> Result<Response<Body>, Failure> {
         let upgrade =
             request.headers().contains_key(UPGRADE).then(|| hyper::upgrade::on(&mut request));
         let (head, body) = request.into_parts();
-        let body = incoming(body).read(Visit::MAX_BODY).await;
+        let body = body.read(Visit::MAX_BODY).await;
         let body = body.map_err(|error| {
             Failure::too_large(format!("The request could not be read: {error}"))
         })?;
@@ -270,41 +246,5 @@ impl Site {
                 cookies.insert(name.trim().to_owned(), value.trim().to_owned());
             }
         }
-    }
-}
-
-/// See [`OnlyOurs`].
-fn last_on_connection(response: Response<Body>) -> Response<Outgoing> {
-    if response.status() == StatusCode::SWITCHING_PROTOCOLS {
-        return response.map(Outgoing);
-    }
-    reply::with_header(response, CONNECTION, "close").map(Outgoing)
-}
-
-/// Writes nothing before a request has reached us. hyper answers one that it cannot parse, such as one with too
-/// long an address, by itself and so without the policy. Each connection has one request, so that this holds for all.
-struct OnlyOurs {
-    writer: OwnedWriteHalf,
-    has_request: Arc<AtomicBool>,
-}
-
-impl AsyncWrite for OnlyOurs {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        if !self.has_request.load(Ordering::Relaxed) {
-            return Poll::Ready(Err(io::ErrorKind::InvalidData.into()));
-        }
-        Pin::new(&mut self.writer).poll_write(context, bytes)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.writer).poll_flush(context)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.writer).poll_shutdown(context)
     }
 }

@@ -10,13 +10,13 @@ use sandbridge_protocol::{
     Abilities, Action, Backend, Call, Failure, FailureKind, ManageSession, Notice, NoticeKind,
     Outcome, SandboxId, SandboxKey, Signal, Token,
 };
-use sandbridge_service::{Emitter, Events, Services, Store, events_from};
+use sandbridge_service::{Emitter, Events, ReceivedCall, Services, Store, events_from};
 use tokio::task::spawn_local;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::blobs::DiskBlobs;
 use crate::cache::Downloads;
-use crate::internet::Internet;
+use crate::internet::{Registries, Web};
 use crate::local::{self, Pool};
 use crate::machine::Machine;
 use crate::platform::{Tokio, raise_descriptor_limit};
@@ -66,8 +66,13 @@ impl Router {
         let remote = Rc::new(Remote::new(config.clone(), blobs));
         let machine = Rc::new(Machine::new(config, &private)?);
         let downloads = machine.cache.clone().map(|cache| Rc::new(Downloads(cache)) as _);
-        let services =
-            Services::new(store.clone(), Rc::new(Internet::default()), downloads, Token::random());
+        let services = Services::new(
+            store.clone(),
+            Rc::new(Web::default()),
+            Rc::new(Registries::default()),
+            downloads,
+            Token::random(),
+        );
         let pool = Pool::new(services, Rc::clone(&machine));
         let router = Self { machine, store, pool, remote, routes: Routes::new(chain) };
         let sweeping = AbortOnDropHandle::new(spawn_local(Rc::clone(&router.pool).keep_sweeping()));
@@ -89,7 +94,9 @@ impl Router {
     pub fn expect_session(&self) {
         let first =
             self.routes.chain.backends.first().filter(|backend| !backend.abilities().uses_image);
-        first.inspect(|backend| self.pool.expect_session(**backend));
+        if let Some(backend) = first {
+            self.pool.expect_session(*backend);
+        }
     }
 
     /// What is true of every sandbox that a call might land in.
@@ -98,9 +105,10 @@ impl Router {
         each.reduce(Abilities::shared_with).unwrap_or(Backend::Host.abilities())
     }
 
-    pub fn call(&self, call: Call) -> Events {
+    pub fn call(&self, call: impl Into<ReceivedCall>) -> Events {
+        let received = call.into();
         let router = self.clone();
-        events_from(|emitter| async move { router.route(call, &emitter).await })
+        events_from(|emitter| async move { router.route(received, &emitter).await })
     }
 
     /// Reaches a call of the user's own that is under way.
@@ -112,27 +120,25 @@ impl Router {
         }
     }
 
-    async fn route(&self, call: Call, emitter: &Emitter) -> Result<Outcome, Failure> {
+    async fn route(&self, received: ReceivedCall, emitter: &Emitter) -> Result<Outcome, Failure> {
         let routes = &*self.routes;
         if let [only] = routes.chain.backends[..] {
-            return self.attempt(only, call, emitter).await;
+            return self.attempt(only, received, emitter).await;
         }
-        if matches!(
-            call.action,
-            Action::ManageJob(_) | Action::ManageSession(_) | Action::Preview(_)
-        ) {
-            return self.manage(call, emitter).await;
+        if !received.call.action.begins_session() {
+            return self.manage(received, emitter).await;
         }
-        let home = routes.home(&call.key());
+        let home = routes.home(&received.key());
         let mut untried = routes.order();
         let mut refusals = Vec::new();
-        if let Some(kept_on) = home.current().is_none().then(|| self.kept_on(&call.key())).flatten()
+        if let Some(kept_on) =
+            home.current().is_none().then(|| self.kept_on(&received.key())).flatten()
         {
             // Another local backend can wake it. A bridge would begin a second of its name.
             untried.retain(|backend| backend.abilities().local);
             untried.insert(0, kept_on);
         }
-        let attempt = async |backend| self.attempt(backend, call.clone(), emitter).await;
+        let attempt = async |backend| self.attempt(backend, received.clone(), emitter).await;
         while let Some((backend, mut result)) = home.attempt(&untried, attempt).await {
             let notices = match &mut result {
                 Ok(outcome) => &mut outcome.notices,
@@ -152,20 +158,22 @@ impl Router {
         }
         Err(match <[_; 1]>::try_from(refusals) {
             Ok([(_, at_home)]) => at_home,
-            Err(refusals) => nothing_works(&call, refusals),
+            Err(refusals) => nothing_works(&received.call, refusals),
         })
     }
 
     /// For a call that begins no session, and so says nothing of which backends work.
-    async fn manage(&self, call: Call, emitter: &Emitter) -> Result<Outcome, Failure> {
+    async fn manage(&self, received: ReceivedCall, emitter: &Emitter) -> Result<Outcome, Failure> {
         let backends = self.routes.order();
         let local = backends.iter().copied().find(|backend| backend.abilities().local);
         let bridge = Some(Backend::Bridge)
             .filter(|bridge| backends.contains(bridge) && self.remote.connection.client().is_ok());
-        if let (Action::ManageSession(ManageSession::List), Some(local)) = (&call.action, local) {
-            let mut outcome = self.attempt(local, call.clone(), emitter).await?;
+        if let (Action::ManageSession(ManageSession::List), Some(local)) =
+            (&received.call.action, local)
+        {
+            let mut outcome = self.attempt(local, received.clone(), emitter).await?;
             if let Some(bridge) = bridge {
-                match self.attempt(bridge, call, emitter).await {
+                match self.attempt(bridge, received, emitter).await {
                     Ok(theirs) => outcome
                         .sessions
                         .get_or_insert_default()
@@ -181,10 +189,10 @@ impl Router {
         let home = |sandbox: &SandboxKey| {
             self.routes.home(sandbox).current().or_else(|| self.kept_on(sandbox))
         };
-        let backend = home(&call.key()).or(bridge).or(local).unwrap_or(Backend::Bridge);
-        let fork = match &call.action {
+        let backend = home(&received.key()).or(bridge).or(local).unwrap_or(Backend::Bridge);
+        let fork = match &received.call.action {
             Action::ManageSession(ManageSession::Fork { to }) => {
-                Some(SandboxKey::new(&call.user, to))
+                Some(SandboxKey::new(&received.user, to))
             }
             _ => None,
         };
@@ -195,8 +203,10 @@ impl Router {
                 format!("nothing was forked: that name is in use on {other}. Choose another");
             return Err(Failure::refused(message));
         }
-        let outcome = self.attempt(backend, call, emitter).await?;
-        fork.inspect(|fork| self.routes.home(fork).settle(backend));
+        let outcome = self.attempt(backend, received, emitter).await?;
+        if let Some(fork) = fork {
+            self.routes.home(&fork).settle(backend);
+        }
         Ok(outcome)
     }
 
@@ -208,13 +218,13 @@ impl Router {
     async fn attempt(
         &self,
         backend: Backend,
-        call: Call,
+        received: ReceivedCall,
         emitter: &Emitter,
     ) -> Result<Outcome, Failure> {
         let result = if backend == Backend::Bridge {
-            self.remote.call(call, emitter).await
+            self.remote.call(received.call, emitter).await
         } else {
-            async { emitter.relay(self.pool.call(backend, call).await?).await }.await
+            async { emitter.relay(self.pool.call(backend, received).await?).await }.await
         };
         result.map_err(|failure| failure.on(backend))
     }

@@ -1,11 +1,15 @@
-//! Serves a bridge's routes on a socket. Peers that do nothing make way for others.
+//! Our HTTP server: for a bridge's routes, for links and for previews. Peers that do nothing make way for others.
 
 mod connection;
 
-use std::rc::{Rc, Weak};
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use http::{Request, Response};
 use rustix::process::{Resource, getrlimit};
+use sandbridge_service::Body;
 use sandbridge_service::routes::Bridge;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::sleep;
@@ -13,14 +17,31 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use connection::Connection;
+pub use connection::Handler;
 
 const MAX_CONNECTIONS: u64 = 1024;
 
+thread_local! {
+    /// The connections of all our listeners, which share this process's descriptors.
+    static OPEN: RefCell<Vec<Weak<Connection>>> = RefCell::default();
+}
+
+impl Handler for Bridge {
+    const WRITES_EVERY_REPLY: bool = false;
+
+    fn handle(self: Rc<Self>, request: Request<Body>) -> impl Future<Output = Response<Body>> {
+        Bridge::handle(self, request)
+    }
+}
+
 /// Accepts connections until `stop`. Requests under way go on, and the result can wait for them.
-pub async fn serve(listener: TcpListener, bridge: Rc<Bridge>, stop: impl Future) -> TaskTracker {
+pub async fn serve(
+    listener: TcpListener,
+    handler: Rc<impl Handler>,
+    stop: impl Future,
+) -> TaskTracker {
     let tasks = TaskTracker::new();
     let closing = CancellationToken::new();
-    let mut open = Vec::new();
     // Sandboxes need descriptors too.
     let most = getrlimit(Resource::Nofile)
         .current
@@ -28,10 +49,12 @@ pub async fn serve(listener: TcpListener, bridge: Rc<Bridge>, stop: impl Future)
     let accepting = async {
         loop {
             let socket = accept(&listener).await;
-            make_room(&mut open, most).await;
+            while !OPEN.with_borrow_mut(|open| make_room(open, most)) {
+                sleep(Duration::from_millis(1)).await;
+            }
             let connection = Connection::new(closing.child_token());
-            open.push(Rc::downgrade(&connection));
-            tasks.spawn_local(connection.serve(socket, Rc::clone(&bridge)));
+            OPEN.with_borrow_mut(|open| open.push(Arc::downgrade(&connection)));
+            tasks.spawn_local(connection.serve(socket, Rc::clone(&handler)));
         }
     };
     tokio::select! {
@@ -43,27 +66,26 @@ pub async fn serve(listener: TcpListener, bridge: Rc<Bridge>, stop: impl Future)
     tasks
 }
 
-/// Closes the connection whose peer has kept it waiting for longest, or else waits for there to be one.
-async fn make_room(open: &mut Vec<Weak<Connection>>, most: u64) {
-    loop {
-        open.retain(|it| it.upgrade().is_some_and(|it| !it.closing.is_cancelled()));
-        if (open.len() as u64) < most {
-            return;
-        }
-        let waiting =
-            open.iter().filter_map(Weak::upgrade).filter(|it| it.expendable_at().is_some());
-        waiting.min_by_key(|it| it.expendable_at()).inspect(|oldest| oldest.closing.cancel());
-        sleep(Duration::from_millis(1)).await;
+/// Returns whether there is room for one more. If not, it closes the connection whose peer has kept it waiting for longest.
+fn make_room(open: &mut Vec<Weak<Connection>>, most: u64) -> bool {
+    open.retain(|it| it.upgrade().is_some_and(|it| !it.closing.is_cancelled()));
+    if (open.len() as u64) < most {
+        return true;
     }
+    let waiting = open.iter().filter_map(Weak::upgrade).filter(|it| it.expendable_at().is_some());
+    if let Some(oldest) = waiting.min_by_key(|it| it.expendable_at()) {
+        oldest.closing.cancel();
+    }
+    false
 }
 
-pub async fn accept(listener: &TcpListener) -> TcpStream {
+async fn accept(listener: &TcpListener) -> TcpStream {
     loop {
         if let Ok((socket, _)) = listener.accept().await {
             let _ = socket.set_nodelay(true);
             return socket;
         }
-        // Out of descriptors, most likely, which passes.
+        // We are most likely out of descriptors, which passes.
         sleep(Duration::from_millis(50)).await;
     }
 }

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use sandbridge_protocol::closed::Lang;
 use sandbridge_protocol::{Backend, Language};
 use sandbridge_service::mcp::{ExecDefaults, Persistence};
 
@@ -112,10 +111,10 @@ impl Clawql {
     }
 
     pub fn image(&self, language: Language) -> &str {
-        match Lang::of(language) {
-            Lang::Python => self.get(PYTHON_IMAGE).unwrap_or("python:3.12-alpine"),
-            Lang::JavaScript => self.get(NODE_IMAGE).unwrap_or("node:22-alpine"),
-            Lang::Shell | Lang::Go => self.get(SHELL_IMAGE).unwrap_or("alpine:3.21"),
+        match language {
+            Language::Python => self.get(PYTHON_IMAGE).unwrap_or("python:3.12-alpine"),
+            Language::JavaScript => self.get(NODE_IMAGE).unwrap_or("node:22-alpine"),
+            Language::Shell | Language::Go => self.get(SHELL_IMAGE).unwrap_or("alpine:3.21"),
         }
     }
 

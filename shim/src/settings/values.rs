@@ -17,8 +17,12 @@ impl Value for Choice {
             "auto" => Ok(Self::Auto),
             "macos-seatbelt" => Ok(Self::Only(Backend::Seatbelt)),
             name => {
-                let known = Backend::ALL.into_iter().find(|backend| backend.name() == name);
-                let names = Backend::ALL.map(Backend::name).join(", ");
+                let known = Backend::ALL.iter().copied().find(|backend| backend.name() == name);
+                let names = Backend::ALL
+                    .iter()
+                    .map(|backend| backend.name())
+                    .collect::<Vec<_>>()
+                    .join(", ");
                 known.map(Self::Only).ok_or_else(|| format!("{text:?} is not one of auto, {names}"))
             }
         }

@@ -6,7 +6,7 @@
 mod rights;
 mod session_dir;
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,10 +17,10 @@ use sandbridge_service::lifecycle::HEARTBEAT;
 use sandbridge_service::platform::Runtime;
 use sandbridge_service::shelf::State;
 use sha2::{Digest, Sha256};
-use tempfile::NamedTempFile;
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep};
 
+use crate::atomic;
 use crate::data_dir::SESSIONS;
 use crate::platform::Tokio;
 use crate::settings::{Config, Grants};
@@ -106,7 +106,7 @@ impl Shelf {
     pub fn set_aside(&self, session_dir: &SessionDir) -> io::Result<PathBuf> {
         let place = self.directory.join(format!("set-aside-{}", Token::random()));
         std::fs::create_dir(&place)?;
-        for entry in session_dir.directory.read_dir()?.flatten() {
+        for entry in session_dir.path().read_dir()?.flatten() {
             std::fs::rename(entry.path(), place.join(entry.file_name()))?;
         }
         Ok(place)
@@ -137,7 +137,7 @@ impl Shelf {
     /// Lets `sandbox` wake with whatever rights its next shim has. Returns whether it is there.
     pub async fn trust(&self, sandbox: &SandboxKey) -> Result<bool> {
         let session_dir = self.take(sandbox).await?;
-        let record = Record::read(&session_dir.directory)?
+        let record = Record::read(session_dir.path())?
             .filter(|record| !record.kept.has_expired(Tokio.now()));
         let Some(record) = record else { return Ok(false) };
         session_dir.write(Record { rights: None, ..record })?;
@@ -189,10 +189,8 @@ impl Shelf {
     fn secret(&self) -> io::Result<String> {
         let path = self.directory.join("secret");
         if !path.exists() {
-            let mut file = NamedTempFile::new_in(&self.directory)?;
-            write!(file, "{}", Token::random())?;
             // Another shim may have been quicker.
-            let _ = file.persist_noclobber(&path);
+            let _ = atomic::create(&path, Token::random().to_string().as_bytes());
         }
         std::fs::read_to_string(path)
     }

@@ -1,17 +1,16 @@
 //! The directory of one kept session. Whoever runs or changes it holds its lock.
 
-use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
+use sandbridge_guest::locked::LockedDir;
 use sandbridge_guest::tree;
 use sandbridge_service::platform::Runtime;
 use sandbridge_service::shelf::{Kept, State};
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
 
 use super::Rights;
+use crate::atomic;
 use crate::platform::Tokio;
 
 const RECORD: &str = "session.json";
@@ -39,61 +38,40 @@ impl Record {
 }
 
 /// A kept session's directory, locked against other shims. Dropping it removes the directory, if that is empty.
-pub struct SessionDir {
-    pub directory: PathBuf,
-    _lock: File,
-}
+pub struct SessionDir(LockedDir);
 
 impl SessionDir {
-    /// Makes the directory if need be. `None` if someone else has it.
+    /// Locks `directory`, making it if need be. `None` if someone else has it.
     pub fn lock(directory: &Path) -> io::Result<Option<Self>> {
-        loop {
-            let opened = fs::create_dir_all(directory).and_then(|()| File::open(directory));
-            let lock = match opened {
-                Err(error)
-                    if error.kind() == io::ErrorKind::NotFound
-                        && directory.parent().is_some_and(Path::exists) =>
-                {
-                    continue;
-                }
-                lock => lock?,
-            };
-            match lock.try_lock() {
-                Err(TryLockError::WouldBlock) => return Ok(None),
-                locked => locked?,
-            }
-            // Its last holder may have removed it meanwhile.
-            let inode = lock.metadata()?.ino();
-            if directory.metadata().is_ok_and(|found| found.ino() == inode) {
-                return Ok(Some(Self { directory: directory.to_owned(), _lock: lock }));
-            }
-        }
+        Ok(LockedDir::try_lock(directory)?.map(Self))
     }
 
-    /// Also measures a session that is out of use, or deletes its files if it has expired.
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// Stores `record`. It first measures a session that is out of use, and afterwards deletes its files if it has expired.
     pub fn write(&self, mut record: Record) -> io::Result<()> {
         if matches!(record.kept.state, State::Asleep | State::Interrupted) {
-            record.kept.size = tree::size(&self.directory)?;
+            record.kept.size = tree::size(self.path())?;
         }
-        let mut file = NamedTempFile::new_in(&self.directory)?;
-        file.write_all(&serde_json::to_vec(&record)?)?;
-        file.persist(self.directory.join(RECORD))?;
+        atomic::replace(&self.path().join(RECORD), &serde_json::to_vec(&record)?)?;
         if record.kept.has_expired(Tokio.now()) { self.delete_files() } else { Ok(()) }
     }
 
     pub fn delete_files(&self) -> io::Result<()> {
-        let entries = self.directory.read_dir()?.flatten();
+        let entries = self.path().read_dir()?.flatten();
         entries.filter(|it| it.file_name() != RECORD).try_for_each(|it| tree::remove(&it.path()))
     }
 
     pub fn remove(&self) -> io::Result<()> {
-        self.delete_files().and_then(|()| tree::remove(&self.directory.join(RECORD)))
+        self.delete_files().and_then(|()| tree::remove(&self.path().join(RECORD)))
     }
 }
 
 impl Drop for SessionDir {
     fn drop(&mut self) {
-        let _ = fs::remove_dir(&self.directory);
+        let _ = fs::remove_dir(self.path());
     }
 }
 

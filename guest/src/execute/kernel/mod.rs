@@ -13,9 +13,8 @@ use std::time::Duration;
 
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use sandbridge_protocol::closed::Lang;
 use sandbridge_protocol::guest::{Exit, Expected, Hint, Observation, Refusal, Versions};
-use sandbridge_protocol::{Failure, Image};
+use sandbridge_protocol::{Failure, Image, Language};
 use tokio::sync::{Mutex, OwnedMutexGuard, oneshot};
 use tokio::time::{sleep, timeout};
 
@@ -37,7 +36,7 @@ pub struct Kernels {
     launcher: Rc<Launcher>,
     asks: Rc<Asks>,
     /// The queue for each lock is the queue of cells.
-    slots: RefCell<HashMap<Lang, Arc<Mutex<Slot>>>>,
+    slots: RefCell<HashMap<Language, Arc<Mutex<Slot>>>>,
 }
 
 #[derive(Default)]
@@ -54,7 +53,7 @@ impl Kernels {
         Self { launcher, asks, slots: RefCell::default() }
     }
 
-    pub fn turn(&self, language: Lang) -> impl Future<Output = OwnedMutexGuard<Slot>> + use<> {
+    pub fn turn(&self, language: Language) -> impl Future<Output = OwnedMutexGuard<Slot>> + use<> {
         Arc::clone(self.slots.borrow_mut().entry(language).or_default()).lock_owned()
     }
 
@@ -66,10 +65,12 @@ impl Kernels {
 
     pub async fn run(&self, slot: &mut Slot, run: &Run, code: &str) -> Result<Exit, Refusal> {
         let (mut kernel, variables) = match (&slot, run.request.language) {
-            (Slot::Empty | Slot::Loaded(_), Lang::Python) => match self.revive(slot, run).await? {
-                Some(revived) => revived,
-                None => return Ok(Exit::default()),
-            },
+            (Slot::Empty | Slot::Loaded(_), Language::Python) => {
+                match self.revive(slot, run).await? {
+                    Some(revived) => revived,
+                    None => return Ok(Exit::default()),
+                }
+            }
             _ => (self.take(slot, run)?, None),
         };
         run.begin_in(&kernel.tree);
@@ -107,7 +108,7 @@ impl Kernels {
 
     /// Ends every interpreter, once its cells have ended.
     pub async fn restart(&self) {
-        for language in [Lang::Python, Lang::JavaScript] {
+        for language in [Language::Python, Language::JavaScript] {
             let mut slot = self.turn(language).await;
             self.discard_variables();
             if let Slot::Live(kernel) = std::mem::take(&mut *slot) {
@@ -141,7 +142,7 @@ impl Kernels {
         Kernel::new(child, run)
     }
 
-    fn start(&self, language: Lang, packages: bool) -> Result<Child, Refusal> {
+    fn start(&self, language: Language, packages: bool) -> Result<Child, Refusal> {
         let source = Recipe::of(language).kernel;
         let source = source
             .ok_or_else(|| Failure::invalid(format!("{language} has no live interpreter")))?;

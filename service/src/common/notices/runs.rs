@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use sandbridge_protocol::closed::{Lang, Rules};
 use sandbridge_protocol::guest::{Cause, Hint, Observation, Obstacle, Refusal, Versions};
-use sandbridge_protocol::{Failure, FailureKind, Image, Mode, Notice, NoticeKind, Stream};
+use sandbridge_protocol::{
+    Failure, FailureKind, Image, Language, Mode, Notice, NoticeKind, Stream,
+};
 
 use super::jobs;
 use super::protection::why_protected;
@@ -18,7 +19,7 @@ pub(super) const USERS_DISK_FULL: &str = "the machine's disk is nearly full, and
 #[derive(Clone, Copy)]
 pub(crate) struct Subject {
     pub mode: Mode,
-    pub language: Lang,
+    pub language: Language,
     pub timeout: Duration,
     pub may_be_job: bool,
 }
@@ -108,7 +109,7 @@ pub(crate) fn observed(
     Notice::new(kind, message)
 }
 
-pub(crate) fn hint(hint: Hint, language: Lang, settings: &Settings) -> Option<Notice> {
+pub(crate) fn hint(hint: Hint, language: Language, settings: &Settings) -> Option<Notice> {
     let message = match hint {
         Hint::NeedsBrowser => {
             "A chart or page was not shown, because it needs a browser. For a picture, \
@@ -155,7 +156,6 @@ pub(crate) fn hint(hint: Hint, language: Lang, settings: &Settings) -> Option<No
              registries. To install it, the user must give {}.",
             name("allow_network"),
         ),
-        Hint::Other => return None,
     };
     Some(Notice::new(NoticeKind::Hint, message))
 }
@@ -173,7 +173,7 @@ pub(crate) fn cancelled() -> Notice {
 
 /// Empty where the caller has no such argument.
 pub(crate) fn pointer_to_wait(mode: Mode) -> &'static str {
-    if Rules::of(mode).long_output {
+    if mode.rules().long_output {
         ""
     } else {
         " For long work, pass `wait`: the call then returns, and the run goes on as a job."
@@ -192,9 +192,16 @@ pub(crate) fn waiting(obstacle: Obstacle, libraries: &[String]) -> String {
     }
 }
 
-/// A guest is never believed that nothing ran, or the call could be made to run twice.
+/// Puts a guest's refusal into words. It is never believed that nothing ran, or the call could be made to run twice.
 pub(crate) fn refusal(Refusal { failure, cause }: Refusal, settings: &Settings) -> Failure {
-    Failure::refused(match cause.map_or(Cause::Other, |cause| *cause) {
+    let Some(cause) = cause else {
+        let kind = match failure.kind {
+            kind @ (FailureKind::NotFound | FailureKind::TooLarge | FailureKind::Invalid) => kind,
+            _ => FailureKind::Refused,
+        };
+        return Failure::new(kind, shortened(&failure.message));
+    };
+    Failure::refused(match *cause {
         Cause::DiskFull => format!(
             "it would take the sandbox past its {} of disk. Delete some files, or raise {}",
             settings.max_disk,
@@ -228,18 +235,9 @@ pub(crate) fn refusal(Refusal { failure, cause }: Refusal, settings: &Settings) 
             );
             let mut failure = failed_install(&observed, &said, settings).about(context);
             if libraries.iter().any(|library| is_address(library)) {
-                failure.notices.extend(hint(Hint::GitDependency, Lang::Shell, settings));
+                failure.notices.extend(hint(Hint::GitDependency, Language::Shell, settings));
             }
             return failure;
-        }
-        Cause::Other => {
-            let kind = match failure.kind {
-                kind @ (FailureKind::NotFound | FailureKind::TooLarge | FailureKind::Invalid) => {
-                    kind
-                }
-                _ => FailureKind::Refused,
-            };
-            return Failure::new(kind, shortened(&failure.message));
         }
     })
 }
@@ -265,7 +263,8 @@ fn failed_install(observations: &[Observation], said: &str, settings: &Settings)
     let mut failure = Failure::refused(
         &said[said.ceil_char_boundary(said.len().saturating_sub(Cause::MAX_SAID))..],
     );
-    let subject = Subject { mode: Mode::Script, language: Lang::Shell, timeout, may_be_job: false };
+    let subject =
+        Subject { mode: Mode::Script, language: Language::Shell, timeout, may_be_job: false };
     let disks = [Observation::DiskFull, Observation::UsersDiskFull];
     for limit in [Observation::OutOfMemory, Observation::TooManyProcesses].into_iter().chain(disks)
     {

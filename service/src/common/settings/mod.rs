@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use http::HeaderName;
-use sandbridge_protocol::closed::Rules;
 use sandbridge_protocol::guest::{Limits, Registries};
 use sandbridge_protocol::{Allowance, Mode, millis};
 
@@ -220,13 +219,13 @@ impl Settings {
     }
 
     pub fn allowance(&self) -> Allowance {
-        let mut allowance = Allowance::default();
-        allowance.memory_bytes = self.max_memory.0;
-        allowance.processes = self.max_processes.into();
-        allowance.disk_bytes = self.max_disk.0;
-        allowance.network = self.allow_network;
-        allowance.packages = !self.no_packages;
-        allowance
+        Allowance {
+            memory_bytes: self.max_memory.0,
+            processes: self.max_processes.into(),
+            disk_bytes: self.max_disk.0,
+            network: self.allow_network,
+            packages: !self.no_packages,
+        }
     }
 
     pub fn registries(&self) -> Registries {
@@ -245,7 +244,7 @@ impl Settings {
 
     /// How much of each stream a run keeps, and the setting that says so.
     pub fn output_limit(&self, mode: Mode) -> (Size, &'static str) {
-        if Rules::of(mode).long_output {
+        if mode.rules().long_output {
             (self.max_exec_output, "max_exec_output")
         } else {
             (self.max_output, "max_output")

@@ -8,6 +8,7 @@ mod redaction;
 use std::io;
 use std::rc::Rc;
 
+use async_trait::async_trait;
 use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, HOST, TRANSFER_ENCODING};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use sandbridge_protocol::guest::{RequestHead, ResponseHead};
@@ -21,7 +22,13 @@ use crate::text::shortened;
 use crate::{Body, Settings, notices, reply};
 pub(crate) use redaction::Redactor;
 
-/// An extension of the code's requests, for whatever sends them.
+/// Sends requests to hosts that a sandbox or a stranger has named. It follows no redirect.
+#[async_trait(?Send)]
+pub trait WebClient {
+    async fn send(&self, request: Request<Body>, reach: Reach) -> io::Result<Response<Body>>;
+}
+
+/// Which addresses a request may reach.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
     /// A name that resolves to a private address is [`io::ErrorKind::PermissionDenied`].
@@ -35,6 +42,7 @@ pub(crate) struct Permit {
     /// As the code named it.
     pub host: String,
     pub request: Request<()>,
+    pub reach: Reach,
     /// What the caller should know all the same.
     pub notices: Vec<Notice>,
 }
@@ -103,10 +111,10 @@ pub(crate) fn permit(
         headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     }
     let reach = if rule.route.is_some() { Reach::Chosen } else { Reach::Public };
-    let request = Request::builder().method(method).uri(address.as_str()).extension(reach).body(());
+    let request = Request::builder().method(method).uri(address.as_str()).body(());
     let mut request = request.map_err(|_| malformed())?;
     *request.headers_mut() = headers;
-    Ok(Permit { host: host.to_owned(), request, notices })
+    Ok(Permit { host: host.to_owned(), request, reach, notices })
 }
 
 /// The most particular of those that cover it. The rule that a secret only implies comes last.

@@ -23,8 +23,8 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::backend::SandboxBackend;
-use crate::platform::{Fetch, Runtime};
-use crate::registries::{NameBudget, Sources, is_well_known_module_host};
+use crate::platform::Runtime;
+use crate::registries::{NameBudget, RegistryClient, Sources, is_well_known_module_host};
 use crate::settings::name;
 use crate::text::shortened;
 use crate::{Body, Caller, Settings};
@@ -110,7 +110,7 @@ enum Found {
 
 impl Mirror {
     pub fn new(
-        fetch: Rc<dyn Fetch>,
+        fetch: Rc<dyn RegistryClient>,
         cache: Option<Rc<dyn DownloadCache>>,
         runtime: Rc<dyn Runtime>,
         settings: Rc<Settings>,

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use http::header::{self, HeaderName};
 use http::{Method, Request, Response, StatusCode};
@@ -10,8 +9,7 @@ use url::Url;
 
 use super::Refusal;
 use crate::Body;
-use crate::platform::Fetch;
-use crate::registries::{Sources, strip_credentials};
+use crate::registries::{RegistryClient, Sources, strip_credentials};
 
 pub const IMMUTABLE: &str = "immutable";
 const MAX_REDIRECTS: usize = 5;
@@ -79,7 +77,7 @@ impl Download {
     }
 }
 
-pub struct Upstream(pub Rc<dyn Fetch>);
+pub struct Upstream(pub Rc<dyn RegistryClient>);
 
 impl Upstream {
     /// With a `condition`, the answer may be 304.
@@ -96,7 +94,8 @@ impl Upstream {
             let host = url.host_str().unwrap_or_default().to_owned();
             let failed =
                 |status, what| Refusal::Failed(status, format!("The registry at {host} {what}."));
-            let response = self.0.fetch(request(&url, download, condition, sources)?).await;
+            let response =
+                self.0.download(request(&url, download, condition, sources)?, &sources.route).await;
             let response = response.map_err(|error| {
                 failed(StatusCode::BAD_GATEWAY, format!("cannot be reached: {error}"))
             })?;
@@ -147,7 +146,7 @@ fn request(
     download: &Download,
     condition: Option<&(HeaderName, String)>,
     sources: &Sources,
-) -> Result<Request<Body>, Refusal> {
+) -> Result<Request<()>, Refusal> {
     // An archive's hash and its ranges are those of its own bytes.
     let encoding = if download.kind == Kind::Listing { "gzip" } else { "identity" };
     let headers = [
@@ -163,8 +162,7 @@ fn request(
     request
         .method(if download.is_head { Method::HEAD } else { Method::GET })
         .uri(url.as_str())
-        .extension(Arc::clone(&sources.route))
-        .body(Body::empty())
+        .body(())
         .map_err(|error| Refusal::Blocked(error.to_string()))
 }
 

@@ -1,14 +1,19 @@
 //! Where one kind of package comes from, with what credentials, and by which route.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use http::{Request, Response};
 use percent_encoding::percent_decode_str;
 use sandbridge_protocol::Notice;
 use sha2::{Digest, Sha256};
 use url::Url;
+
+use crate::Body;
 
 /// The scheme of a directory on the host. Only the host's own settings can name one.
 pub const FOLDER: &str = "folder";
@@ -40,7 +45,17 @@ pub struct Source {
     pub is_flat: bool,
 }
 
-/// How a registry is reached. It goes with each request, as an extension.
+/// Downloads from the registries that the user has set, which may be at private addresses. It follows no redirect.
+#[async_trait(?Send)]
+pub trait RegistryClient {
+    async fn download(
+        &self,
+        request: Request<()>,
+        route: &Arc<Route>,
+    ) -> io::Result<Response<Body>>;
+}
+
+/// How a registry is reached.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Route {
     /// PEM, to trust beside the system's.

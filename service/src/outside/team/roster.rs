@@ -170,13 +170,13 @@ impl Member {
     }
 
     pub(crate) fn listed(&self) -> TokenHolder {
-        let mut listed = TokenHolder::default();
-        listed.name = self.user.without_id();
-        listed.added_at = self.added_at;
         let signed_in =
             self.grants.iter().filter(|it| it.passes.iter().any(|pass| pass.proof.is_none()));
-        listed.clients = signed_in.map(|grant| grant.client_name.clone()).collect();
-        listed
+        TokenHolder {
+            name: self.user.without_id(),
+            added_at: self.added_at,
+            clients: signed_in.map(|grant| grant.client_name.clone()).collect(),
+        }
     }
 
     fn forget_expired(&mut self, now: u64) {

@@ -37,7 +37,7 @@ impl<S: Support + 'static> Lifecycle<S> {
         self.services.callers.cancel_all(&sandbox);
         if kept.is_none() && sandbox.id.session_id().is_some() {
             // Its files last only as long as it does.
-            self.resume(&sandbox).await?.end_processes().await;
+            self.resume(&sandbox).await?.guests.end_processes().await;
         } else {
             self.let_go(&sandbox, |_| None).await;
         }
@@ -75,8 +75,7 @@ impl<S: Support + 'static> Lifecycle<S> {
 
     /// It does not count as use, and waits for no call.
     pub async fn activity(&self) -> Activity {
-        let mut activity = Activity::default();
-        activity.last_used_at = self.last_use();
+        let mut activity = Activity { last_used_at: self.last_use(), ..Activity::default() };
         if let (Some(session), Some(last_used)) = (self.current(), activity.last_used_at) {
             let (survey, _) = session.survey(last_used).await;
             let running = survey.jobs.iter().filter(|job| job.is_running).count();
@@ -90,7 +89,8 @@ impl<S: Support + 'static> Lifecycle<S> {
     /// `None` unless it is live.
     pub(super) fn last_use(&self) -> Option<u64> {
         let Record { live, last_used, .. } = self.support.record();
-        let of_session = |session: Rc<Session>| session.idle_since().unwrap_or_else(|| self.now());
+        let of_session =
+            |session: Rc<Session>| session.usage.idle_since().unwrap_or_else(|| self.now());
         live.map(|_| self.current().map_or(last_used, of_session))
     }
 
@@ -103,12 +103,14 @@ impl<S: Support + 'static> Lifecycle<S> {
     pub(super) async fn list_sessions(&self, user: &User) -> Result<Outcome, Failure> {
         let named = |listed: LiveSandbox| {
             let name = listed.sandbox_id.session_id().filter(|_| listed.owner == *user)?;
-            let mut session = NamedSession::default();
-            name.as_str().clone_into(&mut session.session_id);
-            session.asleep = listed.asleep.is_some();
-            session.expires_in_seconds =
-                listed.asleep.map(|sleep| sleep.expires_at.saturating_sub(self.now()) / 1000);
-            session.size_bytes = listed.asleep.map(|sleep| sleep.size_bytes);
+            let session = NamedSession {
+                session_id: name.as_str().to_owned(),
+                asleep: listed.asleep.is_some(),
+                expires_in_seconds: listed
+                    .asleep
+                    .map(|sleep| sleep.expires_at.saturating_sub(self.now()) / 1000),
+                size_bytes: listed.asleep.map(|sleep| sleep.size_bytes),
+            };
             // All who hold the bridge's secret are one user, and a made-up name is their only privacy.
             (!name.is_made_up() || !user.is_operator()).then_some(session)
         };

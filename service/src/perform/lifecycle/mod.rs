@@ -20,10 +20,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::FutureExt;
-use sandbridge_protocol::closed::Work;
+use futures::future::LocalBoxFuture;
 use sandbridge_protocol::guest::Survey;
 use sandbridge_protocol::{
-    Action, Call, Failure, Notice, Outcome, SandboxId, SandboxKey, User, millis,
+    Action, Call, Failure, ManageSession, Notice, Outcome, SandboxId, SandboxKey, User, millis,
 };
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
@@ -31,7 +31,7 @@ use tokio::sync::Mutex;
 use crate::notices::{self, Files};
 use crate::session::{EndReport, StartFrom};
 use crate::shelf::{Kept, REASON_LIFE, Shelf, State};
-use crate::{Caller, Events, Services, Session, Settings};
+use crate::{Caller, Events, ReceivedCall, Services, Session, Settings, expectation};
 
 /// How often a live sandbox renews its lease.
 pub const HEARTBEAT: Duration = Duration::from_mins(1);
@@ -141,44 +141,51 @@ impl<S: Support + 'static> Lifecycle<S> {
     /// Returns the call's events and its work, which must be driven to the end whoever listens.
     pub async fn call(
         self: &Rc<Self>,
-        mut call: Call,
-    ) -> Result<(Events, impl Future<Output = ()> + use<S>), Failure> {
-        let (caller, events) = self.services.callers.admit(&call)?;
+        received: ReceivedCall,
+    ) -> Result<(Events, LocalBoxFuture<'static, ()>), Failure> {
+        let (caller, events) = self.services.callers.admit(&received)?;
         let this = Rc::clone(self);
-        let sandbox = call.key();
-        let work = match Work::of(&mut call.action) {
-            Work::ListSessions => {
+        let sandbox = received.key();
+        let work = match received.call.action {
+            Action::ManageSession(ManageSession::List) => {
                 async move { caller.finish(this.list_sessions(&sandbox.user).await) }.boxed_local()
             }
-            Work::End => {
+            Action::ManageSession(ManageSession::End) => {
                 async move { caller.finish(this.end_session(&sandbox).await) }.boxed_local()
             }
-            _ => {
-                let _gate = self.gate.lock().await;
-                let was_live = self.support.record().live.is_some();
-                let session = self.begin(&call).await?;
-                let is_new = !was_live
-                    && call.sandbox.session_id().is_some()
-                    && matches!(session.start_from(), Some(StartFrom::New));
-                self.note_mirror(&call);
-                let work = session.call(call, Rc::clone(&caller)).map(move |mut result| {
-                    match &mut result {
-                        Ok(outcome) => outcome.new_session = is_new,
-                        Err(failure) => {
-                            failure.new_session = is_new && !failure.kind.never_started();
-                        }
-                    }
-                    result
-                });
-                async move { this.conclude(&session, &sandbox, &caller, work.await).await }
-                    .boxed_local()
-            }
+            _ => this.give_to_session(received, caller).await?,
         };
         Ok((events, work))
     }
 
+    /// Begins the session if need be, and returns the work of performing the call in it.
+    async fn give_to_session(
+        self: Rc<Self>,
+        received: ReceivedCall,
+        caller: Rc<Caller>,
+    ) -> Result<LocalBoxFuture<'static, ()>, Failure> {
+        let gate = self.gate.lock().await;
+        let sandbox = received.key();
+        let was_live = self.support.record().live.is_some();
+        let session = self.begin(&sandbox, &received.call).await?;
+        let is_new = !was_live
+            && sandbox.id.session_id().is_some()
+            && matches!(session.guests.start_from(), Some(StartFrom::New));
+        self.note_mirror(&received.call);
+        let performing = session.call(received, Rc::clone(&caller));
+        drop(gate);
+        Ok(Box::pin(async move {
+            let mut result = performing.await;
+            match &mut result {
+                Ok(outcome) => outcome.new_session = is_new,
+                Err(failure) => failure.new_session = is_new && !failure.kind.never_started(),
+            }
+            self.conclude(&session, &sandbox, &caller, result).await;
+        }))
+    }
+
     pub fn is_busy(&self) -> bool {
-        self.current().is_some_and(|session| session.idle_since().is_none())
+        self.current().is_some_and(|session| session.usage.idle_since().is_none())
     }
 
     /// Gives it up, and keeps nothing here for a later call.
@@ -228,12 +235,11 @@ impl<S: Support + 'static> Lifecycle<S> {
         }
     }
 
-    async fn begin(&self, call: &Call) -> Result<Rc<Session>, Failure> {
-        let sandbox = &call.key();
+    async fn begin(&self, sandbox: &SandboxKey, call: &Call) -> Result<Rc<Session>, Failure> {
         let Record { live, kept, .. } = self.support.record();
         if live.is_some() {
             let session = self.resume(sandbox).await?;
-            session.tell_all(kept.and_then(|kept| kept.unsaved));
+            session.pending.tell(kept.and_then(|kept| kept.unsaved));
             return Ok(session);
         }
         let found = self.find_kept(sandbox).await?;
@@ -247,7 +253,7 @@ impl<S: Support + 'static> Lifecycle<S> {
             None => (self.support.record().why_ended, StartFrom::New),
         };
         let session = self.open(sandbox, Some(call), start_from, found.is_some()).await?;
-        session.tell_all(news);
+        session.pending.tell(news);
         Ok(session)
     }
 
@@ -288,8 +294,8 @@ impl<S: Support + 'static> Lifecycle<S> {
         if kept.is_none() && was_taken {
             self.support.remove(sandbox).await;
         }
-        session.set_start_from(start_from);
-        session.tell_all(keeping.and_then(Result::err).as_ref().map(notices::not_kept));
+        session.guests.set_start_from(start_from);
+        session.pending.tell(keeping.and_then(Result::err).as_ref().map(notices::not_kept));
         self.session.replace(Some(Rc::clone(&session)));
         let live = Some(sandbox.clone());
         let last_used = self.now();
@@ -305,7 +311,7 @@ impl<S: Support + 'static> Lifecycle<S> {
         }
         let session =
             self.support.new_session(sandbox, None, self.support.record().kept.as_ref())?;
-        session.set_last_used(self.support.record().last_used);
+        session.usage.set_last_used(self.support.record().last_used);
         let is_lost = match self.support.earlier_guest() {
             EarlierGuest::NeverStarted => false,
             EarlierGuest::Running => {
@@ -314,7 +320,7 @@ impl<S: Support + 'static> Lifecycle<S> {
             EarlierGuest::Stopped => true,
         };
         if is_lost {
-            session.tell_of_stop().await;
+            session.guests.tell_of_stop().await;
         }
         self.session.replace(Some(Rc::clone(&session)));
         Ok(session)
@@ -349,7 +355,7 @@ impl<S: Support + 'static> Lifecycle<S> {
     fn note_mirror(&self, call: &Call) {
         let record = self.support.record();
         if let Action::Run(run) = &call.action
-            && Session::expectation(&self.services.settings, run).packages
+            && expectation(&self.services.settings, run).packages
             && !record.has_opened_mirror
         {
             self.support.save(Record { has_opened_mirror: true, ..record });
@@ -363,7 +369,7 @@ impl<S: Support + 'static> Lifecycle<S> {
         self.services.runtime.sleep(WRITE_DELAY).await;
         self.write_is_due.set(false);
         let Some(session) = self.current() else { return };
-        let last_used = session.idle_since().unwrap_or_else(|| self.now());
+        let last_used = session.usage.idle_since().unwrap_or_else(|| self.now());
         let record = self.support.record();
         let is_due = record.kept.is_some();
         self.support.save(Record { last_used, ..record });
@@ -387,7 +393,7 @@ impl<S: Support + 'static> Lifecycle<S> {
             let _ = self.resume(sandbox).await;
         }
         let EndReport { files, unsaved, .. } = match self.session.take() {
-            Some(session) => session.end(&sandbox.id).await,
+            Some(session) => session.guests.end(&sandbox.id).await,
             None => EndReport::default(),
         };
         let why_ended: Vec<_> = why(files).into_iter().chain(unsaved).collect();

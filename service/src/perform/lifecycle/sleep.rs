@@ -73,7 +73,8 @@ impl<S: Support + 'static> Lifecycle<S> {
 
     /// Saves what has changed, unless the last checkpoint is still under way.
     pub(super) async fn checkpoint(self: Rc<Self>) {
-        let Some(session) = self.current().filter(|it| it.needs_saving() && it.is_alive()) else {
+        let Some(session) = self.current().filter(|it| it.guests.needs_saving() && it.is_alive())
+        else {
             return;
         };
         let Ok(_only_one) = self.checkpointing.try_lock() else { return };
@@ -81,8 +82,8 @@ impl<S: Support + 'static> Lifecycle<S> {
             Some(kept) => self.room(&kept.sandbox).await,
             None => u64::MAX,
         };
-        let unsaved = session.save(room).await;
-        let size = session.stored_size().await;
+        let unsaved = session.guests.save(room).await;
+        let size = session.guests.stored_size().await;
         let _gate = self.gate.lock().await;
         if self.is_current(&session) {
             self.note_awake(|kept| {
@@ -96,10 +97,10 @@ impl<S: Support + 'static> Lifecycle<S> {
     pub(super) async fn sleep(&self, kept: Kept) {
         let sandbox = kept.sandbox.clone();
         let session = self.resume(&sandbox).await.ok();
-        match (session.as_ref().and_then(|session| session.start_from()), session) {
+        match (session.as_ref().and_then(|session| session.guests.start_from()), session) {
             // No guest has started, so all is as it was.
             (Some(start_from), Some(session)) => {
-                session.end(&sandbox.id).await;
+                session.guests.end(&sandbox.id).await;
                 match start_from {
                     StartFrom::Sleeping(was) => self.put_back(&was).await,
                     StartFrom::New | StartFrom::Copy(_) => self.support.remove(&sandbox).await,
@@ -109,9 +110,12 @@ impl<S: Support + 'static> Lifecycle<S> {
                 self.put_back(&self.noted(kept.clone(), State::Closing)).await;
                 let (EndReport { unsaved, is_orderly, .. }, size) = match session {
                     Some(session) => {
-                        let room =
-                            if session.needs_saving() { self.room(&sandbox).await } else { 0 };
-                        (session.sleep(room).await, session.stored_size().await)
+                        let room = if session.guests.needs_saving() {
+                            self.room(&sandbox).await
+                        } else {
+                            0
+                        };
+                        (session.guests.sleep(room).await, session.guests.stored_size().await)
                     }
                     None => Default::default(),
                 };

@@ -147,7 +147,7 @@ impl Trial {
     }
 
     async fn perform(&self, call: Call) -> Result<Outcome, Failure> {
-        let (events, work) = self.lifecycle.call(call).await?;
+        let (events, work) = self.lifecycle.call(call.into()).await?;
         spawn_local(work);
         final_result(events).await
     }
@@ -169,7 +169,7 @@ impl Trial {
     }
 
     async fn end(&self) -> bool {
-        self.lifecycle.end_on_request(&call().key()).await.unwrap()
+        self.lifecycle.end_on_request(&SandboxKey::of_operator(&call().sandbox)).await.unwrap()
     }
 
     fn state(&self) -> Option<State> {

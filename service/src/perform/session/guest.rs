@@ -4,40 +4,59 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::io;
 use std::rc::Rc;
+use std::time::Duration;
 
 use http::request::Builder;
 use http::{Request, Response, StatusCode};
 use sandbridge_protocol::Failure;
-use sandbridge_protocol::guest::{Ask, FILE_SIZE, Hello, Refusal, Setup, VERSION};
+use sandbridge_protocol::guest::{
+    Ask, Endpoint, FILE_SIZE, Hello, RESPONSE_HEAD, Refusal, ResponseHead, SETUP_PATH, Setup,
+    VERSION,
+};
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 use tokio_util::sync::DropGuard;
 
-use super::asks::AskChannel;
+use super::services::Services;
 use crate::backend::Link;
 use crate::text::shortened;
-use crate::{Body, Settings, notices};
+use crate::{Body, notices};
 
 const MAX_REPLY: u64 = 1 << 20;
 pub const MAX_DOWNLOADS: usize = 16;
+/// How long past a deadline or a cancellation a guest may take to stop a run and say so.
+pub const MARGIN: Duration = Duration::from_secs(15);
 
+/// The connection to one guest, and what we know of its state.
 pub struct Guest {
     pub link: Rc<dyn Link>,
-    /// Package downloads under way.
+    pub services: Rc<Services>,
+    /// Room for package downloads.
     pub downloads: Semaphore,
-    /// The same for requests to allowed hosts.
+    /// Room for requests to allowed hosts.
     pub requests: Semaphore,
-    /// By the ids of their asks. Removing one abandons it.
+    /// The requests to allowed hosts that it waits for, by the ids of their asks. Removing one abandons it.
     pub wanted: RefCell<HashMap<u64, DropGuard>>,
     /// Whether any run here has been allowed packages.
     pub has_opened_mirror: Cell<bool>,
-    /// Counts of jobs: all so far, and those whose end is known to need no mention.
+    /// How many jobs it has begun.
     pub jobs_begun: Cell<u64>,
+    /// How many of those are known to have ended, and to need no mention.
     pub jobs_settled: Cell<u64>,
-    pub asks: Cell<AskChannel>,
-    settings: Rc<Settings>,
+    pub ask_channel: Cell<AskChannel>,
 }
 
+/// The state of the request that carries asks between calls.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum AskChannel {
+    #[default]
+    Closed,
+    Open,
+    /// A run has ended since it was opened. If the guest was closing it just then, it must be opened again.
+    Wanted,
+}
+
+/// Why a request to a guest failed.
 pub enum Fault {
     /// The request never reached the guest.
     Undelivered(io::Error),
@@ -74,22 +93,23 @@ impl From<Fault> for Failure {
 }
 
 impl Guest {
-    pub fn new(link: Rc<dyn Link>, settings: Rc<Settings>) -> Self {
+    pub fn new(link: Rc<dyn Link>, services: Rc<Services>) -> Self {
         Self {
             link,
-            settings,
+            services,
             downloads: Semaphore::new(MAX_DOWNLOADS),
             requests: Semaphore::new(Ask::MAX_REQUESTS),
             wanted: RefCell::default(),
             has_opened_mirror: Cell::new(false),
             jobs_begun: Cell::new(0),
             jobs_settled: Cell::new(0),
-            asks: Cell::default(),
+            ask_channel: Cell::default(),
         }
     }
 
     pub async fn set_up(&self, setup: &Setup) -> Result<Hello, Failure> {
-        let hello: Hello = self.request_json(Request::put("/setup"), Body::json(setup)).await?;
+        let hello: Hello =
+            read_json(self.send(Request::put(SETUP_PATH), Body::json(setup)).await?).await?;
         if hello.version != VERSION {
             return Err(Failure::unavailable(format!(
                 "its image is for another release of Sandbridge: the guest in it speaks version {}, and this release \
@@ -107,10 +127,51 @@ impl Guest {
     }
 
     pub fn refusal(&self, refusal: Refusal) -> Fault {
-        Fault::Refused(notices::refusal(refusal, &self.settings))
+        Fault::Refused(notices::refusal(refusal, &self.services.settings))
     }
 
-    pub async fn request(&self, request: Builder, body: Body) -> Result<Response<Body>, Fault> {
+    /// Sends a request, and reads the answer as JSON.
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        endpoint: Endpoint,
+        body: Body,
+    ) -> Result<T, Fault> {
+        read_json(self.request(endpoint, body).await?).await
+    }
+
+    /// Asks a question that a guest in good health answers at once.
+    pub async fn query<T: DeserializeOwned>(&self, endpoint: Endpoint) -> Result<T, Fault> {
+        let answer =
+            self.services.runtime.deadline(MARGIN, self.call(endpoint, Body::empty())).await;
+        answer.unwrap_or_else(|| Err(Fault::broken("it took too long")))
+    }
+
+    /// Sends a request, and leaves the answer unread.
+    pub async fn request(&self, endpoint: Endpoint, body: Body) -> Result<Response<Body>, Fault> {
+        self.send(Request::post(endpoint.path()), body).await
+    }
+
+    /// Sends a file of `size` bytes, and reads the answer as JSON.
+    pub async fn send_file<T: DeserializeOwned>(
+        &self,
+        endpoint: Endpoint,
+        size: u64,
+        file: Body,
+    ) -> Result<T, Fault> {
+        read_json(self.send(Request::post(endpoint.path()).header(FILE_SIZE, size), file).await?)
+            .await
+    }
+
+    /// Answers the ask `id` with an HTTP response. If that fails, the code that asked sees the failure.
+    pub async fn answer_with_response(&self, id: u64, head: &ResponseHead, body: Body) {
+        let request =
+            Request::post(Endpoint::Answer(id).path()).header(RESPONSE_HEAD, head.encoded());
+        if let Ok(response) = self.send(request, body).await {
+            let _ = read_json::<()>(response).await;
+        }
+    }
+
+    async fn send(&self, request: Builder, body: Body) -> Result<Response<Body>, Fault> {
         let request = request.body(body).map_err(io::Error::other)?;
         let response = self.link.fetch(request).await.map_err(|error| match error.kind() {
             io::ErrorKind::NotConnected => Fault::Undelivered(error),
@@ -124,14 +185,10 @@ impl Guest {
             status => Err(Fault::Broken(format!("it answered {status}"))),
         }
     }
+}
 
-    pub async fn request_json<T: DeserializeOwned>(
-        &self,
-        request: Builder,
-        body: Body,
-    ) -> Result<T, Fault> {
-        Ok(self.request(request, body).await?.into_body().read_json(MAX_REPLY).await?)
-    }
+async fn read_json<T: DeserializeOwned>(response: Response<Body>) -> Result<T, Fault> {
+    Ok(response.into_body().read_json(MAX_REPLY).await?)
 }
 
 pub fn header<T: std::str::FromStr>(response: &Response<Body>, name: &str) -> Result<T, Fault> {

@@ -8,7 +8,7 @@ use http::Response;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use sandbridge_protocol::guest::{FILE_NAME, FILE_SIZE, FILES_SKIPPED};
-use sandbridge_protocol::{Action, Event, Mode, sse};
+use sandbridge_protocol::{Action, Call, Event, Language, Mode, sse};
 use serde_json::{Value, json};
 
 use super::*;
@@ -31,6 +31,7 @@ fn endure(
         let services = fake.services();
         let mut call = Call::new(SandboxId::ephemeral(), action);
         check(&mut call, &services.settings).unwrap();
+        let call = call.into();
         let (caller, events) = services.callers.admit(&call).unwrap();
         let result = Session::new(services, Rc::new(fake.clone()), None).call(call, caller).await;
         let events =

@@ -6,67 +6,83 @@ use futures::future::join_all;
 use sandbridge_protocol::guest::{Input, Order, RunRequest, Task};
 use sandbridge_protocol::millis;
 
-use super::watch::{End, Terms};
-use super::{Services, Session, Start};
+use super::asks::Asks;
+use super::guest::MAX_DOWNLOADS;
+use super::guests::{Guests, Start};
+use super::pending::Pending;
+use super::services::Services;
+use super::watch::{End, Terms, Watch};
 use crate::Caller;
 use crate::backend::SandboxBackend;
-use crate::mirror::Consulted;
+use crate::mirror::{Consultations, Consulted};
 use crate::registries::NameBudget;
 
 const MAX_OUTPUT: usize = 16 << 10;
 
-impl Session {
-    /// Leaves `layer` in the workspace, and ends the session. `None` if it could not be built; the
-    /// sandbox that ordered it then tries for itself, and finds out why.
-    pub async fn build_layer(
-        self: &Rc<Self>,
-        order: &Order,
-        watcher: &Caller,
-        budget: Rc<NameBudget>,
-    ) -> Option<Vec<Consulted>> {
-        let request = RunRequest {
-            language: order.language,
-            task: Task::Layer,
-            input: Input::Text(order.terms.clone()),
-            timeout_ms: millis(self.services.settings.install_timeout),
-            output_limit: MAX_OUTPUT,
-            value_limit: 0,
-            packages: true,
-            as_on_terminal: true,
-            patience_ms: None,
-            libraries: Vec::new(),
-            install_timeout_ms: 0,
-            wait_ms: None,
-            may_keep_waiting: false,
-        };
-        let caller = Rc::new(Caller::new(watcher.events.clone(), false));
-        let consultations = self.consultations.get_or_init(Rc::default);
-        self.name_budget.replace(budget);
-        let start = Start { image: None, expect: None, keeps_running: false };
-        let guest = self.guest(start, &caller).await.ok()?;
-        let terms = Terms { is_preparation: true, ..Terms::of(&request) };
-        let (_, end) = self.follow(&guest, &request, terms, &caller, || ()).await;
-        self.close(async |_| Ok(None)).await;
-        matches!(end, Ok(End::Exit(exit)) if exit.code == Some(0)).then_some(())?;
-        caller.take_notices().into_iter().for_each(|notice| watcher.notice(notice));
-        Some(consultations.take())
+/// Builds `layer` in the workspace of `builder`, a new sandbox, and ends that sandbox. `watcher` and `budget` belong to
+/// the session that wants the layer.
+///
+/// Returns the index pages that decided the layer, or `None` if it could not be built. That session then tries for
+/// itself, and finds out why.
+pub async fn build(
+    services: &Rc<Services>,
+    builder: Rc<dyn SandboxBackend>,
+    order: &Order,
+    watcher: &Caller,
+    budget: Rc<NameBudget>,
+) -> Option<Vec<Consulted>> {
+    let timeout_ms = millis(services.settings.install_timeout);
+    let request = RunRequest {
+        language: order.language,
+        task: Task::Layer,
+        input: Input::Text(order.terms.clone()),
+        timeout_ms,
+        output_limit: MAX_OUTPUT,
+        value_limit: 0,
+        packages: true,
+        as_on_terminal: true,
+        queue_timeout_ms: timeout_ms,
+        libraries: Vec::new(),
+        install_timeout_ms: 0,
+        wait_ms: None,
+        may_keep_waiting: false,
+    };
+    let pending = Rc::<Pending>::default();
+    let consultations = Rc::<Consultations>::default();
+    let mut asks = Asks::new(Rc::clone(services), Rc::clone(&builder), Rc::clone(&pending));
+    asks.name_budget = budget;
+    asks.consultations = Some(Rc::clone(&consultations));
+    let guests = Guests::new(Rc::clone(services), builder, pending, None);
+
+    let caller = Rc::new(Caller::new(watcher.events.clone(), false));
+    let guest = guests
+        .get(Start { image: None, expect: None, keeps_running: false }, &caller)
+        .await
+        .ok()?;
+    let terms = Terms { is_preparation: true, ..Terms::of(&request) };
+    let end = Watch::new(&Rc::new(asks), &guest, &caller, terms).follow(&request, || ()).await;
+    guests.close(async |_| Ok(None)).await;
+    if !matches!(end, Ok(End::Exit(exit)) if exit.code == Some(0)) {
+        return None;
     }
+    for notice in caller.take_notices() {
+        watcher.notice(notice);
+    }
+    Some(consultations.take())
 }
 
-impl Services {
-    /// Whether the registries still say what they said when a layer was built.
-    pub async fn still_hold(
-        &self,
-        pages: &[Consulted],
-        sandbox: &dyn SandboxBackend,
-        caller: &Caller,
-    ) -> bool {
-        for batch in pages.chunks(super::guest::MAX_DOWNLOADS) {
-            let checks = batch.iter().map(|page| self.mirror.is_unchanged(page, sandbox, caller));
-            if join_all(checks).await.contains(&false) {
-                return false;
-            }
+/// Whether the registries still say what they said in `pages`, when a layer was built.
+pub async fn is_current(
+    services: &Services,
+    pages: &[Consulted],
+    sandbox: &dyn SandboxBackend,
+    caller: &Caller,
+) -> bool {
+    for batch in pages.chunks(MAX_DOWNLOADS) {
+        let checks = batch.iter().map(|page| services.mirror.is_unchanged(page, sandbox, caller));
+        if join_all(checks).await.contains(&false) {
+            return false;
         }
-        true
     }
+    true
 }

@@ -1,23 +1,20 @@
 //! Reads the events of one request to a guest, holding it to the limits and the time that it was given.
 
-use std::cell::Cell;
+use std::cell::RefCell;
+use std::future::pending;
 use std::rc::Rc;
 use std::time::Duration;
 
 use futures::TryStreamExt;
 use futures::stream::LocalBoxStream;
-use http::Request;
-use sandbridge_protocol::guest::{Ask, Exit, GuestEvent, Obstacle, Page, RunRequest};
-use sandbridge_protocol::{Event, Image, Outcome, Stream, millis};
+use sandbridge_protocol::guest::{Ask, Endpoint, Exit, GuestEvent, Obstacle, Page, RunRequest};
+use sandbridge_protocol::{Event, Image, Outcome, Stream, Token, millis};
 use serde::Serialize;
 
-use super::Session;
-use super::asks::{Answerer, Rights};
-use super::guest::{Fault, Guest};
+use super::asks::{AllowedAsks, Answerer, Asks};
+use super::guest::{Fault, Guest, MARGIN};
 use crate::{Body, Caller, notices};
 
-/// How long past a deadline or a cancellation a guest may take to stop a run and say so.
-pub const MARGIN: Duration = Duration::from_secs(15);
 /// A wait is mentioned this often, so that a client does not take it for a hang.
 pub const STILL_WAITING: Duration = Duration::from_secs(20);
 /// Room beyond a limit for the line that says how much was left out.
@@ -30,11 +27,12 @@ type GuestEvents = LocalBoxStream<'static, std::io::Result<GuestEvent>>;
 pub struct Terms {
     pub output_limit: usize,
     pub value_limit: usize,
-    pub rights: Rights,
-    /// For the work, and for a wait before it that the guest has announced.
+    pub allowed_asks: AllowedAsks,
+    /// How long the work may take.
     pub time: Duration,
+    /// How long a wait before the work may take, once the guest has announced it.
     pub waiting_time: Duration,
-    /// What that wait may be for.
+    /// The packages that such a wait may be for.
     pub libraries: Vec<String>,
     /// Whether output goes to the caller as progress rather than as its own.
     pub is_preparation: bool,
@@ -44,14 +42,13 @@ impl Terms {
     pub fn of(request: &RunRequest) -> Self {
         let wait_ms = request.wait_ms.filter(|_| !request.may_keep_waiting);
         let within_wait = |ms: u64| Duration::from_millis(ms.min(wait_ms.unwrap_or(ms)));
-        let patience = request.patience_ms.unwrap_or(0);
         Self {
             output_limit: request.output_limit,
             value_limit: request.value_limit,
-            rights: Rights { packages: request.packages, mcp: request.rules().is_cell },
+            allowed_asks: AllowedAsks { packages: request.packages, mcp: request.rules().is_cell },
             time: within_wait(request.timeout_ms),
             // The run may queue, and then its install.
-            waiting_time: within_wait(2 * patience + request.install_timeout_ms),
+            waiting_time: within_wait(2 * request.queue_timeout_ms + request.install_timeout_ms),
             libraries: request.libraries.clone(),
             is_preparation: false,
         }
@@ -72,14 +69,14 @@ enum Phase {
     Started,
 }
 
+/// Reads the events of one request.
 pub struct Watch<'a> {
-    session: &'a Session,
     guest: &'a Guest,
     caller: &'a Caller,
     terms: Terms,
     answerer: Answerer,
-    /// Holds the output, and nothing else yet.
-    pub outcome: Outcome,
+    /// The output so far. The rest is filled in later.
+    outcome: Outcome,
     phase: Phase,
     /// Pieces of output and of progress still allowed. An honest guest batches them.
     pieces: u64,
@@ -88,16 +85,15 @@ pub struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     pub fn new(
-        session: &'a Rc<Session>,
+        asks: &Rc<Asks>,
         guest: &'a Rc<Guest>,
         caller: &'a Rc<Caller>,
         terms: Terms,
     ) -> Self {
         Self {
-            session,
             guest,
             caller,
-            answerer: Answerer::new(session, guest, caller, terms.rights),
+            answerer: Answerer::new(asks, guest, caller, terms.allowed_asks),
             outcome: Outcome::default(),
             phase: Phase::Sent,
             pieces: millis(terms.time) / 5 + 1000,
@@ -106,11 +102,20 @@ impl<'a> Watch<'a> {
         }
     }
 
-    /// Returns once the guest has taken the request.
-    pub async fn post(&self, path: &str, body: &impl Serialize) -> Result<GuestEvents, Fault> {
-        let posting = self.guest.request(Request::post(path), Body::json(body));
+    /// The output that has been read, as the start of a result.
+    pub fn into_outcome(self) -> Outcome {
+        self.outcome
+    }
+
+    /// Sends a request, and returns its events once the guest has taken it.
+    pub async fn post(
+        &self,
+        endpoint: Endpoint,
+        body: &impl Serialize,
+    ) -> Result<GuestEvents, Fault> {
+        let posting = self.guest.request(endpoint, Body::json(body));
         let response = self
-            .session
+            .guest
             .services
             .runtime
             .deadline(self.terms.time.saturating_add(MARGIN), posting)
@@ -121,17 +126,46 @@ impl<'a> Watch<'a> {
         Ok(response.ok_or_else(too_slow)??.into_body().events(longest_event))
     }
 
+    /// Starts a run, and follows it to its end. `on_queued` is called once the guest has given it its place.
+    pub async fn follow(
+        &mut self,
+        request: &RunRequest,
+        on_queued: impl FnOnce(),
+    ) -> Result<End, Fault> {
+        let Self { guest, caller, .. } = *self;
+        guest.has_opened_mirror.update(|has_opened| has_opened || request.packages);
+        let id = Token::random();
+        let events = self.post(Endpoint::Run(id), request).await?;
+        on_queued();
+        // A cancellation is sent only from now, so that it cannot overtake its run.
+        let cancelling = async {
+            caller.cancellation.cancelled().await;
+            let asking = async {
+                let _ = guest.request(Endpoint::CancelRun(id), Body::empty()).await;
+                pending::<()>().await;
+            };
+            guest.services.runtime.deadline(MARGIN, asking).await
+        };
+        tokio::select! {
+            biased;
+            end = self.read(events) => end,
+            _ = cancelling => Err(too_slow()),
+        }
+    }
+
     pub async fn read(&mut self, mut events: GuestEvents) -> Result<End, Fault> {
-        let runtime = &self.session.services.runtime;
+        let runtime = &self.guest.services.runtime;
         let caller = self.caller;
-        let status = Cell::new(None::<String>);
+        let status = RefCell::new(None::<String>);
         let end = loop {
             let is_waiting = self.phase == Phase::Waiting;
             let time = if is_waiting { self.terms.waiting_time } else { self.terms.time };
             let reminding = async {
                 loop {
                     runtime.sleep(STILL_WAITING).await;
-                    status.set(status.take().inspect(|status| caller.events.progress(status)));
+                    if let Some(status) = &*status.borrow() {
+                        caller.events.progress(status);
+                    }
                 }
             };
             tokio::select! {
@@ -150,16 +184,18 @@ impl<'a> Watch<'a> {
         self.accept(end)
     }
 
-    /// `None` when the next phase begins.
+    /// Reads up to the last event, or returns `None` when the next phase begins.
     async fn read_phase(
         &mut self,
         events: &mut GuestEvents,
-        status: &Cell<Option<String>>,
+        status: &RefCell<Option<String>>,
     ) -> Result<Option<End>, Fault> {
         let phase = self.phase;
         while self.phase == phase {
             match events.try_next().await?.ok_or_else(|| Fault::broken("its connection closed"))? {
-                GuestEvent::Waiting(obstacle) => status.set(Some(self.take_wait(obstacle)?)),
+                GuestEvent::Waiting(obstacle) => {
+                    *status.borrow_mut() = Some(self.take_wait(obstacle)?);
+                }
                 GuestEvent::Started => {
                     self.count_piece(true)?;
                     self.phase = Phase::Started;
@@ -253,7 +289,7 @@ impl<'a> Watch<'a> {
     }
 }
 
-pub fn too_slow() -> Fault {
+fn too_slow() -> Fault {
     Fault::broken("it did not stop the run in time")
 }
 

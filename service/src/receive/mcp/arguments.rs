@@ -127,7 +127,8 @@ impl<'a> Arguments<'a> {
         self.fault.get_or_insert_with(|| reason.into());
     }
 
-    pub fn verdict(&mut self) -> Result<(), Failure> {
+    /// Fails with the first fault that was found.
+    pub fn finish(&mut self) -> Result<(), Failure> {
         self.fault.take().map(Failure::invalid).map_or(Ok(()), Err)
     }
 

@@ -52,7 +52,7 @@ proptest! {
 
     #[test]
     fn every_request_gets_its_own_reply_or_a_call_within_the_limits(
-        tool in select(&Tool::ALL[..]),
+        tool in select(Tool::ALL),
         odd_arguments in prop::collection::vec((any_name(), any_json()), 0..3),
         odd_part in prop::option::of((select(&["/method", "/params", "/params/_meta", "/params/arguments"][..]), any_json())),
     ) {
@@ -68,12 +68,14 @@ proptest! {
         let server = server();
         match server.dispatch(&message, None) {
             Dispatch::Reply(reply) | Dispatch::Reject(reply) => prop_assert_eq!(&reply["id"], 7),
-            Dispatch::Call(Call { action: sandbridge_protocol::Action::Run(run), .. }, _) => {
-                let settings = &server.settings;
-                let cap = if run.asks_for_job() { settings.job_time() } else { settings.max_timeout };
-                prop_assert!(run.requested_timeout() <= cap);
-            }
-            Dispatch::Call(call, _) => prop_assert_eq!(call.action.tool(), tool.name()),
+            Dispatch::Call(received, _) => match received.call.action {
+                sandbridge_protocol::Action::Run(run) => {
+                    let settings = &server.settings;
+                    let cap = if run.asks_for_job() { settings.job_time() } else { settings.max_timeout };
+                    prop_assert!(run.requested_timeout() <= cap);
+                }
+                action => prop_assert_eq!(action.tool(), tool.name()),
+            },
             Dispatch::Nothing | Dispatch::Cancel(_) => prop_assert!(false, "the request was ignored"),
         }
     }

@@ -11,12 +11,13 @@ mod responder;
 mod tools;
 
 use std::rc::Rc;
+use std::time::Duration;
 
-use sandbridge_protocol::{Abilities, Call, Failure, SessionId};
+use sandbridge_protocol::{Abilities, Failure, SessionId};
 use serde_json::{Value, json};
 
 use crate::text::shortened;
-use crate::{Settings, check};
+use crate::{ReceivedCall, Settings, check};
 use arguments::Arguments;
 pub(crate) use arguments::seconds;
 pub(crate) use remarks::Remarks;
@@ -63,7 +64,7 @@ pub enum Dispatch {
     Reply(Value),
     /// The message itself is at fault, which HTTP says with its status too.
     Reject(Value),
-    Call(Call, Responder),
+    Call(ReceivedCall, Responder),
 }
 
 pub fn error(id: &Value, code: i32, message: impl Into<String>) -> Value {
@@ -92,7 +93,7 @@ impl Server {
     pub fn new(settings: Rc<Settings>, abilities: Abilities) -> Self {
         let is_offered = |tool: &Tool| *tool != Tool::PreviewPort || !settings.no_previews;
         Self {
-            tools: Tool::ALL.into_iter().filter(is_offered).collect(),
+            tools: Tool::ALL.iter().copied().filter(is_offered).collect(),
             settings,
             abilities,
             exec_defaults: ExecDefaults::default(),
@@ -105,6 +106,11 @@ impl Server {
 
     fn offers_jobs(&self) -> bool {
         self.tools.contains(&Tool::ManageJob)
+    }
+
+    /// The wait of an `execute_*` call that gives none.
+    fn usual_wait(&self) -> Option<Duration> {
+        self.settings.wait.filter(|_| self.offers_jobs())
     }
 
     /// A call that names no session gets `session`, or without that a new one.
@@ -200,15 +206,17 @@ impl Server {
         tool: Tool,
         arguments: &Value,
         session: Option<&SessionId>,
-    ) -> Result<(Call, Remarks), Failure> {
+    ) -> Result<(ReceivedCall, Remarks), Failure> {
         let usual = session.cloned().unwrap_or_else(SessionId::random);
         let mut arguments = Arguments::new(arguments);
-        let mut call = tool.read(&mut arguments, self, &usual);
-        arguments.verdict().and_then(|()| check(&mut call, &self.settings))?;
+        let mut received = tool.read(&mut arguments, self, &usual);
+        let call = &mut received.call;
+        arguments.finish()?;
+        check(call, &self.settings)?;
         call.answers_asks = !self.mcp_servers.is_empty();
         let is_named = call.sandbox.session_id() != Some(&usual);
         let is_minted = session.is_none() && !is_named;
-        let begins_none = matches!(tool, Tool::ManageJob | Tool::ManageSession | Tool::PreviewPort);
+        let begins_none = !call.action.begins_session();
         let remarks = Remarks {
             tool,
             on_stdio: self.on_stdio,
@@ -218,7 +226,7 @@ impl Server {
             // ClawQL's tool drops them silently.
             hint: arguments.note_unknown().filter(|_| tool != Tool::SandboxExec),
         };
-        Ok((call, remarks))
+        Ok((received, remarks))
     }
 }
 

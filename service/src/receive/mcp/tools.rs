@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sandbridge_protocol::{
-    Action, Call, EditFile, InlineFile, Language, ManageJob, ManageSession, Mode, Preview,
+    Action, Call, EditFile, Export, InlineFile, Language, ManageJob, ManageSession, Mode, Preview,
     ReadFile, Run, SandboxId, SessionId, Upload, millis,
 };
 use serde::Deserialize;
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::arguments::{Arguments, Parameter, seconds};
 use super::{Server, descriptions};
-use crate::settings;
+use crate::{ReceivedCall, settings};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -29,55 +29,42 @@ pub struct ExecDefaults {
     pub timeout: Option<Duration>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tool {
-    SandboxExec,
-    ExecuteCode,
-    ExecuteCommand,
-    ExecutePython,
-    ExecuteJavascript,
-    UploadFiles,
-    ExportFile,
-    ManageJob,
-    ReadFile,
-    EditFile,
-    ManageSession,
-    PreviewPort,
+/// Declares [`Tool`], so that none can be left out of the list of all.
+macro_rules! tools {
+    ($($variant:ident = $name:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Tool {
+            $($variant,)*
+        }
+
+        impl Tool {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+    };
+}
+
+tools! {
+    SandboxExec = "sandbox_exec",
+    ExecuteCode = "execute_code",
+    ExecuteCommand = "execute_command",
+    ExecutePython = "execute_python",
+    ExecuteJavascript = "execute_javascript",
+    UploadFiles = "upload_files",
+    ExportFile = "export_file",
+    ManageJob = "manage_job",
+    ReadFile = "read_file",
+    EditFile = "edit_file",
+    ManageSession = "manage_session",
+    PreviewPort = "preview_port",
 }
 
 impl Tool {
-    pub const ALL: [Self; 12] = [
-        Self::SandboxExec,
-        Self::ExecuteCode,
-        Self::ExecuteCommand,
-        Self::ExecutePython,
-        Self::ExecuteJavascript,
-        Self::UploadFiles,
-        Self::ExportFile,
-        Self::ManageJob,
-        Self::ReadFile,
-        Self::EditFile,
-        Self::ManageSession,
-        Self::PreviewPort,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::SandboxExec => "sandbox_exec",
-            Self::ExecuteCode => "execute_code",
-            Self::ExecuteCommand => "execute_command",
-            Self::ExecutePython => "execute_python",
-            Self::ExecuteJavascript => "execute_javascript",
-            Self::UploadFiles => "upload_files",
-            Self::ExportFile => "export_file",
-            Self::ManageJob => "manage_job",
-            Self::ReadFile => "read_file",
-            Self::EditFile => "edit_file",
-            Self::ManageSession => "manage_session",
-            Self::PreviewPort => "preview_port",
-        }
-    }
-
     pub(crate) fn definition(self, server: &Server) -> Value {
         let mut arguments = Arguments::new(&Value::Null);
         self.read(&mut arguments, server, &SessionId::shared_default());
@@ -86,22 +73,23 @@ impl Tool {
         json!({"name": self.name(), "description": description, "inputSchema": schema})
     }
 
-    /// The call is sound only if `arguments` has found no fault. `usual` is for one that names no session.
+    /// Makes a call of `arguments`, which is sound only if they have found no fault.
+    /// `usual` is the session for a call that names none.
     pub(super) fn read(
         self,
         arguments: &mut Arguments,
         server: &Server,
         usual: &SessionId,
-    ) -> Call {
-        let mut reader = Reader { arguments, server };
-        let action = match self {
+    ) -> ReceivedCall {
+        let mut reader = Reader { arguments, server, local_paths: Vec::new() };
+        let mut action = match self {
             Self::SandboxExec => reader.snippet().into(),
             Self::ExecuteCode => reader.program().into(),
             Self::ExecuteCommand => reader.command().into(),
             Self::ExecutePython => reader.cell(Language::Python).into(),
             Self::ExecuteJavascript => reader.cell(Language::JavaScript).into(),
             Self::UploadFiles => reader.upload().into(),
-            Self::ExportFile => reader.export(),
+            Self::ExportFile => reader.export().into(),
             Self::ManageJob => reader.job().into(),
             Self::ReadFile => reader.reading().into(),
             Self::EditFile => reader.edit().into(),
@@ -109,20 +97,33 @@ impl Tool {
             Self::PreviewPort => reader.preview().into(),
         };
         let persistence = reader.persistence(self);
-        Call::new(reader.sandbox(persistence, usual), action)
+        let sandbox = reader.sandbox(persistence, usual);
+        if let Action::Run(run) = &mut action
+            && let Some(wait) = server.usual_wait()
+            && run.wait_ms.is_none()
+            && self != Self::SandboxExec
+            && !sandbox.is_ephemeral()
+        {
+            run.wait_ms = Some(millis(wait));
+            // The caller has not asked for a job, so a lack of room for one must not stop the run.
+            run.may_keep_waiting = !run.interactive;
+        }
+        ReceivedCall { local_paths: reader.local_paths, ..Call::new(sandbox, action).into() }
     }
 }
 
 impl settings::Value for Tool {
     fn parse(name: &str) -> Result<Self, String> {
-        let unknown = || format!("{name:?} is not one of {}", Self::ALL.map(Self::name).join(", "));
-        Self::ALL.into_iter().find(|tool| tool.name() == name).ok_or_else(unknown)
+        let names: Vec<_> = Self::ALL.iter().map(|tool| tool.name()).collect();
+        let unknown = || format!("{name:?} is not one of {}", names.join(", "));
+        Self::ALL.iter().copied().find(|tool| tool.name() == name).ok_or_else(unknown)
     }
 }
 
 struct Reader<'a, 'given> {
     arguments: &'a mut Arguments<'given>,
     server: &'a Server,
+    local_paths: Vec<String>,
 }
 
 impl Reader<'_, '_> {
@@ -185,11 +186,18 @@ impl Reader<'_, '_> {
 
         let settings = &self.server.settings;
         let has_jobs = self.server.offers_jobs();
-        let usual_wait = settings.wait.filter(|_| has_jobs);
+        let usual_wait = self.server.usual_wait();
         let usual = run.mode.default_timeout().min(settings.max_timeout).as_secs_f64();
-        let cap = usual_wait.map_or(settings.max_timeout, |_| settings.job_time()).as_secs_f64();
-        let with_wait = if has_jobs { " With `wait`, as long as a job may run." } else { "" };
-        let help = format!("Seconds; {usual} by default and at most {cap}.{with_wait}");
+        let cap = settings.max_timeout.as_secs_f64();
+        let help = match (usual_wait, has_jobs) {
+            (Some(_), _) => {
+                format!("Seconds; {} by default and at most.", settings.job_time().as_secs_f64())
+            }
+            (None, true) => format!(
+                "Seconds; {usual} by default and at most {cap}. With `wait`, as long as a job may run."
+            ),
+            (None, false) => format!("Seconds; {usual} by default and at most {cap}."),
+        };
         let timeout = self.arguments.optional(Parameter::seconds("timeout", &help));
         run.timeout_ms = timeout.map(seconds).map(millis);
 
@@ -199,7 +207,6 @@ impl Reader<'_, '_> {
             "If it is still going after this many seconds, return a jobId for manage_job and let it run on.{usual}"
         );
         run.wait_ms = self.wait(Parameter::seconds("wait", &help).listed_if(has_jobs));
-        run.usual_wait_ms = usual_wait.map(millis);
         run.stdin = self.arguments.optional(Parameter::text("stdin", "Text for it to read."));
         let help = "Keep its input open, and return a job once it goes quiet.";
         let interactive = Parameter::switch("interactive", help).listed_if(has_jobs);
@@ -214,20 +221,19 @@ impl Reader<'_, '_> {
     }
 
     fn job(&mut self) -> ManageJob {
-        let mut job = ManageJob::default();
-        job.job_id =
+        let job_id =
             self.unless_blank("jobId", "The job. Leave it out to list the session's jobs.");
         let help =
             "Seconds to wait for its end, or for an interactive job's next prompt; 0 by default.";
-        job.wait_ms = self.wait(Parameter::seconds("wait", help));
-        job.input = self.unless_blank("input", "Text to type into an interactive job. End a line with \\n; \\u0003 is Ctrl-C and \\u0004 Ctrl-D.");
+        let wait_ms = self.wait(Parameter::seconds("wait", help));
+        let help = "Text to type into an interactive job. End a line with \\n; \\u0003 is Ctrl-C and \\u0004 Ctrl-D.";
+        let input = self.unless_blank("input", help);
         let help = "End the job and its processes. A cell keeps its variables.";
-        job.stop = self.arguments.optional(Parameter::switch("stop", help)).unwrap_or(false);
-        job.cursor = self.unless_blank(
-            "cursor",
-            "Read from here instead: a result's cursor, `start`, or `end` for the last page.",
-        );
-        job
+        let stop = self.arguments.optional(Parameter::switch("stop", help)).unwrap_or(false);
+        let help =
+            "Read from here instead: a result's cursor, `start`, or `end` for the last page.";
+        let cursor = self.unless_blank("cursor", help);
+        ManageJob { job_id, wait_ms, input, stop, cursor }
     }
 
     fn management(&mut self) -> ManageSession {
@@ -297,8 +303,8 @@ impl Reader<'_, '_> {
 
         let help = "Files or directories on the user's machine, where the user allowed. A directory comes less what Git ignores.";
         let paths = Parameter::strings("paths", "data.csv", help).listed_if(self.server.on_stdio);
-        upload.host_paths = self.arguments.optional(paths).unwrap_or_default();
-        if !self.server.on_stdio && !upload.host_paths.is_empty() {
+        self.local_paths = self.arguments.optional(paths).unwrap_or_default();
+        if !self.server.on_stdio && !self.local_paths.is_empty() {
             self.arguments.refuse(
                 "paths needs Sandbridge on the user's machine. Call upload_files with no source to get an upload link",
             );
@@ -306,14 +312,11 @@ impl Reader<'_, '_> {
         upload
     }
 
-    fn export(&mut self) -> Action {
+    fn export(&mut self) -> Export {
         let path = self.file_path();
         let help = "Globs to leave out of a directory, as in .gitignore.";
-        match self.arguments.optional::<Vec<_>>(Parameter::strings("exclude", "node_modules", help))
-        {
-            Some(exclude) if !exclude.is_empty() => Action::ExportExcept { path, exclude },
-            _ => Action::Export(path),
-        }
+        let exclude = self.arguments.optional(Parameter::strings("exclude", "node_modules", help));
+        Export { path, exclude: exclude.unwrap_or_default() }
     }
 
     fn reading(&mut self) -> ReadFile {

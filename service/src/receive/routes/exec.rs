@@ -23,7 +23,7 @@ impl Exchange {
             (call, note_unknown(&body))
         };
         check(&mut call, self.settings())?;
-        let result = match self.start(call, OnDisconnect::Cancel).await? {
+        let result = match self.start(call.into(), OnDisconnect::Cancel).await? {
             Ok(events) => final_result(events).await,
             Err(failure) => Err(failure),
         };

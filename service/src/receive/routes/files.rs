@@ -11,7 +11,7 @@ use super::start::OnDisconnect;
 use super::{Exchange, Handled};
 use crate::platform::Blob;
 use crate::store::encoded;
-use crate::{Body, final_result, notices, reply};
+use crate::{Body, ReceivedCall, final_result, notices, reply};
 
 impl Exchange {
     pub(super) async fn store_file(&self, body: Body) -> Handled {
@@ -37,8 +37,8 @@ impl Exchange {
         }
         let id = self.store(&name, body).await?;
         let uploading = async {
-            let mut call = Call::new(sandbox, Upload::of_ids([id]));
-            call.leaves_news = true;
+            let call = Call::new(sandbox, Upload::of_ids([id]));
+            let call = ReceivedCall { defers_notices: true, ..call.into() };
             let outcome = final_result(self.start(call, OnDisconnect::Cancel).await??).await?;
             Ok(reply::ok(&json!({"files": outcome.files, "notices": outcome.notices})))
         };

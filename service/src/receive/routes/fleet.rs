@@ -4,12 +4,12 @@ use async_trait::async_trait;
 use http::Response;
 use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::{
-    Abilities, Activity, Call, Failure, LiveSandbox, SandboxId, SandboxKey, Signal, Token, User,
+    Abilities, Activity, Failure, LiveSandbox, SandboxId, SandboxKey, Signal, Token, User,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::team::{Member, RosterCommand};
-use crate::{Body, Events};
+use crate::{Body, Events, ReceivedCall};
 
 /// Everybody's sandboxes and keys, as a bridge reaches them. A handler has only a user's view of it.
 #[async_trait(?Send)]
@@ -17,7 +17,7 @@ pub trait Fleet {
     /// What is true of every sandbox that a call might land in.
     fn abilities(&self) -> Abilities;
 
-    fn call(&self, call: Call) -> Events;
+    fn call(&self, received: ReceivedCall) -> Events;
 
     /// Reaches a call under way. Without `sandbox`, each of the user's live ones is tried.
     async fn signal(&self, user: &User, sandbox: Option<&SandboxId>, call: Token, signal: Signal);

@@ -124,7 +124,7 @@ impl Exchange {
         let call_id = |request: &Value| {
             Some(token_for(format!("{request} {}", session?.as_str()).as_bytes()))
         };
-        let (mut call, responder) = match self.server().dispatch(message, session) {
+        let (mut received, responder) = match self.server().dispatch(message, session) {
             Dispatch::Nothing => return Ok(Answer::Nothing),
             Dispatch::Cancel(request) => {
                 if let Some(call) = call_id(&request) {
@@ -134,10 +134,10 @@ impl Exchange {
             }
             Dispatch::Reject(error) => return Ok(Answer::Reject(error)),
             Dispatch::Reply(response) => return Ok(Answer::Reply(response)),
-            Dispatch::Call(call, responder) => (call, responder),
+            Dispatch::Call(received, responder) => (received, responder),
         };
-        call.id = call_id(responder.request_id()).unwrap_or_else(Token::random);
-        let events = match self.start(call, on_disconnect).await? {
+        received.call.id = call_id(responder.request_id()).unwrap_or_else(Token::random);
+        let events = match self.start(received, on_disconnect).await? {
             Ok(events) => events,
             // A user's own limit is for the model to hear of, since it can end a session.
             Err(failure) if failure.kind == FailureKind::Busy && self.view.user().is_operator() => {

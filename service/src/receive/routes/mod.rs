@@ -25,7 +25,8 @@ use http::{Method, Request, Response, StatusCode, header};
 use sandbridge_protocol::{Failure, SandboxKey, Token};
 use serde_json::json;
 
-use crate::platform::{Fetch, Label};
+use crate::egress::WebClient;
+use crate::platform::Label;
 use crate::store::{PREVIEWS, UPLOADS, no_such_link};
 use crate::team::{Identity, RosterCache, Team};
 use crate::{Body, Store, reply};
@@ -41,7 +42,7 @@ pub struct Bridge {
     pub secrets: Secrets,
     pub roster_cache: Rc<RosterCache>,
     /// For OAuth clients' metadata.
-    pub internet: Rc<dyn Fetch>,
+    pub web: Rc<dyn WebClient>,
     /// Whether to log a line for each call.
     pub audits: bool,
 }
@@ -129,8 +130,8 @@ impl Bridge {
             Route::OpenApi => Ok(reply::ok(&openapi::document(request, self.fleet.abilities()))),
             Route::OAuth(step) => {
                 let team = self.team();
-                let internet = &*self.internet;
-                oauth::Flow { request, team, internet }.step(step, body).await
+                let web = &*self.web;
+                oauth::Flow { request, team, web }.step(step, body).await
             }
             Route::Download => {
                 let file = self.store.download(first).await?;

@@ -1,7 +1,8 @@
 //! Which web pages may call which routes. No route takes a cookie, so a page needs a token of its own.
 
 use http::{Response, StatusCode};
-use url::{Host, Url};
+use sandbridge_protocol::is_loopback;
+use url::Url;
 
 use super::Inbound;
 use super::table::{Guarded, OAuth, Route};
@@ -17,13 +18,9 @@ impl Route {
     }
 }
 
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
+/// Whether `url` is that of a program on the user's own machine. A name under `localhost` may be a preview's.
+pub fn is_local_program(url: &Url) -> bool {
+    url.host_str().is_some_and(|host| is_loopback(host) && !host.contains(".localhost"))
 }
 
 impl Inbound {
@@ -31,7 +28,7 @@ impl Inbound {
     pub(super) fn trusted_origin(&self) -> Option<&str> {
         let allowed = self.settings.allowed_origins.iter().map(|it| it.trim_end_matches('/'));
         self.header("origin").filter(|origin| {
-            Url::parse(origin).is_ok_and(|url| is_loopback(&url))
+            Url::parse(origin).is_ok_and(|url| is_local_program(&url))
                 || allowed.clone().any(|it| it == *origin)
         })
     }

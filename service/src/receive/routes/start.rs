@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::view::token_for;
 use super::{Claim, Exchange, Refusal};
 use crate::calls::cut_short;
-use crate::{Events, Store, detached, events_from, reply};
+use crate::{Events, ReceivedCall, Store, detached, events_from, reply};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum OnDisconnect {
@@ -23,17 +23,20 @@ impl Exchange {
     /// Starts a checked call. The inner error is a failure that came before the call was accepted.
     pub(super) async fn start(
         self: &Rc<Self>,
-        call: Call,
+        mut received: ReceivedCall,
         on_disconnect: OnDisconnect,
     ) -> Result<Result<Events, Failure>, Refusal> {
         let key = self.claim().await?;
+        received.idempotency_key = key;
         // A key promises that the call happens once, so a retry must not find it half done.
         let is_detached = key.is_some() || on_disconnect == OnDisconnect::Finish;
         let exchange = Rc::clone(self);
-        let mut audit = Audit::new(self, &call, is_detached);
+        let mut audit = Audit::new(self, &received.call, is_detached);
         let mut events = events_from(|emitter| async move {
-            let session = call.sandbox.session_id().map(|session| session.as_str().to_owned());
-            let mut result = async { emitter.relay(exchange.view.call(call).await?).await }.await;
+            let session =
+                received.call.sandbox.session_id().map(|session| session.as_str().to_owned());
+            let mut result =
+                async { emitter.relay(exchange.view.call(received).await?).await }.await;
             if let Some(key) = key {
                 let never_ran = result.as_ref().is_err_and(|failure| failure.kind.never_started());
                 exchange.view.settle(key, !never_ran).await;

@@ -3,10 +3,12 @@
 use std::rc::Rc;
 
 use http::Response;
-use sandbridge_protocol::{BridgeInfo, Call, SandboxId, SandboxKey, Signal, Token, User};
+use sandbridge_protocol::{
+    BridgeInfo, Call, Failure, PROTOCOL, PROTOCOL_HEADER, SandboxId, SandboxKey, Signal, Token,
+    User, protocol_mismatch,
+};
 use serde::Deserialize;
 use serde_json::json;
-use serde_json::value::RawValue;
 
 use super::inbound::invalid;
 use super::start::OnDisconnect;
@@ -17,16 +19,33 @@ use crate::{Body, check, reply};
 
 impl Exchange {
     pub(super) fn info(&self) -> Response<Body> {
-        let mut info = BridgeInfo::new(self.secret, self.view.abilities());
-        info.user = self.view.user().without_id();
-        info.allowance = Some(self.settings().allowance());
-        reply::ok(&info)
+        reply::ok(&BridgeInfo {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            protocol: PROTOCOL,
+            secret: self.secret.to_owned(),
+            user: self.view.user().without_id(),
+            abilities: self.view.abilities(),
+            allowance: self.settings().allowance(),
+            features: ["jobs", "files", "sessions", "web", "team"].map(str::to_owned).into(),
+        })
     }
 
     pub(super) async fn call(self: &Rc<Self>, body: Body) -> Handled {
-        let mut call: Call = self.request.parse(body).await?;
+        let bytes = self.request.read(body).await?;
+        if let Some(theirs) = self.request.header(PROTOCOL_HEADER).and_then(|it| it.parse().ok())
+            && theirs != PROTOCOL
+        {
+            return Err(protocol_mismatch(theirs, PROTOCOL).into());
+        }
+        let mut call: Call =
+            crate::json::parse(&bytes).and_then(serde_json::from_value).map_err(|error| {
+                Failure::invalid(format!(
+                    "{}. If this client is from an earlier release, upgrade it",
+                    invalid(error)
+                ))
+            })?;
         check(&mut call, self.settings())?;
-        let events = self.start(call, OnDisconnect::Cancel).await??;
+        let events = self.start(call.into(), OnDisconnect::Cancel).await??;
         Ok(reply::events(Rc::clone(&self.request.runtime), events).await)
     }
 
@@ -34,23 +53,9 @@ impl Exchange {
         #[derive(Deserialize)]
         struct Request {
             sandbox: SandboxId,
-            signal: Sent,
+            signal: Signal,
         }
-        /// A [`Signal`] whose answer stays text, so that it may have any number of values.
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        enum Sent {
-            Cancel,
-            Answer { ask: u64, result: Result<Box<RawValue>, String> },
-        }
-        let Request { sandbox, signal } =
-            serde_json::from_slice(&self.request.read(body).await?).map_err(invalid)?;
-        let signal = match signal {
-            Sent::Cancel => Signal::Cancel,
-            Sent::Answer { ask, result } => {
-                Signal::AnswerAsText { ask, result: result.map(|json| json.get().to_owned()) }
-            }
-        };
+        let Request { sandbox, signal } = self.request.parse(body).await?;
         self.view.signal(Some(&sandbox), call, signal).await;
         Ok(reply::ok(&json!({})))
     }

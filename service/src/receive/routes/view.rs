@@ -7,14 +7,14 @@ use futures::future::join_all;
 use http::Response;
 use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::{
-    Abilities, Call, Failure, LiveSandbox, SandboxId, SandboxKey, Signal, Token, User,
+    Abilities, Failure, LiveSandbox, SandboxId, SandboxKey, Signal, Token, User,
 };
 use sha2::{Digest, Sha256};
 
 use super::{Claim, Fleet};
 use crate::store::UserStore;
 use crate::team::{Identity, RosterCommand, Team};
-use crate::{Body, Events, Store, notices};
+use crate::{Body, Events, ReceivedCall, Store, notices};
 
 /// How long a listing waits for a sandbox to say what it is doing.
 const BRIEFLY: Duration = Duration::from_secs(2);
@@ -60,12 +60,13 @@ impl View {
         self.fleet.abilities()
     }
 
-    pub async fn call(&self, mut call: Call) -> Result<Events, Failure> {
+    pub async fn call(&self, mut received: ReceivedCall) -> Result<Events, Failure> {
         self.check_token().await?;
-        call.id = self.own(call.id);
-        call.user = self.user().clone();
-        call.rotation = self.identity.rotation;
-        Ok(self.fleet.call(call))
+        received.call.id = self.own(received.call.id);
+        received.idempotency_key = received.idempotency_key.map(|key| self.own(key));
+        received.user = self.user().clone();
+        received.rotation = self.identity.rotation;
+        Ok(self.fleet.call(received))
     }
 
     pub async fn signal(&self, sandbox: Option<&SandboxId>, call: Token, signal: Signal) {

@@ -80,7 +80,6 @@ async fn terminal(subject: &Subject) -> Result<String> {
 }
 
 async fn interactive_job(subject: &Subject) -> Result<String> {
-    only_if(subject.has_jobs().await, "this bridge is too old to have jobs")?;
     let asking = Run::new(Mode::Script, Language::Shell, "read -r word < /dev/tty; exit ${#word}");
     let started = subject.run(asking.interactive()).await?;
     let job = started.job_id.as_ref().with_context(|| summary(&started))?;
@@ -98,7 +97,7 @@ async fn git(subject: &Subject) -> Result<String> {
 }
 
 async fn install(subject: &Subject) -> Result<String> {
-    let may_install = subject.allowance().ok().is_none_or(|it| it.packages || it.network);
+    let may_install = subject.allowance.packages || subject.allowance.network;
     only_if(may_install, "packages are turned off")?;
     subject.needs("python3").await?;
     // Even where the system has it, so that the download is tried.
@@ -109,7 +108,7 @@ async fn install(subject: &Subject) -> Result<String> {
 }
 
 async fn memory_limit(subject: &Subject) -> Result<String> {
-    let limit = subject.allowance()?.memory_bytes;
+    let limit = subject.allowance.memory_bytes;
     only_if(limit <= MOST_BYTES, "it is too high to reach safely")?;
     // Random, because macOS would compress anything else.
     let pieces = limit * 5 / 4 / (8 << 20) + 1;
@@ -121,7 +120,7 @@ async fn memory_limit(subject: &Subject) -> Result<String> {
 }
 
 async fn process_limit(subject: &Subject) -> Result<String> {
-    let limit = subject.allowance()?.processes;
+    let limit = subject.allowance.processes;
     only_if(limit <= MOST_PROCESSES, "it is too high to reach safely")?;
     let burst = format!("for i in $(seq {}); do sleep 30 & done; wait", limit + 8);
     expect_notice(&subject.sh(&burst).await?, NoticeKind::Limit)?;
@@ -129,7 +128,7 @@ async fn process_limit(subject: &Subject) -> Result<String> {
 }
 
 async fn disk_limit(subject: &Subject) -> Result<String> {
-    let limit = subject.allowance()?.disk_bytes;
+    let limit = subject.allowance.disk_bytes;
     only_if(limit <= MOST_BYTES, "it is too high to reach safely")?;
     let filler = format!(
         "mkdir fill; for i in 1 2 3 4 5; do head -c {} /dev/zero > fill/$i; done; sleep 10",

@@ -46,7 +46,7 @@ fn only_if_strict(subject: &Subject) -> Result<()> {
 }
 
 fn only_if_offline(subject: &Subject) -> Result<()> {
-    only_if(!subject.allowance()?.network, "the network is allowed")
+    only_if(!subject.allowance.network, "the network is allowed")
 }
 
 /// A directory that anyone may use, so that only the sandbox stands in the way.

@@ -73,7 +73,7 @@ pub async fn doctor(router: &Router, as_json: bool) -> Result<ExitCode> {
                 checks: Vec::new(),
             };
             return try_all(
-                Subject::new(router, backend, allowance(router, backend).await),
+                Subject::new(router, backend, allowance(router, backend).await?),
                 report,
                 as_json,
             )
@@ -84,11 +84,11 @@ pub async fn doctor(router: &Router, as_json: bool) -> Result<ExitCode> {
     bail!("no backend starts, so nothing could be tried\n{}", problems.join("\n"))
 }
 
-async fn allowance(router: &Router, backend: Backend) -> Option<Allowance> {
+async fn allowance(router: &Router, backend: Backend) -> Result<Allowance> {
     if backend == Backend::Bridge {
-        router.remote.connection.client().ok()?.info().await.ok()?.allowance
+        Ok(router.remote.connection.client()?.info().await?.allowance)
     } else {
-        Some(router.machine.config.shared.allowance())
+        Ok(router.machine.config.shared.allowance())
     }
 }
 

@@ -55,7 +55,7 @@ pub async fn doctor(config: Config, is_full: bool, as_json: bool) -> Result<Exit
 /// Fails unless some backend that confines code works.
 async fn start_each(router: &Router, as_json: bool) -> Result<ExitCode> {
     let mut findings = Vec::new();
-    for backend in Backend::ALL {
+    for &backend in Backend::ALL {
         let finding = examine(router, backend).await;
         if !as_json {
             print(&finding)?;

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use futures::future::LocalBoxFuture;
 use sandbridge_protocol::{
-    Action, Allowance, Backend, Call, Feature, Language, Mode, NoticeKind, Outcome, Run, SandboxId,
+    Action, Allowance, Backend, Call, Language, Mode, NoticeKind, Outcome, Run, SandboxId,
     SessionId,
 };
 use sandbridge_service::{check, final_result};
@@ -37,12 +37,12 @@ pub fn only_if(applies: bool, otherwise: &str) -> Result<()> {
 pub struct Subject {
     pub router: Router,
     pub backend: Backend,
-    allowance: Option<Allowance>,
+    pub allowance: Allowance,
     sandbox: SandboxId,
 }
 
 impl Subject {
-    pub fn new(router: &Router, backend: Backend, allowance: Option<Allowance>) -> Self {
+    pub fn new(router: &Router, backend: Backend, allowance: Allowance) -> Self {
         let sandbox = SandboxId::Session(SessionId::random());
         Self { router: router.only(backend), backend, allowance, sandbox }
     }
@@ -50,17 +50,6 @@ impl Subject {
     /// Another session, on `backend`.
     pub fn neighbour(&self, backend: Backend) -> Self {
         Self::new(&self.router, backend, self.allowance)
-    }
-
-    pub fn allowance(&self) -> Result<Allowance> {
-        self.allowance
-            .ok_or_else(|| anyhow!(Untried("this bridge is too old to tell its limits".into())))
-    }
-
-    pub async fn has_jobs(&self) -> bool {
-        let info = async { self.router.remote.connection.client().ok()?.info().await.ok() };
-        self.backend != Backend::Bridge
-            || info.await.is_none_or(|info| info.features.contains(&Feature::Jobs))
     }
 
     pub async fn run(&self, action: impl Into<Action>) -> Result<Outcome> {

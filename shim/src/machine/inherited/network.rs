@@ -47,8 +47,7 @@ impl Address {
         url.set_query(None);
         // A password with a slash or a hash in it is parsed as something else.
         (!url.as_str().contains('@') || url.path().contains("/@")).then_some(())?;
-        let host = url.host_str()?;
-        let is_loopback = ["localhost", "[::1]"].contains(&host) || host.starts_with("127.");
+        let is_loopback = sandbridge_protocol::is_loopback(url.host_str()?);
         Some(Self {
             public: if has_secret { url.into() } else { text.to_owned() },
             has_secret,

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use sandbridge_protocol::Notice;
 use sandbridge_protocol::guest::{GivenFile, Setup};
+use serde_json::json;
 use toml::Table;
 
 use super::network::Address;
 use super::{Machine, passed};
-use crate::machine::registries::{Reader, UvSettings};
+use crate::machine::registries::{Reader, built_in_npm_registry};
 use crate::settings::{base_directory, variable};
 
 #[rustfmt::skip]
@@ -38,7 +39,8 @@ impl Packages {
         let mut packages = Self::default();
         if machine.grants.workspace.is_some() {
             let mut reader = Reader::new(machine);
-            packages.add_uv(&mut reader);
+            reader.faults.clone_from(&machine.package_settings().uv_faults);
+            packages.add_uv(machine);
             packages.add_poetry(&mut reader);
             packages.notices = reader.finish().remarks;
             packages.add_npm(machine).await;
@@ -56,15 +58,15 @@ impl Packages {
     }
 
     async fn add_npm(&mut self, machine: &Machine) {
-        let listing =
-            async { machine.ask(&machine.find("npm")?, &["config", "list", "--json"]).await.ok() };
-        let all: serde_json::Value =
-            serde_json::from_str(&listing.await.unwrap_or_default()).unwrap_or_default();
-        let chosen =
-            NPM.iter().filter(|key| !all[key].is_null()).map(|key| format!("{key}={}\n", all[key]));
-        let mut lines: Vec<_> = chosen.collect();
-        let registry = machine.config.shared.npm_registry.as_deref().or(all["registry"].as_str());
-        self.npm_registry = registry.and_then(Address::parse);
+        let settings = &machine.package_settings().npm;
+        let line = |key: &&str| Some(format!("{key}={}\n", json!(settings.get(*key)?)));
+        let mut lines: Vec<_> = NPM.iter().filter_map(line).collect();
+        let registry =
+            match machine.config.shared.npm_registry.as_ref().or(settings.get("registry")) {
+                Some(named) => Some(named.clone()),
+                None => built_in_npm_registry(machine).await,
+            };
+        self.npm_registry = registry.as_deref().and_then(Address::parse);
         if let Some(Address { public, .. }) = &self.npm_registry {
             let root = format!("{}/", public.trim_end_matches('/'));
             lines.push(format!("registry={root}\n"));
@@ -74,16 +76,18 @@ impl Packages {
     }
 
     /// A lockfile names its index, so uv would rewrite all of it for another.
-    fn add_uv(&mut self, reader: &mut Reader) {
-        let settings = UvSettings::read(reader);
+    fn add_uv(&mut self, machine: &Machine) {
+        let settings = &machine.package_settings().uv;
         let (others, default) = settings.indexes();
-        let mut chosen: Table =
-            settings.all.into_iter().filter(|(key, _)| UV.contains(&key.as_str())).collect();
+        let mut chosen: Table = settings
+            .all
+            .clone()
+            .into_iter()
+            .filter(|(key, _)| UV.contains(&key.as_str()))
+            .collect();
         let default = default.and_then(|index| Some(index.get("url")?.as_str()?.to_owned()));
-        let default = default
-            .or(reader.machine.config.shared.pip_index.clone())
-            .as_deref()
-            .and_then(Address::parse);
+        let default =
+            default.or(machine.config.shared.pip_index.clone()).as_deref().and_then(Address::parse);
         // In this form it yields to the mirror for `uv pip`, which records no address.
         chosen.extend(default.map(|address| ("index-url".to_owned(), address.public.into())));
         chosen.insert(

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use toml::Value;
 
-use super::{Machine, Reader, UvSettings, npm};
+use super::{Machine, PackageSettings};
 use crate::settings::variable;
 
 const UV: [&str; 3] = ["exclude-newer", "prerelease", "resolution"];
@@ -12,9 +12,8 @@ const NPM: [&str; 2] = ["before", "min-release-age"];
 
 /// As the variables that uv and npm read. Faults in the files are told when the registries are read.
 pub fn version_limits(machine: &Machine) -> BTreeMap<String, String> {
-    let mut reader = Reader::new(machine);
-    let uv = UvSettings::read(&mut reader).for_pip();
-    let npm = npm::settings(&mut reader);
+    let PackageSettings { npm, uv, .. } = machine.package_settings();
+    let uv = uv.for_pip();
     let of_uv = UV.into_iter().filter_map(|key| {
         let name = format!("UV_{}", key.to_uppercase().replace('-', "_"));
         let in_file = || match uv.all.get(key)? {

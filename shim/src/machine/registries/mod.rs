@@ -3,6 +3,7 @@
 //! Their files are read here rather than by the tools, which would follow a link into a place that
 //! code can write. A tool is asked only for its built-in registry.
 
+mod files;
 mod go;
 mod limits;
 mod netrc;
@@ -20,8 +21,10 @@ use tokio::sync::OnceCell;
 use super::Machine;
 use super::toolchain::trusted_python;
 use crate::settings::Callers;
+pub use files::PackageSettings;
 pub use go::variables as go_variables;
 pub use limits::version_limits;
+pub use npm::built_in as built_in_npm_registry;
 pub use reader::Reader;
 pub use uv::UvSettings;
 

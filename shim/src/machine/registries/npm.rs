@@ -6,15 +6,16 @@ use std::path::PathBuf;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sandbridge_service::registries::{Credential, Route};
 
-use super::Machine;
 use super::reader::{Reader, lines};
+use super::{Machine, PackageSettings};
 use crate::machine::answer_of;
 use crate::settings::{expanded, variable};
 
 type Entries = BTreeMap<String, String>;
 
 pub async fn read(reader: &mut Reader<'_>, chosen: Option<String>) {
-    let settings = settings(reader);
+    let PackageSettings { npm: settings, npm_faults, .. } = reader.machine.package_settings();
+    reader.faults.clone_from(npm_faults);
     let get = |name: &str| {
         settings.get(name).filter(|value| !["", "null", "false"].contains(&value.as_str())).cloned()
     };
@@ -26,7 +27,7 @@ pub async fn read(reader: &mut Reader<'_>, chosen: Option<String>) {
         .or_else(|| reader.miss_built_in())
         .and_then(|address| reader.source(&address, false, "registry for npm"));
     reader.sources.tiers.extend(source.map(|source| vec![source]));
-    for (name, address) in &settings {
+    for (name, address) in settings {
         if let Some(scope) = name.strip_suffix(":registry").filter(|scope| scope.starts_with('@')) {
             let source = reader.source(address, false, &format!("{name} for npm"));
             reader.sources.scopes.extend(source.map(|source| (scope.to_owned(), source)));

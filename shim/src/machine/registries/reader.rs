@@ -14,6 +14,14 @@ pub struct Reader<'a> {
     pub machine: &'a Machine,
     pub sources: Sources,
     pub route: Route,
+    pub faults: Faults,
+}
+
+/// What is wrong with the user's settings.
+#[derive(Clone, Default)]
+pub struct Faults {
+    pub remarks: Vec<Notice>,
+    /// Whether one of them may hide a registry.
     has_lost_registry: bool,
 }
 
@@ -23,28 +31,29 @@ impl<'a> Reader<'a> {
             machine,
             sources: Sources::default(),
             route: Route::default(),
-            has_lost_registry: false,
+            faults: Faults::default(),
         }
     }
 
     pub fn finish(mut self) -> Sources {
         self.sources.route = self.route.into();
+        self.sources.remarks = self.faults.remarks;
         self.sources
     }
 
     pub fn remark(&mut self, message: String) {
-        self.sources.remarks.push(Notice::new(NoticeKind::Hint, message));
+        self.faults.remarks.push(Notice::new(NoticeKind::Hint, message));
     }
 
     /// For a fault that may hide a registry.
     pub fn fail(&mut self, message: String) {
-        self.has_lost_registry = true;
+        self.faults.has_lost_registry = true;
         self.remark(message);
     }
 
     /// In place of a registry that is lost, another might give a stranger's package of the same name.
     pub fn close_if_incomplete(&mut self) {
-        if self.has_lost_registry {
+        if self.faults.has_lost_registry {
             self.sources.tiers.clear();
             self.sources.scopes.clear();
             self.sources.lacks_built_in = false;

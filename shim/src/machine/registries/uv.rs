@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use sandbridge_service::registries::{Credential, Route, Source};
 use toml::{Table, Value};
 
-use super::netrc;
 use super::pip::{self, PipSettings};
 use super::reader::Reader;
+use super::{PackageSettings, netrc};
 use crate::settings::{config_directory, variable};
 
 pub struct UvSettings {
@@ -18,7 +18,9 @@ pub struct UvSettings {
 }
 
 pub async fn read(reader: &mut Reader<'_>, chosen: Option<String>) {
-    let settings = UvSettings::read(reader).for_pip();
+    let PackageSettings { uv, uv_faults, .. } = reader.machine.package_settings();
+    reader.faults.clone_from(uv_faults);
+    let settings = uv.for_pip();
     if chosen.is_some() {
         pip::read(reader, chosen).await;
     } else {
@@ -87,11 +89,11 @@ impl UvSettings {
         Self { all: files.iter().flatten().flat_map(|file| reader.toml(file)).collect() }
     }
 
-    /// As `uv pip` reads them.
-    pub fn for_pip(mut self) -> Self {
-        let section = self.all.get("pip").and_then(Value::as_table).cloned();
-        self.all.extend(section.unwrap_or_default());
-        self
+    /// These settings as `uv pip` reads them.
+    pub fn for_pip(&self) -> Self {
+        let mut all = self.all.clone();
+        all.extend(self.all.get("pip").and_then(Value::as_table).cloned().unwrap_or_default());
+        Self { all }
     }
 
     /// Each as an `[[index]]` table: those that come first, and the default.

@@ -86,7 +86,8 @@ impl Toolchain {
         setup.environments =
             self.environments.iter().map(|root| root.display().to_string()).collect();
         setup.python = self.python.as_ref().map(|python| python.program.display().to_string());
-        setup.go_cache = self.go_cache.as_ref().map(|cache| cache.directory.display().to_string());
+        setup.go_cache =
+            self.go_cache.as_ref().map(|cache| cache.directory().display().to_string());
     }
 
     /// The Python itself, outside any environment, unless code could have changed it.
@@ -114,9 +115,8 @@ impl Toolchain {
         self.link("gofmt", &go.with_file_name("gofmt"));
         if let Some(root) = go.ancestors().find(|root| root.join("src/runtime").is_dir()) {
             self.readable.push(root.to_owned());
-            self.go_cache =
-                GoCache::open(go, root).filter(|cache| !machine.grants.exposes(&cache.directory));
-            self.readable.extend(self.go_cache.iter().map(|cache| cache.directory.clone()));
+            self.go_cache = GoCache::open(machine, go, root);
+            self.readable.extend(self.go_cache.iter().map(|cache| cache.directory().to_owned()));
         } else {
             self.show_installation(go);
         }

@@ -84,7 +84,7 @@ impl Flow<'_> {
             .ok_or_else(|| Denial::invalid("it needs PKCE: a code_challenge of the method S256"))?;
         self.check_resource(&form)?;
         let client =
-            Client::find(form.require("client_id")?, self.internet, &*self.request.runtime).await?;
+            Client::find(form.require("client_id")?, self.web, &*self.request.runtime).await?;
         let uri = match (form.get("redirect_uri"), &client.metadata.redirect_uris[..]) {
             (None, [only]) => only,
             _ => form.require("redirect_uri")?,

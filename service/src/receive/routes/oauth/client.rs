@@ -12,9 +12,9 @@ use url::Url;
 use super::{Denial, MAX_BODY};
 use crate::Body;
 use crate::addresses::is_private;
-use crate::egress::Reach;
-use crate::platform::{Fetch, Runtime};
-use crate::routes::origins::is_loopback;
+use crate::egress::{Reach, WebClient};
+use crate::platform::Runtime;
+use crate::routes::origins::is_local_program;
 
 /// It goes in addresses, which must stay short.
 const MAX_ID: usize = 3000;
@@ -57,7 +57,7 @@ impl Client {
 
     pub async fn find(
         id: &str,
-        internet: &dyn Fetch,
+        web: &dyn WebClient,
         runtime: &(dyn Runtime + 'static),
     ) -> Result<Self, Denial> {
         let unknown =
@@ -79,7 +79,7 @@ impl Client {
             return Err(unknown("its client_id must be a public https address"));
         }
         // Whoever asks is told nothing of what else is at that address.
-        let metadata = runtime.timeout(FETCH_TIMEOUT, fetch(&address, internet)).await.flatten();
+        let metadata = runtime.timeout(FETCH_TIMEOUT, fetch(&address, web)).await.flatten();
         let metadata = metadata.filter(|metadata| metadata.client_id.as_deref() == Some(id));
         let metadata = metadata
             .ok_or_else(|| unknown("its client_id is not the public address of its metadata"))?;
@@ -99,7 +99,7 @@ impl Client {
     /// `uri` must be exactly one of its own, but a program on the user's machine may add a port.
     pub fn redirect(&self, uri: &str) -> Result<Url, Denial> {
         let url = safe_redirect(uri)?;
-        let port = url.port().filter(|_| is_loopback(&url));
+        let port = url.port().filter(|_| is_local_program(&url));
         let portless = port.map(|port| uri.replacen(&format!(":{port}"), "", 1));
         let is_own = |own: &String| own == uri || Some(own) == portless.as_ref();
         let refusal =
@@ -108,12 +108,14 @@ impl Client {
     }
 }
 
-async fn fetch(address: &Url, internet: &dyn Fetch) -> Option<Metadata> {
+async fn fetch(address: &Url, web: &dyn WebClient) -> Option<Metadata> {
     let request = Request::get(address.as_str()).header(ACCEPT, "application/json");
-    let request =
-        request.header(USER_AGENT, "sandbridge").extension(Reach::Public).body(Body::empty());
-    let response =
-        internet.fetch(request.ok()?).await.ok().filter(|it| it.status() == StatusCode::OK)?;
+    let request = request.header(USER_AGENT, "sandbridge").body(Body::empty());
+    let response = web
+        .send(request.ok()?, Reach::Public)
+        .await
+        .ok()
+        .filter(|it| it.status() == StatusCode::OK)?;
     response.into_body().read_json(MAX_BODY).await.ok()
 }
 
@@ -133,7 +135,7 @@ fn safe_redirect(uri: &str) -> Result<Url, Denial> {
     ];
     let is_safe = |url: &Url| {
         let has_safe_scheme = match url.scheme() {
-            "http" => is_loopback(url),
+            "http" => is_local_program(url),
             scheme => !OF_BROWSERS.contains(&scheme),
         };
         has_safe_scheme
@@ -159,9 +161,9 @@ mod tests {
     struct Site(StatusCode, Value, RefCell<Vec<bool>>);
 
     #[async_trait::async_trait(?Send)]
-    impl Fetch for Site {
-        async fn fetch(&self, request: Request<Body>) -> io::Result<Response<Body>> {
-            self.2.borrow_mut().push(request.extensions().get() == Some(&Reach::Public));
+    impl WebClient for Site {
+        async fn send(&self, _: Request<Body>, reach: Reach) -> io::Result<Response<Body>> {
+            self.2.borrow_mut().push(reach == Reach::Public);
             Ok(crate::reply::json(self.0, &self.1))
         }
     }

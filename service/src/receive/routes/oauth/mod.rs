@@ -14,7 +14,7 @@ use url::Url;
 
 use super::table::OAuth;
 use super::{Handled, Inbound};
-use crate::platform::Fetch;
+use crate::egress::WebClient;
 use crate::team::Team;
 use crate::text::shortened;
 use crate::{Body, reply};
@@ -26,7 +26,7 @@ const MAX_BODY: u64 = 16 << 10;
 pub struct Flow<'a> {
     pub request: &'a Inbound,
     pub team: Team,
-    pub internet: &'a dyn Fetch,
+    pub web: &'a dyn WebClient,
 }
 
 /// An error with one of OAuth's codes.

@@ -5,7 +5,7 @@ use http::{Response, StatusCode};
 use url::Url;
 
 use super::client::Client;
-use crate::routes::origins::is_loopback;
+use crate::routes::origins::is_local_program;
 use crate::{Body, reply};
 
 /// Its form is sent to its own address, which holds the client's request. `cancel` is the client's own address, with an error.
@@ -19,7 +19,7 @@ pub fn sign_in(
         || "It gave itself this name, which nobody has checked.".to_owned(),
         |host| format!("As published by {}.", text(host)),
     );
-    let is_local = is_loopback(cancel) && cancel.scheme() == "http";
+    let is_local = is_local_program(cancel) && cancel.scheme() == "http";
     let status = if problem.is_some() { StatusCode::FORBIDDEN } else { StatusCode::OK };
     let content = format!(
         r#"<h1>Connect to Sandbridge</h1>

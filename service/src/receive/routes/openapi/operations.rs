@@ -127,7 +127,7 @@ fn guarded(route: Guarded, method: &str, bytes: &Value) -> Operation {
             .takes(BYTES, bytes)
             .ok(&object(&[("id", text)], 1)),
         Guarded::DeleteFile => Operation::new("Deletes a stored file").ok(&plain("object")),
-        Guarded::Info => Operation::new("Checks a token without starting a sandbox").ok(&named("Info")),
+        Guarded::Info => Operation::new("Checks a token without starting a sandbox").ok(&named("BridgeInfo")),
         Guarded::Call => Operation::new("Streams a call of the Rust client's")
             .takes(JSON, &object(&[("id", json!({"type": "string", "format": "uuid"})), sandbox, ("action", plain("object"))], 3))
             .gives("200", "Its events, of which the last is `done` or `failed`.", EVENTS, &text),
@@ -137,13 +137,12 @@ fn guarded(route: Guarded, method: &str, bytes: &Value) -> Operation {
         Guarded::Visit => Operation::new("Carries a shim's request to a preview")
             .takes(JSON, &object(&[sandbox, ("visit", plain("object"))], 2))
             .gives("200", "The server's answer.", BYTES, bytes),
-        Guarded::Sessions => Operation::new("Lists your sandboxes or, with the bridge's secret, everybody's").ok(&list(&named("Sandbox"))),
+        Guarded::Sessions => Operation::new("Lists your sandboxes or, with the bridge's secret, everybody's").ok(&list(&named("LiveSandbox"))),
         Guarded::EndSession => Operation::new("Ends a sandbox, by its id or its session's name. Another's needs the bridge's secret")
             .takes(JSON, &object(&[("sandbox", text), ("owner", named("User"))], 1))
             .ok(&object(&[("ended", plain("boolean"))], 1)),
         Guarded::Tokens if method == "GET" => {
-            let fields = [("name", named("User")), ("addedAt", plain("integer")), ("clients", list(&text))];
-            Operation::new("Lists who has a personal token. It needs the bridge's secret").ok(&list(&object(&fields, 3)))
+            Operation::new("Lists who has a personal token. It needs the bridge's secret").ok(&list(&named("TokenHolder")))
         }
         Guarded::Tokens => Operation::new("Makes a personal token, and shows it once. It needs the bridge's secret")
             .takes(JSON, &object(&[("name", named("User"))], 1))

@@ -1,28 +1,30 @@
 //! Keeps a sandbox's files in the store as snapshots, where its own disk does not last.
 
+mod archive;
+mod chain;
+
 use futures::future::join_all;
-use http::{Request, Response};
-use sandbridge_protocol::guest::{CHANGES, Capture, FILE_SIZE, PARENT, Woken};
+use http::Response;
+use sandbridge_protocol::guest::{CHANGES, Capture, Endpoint, FILE_SIZE, PARENT, Woken};
 use sandbridge_protocol::{Failure, FailureKind, Notice, SandboxId, SandboxKey};
 use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 
-use super::Services;
-use super::archive::Archive;
-use super::chain::{Chain, Snapshot};
 use super::guest::{Guest, file_body, header};
-use super::transfer::in_time;
+use super::services::Services;
 use crate::shelf::Kept;
 use crate::store::unreadable;
 use crate::{Body, notices};
+use archive::Archive;
+use chain::{Chain, Snapshot};
 
 /// How many damaged snapshots are passed over for older ones.
 const MAX_DAMAGED: usize = 3;
 
 pub struct Saves {
     prefix: String,
-    /// The persistent workspace has one. Any other is a whole session.
+    /// The earlier format of the persistent workspace. Without it, these are the saves of a whole session.
     archive: Option<Archive>,
-    /// Read on first use, and locked while anything is saved or restored.
+    /// What is stored. It is read on first use, and locked while anything is saved or restored.
     chain: Mutex<Option<Chain>>,
 }
 
@@ -35,7 +37,7 @@ pub struct Restored {
 }
 
 impl Saves {
-    /// For the persistent workspace and for sessions that are kept.
+    /// The saves of `sandbox`, if it is the persistent workspace or a session that is kept.
     pub fn of(sandbox: &SandboxKey, kept: Option<&Kept>) -> Option<Self> {
         let (prefix, archive) = match sandbox.id {
             SandboxId::Persistent => {
@@ -56,21 +58,18 @@ impl Saves {
         (chain.newest().map(|newest| newest.id), Some(chain.size()))
     }
 
-    /// A guest for which this fails is destroyed, so an empty workspace is never saved over a full one.
+    /// Gives `guest` the newest save that is sound. If this fails the guest is destroyed, so an empty workspace is never saved over a full one.
     pub(super) async fn restore(
         &self,
-        services: &Services,
         guest: &Guest,
         keeps_variables: bool,
     ) -> Result<Restored, Failure> {
+        let services = &*guest.services;
         let mut chain = self.chain(services).await?;
         let Some(newest) = chain.newest() else {
             return match &self.archive {
-                Some(archive) => archive.restore(services, guest).await,
-                None => Ok(Restored {
-                    woken: wake(services, guest, false).await?,
-                    ..Restored::default()
-                }),
+                Some(archive) => archive.restore(guest).await,
+                None => Ok(Restored { woken: wake(guest, false).await?, ..Restored::default() }),
             };
         };
         let mut damaged = Vec::new();
@@ -82,9 +81,9 @@ impl Saves {
             let restoring = async {
                 for snapshot in &line {
                     last = Some(*snapshot);
-                    send(services, guest, snapshot.id, &self.key(snapshot)).await?;
+                    send(guest, snapshot.id, &self.key(snapshot)).await?;
                 }
-                wake(services, guest, keeps_variables && last == Some(newest)).await
+                wake(guest, keeps_variables && last == Some(newest)).await
             };
             match (restoring.await, last) {
                 (Ok(woken), last) => break (woken, last),
@@ -110,12 +109,8 @@ impl Saves {
     }
 
     /// Saves what has changed, if all that is stored would then fit in `room`.
-    pub(super) async fn save(
-        &self,
-        services: &Services,
-        guest: &Guest,
-        room: u64,
-    ) -> Result<(), Failure> {
+    pub(super) async fn save(&self, guest: &Guest, room: u64) -> Result<(), Failure> {
+        let services = &*guest.services;
         let mut chain = self.chain(services).await?;
         let settings = &services.settings;
         let is_whole_session = !self.is_persistent();
@@ -128,8 +123,7 @@ impl Saves {
         loop {
             let id = chain.next_id(services.runtime.now());
             let request = Body::json(&Capture { id, parent, is_whole_session, limit });
-            let taking = async { Ok(guest.request(Request::post("/snapshots"), request).await?) };
-            let response = in_time(services, taking).await?;
+            let response = services.in_time(guest.request(Endpoint::TakeSnapshot, request)).await?;
             let has_parent = response.headers().contains_key(PARENT);
             let new = chain.next(id, parent.filter(|_| has_parent), size_within(&response, limit)?);
             let is_next = has_parent && new.parent == chain.newest().map(|newest| newest.id);
@@ -146,7 +140,7 @@ impl Saves {
             }
             let key = self.key(&new);
             let body = file_body(response)?;
-            in_time(services, services.store.put_snapshot(&key, None, body)).await?;
+            services.in_time(services.store.put_snapshot(&key, None, body)).await?;
             chain.add(new);
             // Any that stays is found again with the next listing.
             let keys: Vec<_> = outdated.iter().map(|snapshot| self.key(snapshot)).collect();
@@ -179,26 +173,18 @@ pub(super) fn size_within(response: &Response<Body>, limit: u64) -> Result<u64, 
 }
 
 /// Gives `guest` the snapshot at `key`.
-pub(super) async fn send(
-    services: &Services,
-    guest: &Guest,
-    id: u64,
-    key: &str,
-) -> Result<(), Failure> {
+pub(super) async fn send(guest: &Guest, id: u64, key: &str) -> Result<(), Failure> {
     let sending = async {
-        let stored = services.store.snapshot(key).await?;
-        let request = Request::put(format!("/snapshots/{id}")).header(FILE_SIZE, stored.size);
-        Ok(guest.request_json(request, stored.body).await?)
+        let stored = guest.services.store.snapshot(key).await?;
+        guest
+            .send_file(Endpoint::RestoreSnapshot(id), stored.size, stored.body)
+            .await
+            .map_err(Failure::from)
     };
-    in_time(services, sending).await
+    guest.services.in_time(sending).await
 }
 
 /// Tells `guest` that it has all that there is.
-pub(super) async fn wake(
-    services: &Services,
-    guest: &Guest,
-    keeps_variables: bool,
-) -> Result<Woken, Failure> {
-    let waking = guest.request_json(Request::post("/wake"), Body::json(&keeps_variables));
-    in_time(services, async { Ok(waking.await?) }).await
+pub(super) async fn wake(guest: &Guest, keeps_variables: bool) -> Result<Woken, Failure> {
+    guest.services.in_time(guest.call(Endpoint::Wake, Body::json(&keeps_variables))).await
 }

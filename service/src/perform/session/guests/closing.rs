@@ -3,17 +3,17 @@
 use std::time::Duration;
 
 use futures::future::join_all;
-use http::Request;
+use sandbridge_protocol::guest::Endpoint;
 use sandbridge_protocol::{Failure, FailureKind, Notice, SandboxId};
 
-use super::guest::{Fault, Guest};
-use super::watch::MARGIN;
-use super::{Session, saves};
+use super::Guests;
 use crate::Body;
 use crate::notices::{self, Files};
+use crate::session::guest::{Fault, Guest, MARGIN};
+use crate::session::saves::Saves;
 
-/// Calls wait for the last save, so a guest must not be able to draw it out.
-const LAST_SAVE: Duration = Duration::from_mins(6);
+/// How long the last save may take. Calls wait for it, so a guest must not be able to draw it out.
+const LAST_SAVE_TIMEOUT: Duration = Duration::from_mins(6);
 /// After the last save there is no other, so it is tried again after each of these.
 const PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(3)];
 
@@ -26,21 +26,21 @@ pub struct EndReport {
     pub is_orderly: bool,
 }
 
-impl Session {
+impl Guests {
     /// Whether its files last only by being saved.
-    pub(crate) fn needs_saving(&self) -> bool {
+    pub fn needs_saving(&self) -> bool {
         self.saves.is_some()
     }
 
     /// Saves what has changed, within `room`. Returns a notice if it could not.
-    pub(crate) async fn save(&self, room: u64) -> Option<Notice> {
-        let guest = self.main_guest()?;
-        let failure = self.saves.as_ref()?.save(&self.services, &guest, room).await.err()?;
+    pub async fn save(&self, room: u64) -> Option<Notice> {
+        let guest = self.main()?;
+        let failure = self.saves.as_ref()?.save(&guest, room).await.err()?;
         Some(self.unsaved(failure).await)
     }
 
     /// What its snapshots take, if it has any.
-    pub(crate) async fn stored_size(&self) -> Option<u64> {
+    pub async fn stored_size(&self) -> Option<u64> {
         self.saves.as_ref()?.stored(&self.services).await.1
     }
 
@@ -52,25 +52,25 @@ impl Session {
                 (None, Some(_)) if !saves.is_persistent() => Files::Gone,
                 (None, _) => Files::AsLastSaved,
             },
-            None if self.sandbox.backend().abilities().local => Files::Kept,
+            None if self.backend.backend().abilities().local => Files::Kept,
             None => Files::Gone,
         }
     }
 
     /// Destroys the sandbox. The persistent workspace is saved first.
-    pub(crate) async fn end(&self, sandbox: &SandboxId) -> EndReport {
+    pub async fn end(&self, sandbox: &SandboxId) -> EndReport {
         if *sandbox == SandboxId::Persistent {
             return self
                 .close(async |guest| self.save_last(guest, u64::MAX).await.map(|()| None))
                 .await;
         }
         self.close(async |_| Ok(None)).await;
-        let files = if self.sandbox.has_users_workspace() { Files::Kept } else { Files::Gone };
+        let files = if self.backend.has_users_workspace() { Files::Kept } else { Files::Gone };
         EndReport { files, ..EndReport::default() }
     }
 
     /// Destroys the sandbox, after saving all that can be, within `room`.
-    pub(crate) async fn sleep(&self, room: u64) -> EndReport {
+    pub async fn sleep(&self, room: u64) -> EndReport {
         self.close(async |guest| {
             let slept = self.ask_to_sleep(guest).await;
             let mut shortfall = None;
@@ -79,7 +79,7 @@ impl Session {
                     return Err(failure);
                 }
                 // Its variables may be what did not fit, and must not cost it its files.
-                guest.request(Request::delete("/interpreters"), Body::empty()).await?;
+                guest.request(Endpoint::EndInterpreters, Body::empty()).await?;
                 self.save_last(guest, room).await?;
                 shortfall = Some(notices::variables_not_saved(&failure));
             }
@@ -89,35 +89,35 @@ impl Session {
     }
 
     /// Ends its processes and leaves it live. Python's variables come back with the next cell.
-    pub(crate) async fn end_processes(&self) {
-        let guests: Vec<_> = self.guests.borrow().values().cloned().collect();
+    pub async fn end_processes(&self) {
+        let guests: Vec<_> = self.running.borrow().values().cloned().collect();
         for guest in guests {
             // One that only could not save its variables has ended its processes all the same.
             if let Err(Fault::Broken(_) | Fault::Undelivered(_)) = self.ask_to_sleep(&guest).await {
                 self.lose(&guest).await;
             }
         }
-        self.tell(notices::token_rotated());
+        self.pending.tell([notices::token_rotated()]);
     }
 
     /// Has `guest` save Python's variables, and end every process.
     async fn ask_to_sleep(&self, guest: &Guest) -> Result<(), Fault> {
         let time = self.services.settings.variables_timeout + MARGIN;
-        let asking = guest.request(Request::post("/sleep"), Body::empty());
+        let asking = guest.request(Endpoint::Sleep, Body::empty());
         let slept = self.services.runtime.deadline(time, asking).await;
         slept.unwrap_or_else(|| Err(Fault::broken("it took too long"))).map(drop)
     }
 
-    /// `save` may succeed with a notice of what it had to leave out.
-    pub(super) async fn close(
+    /// Destroys every guest, after calling `save` with the main one. That may give a notice of what it had to leave out.
+    pub async fn close(
         &self,
         save: impl AsyncFnOnce(&Guest) -> Result<Option<Notice>, Failure>,
     ) -> EndReport {
-        self.ended.set(true);
-        let guests = self.guests.take();
+        self.has_ended.set(true);
+        let guests = self.running.take();
         let saved = match guests.get(&None).filter(|guest| guest.link.is_alive()) {
             Some(guest) => {
-                let time = self.services.settings.variables_timeout + LAST_SAVE;
+                let time = self.services.settings.variables_timeout + LAST_SAVE_TIMEOUT;
                 let saved = self.services.runtime.deadline(time, save(guest)).await;
                 Some(saved.unwrap_or_else(|| Err(Failure::unknown("it took too long"))))
             }
@@ -126,10 +126,10 @@ impl Session {
         let is_orderly = saved.as_ref().map_or(guests.keys().any(Option::is_some), Result::is_ok);
         join_all(guests.values().map(|guest| guest.destroy())).await;
         // This also waits for any save that is under way.
-        let files =
-            Some(self.surviving_files().await).filter(|_| !is_orderly).unwrap_or(Files::Kept);
+        let surviving = self.surviving_files().await;
+        let files = if is_orderly { Files::Kept } else { surviving };
         let unsaved = match saved {
-            Some(Err(failure)) => Some(notices::not_saved_at_end(&self.worded(failure))),
+            Some(Err(failure)) => Some(notices::not_saved_at_end(&self.with_setting(failure))),
             Some(Ok(shortfall)) => shortfall,
             None => None,
         };
@@ -139,23 +139,24 @@ impl Session {
     async fn save_last(&self, guest: &Guest, room: u64) -> Result<(), Failure> {
         let Some(saves) = &self.saves else { return Ok(()) };
         for pause in PAUSES {
-            match saves.save(&self.services, guest, room).await {
+            match saves.save(guest, room).await {
                 Err(failure) if failure.kind == FailureKind::Unknown && guest.link.is_alive() => {
                     self.services.runtime.sleep(pause).await;
                 }
                 done => return done,
             }
         }
-        saves.save(&self.services, guest, room).await
+        saves.save(guest, room).await
     }
 
     async fn unsaved(&self, failure: Failure) -> Notice {
-        let is_persistent = self.saves.as_ref().is_some_and(saves::Saves::is_persistent);
-        notices::not_saved(is_persistent, &self.worded(failure), self.surviving_files().await)
+        let is_persistent = self.saves.as_ref().is_some_and(Saves::is_persistent);
+        notices::not_saved(is_persistent, &self.with_setting(failure), self.surviving_files().await)
     }
 
-    fn worded(&self, failure: Failure) -> Failure {
-        let is_persistent = self.saves.as_ref().is_some_and(saves::Saves::is_persistent);
+    /// Names the setting behind a failure that is due to one.
+    fn with_setting(&self, failure: Failure) -> Failure {
+        let is_persistent = self.saves.as_ref().is_some_and(Saves::is_persistent);
         match failure.kind {
             FailureKind::TooLarge if is_persistent => {
                 notices::file_too_large(&self.services.settings)

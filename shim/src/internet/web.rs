@@ -6,6 +6,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use futures::StreamExt;
 use futures::channel::mpsc;
 use http::{Request, Response};
@@ -15,24 +16,25 @@ use reqwest::{Client, ClientBuilder, Url};
 use sandbridge_protocol::describe_error;
 use sandbridge_service::Body;
 use sandbridge_service::addresses::{is_private, is_public};
-use sandbridge_service::egress::Reach;
+use sandbridge_service::egress::{Reach, WebClient};
 use tokio::task::spawn_local;
 use tokio_util::task::AbortOnDropHandle;
 
 /// A model can think for this long before its first word.
 const SILENCE: Duration = Duration::from_mins(15);
 
-/// Each is made on first use, since reading certificates is slow.
+/// A client for each kind of request. Each is made on first use, since reading certificates is slow.
 #[derive(Default)]
-pub struct Egress {
+pub struct Web {
     proxies: OnceCell<Matcher>,
     public: OnceCell<Client>,
     chosen: OnceCell<Client>,
     proxied: OnceCell<Client>,
 }
 
-impl Egress {
-    pub async fn send(&self, request: Request<Body>, reach: Reach) -> io::Result<Response<Body>> {
+#[async_trait(?Send)]
+impl WebClient for Web {
+    async fn send(&self, request: Request<Body>, reach: Reach) -> io::Result<Response<Body>> {
         let url = Url::parse(&request.uri().to_string()).map_err(io::Error::other)?;
         let is_proxied = !url.host().is_some_and(|host| is_private(&host))
             && self.proxies.get_or_init(Matcher::from_env).intercept(request.uri()).is_some();
@@ -118,7 +120,7 @@ async fn a_name_that_resolves_to_this_machine_is_reached_only_if_it_was_chosen()
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
     let server = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = format!("http://localhost:{}/", server.local_addr().unwrap().port());
-    let egress = Egress::default();
+    let egress = Web::default();
     let request = || Request::get(&address).body(Body::empty()).unwrap();
     let refusal = egress.send(request(), Reach::Public).await.err().unwrap();
     assert_eq!(refusal.kind(), io::ErrorKind::PermissionDenied);

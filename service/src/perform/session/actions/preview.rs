@@ -1,0 +1,59 @@
+//! Opens a server in the sandbox to a browser, and passes on the browser's visits.
+
+use http::Response;
+use sandbridge_protocol::guest::{Endpoint, RESPONSE_HEAD, Visit};
+use sandbridge_protocol::{Backend, Failure, FailureKind, Outcome, Preview, Token};
+
+use super::Context;
+use crate::session::guest::Guest;
+use crate::{Body, settings};
+
+pub async fn open(context: &Context<'_>, preview: Preview) -> Result<Outcome, Failure> {
+    let Context { services, guests, caller, .. } = *context;
+    if guests.backend.backend() == Backend::Seatbelt && !services.settings.allow_network {
+        return Err(Failure::refused(format!(
+            "Seatbelt gives a sandbox no loopback of its own, so code there can listen on a port only with {}. \
+             Docker and Podman need no such thing",
+            settings::name("allow_network")
+        )));
+    }
+    let Some(guest) = guests.existing(caller).await? else {
+        return Err(Failure::refused(
+            "nothing is running in this session. Start the server first, with `wait`",
+        ));
+    };
+    let id = preview.id.unwrap_or_else(Token::random);
+    guests
+        .transfer(
+            &guest,
+            caller,
+            guest.request(Endpoint::OpenPreview(id), Body::json(&preview.port)),
+        )
+        .await?;
+    let mut outcome = Outcome::succeeded();
+    if preview.id.is_none() {
+        outcome.url = Some(context.user_store.open_preview(id, &context.sandbox.id).await?);
+    }
+    Ok(outcome)
+}
+
+/// The guest's answer to `visit`, of which only [`RESPONSE_HEAD`] and the body are passed on.
+pub async fn visit(guest: &Guest, visit: &Visit) -> Result<Response<Body>, Failure> {
+    let answer =
+        match guest.services.in_time(guest.request(Endpoint::Visit, Body::json(visit))).await {
+            Err(failure) if failure.kind == FailureKind::NotFound => return Err(preview_ended()),
+            answer => answer?,
+        };
+    let (mut head, body) = answer.into_parts();
+    let mut passed = Response::new(body);
+    if let Some(head) = head.headers.remove(RESPONSE_HEAD) {
+        passed.headers_mut().insert(RESPONSE_HEAD, head);
+    }
+    Ok(passed)
+}
+
+pub fn preview_ended() -> Failure {
+    Failure::not_found(
+        "This preview has ended with its session, or has expired. Ask for a new one.",
+    )
+}

@@ -1,0 +1,89 @@
+//! Makes the code's requests to allowed hosts.
+
+use std::io;
+use std::rc::Rc;
+
+use futures::{TryStreamExt, stream};
+use http::Response;
+use http::header::CONTENT_LENGTH;
+use sandbridge_protocol::guest::{Endpoint, RequestHead, ResponseHead};
+use sandbridge_protocol::{Failure, Notice};
+
+use super::Asks;
+use crate::egress::{self, Permit};
+use crate::session::guest::Guest;
+use crate::{Body, Caller, notices};
+
+impl Asks {
+    /// Answers the ask `id`. The request may outlast the call that carried it.
+    pub(super) async fn send_request(
+        &self,
+        guest: &Rc<Guest>,
+        caller: &Rc<Caller>,
+        id: u64,
+        head: &RequestHead,
+        has_body: bool,
+    ) {
+        let _room = guest.requests.acquire().await;
+        if !guest.link.is_alive() {
+            return;
+        }
+        let (head, body) = match egress::permit(head, has_body, &self.services.settings) {
+            Ok(Permit { host, request, reach, notices }) => {
+                self.pending.report(caller, notices);
+                self.pending.count_request(&host);
+                let length = request
+                    .headers()
+                    .get(CONTENT_LENGTH)
+                    .and_then(|it| it.to_str().ok()?.parse().ok());
+                let body =
+                    if has_body { body_of(Rc::clone(guest), id, length) } else { Body::empty() };
+                let response = self.services.web.send(request.map(|()| body), reach).await;
+                let response = response.unwrap_or_else(|error| {
+                    let (response, notice) = egress::failed(&host, &error);
+                    self.pending.report(caller, notice);
+                    response
+                });
+                self.without_keys(response, host, caller)
+            }
+            Err(notice) => self.refuse(caller, notice),
+        };
+        guest.answer_with_response(id, &head, body).await;
+    }
+
+    fn without_keys(
+        &self,
+        response: Response<Body>,
+        host: String,
+        caller: &Rc<Caller>,
+    ) -> (ResponseHead, Body) {
+        let Some(redactor) = &self.services.redactor else {
+            return (ResponseHead::of(&response), response.into_body());
+        };
+        let unreadable = notices::response_unreadable(&host);
+        let pending = Rc::clone(&self.pending);
+        let listener = Rc::clone(caller);
+        let on_found = move || pending.report(&listener, [notices::key_masked(&host)]);
+        egress::redacted(redactor, response, on_found)
+            .unwrap_or_else(|| self.refuse(caller, unreadable))
+    }
+
+    fn refuse(&self, caller: &Caller, notice: Notice) -> (ResponseHead, Body) {
+        let response = egress::refusal(&notice);
+        self.pending.report(caller, [notice]);
+        (ResponseHead::of(&response), response.into_body())
+    }
+}
+
+/// The body of the request in the ask `id`. It is fetched from the guest once it is read.
+fn body_of(guest: Rc<Guest>, id: u64, length: Option<u64>) -> Body {
+    let fetching = async move {
+        let response = guest.request(Endpoint::AskBody(id), Body::empty()).await;
+        response.map(Response::into_body).map_err(|fault| io::Error::other(Failure::from(fault)))
+    };
+    let body = Body::streamed(stream::once(fetching).try_flatten());
+    match length {
+        Some(length) => body.exactly(length),
+        None => body,
+    }
+}

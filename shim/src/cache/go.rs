@@ -1,0 +1,58 @@
+//! Go's compiled standard library: one directory of Go's own cache format for each installation of Go.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use sandbridge_guest::tree;
+
+use super::{Cache, GO, mark_used};
+
+/// The file that is written last, and holds the size of the rest.
+const COMPLETE: &str = "complete";
+/// A smaller cache would throw the library out as soon as it had been compiled.
+const LEAST_LIMIT: u64 = 500_000_000;
+
+pub struct GoBuilds {
+    /// It exists from the start and is never removed, so that sandboxes which are running see it fill.
+    pub directory: PathBuf,
+}
+
+impl Cache {
+    /// The place for the Go that `key` names, unless this cache is too small.
+    pub fn go_builds(&self, key: &str) -> Option<GoBuilds> {
+        if self.limit < LEAST_LIMIT {
+            return None;
+        }
+        self.directory(GO).ok()?;
+        let directory = self.path_of(GO, key);
+        fs::create_dir_all(&directory).ok()?;
+        Some(GoBuilds { directory: directory.canonicalize().ok()? })
+    }
+}
+
+impl GoBuilds {
+    /// Whether the library is all there. Asking counts as using it.
+    pub fn is_complete(&self) -> bool {
+        File::open(&self.directory).is_ok_and(|directory| {
+            mark_used(&directory);
+            self.directory.join(COMPLETE).exists()
+        })
+    }
+
+    pub fn mark_complete(&self) -> io::Result<()> {
+        fs::write(self.directory.join(COMPLETE), tree::size(&self.directory)?.to_string())
+    }
+}
+
+pub fn size_of(directory: &Path) -> u64 {
+    let noted =
+        fs::read_to_string(directory.join(COMPLETE)).ok().and_then(|size| size.parse().ok());
+    noted.unwrap_or_else(|| tree::size(directory).unwrap_or(0))
+}
+
+/// Removes all that is in `directory`. A sandbox that is using it compiles what it then lacks.
+pub fn empty(directory: &Path) -> io::Result<()> {
+    tree::remove(&directory.join(COMPLETE))?;
+    directory.read_dir()?.try_for_each(|entry| tree::remove(&entry?.path()))
+}

@@ -1,0 +1,110 @@
+//! Downloads packages, by the route that the user's own tool would take.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH};
+use http::{Request, Response, Uri};
+use reqwest::{Certificate, Client, Identity, NoProxy, Proxy};
+use sandbridge_protocol::describe_error;
+use sandbridge_service::Body;
+use sandbridge_service::registries::{FOLDER, RegistryClient, Route};
+
+use super::folder;
+
+#[derive(Default)]
+pub struct Registries {
+    /// Each client is made on first use, since reading certificates is slow.
+    clients: RefCell<HashMap<ClientKey, Client>>,
+}
+
+/// What decides which HTTP client serves a request: a route, as it applies to one host.
+#[derive(PartialEq, Eq, Hash)]
+struct ClientKey {
+    route: Arc<Route>,
+    identity: Option<String>,
+    is_unverified: bool,
+}
+
+#[async_trait(?Send)]
+impl RegistryClient for Registries {
+    async fn download(
+        &self,
+        request: Request<()>,
+        route: &Arc<Route>,
+    ) -> io::Result<Response<Body>> {
+        if request.uri().scheme_str() == Some(FOLDER) {
+            return folder::serve(request.uri().path());
+        }
+        let client = self.client(Arc::clone(route), request.uri()).map_err(plain)?;
+        let wants_gzip = request.headers().get(ACCEPT_ENCODING).is_some_and(|it| it == "gzip");
+        let request = request.map(|()| Vec::new()).try_into().map_err(plain)?;
+        let response = Response::from(client.execute(request).await.map_err(plain)?);
+        let mut response = response.map(crate::body::received);
+        if wants_gzip
+            && response.headers_mut().remove(CONTENT_ENCODING).is_some_and(|it| it == "gzip")
+        {
+            response.headers_mut().remove(CONTENT_LENGTH);
+            response = response.map(Body::gunzipped);
+        }
+        Ok(response)
+    }
+}
+
+impl Registries {
+    fn client(&self, route: Arc<Route>, uri: &Uri) -> reqwest::Result<Client> {
+        let names = [
+            uri.authority().map_or("", |it| it.as_str()),
+            uri.host().unwrap_or_default(),
+            Route::ANY_HOST,
+        ];
+        let is_unverified = route.unverified.iter().any(|host| names.contains(&host.as_str()));
+        let identity = names.iter().find_map(|name| route.identities.get(*name)).cloned();
+        let key = ClientKey { route, identity, is_unverified };
+        let mut clients = self.clients.borrow_mut();
+        if let Some(client) = clients.get(&key) {
+            return Ok(client.clone());
+        }
+        let client = connect_by(&key)?;
+        Ok(clients.entry(key).or_insert(client).clone())
+    }
+}
+
+fn connect_by(key: &ClientKey) -> reqwest::Result<Client> {
+    let route = &key.route;
+    let mut client = sandbridge_client::http_client()
+        .read_timeout(Duration::from_mins(1))
+        .tls_danger_accept_invalid_certs(key.is_unverified);
+    for bundle in &route.authorities {
+        client = client.tls_certs_merge(Certificate::from_pem_bundle(bundle.as_bytes())?);
+    }
+    if let Some(pem) = &key.identity {
+        client = client.identity(identity(pem)?);
+    }
+    if let Some(proxy) = &route.proxy {
+        let exceptions =
+            route.no_proxy.as_deref().map_or_else(NoProxy::from_env, NoProxy::from_string);
+        client = client.proxy(Proxy::all(proxy)?.no_proxy(exceptions));
+    }
+    client.build()
+}
+
+#[cfg(not(target_os = "macos"))]
+fn identity(pem: &str) -> reqwest::Result<Identity> {
+    Identity::from_pem(pem.as_bytes())
+}
+
+#[cfg(target_os = "macos")]
+fn identity(pem: &str) -> reqwest::Result<Identity> {
+    let key = pem.find("-----BEGIN PRIVATE KEY-----").map_or("", |start| &pem[start..]);
+    Identity::from_pkcs8_pem(pem.as_bytes(), key.as_bytes())
+}
+
+/// A signed download address is a secret, and the sandbox reads this error.
+fn plain(error: reqwest::Error) -> io::Error {
+    io::Error::other(describe_error(&error.without_url()))
+}
