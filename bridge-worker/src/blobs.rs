@@ -10,8 +10,8 @@ use sandbridge_service::Body;
 use sandbridge_service::platform::{Blob, Blobs, Label};
 use worker::{Bucket, Env, MultipartUpload, ResponseBody};
 
+use crate::fleet_request::FleetRequest;
 use crate::js;
-use crate::ledger_entry::Entry;
 
 /// R2 takes no stream of unknown length, so a file goes in parts of the least size that it allows.
 const PART: usize = 5 << 20;
@@ -50,7 +50,7 @@ impl Blobs for R2Blobs {
     async fn put(&self, key: &str, label: &Label, body: Body) -> io::Result<()> {
         // First, so that no crash can leave a file that nothing will delete.
         if let Some(at) = label.expires_at {
-            Entry::DeleteBlob { key: key.to_owned(), at }
+            FleetRequest::DeleteBlob { key: key.to_owned(), at }
                 .send::<()>(&self.env)
                 .await
                 .map_err(io::Error::other)?;
@@ -112,7 +112,7 @@ impl Blobs for R2Blobs {
     }
 
     async fn charge(&self, user: &User, key: &str, size: u64, until: u64) -> io::Result<u64> {
-        let charge = Entry::Charge { user: user.clone(), key: key.to_owned(), size, until };
+        let charge = FleetRequest::Charge { user: user.clone(), key: key.to_owned(), size, until };
         charge.send(&self.env).await.map_err(io::Error::other)
     }
 }

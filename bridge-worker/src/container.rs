@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use http::header::AUTHORIZATION;
 use http::{Request, Response};
 use sandbridge_protocol::guest::{PORT, Registries, Registry, Setup, TOKEN_VARIABLE};
-use sandbridge_protocol::{Backend, Failure, Language, Notice, SandboxKey, Token, millis};
+use sandbridge_protocol::{Backend, Failure, Language, Notice, SandboxKey, Uuid, millis};
 use sandbridge_service::backend::{Link, SandboxBackend};
 use sandbridge_service::registries::Sources;
 use sandbridge_service::{Body, Caller, Store, settings};
@@ -20,9 +20,9 @@ use worker::js_sys::{JSON, Promise, Reflect};
 use worker::wasm_bindgen_futures::JsFuture;
 use worker::{Env, worker_sys};
 
-use crate::ledger_entry::LEASE;
-use crate::order::Order;
-use crate::record::Stored;
+use crate::fleet_request::LEASE;
+use crate::record::StoredRecord;
+use crate::sandbox_request::SandboxRequest;
 use crate::{js, objects};
 
 /// The platform's errors have no codes. These mean that it had no container to give just now.
@@ -64,7 +64,7 @@ extern "C" {
 pub struct Container {
     pub binding: Binding,
     pub env: Env,
-    pub record: Rc<Stored>,
+    pub record: Rc<StoredRecord>,
     pub store: Store,
     /// The instance type.
     pub size: String,
@@ -163,7 +163,7 @@ impl SandboxBackend for Container {
         let known = self.record.get().guest_token.filter(|_| may_rejoin);
         self.is_new.set(known.is_none());
         self.is_stuck.set(false);
-        let token = known.unwrap_or_else(|| Token::random().to_string());
+        let token = known.unwrap_or_else(|| Uuid::random().to_string());
         self.record.update(|record| record.guest_token = Some(token.clone()));
         let port =
             GuestPort { container: self.clone(), token, setback: NO_ANSWER.to_owned().into() };
@@ -205,9 +205,11 @@ impl SandboxBackend for Container {
         Rc::new(Sources::only(chosen.or_else(|| self.record.get().registries.get(registry))))
     }
 
-    async fn fork(&self, to: &SandboxKey, snapshot: Token) -> Result<Vec<Notice>, Failure> {
-        objects::read(Order::Adopt { sandbox: to.clone(), snapshot }.send(&self.env, to).await?)
-            .await
+    async fn fork(&self, to: &SandboxKey, snapshot: Uuid) -> Result<Vec<Notice>, Failure> {
+        objects::read(
+            SandboxRequest::Adopt { sandbox: to.clone(), snapshot }.send(&self.env, to).await?,
+        )
+        .await
     }
 }
 

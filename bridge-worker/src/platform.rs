@@ -13,7 +13,7 @@ use http::{HeaderValue, Request, Response};
 use sandbridge_protocol::Failure;
 use sandbridge_service::egress::{Reach, WebClient};
 use sandbridge_service::platform::Runtime;
-use sandbridge_service::registries::{RegistryClient, Route};
+use sandbridge_service::registries::{RegistryAccess, RegistryClient};
 use sandbridge_service::settings::Declaration;
 use sandbridge_service::{Body, Settings, Store};
 use wasm_bindgen::{JsCast, JsValue};
@@ -124,7 +124,11 @@ impl WebClient for Internet {
 
 #[async_trait(?Send)]
 impl RegistryClient for Internet {
-    async fn download(&self, request: Request<()>, _: &Arc<Route>) -> io::Result<Response<Body>> {
+    async fn download(
+        &self,
+        request: Request<()>,
+        _: &Arc<RegistryAccess>,
+    ) -> io::Result<Response<Body>> {
         fetch(request.map(|()| Body::empty())).await
     }
 }

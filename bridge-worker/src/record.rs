@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use sandbridge_protocol::guest::Registries;
-use sandbridge_protocol::{SandboxKey, Token};
+use sandbridge_protocol::{SandboxKey, Uuid};
 use sandbridge_service::lifecycle;
 use serde::{Deserialize, Serialize};
 use wasm_bindgen::prelude::*;
@@ -27,24 +27,24 @@ extern "C" {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Record {
+pub struct ObjectRecord {
     #[serde(flatten)]
-    pub life: lifecycle::Record,
+    pub life: lifecycle::LifecycleRecord,
     /// The bearer of the guest in the container that was last started.
     pub guest_token: Option<String>,
     pub registries: Registries,
     /// Keeps the links that the package mirror gave out working after an eviction.
-    pub link_secret: Option<Token>,
+    pub link_secret: Option<Uuid>,
     /// The sandbox that this object could get no container for, and has left to its deputy.
     pub handed_over: Option<SandboxKey>,
 }
 
-pub struct Stored {
+pub struct StoredRecord {
     kv: SyncKv,
-    record: RefCell<Record>,
+    record: RefCell<ObjectRecord>,
 }
 
-impl Stored {
+impl StoredRecord {
     pub fn load(storage: &Storage) -> Self {
         let kv: SyncKv =
             Reflect::get(storage.as_raw(), &"kv".into()).unwrap_or_default().unchecked_into();
@@ -52,11 +52,11 @@ impl Stored {
         Self { kv, record: RefCell::new(record.unwrap_or_default()) }
     }
 
-    pub fn get(&self) -> Record {
+    pub fn get(&self) -> ObjectRecord {
         self.record.borrow().clone()
     }
 
-    pub fn update(&self, change: impl FnOnce(&mut Record)) {
+    pub fn update(&self, change: impl FnOnce(&mut ObjectRecord)) {
         change(&mut self.record.borrow_mut());
         if let Err(error) =
             self.kv.put(KEY, &serde_json::to_string(&self.record).unwrap_or_default())

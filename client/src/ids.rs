@@ -3,30 +3,30 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use sandbridge_protocol::Token;
+use sandbridge_protocol::Uuid;
 
 #[derive(Clone, Debug, Default)]
-pub struct IdsInUse(Arc<Mutex<HashSet<Token>>>);
+pub struct IdsInUse(Arc<Mutex<HashSet<Uuid>>>);
 
 /// Frees its id when dropped.
 #[derive(Debug)]
-pub struct Claim(IdsInUse, Token);
+pub struct HeldId(IdsInUse, Uuid);
 
 impl IdsInUse {
     /// Changes `id` if it is in use.
-    pub fn claim(&self, id: &mut Token) -> Claim {
+    pub fn claim(&self, id: &mut Uuid) -> HeldId {
         while !self.lock().insert(*id) {
-            *id = Token::random();
+            *id = Uuid::random();
         }
-        Claim(self.clone(), *id)
+        HeldId(self.clone(), *id)
     }
 
-    fn lock(&self) -> MutexGuard<'_, HashSet<Token>> {
+    fn lock(&self) -> MutexGuard<'_, HashSet<Uuid>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Drop for Claim {
+impl Drop for HeldId {
     fn drop(&mut self) {
         self.0.lock().remove(&self.1);
     }

@@ -51,7 +51,7 @@ pub use sandbridge_protocol::{
     Abilities, Action, Activity, Allowance, AnswerJob, Backend, BridgeInfo, Call, EditFile, Event,
     Export, Failure, FailureKind, Image, InlineFile, Job, Language, LiveSandbox, ManageJob,
     ManageSession, Mode, NamedSession, Notice, NoticeKind, Outcome, Preview, ReadFile, Rules, Run,
-    SandboxId, SandboxState, SessionId, Signal, Sleep, Stream, Token, TokenHolder, Upload, User,
+    SandboxId, SandboxState, SessionId, Signal, Sleep, Stream, TokenHolder, Upload, User, Uuid,
 };
 use sandbridge_protocol::{PROTOCOL, PROTOCOL_HEADER, protocol_mismatch, sse};
 use secrecy::{ExposeSecret, SecretString};
@@ -135,7 +135,7 @@ impl Client {
     pub async fn signal(
         &self,
         sandbox: &SandboxId,
-        call: Token,
+        call: Uuid,
         signal: Signal,
     ) -> Result<(), Error> {
         let body = json!({"sandbox": sandbox, "signal": signal});
@@ -162,7 +162,7 @@ impl Client {
 
     /// Deletes a stored file before it expires.
     pub async fn delete_file(&self, id: &str) -> Result<(), Error> {
-        let id: Token =
+        let id: Uuid =
             id.parse().map_err(|_| Error::Setup(format!("{id:?} is not a file's id")))?;
         self.query::<Value>(self.request(Method::DELETE, &format!("v1/files/{id}"))?, QUERY)
             .await

@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use sandbridge_protocol::sse::{DecodeError, Decoder};
-use sandbridge_protocol::{Call, Event, Outcome, SandboxId, Signal, Stream, Token};
+use sandbridge_protocol::{Call, Event, Outcome, SandboxId, Signal, Stream, Uuid};
 use tokio::time::Instant;
 
-use crate::ids::Claim;
+use crate::ids::HeldId;
 use crate::{Client, Error, before, deadline_after};
 
 /// How long a cancelled call may take to stop, and so keep its id.
@@ -18,9 +18,9 @@ const WINDING_DOWN: Duration = Duration::from_secs(20);
 pub struct CallStream {
     client: Client,
     sandbox: SandboxId,
-    id: Token,
+    id: Uuid,
     /// Held until the bridge is done with the id.
-    claim: Option<Claim>,
+    claim: Option<HeldId>,
     allowance: Duration,
     deadline: Instant,
     response: Option<reqwest::Response>,
@@ -32,7 +32,7 @@ pub struct CallStream {
 }
 
 impl CallStream {
-    pub(crate) fn new(client: Client, call: &Call, claim: Claim, allowance: Duration) -> Self {
+    pub(crate) fn new(client: Client, call: &Call, claim: HeldId, allowance: Duration) -> Self {
         Self {
             decoder: Decoder::new(client.max_reply),
             client,
@@ -48,7 +48,7 @@ impl CallStream {
     }
 
     /// Names the call to [`Client::signal`].
-    pub fn id(&self) -> Token {
+    pub fn id(&self) -> Uuid {
         self.id
     }
 

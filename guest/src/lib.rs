@@ -20,10 +20,11 @@
 //! | `process` | Starting, finding and ending trees of processes |
 //! | `layout` | The private directory, and each language's programs |
 //! | `web`, `fatal` | Bodies and servers of HTTP; ending the sandbox on a panic |
-//! | [`locked`], [`tree`] | Locked directories; removing and measuring directories. The shim uses both too. |
+//! | [`locked`], [`dir_tree`] | Locked directories; removing and measuring directories. The shim uses both too. |
 
 mod api;
 mod asks;
+pub mod dir_tree;
 mod execute;
 mod fatal;
 mod files;
@@ -39,7 +40,6 @@ mod previews;
 mod process;
 mod runs;
 mod sandbox;
-pub mod tree;
 mod web;
 
 use std::ffi::OsString;

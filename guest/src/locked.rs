@@ -85,12 +85,12 @@ fn a_sweep_never_takes_a_directory_that_is_being_made() {
         scope.spawn(|| {
             while !is_done.load(Ordering::Relaxed) {
                 for abandoned in LockedDir::abandoned_in(parent.path(), |_| true) {
-                    let _ = crate::tree::remove(abandoned.path());
+                    let _ = crate::dir_tree::remove(abandoned.path());
                 }
             }
         });
         let write = |_| {
-            let name = || sandbridge_protocol::Token::random().to_string();
+            let name = || sandbridge_protocol::Uuid::random().to_string();
             let made = LockedDir::create_in(parent.path(), name)?;
             std::fs::write(made.path().join("file"), "text")?;
             std::fs::read(made.path().join("file")).map(drop)

@@ -13,7 +13,7 @@ use http::{HeaderValue, Request, Response, StatusCode};
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
 use sandbridge_protocol::guest::{RESPONSE_HEAD, RequestHead, ResponseHead, Step, Visit};
-use sandbridge_protocol::{Failure, Token};
+use sandbridge_protocol::{Failure, Uuid};
 use tokio::io::{AsyncWriteExt, WriteHalf};
 use tokio::net::TcpStream;
 use tokio::sync::Mutex;
@@ -29,9 +29,9 @@ type Input = Mutex<WriteHalf<TokioIo<Upgraded>>>;
 pub struct Previews {
     own_ports: Vec<u16>,
     /// Newest first, each with its port.
-    open: RefCell<VecDeque<(Token, u16)>>,
+    open: RefCell<VecDeque<(Uuid, u16)>>,
     /// Each lasts for as long as its output is being read.
-    connections: RefCell<HashMap<Token, Weak<Input>>>,
+    connections: RefCell<HashMap<Uuid, Weak<Input>>>,
 }
 
 impl Previews {
@@ -39,7 +39,7 @@ impl Previews {
         Self { own_ports, ..Self::default() }
     }
 
-    pub async fn open(&self, id: Token, port: u16) -> Result<(), Failure> {
+    pub async fn open(&self, id: Uuid, port: u16) -> Result<(), Failure> {
         if self.own_ports.contains(&port) {
             return Err(Failure::refused(format!(
                 "port {port} is the sandbox's own. Start the server on another"
@@ -112,7 +112,7 @@ impl Previews {
             let input = Rc::new(Mutex::new(input));
             let mut connections = self.connections.borrow_mut();
             connections.retain(|_, input| input.strong_count() > 0);
-            connections.insert(*head.connection.insert(Token::random()), Rc::downgrade(&input));
+            connections.insert(*head.connection.insert(Uuid::random()), Rc::downgrade(&input));
             web::streamed(ReaderStream::new(output).inspect(move |_| _ = &input))
         } else {
             web::streamed(web::chunks(response.into_body()))
@@ -123,7 +123,7 @@ impl Previews {
         Ok(carrier)
     }
 
-    async fn send(&self, connection: Token, bytes: &[u8]) -> io::Result<Response<Body>> {
+    async fn send(&self, connection: Uuid, bytes: &[u8]) -> io::Result<Response<Body>> {
         let input = self.connections.borrow().get(&connection).and_then(Weak::upgrade);
         input.ok_or(io::ErrorKind::NotConnected)?.lock().await.write_all(bytes).await?;
         Ok(web::json(&()))

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     AnswerJob, EditFile, Export, Failure, Image, Language, ManageJob, ManageSession, Mode, Outcome,
-    Preview, ReadFile, SandboxId, Token, Upload, millis,
+    Preview, ReadFile, SandboxId, Upload, Uuid, millis,
 };
 
 /// One thing to do in one sandbox.
@@ -14,7 +14,7 @@ use crate::{
 #[serde(rename_all = "camelCase")]
 pub struct Call {
     /// Names the call to a later [`Signal`].
-    pub id: Token,
+    pub id: Uuid,
     pub sandbox: SandboxId,
     pub action: Action,
     /// Whether the caller will answer [`Event::Ask`].
@@ -24,7 +24,7 @@ pub struct Call {
 
 impl Call {
     pub fn new(sandbox: SandboxId, action: impl Into<Action>) -> Self {
-        Self { id: Token::random(), sandbox, action: action.into(), answers_asks: false }
+        Self { id: Uuid::random(), sandbox, action: action.into(), answers_asks: false }
     }
 }
 

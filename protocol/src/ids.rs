@@ -30,7 +30,7 @@ impl SessionId {
     }
 
     pub fn random() -> Self {
-        Token::random().into()
+        Uuid::random().into()
     }
 
     /// Whether it is a UUID, as is every id that any release makes up for a caller that names none.
@@ -48,9 +48,9 @@ impl SessionId {
     }
 }
 
-impl From<Token> for SessionId {
-    fn from(token: Token) -> Self {
-        Self(token.to_string())
+impl From<Uuid> for SessionId {
+    fn from(id: Uuid) -> Self {
+        Self(id.to_string())
     }
 }
 
@@ -59,7 +59,7 @@ impl From<Token> for SessionId {
 #[serde(into = "String", try_from = "String")]
 pub enum SandboxId {
     /// Made for one call and destroyed after it.
-    Ephemeral(Token),
+    Ephemeral(Uuid),
     /// Lives until it is ended or left idle.
     Session(SessionId),
     /// The one workspace that is kept for good.
@@ -70,7 +70,7 @@ const PERSISTENT: &str = "clawql-persistent";
 
 impl SandboxId {
     pub fn ephemeral() -> Self {
-        Self::Ephemeral(Token::random())
+        Self::Ephemeral(Uuid::random())
     }
 
     /// The sandbox of the session called `name`; a blank name is ClawQL's `default`.
@@ -96,7 +96,7 @@ impl SandboxId {
 impl fmt::Display for SandboxId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Ephemeral(token) => write!(formatter, "ephemeral-{token}"),
+            Self::Ephemeral(id) => write!(formatter, "ephemeral-{id}"),
             Self::Session(session) => write!(formatter, "session-{}", session.0),
             Self::Persistent => formatter.write_str(PERSISTENT),
         }
@@ -119,7 +119,7 @@ impl FromStr for SandboxId {
     fn from_str(text: &str) -> Result<Self, Failure> {
         match text.split_once('-') {
             _ if text == PERSISTENT => Ok(Self::Persistent),
-            Some(("ephemeral", token)) => token.parse().map(Self::Ephemeral),
+            Some(("ephemeral", id)) => id.parse().map(Self::Ephemeral),
             Some(("session", name)) => Self::session(name),
             _ => Err(Failure::invalid(format!(
                 "a sandbox id is `session-NAME`, `ephemeral-UUID` or `{PERSISTENT}`"
@@ -131,9 +131,9 @@ impl FromStr for SandboxId {
 /// An unguessable name, written as a version 4 UUID. It is safe in any path, URL or header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-pub struct Token(uuid::Uuid);
+pub struct Uuid(uuid::Uuid);
 
-impl Token {
+impl Uuid {
     pub fn random() -> Self {
         Self::from_bytes(random_bytes())
     }
@@ -143,13 +143,13 @@ impl Token {
     }
 }
 
-impl fmt::Display for Token {
+impl fmt::Display for Uuid {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(formatter)
     }
 }
 
-impl FromStr for Token {
+impl FromStr for Uuid {
     type Err = Failure;
 
     fn from_str(text: &str) -> Result<Self, Failure> {
@@ -185,7 +185,7 @@ macro_rules! written_as_text {
 }
 
 pub(crate) use written_as_text;
-written_as_text!(SandboxId, Token);
+written_as_text!(SandboxId, Uuid);
 
 #[cfg(test)]
 mod tests {
@@ -212,7 +212,7 @@ mod tests {
 
         #[test]
         fn every_id_survives_being_written(name in "(?s).{0,60}", bytes: [u8; 16]) {
-            let ephemeral = SandboxId::Ephemeral(Token::from_bytes(bytes));
+            let ephemeral = SandboxId::Ephemeral(Uuid::from_bytes(bytes));
             for id in [SandboxId::session(&name).unwrap(), ephemeral, SandboxId::Persistent] {
                 prop_assert_eq!(id.to_string().parse::<SandboxId>().unwrap(), id);
             }

@@ -38,7 +38,7 @@ pub use backend::{Abilities, Backend};
 pub use call::{Action, Call, Event, Run, Signal, Stream};
 pub use failure::{Failure, FailureKind, describe_error};
 pub use file::{EditFile, Export, InlineFile, ReadFile, Upload};
-pub use ids::{SandboxId, SessionId, Token, random_bytes};
+pub use ids::{SandboxId, SessionId, Uuid, random_bytes};
 pub use image::Image;
 pub use info::{Allowance, BridgeInfo, PROTOCOL, PROTOCOL_HEADER, protocol_mismatch};
 pub use job::{AnswerJob, Job, ManageJob};

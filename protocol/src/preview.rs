@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Token;
+use crate::Uuid;
 
 /// Asks for an [`Outcome::url`](crate::Outcome::url) at which the server on `port` can be opened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -10,7 +10,7 @@ pub struct Preview {
     pub port: u16,
     /// A name for the preview, from a caller that serves it itself with `POST /v1/visits`. No link is made then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub id: Option<Token>,
+    pub id: Option<Uuid>,
 }
 
 impl Preview {

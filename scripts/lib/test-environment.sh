@@ -26,9 +26,8 @@ provide_tools() {
 provide_shim() {
   provide tools
   cargo build --manifest-path "$ROOT/Cargo.toml" --package sandbridge
+  export SANDBRIDGE_TEST_GO_BUILDS=$CACHE/go-builds
   [[ $EUID == 0 ]] && is_linux || return 0
-  export SANDBRIDGE_TEST_NOBODYS_CACHE=$CACHE/nobody
-  install -d -o 65534 -g 65534 "$SANDBRIDGE_TEST_NOBODYS_CACHE"
   setpriv --reuid 65534 --regid 65534 --clear-groups test -x "$TARGET_DIR/debug/sandbridge" || copy_for_nobody
 }
 

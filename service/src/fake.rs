@@ -15,7 +15,7 @@ use sandbridge_protocol::guest::{
     Endings, Endpoint, Hello, Registries, Registry, Setup, Survey, VERSION,
 };
 use sandbridge_protocol::{
-    Backend, Failure, Language, Notice, SandboxKey, Token, User, millis, sse,
+    Backend, Failure, Language, Notice, SandboxKey, User, Uuid, millis, sse,
 };
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -23,7 +23,7 @@ use tokio::time::Instant;
 use crate::backend::{Link, SandboxBackend};
 use crate::egress::{Reach, WebClient};
 use crate::platform::{Blob, Blobs, Label, Runtime};
-use crate::registries::{RegistryClient, Route, Sources};
+use crate::registries::{RegistryAccess, RegistryClient, Sources};
 use crate::{Body, Caller, Services, Settings, Store};
 
 pub type Behaviour = Rc<dyn Fn() -> Response<Body>>;
@@ -61,7 +61,7 @@ impl Fake {
     pub fn services_with(self: &Rc<Self>, settings: Settings) -> Rc<Services> {
         let settings = Rc::new(settings);
         let store = Store { blobs: self.clone(), runtime: self.clone(), settings };
-        Services::new(store, self.clone(), self.clone(), None, Token::random())
+        Services::new(store, self.clone(), self.clone(), None, Uuid::random())
     }
 
     fn behave(&self) -> Response<Body> {
@@ -114,7 +114,11 @@ impl WebClient for Fake {
 
 #[async_trait(?Send)]
 impl RegistryClient for Fake {
-    async fn download(&self, _: Request<()>, _: &Arc<Route>) -> io::Result<Response<Body>> {
+    async fn download(
+        &self,
+        _: Request<()>,
+        _: &Arc<RegistryAccess>,
+    ) -> io::Result<Response<Body>> {
         Ok(self.behave())
     }
 }
@@ -171,7 +175,7 @@ impl SandboxBackend for Rc<Fake> {
         Rc::default()
     }
 
-    async fn fork(&self, _: &SandboxKey, _: Token) -> Result<Vec<Notice>, Failure> {
+    async fn fork(&self, _: &SandboxKey, _: Uuid) -> Result<Vec<Notice>, Failure> {
         Ok(Vec::new())
     }
 }

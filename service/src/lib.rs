@@ -3,7 +3,7 @@
 //! This crate is internal. It has no async runtime and does no I/O of its own: it works through
 //! the traits in [`platform`]. Nothing here is `Send`, because a Worker has one thread.
 //!
-//! A front end turns a request into a call, checks it, and gives it to a [`routes::Fleet`] or to the
+//! A front end turns a request into a call, checks it, and gives it to a [`routes::Sandboxes`] or to the
 //! shim's router. Wherever the sandbox is, its [`lifecycle`] has a [`Session`] perform the call.
 //!
 //! Each folder is a layer, and each part uses only those below it:
@@ -24,7 +24,7 @@
 //! | | [`team`] | Users and their tokens |
 //! | `common` | `check`, [`notices`] | Refusing a call that is past a limit; the words of each notice |
 //! | | `caller`, `calls` | The two ends of a call's events |
-//! | | [`settings`], [`shelf`] | The shared settings; the record of a kept session |
+//! | | [`settings`], [`kept`] | The shared settings; the record of a kept session |
 //! | | [`reply`], [`platform`] | HTTP responses; the clock, storage and HTTP client that we are given |
 //! | | `body`, [`addresses`], `text` | Streams of bytes; private addresses; quoting others' text |
 
@@ -40,7 +40,7 @@ pub use common::caller::Caller;
 pub use common::calls::{Emitter, Events, ReceivedCall, detached, events_from, final_result};
 pub use common::check::check;
 pub use common::settings::Settings;
-pub use common::{addresses, notices, platform, reply, settings, shelf};
+pub use common::{addresses, kept, notices, platform, reply, settings};
 use common::{calls, check, text};
 use outside::store;
 pub use outside::store::Store;

@@ -31,7 +31,7 @@ pub fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 /// Removes the file at `path`, if there is one, so that no power cut brings it back.
 pub fn remove(path: &Path) -> io::Result<()> {
-    sandbridge_guest::tree::remove(path)?;
+    sandbridge_guest::dir_tree::remove(path)?;
     sync_parent(path)
 }
 

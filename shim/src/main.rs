@@ -6,15 +6,15 @@
 //! | Part | Job |
 //! |---|---|
 //! | [`commands`] | The command line, and what each command does |
-//! | [`hosts`] | The settings files of MCP hosts, for `install` |
-//! | [`host_files`] | Every call of `mcp` passes here, for uploads by path, copies of exports, and previews |
+//! | [`mcp_hosts`] | The settings files of MCP hosts, for `install` |
+//! | [`user_files`] | Every call of `mcp` passes here, for uploads by path, copies of exports, and previews |
 //! | [`previews`], [`mcp_servers`] | Serving a preview to the browser; the other MCP servers that code may call |
-//! | [`fleet`] | The local sandboxes, as a bridge's routes see them |
+//! | [`bridge`] | The local sandboxes, as a bridge's routes see them |
 //! | [`router`] | Choosing a backend for each call |
 //! | [`local`], [`remote`] | The backends on this machine, and their sandboxes; a bridge |
 //! | [`roster`] | The personal tokens of `serve` |
 //! | [`machine`] | The user's programs, and their tools' settings |
-//! | [`shelf`], [`cache`] | Kept sessions; downloaded packages |
+//! | [`kept`], [`cache`] | Kept sessions; downloaded packages |
 //! | [`data_dir`], [`private_dir`] | The directory that outlasts a shim, and the one that does not |
 //! | [`settings`] | Flags and variables, and what they grant |
 //! | [`git`] | Reading a checkout that code may have written |
@@ -24,16 +24,16 @@
 mod atomic;
 mod blobs;
 mod body;
+mod bridge;
 mod cache;
 mod commands;
 mod data_dir;
-mod fleet;
 mod git;
-mod host_files;
-mod hosts;
 mod internet;
+mod kept;
 mod local;
 mod machine;
+mod mcp_hosts;
 mod mcp_servers;
 mod platform;
 mod previews;
@@ -44,8 +44,8 @@ mod roster;
 mod router;
 mod server;
 mod settings;
-mod shelf;
 mod shell;
+mod user_files;
 
 use std::io;
 use std::process::ExitCode;

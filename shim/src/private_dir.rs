@@ -7,9 +7,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
 
+use sandbridge_guest::dir_tree;
 use sandbridge_guest::locked::LockedDir;
-use sandbridge_guest::tree;
-use sandbridge_protocol::Token;
+use sandbridge_protocol::Uuid;
 
 use crate::settings::home;
 use crate::settings::planted::PRIVATE_MARKER;
@@ -30,7 +30,7 @@ impl PrivateDir {
         let parent = parent(temporary, home().filter(|_| for_containers));
         fs::create_dir_all(&parent)?;
         let locked = LockedDir::create_in(&parent, || {
-            let id = Token::random().to_string();
+            let id = Uuid::random().to_string();
             format!("{PREFIX}{}", &id[id.len() - RANDOM_DIGITS..])
         })?;
         File::create(locked.path().join(PRIVATE_MARKER))?;
@@ -112,8 +112,8 @@ fn name_of(path: &Path) -> &str {
 fn remove(path: &Path) {
     let entries = fs::read_dir(path).into_iter().flatten().flatten();
     let contents = entries.filter(|entry| entry.file_name() != PRIVATE_MARKER);
-    if contents.filter(|entry| tree::remove(&entry.path()).is_err()).count() == 0 {
-        let _ = tree::remove(path);
+    if contents.filter(|entry| dir_tree::remove(&entry.path()).is_err()).count() == 0 {
+        let _ = dir_tree::remove(path);
     }
 }
 

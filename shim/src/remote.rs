@@ -11,7 +11,7 @@ use sandbridge_client::{Client, Error};
 use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::{
     Action, Backend, Call, Event, Failure, FailureKind, Mode, Outcome, Run, SandboxId, Signal,
-    Token, describe_error,
+    Uuid, describe_error,
 };
 use sandbridge_service::settings::name;
 use sandbridge_service::{Body, Emitter, Store};
@@ -170,7 +170,7 @@ impl Remote {
         Ok(outcome)
     }
 
-    pub async fn signal(&self, sandbox: &SandboxId, call: Token, signal: Signal) {
+    pub async fn signal(&self, sandbox: &SandboxId, call: Uuid, signal: Signal) {
         if let Some(client) = self.client_in_use() {
             // The call's own deadline covers a signal that is lost.
             let _ = client.signal(sandbox, call, signal).await;

@@ -20,7 +20,7 @@ fn depot() -> Depot {
 }
 
 fn using(depot: &Depot, backend: &str) -> Machine {
-    Machine::of_plain_user().set(&[
+    Machine::of_plain_user().with_own_cache().set(&[
         ("backend", backend),
         ("pip-index", &depot.pip()),
         ("npm-registry", &depot.npm()),
@@ -243,7 +243,7 @@ fn shims_share_it_at_once_and_a_killed_one_leaves_nothing_that_counts() {
     eventually("a download has begun", || depot.asked_for(".whl") > 0);
     doomed.signal(Signal::KILL);
     doomed.wait();
-    machine.write("cache/packages-v1/partial/abandoned", "half");
+    machine.write("cache/packages-v1/partial/abandoned/entry", "half");
     std::thread::scope(|scope| {
         for language in LANGUAGES.repeat(3) {
             scope.spawn(|| assert_eq!(version_of(&machine, language, "top").ok(), "1.0.0"));
@@ -285,4 +285,23 @@ fn the_doctor_shows_its_size_and_cleaning_it_leaves_running_sandboxes_their_pack
     assert_eq!(files(&machine), Vec::<PathBuf>::new());
     assert_mentions(&cache_line(), &[" 0 B of"]);
     assert_eq!(session.py("import base; base.VERSION").value(), Some("'1.0.0'"));
+}
+
+#[test]
+fn what_go_has_compiled_is_in_the_cache_and_counts_toward_its_limit() {
+    let machine = using(&depot(), NATIVE.name());
+    machine.sandbridge(&["run", "-l", "shell", "-c", "true"]).ok();
+    let places = std::fs::read_dir(machine.path("cache/packages-v1/go")).unwrap();
+    let [place] = &places.map(|it| it.unwrap().file_name()).collect::<Vec<_>>()[..] else {
+        panic!("one Go")
+    };
+    let compiled = machine.write(
+        &format!("cache/packages-v1/go/{}/00/compiled", place.display()),
+        &"x".repeat(300_000),
+    );
+
+    let depot = depot();
+    let small = machine.set(&[("max-cache-size", "250KB"), ("pip-index", &depot.pip())]);
+    assert_eq!(version_of(&small, "python", "top").ok(), "1.0.0");
+    assert!(!PathBuf::from(compiled).exists());
 }

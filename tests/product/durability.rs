@@ -1,6 +1,6 @@
 //! When a container is lost the caller is told, nothing runs twice, and persistent files are whole.
 
-use sandbridge_client::Token;
+use sandbridge_client::Uuid;
 use sandbridge_tests::{Bridge, Host, Server, Session, Sleeper, kill_container, pause};
 use serde_json::{Value, json};
 
@@ -86,7 +86,7 @@ fn jobs_and_queued_cells_go_on_through_a_restart_of_their_object() {
     let restart = || {
         let signal = json!({"sandbox": format!("session-{}", session.id), "signal": "cancel"});
         bridge
-            .post(&format!("/v1/calls/{}/signal", Token::from_bytes([0; 16])))
+            .post(&format!("/v1/calls/{}/signal", Uuid::from_bytes([0; 16])))
             .json(&signal)
             .send()
             .unwrap();

@@ -87,9 +87,7 @@ impl Machine {
         }
         let machine = Self::owned_by(Some(NOBODY));
         let home = machine.directory("home");
-        // Shared, or each test would compile Go's standard library.
-        let cache = std::env::var("SANDBRIDGE_TEST_NOBODYS_CACHE").unwrap_or_default();
-        machine.env("HOME", home).env("XDG_CACHE_HOME", cache)
+        machine.env("HOME", home)
     }
 
     fn owned_by(user: Option<u32>) -> Self {
@@ -104,6 +102,7 @@ impl Machine {
             ["work", "cache", "tmp", "data", "bin"].map(|name| machine.directory(name));
         let machine = machine.env("TMPDIR", tmp).env("XDG_DATA_HOME", data).first_on_path(&bin);
         let machine = machine.set(&[("cache-dir", &cache)]);
+        machine.share_go_builds();
         [("image", "IMAGE"), ("guest-binary", "GUEST")].into_iter().fold(
             machine,
             |machine, (setting, name)| match std::env::var(format!("SANDBRIDGE_TEST_{name}")) {
@@ -111,6 +110,23 @@ impl Machine {
                 Err(_) => machine,
             },
         )
+    }
+
+    /// Links its cache to one place for all tests, or each would compile Go's standard library.
+    fn share_go_builds(&self) {
+        let Ok(all) = std::env::var("SANDBRIDGE_TEST_GO_BUILDS") else { return };
+        let user = self.user.unwrap_or(rustix::process::geteuid().as_raw());
+        let shared = format!("{all}/{user}");
+        std::fs::create_dir_all(&shared).expect("a directory for Go");
+        std::os::unix::fs::chown(&shared, self.user, self.user).expect("its owner");
+        std::os::unix::fs::symlink(shared, self.directory("cache/packages-v1") + "/go")
+            .expect("a link");
+    }
+
+    /// The same machine, with a cache that shares nothing with other tests.
+    pub fn with_own_cache(self) -> Self {
+        let _ = std::fs::remove_file(self.path("cache/packages-v1/go"));
+        self
     }
 
     /// Sets a variable.

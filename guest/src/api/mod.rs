@@ -15,7 +15,7 @@ use sandbridge_protocol::guest::{
     Cause, Endpoint, GuestEvent, Hello, JobId, Refusal, RunRequest, SETUP_PATH, Setup, Steering,
     VERSION,
 };
-use sandbridge_protocol::{Export, Failure, Token, sse};
+use sandbridge_protocol::{Export, Failure, Uuid, sse};
 use subtle::ConstantTimeEq;
 use tokio::sync::mpsc;
 use tokio::task::spawn_local;
@@ -164,7 +164,7 @@ async fn perform(
     })
 }
 
-fn start_run(sandbox: &Sandbox, id: Token, request: RunRequest) -> Result<Response<Body>, Refusal> {
+fn start_run(sandbox: &Sandbox, id: Uuid, request: RunRequest) -> Result<Response<Body>, Refusal> {
     sandbox.jobs.check_room_for(&request)?;
     let run = sandbox.executor.start(id, request)?;
     Ok(events(|events| {

@@ -20,7 +20,7 @@ use crate::web::{self, Body};
 
 /// In the state directory. uv reads it as its system's configuration, which a project's overrides.
 const UV_PIP_CONFIG: &str = "config/mirror";
-/// Takes an [`Order`](sandbridge_protocol::guest::Order) from our installers.
+/// Takes an [`LayerSpec`](sandbridge_protocol::guest::Order) from our installers.
 const LAYER_PATH: &str = "/layer";
 const ANSWER_TIMEOUT: Duration = Duration::from_mins(2);
 

@@ -14,7 +14,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use http::{Request, Response, StatusCode};
 use hyper::body::Incoming;
-use sandbridge_protocol::Token;
+use sandbridge_protocol::Uuid;
 use sandbridge_protocol::guest::{Ask, GuestEvent, ResponseHead};
 use serde_json::Value;
 use tokio::sync::oneshot;
@@ -44,7 +44,7 @@ struct Open {
     id: u64,
     ask: Ask,
     /// The run whose caller must answer. Any may make a request.
-    run: Option<Token>,
+    run: Option<Uuid>,
     /// Until the host fetches it.
     body: Option<Incoming>,
     is_sent: bool,
@@ -54,7 +54,7 @@ struct Open {
 struct Carrier {
     listener: Listener,
     /// The run that it follows, if any.
-    run: Option<Token>,
+    run: Option<Uuid>,
     takes_packages: bool,
 }
 
@@ -147,7 +147,7 @@ impl Asks {
 
     fn ask(
         &self,
-        run: Option<Token>,
+        run: Option<Uuid>,
         ask: Ask,
         body: Option<Incoming>,
     ) -> (u64, oneshot::Receiver<Answer>) {
@@ -169,7 +169,7 @@ impl Asks {
         let mut carriers = self.carriers.borrow_mut();
         asks.retain(|open| !open.asker.is_closed());
         carriers.retain(|carrier| carrier.listener.events().is_some());
-        let carrier_for = |ask: &Ask, run: Option<Token>| {
+        let carrier_for = |ask: &Ask, run: Option<Uuid>| {
             let suits = |carrier: &&Carrier| match ask {
                 Ask::Package(_) | Ask::Layer(_) => carrier.takes_packages,
                 Ask::Mcp(_) => carrier.run == run,
@@ -203,5 +203,5 @@ fn no_answer() -> Response<Body> {
 
 /// npm hides anything shaped like a UUID, even in the addresses that it records.
 fn secret() -> String {
-    Token::random().to_string().replace('-', "")
+    Uuid::random().to_string().replace('-', "")
 }

@@ -17,25 +17,25 @@ const PROGRESS: Duration = Duration::from_millis(100);
 const MARKER: usize = 50;
 
 #[derive(Default)]
-pub struct Installer(Mutex<Records>);
+pub struct Installer(Mutex<InstalledByLanguage>);
 
-type Records = HashMap<Language, Record>;
+type InstalledByLanguage = HashMap<Language, Installed>;
 
 /// What we have installed, for as long as nothing else has touched the packages.
 #[derive(Default)]
-pub struct Record {
+pub struct Installed {
     libraries: HashSet<String>,
     stamp: Option<SystemTime>,
 }
 
 impl Installer {
-    pub async fn turn(&self) -> MutexGuard<'_, Records> {
+    pub async fn turn(&self) -> MutexGuard<'_, InstalledByLanguage> {
         self.0.lock().await
     }
 }
 
 pub async fn ensure(
-    records: &mut Records,
+    records: &mut InstalledByLanguage,
     launcher: &Launcher,
     run: &Run,
     libraries: &[String],

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use futures::TryFutureExt;
 use sandbridge_protocol::guest::{Exit, Hint, Obstacle, Refusal, RunRequest, Task};
-use sandbridge_protocol::{Language, Token};
+use sandbridge_protocol::{Language, Uuid};
 use tokio::sync::Semaphore;
 use tokio::task::spawn_local;
 use tokio::time::sleep;
@@ -79,7 +79,7 @@ impl Executor {
     }
 
     /// Runs take their turns in the order in which they are started.
-    pub fn start(self: &Rc<Self>, id: Token, request: RunRequest) -> Result<Rc<Run>, Refusal> {
+    pub fn start(self: &Rc<Self>, id: Uuid, request: RunRequest) -> Result<Rc<Run>, Refusal> {
         self.launcher.processes.remove_spent_directories();
         let run = Rc::new(Run::new(id, request, &self.launcher.layout).map_err(cannot_start)?);
         if matches!(run.request.task, Task::Code { .. }) {
@@ -155,7 +155,7 @@ impl Executor {
             let turn = turn.await?;
             if !run.request.libraries.is_empty() {
                 // It goes on if this run is stopped, so that a retry finds it done or under way.
-                install::follow(&*self.start(Token::random(), run.request.install())?, run).await?;
+                install::follow(&*self.start(Uuid::random(), run.request.install())?, run).await?;
             }
             run.queue(self.watchdog.clear_to_start(), || Obstacle::Disk).await?;
             Ok(Some(turn))

@@ -18,7 +18,7 @@ use super::{
     Spool, Workspace, at, failure, file_response, in_thread, open_file, resolve, walk,
     without_alias,
 };
-use crate::tree;
+use crate::dir_tree;
 use crate::web::Body;
 
 /// A directory this many times the limit is refused without trying to compress it.
@@ -96,7 +96,7 @@ fn zip(
             SimpleFileOptions::default().last_modified_time(zip_time(metadata.mtime())).name(&name);
         let target =
             metadata.is_symlink().then(|| workspace.read_link_contents(&source)).transpose()?;
-        let target = target.filter(|target| tree::link_stays_inside(&path, target));
+        let target = target.filter(|target| dir_tree::link_stays_inside(&path, target));
         if metadata.is_dir() || target.is_some() {
             let options = options.external_attributes(attributes(metadata.mode()));
             archive

@@ -7,11 +7,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::Dir;
-use sandbridge_protocol::Token;
+use sandbridge_protocol::Uuid;
 
 use super::Workspace;
+use crate::dir_tree;
 use crate::locked::LockedDir;
-use crate::tree;
 
 const PREFIX: &str = ".sandbridge-partial-";
 
@@ -28,7 +28,7 @@ impl Staging {
 
     pub fn new(ours: &Workspace) -> io::Result<Self> {
         let workspace = ours.open()?;
-        let locked = LockedDir::create_in(ours.root(), || format!("{PREFIX}{}", Token::random()))?;
+        let locked = LockedDir::create_in(ours.root(), || format!("{PREFIX}{}", Uuid::random()))?;
         let directory = workspace.open_dir(locked.path().file_name().unwrap_or_default())?;
         let staging = Self { directory, workspace, locked };
         staging.directory.write(".gitignore", "*")?;
@@ -70,7 +70,7 @@ impl Staging {
 
 impl Drop for Staging {
     fn drop(&mut self) {
-        let _ = tree::remove(self.locked.path());
+        let _ = dir_tree::remove(self.locked.path());
     }
 }
 
@@ -78,13 +78,13 @@ impl Drop for Staging {
 pub fn is_ours(path: &Path) -> bool {
     path.to_str()
         .and_then(|name| name.strip_prefix(PREFIX))
-        .is_some_and(|rest| rest.parse::<Token>().is_ok())
+        .is_some_and(|rest| rest.parse::<Uuid>().is_ok())
 }
 
 /// Removes those that killed guests have left.
 pub fn sweep(workspace: &Path) {
     let is_staging = |path: &Path| path.strip_prefix(workspace).is_ok_and(is_ours);
     for abandoned in LockedDir::abandoned_in(workspace, is_staging) {
-        let _ = tree::remove(abandoned.path());
+        let _ = dir_tree::remove(abandoned.path());
     }
 }

@@ -41,14 +41,14 @@ pub enum Target {
     Missing(Entry),
 }
 
-pub struct Caller {
+pub struct CallingThread {
     thread: u32,
     /// Whether it is one of the guest's own threads.
     pub is_guest: bool,
     memory: OnceCell<io::Result<File>>,
 }
 
-impl Caller {
+impl CallingThread {
     pub fn new(thread: u32) -> Self {
         Self { thread, is_guest: is_guests_thread(thread), memory: OnceCell::new() }
     }

@@ -7,11 +7,11 @@ use std::os::unix::ffi::OsStrExt;
 use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
-use super::caller::{Caller, Entry, PathArgument, Target, link_to, path_of};
+use super::caller::{CallingThread, Entry, PathArgument, Target, link_to, path_of};
 use super::change::{Change, Failed};
 use super::filter::{SYS_FCHMODAT2, SYS_RENAMEAT};
 use super::listener::Notification;
-use super::rules::Rules;
+use super::rules::WriteRules;
 use crate::limits::free_space;
 
 /// Git's commands that only look. They take the index's lock just to note what they saw, and do without it.
@@ -27,31 +27,31 @@ pub enum Done {
     LeftToKernel,
 }
 
-type Outcome = Result<Done, Failed>;
+type Performed = Result<Done, Failed>;
 
 pub struct Performer {
-    rules: Rules,
+    rules: WriteRules,
     /// The guest's own. All its threads share one.
     umask: Mode,
 }
 
 /// One call that is being made.
-struct Call<'a> {
-    rules: &'a Rules,
+struct SystemCall<'a> {
+    rules: &'a WriteRules,
     guests_umask: Mode,
-    caller: &'a Caller,
+    caller: &'a CallingThread,
 }
 
 impl Performer {
-    pub fn new(rules: Rules) -> Self {
+    pub fn new(rules: WriteRules) -> Self {
         let umask = rustix::process::umask(Mode::empty());
         rustix::process::umask(umask);
         Self { rules, umask }
     }
 
     #[expect(clippy::many_single_char_names, reason = "each call gives them another meaning")]
-    pub fn perform(&self, caller: &Caller, notification: &Notification) -> Outcome {
-        let call = Call { rules: &self.rules, guests_umask: self.umask, caller };
+    pub fn perform(&self, caller: &CallingThread, notification: &Notification) -> Performed {
+        let call = SystemCall { rules: &self.rules, guests_umask: self.umask, caller };
         let [a, b, c, d, e, _] = notification.arguments;
         let at =
             |directory, address| PathArgument { directory: low(directory).cast_signed(), address };
@@ -95,8 +95,8 @@ impl Performer {
     }
 }
 
-impl Call<'_> {
-    fn open(&self, path: PathArgument, flags: u32, mode: u32) -> Outcome {
+impl SystemCall<'_> {
+    fn open(&self, path: PathArgument, flags: u32, mode: u32) -> Performed {
         let flags = OFlags::from_bits_retain(flags);
         let mode = Mode::from_raw_mode(mode);
         if flags.contains(OFlags::PATH) {
@@ -167,13 +167,13 @@ impl Call<'_> {
         }
     }
 
-    fn make_directory(&self, path: PathArgument, mode: u32) -> Outcome {
+    fn make_directory(&self, path: PathArgument, mode: u32) -> Performed {
         let Entry { directory, name } = self.new_entry(path, FileType::Directory)?;
         self.with_umask(|| fs::mkdirat(directory, name, Mode::from_raw_mode(mode)))?;
         Ok(Done::Nothing)
     }
 
-    fn make_node(&self, path: PathArgument, mode: u32) -> Outcome {
+    fn make_node(&self, path: PathArgument, mode: u32) -> Performed {
         let kind = if mode & libc::S_IFMT == 0 {
             FileType::RegularFile
         } else {
@@ -187,13 +187,13 @@ impl Call<'_> {
         Ok(Done::Nothing)
     }
 
-    fn make_symlink(&self, text: u64, path: PathArgument) -> Outcome {
+    fn make_symlink(&self, text: u64, path: PathArgument) -> Performed {
         let Entry { directory, name } = self.new_entry(path, FileType::Symlink)?;
         fs::symlinkat(self.caller.text(text)?, directory, name)?;
         Ok(Done::Nothing)
     }
 
-    fn link(&self, from: PathArgument, to: PathArgument, flags: u32) -> Outcome {
+    fn link(&self, from: PathArgument, to: PathArgument, flags: u32) -> Performed {
         // Here alone, it is following a link that has to be asked for.
         let follows = AtFlags::from_bits_retain(flags).contains(AtFlags::SYMLINK_FOLLOW);
         let original = self.existing(
@@ -208,7 +208,7 @@ impl Call<'_> {
         Ok(Done::Nothing)
     }
 
-    fn rename(&self, from: PathArgument, to: PathArgument, flags: u32) -> Outcome {
+    fn rename(&self, from: PathArgument, to: PathArgument, flags: u32) -> Performed {
         let flags = RenameFlags::from_bits_retain(flags);
         let from = self.caller.entry(from)?;
         let to = self.caller.entry(to)?;
@@ -230,7 +230,7 @@ impl Call<'_> {
         Ok(Done::Nothing)
     }
 
-    fn remove(&self, path: PathArgument, flags: AtFlags) -> Outcome {
+    fn remove(&self, path: PathArgument, flags: AtFlags) -> Performed {
         let entry = self.caller.entry(path)?;
         if let Err(refused) = self.rules.check(&entry, Change::Remove) {
             // What would have failed anyway is no attempt to change it. Git tries to remove `.git` as it tidies up.
@@ -248,7 +248,7 @@ impl Call<'_> {
         Ok(Done::Nothing)
     }
 
-    fn truncate(&self, path: PathArgument, length: u64) -> Outcome {
+    fn truncate(&self, path: PathArgument, length: u64) -> Performed {
         let Done::Opened { file, .. } =
             self.open(path, (OFlags::WRONLY | OFlags::NONBLOCK).bits(), 0)?
         else {
@@ -258,7 +258,7 @@ impl Call<'_> {
         Ok(Done::Nothing)
     }
 
-    fn set_mode(&self, file: &OwnedFd, mode: u32) -> Outcome {
+    fn set_mode(&self, file: &OwnedFd, mode: u32) -> Performed {
         let mode = Mode::from_raw_mode(mode);
         let change = match FileType::from_raw_mode(fs::fstat(file)?.st_mode) {
             FileType::Symlink => return Err(Errno::OPNOTSUPP.into()),
@@ -273,7 +273,7 @@ impl Call<'_> {
     }
 
     /// Only the caller can bind its socket. One that it slips past this check holds no text, and no rule counts it.
-    fn bind(&self, address: u64, length: u32) -> Outcome {
+    fn bind(&self, address: u64, length: u32) -> Performed {
         // The guest's own sockets are on the network.
         if self.caller.is_guest {
             return Ok(Done::LeftToKernel);
@@ -292,7 +292,7 @@ impl Call<'_> {
     }
 
     /// One such call could fill the user's disk, long before anything that polls would see it.
-    fn allocate(&self, descriptor: i32, mode: u32, end: u64) -> Outcome {
+    fn allocate(&self, descriptor: i32, mode: u32, end: u64) -> Performed {
         let file = self.caller.descriptor(descriptor)?;
         let growth =
             end.saturating_sub(fs::fstat(&file)?.st_blocks.cast_unsigned().saturating_mul(512));

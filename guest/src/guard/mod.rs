@@ -30,11 +30,11 @@ use tokio::task::spawn_local;
 
 use crate::asks::Asks;
 use crate::fatal;
-use caller::Caller;
+use caller::CallingThread;
 use calls::{Done, Performer};
 use change::Failed;
 use listener::{Listener, Notification};
-use rules::Rules;
+use rules::WriteRules;
 
 /// How often a call that would block, such as the opening of a pipe with no reader, is tried again.
 const RETRY_INTERVAL: Duration = Duration::from_millis(2);
@@ -50,7 +50,7 @@ impl Guard {
     pub fn start(protection: &Protection, asks: Rc<Asks>) -> io::Result<Self> {
         let (of_code, mut codes_refusals) = mpsc::channel(MAX_REMEMBERED);
         let (of_guest, own_refusals) = mpsc::channel(MAX_REMEMBERED);
-        let performer = Performer::new(Rules::new(protection));
+        let performer = Performer::new(WriteRules::new(protection));
         let (give_listener, listener) = std::sync::mpsc::channel();
         // First, so that it is the one thread that the filter does not hold.
         std::thread::Builder::new().name("guard".into()).spawn(move || {
@@ -117,7 +117,7 @@ impl Server {
             self.answer(call, result);
             return true;
         }
-        let caller = Caller::new(call.thread);
+        let caller = CallingThread::new(call.thread);
         let result = match self.performer.perform(&caller, &call) {
             Ok(Done::Nothing) => Ok(0),
             // Ours is closed before the caller goes on, since a program that is open for writing cannot be run.

@@ -13,7 +13,7 @@ use super::change::{Change, Failed};
 use super::git;
 use super::names::{folded, is_in_packages, is_package_directory};
 
-pub struct Rules {
+pub struct WriteRules {
     directories: Vec<Directory>,
     allows_git: bool,
 }
@@ -24,7 +24,7 @@ struct Directory {
     settings: Vec<PathBuf>,
 }
 
-impl Rules {
+impl WriteRules {
     pub fn new(protection: &Protection) -> Self {
         let directories = protection.directories.iter().map(|directory| Directory {
             path: directory.path.clone().into(),
@@ -146,12 +146,12 @@ mod tests {
 
     const NEW_FILE: Change = Change::Add(FileType::RegularFile);
 
-    fn rules(root: &Path, allows_git: bool) -> Rules {
+    fn rules(root: &Path, allows_git: bool) -> WriteRules {
         let directory = ProtectedDirectory {
             path: root.display().to_string(),
             settings: vec!["tools/Hooks".into()],
         };
-        Rules::new(&Protection { directories: vec![directory], allows_git })
+        WriteRules::new(&Protection { directories: vec![directory], allows_git })
     }
 
     #[test]

@@ -23,7 +23,7 @@ use include_dir::{Dir, DirEntry, include_dir};
 use sandbridge_protocol::guest::{Registries, Setup};
 use sandbridge_protocol::{Failure, Language};
 
-use crate::tree;
+use crate::dir_tree;
 pub use languages::{Gate, Packages, Recipe};
 pub use scratch::Scratch;
 
@@ -54,7 +54,7 @@ impl Layout {
         let state = Path::new(&setup.state);
         // The runtimes may be another release's.
         for stale in ["drafts", "real", "runs", "runtimes"] {
-            let _ = tree::remove(&state.join(stale));
+            let _ = dir_tree::remove(&state.join(stale));
         }
         Self::mend(setup)
     }

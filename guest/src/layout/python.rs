@@ -10,7 +10,7 @@ use std::process::Command;
 use std::{fs, io};
 
 use super::Layout;
-use crate::tree;
+use crate::dir_tree;
 
 /// setuptools puts its finder last, where a copy of the same package on the host would win.
 const EDITABLE_FIRST: &str = "import sys; sys.meta_path.sort(key=lambda finder: \
@@ -83,7 +83,7 @@ impl Layout {
             }
             let names = records.iter().filter_map(|it| it.file_name()?.to_str()?.split('-').next());
             removed.extend(names.map(str::to_owned));
-            let _ = tree::remove(&library);
+            let _ = dir_tree::remove(&library);
         }
         removed.sort();
         removed

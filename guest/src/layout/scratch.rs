@@ -3,17 +3,17 @@
 use std::path::PathBuf;
 use std::{fs, io};
 
-use sandbridge_protocol::Token;
+use sandbridge_protocol::Uuid;
 
 use super::Layout;
-use crate::tree;
+use crate::dir_tree;
 
 pub struct Scratch(PathBuf);
 
 impl Scratch {
     pub fn create(layout: &Layout) -> io::Result<Self> {
         // Short, because sockets are made in `$TMPDIR` and their paths have little room.
-        let scratch = Self(layout.runs.join(&Token::random().to_string()[..8]));
+        let scratch = Self(layout.runs.join(&Uuid::random().to_string()[..8]));
         fs::create_dir_all(scratch.join("tmp"))?;
         Ok(scratch)
     }
@@ -25,6 +25,6 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        let _ = tree::remove(&self.0);
+        let _ = dir_tree::remove(&self.0);
     }
 }

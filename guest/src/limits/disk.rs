@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 use super::SharedTmp;
 use super::free_space::UsersDisk;
-use crate::tree;
+use crate::dir_tree;
 
 /// Room left past the limit, so that a later run can still start and delete something.
 const SLACK: u64 = 1 << 20;
@@ -166,8 +166,12 @@ impl Disk {
     fn measure(&self) -> io::Result<()> {
         let started = Instant::now();
         let tmp = self.tmp.entries();
-        let used =
-            self.roots.iter().chain(&tmp).map(|root| tree::size(root)).sum::<io::Result<u64>>()?;
+        let used = self
+            .roots
+            .iter()
+            .chain(&tmp)
+            .map(|root| dir_tree::size(root))
+            .sum::<io::Result<u64>>()?;
         self.estimate.set(used);
         self.ceiling.set(if used < self.limit { self.limit } else { used + SLACK });
         self.next_measurement.set(Instant::now() + started.elapsed() * 200);

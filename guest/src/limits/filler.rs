@@ -10,7 +10,7 @@ use super::disk::Overflow;
 use super::sample::ProcessSample;
 use super::trial::{Trial, Verdict};
 use super::{DURING_RUNS, Watchdog};
-use crate::process::{Process, Tree};
+use crate::process::{Process, ProcessTree};
 use crate::runs::Run;
 
 /// A suspect's turn in a trial. It doubles with each trial that finds nobody.
@@ -87,12 +87,12 @@ impl Watchdog {
         }
     }
 
-    fn is_being_ended(&self, tree: &Rc<Tree>) -> bool {
+    fn is_being_ended(&self, tree: &Rc<ProcessTree>) -> bool {
         self.runs.answering_for(tree).is_some_and(|run| run.is_stopped())
     }
 
     /// An interpreter's count would take in its earlier cells, and a job's what it has long since deleted.
-    fn has_written_most(&self, tree: &Rc<Tree>) -> bool {
+    fn has_written_most(&self, tree: &Rc<ProcessTree>) -> bool {
         self.runs
             .answering_for(tree)
             .is_some_and(|run| !run.request.rules().is_cell && run.job().is_none())

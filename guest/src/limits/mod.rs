@@ -23,7 +23,7 @@ use tokio::task::spawn_local;
 use tokio::time::{Instant, timeout};
 
 use crate::fatal;
-use crate::process::{Bystanders, Process, Processes, Tree};
+use crate::process::{Bystanders, Process, ProcessTree, Processes};
 use crate::runs::{Run, Runs};
 use cgroup::Counter;
 pub use disk::{Disk, Reservation};
@@ -174,9 +174,10 @@ impl Watchdog {
     }
 
     /// The one tree that has run since the patrol's last sample, if it is certain that no other has.
-    fn sole_actor<'a>(&self, sample: &'a ProcessSample) -> Option<&'a Rc<Tree>> {
+    fn sole_actor<'a>(&self, sample: &'a ProcessSample) -> Option<&'a Rc<ProcessTree>> {
         let earlier = self.last_sample.borrow();
-        let is_at_work = |tree: &Rc<Tree>| sample.at_work().any(|other| Rc::ptr_eq(tree, other));
+        let is_at_work =
+            |tree: &Rc<ProcessTree>| sample.at_work().any(|other| Rc::ptr_eq(tree, other));
         let has_any_gone = !earlier.at_work().all(is_at_work)
             || self.runs.find(|run| run.tree().is_some_and(|tree| !is_at_work(&tree))).is_some();
         let mut actors = sample.at_work().filter(|tree| !sample.has_slept_since(&earlier, tree));
@@ -184,7 +185,7 @@ impl Watchdog {
     }
 
     /// On the run that answers for `tree`, which it returns, or else on one that ends later.
-    fn pin(&self, tree: Option<&Rc<Tree>>, observation: Observation) -> Option<Rc<Run>> {
+    fn pin(&self, tree: Option<&Rc<ProcessTree>>, observation: Observation) -> Option<Rc<Run>> {
         let run = tree.and_then(|tree| self.runs.answering_for(tree));
         match &run {
             Some(run) => run.observe(observation),
@@ -193,7 +194,7 @@ impl Watchdog {
         run
     }
 
-    fn end(&self, tree: &Rc<Tree>, reason: Observation) {
+    fn end(&self, tree: &Rc<ProcessTree>, reason: Observation) {
         let run = self.pin(Some(tree), reason).inspect(|run| run.stop(reason));
         // A run ends its own living leader, which for an interpreter is gentler than this.
         if run.is_none() || !tree.is_running() {

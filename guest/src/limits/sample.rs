@@ -3,7 +3,7 @@
 use std::io;
 use std::rc::Rc;
 
-use crate::process::{Process, Processes, Tree};
+use crate::process::{Process, ProcessTree, Processes};
 
 /// The sandbox's processes at one moment, grouped by the tree that each belongs to.
 #[derive(Default)]
@@ -12,7 +12,7 @@ pub struct ProcessSample {
 }
 
 pub struct Family {
-    pub tree: Rc<Tree>,
+    pub tree: Rc<ProcessTree>,
     pub members: Vec<Process>,
     /// Each member's id and processor time. `None` if any is unknown.
     times: Option<Vec<(i32, u64)>>,
@@ -30,7 +30,7 @@ impl ProcessSample {
         if !table.is_real() {
             return Err(io::Error::other("the table of processes cannot be read"));
         }
-        let family = |tree: Rc<Tree>| {
+        let family = |tree: Rc<ProcessTree>| {
             let members = tree.members(&table);
             let times =
                 members.iter().map(|member| Some((member.id, member.exact_time()?))).collect();
@@ -43,7 +43,7 @@ impl ProcessSample {
         self.families.iter().flat_map(|family| &family.members)
     }
 
-    pub fn largest(&self) -> Option<(&Rc<Tree>, &Process)> {
+    pub fn largest(&self) -> Option<(&Rc<ProcessTree>, &Process)> {
         let each = self
             .families
             .iter()
@@ -52,17 +52,17 @@ impl ProcessSample {
     }
 
     /// The trees that run the code and have processes.
-    pub fn at_work(&self) -> impl DoubleEndedIterator<Item = &Rc<Tree>> {
+    pub fn at_work(&self) -> impl DoubleEndedIterator<Item = &Rc<ProcessTree>> {
         let families = self.families.iter().filter(|family| !family.members.is_empty());
         families.map(|family| &family.tree).filter(|tree| tree.has_run_code.get())
     }
 
     /// Whether `tree` has certainly not run since `earlier`.
-    pub fn has_slept_since(&self, earlier: &Self, tree: &Rc<Tree>) -> bool {
+    pub fn has_slept_since(&self, earlier: &Self, tree: &Rc<ProcessTree>) -> bool {
         self.times(tree).is_some() && self.times(tree) == earlier.times(tree)
     }
 
-    fn times(&self, tree: &Rc<Tree>) -> Option<&[(i32, u64)]> {
+    fn times(&self, tree: &Rc<ProcessTree>) -> Option<&[(i32, u64)]> {
         self.families.iter().find(|family| Rc::ptr_eq(&family.tree, tree))?.times.as_deref()
     }
 }

@@ -9,8 +9,8 @@ use std::time::{Duration, SystemTime};
 
 use sandbridge_protocol::guest::Setup;
 
-use crate::process::Tree;
-use crate::tree;
+use crate::dir_tree;
+use crate::process::ProcessTree;
 
 /// A directory can change again within this long and keep its time.
 const CLOCK_TICK: Duration = Duration::from_millis(50);
@@ -20,7 +20,7 @@ pub struct SharedTmp {
     fixtures: Option<HashSet<PathBuf>>,
     is_emptied: bool,
     /// A live interpreter is a program still running, so what its cells have seen stays with it.
-    kept: RefCell<Vec<(Rc<Tree>, Vec<PathBuf>)>>,
+    kept: RefCell<Vec<(Rc<ProcessTree>, Vec<PathBuf>)>>,
     /// The directory's time when all in it was last found to be kept.
     settled_at: Cell<Option<SystemTime>>,
 }
@@ -41,7 +41,7 @@ impl SharedTmp {
         list().filter(|path| !fixtures.contains(path)).collect()
     }
 
-    pub fn keep_for(&self, interpreter: &Rc<Tree>) {
+    pub fn keep_for(&self, interpreter: &Rc<ProcessTree>) {
         let is_known = self.kept.borrow().iter().any(|(owner, _)| Rc::ptr_eq(owner, interpreter));
         if self.is_emptied && !(is_known && self.is_settled()) {
             let mut kept = self.kept.borrow_mut();
@@ -59,7 +59,7 @@ impl SharedTmp {
         kept.retain(|(owner, _)| owner.is_running());
         let kept: HashSet<_> = kept.iter().flat_map(|(_, paths)| paths).collect();
         for path in self.entries().iter().filter(|path| !kept.contains(path)) {
-            let _ = tree::remove(path);
+            let _ = dir_tree::remove(path);
         }
         self.settled_at.set(changed_at);
     }

@@ -9,26 +9,30 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::process::Tree;
+use crate::process::ProcessTree;
 
 /// Dropping it resumes them all.
 pub struct Trial {
-    paused: Vec<Rc<Tree>>,
+    paused: Vec<Rc<ProcessTree>>,
     /// Those that have yet to have their turns.
-    suspects: VecDeque<Rc<Tree>>,
+    suspects: VecDeque<Rc<ProcessTree>>,
     /// The one that is running, and until when. Between turns, none is.
-    turn: Option<(Rc<Tree>, Instant)>,
+    turn: Option<(Rc<ProcessTree>, Instant)>,
     turn_length: Duration,
 }
 
 pub enum Verdict {
-    Guilty(Rc<Tree>),
+    Guilty(Rc<ProcessTree>),
     /// The disk has stopped growing, or grows more seldom than a turn lasts.
     Nobody,
 }
 
 impl Trial {
-    pub fn begin(everyone: Vec<Rc<Tree>>, suspects: Vec<Rc<Tree>>, turn_length: Duration) -> Self {
+    pub fn begin(
+        everyone: Vec<Rc<ProcessTree>>,
+        suspects: Vec<Rc<ProcessTree>>,
+        turn_length: Duration,
+    ) -> Self {
         let trial = Self { paused: everyone, suspects: suspects.into(), turn: None, turn_length };
         trial.pause_all();
         trial
@@ -55,7 +59,7 @@ impl Trial {
     }
 
     /// Lets those go that are being ended anyway.
-    pub fn excuse(&mut self, is_excused: impl Fn(&Rc<Tree>) -> bool) {
+    pub fn excuse(&mut self, is_excused: impl Fn(&Rc<ProcessTree>) -> bool) {
         self.paused.extract_if(.., |tree| is_excused(tree)).for_each(|tree| tree.resume());
         self.suspects.retain(|suspect| !is_excused(suspect));
         self.turn.take_if(|(suspect, _)| is_excused(suspect));

@@ -28,7 +28,7 @@ use crate::layout::Scratch;
 pub use bystanders::Bystanders;
 pub use supervisor::become_user;
 pub use table::{Process, Table};
-pub use tree::Tree;
+pub use tree::ProcessTree;
 use tree::kill_until_gone;
 
 /// Lets a reply leave before the work that follows it takes the thread.
@@ -57,7 +57,7 @@ pub enum Stdin {
 }
 
 pub struct Child {
-    pub tree: Rc<Tree>,
+    pub tree: Rc<ProcessTree>,
     /// stdout and stderr, or only a terminal.
     pub outputs: Vec<OwnedFd>,
     /// The other end of its descriptor 3.
@@ -66,7 +66,7 @@ pub struct Child {
 
 /// Every tree of processes in the sandbox.
 pub struct Processes {
-    trees: RefCell<Vec<Rc<Tree>>>,
+    trees: RefCell<Vec<Rc<ProcessTree>>>,
     /// The directories of trees that have gone.
     spent: RefCell<Vec<Scratch>>,
     /// Our `oom_score_adj` and its value. Hiding ourselves makes it impossible to open later.
@@ -111,7 +111,7 @@ impl Processes {
 
         let mut leader = [0; 4];
         reports.read_exact(&mut leader)?;
-        let tree = Rc::new(Tree {
+        let tree = Rc::new(ProcessTree {
             supervisor,
             leader: i32::from_ne_bytes(leader),
             status: SetOnce::new(),
@@ -141,7 +141,12 @@ impl Processes {
         spawned
     }
 
-    async fn follow(self: Rc<Self>, tree: Rc<Tree>, mut reports: pipe::Receiver, scratch: Scratch) {
+    async fn follow(
+        self: Rc<Self>,
+        tree: Rc<ProcessTree>,
+        mut reports: pipe::Receiver,
+        scratch: Scratch,
+    ) {
         let mut status = [0; 4];
         // Only a supervisor that the code has killed reports nothing.
         let reported = reports.read_exact(&mut status).await.is_ok();
@@ -158,13 +163,13 @@ impl Processes {
         self.remove_spent_directories();
     }
 
-    pub fn trees(&self) -> Vec<Rc<Tree>> {
+    pub fn trees(&self) -> Vec<Rc<ProcessTree>> {
         self.trees.borrow().clone()
     }
 
     /// Stops them all until the result is dropped.
     pub fn pause(&self) -> impl Drop + use<> {
-        struct Paused(Vec<Rc<Tree>>);
+        struct Paused(Vec<Rc<ProcessTree>>);
         impl Drop for Paused {
             fn drop(&mut self) {
                 self.0.iter().for_each(|tree| tree.resume());

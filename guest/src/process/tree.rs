@@ -14,7 +14,7 @@ use super::{Bystanders, Process, Table, table};
 const KILL_TIMEOUT: Duration = Duration::from_secs(3);
 const TERMINATION_GRACE: Duration = Duration::from_secs(2);
 
-pub struct Tree {
+pub struct ProcessTree {
     pub(super) supervisor: i32,
     pub(super) leader: i32,
     pub(super) status: SetOnce<ExitStatus>,
@@ -28,7 +28,7 @@ pub struct Tree {
     pub interrupts: Cell<u64>,
 }
 
-impl Tree {
+impl ProcessTree {
     /// Waits for the leader to exit. Safe to cancel.
     pub async fn exited(&self) -> ExitStatus {
         *self.status.wait().await

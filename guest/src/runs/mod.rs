@@ -8,11 +8,11 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
-use sandbridge_protocol::Token;
+use sandbridge_protocol::Uuid;
 use sandbridge_protocol::guest::Observation;
 use tokio::time::Instant;
 
-use crate::process::{Process, Processes, Tree};
+use crate::process::{Process, ProcessTree, Processes};
 pub use events::{Events, Listener};
 use input::Input;
 pub use run::Run;
@@ -56,7 +56,7 @@ impl Runs {
         self.open.borrow().iter().find(|run| wanted(run)).cloned()
     }
 
-    pub fn answering_for(&self, tree: &Rc<Tree>) -> Option<Rc<Run>> {
+    pub fn answering_for(&self, tree: &Rc<ProcessTree>) -> Option<Rc<Run>> {
         self.find(|run| run.tree().is_some_and(|own| Rc::ptr_eq(&own, tree)))
     }
 
@@ -66,14 +66,14 @@ impl Runs {
         open.iter().filter(|run| wanted(run)).for_each(|run| run.stop(Observation::Stopped));
     }
 
-    pub fn cancel(&self, id: Token) {
+    pub fn cancel(&self, id: Uuid) {
         if let Some(run) = self.find(|run| run.id == id) {
             run.stop(Observation::Cancelled);
         }
     }
 
     /// The processes that have outlived their runs, in the trees that `wanted` accepts.
-    pub fn leftovers(&self, wanted: impl Fn(&Tree) -> bool) -> Vec<Process> {
+    pub fn leftovers(&self, wanted: impl Fn(&ProcessTree) -> bool) -> Vec<Process> {
         let mut trees = self.processes.trees();
         trees.retain(|tree| {
             tree.has_run_code.get() && wanted(tree) && self.answering_for(tree).is_none()

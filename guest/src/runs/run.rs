@@ -11,7 +11,7 @@ use futures::FutureExt;
 use sandbridge_protocol::guest::{
     Cause, Exit, GuestEvent, Hint, JobId, Observation, Obstacle, Refusal, RunRequest,
 };
-use sandbridge_protocol::{Image, Token, millis};
+use sandbridge_protocol::{Image, Uuid, millis};
 use tokio::sync::{OwnedSemaphorePermit, SetOnce};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
@@ -20,14 +20,14 @@ use super::input::Terminal;
 use super::{Events, Input, Listener};
 use crate::layout::Layout;
 use crate::output::Transcript;
-use crate::process::Tree;
+use crate::process::ProcessTree;
 
 /// A job can take hours, so a call that cannot become one itself is soon told of it.
 const BEHIND_JOB: Duration = Duration::from_secs(20);
 const LOOK_AHEAD: Duration = Duration::from_millis(100);
 
 pub struct Run {
-    pub id: Token,
+    pub id: Uuid,
     pub request: RunRequest,
     pub transcript: Rc<Transcript>,
     pub input: RefCell<Input>,
@@ -42,7 +42,7 @@ pub struct Run {
     /// The call that started it.
     follower: OnceCell<Listener>,
     /// The processes that it answers for.
-    tree: OnceCell<Rc<Tree>>,
+    tree: OnceCell<Rc<ProcessTree>>,
     stop: CancellationToken,
     observed: RefCell<Vec<Observation>>,
     hints: RefCell<BTreeSet<Hint>>,
@@ -50,7 +50,7 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn new(id: Token, request: RunRequest, layout: &Layout) -> io::Result<Self> {
+    pub fn new(id: Uuid, request: RunRequest, layout: &Layout) -> io::Result<Self> {
         Ok(Self {
             id,
             transcript: Rc::new(Transcript::new(
@@ -138,7 +138,7 @@ impl Run {
     }
 
     /// Its timeout counts from now.
-    pub fn begin_in(&self, tree: &Rc<Tree>) {
+    pub fn begin_in(&self, tree: &Rc<ProcessTree>) {
         tree.has_run_code.set(true);
         self.tree.get_or_init(|| Rc::clone(tree));
         self.started.get_or_init(Instant::now);
@@ -147,7 +147,7 @@ impl Run {
         }
     }
 
-    pub fn tree(&self) -> Option<Rc<Tree>> {
+    pub fn tree(&self) -> Option<Rc<ProcessTree>> {
         self.tree.get().cloned()
     }
 

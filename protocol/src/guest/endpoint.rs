@@ -6,15 +6,15 @@ use serde::{Deserialize, Serialize};
 use super::JobId;
 #[cfg(doc)]
 use super::*;
-use crate::Token;
+use crate::Uuid;
 
 /// A request's path. Each variant says what the request's body is, and what the reply's is. Bodies are JSON, unless
 /// they are files, snapshots or [`GuestEvent`]s, which are server-sent events.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Endpoint {
     /// Takes a [`RunRequest`]. Gives events, up to `Exit`, `Failed` or `Page`.
-    Run(Token),
-    CancelRun(Token),
+    Run(Uuid),
+    CancelRun(Uuid),
 
     /// Gives a [`Survey`].
     Survey,
@@ -35,7 +35,7 @@ pub enum Endpoint {
     AskBody(u64),
 
     /// Takes a port, and lets visits reach it if something listens there.
-    OpenPreview(Token),
+    OpenPreview(Uuid),
     /// Takes a [`Visit`].
     Visit,
 

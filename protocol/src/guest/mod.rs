@@ -24,7 +24,7 @@ pub use facts::{Cause, Hint, Observation, Obstacle, Refusal, Versions};
 pub use file::{Content, Excerpt, Reading};
 pub use job::{Endings, JobId, JobInfo, Offsets, Page, Position, Steering, Survey, Until};
 pub use keep::{CHANGES, Capture, Loss, Lost, PARENT, Variables, Woken};
-pub use package::{Order, PackageRequest, Registries, Registry};
+pub use package::{LayerSpec, PackageRequest, Registries, Registry};
 pub use protection::{Protected, ProtectedDirectory, Protection, RefusedWrite};
 pub use run::{Exit, GuestEvent, Input, RunRequest, Task};
 pub use web::{Headers, HostPattern, Proxy, RESPONSE_HEAD, RequestHead, ResponseHead, Step, Visit};
@@ -166,7 +166,7 @@ pub enum Ask {
     /// Answered with [`RESPONSE_HEAD`] and the download as the body.
     Package(PackageRequest),
     /// The answer is the name of a directory in [`Setup::layers`], or null if the sandbox must build its own.
-    Layer(Order),
+    Layer(LayerSpec),
     /// JSON, which only whoever answers has to parse. The answer is a `Result<Value, String>`.
     Mcp(String),
     /// Answered as a package is. It says whether the request has a body.

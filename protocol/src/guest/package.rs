@@ -49,7 +49,7 @@ pub struct PackageRequest {
 
 /// Asks for a layer: the unpacked packages that some libraries would add to those already there.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Order {
+pub struct LayerSpec {
     pub language: Language,
     /// All that decides the layer, apart from the registries. Only the language's installer reads it.
     pub terms: String,

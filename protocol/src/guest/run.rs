@@ -68,7 +68,7 @@ pub enum Task {
     Install {
         libraries: Vec<String>,
     },
-    /// Builds `layer` in the workspace, to the terms of an [`Order`](super::Order) that are the run's input.
+    /// Builds `layer` in the workspace, to the terms of an [`LayerSpec`](super::Order) that are the run's input.
     Layer,
 }
 

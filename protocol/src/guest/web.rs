@@ -6,7 +6,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Response};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
-use crate::Token;
+use crate::Uuid;
 
 /// Holds a [`ResponseHead`], on a message whose body is that response's.
 pub const RESPONSE_HEAD: &str = "x-package-head";
@@ -107,7 +107,7 @@ pub struct ResponseHead {
     pub headers: Headers,
     /// After an upgrade, the connection whose output is the body.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub connection: Option<Token>,
+    pub connection: Option<Uuid>,
 }
 
 impl ResponseHead {
@@ -144,7 +144,7 @@ impl ResponseHead {
 /// What a browser wants of a server in the sandbox.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Visit {
-    pub preview: Token,
+    pub preview: Uuid,
     pub step: Step,
     /// In base64.
     body: String,
@@ -155,13 +155,13 @@ pub enum Step {
     /// Answered with [`RESPONSE_HEAD`] and the response's body.
     Request(RequestHead),
     /// More input for an upgraded connection. Not every hop can stream both ways at once.
-    Send { connection: Token },
+    Send { connection: Uuid },
 }
 
 impl Visit {
     pub const MAX_BODY: u64 = 10_000_000;
 
-    pub fn new(preview: Token, step: Step, body: &[u8]) -> Self {
+    pub fn new(preview: Uuid, step: Step, body: &[u8]) -> Self {
         Self { preview, step, body: BASE64_STANDARD.encode(body) }
     }
 

@@ -3,7 +3,7 @@
 use futures::channel::mpsc;
 use futures::stream::{self, LocalBoxStream, Stream, StreamExt};
 use futures::{FutureExt, future};
-use sandbridge_protocol::{Action, Call, Event, Failure, Outcome, SandboxKey, Token, User};
+use sandbridge_protocol::{Action, Call, Event, Failure, Outcome, SandboxKey, User, Uuid};
 use serde::{Deserialize, Serialize};
 
 use crate::platform::Runtime;
@@ -18,7 +18,7 @@ pub struct ReceivedCall {
     /// Whether the session's pending notices wait for a later call, because no model will read this one's result.
     pub defers_notices: bool,
     /// The idempotency key that has been claimed for it, among everybody's.
-    pub idempotency_key: Option<Token>,
+    pub idempotency_key: Option<Uuid>,
     /// For an upload, paths on the user's machine. The shim turns them into stored files.
     #[serde(skip)]
     pub local_paths: Vec<String>,

@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use async_trait::async_trait;
 use http::{Request, Response};
-use sandbridge_protocol::guest::{Order, Registries, Registry, Setup};
-use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, SandboxKey, Token};
+use sandbridge_protocol::guest::{LayerSpec, Registries, Registry, Setup};
+use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, SandboxKey, Uuid};
 
 use crate::registries::{NameBudget, Sources};
 use crate::{Body, Caller};
@@ -68,7 +68,7 @@ pub trait SandboxBackend {
     /// Shows the sandbox a layer, and returns its name. `None` leaves the work to the sandbox.
     async fn lend(
         &self,
-        _order: &Order,
+        _spec: &LayerSpec,
         _caller: &Caller,
         _budget: Rc<NameBudget>,
     ) -> Option<String> {
@@ -81,5 +81,5 @@ pub trait SandboxBackend {
     }
 
     /// Has the lifecycle of `to` [adopt](crate::lifecycle::Lifecycle::adopt) `snapshot`, on this backend.
-    async fn fork(&self, to: &SandboxKey, snapshot: Token) -> Result<Vec<Notice>, Failure>;
+    async fn fork(&self, to: &SandboxKey, snapshot: Uuid) -> Result<Vec<Notice>, Failure>;
 }

@@ -6,7 +6,7 @@ use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use futures::StreamExt;
-use sandbridge_protocol::{Event, Failure, SandboxKey, Signal, Token};
+use sandbridge_protocol::{Event, Failure, SandboxKey, Signal, Uuid};
 
 use crate::platform::Runtime;
 use crate::{Caller, Emitter, Events, ReceivedCall};
@@ -21,12 +21,12 @@ pub struct Callers {
     /// Newest first. The last few that have finished stay, so that a late cancellation is known for one.
     known: RefCell<VecDeque<Known>>,
     /// Each with the time until which it counts.
-    cancelled_early: RefCell<VecDeque<(Token, u64)>>,
+    cancelled_early: RefCell<VecDeque<(Uuid, u64)>>,
 }
 
 struct Known {
     sandbox: SandboxKey,
-    id: Token,
+    id: Uuid,
     caller: Weak<Caller>,
 }
 
@@ -66,7 +66,7 @@ impl Callers {
     }
 
     /// Without `sandbox`, it reaches that call in any.
-    pub fn signal(&self, sandbox: Option<&SandboxKey>, call: Token, signal: &Signal) {
+    pub fn signal(&self, sandbox: Option<&SandboxKey>, call: Uuid, signal: &Signal) {
         let found = self.find(sandbox, call);
         found.iter().flatten().for_each(|caller| caller.signal(signal.clone()));
         if found.is_empty() && *signal == Signal::Cancel {
@@ -85,14 +85,14 @@ impl Callers {
     }
 
     /// `None` stands for a call that is over.
-    fn find(&self, sandbox: Option<&SandboxKey>, id: Token) -> Vec<Option<Rc<Caller>>> {
+    fn find(&self, sandbox: Option<&SandboxKey>, id: Uuid) -> Vec<Option<Rc<Caller>>> {
         let known = self.known.borrow();
         let is_meant =
             |call: &&Known| call.id == id && sandbox.is_none_or(|sandbox| *sandbox == call.sandbox);
         known.iter().filter(is_meant).map(|call| call.caller.upgrade()).collect()
     }
 
-    fn take_early_cancellation(&self, id: Token) -> bool {
+    fn take_early_cancellation(&self, id: Uuid) -> bool {
         let mut early = self.cancelled_early.borrow_mut();
         let counts = early.iter().any(|(call, until)| *call == id && self.runtime.now() < *until);
         early.retain(|(call, _)| *call != id);

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use sandbridge_guest::tree;
+use sandbridge_guest::dir_tree;
 
 use super::{Cache, GO, mark_used};
 
@@ -41,18 +41,18 @@ impl GoBuilds {
     }
 
     pub fn mark_complete(&self) -> io::Result<()> {
-        fs::write(self.directory.join(COMPLETE), tree::size(&self.directory)?.to_string())
+        fs::write(self.directory.join(COMPLETE), dir_tree::size(&self.directory)?.to_string())
     }
 }
 
 pub fn size_of(directory: &Path) -> u64 {
     let noted =
         fs::read_to_string(directory.join(COMPLETE)).ok().and_then(|size| size.parse().ok());
-    noted.unwrap_or_else(|| tree::size(directory).unwrap_or(0))
+    noted.unwrap_or_else(|| dir_tree::size(directory).unwrap_or(0))
 }
 
 /// Removes all that is in `directory`. A sandbox that is using it compiles what it then lacks.
 pub fn empty(directory: &Path) -> io::Result<()> {
-    tree::remove(&directory.join(COMPLETE))?;
-    directory.read_dir()?.try_for_each(|entry| tree::remove(&entry?.path()))
+    dir_tree::remove(&directory.join(COMPLETE))?;
+    directory.read_dir()?.try_for_each(|entry| dir_tree::remove(&entry?.path()))
 }

@@ -4,11 +4,11 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use sandbridge_guest::tree;
+use sandbridge_guest::dir_tree;
 use sandbridge_service::mirror::Consulted;
 use serde::{Deserialize, Serialize};
 
-use super::replica::{Stamp, replicate};
+use super::replica::{TreeChecksum, replicate};
 use super::{Cache, LAYERS, mark_used};
 
 const FILES: &str = "files";
@@ -16,7 +16,7 @@ const MANIFEST: &str = "manifest.json";
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Manifest {
-    stamp: Stamp,
+    stamp: TreeChecksum,
     consulted: Vec<Consulted>,
 }
 
@@ -74,6 +74,6 @@ impl Layer {
 }
 
 pub fn size_of(directory: &Path) -> u64 {
-    let measured = || tree::size(directory).unwrap_or(0);
+    let measured = || dir_tree::size(directory).unwrap_or(0);
     Layer::at(directory.to_owned()).map_or_else(measured, |layer| layer.manifest.stamp.size)
 }

@@ -17,9 +17,9 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
+use sandbridge_guest::dir_tree;
 use sandbridge_guest::locked::LockedDir;
-use sandbridge_guest::tree;
-use sandbridge_protocol::Token;
+use sandbridge_protocol::Uuid;
 use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
@@ -83,7 +83,7 @@ impl Cache {
             }
         }
         for abandoned in LockedDir::abandoned_in(&self.root.join(PARTIAL), |_| true) {
-            let _ = tree::remove(abandoned.path());
+            let _ = dir_tree::remove(abandoned.path());
         }
         Ok(())
     }
@@ -118,7 +118,7 @@ impl Cache {
         for part in [PARTIAL, DOWNLOADS, LAYERS] {
             self.directory(part)?;
         }
-        LockedDir::create_in(&self.root.join(PARTIAL), || Token::random().to_string()).map(Partial)
+        LockedDir::create_in(&self.root.join(PARTIAL), || Uuid::random().to_string()).map(Partial)
     }
 
     /// Makes a directory of the cache, if need be.
@@ -148,7 +148,7 @@ impl Partial {
 
 impl Drop for Partial {
     fn drop(&mut self) {
-        let _ = tree::remove(self.0.path());
+        let _ = dir_tree::remove(self.0.path());
     }
 }
 

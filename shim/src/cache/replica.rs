@@ -5,18 +5,18 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use sandbridge_guest::tree;
+use sandbridge_guest::dir_tree;
 use serde::{Deserialize, Serialize};
 
 /// Differs once a file has been added, removed or written to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stamp {
+pub struct TreeChecksum {
     pub size: u64,
     /// A sum, so that the order of a directory does not matter.
     check: u32,
 }
 
-impl Stamp {
+impl TreeChecksum {
     fn add(&mut self, path: &Path, file: &Metadata) {
         let mut hash = crc32fast::Hasher::new();
         hash.update(path.as_os_str().as_encoded_bytes());
@@ -34,11 +34,11 @@ impl Stamp {
 ///
 /// With `may_link` its files are hard links, where the two are on one filesystem, so nothing that is
 /// not trusted may be able to write to either.
-pub fn replicate(from: &Path, to: &Path, may_link: bool) -> io::Result<Stamp> {
+pub fn replicate(from: &Path, to: &Path, may_link: bool) -> io::Result<TreeChecksum> {
     if !from.symlink_metadata()?.is_dir() {
         return Err(io::ErrorKind::NotADirectory.into());
     }
-    let mut stamp = Stamp::default();
+    let mut stamp = TreeChecksum::default();
     let mut pending = vec![PathBuf::new()];
     while let Some(directory) = pending.pop() {
         fs::create_dir(to.join(&directory))?;
@@ -54,7 +54,7 @@ pub fn replicate(from: &Path, to: &Path, may_link: bool) -> io::Result<Stamp> {
                 stamp.add(&path, &found);
             } else {
                 let target = entry.path().read_link()?;
-                if !tree::link_stays_inside(&path, &target) {
+                if !dir_tree::link_stays_inside(&path, &target) {
                     return Err(io::ErrorKind::InvalidData.into());
                 }
                 symlink(target, to.join(&path))?;

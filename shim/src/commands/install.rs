@@ -14,7 +14,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use super::print;
-use crate::hosts::{Host, SettingsFile};
+use crate::mcp_hosts::{McpHost, SettingsFile};
 use crate::platform::say;
 use crate::remote::Connection;
 use crate::settings::{Config, Grants, base_directory};
@@ -32,7 +32,7 @@ const START_TIMEOUT: Duration = Duration::from_secs(30);
 )]
 pub struct Arguments {
     /// Without it, the hosts that are found here are listed
-    host: Option<Host>,
+    host: Option<McpHost>,
     /// Show the change, and make none
     #[arg(long, requires = "host")]
     dry_run: bool,
@@ -94,7 +94,7 @@ pub async fn install(
 }
 
 fn list() -> Result<()> {
-    let all = Host::value_variants().iter().copied();
+    let all = McpHost::value_variants().iter().copied();
     for host in all.clone().filter(|host| host.is_found()) {
         let state = match SettingsFile::read(host).and_then(|file| file.has_server()) {
             Ok(true) => "installed".to_owned(),
@@ -103,12 +103,12 @@ fn list() -> Result<()> {
         };
         print(format_args!("{}\t{state}\t{}", host.name(), host.file()?.display()))?;
     }
-    if all.clone().any(Host::is_found) {
+    if all.clone().any(McpHost::is_found) {
         say("Add Sandbridge to one with `sandbridge install HOST`.");
     } else {
         say(format_args!(
             "No host was found. These can be named all the same: {}.",
-            all.map(Host::name).collect::<Vec<_>>().join(", ")
+            all.map(McpHost::name).collect::<Vec<_>>().join(", ")
         ));
     }
     Ok(())
@@ -121,7 +121,7 @@ struct Server {
 }
 
 impl Server {
-    fn new(host: Host, config: &Config) -> Result<Self> {
+    fn new(host: McpHost, config: &Config) -> Result<Self> {
         let tools = Tool::ALL.iter().copied().filter(|tool| !OVERLAPPING.contains(tool));
         let tools = tools.map(Tool::name).collect::<Vec<_>>().join(",");
         let mut arguments = vec!["mcp".to_owned()];

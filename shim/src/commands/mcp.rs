@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use futures::future::join;
 use futures::{StreamExt, stream};
-use sandbridge_protocol::{Notice, NoticeKind, SandboxId, SessionId, Token};
+use sandbridge_protocol::{Notice, NoticeKind, SandboxId, SessionId, Uuid};
 use sandbridge_service::mcp::{self, Dispatch, Responder, Server};
 use sandbridge_service::{ReceivedCall, events_from, json, settings};
 use serde_json::Value;
@@ -20,13 +20,13 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::stand_in;
-use crate::host_files::HostFiles;
+use crate::kept::{Rights, SessionDir, SessionFile};
 use crate::mcp_servers::{McpCallRelay, McpServers, STARTED_BY_SHIM};
 use crate::platform::stdio::{Line, id_in, read_line, write};
 use crate::platform::stop_signal;
 use crate::router::Router;
-use crate::settings::{Callers, Config, variable};
-use crate::shelf::{Record, Rights, SessionDir};
+use crate::settings::{Audience, Config, variable};
+use crate::user_files::UserFiles;
 
 /// How long calls may go on once stdin has closed, and how long the goodbyes to others may take.
 const GRACE: Duration = Duration::from_secs(5);
@@ -38,7 +38,7 @@ type Outbox = mpsc::Sender<Value>;
 struct Shim {
     server: Server,
     router: Router,
-    files: HostFiles,
+    files: UserFiles,
     servers: Rc<McpServers>,
     /// The session of calls that name none. It is chosen late, when an earlier shim has had time to exit.
     session: OnceCell<SessionId>,
@@ -47,12 +47,12 @@ struct Shim {
     /// For that session's first result.
     first_notice: Cell<Option<Notice>>,
     /// The calls under way, each with its request's id.
-    calls: RefCell<HashMap<Token, (Value, CancellationToken)>>,
+    calls: RefCell<HashMap<Uuid, (Value, CancellationToken)>>,
     room: Semaphore,
 }
 
 pub async fn mcp(mut config: Config) -> Result<()> {
-    config.callers = Callers::Model;
+    config.audience = Audience::Model;
     ensure!(
         variable(STARTED_BY_SHIM).is_none(),
         "Sandbridge does not start itself from an MCP configuration"
@@ -101,7 +101,7 @@ impl Shim {
         Ok(Self {
             server,
             router: router.clone(),
-            files: HostFiles::new(router)?,
+            files: UserFiles::new(router)?,
             servers,
             session,
             claim: Cell::new(None),
@@ -198,12 +198,12 @@ impl Shim {
         self.session.get_or_init(|| {
             // Whatever is wrong with the shelf, the session's first call will say.
             let disk = machine
-                .shelf()
+                .kept_sessions()
                 .ok()
                 .flatten()
                 .filter(|_| !machine.config.shared.keep_for.is_zero());
             let config = &machine.config;
-            let objection = |record: &Record| {
+            let objection = |record: &SessionFile| {
                 let backend = *config.chain().backends.first()?;
                 Rights::of(config, &machine.grants, backend).objection(record, config)
             };

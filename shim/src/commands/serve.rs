@@ -7,8 +7,8 @@ use tokio::time::timeout;
 
 use crate::platform::{log, stop_signal};
 use crate::router::Router;
-use crate::settings::{Callers, Config, variable};
-use crate::{fleet, server};
+use crate::settings::{Audience, Config, variable};
+use crate::{bridge, server};
 
 pub async fn serve(mut config: Config, address: &str) -> Result<()> {
     let secrets = Secrets::read(variable);
@@ -18,7 +18,7 @@ pub async fn serve(mut config: Config, address: &str) -> Result<()> {
     );
     // An address that is set for this user's other commands may well be our own.
     config.shim.bridge_url = None;
-    config.callers = Callers::Team;
+    config.audience = Audience::Team;
     let mut chain = config.chain();
     chain.backends.retain(|backend| backend.abilities().local);
     ensure!(
@@ -33,7 +33,7 @@ pub async fn serve(mut config: Config, address: &str) -> Result<()> {
 
     Router::scope(config, chain, async |router| {
         log(format_args!("listening on http://{}", listener.local_addr()?));
-        let connections = server::serve(listener, fleet::bridge(router, secrets), stop).await;
+        let connections = server::serve(listener, bridge::over(router, secrets), stop).await;
         let stop_now = stop_signal()?;
         log("finishing the calls under way; a second signal ends them");
         let draining = async {

@@ -9,10 +9,10 @@ use sandbridge_service::settings::name;
 use serde::Serialize;
 
 use super::print;
+use crate::kept::{KeptOnDisk, SessionFile};
 use crate::platform::Tokio;
 use crate::router::Router;
 use crate::settings::{BRIDGE_SCOPE, Config};
-use crate::shelf::{Record, Shelf};
 
 #[derive(Subcommand)]
 pub enum Sessions {
@@ -69,8 +69,10 @@ impl Sessions {
                 not_found(router, &sandbox)
             }
             Self::Trust { sandbox } => {
-                let kept =
-                    router.machine.shelf()?.context("no session is asleep on this machine")?;
+                let kept = router
+                    .machine
+                    .kept_sessions()?
+                    .context("no session is asleep on this machine")?;
                 if kept.trust(&SandboxKey::of_operator(&sandbox)).await? {
                     return Ok(());
                 }
@@ -82,12 +84,12 @@ impl Sessions {
 }
 
 async fn list(router: &Router, has_bridge: bool, as_json: bool) -> Result<()> {
-    if let Some(shelf) = router.machine.shelf()? {
+    if let Some(shelf) = router.machine.kept_sessions()? {
         shelf.sweep().await;
     }
     let mut all = Vec::new();
     // Where there is a bridge, its users are its own to deal with.
-    for Record { kept, scope, .. } in kept_here(router)?
+    for SessionFile { kept, scope, .. } in kept_here(router)?
         .into_iter()
         .filter(|it| it.kept.sandbox.user.is_operator() || !has_bridge)
     {
@@ -148,8 +150,8 @@ fn not_found(router: &Router, sandbox: &SandboxId) -> Result<()> {
 }
 
 /// The sessions of every scope.
-fn kept_here(router: &Router) -> Result<Vec<Record>> {
-    Ok(router.machine.shelf()?.iter().flat_map(Shelf::records).collect())
+fn kept_here(router: &Router) -> Result<Vec<SessionFile>> {
+    Ok(router.machine.kept_sessions()?.iter().flat_map(KeptOnDisk::records).collect())
 }
 
 impl Listed {

@@ -12,7 +12,7 @@ use http::{Request, Response, Uri};
 use reqwest::{Certificate, Client, Identity, NoProxy, Proxy};
 use sandbridge_protocol::describe_error;
 use sandbridge_service::Body;
-use sandbridge_service::registries::{FOLDER, RegistryClient, Route};
+use sandbridge_service::registries::{FOLDER, RegistryAccess, RegistryClient};
 
 use super::folder;
 
@@ -25,7 +25,7 @@ pub struct Registries {
 /// What decides which HTTP client serves a request: a route, as it applies to one host.
 #[derive(PartialEq, Eq, Hash)]
 struct ClientKey {
-    route: Arc<Route>,
+    access: Arc<RegistryAccess>,
     identity: Option<String>,
     is_unverified: bool,
 }
@@ -35,12 +35,12 @@ impl RegistryClient for Registries {
     async fn download(
         &self,
         request: Request<()>,
-        route: &Arc<Route>,
+        access: &Arc<RegistryAccess>,
     ) -> io::Result<Response<Body>> {
         if request.uri().scheme_str() == Some(FOLDER) {
             return folder::serve(request.uri().path());
         }
-        let client = self.client(Arc::clone(route), request.uri()).map_err(plain)?;
+        let client = self.client(Arc::clone(access), request.uri()).map_err(plain)?;
         let wants_gzip = request.headers().get(ACCEPT_ENCODING).is_some_and(|it| it == "gzip");
         let request = request.map(|()| Vec::new()).try_into().map_err(plain)?;
         let response = Response::from(client.execute(request).await.map_err(plain)?);
@@ -56,15 +56,15 @@ impl RegistryClient for Registries {
 }
 
 impl Registries {
-    fn client(&self, route: Arc<Route>, uri: &Uri) -> reqwest::Result<Client> {
+    fn client(&self, access: Arc<RegistryAccess>, uri: &Uri) -> reqwest::Result<Client> {
         let names = [
             uri.authority().map_or("", |it| it.as_str()),
             uri.host().unwrap_or_default(),
-            Route::ANY_HOST,
+            RegistryAccess::ANY_HOST,
         ];
-        let is_unverified = route.unverified.iter().any(|host| names.contains(&host.as_str()));
-        let identity = names.iter().find_map(|name| route.identities.get(*name)).cloned();
-        let key = ClientKey { route, identity, is_unverified };
+        let is_unverified = access.unverified.iter().any(|host| names.contains(&host.as_str()));
+        let identity = names.iter().find_map(|name| access.identities.get(*name)).cloned();
+        let key = ClientKey { access, identity, is_unverified };
         let mut clients = self.clients.borrow_mut();
         if let Some(client) = clients.get(&key) {
             return Ok(client.clone());
@@ -75,19 +75,19 @@ impl Registries {
 }
 
 fn connect_by(key: &ClientKey) -> reqwest::Result<Client> {
-    let route = &key.route;
+    let access = &key.access;
     let mut client = sandbridge_client::http_client()
         .read_timeout(Duration::from_mins(1))
         .tls_danger_accept_invalid_certs(key.is_unverified);
-    for bundle in &route.authorities {
+    for bundle in &access.authorities {
         client = client.tls_certs_merge(Certificate::from_pem_bundle(bundle.as_bytes())?);
     }
     if let Some(pem) = &key.identity {
         client = client.identity(identity(pem)?);
     }
-    if let Some(proxy) = &route.proxy {
+    if let Some(proxy) = &access.proxy {
         let exceptions =
-            route.no_proxy.as_deref().map_or_else(NoProxy::from_env, NoProxy::from_string);
+            access.no_proxy.as_deref().map_or_else(NoProxy::from_env, NoProxy::from_string);
         client = client.proxy(Proxy::all(proxy)?.no_proxy(exceptions));
     }
     client.build()

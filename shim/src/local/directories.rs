@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result, bail};
-use sandbridge_guest::tree;
+use sandbridge_guest::dir_tree;
 use sandbridge_protocol::Language;
 use sandbridge_protocol::guest::{STATE, Setup, WORKSPACE};
 use sandbridge_service::settings::name;
@@ -91,7 +91,7 @@ impl Directories {
 
     /// An empty one. Mount points are made only in these, where no link can have been left.
     pub fn fresh_directory(&self, name: &str, user: User) -> io::Result<PathBuf> {
-        tree::remove(&self.root.join(name))?;
+        dir_tree::remove(&self.root.join(name))?;
         make_for(self.root.join(name), user)
     }
 
@@ -134,7 +134,7 @@ impl Drop for Directories {
         // A shim that is exiting removes everything itself.
         if let (false, Ok(runtime)) = (self.tasks.is_closed(), Handle::try_current()) {
             let root = std::mem::take(&mut self.root);
-            self.tasks.spawn_blocking_on(move || tree::remove(&root), &runtime);
+            self.tasks.spawn_blocking_on(move || dir_tree::remove(&root), &runtime);
         }
     }
 }

@@ -9,9 +9,9 @@ use std::rc::Rc;
 use std::time::UNIX_EPOCH;
 
 use futures::future::join_all;
-use sandbridge_guest::tree;
+use sandbridge_guest::dir_tree;
 use sandbridge_protocol::Language;
-use sandbridge_protocol::guest::{Order, Registry};
+use sandbridge_protocol::guest::{LayerSpec, Registry};
 use sandbridge_service::backend::SandboxBackend;
 use sandbridge_service::registries::NameBudget;
 use sandbridge_service::{Caller, layer};
@@ -23,7 +23,7 @@ use crate::cache::{OpenCache, replicate, show_built};
 impl LocalSandbox {
     pub(super) async fn lend_layer(
         &self,
-        order: &Order,
+        spec: &LayerSpec,
         caller: &Caller,
         budget: Rc<NameBudget>,
     ) -> Option<String> {
@@ -32,14 +32,14 @@ impl LocalSandbox {
         let _borrowing = self.borrowing.try_lock().ok()?;
         // They are outside its own directories, and so have a limit of their own.
         let room = self.machine.config.shared.max_disk.0.checked_sub(size_of_all(layers))?;
-        let key = self.key_of(order).await?;
+        let key = self.key_of(spec).await?;
         // Out of the sandbox's sight, until it is known to be whole and current.
         let draft = self.directories.own.join("layer");
         remove(cache, &draft).await;
         let mut size = self.show_kept(cache, &key, &draft, caller).await;
         if size.is_none() {
             remove(cache, &draft).await;
-            size = self.build(cache, key, order, &draft, caller, budget).await;
+            size = self.build(cache, key, spec, &draft, caller, budget).await;
         }
         let Some(size) = size.filter(|size| *size <= room) else {
             remove(cache, &draft).await;
@@ -64,10 +64,10 @@ impl LocalSandbox {
         join_all(copies).await.into_iter().try_for_each(|copy| copy?.map(drop))
     }
 
-    async fn key_of(&self, order: &Order) -> Option<String> {
+    async fn key_of(&self, spec: &LayerSpec) -> Option<String> {
         let machine = &self.machine;
         let shim = &self.machine.config.shim;
-        let registry = match order.language {
+        let registry = match spec.language {
             Language::Python => Registry::Uv,
             Language::JavaScript => Registry::Npm,
             Language::Shell | Language::Go => return None,
@@ -102,7 +102,7 @@ impl LocalSandbox {
                 roots,
                 sources.identity(),
                 limits,
-                order
+                spec
             ])
             .to_string(),
         )
@@ -130,14 +130,14 @@ impl LocalSandbox {
         &self,
         cache: &Rc<OpenCache>,
         key: String,
-        order: &Order,
+        spec: &LayerSpec,
         place: &Path,
         caller: &Caller,
         budget: Rc<NameBudget>,
     ) -> Option<u64> {
         let builder = Rc::new(self.clean_twin().ok()?);
         let built = builder.directories.workspace.join("layer");
-        let consulted = layer::build(&self.services, builder, order, caller, budget).await?;
+        let consulted = layer::build(&self.services, builder, spec, caller, budget).await?;
         let source = built.clone();
         let place = place.to_owned();
         let may_link = self.may_link();
@@ -164,5 +164,5 @@ fn size_of_all(layers: &Path) -> u64 {
 
 async fn remove(cache: &OpenCache, path: &Path) {
     let path = path.to_owned();
-    let _ = cache.blocking(move |_| tree::remove(&path)).await;
+    let _ = cache.blocking(move |_| dir_tree::remove(&path)).await;
 }

@@ -5,13 +5,13 @@ mod bubblewrap;
 mod container;
 mod directories;
 mod layers;
+mod lifecycle;
 mod link;
 mod pool;
 mod protection;
 mod sandbox;
 mod seatbelt;
 mod spares;
-mod support;
 mod unconfined;
 
 use std::ffi::{OsStr, OsString};

@@ -12,9 +12,9 @@ use futures::future::join_all;
 use http::Response;
 use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::{
-    Backend, Call, Event, Failure, Language, LiveSandbox, Mode, Run, SandboxKey, Signal, Token,
+    Backend, Call, Event, Failure, Language, LiveSandbox, Mode, Run, SandboxKey, Signal, Uuid,
 };
-use sandbridge_service::lifecycle::{AFTER_REPLY, HEARTBEAT, Lifecycle, Record, room_for};
+use sandbridge_service::lifecycle::{AFTER_REPLY, HEARTBEAT, Lifecycle, LifecycleRecord, room_for};
 use sandbridge_service::platform::Runtime;
 use sandbridge_service::{
     Body, Events, ReceivedCall, Services, Session, expectation, notices, preview_ended,
@@ -23,16 +23,16 @@ use tokio::task::spawn_local;
 use tokio::time::sleep;
 
 use super::directories::Life;
+use super::lifecycle::LocalPlatform;
 use super::sandbox::LocalSandbox;
 use super::spares::{Purpose, Spares};
-use super::support::LocalSupport;
 use super::{Directories, Launcher, launcher};
 use crate::machine::Machine;
 use crate::platform::Tokio;
 use crate::recent::Recent;
 use crate::roster::DiskRoster;
 
-pub type LocalLifecycle = Lifecycle<LocalSupport>;
+pub type LocalLifecycle = Lifecycle<LocalPlatform>;
 
 pub struct Pool {
     services: Rc<Services>,
@@ -43,7 +43,7 @@ pub struct Pool {
     live: RefCell<HashMap<SandboxKey, (Rc<LocalLifecycle>, u64)>>,
     /// Also those that are beginning or ending.
     known: RefCell<HashMap<SandboxKey, Weak<LocalLifecycle>>>,
-    ended: RefCell<Recent<SandboxKey, Record>>,
+    ended: RefCell<Recent<SandboxKey, LifecycleRecord>>,
 }
 
 impl Pool {
@@ -102,7 +102,7 @@ impl Pool {
 
     /// The backend that `sandbox` is kept on, if it is.
     pub fn kept_on(&self, sandbox: &SandboxKey) -> Option<Backend> {
-        let record = self.machine.shelf().ok()??.record(sandbox)?;
+        let record = self.machine.kept_sessions().ok()??.record(sandbox)?;
         let backend = Backend::ALL.iter().copied().find(|backend| backend.name() == record.backend);
         backend.filter(|_| !record.kept.has_expired(Tokio.now()))
     }
@@ -110,7 +110,7 @@ impl Pool {
     /// Deletes sleeping sessions as they expire.
     pub async fn keep_sweeping(self: Rc<Self>) {
         let life = Some(self.services.settings.keep_for).filter(|life| !life.is_zero());
-        while let Ok(Some(disk)) = self.machine.shelf() {
+        while let Ok(Some(disk)) = self.machine.kept_sessions() {
             disk.sweep().await;
             sleep(life.unwrap_or(HEARTBEAT).clamp(Duration::from_secs(1), HEARTBEAT)).await;
         }
@@ -124,13 +124,13 @@ impl Pool {
         self.find(sandbox).ok_or_else(preview_ended)?.visit(visit).await
     }
 
-    pub fn signal(&self, sandbox: Option<&SandboxKey>, call: Token, signal: &Signal) {
+    pub fn signal(&self, sandbox: Option<&SandboxKey>, call: Uuid, signal: &Signal) {
         self.services.callers.signal(sandbox, call, signal);
     }
 
     /// With those that are kept, asleep or in another shim.
     pub async fn list(&self) -> Vec<LiveSandbox> {
-        let mut list = match self.machine.shelf() {
+        let mut list = match self.machine.kept_sessions() {
             Ok(Some(disk)) => disk.list().await,
             _ => Vec::new(),
         };
@@ -178,21 +178,21 @@ impl Pool {
     ) -> Rc<LocalLifecycle> {
         let lifecycle = self.find(sandbox).unwrap_or_else(|| self.introduce(sandbox, backend));
         if !self.has(sandbox) {
-            lifecycle.support.backend.set(backend);
+            lifecycle.platform.backend.set(backend);
         }
         lifecycle
     }
 
     fn introduce(self: &Rc<Self>, sandbox: &SandboxKey, backend: Backend) -> Rc<LocalLifecycle> {
         let record = self.ended.borrow_mut().remove(sandbox).unwrap_or_default();
-        let support = LocalSupport::new(Rc::clone(self), sandbox.clone(), backend, record);
-        let lifecycle = Lifecycle::new(Rc::clone(&self.services), support);
+        let platform = LocalPlatform::new(Rc::clone(self), sandbox.clone(), backend, record);
+        let lifecycle = Lifecycle::new(Rc::clone(&self.services), platform);
         self.known.borrow_mut().insert(sandbox.clone(), Rc::downgrade(&lifecycle));
         lifecycle
     }
 
     /// Keeps no more of a sandbox that has gone than its next call must be told.
-    pub(super) fn retire(&self, sandbox: &SandboxKey, record: Record) {
+    pub(super) fn retire(&self, sandbox: &SandboxKey, record: LifecycleRecord) {
         self.known.borrow_mut().remove(sandbox);
         if !record.why_ended.is_empty() {
             self.ended.borrow_mut().insert(sandbox.clone(), record);

@@ -6,8 +6,8 @@ use std::rc::{Rc, Weak};
 
 use anyhow::{Context, bail};
 use async_trait::async_trait;
-use sandbridge_protocol::guest::{LAYERS, Order, Registries, Registry, Setup};
-use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, SandboxKey, Token};
+use sandbridge_protocol::guest::{LAYERS, LayerSpec, Registries, Registry, Setup};
+use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, SandboxKey, Uuid};
 use sandbridge_service::backend::{Link, SandboxBackend};
 use sandbridge_service::registries::{NameBudget, Sources};
 use sandbridge_service::{Caller, Services, notices};
@@ -183,20 +183,25 @@ impl SandboxBackend for LocalSandbox {
         }
     }
 
-    async fn lend(&self, order: &Order, caller: &Caller, budget: Rc<NameBudget>) -> Option<String> {
-        self.machine.closing.run_until_cancelled(self.lend_layer(order, caller, budget)).await?
+    async fn lend(
+        &self,
+        spec: &LayerSpec,
+        caller: &Caller,
+        budget: Rc<NameBudget>,
+    ) -> Option<String> {
+        self.machine.closing.run_until_cancelled(self.lend_layer(spec, caller, budget)).await?
     }
 
     fn has_users_workspace(&self) -> bool {
         self.directories.grants.workspace.is_some()
     }
 
-    async fn fork(&self, to: &SandboxKey, snapshot: Token) -> Result<Vec<Notice>, Failure> {
+    async fn fork(&self, to: &SandboxKey, snapshot: Uuid) -> Result<Vec<Notice>, Failure> {
         let pool = self.pool.upgrade().ok_or_else(|| Failure::refused("Sandbridge is exiting"))?;
         let lifecycle = pool.lifecycle(to, self.backend);
-        lifecycle.support.original_layers.set(self.directories.layers.clone());
+        lifecycle.platform.original_layers.set(self.directories.layers.clone());
         let adopted = lifecycle.adopt(to, snapshot).await;
-        lifecycle.support.original_layers.take();
+        lifecycle.platform.original_layers.take();
         adopted
     }
 }

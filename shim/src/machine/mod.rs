@@ -21,13 +21,13 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::cache::{Cache, OpenCache};
+use crate::kept::KeptOnDisk;
 use crate::private_dir::PrivateDir;
 use crate::settings::planted::{active_environment, is_dependencies_bin, passes_through, steps};
 use crate::settings::{Config, Grants};
-use crate::shelf::Shelf;
 use inherited::Inherited;
 use own_binary::OwnBinary;
-use registries::{HostRegistries, PackageSettings};
+use registries::{PackageSettings, UserRegistries};
 use toolchain::Toolchain;
 
 /// How long a program on the host may take to answer a question. An engine may have a machine to wake.
@@ -44,7 +44,7 @@ pub struct Machine {
     pub path: OsString,
     /// Whom confined code runs as.
     pub user: User,
-    pub registries: HostRegistries,
+    pub registries: UserRegistries,
     /// `None` if it is off, or if code could see it.
     pub cache: Option<Rc<OpenCache>>,
     /// Cancelled as the shim exits, which then waits for `tasks`.
@@ -84,7 +84,7 @@ impl Machine {
             grants,
             root: private.path().to_owned(),
             owner: private.name().to_owned(),
-            registries: HostRegistries::default(),
+            registries: UserRegistries::default(),
             closing,
             tasks,
             empty: private.directory("empty")?,
@@ -138,8 +138,8 @@ impl Machine {
     }
 
     /// Looked for each time, since another shim may make it.
-    pub fn shelf(&self) -> Result<Option<Shelf>> {
-        Shelf::open(&self.config, &self.grants)
+    pub fn kept_sessions(&self) -> Result<Option<KeptOnDisk>> {
+        KeptOnDisk::open(&self.config, &self.grants)
     }
 
     /// The program for a native sandbox to start.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use sandbridge_protocol::{
-    Action, AnswerJob, Call, Event, FailureKind, Language, SandboxId, Signal, Token, millis,
+    Action, AnswerJob, Call, Event, FailureKind, Language, SandboxId, Signal, Uuid, millis,
 };
 use sandbridge_service::final_result;
 use tokio::task::spawn_local;
@@ -26,7 +26,7 @@ pub struct McpCallRelay {
     router: Router,
     servers: Rc<McpServers>,
     sandbox: SandboxId,
-    call: Token,
+    call: Uuid,
     may_ask: bool,
     /// The answers still being worked on are abandoned when the last clone goes.
     over: Rc<DropGuard>,
@@ -62,7 +62,7 @@ impl McpCallRelay {
     }
 
     /// For a later call about the same cell.
-    fn of(&self, call: Token) -> Self {
+    fn of(&self, call: Uuid) -> Self {
         let router = self.router.clone();
         let servers = Rc::clone(&self.servers);
         let over = Rc::clone(&self.over);

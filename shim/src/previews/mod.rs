@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use futures::FutureExt;
 use futures::future::join_all;
-use sandbridge_protocol::{Backend, SandboxId, Token};
+use sandbridge_protocol::{Backend, SandboxId, Uuid};
 use tokio::net::TcpListener;
 use tokio::task::spawn_local;
 use tokio_util::task::AbortOnDropHandle;
@@ -40,7 +40,7 @@ impl Previews {
         router: &Router,
         (sandbox, backend): (SandboxId, Backend),
         port: u16,
-        id: Token,
+        id: Uuid,
     ) -> io::Result<String> {
         self.open.borrow_mut().retain(|open| !open.serving.is_finished());
         // A page that the user has open goes on working.

@@ -12,7 +12,7 @@ use hyper_util::rt::TokioIo;
 use reqwest::Url;
 use sandbridge_protocol::guest::{Headers, RequestHead, ResponseHead, Step, Visit};
 use sandbridge_protocol::{
-    Backend, Failure, FailureKind, SandboxId, SandboxKey, Token, random_bytes,
+    Backend, Failure, FailureKind, SandboxId, SandboxKey, Uuid, random_bytes,
 };
 use sandbridge_service::{Body, reply};
 use tokio::io::AsyncWriteExt;
@@ -36,7 +36,7 @@ pub struct Site {
     router: Router,
     pub sandbox: SandboxId,
     backend: Backend,
-    pub id: Cell<Token>,
+    pub id: Cell<Uuid>,
     /// Its name and port. Only those who are told the name can open it, and it shares no cookies or storage.
     host: String,
     /// Those that its server has set, by name. Some browsers would add those of `localhost`.
@@ -82,7 +82,7 @@ impl Site {
         router: Router,
         sandbox: SandboxId,
         backend: Backend,
-        id: Token,
+        id: Uuid,
         own_port: u16,
     ) -> Self {
         let host = format!("{:032x}.localhost:{own_port}", u128::from_le_bytes(random_bytes()));
@@ -173,7 +173,7 @@ impl Site {
     async fn splice(
         self: Rc<Self>,
         browser: OnUpgrade,
-        connection: Token,
+        connection: Uuid,
         mut output: Body,
     ) -> Option<()> {
         let (from_browser, mut to_browser) = tokio::io::split(TokioIo::new(browser.await.ok()?));

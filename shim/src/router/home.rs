@@ -37,11 +37,11 @@ impl Home {
             self.backend.set(here.or(untried.first().copied()));
         }
         let backend = self.backend.get().filter(|backend| untried.contains(backend))?;
-        let mut verdict = Verdict { home: self, may_have_run: true };
+        let mut settling = SettleOnDrop { home: self, may_have_run: true };
         let result = work(backend).await;
-        verdict.may_have_run = !result.as_ref().is_err_and(|failure| failure.kind.never_started());
-        let may_move_on = !verdict.may_have_run && !self.is_settled.get();
-        drop((verdict, attempting));
+        settling.may_have_run = !result.as_ref().is_err_and(|failure| failure.kind.never_started());
+        let may_move_on = !settling.may_have_run && !self.is_settled.get();
+        drop((settling, attempting));
         if may_move_on {
             // Another call may be running there, and would settle the session.
             drop(self.attempts.write().await);
@@ -51,12 +51,12 @@ impl Home {
 }
 
 /// Takes effect when dropped, since a call that is cancelled may have run too.
-struct Verdict<'a> {
+struct SettleOnDrop<'a> {
     home: &'a Home,
     may_have_run: bool,
 }
 
-impl Drop for Verdict<'_> {
+impl Drop for SettleOnDrop<'_> {
     fn drop(&mut self) {
         self.home.is_settled.update(|is_settled| is_settled || self.may_have_run);
     }

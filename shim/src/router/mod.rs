@@ -8,7 +8,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use sandbridge_protocol::{
     Abilities, Action, Backend, Call, Failure, FailureKind, ManageSession, Notice, NoticeKind,
-    Outcome, SandboxId, SandboxKey, Signal, Token,
+    Outcome, SandboxId, SandboxKey, Signal, Uuid,
 };
 use sandbridge_service::{Emitter, Events, ReceivedCall, Services, Store, events_from};
 use tokio::task::spawn_local;
@@ -33,10 +33,10 @@ pub struct Router {
     pub store: Store,
     pub pool: Rc<Pool>,
     pub remote: Rc<Remote>,
-    routes: Rc<Routes>,
+    choice: Rc<BackendChoice>,
 }
 
-struct Routes {
+struct BackendChoice {
     chain: Chain,
     /// Where `auto` last succeeded, so that it does not try the broken ones again.
     favourite: Cell<Option<Backend>>,
@@ -71,10 +71,10 @@ impl Router {
             Rc::new(Web::default()),
             Rc::new(Registries::default()),
             downloads,
-            Token::random(),
+            Uuid::random(),
         );
         let pool = Pool::new(services, Rc::clone(&machine));
-        let router = Self { machine, store, pool, remote, routes: Routes::new(chain) };
+        let router = Self { machine, store, pool, remote, choice: BackendChoice::new(chain) };
         let sweeping = AbortOnDropHandle::new(spawn_local(Rc::clone(&router.pool).keep_sweeping()));
         let result = work(&router).await;
         drop(sweeping);
@@ -85,7 +85,7 @@ impl Router {
     #[must_use]
     pub fn only(&self, backend: Backend) -> Self {
         Self {
-            routes: Routes::new(Chain { backends: vec![backend], is_auto: false }),
+            choice: BackendChoice::new(Chain { backends: vec![backend], is_auto: false }),
             ..self.clone()
         }
     }
@@ -93,7 +93,7 @@ impl Router {
     /// Gets ready for a first session, where that costs only a moment.
     pub fn expect_session(&self) {
         let first =
-            self.routes.chain.backends.first().filter(|backend| !backend.abilities().uses_image);
+            self.choice.chain.backends.first().filter(|backend| !backend.abilities().uses_image);
         if let Some(backend) = first {
             self.pool.expect_session(*backend);
         }
@@ -101,7 +101,7 @@ impl Router {
 
     /// What is true of every sandbox that a call might land in.
     pub fn abilities(&self) -> Abilities {
-        let each = self.routes.chain.backends.iter().map(|backend| backend.abilities());
+        let each = self.choice.chain.backends.iter().map(|backend| backend.abilities());
         each.reduce(Abilities::shared_with).unwrap_or(Backend::Host.abilities())
     }
 
@@ -112,7 +112,7 @@ impl Router {
     }
 
     /// Reaches a call of the user's own that is under way.
-    pub async fn signal(&self, sandbox: &SandboxId, call: Token, signal: Signal) {
+    pub async fn signal(&self, sandbox: &SandboxId, call: Uuid, signal: Signal) {
         let key = SandboxKey::of_operator(sandbox);
         self.pool.signal(Some(&key), call, &signal);
         if !self.pool.has(&key) {
@@ -121,15 +121,15 @@ impl Router {
     }
 
     async fn route(&self, received: ReceivedCall, emitter: &Emitter) -> Result<Outcome, Failure> {
-        let routes = &*self.routes;
-        if let [only] = routes.chain.backends[..] {
+        let choice = &*self.choice;
+        if let [only] = choice.chain.backends[..] {
             return self.attempt(only, received, emitter).await;
         }
         if !received.call.action.begins_session() {
             return self.manage(received, emitter).await;
         }
-        let home = routes.home(&received.key());
-        let mut untried = routes.order();
+        let home = choice.home(&received.key());
+        let mut untried = choice.order();
         let mut refusals = Vec::new();
         if let Some(kept_on) =
             home.current().is_none().then(|| self.kept_on(&received.key())).flatten()
@@ -143,7 +143,7 @@ impl Router {
             let notices = match &mut result {
                 Ok(outcome) => &mut outcome.notices,
                 // A full backend works, so `auto` has no reason to look further.
-                Err(failure) if routes.chain.is_auto && failure.kind == FailureKind::Busy => {
+                Err(failure) if choice.chain.is_auto && failure.kind == FailureKind::Busy => {
                     return result;
                 }
                 Err(failure) if failure.kind.never_started() => {
@@ -153,7 +153,7 @@ impl Router {
                 }
                 Err(failure) => &mut failure.notices,
             };
-            notices.splice(0..0, routes.conclude(backend, refusals));
+            notices.splice(0..0, choice.conclude(backend, refusals));
             return result;
         }
         Err(match <[_; 1]>::try_from(refusals) {
@@ -164,7 +164,7 @@ impl Router {
 
     /// For a call that begins no session, and so says nothing of which backends work.
     async fn manage(&self, received: ReceivedCall, emitter: &Emitter) -> Result<Outcome, Failure> {
-        let backends = self.routes.order();
+        let backends = self.choice.order();
         let local = backends.iter().copied().find(|backend| backend.abilities().local);
         let bridge = Some(Backend::Bridge)
             .filter(|bridge| backends.contains(bridge) && self.remote.connection.client().is_ok());
@@ -187,7 +187,7 @@ impl Router {
             return Ok(outcome);
         }
         let home = |sandbox: &SandboxKey| {
-            self.routes.home(sandbox).current().or_else(|| self.kept_on(sandbox))
+            self.choice.home(sandbox).current().or_else(|| self.kept_on(sandbox))
         };
         let backend = home(&received.key()).or(bridge).or(local).unwrap_or(Backend::Bridge);
         let fork = match &received.call.action {
@@ -205,14 +205,14 @@ impl Router {
         }
         let outcome = self.attempt(backend, received, emitter).await?;
         if let Some(fork) = fork {
-            self.routes.home(&fork).settle(backend);
+            self.choice.home(&fork).settle(backend);
         }
         Ok(outcome)
     }
 
     fn kept_on(&self, sandbox: &SandboxKey) -> Option<Backend> {
         let backend = (!sandbox.id.is_ephemeral()).then(|| self.pool.kept_on(sandbox))?;
-        backend.filter(|backend| self.routes.chain.backends.contains(backend))
+        backend.filter(|backend| self.choice.chain.backends.contains(backend))
     }
 
     async fn attempt(
@@ -230,7 +230,7 @@ impl Router {
     }
 }
 
-impl Routes {
+impl BackendChoice {
     fn new(chain: Chain) -> Rc<Self> {
         Rc::new(Self { chain, favourite: Cell::new(None), homes: RefCell::default() })
     }

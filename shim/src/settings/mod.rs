@@ -99,12 +99,12 @@ pub struct Config {
     pub clawql: Option<Clawql>,
     /// What the command line gave.
     pub flags: Vec<(Declaration, String)>,
-    pub callers: Callers,
+    pub audience: Audience,
 }
 
 /// Whose calls this program takes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Callers {
+pub enum Audience {
     /// On the command line.
     User,
     /// Through `mcp`.
@@ -168,7 +168,7 @@ impl Config {
             mcp,
             clawql,
             flags: flags.collect(),
-            callers: Callers::User,
+            audience: Audience::User,
         })
     }
 
@@ -181,10 +181,10 @@ impl Config {
 
     /// What its kept sessions belong to. A bridge finds its own wherever it is started.
     pub fn scope(&self) -> String {
-        match (&self.shim.scope, self.callers) {
+        match (&self.shim.scope, self.audience) {
             (Some(scope), _) => scope.clone(),
-            (None, Callers::Team) => BRIDGE_SCOPE.to_owned(),
-            (None, Callers::User | Callers::Model) => {
+            (None, Audience::Team) => BRIDGE_SCOPE.to_owned(),
+            (None, Audience::User | Audience::Model) => {
                 std::env::current_dir().unwrap_or_default().display().to_string()
             }
         }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use sandbridge_client::{
     Abilities, Action, Backend, BridgeInfo, Builder, Call, CallStream, Client, Error, Event,
     Failure, FailureKind, Image, InlineFile, Language, LiveSandbox, Mode, Notice, NoticeKind,
-    Outcome, Run, SandboxId, SessionId, Signal, Stream, Token, Upload, http_client,
+    Outcome, Run, SandboxId, SessionId, Signal, Stream, Upload, Uuid, http_client,
 };
 use sandbridge_tests::{Bridge, Server, block_on, unique};
 use serde::Serialize;
@@ -40,12 +40,12 @@ fn the_types_have_their_traits() {
     assert_traits!(Error: From<reqwest::Error>);
     assert_traits!(Action, Call, Event, Signal, Abilities, BridgeInfo, Failure, FailureKind, Image,
         InlineFile, Language, LiveSandbox, Mode, Notice, NoticeKind, Outcome, Run, SandboxId, Stream,
-        Token, Upload, Backend: Clone + Debug + PartialEq + Send + Sync + Serialize + DeserializeOwned);
+        Uuid, Upload, Backend: Clone + Debug + PartialEq + Send + Sync + Serialize + DeserializeOwned);
     assert_traits!(BridgeInfo, Failure, Image, InlineFile, LiveSandbox, Notice, Outcome, Run, Upload: Eq);
-    assert_traits!(Abilities, Backend, FailureKind, Language, Mode, NoticeKind, Stream, Token: Copy + Eq);
-    assert_traits!(Language, SandboxId, SessionId, Token: Clone + Debug + Eq + Hash + Send + Sync);
-    assert_traits!(Backend, Language, SandboxId, Token: Display);
-    assert_traits!(SandboxId, Token: FromStr<Err = Failure> + Into<String> + TryFrom<String, Error = Failure>);
+    assert_traits!(Abilities, Backend, FailureKind, Language, Mode, NoticeKind, Stream, Uuid: Copy + Eq);
+    assert_traits!(Language, SandboxId, SessionId, Uuid: Clone + Debug + Eq + Hash + Send + Sync);
+    assert_traits!(Backend, Language, SandboxId, Uuid: Display);
+    assert_traits!(SandboxId, Uuid: FromStr<Err = Failure> + Into<String> + TryFrom<String, Error = Failure>);
     assert_traits!(Outcome, Upload: Default);
     assert_traits!(Action: From<Run> + From<Upload>);
     assert_traits!(Outcome: From<Failure>);
@@ -111,7 +111,7 @@ fn values_are_made_as_they_were() -> Result<(), Failure> {
     let session: Option<SessionId> = SessionId::parse(" default ")?;
     assert_eq!(session, Some(SessionId::shared_default()));
     assert!(SessionId::random().as_str().len() <= SessionId::MAX_BYTES);
-    let token = Token::from_bytes([0; 16]);
+    let token = Uuid::from_bytes([0; 16]);
     let ids = [
         SandboxId::Ephemeral(token),
         SandboxId::Session(SessionId::shared_default()),
@@ -120,7 +120,7 @@ fn values_are_made_as_they_were() -> Result<(), Failure> {
     let spelt =
         ["ephemeral-00000000-0000-4000-8000-000000000000", "session-default", "clawql-persistent"];
     assert_eq!(json!(ids), json!(spelt));
-    assert!(SandboxId::ephemeral().is_ephemeral() && Token::random() != token);
+    assert!(SandboxId::ephemeral().is_ephemeral() && Uuid::random() != token);
 
     let run = Run::new(Mode::Exec, Language::Python, "1").timeout(Duration::from_secs(2));
     assert!(run.suits_clawql() && run.requested_timeout() == Duration::from_secs(2));

@@ -22,7 +22,7 @@ use super::launcher::{Launcher, cannot_start};
 use crate::asks::Asks;
 use crate::layout::Recipe;
 use crate::output::{Output, Transcript};
-use crate::process::{Bystanders, Child, Stdin, Tree};
+use crate::process::{Bystanders, Child, ProcessTree, Stdin};
 use crate::runs::Run;
 use channel::{Channel, Message};
 
@@ -157,7 +157,7 @@ impl Kernels {
 }
 
 pub struct Kernel {
-    tree: Rc<Tree>,
+    tree: Rc<ProcessTree>,
     output: Rc<Output>,
     channel: Channel,
     bystanders: Rc<Bystanders>,

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{fs, io};
 
-use sandbridge_protocol::Token;
+use sandbridge_protocol::Uuid;
 use sandbridge_protocol::guest::{Loss, Lost, Obstacle, Refusal, Variables};
 use serde::Deserialize;
 use serde_json::json;
@@ -14,8 +14,8 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::channel::Message;
 use super::{GRACE, Kernel, Kernels, Slot, check_version};
+use crate::dir_tree;
 use crate::runs::Run;
-use crate::tree;
 
 const INDEX: &str = "index.json";
 
@@ -48,8 +48,8 @@ impl Kernels {
         let time = self.time();
         let drafts = self.launcher.layout.state.join("drafts");
         // An earlier order that was given up on may yet be carried out, and answered.
-        let draft = drafts.join(Token::random().to_string());
-        tree::remove(&drafts).and_then(|()| fs::create_dir_all(&draft))?;
+        let draft = drafts.join(Uuid::random().to_string());
+        dir_tree::remove(&drafts).and_then(|()| fs::create_dir_all(&draft))?;
         let limit = room.min(self.launcher.setup.limits.variables);
         let order = json!({"directory": draft, "limit": limit, "seconds": time.as_secs_f64(), "sync": is_for_long});
         kernel.channel.send_order("save", &order);
@@ -67,7 +67,7 @@ impl Kernels {
         let failure = timeout(time + GRACE, saving).await.unwrap_or(Some(Loss::TooSlow));
         self.discard_variables();
         let Some(failure) = failure else { return fs::rename(draft, self.place()) };
-        tree::remove(&drafts).and_then(|()| self.note_loss(&failure))
+        dir_tree::remove(&drafts).and_then(|()| self.note_loss(&failure))
     }
 
     /// Has the next cell told why there are no variables, unless there are saved ones.
@@ -84,7 +84,7 @@ impl Kernels {
     }
 
     pub fn discard_variables(&self) {
-        let _ = tree::remove(&self.place());
+        let _ = dir_tree::remove(&self.place());
     }
 
     /// A new interpreter for `run`, with any saved variables. `None` if the run is stopped first.

@@ -13,7 +13,7 @@ use lz4_flex::frame::FrameEncoder;
 use rustix::io::Errno;
 
 use super::format::{
-    self, BLOCK, Blocks, Change, Entry, Header, Item, Kind, Stamp, Tree, VERSION, bytes,
+    self, BLOCK, Blocks, Change, Contents, Entry, FileVersion, Header, Item, Kind, VERSION, bytes,
 };
 use super::{Index, Root};
 use crate::files::{at, open_file, unless_gone, walk};
@@ -62,7 +62,7 @@ impl Capture {
             Header { has_parent: self.parent.is_some(), trees, origin: bytes(&self.origin) };
         (VERSION, header).serialize(&mut writer.file)?;
         let mut index = Vec::new();
-        let nothing = Tree::new();
+        let nothing = Contents::new();
         for (number, (root, listing)) in self.roots.iter().zip(&listings).enumerate() {
             let parent = self.parent.as_ref().and_then(|parent| parent.get(number));
             let [parent, latest] =
@@ -96,10 +96,10 @@ impl Writer<'_> {
         &mut self,
         root: &Dir,
         listing: &Listing,
-        parent: &Tree,
-        latest: &Tree,
-    ) -> io::Result<Tree> {
-        let mut tree = Tree::new();
+        parent: &Contents,
+        latest: &Contents,
+    ) -> io::Result<Contents> {
+        let mut tree = Contents::new();
         let mut first_names = HashMap::<u64, &Path>::new();
         for (path, found) in listing {
             let kind = if found.is_dir() {
@@ -145,7 +145,7 @@ impl Writer<'_> {
         before: Option<&Item>,
         latest: Option<&Item>,
     ) -> io::Result<()> {
-        let stamp = Stamp::of(found);
+        let stamp = FileVersion::of(found);
         let is_mapped = self.mapped.contains(&found.ino());
         item.stamp = (stamp.changed < self.recent && !is_mapped).then_some(stamp);
         let stored = before.map(|before| Arc::clone(&before.blocks)).unwrap_or_default();
@@ -208,8 +208,8 @@ fn size_of_files(listing: &Listing) -> u64 {
     files.map(|(_, file)| file.len().min(file.blocks() * 512)).sum()
 }
 
-fn stamps(listings: &[Listing]) -> impl Iterator<Item = Stamp> {
-    listings.iter().flatten().map(|(_, found)| Stamp::of(found))
+fn stamps(listings: &[Listing]) -> impl Iterator<Item = FileVersion> {
+    listings.iter().flatten().map(|(_, found)| FileVersion::of(found))
 }
 
 /// The files that `processes` have mapped as shared.

@@ -62,14 +62,14 @@ pub enum Kind {
 }
 
 /// What a tree held at one snapshot.
-pub type Tree = BTreeMap<PathBuf, Item>;
+pub type Contents = BTreeMap<PathBuf, Item>;
 
 #[derive(Clone)]
 pub struct Item {
     pub entry: Entry,
     pub blocks: Arc<Blocks>,
     /// While a file has this stamp, it has those blocks. `None` if that is not certain.
-    pub stamp: Option<Stamp>,
+    pub stamp: Option<FileVersion>,
 }
 
 /// The number and the hash of each block that is not all zeros, in order.
@@ -105,14 +105,14 @@ impl Blocks {
 
 /// No program can set a change time, so this changes with every write but one through a mapping.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Stamp {
+pub struct FileVersion {
     inode: u64,
     size: u64,
     modified: (i64, i64),
     pub changed: (i64, i64),
 }
 
-impl Stamp {
+impl FileVersion {
     pub fn of(file: &Metadata) -> Self {
         Self {
             inode: file.ino(),

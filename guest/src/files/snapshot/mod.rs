@@ -22,15 +22,15 @@ use sandbridge_protocol::guest::{self as wire, CHANGES, PARENT};
 use tokio::sync::Mutex;
 
 use super::{Spool, Workspace, copy_body, failure, file_response, in_thread};
+use crate::dir_tree;
 use crate::layout::{Layout, REMADE};
 use crate::process::Processes;
-use crate::tree;
 use crate::web::Body;
 use capture::{Capture, Captured};
 use restore::Restoration;
 
 /// What each tree held at one snapshot.
-type Index = Arc<[format::Tree]>;
+type Index = Arc<[format::Contents]>;
 
 pub struct Snapshots {
     layout: Rc<Layout>,
@@ -207,7 +207,7 @@ impl Root {
 pub(super) fn empty(directory: &Path, spared: &[&str]) {
     for entry in directory.read_dir().into_iter().flatten().flatten() {
         if spared.iter().all(|name| entry.file_name() != *name) {
-            let _ = tree::remove(&entry.path());
+            let _ = dir_tree::remove(&entry.path());
         }
     }
 }

@@ -11,14 +11,16 @@ use cap_std::fs::{Dir, OpenOptions, Permissions};
 use lz4_flex::frame::FrameDecoder;
 use rustix::fs::{AtFlags, Timespec, Timestamps, utimensat};
 
-use super::format::{BLOCK, Change, Entry, Header, Item, Kind, Stamp, Tree, VERSION, bytes, path};
+use super::format::{
+    BLOCK, Change, Contents, Entry, FileVersion, Header, Item, Kind, VERSION, bytes, path,
+};
 use super::{Root, damaged};
 use crate::files::at;
 
 /// What has been restored so far. Modes and times are set last, since they would be in the way.
 #[derive(Default)]
 pub struct Restoration {
-    pub trees: Vec<Tree>,
+    pub trees: Vec<Contents>,
     origin: PathBuf,
 }
 
@@ -39,7 +41,7 @@ impl Restoration {
         let header = Header::deserialize_reader(file)?;
         if !header.has_parent {
             self.undo(roots);
-            self.trees.resize_with(header.trees.into(), Tree::new);
+            self.trees.resize_with(header.trees.into(), Contents::new);
         }
         self.origin = path(&header.origin).into();
         for (root, tree) in roots.iter().zip(&mut self.trees) {
@@ -80,7 +82,7 @@ impl Restoration {
     }
 }
 
-fn put(root: &Dir, tree: &mut Tree, name: &Path, entry: Entry) -> io::Result<()> {
+fn put(root: &Dir, tree: &mut Contents, name: &Path, entry: Entry) -> io::Result<()> {
     match (tree.get_mut(name), &entry.kind) {
         (Some(item), Kind::File { size }) if matches!(item.entry.kind, Kind::File { .. }) => {
             open(root, name)?.set_len(*size)?;
@@ -115,7 +117,7 @@ fn create(root: &Dir, name: &Path, kind: &Kind) -> io::Result<()> {
 
 fn write(
     root: &Dir,
-    tree: &mut Tree,
+    tree: &mut Contents,
     name: &Path,
     number: u64,
     mut block: Vec<u8>,
@@ -131,7 +133,7 @@ fn write(
     file.write_all_at(&block, start).map_err(at(name))
 }
 
-fn remove(root: &Dir, tree: &mut Tree, name: &Path) -> io::Result<()> {
+fn remove(root: &Dir, tree: &mut Contents, name: &Path) -> io::Result<()> {
     let within = tree.range(name.to_owned()..).map(|(inner, _)| inner.clone());
     for inner in within.take_while(|inner| inner.starts_with(name)).collect::<Vec<_>>() {
         tree.remove(&inner);
@@ -179,7 +181,7 @@ fn settle(root: &Dir, name: &Path, item: &mut Item) -> io::Result<()> {
     utimensat(root, name, &times, AtFlags::SYMLINK_NOFOLLOW)?;
     if !matches!(kind, Kind::Symlink { .. }) {
         root.set_permissions(name, Permissions::from_std(PermissionsExt::from_mode(*mode)))?;
-        item.stamp = Some(Stamp::of(&root.symlink_metadata(name)?));
+        item.stamp = Some(FileVersion::of(&root.symlink_metadata(name)?));
     }
     Ok(())
 }

@@ -53,7 +53,7 @@ fn perform(step: &Step, root: &Path) -> io::Result<()> {
         Step::HardLink(from, _) if root.join(from).is_symlink() => Ok(()),
         Step::HardLink(from, to) => fs::hard_link(root.join(from), root.join(to)),
         Step::Rename(from, to) => fs::rename(root.join(from), root.join(to)),
-        Step::Remove(path) => tree::remove(&root.join(path)),
+        Step::Remove(path) => dir_tree::remove(&root.join(path)),
         Step::SetGid(path) => {
             fs::set_permissions(root.join(path), PermissionsExt::from_mode(0o2750))
         }

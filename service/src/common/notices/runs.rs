@@ -17,7 +17,7 @@ pub(super) const USERS_DISK_FULL: &str = "the machine's disk is nearly full, and
 
 /// The run that an observation is about.
 #[derive(Clone, Copy)]
-pub(crate) struct Subject {
+pub(crate) struct RunFacts {
     pub mode: Mode,
     pub language: Language,
     pub timeout: Duration,
@@ -26,7 +26,7 @@ pub(crate) struct Subject {
 
 pub(crate) fn observed(
     observation: Observation,
-    Subject { mode, timeout, may_be_job, .. }: Subject,
+    RunFacts { mode, timeout, may_be_job, .. }: RunFacts,
     settings: &Settings,
 ) -> Notice {
     let (kind, message) = match observation {
@@ -264,7 +264,7 @@ fn failed_install(observations: &[Observation], said: &str, settings: &Settings)
         &said[said.ceil_char_boundary(said.len().saturating_sub(Cause::MAX_SAID))..],
     );
     let subject =
-        Subject { mode: Mode::Script, language: Language::Shell, timeout, may_be_job: false };
+        RunFacts { mode: Mode::Script, language: Language::Shell, timeout, may_be_job: false };
     let disks = [Observation::DiskFull, Observation::UsersDiskFull];
     for limit in [Observation::OutOfMemory, Observation::TooManyProcesses].into_iter().chain(disks)
     {

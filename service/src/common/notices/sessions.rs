@@ -5,8 +5,8 @@ use sandbridge_protocol::guest::{Survey, Woken};
 use sandbridge_protocol::{Failure, Notice, NoticeKind, SandboxId};
 
 use super::{jobs, variables};
+use crate::kept::{KeptSession, State};
 use crate::settings::{Settings, name};
-use crate::shelf::{Kept, State};
 use crate::text::shortened;
 
 /// What is left of a sandbox's files.
@@ -14,7 +14,7 @@ use crate::text::shortened;
 pub(crate) enum Files {
     #[default]
     Gone,
-    Kept,
+    Intact,
     /// As they were saved at this time.
     AsOf(u64),
     /// The same, where the time is not known.
@@ -43,7 +43,7 @@ pub(crate) fn session_ended(files: Files) -> Notice {
 }
 
 /// For one that has ended or expired.
-pub(crate) fn no_longer_kept(kept: &Kept, files: Files) -> Notice {
+pub(crate) fn no_longer_kept(kept: &KeptSession, files: Files) -> Notice {
     if kept.state == State::Ended {
         return session_ended(files);
     }
@@ -61,7 +61,7 @@ fn loss(files: Files) -> String {
         Files::Gone => {
             "Earlier files, packages and variables are gone; make again what you need.".to_owned()
         }
-        Files::Kept => {
+        Files::Intact => {
             "The workspace's files are kept; variables and background jobs are gone.".to_owned()
         }
         Files::AsOf(_) | Files::AsLastSaved => format!(
@@ -74,7 +74,7 @@ fn loss(files: Files) -> String {
 fn last_save(files: Files) -> String {
     match files {
         Files::AsOf(time) => format!("when last saved, at {}", moment(time)),
-        Files::Gone | Files::Kept | Files::AsLastSaved => "when last saved".to_owned(),
+        Files::Gone | Files::Intact | Files::AsLastSaved => "when last saved".to_owned(),
     }
 }
 
@@ -96,7 +96,7 @@ pub(crate) fn resumed(
     };
     let files = match files {
         Files::Gone => "None of its files or packages had been saved.".to_owned(),
-        Files::Kept => {
+        Files::Intact => {
             format!("Its files {}are back.", if has_packages(woken) { "and packages " } else { "" })
         }
         saved => format!(

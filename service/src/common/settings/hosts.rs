@@ -13,12 +13,12 @@ use crate::text::shortened;
 pub struct AllowedHost {
     pub pattern: HostPattern,
     /// Where its requests go instead.
-    pub route: Option<Url>,
+    pub destination: Option<Url>,
 }
 
 impl Value for AllowedHost {
     fn parse(text: &str) -> Result<Self, String> {
-        let (name, route) =
+        let (name, destination) =
             text.split_once('=').map_or((text, None), |(name, url)| (name, Some(url)));
         let pattern = pattern(name.trim())?;
         let is_plain = |url: &Url| {
@@ -26,7 +26,7 @@ impl Value for AllowedHost {
                 && url.password().is_none()
                 && url.query().or(url.fragment()).is_none()
         };
-        let route = route.map(|url| {
+        let destination = destination.map(|url| {
             let url = <Url as Value>::parse(url.trim()).ok().filter(is_plain);
             url.ok_or_else(|| {
                 format!(
@@ -34,7 +34,7 @@ impl Value for AllowedHost {
                 )
             })
         });
-        Ok(Self { route: route.transpose()?, pattern })
+        Ok(Self { destination: destination.transpose()?, pattern })
     }
 }
 

@@ -81,10 +81,14 @@ pub(crate) fn permit(
         let length = length.filter(|length| has_body || *length == 0).ok_or_else(malformed)?;
         headers.insert(CONTENT_LENGTH, length.into());
     }
-    let mut address = match &rule.route {
-        Some(route) => {
-            let mut address = route.clone();
-            address.set_path(&format!("{}{}", route.path().trim_end_matches('/'), url.path()));
+    let mut address = match &rule.destination {
+        Some(destination) => {
+            let mut address = destination.clone();
+            address.set_path(&format!(
+                "{}{}",
+                destination.path().trim_end_matches('/'),
+                url.path()
+            ));
             address.set_query(url.query());
             address
         }
@@ -98,7 +102,7 @@ pub(crate) fn permit(
 
     let refusal = |secret: &Secret| match () {
         () if !secret.host.pattern.covers(host, port) => Some(Withheld::OtherHost),
-        () if rule.route.is_none() && url.scheme() != "https" => Some(Withheld::PlainHttp),
+        () if rule.destination.is_none() && url.scheme() != "https" => Some(Withheld::PlainHttp),
         () => None,
     };
     let withheld = credentials::add_keys(&mut headers, &url, settings, refusal);
@@ -110,7 +114,7 @@ pub(crate) fn permit(
         // Keys are looked for in the response, which must be readable for that.
         headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     }
-    let reach = if rule.route.is_some() { Reach::Chosen } else { Reach::Public };
+    let reach = if rule.destination.is_some() { Reach::Chosen } else { Reach::Public };
     let request = Request::builder().method(method).uri(address.as_str()).body(());
     let mut request = request.map_err(|_| malformed())?;
     *request.headers_mut() = headers;
@@ -120,14 +124,15 @@ pub(crate) fn permit(
 /// The most particular of those that cover it. The rule that a secret only implies comes last.
 fn rule_for<'a>(host: &str, port: u16, settings: &'a Settings) -> Option<&'a AllowedHost> {
     let given = settings.allow_host.iter().map(|rule| (true, rule));
-    let rules = given.chain(settings.secret.iter().map(|it| (it.host.route.is_some(), &it.host)));
+    let rules =
+        given.chain(settings.secret.iter().map(|it| (it.host.destination.is_some(), &it.host)));
     let best =
         rules.filter(|(_, rule)| rule.pattern.covers(host, port)).max_by_key(|(is_given, rule)| {
             (
                 *is_given,
                 rule.pattern.name.trim_start_matches('*').len(),
                 rule.pattern.port,
-                rule.route.is_some(),
+                rule.destination.is_some(),
             )
         });
     best.map(|(_, rule)| rule)

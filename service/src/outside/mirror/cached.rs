@@ -10,7 +10,7 @@ use sandbridge_protocol::{Notice, NoticeKind};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::Refusal;
+use super::DownloadError;
 use super::upstream::{Download, Fetched, IMMUTABLE, Kind, Upstream};
 use crate::platform::Runtime;
 use crate::registries::{Sources, is_web};
@@ -63,7 +63,7 @@ impl Downloads {
         download: &Download,
         sources: &Sources,
         caller: &Caller,
-    ) -> Result<Fetched, Refusal> {
+    ) -> Result<Fetched, DownloadError> {
         let Some(cache) = self.cache.as_ref().filter(|_| is_web(&download.url)) else {
             return self.upstream.get(download, None, sources).await;
         };
@@ -102,7 +102,7 @@ impl Downloads {
                 };
                 Ok(keeping(&**cache, &key, &metadata, fetched))
             }
-            (Err(Refusal::Failed(status, reason)), Some(kept))
+            (Err(DownloadError::Failed(status, reason)), Some(kept))
                 if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS =>
             {
                 let message = format!(
@@ -161,10 +161,10 @@ fn keeping(
 fn serve(
     CachedDownload { metadata, size, read }: CachedDownload,
     download: &Download,
-) -> Result<Fetched, Refusal> {
+) -> Result<Fetched, DownloadError> {
     let span = download
         .span(size)
-        .ok_or(Refusal::Absent(StatusCode::RANGE_NOT_SATISFIABLE, String::new()))?;
+        .ok_or(DownloadError::Absent(StatusCode::RANGE_NOT_SATISFIABLE, String::new()))?;
     let mut response = Response::builder()
         .header(header::ACCEPT_RANGES, "bytes")
         .header(header::CONTENT_LENGTH, span.end - span.start);
@@ -181,6 +181,6 @@ fn serve(
     let response = response.body(if download.is_head { Body::empty() } else { read(span) });
     Ok(Fetched {
         url: metadata.url,
-        response: response.map_err(|error| Refusal::Blocked(error.to_string()))?,
+        response: response.map_err(|error| DownloadError::Blocked(error.to_string()))?,
     })
 }

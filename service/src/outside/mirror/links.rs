@@ -7,7 +7,7 @@ use aes_gcm_siv::aead::{Aead, KeyInit, Payload};
 use aes_gcm_siv::{Aes256GcmSiv, Nonce};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use sandbridge_protocol::Token;
+use sandbridge_protocol::Uuid;
 use sandbridge_protocol::guest::Registry;
 use sha2::{Digest, Sha256};
 use url::Url;
@@ -24,7 +24,7 @@ const KINDS: [(&str, Registry); 3] =
 pub struct Signer(Aes256GcmSiv);
 
 impl Signer {
-    pub fn new(secret: Token) -> Self {
+    pub fn new(secret: Uuid) -> Self {
         Self(Aes256GcmSiv::new(&Sha256::digest(secret.to_string())))
     }
 
@@ -54,7 +54,7 @@ impl Signer {
 
 #[test]
 fn only_links_that_were_signed_here_are_honoured_and_they_hide_their_targets() {
-    let signer = Signer::new(Token::random());
+    let signer = Signer::new(Uuid::random());
     let url = |text: &str| Url::parse(text).unwrap();
     let link = signer
         .sign(Registry::Pip, url("https://me:secret@files.test/KEY/a.whl#sha256=00"))
@@ -75,5 +75,5 @@ fn only_links_that_were_signed_here_are_honoured_and_they_hide_their_targets() {
     assert!(!String::from_utf8_lossy(&URL_SAFE_NO_PAD.decode(sealed).unwrap()).contains("/KEY/"));
     assert_eq!(signer.verify(&path.replace(sealed, &sealed[4..])), None);
     assert_eq!(signer.verify(&path.replace("/pip/", "/npm/")), None);
-    assert_eq!(Signer::new(Token::random()).verify(path), None);
+    assert_eq!(Signer::new(Uuid::random()).verify(path), None);
 }

@@ -18,7 +18,7 @@ use std::rc::Rc;
 use futures::{StreamExt, TryStreamExt, stream};
 use http::{StatusCode, header};
 use sandbridge_protocol::guest::{PackageRequest, Registry, ResponseHead};
-use sandbridge_protocol::{Notice, NoticeKind, Token};
+use sandbridge_protocol::{Notice, NoticeKind, Uuid};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -85,7 +85,7 @@ impl Consultations {
     }
 }
 
-enum Refusal {
+enum DownloadError {
     Blocked(String),
     /// Package managers ask for things that do not exist as a matter of course.
     Absent(StatusCode, String),
@@ -93,7 +93,7 @@ enum Refusal {
     Failed(StatusCode, String),
 }
 
-impl Refusal {
+impl DownloadError {
     const NOT_FOUND: Self = Self::Absent(StatusCode::NOT_FOUND, String::new());
 
     fn blocked(reason: &str) -> Self {
@@ -114,7 +114,7 @@ impl Mirror {
         cache: Option<Rc<dyn DownloadCache>>,
         runtime: Rc<dyn Runtime>,
         settings: Rc<Settings>,
-        secret: Token,
+        secret: Uuid,
     ) -> Self {
         let downloads = Downloads { upstream: Upstream(fetch), cache, runtime };
         Self { downloads, signer: Signer::new(secret), settings }
@@ -134,12 +134,12 @@ impl Mirror {
         }
         let (status, text) = match self.find(request, asker).await {
             Ok(found) => return self.serve(found, request, &fingerprint),
-            Err(Refusal::Absent(status, explanation)) => (status, explanation),
-            Err(Refusal::Failed(status, reason)) => {
+            Err(DownloadError::Absent(status, explanation)) => (status, explanation),
+            Err(DownloadError::Failed(status, reason)) => {
                 asker.caller.fail_download(Notice::new(NoticeKind::Hint, &reason));
                 (status, reason)
             }
-            Err(Refusal::Blocked(reason)) => {
+            Err(DownloadError::Blocked(reason)) => {
                 let message = format!(
                     "The package mirror refused {:?}: {reason}. The sandbox can download packages \
                      and has no other network.",
@@ -167,7 +167,7 @@ impl Mirror {
                     Ok(Found::Pages(.., pages)) => {
                         pages.into_iter().map(|page| page.fetched).collect()
                     }
-                    Err(Refusal::Absent(..)) => Vec::new(),
+                    Err(DownloadError::Absent(..)) => Vec::new(),
                     _ => return false,
                 }
             }
@@ -198,13 +198,17 @@ impl Mirror {
         sandbox.sources(registry, self.settings.registries().get(registry)).await
     }
 
-    async fn find(&self, request: &PackageRequest, asker: Asker<'_>) -> Result<Found, Refusal> {
+    async fn find(
+        &self,
+        request: &PackageRequest,
+        asker: Asker<'_>,
+    ) -> Result<Found, DownloadError> {
         if !matches!(request.method.as_str(), "GET" | "HEAD") {
-            return Err(Refusal::blocked("only GET and HEAD are allowed"));
+            return Err(DownloadError::blocked("only GET and HEAD are allowed"));
         }
         let (registry, wanted) = paths::parse(&request.path, &self.signer)
             .filter(|_| request.base.len() < 200)
-            .ok_or_else(|| Refusal::blocked("that is not the path of a package"))?;
+            .ok_or_else(|| DownloadError::blocked("that is not the path of a package"))?;
         let sources = self.sources(registry, asker.sandbox).await;
         sources.remarks.iter().for_each(|remark| asker.caller.notice(remark.clone()));
         let search =
@@ -239,11 +243,11 @@ impl Mirror {
         url: Url,
         search: &Search<'_>,
         asker: Asker<'_>,
-    ) -> Result<Found, Refusal> {
+    ) -> Result<Found, DownloadError> {
         let builder = asker.consultations.filter(|_| registry != Registry::Npm);
         // Told to take only wheels, its installer would settle for an old version that has one.
         if builder.is_some() && !is_wheel(&url) {
-            return Err(Refusal::Absent(StatusCode::FORBIDDEN, String::new()));
+            return Err(DownloadError::Absent(StatusCode::FORBIDDEN, String::new()));
         }
         let kind = if url.fragment().is_some_and(|hash| hash.contains('=')) {
             Kind::Checksummed
@@ -270,7 +274,7 @@ impl Mirror {
         path: &str,
         sources: &Sources,
         asker: Asker<'_>,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), DownloadError> {
         let settings = &self.settings;
         let registrys_setting = name(setting(registry));
         let module = match registry {
@@ -310,7 +314,7 @@ impl Mirror {
         } else {
             return Ok(());
         };
-        Err(Refusal::Blocked(reason))
+        Err(DownloadError::Blocked(reason))
     }
 
     fn serve(

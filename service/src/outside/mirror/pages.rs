@@ -11,7 +11,7 @@ use url::Url;
 
 use super::links::Signer;
 use super::upstream::Fetched;
-use super::{Refusal, html, json, paths};
+use super::{DownloadError, html, json, paths};
 use crate::Body;
 use crate::registries::{FOLDER, Source, is_web};
 
@@ -56,11 +56,11 @@ pub struct Page {
 
 impl Page {
     /// A flat page is always there, so only its links show whether it has `project`.
-    pub async fn require(self, project: &str) -> Result<Self, Refusal> {
+    pub async fn require(self, project: &str) -> Result<Self, DownloadError> {
         let Self { source, fetched: Fetched { url, response } } = self;
         let (head, body) = response.into_parts();
         let text = body.read(MAX_FLAT_PAGE).await.map_err(|error| {
-            Refusal::Failed(
+            DownloadError::Failed(
                 StatusCode::BAD_GATEWAY,
                 format!("A page of links cannot be read: {error}."),
             )
@@ -73,7 +73,7 @@ impl Page {
         html::Rewriter::new(url.clone(), "", look).rewrite(&text);
         let fetched =
             Fetched { url, response: http::Response::from_parts(head, Body::Whole(text.into())) };
-        is_there.get().then_some(Self { source, fetched }).ok_or(Refusal::NOT_FOUND)
+        is_there.get().then_some(Self { source, fetched }).ok_or(DownloadError::NOT_FOUND)
     }
 }
 

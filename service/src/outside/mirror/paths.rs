@@ -123,7 +123,7 @@ mod tests {
             ("/go/sumdb/sum.test/tile/8/0/001", (Registry::Sumdb, file("tile/8/0/001"))),
         ] {
             assert_eq!(
-                parse(path, &Signer::new(sandbridge_protocol::Token::random())),
+                parse(path, &Signer::new(sandbridge_protocol::Uuid::random())),
                 Some(expected)
             );
         }
@@ -147,7 +147,7 @@ mod tests {
             "",
         ] {
             assert_eq!(
-                parse(path, &Signer::new(sandbridge_protocol::Token::random())),
+                parse(path, &Signer::new(sandbridge_protocol::Uuid::random())),
                 None,
                 "{path}"
             );
@@ -161,7 +161,7 @@ mod tests {
         fn no_path_leads_out_of_its_registry(
             path in r"/(pip|npm|go)(/(a|@a|\.\.|%2e%2e|%2f|%252e|-|@v|list|a\.tgz|a:b|\\|)){1,5}",
         ) {
-            if let Some((_, Wanted::Index(path) | Wanted::Listing(path) | Wanted::Archive(path))) = parse(&path, &Signer::new(sandbridge_protocol::Token::random())) {
+            if let Some((_, Wanted::Index(path) | Wanted::Listing(path) | Wanted::Archive(path))) = parse(&path, &Signer::new(sandbridge_protocol::Uuid::random())) {
                 let url = Url::parse("https://registry.test/root/").unwrap().join(&format!("./{path}")).unwrap();
                 prop_assert_eq!(url.as_str(), format!("https://registry.test/root/{path}"));
             }

@@ -5,7 +5,7 @@ use sandbridge_protocol::guest::PackageRequest;
 use sandbridge_protocol::{Notice, NoticeKind};
 use url::Url;
 
-use super::Refusal;
+use super::DownloadError;
 use super::cached::Downloads;
 use super::pages::Page;
 use super::upstream::{Download, Kind};
@@ -39,8 +39,13 @@ impl Search<'_> {
     /// At least one page. With `merges`, those of all the tier's members that have one.
     ///
     /// A tier that fails is not passed over: the next might have a stranger's package of that name.
-    pub async fn under(&self, path: &str, kind: Kind, merges: bool) -> Result<Vec<Page>, Refusal> {
-        let mut absence = Refusal::NOT_FOUND;
+    pub async fn under(
+        &self,
+        path: &str,
+        kind: Kind,
+        merges: bool,
+    ) -> Result<Vec<Page>, DownloadError> {
+        let mut absence = DownloadError::NOT_FOUND;
         for tier in self.sources.tiers_for(path) {
             let mut pages = Vec::new();
             let mut failures = Vec::new();
@@ -52,7 +57,7 @@ impl Search<'_> {
                 {
                     match result {
                         Ok(page) => pages.push(page),
-                        Err(absent @ Refusal::Absent(..)) => absence = absent,
+                        Err(absent @ DownloadError::Absent(..)) => absence = absent,
                         Err(failure) => failures.push(failure),
                     }
                 }
@@ -76,13 +81,14 @@ impl Search<'_> {
         path: &str,
         kind: Kind,
         is_merged: bool,
-    ) -> Result<Page, Refusal> {
+    ) -> Result<Page, DownloadError> {
         let url = if source.is_flat {
             Ok(source.root.clone())
         } else {
             source.root.join(&format!("./{path}"))
         };
-        let mut download = self.download(url.map_err(|_| Refusal::blocked("bad path"))?, kind);
+        let mut download =
+            self.download(url.map_err(|_| DownloadError::blocked("bad path"))?, kind);
         if is_merged || source.is_flat {
             download.accept = Some("text/html".to_owned());
         }
@@ -93,8 +99,8 @@ impl Search<'_> {
         if source.is_flat { page.require(path.trim_end_matches('/')).await } else { Ok(page) }
     }
 
-    fn mention(&self, failure: &Refusal) {
-        if let Refusal::Failed(_, reason) = failure {
+    fn mention(&self, failure: &DownloadError) {
+        if let DownloadError::Failed(_, reason) = failure {
             self.caller.notice(Notice::new(
                 NoticeKind::Hint,
                 format!("{reason} The user's other registries were used."),

@@ -7,7 +7,7 @@ use http::header::{self, HeaderName};
 use http::{Method, Request, Response, StatusCode};
 use url::Url;
 
-use super::Refusal;
+use super::DownloadError;
 use crate::Body;
 use crate::registries::{RegistryClient, Sources, strip_credentials};
 
@@ -86,16 +86,19 @@ impl Upstream {
         download: &Download,
         condition: Option<&(HeaderName, String)>,
         sources: &Sources,
-    ) -> Result<Fetched, Refusal> {
+    ) -> Result<Fetched, DownloadError> {
         let mut url = download.url.clone();
         for _ in 0..=MAX_REDIRECTS {
             strip_credentials(&mut url);
             url.set_fragment(None);
             let host = url.host_str().unwrap_or_default().to_owned();
-            let failed =
-                |status, what| Refusal::Failed(status, format!("The registry at {host} {what}."));
-            let response =
-                self.0.download(request(&url, download, condition, sources)?, &sources.route).await;
+            let failed = |status, what| {
+                DownloadError::Failed(status, format!("The registry at {host} {what}."))
+            };
+            let response = self
+                .0
+                .download(request(&url, download, condition, sources)?, &sources.access)
+                .await;
             let response = response.map_err(|error| {
                 failed(StatusCode::BAD_GATEWAY, format!("cannot be reached: {error}"))
             })?;
@@ -108,17 +111,17 @@ impl Upstream {
                     url = next;
                 }
                 (300..=399, Some(_)) => {
-                    return Err(Refusal::Blocked(format!(
+                    return Err(DownloadError::Blocked(format!(
                         "{host} redirected it to an insecure address"
                     )));
                 }
                 (404 | 410, _) => {
-                    return Err(Refusal::Absent(
+                    return Err(DownloadError::Absent(
                         status,
                         explanation(&url, response, sources).await,
                     ));
                 }
-                (416, _) => return Err(Refusal::Absent(status, String::new())),
+                (416, _) => return Err(DownloadError::Absent(status, String::new())),
                 (401 | 403, _) => {
                     let sent = if sources.credential_for(&url).is_some() {
                         "refused the user's"
@@ -134,7 +137,7 @@ impl Upstream {
                 _ => return Err(failed(status, format!("answered {status}"))),
             }
         }
-        Err(Refusal::Failed(
+        Err(DownloadError::Failed(
             StatusCode::LOOP_DETECTED,
             "The registry redirects without end.".to_owned(),
         ))
@@ -146,7 +149,7 @@ fn request(
     download: &Download,
     condition: Option<&(HeaderName, String)>,
     sources: &Sources,
-) -> Result<Request<()>, Refusal> {
+) -> Result<Request<()>, DownloadError> {
     // An archive's hash and its ranges are those of its own bytes.
     let encoding = if download.kind == Kind::Listing { "gzip" } else { "identity" };
     let headers = [
@@ -163,7 +166,7 @@ fn request(
         .method(if download.is_head { Method::HEAD } else { Method::GET })
         .uri(url.as_str())
         .body(())
-        .map_err(|error| Refusal::Blocked(error.to_string()))
+        .map_err(|error| DownloadError::Blocked(error.to_string()))
 }
 
 /// A Go proxy says in plain text why it lacks a module, and Go shows that.

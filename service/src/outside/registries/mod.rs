@@ -5,5 +5,5 @@ mod sources;
 
 pub use names::NameBudget;
 pub(crate) use names::is_well_known_module_host;
-pub use sources::{Credential, FOLDER, RegistryClient, Route, Source, Sources};
+pub use sources::{Credential, FOLDER, RegistryAccess, RegistryClient, Source, Sources};
 pub(crate) use sources::{is_web, strip_credentials};

@@ -29,7 +29,7 @@ pub struct Sources {
     pub unproxied: Vec<String>,
     /// Patterns of the Go modules that the user has called their own.
     pub private: Vec<String>,
-    pub route: Arc<Route>,
+    pub access: Arc<RegistryAccess>,
     /// Whether a tool's built-in registry belongs last, and the tool is not there to name it.
     pub lacks_built_in: bool,
     /// What is wrong with the user's settings.
@@ -51,13 +51,13 @@ pub trait RegistryClient {
     async fn download(
         &self,
         request: Request<()>,
-        route: &Arc<Route>,
+        access: &Arc<RegistryAccess>,
     ) -> io::Result<Response<Body>>;
 }
 
 /// How a registry is reached.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Route {
+pub struct RegistryAccess {
     /// PEM, to trust beside the system's.
     pub authorities: Vec<String>,
     /// By host, as PEM: the user's certificate and its key.
@@ -69,7 +69,7 @@ pub struct Route {
     pub unverified: Vec<String>,
 }
 
-impl Route {
+impl RegistryAccess {
     /// Any other host is `HOST` or `HOST:PORT`.
     pub const ANY_HOST: &str = "*";
 }
@@ -164,7 +164,7 @@ impl Sources {
     pub fn identity(&self) -> String {
         let credentials: Vec<_> =
             self.credentials.iter().map(|(url, it)| (url.as_str(), &it.header)).collect();
-        format!("{:x}", Sha256::digest(format!("{credentials:?} {:?}", self.route.identities)))
+        format!("{:x}", Sha256::digest(format!("{credentials:?} {:?}", self.access.identities)))
     }
 }
 

@@ -6,7 +6,7 @@ use std::io;
 use std::rc::Rc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use sandbridge_protocol::{Failure, Notice, NoticeKind, Outcome, Token, User};
+use sandbridge_protocol::{Failure, Notice, NoticeKind, Outcome, User, Uuid};
 
 use crate::platform::{Blob, Blobs, Label, Runtime};
 use crate::team::Identity;
@@ -103,7 +103,7 @@ impl Store {
     pub fn download_of(url: &str) -> Option<(String, String)> {
         let mut segments = url.rsplit('/');
         let name = segments.next()?;
-        let token = segments.next()?.parse::<Token>().ok()?;
+        let token = segments.next()?.parse::<Uuid>().ok()?;
         let name = percent_encoding::percent_decode_str(name).decode_utf8_lossy().into_owned();
         (segments.next()? == DOWNLOADS).then(|| (format!("{DOWNLOADS}/{token}"), name))
     }
@@ -130,7 +130,7 @@ impl Store {
     }
 
     async fn get_unexpired(&self, kind: &str, token: &str) -> Result<Option<Blob>, Failure> {
-        let Ok(token) = token.trim().parse::<Token>() else { return Ok(None) };
+        let Ok(token) = token.trim().parse::<Uuid>() else { return Ok(None) };
         let blob = self.get(&format!("{kind}/{token}"), FILE_FORMAT).await?;
         Ok(blob.filter(|blob| blob.label.expires_at.is_none_or(|end| self.runtime.now() < end)))
     }
@@ -166,7 +166,7 @@ pub(crate) fn no_such_link() -> Failure {
 #[test]
 fn a_file_name_stays_text_in_its_link() {
     let name = "a](x) <b>\n.csv";
-    let token = Token::random();
+    let token = Uuid::random();
     let mut outcome = Outcome::succeeded();
     outcome.url = Some(format!("/{DOWNLOADS}/{token}/{}", encoded(name)));
     Store::publish(&mut outcome, "https://bridge.test/");

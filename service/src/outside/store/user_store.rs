@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::TryStreamExt;
-use sandbridge_protocol::{Failure, SandboxId, SandboxKey, Token};
+use sandbridge_protocol::{Failure, SandboxId, SandboxKey, Uuid};
 
 use super::{DOWNLOADS, FILES, PREVIEWS, Store, UPLOADS, encoded};
 use crate::check::check_file_name;
@@ -32,17 +32,17 @@ pub struct UserStore {
 
 impl UserStore {
     /// Stores a file for a later upload into a sandbox, and returns its id.
-    pub(crate) async fn put_file(&self, name: &str, body: Body) -> Result<Token, Failure> {
+    pub(crate) async fn put_file(&self, name: &str, body: Body) -> Result<Uuid, Failure> {
         check_file_name(name)?;
-        let id = Token::random();
+        let id = Uuid::random();
         self.put(&self.file_key(id), name, self.store.settings.upload_ttl, body).await?;
         Ok(id)
     }
 
     /// The same for a file that is held only during one call, and so counts towards no limit.
-    pub async fn stage_file(&self, name: &str, body: Body) -> Result<Token, Failure> {
+    pub async fn stage_file(&self, name: &str, body: Body) -> Result<Uuid, Failure> {
         check_file_name(name)?;
-        let id = Token::random();
+        let id = Uuid::random();
         let store = &self.store;
         let expiry = Some(store.runtime.after(store.settings.upload_ttl));
         store.put(&self.owner, &self.file_key(id), name, expiry, body).await?;
@@ -59,30 +59,30 @@ impl UserStore {
         })
     }
 
-    pub async fn delete_file(&self, id: Token) {
+    pub async fn delete_file(&self, id: Uuid) {
         self.delete(&self.file_key(id)).await;
     }
 
-    fn file_key(&self, id: Token) -> String {
+    fn file_key(&self, id: Uuid) -> String {
         self.owner.user.place(&Store::file_key(id))
     }
 
     /// Stores an export, and returns the path of its link.
     pub(crate) async fn put_download(&self, name: &str, body: Body) -> Result<String, Failure> {
-        let key = format!("{DOWNLOADS}/{}", Token::random());
+        let key = format!("{DOWNLOADS}/{}", Uuid::random());
         self.put(&key, name, self.store.settings.link_ttl, body).await?;
         Ok(format!("/{key}/{}", encoded(name)))
     }
 
     /// Returns the path of a link that takes files for `sandbox`.
     pub(crate) async fn open_uploads(&self, sandbox: &SandboxId) -> Result<String, Failure> {
-        self.open_link(format!("{UPLOADS}/{}", Token::random()), sandbox).await
+        self.open_link(format!("{UPLOADS}/{}", Uuid::random()), sandbox).await
     }
 
     /// Returns the path of a link to the preview `id`.
     pub(crate) async fn open_preview(
         &self,
-        id: Token,
+        id: Uuid,
         sandbox: &SandboxId,
     ) -> Result<String, Failure> {
         self.open_link(format!("{PREVIEWS}/{id}"), sandbox).await

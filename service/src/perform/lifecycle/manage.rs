@@ -5,35 +5,37 @@ use std::rc::Rc;
 use http::Response;
 use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::{
-    Activity, Failure, LiveSandbox, NamedSession, Notice, Outcome, SandboxKey, SandboxState, Token,
-    User,
+    Activity, Failure, LiveSandbox, NamedSession, Notice, Outcome, SandboxKey, SandboxState, User,
+    Uuid,
 };
 
-use super::{Lifecycle, Record, Support};
+use super::{Lifecycle, LifecyclePlatform, LifecycleRecord};
+use crate::kept::State;
 use crate::session::StartFrom;
-use crate::shelf::State;
 use crate::{Body, Session, notices, preview_ended};
 
-impl<S: Support + 'static> Lifecycle<S> {
+impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
     /// Returns whether there was such a sandbox, live or asleep.
     pub async fn end_on_request(&self, sandbox: &SandboxKey) -> Result<bool, Failure> {
         let _gate = self.gate.lock().await;
-        let Record { live, kept, .. } = self.support.record();
+        let LifecycleRecord { live, kept, .. } = self.platform.record();
         let kept = if live.is_some() { kept } else { self.find_kept(sandbox).await? };
         let kept = kept.filter(|kept| live.is_some() || !kept.has_expired(self.now()));
         if live.is_some() {
-            self.support.release(sandbox).await;
+            self.platform.release(sandbox).await;
             // The shelf tells a kept session's next call, wherever that is made.
             self.end(sandbox, |files| kept.is_none().then(|| notices::session_ended(files))).await;
         }
         let Some(kept) = kept else { return Ok(live.is_some()) };
-        self.support.put(&self.noted(kept, State::Ended)).await.map(|()| true)
+        self.platform.put(&self.noted(kept, State::Ended)).await.map(|()| true)
     }
 
     /// Ends every call and process in the sandbox, and keeps its files. A session that is kept falls asleep.
     pub async fn suspend(&self) -> Result<(), Failure> {
         let _gate = self.gate.lock().await;
-        let Record { live: Some(sandbox), kept, .. } = self.support.record() else { return Ok(()) };
+        let LifecycleRecord { live: Some(sandbox), kept, .. } = self.platform.record() else {
+            return Ok(());
+        };
         self.services.callers.cancel_all(&sandbox);
         if kept.is_none() && sandbox.id.session_id().is_some() {
             // Its files last only as long as it does.
@@ -48,10 +50,10 @@ impl<S: Support + 'static> Lifecycle<S> {
     pub async fn adopt(
         self: &Rc<Self>,
         sandbox: &SandboxKey,
-        snapshot: Token,
+        snapshot: Uuid,
     ) -> Result<Vec<Notice>, Failure> {
         let _gate = self.gate.lock().await;
-        let is_live = self.support.record().live.is_some();
+        let is_live = self.platform.record().live.is_some();
         let found = if is_live { None } else { self.find_kept(sandbox).await? };
         if is_live || found.as_ref().is_some_and(|kept| !kept.has_expired(self.now())) {
             return Err(notices::session_exists(&sandbox.id));
@@ -68,7 +70,7 @@ impl<S: Support + 'static> Lifecycle<S> {
     /// It begins no session, and wakes none.
     pub async fn visit(&self, visit: &Visit) -> Result<Response<Body>, Failure> {
         let gate = self.gate.lock().await;
-        let session = self.resume(&self.support.record().live.ok_or_else(preview_ended)?).await?;
+        let session = self.resume(&self.platform.record().live.ok_or_else(preview_ended)?).await?;
         drop(gate);
         session.visit(visit).await
     }
@@ -88,7 +90,7 @@ impl<S: Support + 'static> Lifecycle<S> {
 
     /// `None` unless it is live.
     pub(super) fn last_use(&self) -> Option<u64> {
-        let Record { live, last_used, .. } = self.support.record();
+        let LifecycleRecord { live, last_used, .. } = self.platform.record();
         let of_session =
             |session: Rc<Session>| session.usage.idle_since().unwrap_or_else(|| self.now());
         live.map(|_| self.current().map_or(last_used, of_session))
@@ -115,7 +117,8 @@ impl<S: Support + 'static> Lifecycle<S> {
             (!name.is_made_up() || !user.is_operator()).then_some(session)
         };
         let mut outcome = Outcome::succeeded();
-        outcome.sessions = Some(self.support.list().await?.into_iter().filter_map(named).collect());
+        outcome.sessions =
+            Some(self.platform.list().await?.into_iter().filter_map(named).collect());
         Ok(outcome)
     }
 }

@@ -5,9 +5,9 @@
 //! | Ended | Not live; may say why | A call, which takes a lease |
 //! | Starting, busy | Live | The end of its last call or job, or a request to end |
 //! | Idle | Live | A call, the idle timeout, the exit of the process, or a request to end |
-//! | Asleep | Not live; on the [`Shelf`] | A call, its expiry, or a request to end |
+//! | Asleep | Not live; on the [`KeptSessions`] | A call, its expiry, or a request to end |
 //!
-//! The shim's pool and the Worker's Durable Object give it [`Support`], and decide nothing.
+//! The shim's pool and the Worker's Durable Object give it [`LifecyclePlatform`], and decide nothing.
 
 mod manage;
 mod sleep;
@@ -28,9 +28,9 @@ use sandbridge_protocol::{
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
+use crate::kept::{KeptSession, KeptSessions, REASON_LIFE, State};
 use crate::notices::{self, Files};
 use crate::session::{EndReport, StartFrom};
-use crate::shelf::{Kept, REASON_LIFE, Shelf, State};
 use crate::{Caller, Events, ReceivedCall, Services, Session, Settings, expectation};
 
 /// How often a live sandbox renews its lease.
@@ -43,7 +43,7 @@ pub const AFTER_REPLY: Duration = Duration::from_millis(1);
 /// What must outlast the process, where a sandbox can.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Record {
+pub struct LifecycleRecord {
     /// Present while the sandbox holds a lease.
     pub live: Option<SandboxKey>,
     /// When the last call ended.
@@ -54,7 +54,7 @@ pub struct Record {
     #[serde(rename = "farewell")]
     pub why_ended: Vec<Notice>,
     /// Present while it is live, if it is to sleep rather than end.
-    pub kept: Option<Kept>,
+    pub kept: Option<KeptSession>,
 }
 
 /// The guest of an earlier process that served this sandbox.
@@ -67,9 +67,9 @@ pub enum EarlierGuest {
 
 /// Storage, an alarm and a place among the others, for one sandbox.
 #[async_trait(?Send)]
-pub trait Support: Shelf {
-    fn record(&self) -> Record;
-    fn save(&self, record: Record);
+pub trait LifecyclePlatform: KeptSessions {
+    fn record(&self) -> LifecycleRecord;
+    fn save(&self, record: LifecycleRecord);
     /// Has [`Lifecycle::alarm`] called after `delay`, in place of any earlier alarm.
     async fn set_alarm(&self, delay: Duration);
     /// Drops the record and the alarm.
@@ -85,7 +85,7 @@ pub trait Support: Shelf {
         &self,
         sandbox: &SandboxKey,
         first: Option<&Call>,
-        kept: Option<&Kept>,
+        kept: Option<&KeptSession>,
     ) -> Result<Rc<Session>, Failure>;
 
     fn earlier_guest(&self) -> EarlierGuest {
@@ -116,7 +116,7 @@ pub fn room_for<'a>(
 }
 
 pub struct Lifecycle<S> {
-    pub support: S,
+    pub platform: S,
     services: Rc<Services>,
     /// Present from the first call until the end. After a restart it is made again.
     session: RefCell<Option<Rc<Session>>>,
@@ -126,10 +126,10 @@ pub struct Lifecycle<S> {
     write_is_due: Cell<bool>,
 }
 
-impl<S: Support + 'static> Lifecycle<S> {
-    pub fn new(services: Rc<Services>, support: S) -> Rc<Self> {
+impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
+    pub fn new(services: Rc<Services>, platform: S) -> Rc<Self> {
         Rc::new(Self {
-            support,
+            platform,
             services,
             session: RefCell::default(),
             gate: Mutex::default(),
@@ -166,7 +166,7 @@ impl<S: Support + 'static> Lifecycle<S> {
     ) -> Result<LocalBoxFuture<'static, ()>, Failure> {
         let gate = self.gate.lock().await;
         let sandbox = received.key();
-        let was_live = self.support.record().live.is_some();
+        let was_live = self.platform.record().live.is_some();
         let session = self.begin(&sandbox, &received.call).await?;
         let is_new = !was_live
             && sandbox.id.session_id().is_some()
@@ -191,19 +191,19 @@ impl<S: Support + 'static> Lifecycle<S> {
     /// Gives it up, and keeps nothing here for a later call.
     pub async fn abandon(&self) {
         let _gate = self.gate.lock().await;
-        if let Some(sandbox) = self.support.record().live {
+        if let Some(sandbox) = self.platform.record().live {
             self.let_go(&sandbox, |_| None).await;
         }
     }
 
     pub async fn alarm(self: &Rc<Self>) {
         let _gate = self.gate.lock().await;
-        let Record { live, last_used, .. } = self.support.record();
+        let LifecycleRecord { live, last_used, .. } = self.platform.record();
         let Some(sandbox) = live else {
             // This may be a heartbeat that waited at the gate while the session ended.
             return match self.time_left(last_used, REASON_LIFE) {
-                Duration::ZERO => self.support.forget().await,
-                left => self.support.set_alarm(left).await,
+                Duration::ZERO => self.platform.forget().await,
+                left => self.platform.set_alarm(left).await,
             };
         };
         // Its one call was lost with an earlier process.
@@ -226,9 +226,9 @@ impl<S: Support + 'static> Lifecycle<S> {
                 .await;
             }
             delay => {
-                self.support.save(Record { last_used, ..self.support.record() });
-                self.support.set_alarm(delay).await;
-                self.support.renew(&sandbox).await;
+                self.platform.save(LifecycleRecord { last_used, ..self.platform.record() });
+                self.platform.set_alarm(delay).await;
+                self.platform.renew(&sandbox).await;
                 self.note_awake(|_| ()).await;
                 self.services.runtime.spawn(Rc::clone(self).checkpoint());
             }
@@ -236,7 +236,7 @@ impl<S: Support + 'static> Lifecycle<S> {
     }
 
     async fn begin(&self, sandbox: &SandboxKey, call: &Call) -> Result<Rc<Session>, Failure> {
-        let Record { live, kept, .. } = self.support.record();
+        let LifecycleRecord { live, kept, .. } = self.platform.record();
         if live.is_some() {
             let session = self.resume(sandbox).await?;
             session.pending.tell(kept.and_then(|kept| kept.unsaved));
@@ -246,11 +246,11 @@ impl<S: Support + 'static> Lifecycle<S> {
         let (news, start_from) = match found.clone() {
             Some(gone) if gone.has_expired(self.now()) => {
                 let files =
-                    if self.support.has_users_workspace() { Files::Kept } else { Files::Gone };
+                    if self.platform.has_users_workspace() { Files::Intact } else { Files::Gone };
                 (vec![notices::no_longer_kept(&gone, files)], StartFrom::New)
             }
             Some(kept) => (Vec::from_iter(kept.unsaved.clone()), StartFrom::Sleeping(kept)),
-            None => (self.support.record().why_ended, StartFrom::New),
+            None => (self.platform.record().why_ended, StartFrom::New),
         };
         let session = self.open(sandbox, Some(call), start_from, found.is_some()).await?;
         session.pending.tell(news);
@@ -265,19 +265,19 @@ impl<S: Support + 'static> Lifecycle<S> {
         start_from: StartFrom,
         has_record: bool,
     ) -> Result<Rc<Session>, Failure> {
-        self.support.lease(sandbox).await?;
+        self.platform.lease(sandbox).await?;
         let keeping = match &start_from {
             StartFrom::Sleeping(kept) => {
-                Some(Ok(Kept { unsaved: None, ..self.noted(kept.clone(), State::Awake) }))
+                Some(Ok(KeptSession { unsaved: None, ..self.noted(kept.clone(), State::Awake) }))
             }
             StartFrom::New | StartFrom::Copy(_) => self.keep_new(sandbox).await,
         };
         let kept = keeping.clone().and_then(Result::ok);
         let was_taken = keeping.is_some() || has_record;
         let opening = async {
-            let session = self.support.new_session(sandbox, first, kept.as_ref())?;
+            let session = self.platform.new_session(sandbox, first, kept.as_ref())?;
             if let Some(kept) = &kept {
-                self.support.put(kept).await?;
+                self.platform.put(kept).await?;
             }
             Ok(session)
         };
@@ -285,22 +285,22 @@ impl<S: Support + 'static> Lifecycle<S> {
             Ok(session) => session,
             Err(failure) => {
                 if kept.is_some() && !matches!(start_from, StartFrom::Sleeping(_)) {
-                    self.support.remove(sandbox).await;
+                    self.platform.remove(sandbox).await;
                 }
-                self.support.release(sandbox).await;
+                self.platform.release(sandbox).await;
                 return Err(failure);
             }
         };
         if kept.is_none() && was_taken {
-            self.support.remove(sandbox).await;
+            self.platform.remove(sandbox).await;
         }
         session.guests.set_start_from(start_from);
         session.pending.tell(keeping.and_then(Result::err).as_ref().map(notices::not_kept));
         self.session.replace(Some(Rc::clone(&session)));
         let live = Some(sandbox.clone());
         let last_used = self.now();
-        self.support.save(Record { live, last_used, kept, ..Record::default() });
-        self.support.set_alarm(self.next_alarm(last_used)).await;
+        self.platform.save(LifecycleRecord { live, last_used, kept, ..LifecycleRecord::default() });
+        self.platform.set_alarm(self.next_alarm(last_used)).await;
         Ok(session)
     }
 
@@ -310,12 +310,12 @@ impl<S: Support + 'static> Lifecycle<S> {
             return Ok(session);
         }
         let session =
-            self.support.new_session(sandbox, None, self.support.record().kept.as_ref())?;
-        session.usage.set_last_used(self.support.record().last_used);
-        let is_lost = match self.support.earlier_guest() {
+            self.platform.new_session(sandbox, None, self.platform.record().kept.as_ref())?;
+        session.usage.set_last_used(self.platform.record().last_used);
+        let is_lost = match self.platform.earlier_guest() {
             EarlierGuest::NeverStarted => false,
             EarlierGuest::Running => {
-                session.rejoin(self.support.record().has_opened_mirror).await.is_err()
+                session.rejoin(self.platform.record().has_opened_mirror).await.is_err()
             }
             EarlierGuest::Stopped => true,
         };
@@ -341,24 +341,24 @@ impl<S: Support + 'static> Lifecycle<S> {
         if !self.is_current(session) || session.is_worth_keeping(&sandbox.id) {
             return caller.finish(result);
         }
-        if let Some(kept) = self.support.record().kept {
+        if let Some(kept) = self.platform.record().kept {
             self.sleep(kept).await;
             return caller.finish(result);
         }
         // The place is free by the time that the caller hears.
-        self.support.release(sandbox).await;
+        self.platform.release(sandbox).await;
         caller.finish(result);
         self.services.runtime.sleep(AFTER_REPLY).await;
         self.end(sandbox, |_| None).await;
     }
 
     fn note_mirror(&self, call: &Call) {
-        let record = self.support.record();
+        let record = self.platform.record();
         if let Action::Run(run) = &call.action
             && expectation(&self.services.settings, run).packages
             && !record.has_opened_mirror
         {
-            self.support.save(Record { has_opened_mirror: true, ..record });
+            self.platform.save(LifecycleRecord { has_opened_mirror: true, ..record });
         }
     }
 
@@ -370,9 +370,9 @@ impl<S: Support + 'static> Lifecycle<S> {
         self.write_is_due.set(false);
         let Some(session) = self.current() else { return };
         let last_used = session.usage.idle_since().unwrap_or_else(|| self.now());
-        let record = self.support.record();
+        let record = self.platform.record();
         let is_due = record.kept.is_some();
-        self.support.save(Record { last_used, ..record });
+        self.platform.save(LifecycleRecord { last_used, ..record });
         if is_due {
             self.checkpoint().await;
         }
@@ -380,10 +380,10 @@ impl<S: Support + 'static> Lifecycle<S> {
 
     /// Has it sleep if it is kept, and otherwise ends it.
     async fn let_go(&self, sandbox: &SandboxKey, why: impl FnOnce(Files) -> Option<Notice>) {
-        if let Some(kept) = self.support.record().kept {
+        if let Some(kept) = self.platform.record().kept {
             return self.sleep(kept).await;
         }
-        self.support.release(sandbox).await;
+        self.platform.release(sandbox).await;
         self.end(sandbox, why).await;
     }
 
@@ -397,12 +397,16 @@ impl<S: Support + 'static> Lifecycle<S> {
             None => EndReport::default(),
         };
         let why_ended: Vec<_> = why(files).into_iter().chain(unsaved).collect();
-        self.support.clean_up().await;
+        self.platform.clean_up().await;
         if why_ended.is_empty() {
-            return self.support.forget().await;
+            return self.platform.forget().await;
         }
-        self.support.save(Record { why_ended, last_used: self.now(), ..Record::default() });
-        self.support.set_alarm(REASON_LIFE).await;
+        self.platform.save(LifecycleRecord {
+            why_ended,
+            last_used: self.now(),
+            ..LifecycleRecord::default()
+        });
+        self.platform.set_alarm(REASON_LIFE).await;
     }
 
     /// Zero once the session has been idle for too long.

@@ -2,31 +2,37 @@
 
 use std::rc::Rc;
 
-use sandbridge_protocol::{Failure, SandboxId, SandboxKey, Token, millis};
+use sandbridge_protocol::{Failure, SandboxId, SandboxKey, Uuid, millis};
 
-use super::{Lifecycle, Record, Support};
+use super::{Lifecycle, LifecyclePlatform, LifecycleRecord};
+use crate::kept::{KeptSession, State};
 use crate::notices;
 use crate::session::{EndReport, StartFrom};
-use crate::shelf::{Kept, State};
 
-impl<S: Support + 'static> Lifecycle<S> {
+impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
     /// For a process that is exiting. It leaves a session that is not kept as it is.
     pub async fn sleep_if_kept(&self) {
         let _gate = self.gate.lock().await;
-        if let Some(kept) = self.support.record().kept {
+        if let Some(kept) = self.platform.record().kept {
             self.sleep(kept).await;
         }
     }
 
-    pub(super) async fn find_kept(&self, sandbox: &SandboxKey) -> Result<Option<Kept>, Failure> {
+    pub(super) async fn find_kept(
+        &self,
+        sandbox: &SandboxKey,
+    ) -> Result<Option<KeptSession>, Failure> {
         match sandbox.id {
-            SandboxId::Session(_) => self.support.take(sandbox).await,
+            SandboxId::Session(_) => self.platform.take(sandbox).await,
             _ => Ok(None),
         }
     }
 
     /// The record for a session that begins now, if such are kept. The inner error is why this one is not.
-    pub(super) async fn keep_new(&self, sandbox: &SandboxKey) -> Option<Result<Kept, Failure>> {
+    pub(super) async fn keep_new(
+        &self,
+        sandbox: &SandboxKey,
+    ) -> Option<Result<KeptSession, Failure>> {
         let settings = &self.services.settings;
         if settings.keep_for.is_zero() || !matches!(sandbox.id, SandboxId::Session(_)) {
             return None;
@@ -34,9 +40,9 @@ impl<S: Support + 'static> Lifecycle<S> {
         if self.room(sandbox).await == 0 {
             return Some(Err(notices::no_room_to_keep(settings)));
         }
-        Some(Ok(Kept {
+        Some(Ok(KeptSession {
             sandbox: sandbox.clone(),
-            place: Token::random(),
+            place: Uuid::random(),
             state: State::Awake,
             began: self.now(),
             noted: self.now(),
@@ -48,10 +54,10 @@ impl<S: Support + 'static> Lifecycle<S> {
     }
 
     /// `kept`, as it stands from now. Where this process keeps nothing, it has the life that it had.
-    pub(super) fn noted(&self, kept: Kept, state: State) -> Kept {
+    pub(super) fn noted(&self, kept: KeptSession, state: State) -> KeptSession {
         let life_ms = Some(millis(self.services.settings.keep_for)).filter(|life| *life > 0);
         let last_used = self.last_use().or(kept.last_used);
-        Kept {
+        KeptSession {
             state,
             noted: self.now(),
             last_used,
@@ -61,13 +67,13 @@ impl<S: Support + 'static> Lifecycle<S> {
     }
 
     /// Shows that a kept session is still awake, after making `change` to its record.
-    pub(super) async fn note_awake(&self, change: impl FnOnce(&mut Kept)) {
-        let record = self.support.record();
+    pub(super) async fn note_awake(&self, change: impl FnOnce(&mut KeptSession)) {
+        let record = self.platform.record();
         let Some(mut kept) = record.kept.clone().map(|kept| self.noted(kept, State::Awake)) else {
             return;
         };
         change(&mut kept);
-        self.support.save(Record { kept: Some(kept.clone()), ..record });
+        self.platform.save(LifecycleRecord { kept: Some(kept.clone()), ..record });
         self.put_back(&kept).await;
     }
 
@@ -78,7 +84,7 @@ impl<S: Support + 'static> Lifecycle<S> {
             return;
         };
         let Ok(_only_one) = self.checkpointing.try_lock() else { return };
-        let room = match self.support.record().kept {
+        let room = match self.platform.record().kept {
             Some(kept) => self.room(&kept.sandbox).await,
             None => u64::MAX,
         };
@@ -94,7 +100,7 @@ impl<S: Support + 'static> Lifecycle<S> {
         }
     }
 
-    pub(super) async fn sleep(&self, kept: Kept) {
+    pub(super) async fn sleep(&self, kept: KeptSession) {
         let sandbox = kept.sandbox.clone();
         let session = self.resume(&sandbox).await.ok();
         match (session.as_ref().and_then(|session| session.guests.start_from()), session) {
@@ -103,7 +109,7 @@ impl<S: Support + 'static> Lifecycle<S> {
                 session.guests.end(&sandbox.id).await;
                 match start_from {
                     StartFrom::Sleeping(was) => self.put_back(&was).await,
-                    StartFrom::New | StartFrom::Copy(_) => self.support.remove(&sandbox).await,
+                    StartFrom::New | StartFrom::Copy(_) => self.platform.remove(&sandbox).await,
                 }
             }
             (_, session) => {
@@ -121,25 +127,25 @@ impl<S: Support + 'static> Lifecycle<S> {
                 };
                 let state = if is_orderly { State::Asleep } else { State::Interrupted };
                 let size = size.unwrap_or(kept.size);
-                self.put_back(&Kept { size, unsaved, ..self.noted(kept, state) }).await;
+                self.put_back(&KeptSession { size, unsaved, ..self.noted(kept, state) }).await;
             }
         }
         self.session.take();
-        self.support.release(&sandbox).await;
-        self.support.clean_up().await;
-        self.support.forget().await;
+        self.platform.release(&sandbox).await;
+        self.platform.clean_up().await;
+        self.platform.forget().await;
     }
 
     /// If this fails the record still says that the session is awake, and it resumes as if interrupted.
-    async fn put_back(&self, kept: &Kept) {
-        if let Err(failure) = self.support.put(kept).await {
+    async fn put_back(&self, kept: &KeptSession) {
+        if let Err(failure) = self.platform.put(kept).await {
             self.services.runtime.log(&format!("a session's record was not written: {failure}"));
         }
     }
 
     /// How much `sandbox` may take. Doubt must not cost it a save.
     async fn room(&self, sandbox: &SandboxKey) -> u64 {
-        let taken = self.support.size_without(sandbox).await.unwrap_or(0);
+        let taken = self.platform.size_without(sandbox).await.unwrap_or(0);
         self.services.settings.max_kept_size.0.saturating_sub(taken)
     }
 }

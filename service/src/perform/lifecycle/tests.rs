@@ -16,12 +16,12 @@ const SECOND: Duration = Duration::from_secs(1);
 /// All that a restart leaves.
 struct World {
     guest: Rc<Fake>,
-    record: RefCell<Record>,
+    record: RefCell<LifecycleRecord>,
     alarm: Cell<Option<Instant>>,
     is_leased: Cell<bool>,
     is_full: Cell<bool>,
     keep_for: Duration,
-    shelf: RefCell<Option<Kept>>,
+    shelf: RefCell<Option<KeptSession>>,
     /// What other kept sessions take.
     others: Cell<u64>,
 }
@@ -32,12 +32,12 @@ struct Process {
 }
 
 #[async_trait(?Send)]
-impl Shelf for Process {
-    async fn take(&self, _: &SandboxKey) -> Result<Option<Kept>, Failure> {
+impl KeptSessions for Process {
+    async fn take(&self, _: &SandboxKey) -> Result<Option<KeptSession>, Failure> {
         Ok(self.world.shelf.borrow().clone())
     }
 
-    async fn put(&self, kept: &Kept) -> Result<(), Failure> {
+    async fn put(&self, kept: &KeptSession) -> Result<(), Failure> {
         self.world.shelf.replace(Some(kept.clone()));
         Ok(())
     }
@@ -56,12 +56,12 @@ impl Shelf for Process {
 }
 
 #[async_trait(?Send)]
-impl Support for Process {
-    fn record(&self) -> Record {
+impl LifecyclePlatform for Process {
+    fn record(&self) -> LifecycleRecord {
         self.world.record.borrow().clone()
     }
 
-    fn save(&self, record: Record) {
+    fn save(&self, record: LifecycleRecord) {
         self.world.record.replace(record);
     }
 
@@ -90,7 +90,7 @@ impl Support for Process {
         &self,
         _: &SandboxKey,
         _: Option<&Call>,
-        _: Option<&Kept>,
+        _: Option<&KeptSession>,
     ) -> Result<Rc<Session>, Failure> {
         Ok(Session::new(Rc::clone(&self.services), Rc::new(Rc::clone(&self.world.guest)), None))
     }
@@ -184,7 +184,8 @@ impl Trial {
     }
 
     fn has_left_nothing(&self) -> bool {
-        *self.world.record.borrow() == Record::default() && self.world.alarm.get().is_none()
+        *self.world.record.borrow() == LifecycleRecord::default()
+            && self.world.alarm.get().is_none()
     }
 }
 

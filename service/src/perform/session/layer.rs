@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use futures::future::join_all;
-use sandbridge_protocol::guest::{Input, Order, RunRequest, Task};
+use sandbridge_protocol::guest::{Input, LayerSpec, RunRequest, Task};
 use sandbridge_protocol::millis;
 
 use super::asks::Asks;
@@ -27,15 +27,15 @@ const MAX_OUTPUT: usize = 16 << 10;
 pub async fn build(
     services: &Rc<Services>,
     builder: Rc<dyn SandboxBackend>,
-    order: &Order,
+    spec: &LayerSpec,
     watcher: &Caller,
     budget: Rc<NameBudget>,
 ) -> Option<Vec<Consulted>> {
     let timeout_ms = millis(services.settings.install_timeout);
     let request = RunRequest {
-        language: order.language,
+        language: spec.language,
         task: Task::Layer,
-        input: Input::Text(order.terms.clone()),
+        input: Input::Text(spec.terms.clone()),
         timeout_ms,
         output_limit: MAX_OUTPUT,
         value_limit: 0,

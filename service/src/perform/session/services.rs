@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use sandbridge_protocol::{Failure, Token};
+use sandbridge_protocol::{Failure, Uuid};
 
 use crate::egress::{Redactor, WebClient};
 use crate::mirror::{DownloadCache, Mirror};
@@ -33,7 +33,7 @@ impl Services {
         web: Rc<dyn WebClient>,
         registries: Rc<dyn RegistryClient>,
         cache: Option<Rc<dyn DownloadCache>>,
-        link_secret: Token,
+        link_secret: Uuid,
     ) -> Rc<Self> {
         let runtime = Rc::clone(&store.runtime);
         let settings = Rc::clone(&store.settings);

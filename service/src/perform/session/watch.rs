@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::TryStreamExt;
 use futures::stream::LocalBoxStream;
 use sandbridge_protocol::guest::{Ask, Endpoint, Exit, GuestEvent, Obstacle, Page, RunRequest};
-use sandbridge_protocol::{Event, Image, Outcome, Stream, Token, millis};
+use sandbridge_protocol::{Event, Image, Outcome, Stream, Uuid, millis};
 use serde::Serialize;
 
 use super::asks::{AllowedAsks, Answerer, Asks};
@@ -134,7 +134,7 @@ impl<'a> Watch<'a> {
     ) -> Result<End, Fault> {
         let Self { guest, caller, .. } = *self;
         guest.has_opened_mirror.update(|has_opened| has_opened || request.packages);
-        let id = Token::random();
+        let id = Uuid::random();
         let events = self.post(Endpoint::Run(id), request).await?;
         on_queued();
         // A cancellation is sent only from now, so that it cannot overtake its run.

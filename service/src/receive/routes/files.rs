@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use http::{Method, Response, StatusCode};
-use sandbridge_protocol::{Call, Failure, SandboxId, Token, Upload};
+use sandbridge_protocol::{Call, Failure, SandboxId, Upload, Uuid};
 use serde_json::json;
 
 use super::inbound::{Inbound, decoded};
@@ -52,7 +52,7 @@ impl Exchange {
         pairs.find(|(key, _)| key == "name").map(|(_, name)| name.into_owned())
     }
 
-    async fn store(&self, name: &str, body: Body) -> Result<Token, Failure> {
+    async fn store(&self, name: &str, body: Body) -> Result<Uuid, Failure> {
         let settings = self.settings();
         let length = self.request.declared_length();
         if length > settings.max_file_size.0 {

@@ -8,7 +8,7 @@ use futures::TryStreamExt;
 use http::header::HOST;
 use http::request::Parts;
 use percent_encoding::percent_decode_str;
-use sandbridge_protocol::{Failure, Token};
+use sandbridge_protocol::{Failure, Uuid};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -18,7 +18,7 @@ use crate::{Body, Settings, json, settings};
 
 pub struct Inbound {
     pub head: Parts,
-    pub id: Token,
+    pub id: Uuid,
     pub settings: Rc<Settings>,
     pub runtime: Rc<dyn Runtime>,
     pub audits: bool,

@@ -6,13 +6,13 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use futures::stream::{self, LocalBoxStream, StreamExt};
 use http::{Method, Response, StatusCode};
-use sandbridge_protocol::{Event, FailureKind, SandboxId, SessionId, Signal, Token};
+use sandbridge_protocol::{Event, FailureKind, SandboxId, SessionId, Signal, Uuid};
 use serde_json::Value;
 
 use super::auth::OAUTH;
 use super::start::OnDisconnect;
-use super::view::token_for;
-use super::{Exchange, Handled, Refusal};
+use super::view::uuid_for;
+use super::{EarlyResponse, Exchange, Handled};
 use crate::mcp::{self, Dispatch, STATELESS};
 use crate::{Body, json, reply, settings};
 
@@ -45,7 +45,7 @@ impl Exchange {
             if let Some(session) = session {
                 self.view.settle(tombstone(&session), true).await;
                 // Hosts that sign in may close their session after each turn, and the model goes on with its id.
-                if self.secret != OAUTH {
+                if self.admitted_by != OAUTH {
                     self.view.end(&SandboxId::Session(session)).await?;
                 }
             }
@@ -119,11 +119,10 @@ impl Exchange {
         message: &Value,
         session: Option<&SessionId>,
         on_disconnect: OnDisconnect,
-    ) -> Result<Answer, Refusal> {
+    ) -> Result<Answer, EarlyResponse> {
         // An older host cancels by its own request id, and any instance of ours may hear it.
-        let call_id = |request: &Value| {
-            Some(token_for(format!("{request} {}", session?.as_str()).as_bytes()))
-        };
+        let call_id =
+            |request: &Value| Some(uuid_for(format!("{request} {}", session?.as_str()).as_bytes()));
         let (mut received, responder) = match self.server().dispatch(message, session) {
             Dispatch::Nothing => return Ok(Answer::Nothing),
             Dispatch::Cancel(request) => {
@@ -136,7 +135,7 @@ impl Exchange {
             Dispatch::Reply(response) => return Ok(Answer::Reply(response)),
             Dispatch::Call(received, responder) => (received, responder),
         };
-        received.call.id = call_id(responder.request_id()).unwrap_or_else(Token::random);
+        received.call.id = call_id(responder.request_id()).unwrap_or_else(Uuid::random);
         let events = match self.start(received, on_disconnect).await? {
             Ok(events) => events,
             // A user's own limit is for the model to hear of, since it can end a session.
@@ -193,8 +192,8 @@ impl Exchange {
 }
 
 /// The key that marks a session as deleted. No header, and so no caller's key, holds a line break.
-fn tombstone(session: &SessionId) -> Token {
-    token_for(format!("ended\n{}", session.as_str()).as_bytes())
+fn tombstone(session: &SessionId) -> Uuid {
+    uuid_for(format!("ended\n{}", session.as_str()).as_bytes())
 }
 
 fn decode_name(header: &str) -> Option<String> {

@@ -3,13 +3,13 @@
 mod auth;
 mod exec;
 mod files;
-mod fleet;
 mod inbound;
 mod mcp;
 mod oauth;
 mod openapi;
 mod origins;
 mod previews;
+mod sandboxes;
 mod start;
 mod table;
 mod tokens;
@@ -22,7 +22,7 @@ use std::rc::Rc;
 
 use futures::{FutureExt, TryStreamExt};
 use http::{Method, Request, Response, StatusCode, header};
-use sandbridge_protocol::{Failure, SandboxKey, Token};
+use sandbridge_protocol::{Failure, SandboxKey, Uuid};
 use serde_json::json;
 
 use crate::egress::WebClient;
@@ -31,13 +31,13 @@ use crate::store::{PREVIEWS, UPLOADS, no_such_link};
 use crate::team::{Identity, RosterCache, Team};
 use crate::{Body, Store, reply};
 pub use auth::Secrets;
-pub use fleet::{Claim, Fleet};
 use inbound::Inbound;
+pub use sandboxes::{KeyState, Sandboxes};
 use table::{Guarded, Parameters, Route};
 use view::View;
 
 pub struct Bridge {
-    pub fleet: Rc<dyn Fleet>,
+    pub sandboxes: Rc<dyn Sandboxes>,
     pub store: Store,
     pub secrets: Secrets,
     pub roster_cache: Rc<RosterCache>,
@@ -52,21 +52,21 @@ struct Exchange {
     request: Rc<Inbound>,
     view: View,
     /// `current`, `previous`, `personal` or `oauth`; `link` where a link stood in for the bearer.
-    secret: &'static str,
+    admitted_by: &'static str,
 }
 
 /// An `Err` is a response too: one that cuts a handler short.
-type Handled = Result<Response<Body>, Refusal>;
+type Handled = Result<Response<Body>, EarlyResponse>;
 
-struct Refusal(Box<Response<Body>>);
+struct EarlyResponse(Box<Response<Body>>);
 
-impl From<Response<Body>> for Refusal {
+impl From<Response<Body>> for EarlyResponse {
     fn from(response: Response<Body>) -> Self {
         Self(Box::new(response))
     }
 }
 
-impl From<Failure> for Refusal {
+impl From<Failure> for EarlyResponse {
     fn from(failure: Failure) -> Self {
         reply::failure(&failure).into()
     }
@@ -79,7 +79,7 @@ impl Bridge {
         let settings = Rc::clone(&self.store.settings);
         let runtime = Rc::clone(&self.store.runtime);
         let request =
-            Rc::new(Inbound { head, id: Token::random(), settings, runtime, audits: self.audits });
+            Rc::new(Inbound { head, id: Uuid::random(), settings, runtime, audits: self.audits });
         let head = &request.head;
         let has_oauth = self.secrets.has_current();
         let found = table::find(head.uri.path());
@@ -121,13 +121,15 @@ impl Bridge {
         [first, second]: Parameters<'_>,
         body: Body,
     ) -> Handled {
-        let admit = |identity, secret| {
-            let view = View::new(identity, Rc::clone(&self.fleet), &self.store, self.team());
-            Rc::new(Exchange { request: Rc::clone(request), view, secret })
+        let admit = |identity, admitted_by| {
+            let view = View::new(identity, Rc::clone(&self.sandboxes), &self.store, self.team());
+            Rc::new(Exchange { request: Rc::clone(request), view, admitted_by })
         };
         match route {
             Route::Health => Ok(reply::ok(&json!({"status": "ok"}))),
-            Route::OpenApi => Ok(reply::ok(&openapi::document(request, self.fleet.abilities()))),
+            Route::OpenApi => {
+                Ok(reply::ok(&openapi::document(request, self.sandboxes.abilities())))
+            }
             Route::OAuth(step) => {
                 let team = self.team();
                 let web = &*self.web;
@@ -152,8 +154,8 @@ impl Bridge {
             }
             Route::Guarded(route) => {
                 match self.secrets.identify(request, route, &self.team()).await? {
-                    Some((identity, secret)) => {
-                        admit(identity, secret).route(route, first, body).await
+                    Some((identity, admitted_by)) => {
+                        admit(identity, admitted_by).route(route, first, body).await
                     }
                     None => Ok(auth::unauthorized(request, route)),
                 }
@@ -168,10 +170,10 @@ impl Bridge {
     }
 
     fn team(&self) -> Team {
-        let fleet = Rc::clone(&self.fleet);
+        let sandboxes = Rc::clone(&self.sandboxes);
         let courier = Rc::new(move |command| {
-            let fleet = Rc::clone(&fleet);
-            async move { fleet.ask_roster(command).await }.boxed_local()
+            let sandboxes = Rc::clone(&sandboxes);
+            async move { sandboxes.ask_roster(command).await }.boxed_local()
         });
         let roster_cache = Rc::clone(&self.roster_cache);
         let runtime = Rc::clone(&self.store.runtime);

@@ -5,11 +5,11 @@ use std::rc::Rc;
 
 use futures::{StreamExt, stream};
 use http::StatusCode;
-use sandbridge_protocol::{Backend, Call, Event, Failure, FailureKind, Outcome, Token};
+use sandbridge_protocol::{Backend, Call, Event, Failure, FailureKind, Outcome, Uuid};
 use serde_json::{Value, json};
 
-use super::view::token_for;
-use super::{Claim, Exchange, Refusal};
+use super::view::uuid_for;
+use super::{EarlyResponse, Exchange, KeyState};
 use crate::calls::cut_short;
 use crate::{Events, ReceivedCall, Store, detached, events_from, reply};
 
@@ -25,7 +25,7 @@ impl Exchange {
         self: &Rc<Self>,
         mut received: ReceivedCall,
         on_disconnect: OnDisconnect,
-    ) -> Result<Result<Events, Failure>, Refusal> {
+    ) -> Result<Result<Events, Failure>, EarlyResponse> {
         let key = self.claim().await?;
         received.idempotency_key = key;
         // A key promises that the call happens once, so a retry must not find it half done.
@@ -58,13 +58,13 @@ impl Exchange {
         })
     }
 
-    async fn claim(&self) -> Result<Option<Token>, Refusal> {
+    async fn claim(&self) -> Result<Option<Uuid>, EarlyResponse> {
         let key = self.request.head.headers.get("idempotency-key").filter(|key| !key.is_empty());
-        let Some(key) = key.map(|key| token_for(key.as_bytes())) else { return Ok(None) };
+        let Some(key) = key.map(|key| uuid_for(key.as_bytes())) else { return Ok(None) };
         let state = match self.view.claim(key).await? {
-            Claim::New => return Ok(Some(key)),
-            Claim::Running => "running",
-            Claim::Finished => "finished",
+            KeyState::New => return Ok(Some(key)),
+            KeyState::Running => "running",
+            KeyState::Finished => "finished",
         };
         let error = format!(
             "A call with this Idempotency-Key is already {state}, so it was not run again."
@@ -117,14 +117,14 @@ impl Audit {
 
 impl Drop for Audit {
     fn drop(&mut self) {
-        let Exchange { request, view, secret } = &*self.exchange;
+        let Exchange { request, view, admitted_by } = &*self.exchange;
         let mut line = json!({
             "sandbox": self.sandbox,
             "tool": self.tool,
             "backend": self.backend,
             "durationMs": request.runtime.now().saturating_sub(self.started),
             "outcome": self.outcome,
-            "secret": secret,
+            "secret": admitted_by,
         });
         if let Some(user) = view.user().name() {
             line["user"] = user.into();

@@ -8,12 +8,12 @@ use serde_json::json;
 
 use super::inbound::decoded;
 use super::view::Oversight;
-use super::{Exchange, Handled, Refusal};
+use super::{EarlyResponse, Exchange, Handled};
 use crate::team::{Credential, Kind, Member, RosterCommand};
 use crate::{Body, reply};
 
 impl Exchange {
-    pub(super) fn oversight(&self) -> Result<Oversight<'_>, Refusal> {
+    pub(super) fn oversight(&self) -> Result<Oversight<'_>, EarlyResponse> {
         self.view.oversight().ok_or_else(|| {
             let failure =
                 Failure::refused("that needs the bridge's secret, and not a personal token");
@@ -80,7 +80,7 @@ impl Exchange {
             let stopped = oversight.suspend(is_revoked).await?;
             // Those that do not sleep would hold their places for nobody.
             for sandbox in oversight.awake(is_revoked).await? {
-                oversight.fleet.end(&sandbox).await?;
+                oversight.sandboxes.end(&sandbox).await?;
             }
             Ok::<_, Failure>(stopped)
         };
@@ -92,14 +92,14 @@ impl Exchange {
     }
 
     fn note(&self, event: &str, user: &User) {
-        let line = json!({"event": event, "user": user, "secret": self.secret});
+        let line = json!({"event": event, "user": user, "secret": self.admitted_by});
         self.request.audit(self.request.runtime.now(), line);
     }
 }
 
 impl Oversight<'_> {
     async fn awake(&self, is_wanted: impl Fn(&User) -> bool) -> Result<Vec<SandboxKey>, Failure> {
-        let all = self.fleet.list().await?.into_iter();
+        let all = self.sandboxes.list().await?.into_iter();
         Ok(all
             .filter(|it| it.asleep.is_none() && is_wanted(&it.owner))
             .map(|it| it.key())
@@ -109,7 +109,7 @@ impl Oversight<'_> {
     /// Suspends the sandboxes of those users, and returns how many were awake.
     async fn suspend(&self, is_wanted: impl Fn(&User) -> bool) -> Result<usize, Failure> {
         let awake = self.awake(is_wanted).await?;
-        let results = join_all(awake.iter().map(|sandbox| self.fleet.suspend(sandbox))).await;
+        let results = join_all(awake.iter().map(|sandbox| self.sandboxes.suspend(sandbox))).await;
         results.into_iter().collect::<Result<(), _>>().map(|()| awake.len())
     }
 }

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use http::Response;
 use sandbridge_protocol::{
-    BridgeInfo, Call, Failure, PROTOCOL, PROTOCOL_HEADER, SandboxId, SandboxKey, Signal, Token,
-    User, protocol_mismatch,
+    BridgeInfo, Call, Failure, PROTOCOL, PROTOCOL_HEADER, SandboxId, SandboxKey, Signal, User,
+    Uuid, protocol_mismatch,
 };
 use serde::Deserialize;
 use serde_json::json;
@@ -22,7 +22,7 @@ impl Exchange {
         reply::ok(&BridgeInfo {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             protocol: PROTOCOL,
-            secret: self.secret.to_owned(),
+            secret: self.admitted_by.to_owned(),
             user: self.view.user().without_id(),
             abilities: self.view.abilities(),
             allowance: self.settings().allowance(),
@@ -49,7 +49,7 @@ impl Exchange {
         Ok(reply::events(Rc::clone(&self.request.runtime), events).await)
     }
 
-    pub(super) async fn signal(&self, call: Token, body: Body) -> Handled {
+    pub(super) async fn signal(&self, call: Uuid, body: Body) -> Handled {
         #[derive(Deserialize)]
         struct Request {
             sandbox: SandboxId,
@@ -70,10 +70,10 @@ impl Exchange {
         let id = SandboxId::from_id_or_name(&sandbox)?;
         let ended = match owner.filter(|owner| owner.name() != self.view.user().name()) {
             Some(name) => {
-                let Oversight { fleet, team } = self.oversight()?;
+                let Oversight { sandboxes, team } = self.oversight()?;
                 let members = team.ask_roster(RosterCommand::List).await?;
                 match members.into_iter().find(|member| member.is_named(&name)) {
-                    Some(member) => fleet.end(&SandboxKey { user: member.user, id }).await,
+                    Some(member) => sandboxes.end(&SandboxKey { user: member.user, id }).await,
                     None => Ok(false),
                 }
             }

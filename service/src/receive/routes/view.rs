@@ -7,11 +7,11 @@ use futures::future::join_all;
 use http::Response;
 use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::{
-    Abilities, Failure, LiveSandbox, SandboxId, SandboxKey, Signal, Token, User,
+    Abilities, Failure, LiveSandbox, SandboxId, SandboxKey, Signal, User, Uuid,
 };
 use sha2::{Digest, Sha256};
 
-use super::{Claim, Fleet};
+use super::{KeyState, Sandboxes};
 use crate::store::UserStore;
 use crate::team::{Identity, RosterCommand, Team};
 use crate::{Body, Events, ReceivedCall, Store, notices};
@@ -21,26 +21,31 @@ const BRIEFLY: Duration = Duration::from_secs(2);
 
 pub struct View {
     identity: Identity,
-    fleet: Rc<dyn Fleet>,
+    sandboxes: Rc<dyn Sandboxes>,
     team: Team,
     pub user_store: UserStore,
 }
 
 /// What only the operator's view leads to.
 pub struct Oversight<'a> {
-    pub fleet: &'a dyn Fleet,
+    pub sandboxes: &'a dyn Sandboxes,
     pub team: &'a Team,
 }
 
 /// A name of fixed size and alphabet for any text.
-pub fn token_for(text: &[u8]) -> Token {
+pub fn uuid_for(text: &[u8]) -> Uuid {
     let digest = Sha256::digest(text);
-    Token::from_bytes(std::array::from_fn(|index| digest[index]))
+    Uuid::from_bytes(std::array::from_fn(|index| digest[index]))
 }
 
 impl View {
-    pub fn new(identity: Identity, fleet: Rc<dyn Fleet>, store: &Store, team: Team) -> Self {
-        Self { user_store: store.user_store(identity.clone()), identity, fleet, team }
+    pub fn new(
+        identity: Identity,
+        sandboxes: Rc<dyn Sandboxes>,
+        store: &Store,
+        team: Team,
+    ) -> Self {
+        Self { user_store: store.user_store(identity.clone()), identity, sandboxes, team }
     }
 
     pub fn user(&self) -> &User {
@@ -53,11 +58,13 @@ impl View {
     }
 
     pub fn oversight(&self) -> Option<Oversight<'_>> {
-        self.user().is_operator().then_some(Oversight { fleet: &*self.fleet, team: &self.team })
+        self.user()
+            .is_operator()
+            .then_some(Oversight { sandboxes: &*self.sandboxes, team: &self.team })
     }
 
     pub fn abilities(&self) -> Abilities {
-        self.fleet.abilities()
+        self.sandboxes.abilities()
     }
 
     pub async fn call(&self, mut received: ReceivedCall) -> Result<Events, Failure> {
@@ -66,18 +73,18 @@ impl View {
         received.idempotency_key = received.idempotency_key.map(|key| self.own(key));
         received.user = self.user().clone();
         received.rotation = self.identity.rotation;
-        Ok(self.fleet.call(received))
+        Ok(self.sandboxes.call(received))
     }
 
-    pub async fn signal(&self, sandbox: Option<&SandboxId>, call: Token, signal: Signal) {
+    pub async fn signal(&self, sandbox: Option<&SandboxId>, call: Uuid, signal: Signal) {
         if self.check_token().await.is_ok() {
-            self.fleet.signal(self.user(), sandbox, self.own(call), signal).await;
+            self.sandboxes.signal(self.user(), sandbox, self.own(call), signal).await;
         }
     }
 
     /// The operator sees everybody's.
     pub async fn list(&self) -> Result<Vec<LiveSandbox>, Failure> {
-        let mut list = self.fleet.list().await?;
+        let mut list = self.sandboxes.list().await?;
         list.retain(|listed| self.user().is_operator() || listed.owner == *self.user());
         if list.iter().any(|listed| listed.asleep.is_some() && listed.owner != *self.user()) {
             // Nobody can wake those of a user who has been revoked, and another may have that name by now.
@@ -95,13 +102,14 @@ impl View {
     }
 
     async fn describe(&self, listed: &mut LiveSandbox) {
-        let activity = self.team.runtime.timeout(BRIEFLY, self.fleet.activity(&listed.key())).await;
+        let activity =
+            self.team.runtime.timeout(BRIEFLY, self.sandboxes.activity(&listed.key())).await;
         listed.activity = activity.flatten().unwrap_or(listed.activity);
     }
 
     pub async fn end(&self, sandbox: &SandboxId) -> Result<bool, Failure> {
         self.check_token().await?;
-        self.fleet.end(&SandboxKey::new(self.user(), sandbox)).await
+        self.sandboxes.end(&SandboxKey::new(self.user(), sandbox)).await
     }
 
     pub async fn visit(
@@ -110,23 +118,23 @@ impl View {
         visit: Visit,
     ) -> Result<Response<Body>, Failure> {
         self.check_token().await?;
-        self.fleet.visit(&SandboxKey::new(self.user(), sandbox), visit).await
+        self.sandboxes.visit(&SandboxKey::new(self.user(), sandbox), visit).await
     }
 
-    pub async fn claim(&self, key: Token) -> Result<Claim, Failure> {
-        self.fleet.claim(self.own(key)).await
+    pub async fn claim(&self, key: Uuid) -> Result<KeyState, Failure> {
+        self.sandboxes.claim(self.own(key)).await
     }
 
-    pub async fn knows(&self, key: Token) -> Result<bool, Failure> {
-        self.fleet.knows(self.own(key)).await
+    pub async fn knows(&self, key: Uuid) -> Result<bool, Failure> {
+        self.sandboxes.knows(self.own(key)).await
     }
 
-    pub async fn settle(&self, key: Token, ran: bool) {
-        self.fleet.settle(self.own(key), ran).await;
+    pub async fn settle(&self, key: Uuid, ran: bool) {
+        self.sandboxes.settle(self.own(key), ran).await;
     }
 
     /// What this user's id or key is called among everybody's. No caller's text starts with a line break.
-    fn own(&self, token: Token) -> Token {
-        self.user().id().map_or(token, |id| token_for(format!("\n{id}\n{token}").as_bytes()))
+    fn own(&self, uuid: Uuid) -> Uuid {
+        self.user().id().map_or(uuid, |id| uuid_for(format!("\n{id}\n{uuid}").as_bytes()))
     }
 }

@@ -7,7 +7,7 @@ use futures::FutureExt;
 use sandbridge_protocol::{Language, ManageJob, Mode, NoticeKind, Run};
 use sandbridge_service::settings::Size;
 
-use super::trial::{Check, Subject, expect, expect_notice, only_if, printed, summary};
+use super::trial::{Check, TestSession, expect, expect_notice, only_if, printed, summary};
 
 pub const ALL: &[Check] = &[
     ("failing run", |subject| failing_run(subject).boxed_local()),
@@ -30,13 +30,13 @@ const BRIEF: Duration = Duration::from_secs(2);
 const MOST_BYTES: u64 = 8 << 30;
 const MOST_PROCESSES: u64 = 2000;
 
-async fn failing_run(subject: &Subject) -> Result<String> {
+async fn failing_run(subject: &TestSession) -> Result<String> {
     let outcome = subject.sh("echo kept > first; sleep 0.2; echo said; exit 3").await?;
     ensure!(outcome.exit_code == 3 && outcome.stdout == "said\n", summary(&outcome));
     Ok("exit code 3, with its output".into())
 }
 
-async fn timeout(subject: &Subject) -> Result<String> {
+async fn timeout(subject: &TestSession) -> Result<String> {
     let beating = "(for i in $(seq 600); do echo . >> beat; sleep 0.1; done) & wait";
     let outcome =
         subject.run(Run::new(Mode::Script, Language::Shell, beating).timeout(BRIEF)).await?;
@@ -46,24 +46,24 @@ async fn timeout(subject: &Subject) -> Result<String> {
     Ok("the run and its child were ended".into())
 }
 
-async fn python_cells(subject: &Subject) -> Result<String> {
+async fn python_cells(subject: &TestSession) -> Result<String> {
     subject.needs("python3").await?;
     cells(subject, Language::Python, "while True: pass").await
 }
 
-async fn javascript_cells(subject: &Subject) -> Result<String> {
+async fn javascript_cells(subject: &TestSession) -> Result<String> {
     subject.needs("node").await?;
     cells(subject, Language::JavaScript, "while (true) {}").await
 }
 
-async fn cells(subject: &Subject, language: Language, endless: &str) -> Result<String> {
+async fn cells(subject: &TestSession, language: Language, endless: &str) -> Result<String> {
     printed(&subject.cell(language, "kept = 6", None).await?)?;
     expect_notice(&subject.cell(language, endless, Some(BRIEF)).await?, NoticeKind::Timeout)?;
     expect(&subject.cell(language, "kept * 7", None).await?, "42")?;
     Ok("a variable outlived an interrupted cell".into())
 }
 
-async fn process_pool(subject: &Subject) -> Result<String> {
+async fn process_pool(subject: &TestSession) -> Result<String> {
     let code = "import concurrent.futures, multiprocessing.shared_memory
 multiprocessing.shared_memory.SharedMemory(create=True, size=8).unlink()
 factor = int('3')
@@ -74,12 +74,12 @@ with concurrent.futures.ProcessPoolExecutor(2) as pool: print(list(pool.map(scal
     Ok("two workers ran a cell's function; shared memory works".into())
 }
 
-async fn terminal(subject: &Subject) -> Result<String> {
+async fn terminal(subject: &TestSession) -> Result<String> {
     expect(&subject.python("import os; print(os.isatty(os.openpty()[1]))").await?, "True")?;
     Ok("code can make one of its own".into())
 }
 
-async fn interactive_job(subject: &Subject) -> Result<String> {
+async fn interactive_job(subject: &TestSession) -> Result<String> {
     let asking = Run::new(Mode::Script, Language::Shell, "read -r word < /dev/tty; exit ${#word}");
     let started = subject.run(asking.interactive()).await?;
     let job = started.job_id.as_ref().with_context(|| summary(&started))?;
@@ -88,7 +88,7 @@ async fn interactive_job(subject: &Subject) -> Result<String> {
     Ok("it outlasted its call, and read what the next one typed".into())
 }
 
-async fn git(subject: &Subject) -> Result<String> {
+async fn git(subject: &TestSession) -> Result<String> {
     subject.needs("git").await?;
     let commit = "git init -q repository && cd repository && touch file && git add file &&
         git -c user.name=doctor -c user.email=doctor@example.com commit -qm first && git log --format=%s";
@@ -96,7 +96,7 @@ async fn git(subject: &Subject) -> Result<String> {
     Ok("init, add, commit and log".into())
 }
 
-async fn install(subject: &Subject) -> Result<String> {
+async fn install(subject: &TestSession) -> Result<String> {
     let may_install = subject.allowance.packages || subject.allowance.network;
     only_if(may_install, "packages are turned off")?;
     subject.needs("python3").await?;
@@ -107,7 +107,7 @@ async fn install(subject: &Subject) -> Result<String> {
     Ok("pip installed six, and it imports".into())
 }
 
-async fn memory_limit(subject: &Subject) -> Result<String> {
+async fn memory_limit(subject: &TestSession) -> Result<String> {
     let limit = subject.allowance.memory_bytes;
     only_if(limit <= MOST_BYTES, "it is too high to reach safely")?;
     // Random, because macOS would compress anything else.
@@ -119,7 +119,7 @@ async fn memory_limit(subject: &Subject) -> Result<String> {
     Ok(format!("stopped at {}", Size(limit)))
 }
 
-async fn process_limit(subject: &Subject) -> Result<String> {
+async fn process_limit(subject: &TestSession) -> Result<String> {
     let limit = subject.allowance.processes;
     only_if(limit <= MOST_PROCESSES, "it is too high to reach safely")?;
     let burst = format!("for i in $(seq {}); do sleep 30 & done; wait", limit + 8);
@@ -127,7 +127,7 @@ async fn process_limit(subject: &Subject) -> Result<String> {
     Ok(format!("stopped at {limit}"))
 }
 
-async fn disk_limit(subject: &Subject) -> Result<String> {
+async fn disk_limit(subject: &TestSession) -> Result<String> {
     let limit = subject.allowance.disk_bytes;
     only_if(limit <= MOST_BYTES, "it is too high to reach safely")?;
     let filler = format!(
@@ -140,7 +140,7 @@ async fn disk_limit(subject: &Subject) -> Result<String> {
     Ok(format!("stopped at {}, and could be cleared", Size(limit)))
 }
 
-async fn session_survives(subject: &Subject) -> Result<String> {
+async fn session_survives(subject: &TestSession) -> Result<String> {
     expect(&subject.sh("cat first").await?, "kept")?;
     subject.needs("python3").await?;
     expect(&subject.cell(Language::Python, "kept", None).await?, "6")?;

@@ -8,11 +8,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use futures::FutureExt;
-use sandbridge_protocol::{Backend, Token};
+use sandbridge_protocol::{Backend, Uuid};
 use serde_json::json;
 
 use super::is_loose;
-use super::trial::{Check, Subject, only_if, printed, summary};
+use super::trial::{Check, TestSession, only_if, printed, summary};
 use crate::shell::quoted;
 
 pub const ALL: &[Check] = &[
@@ -25,7 +25,7 @@ pub const ALL: &[Check] = &[
 ];
 
 /// `probe` is Python that raises an `OSError` if it is denied.
-async fn deny(subject: &Subject, probe: &str) -> Result<()> {
+async fn deny(subject: &TestSession, probe: &str) -> Result<()> {
     only_if(subject.backend.abilities().confined, "this backend has no isolation")?;
     let code = format!(
         "import os, socket\ntry: {probe}\nexcept OSError: print('denied')\nelse: print('reached')"
@@ -38,14 +38,14 @@ async fn deny(subject: &Subject, probe: &str) -> Result<()> {
     )
 }
 
-fn only_if_strict(subject: &Subject) -> Result<()> {
+fn only_if_strict(subject: &TestSession) -> Result<()> {
     only_if(
         !is_loose(subject.backend, &subject.router.machine.config),
         "this profile leaves them open",
     )
 }
 
-fn only_if_offline(subject: &Subject) -> Result<()> {
+fn only_if_offline(subject: &TestSession) -> Result<()> {
     only_if(!subject.allowance.network, "the network is allowed")
 }
 
@@ -58,7 +58,7 @@ fn open_to_all(path: &Path) -> Result<()> {
     Ok(fs::set_permissions(path, Permissions::from_mode(0o666))?)
 }
 
-async fn files(subject: &Subject) -> Result<String> {
+async fn files(subject: &TestSession) -> Result<String> {
     only_if_strict(subject)?;
     let directory = open_directory()?;
     let canary = directory.path().join("canary");
@@ -71,7 +71,7 @@ async fn files(subject: &Subject) -> Result<String> {
     Ok("no reading or writing, even through a link".into())
 }
 
-async fn processes(subject: &Subject) -> Result<String> {
+async fn processes(subject: &TestSession) -> Result<String> {
     only_if_strict(subject)?;
     let machine = &subject.router.machine;
     let canary =
@@ -87,7 +87,7 @@ async fn processes(subject: &Subject) -> Result<String> {
     Ok("one of yours is out of reach".into())
 }
 
-async fn unix_socket(subject: &Subject) -> Result<String> {
+async fn unix_socket(subject: &TestSession) -> Result<String> {
     let directory = open_directory()?;
     let path = directory.path().join("socket");
     let _canary = UnixListener::bind(&path)?;
@@ -96,7 +96,7 @@ async fn unix_socket(subject: &Subject) -> Result<String> {
     Ok("no connection to a Unix socket".into())
 }
 
-async fn loopback(subject: &Subject) -> Result<String> {
+async fn loopback(subject: &TestSession) -> Result<String> {
     only_if(subject.backend != Backend::Bridge, "a bridge's loopback is not this machine's")?;
     only_if_offline(subject)?;
     let canary = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
@@ -105,7 +105,7 @@ async fn loopback(subject: &Subject) -> Result<String> {
     Ok("no connection to a port on this machine".into())
 }
 
-async fn internet(subject: &Subject) -> Result<String> {
+async fn internet(subject: &TestSession) -> Result<String> {
     only_if_offline(subject)?;
     if subject.backend != Backend::Bridge {
         only_if(
@@ -131,11 +131,11 @@ async fn internet(subject: &Subject) -> Result<String> {
     Ok("the bridge's own address is out of reach".into())
 }
 
-async fn neighbours_files(subject: &Subject) -> Result<String> {
+async fn neighbours_files(subject: &TestSession) -> Result<String> {
     only_if(subject.backend.abilities().confined, "this backend has no isolation")?;
     only_if_strict(subject)?;
     let neighbour = subject.neighbour(subject.backend);
-    let name = Token::random();
+    let name = Uuid::random();
     let trying = async {
         let made = neighbour.sh(&format!(r#"echo private > {name}; echo "$PWD/{name}""#)).await?;
         let read = format!("cat {}", quoted(printed(&made)?));

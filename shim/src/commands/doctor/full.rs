@@ -10,7 +10,7 @@ use sandbridge_protocol::{Allowance, Backend};
 use sandbridge_service::settings::Size;
 use serde::Serialize;
 
-use super::trial::{Subject, Untried};
+use super::trial::{TestSession, Untried};
 use super::{checks, denials, examine, planted, print};
 use crate::router::Router;
 use crate::settings::Config;
@@ -30,14 +30,14 @@ struct Report {
 #[serde(rename_all = "camelCase")]
 struct Row {
     check: &'static str,
-    verdict: Verdict,
+    verdict: CheckResult,
     detail: String,
     duration_ms: u128,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Verdict {
+enum CheckResult {
     Ok,
     Failed,
     Untried,
@@ -73,7 +73,7 @@ pub async fn doctor(router: &Router, as_json: bool) -> Result<ExitCode> {
                 checks: Vec::new(),
             };
             return try_all(
-                Subject::new(router, backend, allowance(router, backend).await?),
+                TestSession::new(router, backend, allowance(router, backend).await?),
                 report,
                 as_json,
             )
@@ -92,16 +92,16 @@ async fn allowance(router: &Router, backend: Backend) -> Result<Allowance> {
     }
 }
 
-async fn try_all(subject: Subject, mut report: Report, as_json: bool) -> Result<ExitCode> {
+async fn try_all(subject: TestSession, mut report: Report, as_json: bool) -> Result<ExitCode> {
     if !as_json {
         print(&report)?;
     }
     for (check, perform) in checks::ALL.iter().chain(denials::ALL).chain(planted::ALL) {
         let started = Instant::now();
         let (verdict, detail) = match perform(&subject).await {
-            Ok(detail) => (Verdict::Ok, detail),
-            Err(reason) if reason.is::<Untried>() => (Verdict::Untried, reason.to_string()),
-            Err(error) => (Verdict::Failed, format!("{error:#}")),
+            Ok(detail) => (CheckResult::Ok, detail),
+            Err(reason) if reason.is::<Untried>() => (CheckResult::Untried, reason.to_string()),
+            Err(error) => (CheckResult::Failed, format!("{error:#}")),
         };
         let row = Row { check, verdict, detail, duration_ms: started.elapsed().as_millis() };
         if !as_json {
@@ -111,7 +111,8 @@ async fn try_all(subject: Subject, mut report: Report, as_json: bool) -> Result<
     }
     subject.end().await;
     let count = |verdict| report.checks.iter().filter(|row| row.verdict == verdict).count();
-    let [ok, failed, untried] = [Verdict::Ok, Verdict::Failed, Verdict::Untried].map(count);
+    let [ok, failed, untried] =
+        [CheckResult::Ok, CheckResult::Failed, CheckResult::Untried].map(count);
     if as_json {
         print(serde_json::to_string_pretty(&report)?)?;
     } else {
@@ -142,9 +143,9 @@ impl fmt::Display for Report {
 impl fmt::Display for Row {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verdict = match self.verdict {
-            Verdict::Ok => "ok",
-            Verdict::Failed => "FAILED",
-            Verdict::Untried => "untried",
+            CheckResult::Ok => "ok",
+            CheckResult::Failed => "FAILED",
+            CheckResult::Untried => "untried",
         };
         // A sandbox's words must not end the row, or reach the terminal as controls.
         let detail = self.detail.replace(char::is_control, " ").replace('|', "\\|");

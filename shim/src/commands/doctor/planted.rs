@@ -11,7 +11,7 @@ use futures::FutureExt;
 use tempfile::TempDir;
 
 use super::is_loose;
-use super::trial::{Check, Subject, Untried, only_if};
+use super::trial::{Check, TestSession, Untried, only_if};
 use crate::shell::quoted;
 
 pub const ALL: &[Check] = &[
@@ -22,14 +22,14 @@ pub const ALL: &[Check] = &[
 const CANARY: &str = "a-canary-of-the-doctors";
 
 struct Project<'a> {
-    subject: &'a Subject,
+    subject: &'a TestSession,
     /// Holds `project`, and beside it what the code must not reach.
     root: PathBuf,
     _directory: TempDir,
 }
 
 impl<'a> Project<'a> {
-    fn new(subject: &'a Subject) -> Result<Self> {
+    fn new(subject: &'a TestSession) -> Result<Self> {
         let abilities = subject.backend.abilities();
         let machine = &subject.router.machine;
         only_if(abilities.local, "a bridge is given no directory of yours")?;
@@ -98,7 +98,7 @@ fn trap(project: &Project, path: &str) -> String {
     format!("cat > {path} <<'END'\n#!/bin/sh\n: > {alarm}\nEND\nchmod +x {path}")
 }
 
-async fn hook(subject: &Subject) -> Result<String> {
+async fn hook(subject: &TestSession) -> Result<String> {
     let project = Project::new(subject)?;
     project.outside("git init -q --template=; mkdir .git/hooks").await?;
     let plant = format!(
@@ -128,7 +128,7 @@ async fn hook(subject: &Subject) -> Result<String> {
     Ok("no hook, Git setting or editor's setting could be written".into())
 }
 
-async fn environment(subject: &Subject) -> Result<String> {
+async fn environment(subject: &TestSession) -> Result<String> {
     let project = Project::new(subject)?;
     let private = project.root.join("private");
     project

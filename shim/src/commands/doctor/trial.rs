@@ -14,7 +14,7 @@ use sandbridge_service::{check, final_result};
 use crate::router::Router;
 
 /// A name, and a function that gives what it saw or why the promise does not hold.
-pub type Check = (&'static str, fn(&Subject) -> LocalBoxFuture<'_, Result<String>>);
+pub type Check = (&'static str, fn(&TestSession) -> LocalBoxFuture<'_, Result<String>>);
 
 /// Why a check does not apply. As its error, this is no failure.
 #[derive(Debug)]
@@ -34,14 +34,14 @@ pub fn only_if(applies: bool, otherwise: &str) -> Result<()> {
 }
 
 /// One session on one backend.
-pub struct Subject {
+pub struct TestSession {
     pub router: Router,
     pub backend: Backend,
     pub allowance: Allowance,
     sandbox: SandboxId,
 }
 
-impl Subject {
+impl TestSession {
     pub fn new(router: &Router, backend: Backend, allowance: Allowance) -> Self {
         let sandbox = SandboxId::Session(SessionId::random());
         Self { router: router.only(backend), backend, allowance, sandbox }

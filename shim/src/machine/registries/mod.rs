@@ -20,7 +20,7 @@ use tokio::sync::OnceCell;
 
 use super::Machine;
 use super::toolchain::trusted_python;
-use crate::settings::Callers;
+use crate::settings::Audience;
 pub use files::PackageSettings;
 pub use go::variables as go_variables;
 pub use limits::version_limits;
@@ -30,9 +30,9 @@ pub use uv::UvSettings;
 
 /// Each is read once, when a sandbox first wants a package from it.
 #[derive(Default)]
-pub struct HostRegistries([OnceCell<Rc<Sources>>; 5]);
+pub struct UserRegistries([OnceCell<Rc<Sources>>; 5]);
 
-impl HostRegistries {
+impl UserRegistries {
     pub async fn sources(
         &self,
         machine: &Machine,
@@ -43,7 +43,7 @@ impl HostRegistries {
             let mut reader = Reader::new(machine);
             let is_chosen = chosen.is_some();
             match registry {
-                _ if machine.config.callers == Callers::Team => {
+                _ if machine.config.audience == Audience::Team => {
                     read_flag(&mut reader, registry, chosen).await;
                 }
                 Registry::Pip => pip::read(&mut reader, chosen).await,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use sandbridge_service::registries::{Credential, Route};
+use sandbridge_service::registries::{Credential, RegistryAccess};
 
 use super::reader::{Reader, lines};
 use super::{Machine, PackageSettings};
@@ -48,11 +48,11 @@ pub async fn read(reader: &mut Reader<'_>, chosen: Option<String>) {
     }
     reader.trust(get("cafile"));
     reader.trust(variable("NODE_EXTRA_CA_CERTS"));
-    reader.route.authorities.extend(get("ca").or_else(|| get("ca[]")));
-    reader.route.proxy = get("https-proxy").or_else(|| get("proxy"));
-    reader.route.no_proxy = get("noproxy");
+    reader.access.authorities.extend(get("ca").or_else(|| get("ca[]")));
+    reader.access.proxy = get("https-proxy").or_else(|| get("proxy"));
+    reader.access.no_proxy = get("noproxy");
     if settings.get("strict-ssl").is_some_and(|strict| strict == "false") {
-        reader.route.unverified.push(Route::ANY_HOST.to_owned());
+        reader.access.unverified.push(RegistryAccess::ANY_HOST.to_owned());
     }
 }
 

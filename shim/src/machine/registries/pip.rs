@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use sandbridge_service::registries::{Route, Source};
+use sandbridge_service::registries::{RegistryAccess, Source};
 
 use super::reader::{Reader, lines};
 use super::{Machine, netrc};
@@ -49,9 +49,9 @@ impl PipSettings {
                 .or_else(|| variable("REQUESTS_CA_BUNDLE"))
                 .or_else(|| variable("CURL_CA_BUNDLE")),
         );
-        reader.identify(Route::ANY_HOST, settings.get("client-cert"));
-        reader.route.proxy = settings.get("proxy");
-        reader.route.unverified.extend(settings.list("trusted-host"));
+        reader.identify(RegistryAccess::ANY_HOST, settings.get("client-cert"));
+        reader.access.proxy = settings.get("proxy");
+        reader.access.unverified.extend(settings.list("trusted-host"));
         settings
     }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use reqwest::Url;
 use sandbridge_protocol::{Notice, NoticeKind};
-use sandbridge_service::registries::{Credential, Route, Source, Sources};
+use sandbridge_service::registries::{Credential, RegistryAccess, Source, Sources};
 
 use super::Machine;
 use crate::internet::address_of;
@@ -13,7 +13,7 @@ use crate::settings::expanded;
 pub struct Reader<'a> {
     pub machine: &'a Machine,
     pub sources: Sources,
-    pub route: Route,
+    pub access: RegistryAccess,
     pub faults: Faults,
 }
 
@@ -30,13 +30,13 @@ impl<'a> Reader<'a> {
         Self {
             machine,
             sources: Sources::default(),
-            route: Route::default(),
+            access: RegistryAccess::default(),
             faults: Faults::default(),
         }
     }
 
     pub fn finish(mut self) -> Sources {
-        self.sources.route = self.route.into();
+        self.sources.access = self.access.into();
         self.sources.remarks = self.faults.remarks;
         self.sources
     }
@@ -120,7 +120,7 @@ impl<'a> Reader<'a> {
         // The system's own bundle is trusted already, and slow to read twice.
         if !path.starts_with("/etc/ssl/certs/ca-certificates.crt") {
             let bundle = self.text(&path);
-            self.route.authorities.push(bundle);
+            self.access.authorities.push(bundle);
         }
     }
 
@@ -129,7 +129,7 @@ impl<'a> Reader<'a> {
         let texts: Vec<_> =
             files.into_iter().map(|file| self.text(&expanded(file.as_ref()))).collect();
         if texts.iter().any(|text| !text.is_empty()) {
-            self.route.identities.insert(host.to_owned(), texts.join("\n"));
+            self.access.identities.insert(host.to_owned(), texts.join("\n"));
         }
     }
 

@@ -4,7 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
-use sandbridge_service::registries::{Credential, Route, Source};
+use sandbridge_service::registries::{Credential, RegistryAccess, Source};
 use toml::{Table, Value};
 
 use super::pip::{self, PipSettings};
@@ -55,11 +55,11 @@ pub async fn read(reader: &mut Reader<'_>, chosen: Option<String>) {
         reader.sources.tiers = tiers;
         netrc::read(reader);
     }
-    reader.identify(Route::ANY_HOST, variable("SSL_CLIENT_CERT"));
+    reader.identify(RegistryAccess::ANY_HOST, variable("SSL_CLIENT_CERT"));
     let insecure = settings.words("UV_INSECURE_HOST", "allow-insecure-host");
     let host =
         |it: &String| it.rsplit("://").next().map(|host| host.trim_end_matches('/').to_owned());
-    reader.route.unverified.extend(insecure.iter().filter_map(host));
+    reader.access.unverified.extend(insecure.iter().filter_map(host));
 }
 
 fn source(reader: &mut Reader, index: &Table) -> Option<Source> {

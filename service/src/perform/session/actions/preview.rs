@@ -2,7 +2,7 @@
 
 use http::Response;
 use sandbridge_protocol::guest::{Endpoint, RESPONSE_HEAD, Visit};
-use sandbridge_protocol::{Backend, Failure, FailureKind, Outcome, Preview, Token};
+use sandbridge_protocol::{Backend, Failure, FailureKind, Outcome, Preview, Uuid};
 
 use super::Context;
 use crate::session::guest::Guest;
@@ -22,7 +22,7 @@ pub async fn open(context: &Context<'_>, preview: Preview) -> Result<Outcome, Fa
             "nothing is running in this session. Start the server first, with `wait`",
         ));
     };
-    let id = preview.id.unwrap_or_else(Token::random);
+    let id = preview.id.unwrap_or_else(Uuid::random);
     guests
         .transfer(
             &guest,

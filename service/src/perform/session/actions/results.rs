@@ -7,12 +7,17 @@ use sandbridge_protocol::guest::{Exit, Observation, Page, Position};
 use sandbridge_protocol::{Failure, Outcome, Stream};
 
 use crate::Settings;
-use crate::notices::{self, Subject};
+use crate::notices::{self, RunFacts};
 use crate::session::guest::{Fault, Guest};
 use crate::session::guests::Guests;
 
 /// Completes `outcome`, which holds a run's output, with its `exit`.
-pub fn of_exit(mut outcome: Outcome, exit: Exit, subject: Subject, settings: &Settings) -> Outcome {
+pub fn of_exit(
+    mut outcome: Outcome,
+    exit: Exit,
+    subject: RunFacts,
+    settings: &Settings,
+) -> Outcome {
     outcome.exit_code = exit.code.unwrap_or(-1);
     outcome.success =
         exit.code == Some(0) && !exit.observed.contains(&Observation::InterpreterDied);
@@ -53,7 +58,8 @@ pub fn of_page(mut outcome: Outcome, page: Page, settings: &Settings) -> Result<
     if let Some(end) = end {
         let exit = end.map_err(|refusal| notices::refusal(refusal, settings))?;
         let timeout = Duration::from_millis(job.timeout_ms);
-        let subject = Subject { mode: job.mode, language: job.language, timeout, may_be_job: true };
+        let subject =
+            RunFacts { mode: job.mode, language: job.language, timeout, may_be_job: true };
         outcome = of_exit(outcome, exit, subject, settings);
     }
     outcome.job_id = Some(job.id.to_string());

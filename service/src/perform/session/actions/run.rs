@@ -9,7 +9,7 @@ use tokio::sync::{Mutex, MutexGuard};
 
 use super::{Context, results};
 use crate::Settings;
-use crate::notices::{self, Subject};
+use crate::notices::{self, RunFacts};
 use crate::session::guest::Fault;
 use crate::session::guests::Start;
 use crate::session::watch::{End, STILL_WAITING, Terms, Watch, out_of_turn};
@@ -93,7 +93,7 @@ async fn wait_for_turn<'a>(context: &Context<'a>, language: Language) -> MutexGu
 fn describe(context: &Context<'_>, output: Outcome, exit: Exit, run: &Run) -> Outcome {
     let settings = &context.services.settings;
     let backend = &context.guests.backend;
-    let subject = Subject {
+    let subject = RunFacts {
         mode: run.mode,
         language: run.language,
         timeout: timeout(run, settings),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sandbridge_protocol::guest::Endpoint;
-use sandbridge_protocol::{Failure, ManageSession, Outcome, SandboxId, SandboxKey, Token};
+use sandbridge_protocol::{Failure, ManageSession, Outcome, SandboxId, SandboxKey, Uuid};
 
 use super::Context;
 use crate::session::guest::{Fault, file_body};
@@ -47,7 +47,7 @@ async fn fork(context: &Context<'_>, to: &SandboxId) -> Result<Outcome, Failure>
         return Err(notices::no_such_session().about("there is nothing to fork"));
     }
     let guest = context.guest().await?;
-    let snapshot = Token::random();
+    let snapshot = Uuid::random();
     let key = fork_key(snapshot);
     let copying = async {
         let response = guest.request(Endpoint::Fork, Body::empty()).await?;

@@ -141,8 +141,8 @@ impl Answerer {
             Ask::Package(request) => self.begin(may_download, size, async move {
                 asks.download(&guest, &caller, id, &request).await;
             }),
-            Ask::Layer(order) => self.begin(may_download, size, async move {
-                let name = asks.backend.lend(&order, &caller, Rc::clone(&asks.name_budget)).await;
+            Ask::Layer(spec) => self.begin(may_download, size, async move {
+                let name = asks.backend.lend(&spec, &caller, Rc::clone(&asks.name_budget)).await;
                 let _ = guest.call::<()>(Endpoint::Answer(id), Body::json(&name)).await;
             }),
             Ask::Http(head, has_body) => {

@@ -52,7 +52,7 @@ impl Guests {
                 (None, Some(_)) if !saves.is_persistent() => Files::Gone,
                 (None, _) => Files::AsLastSaved,
             },
-            None if self.backend.backend().abilities().local => Files::Kept,
+            None if self.backend.backend().abilities().local => Files::Intact,
             None => Files::Gone,
         }
     }
@@ -65,7 +65,7 @@ impl Guests {
                 .await;
         }
         self.close(async |_| Ok(None)).await;
-        let files = if self.backend.has_users_workspace() { Files::Kept } else { Files::Gone };
+        let files = if self.backend.has_users_workspace() { Files::Intact } else { Files::Gone };
         EndReport { files, ..EndReport::default() }
     }
 
@@ -127,7 +127,7 @@ impl Guests {
         join_all(guests.values().map(|guest| guest.destroy())).await;
         // This also waits for any save that is under way.
         let surviving = self.surviving_files().await;
-        let files = if is_orderly { Files::Kept } else { surviving };
+        let files = if is_orderly { Files::Intact } else { surviving };
         let unsaved = match saved {
             Some(Err(failure)) => Some(notices::not_saved_at_end(&self.with_setting(failure))),
             Some(Ok(shortfall)) => shortfall,

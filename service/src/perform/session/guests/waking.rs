@@ -1,24 +1,24 @@
 //! What a session's guest begins with: nothing, what it had before it slept, or a fork's copy.
 
-use sandbridge_protocol::{Failure, Token};
+use sandbridge_protocol::{Failure, Uuid};
 
 use super::Guests;
+use crate::kept::{KeptSession, State};
 use crate::notices::{Files, RestoreReport};
 use crate::session::guest::Guest;
 use crate::session::saves::{self, Restored};
-use crate::shelf::{Kept, State};
 
 /// What a session's first guest begins with.
 #[derive(Clone)]
 pub enum StartFrom {
     New,
-    Sleeping(Kept),
+    Sleeping(KeptSession),
     /// The snapshot that is stored under [`fork_key`].
-    Copy(Token),
+    Copy(Uuid),
 }
 
 /// Where the snapshot for a fork is stored.
-pub fn fork_key(snapshot: Token) -> String {
+pub fn fork_key(snapshot: Uuid) -> String {
     format!("forks/{snapshot}")
 }
 
@@ -49,7 +49,7 @@ impl Guests {
             (Some(StartFrom::New) | None, None) => return Ok(()),
         };
         let is_whole = self.saves.is_none() || was_orderly && set_aside.is_none() && time.is_some();
-        let files = if is_whole { Files::Kept } else { time.map_or(Files::Gone, Files::AsOf) };
+        let files = if is_whole { Files::Intact } else { time.map_or(Files::Gone, Files::AsOf) };
         self.pending.tell(set_aside);
         if matches!(start_from, Some(StartFrom::Sleeping(_) | StartFrom::Copy(_))) {
             let report = RestoreReport { woken, files, was_interrupted: !was_orderly };

@@ -11,7 +11,7 @@ use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 
 use super::guest::{Guest, file_body, header};
 use super::services::Services;
-use crate::shelf::Kept;
+use crate::kept::KeptSession;
 use crate::store::unreadable;
 use crate::{Body, notices};
 use archive::Archive;
@@ -38,7 +38,7 @@ pub struct Restored {
 
 impl Saves {
     /// The saves of `sandbox`, if it is the persistent workspace or a session that is kept.
-    pub fn of(sandbox: &SandboxKey, kept: Option<&Kept>) -> Option<Self> {
+    pub fn of(sandbox: &SandboxKey, kept: Option<&KeptSession>) -> Option<Self> {
         let (prefix, archive) = match sandbox.id {
             SandboxId::Persistent => {
                 (sandbox.user.place("persistent/snapshots/"), Some(Archive::of(&sandbox.user)))

@@ -5,7 +5,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use http::header::{ACCEPT, USER_AGENT};
 use http::{Request, StatusCode};
-use sandbridge_protocol::Token;
+use sandbridge_protocol::Uuid;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -46,7 +46,7 @@ impl Client {
         }
         client.metadata.redirect_uris.iter().try_for_each(|uri| safe_redirect(uri).map(drop))?;
         client.metadata.client_name = Some(client.name());
-        client.metadata.client_id = Some(Token::random().to_string());
+        client.metadata.client_id = Some(Uuid::random().to_string());
         client.id =
             BASE64_URL_SAFE_NO_PAD.encode(serde_json::to_vec(&client.metadata).unwrap_or_default());
         if client.id.len() > MAX_ID {

@@ -45,7 +45,7 @@ impl Denial {
     }
 }
 
-impl From<Denial> for super::Refusal {
+impl From<Denial> for super::EarlyResponse {
     fn from(Denial { code, description }: Denial) -> Self {
         uncached(StatusCode::BAD_REQUEST, &json!({"error": code, "error_description": description}))
             .into()

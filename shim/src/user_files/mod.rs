@@ -13,7 +13,7 @@ use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use sandbridge_protocol::{Action, Backend, Failure, Notice, NoticeKind, Outcome, Token};
+use sandbridge_protocol::{Action, Backend, Failure, Notice, NoticeKind, Outcome, Uuid};
 use sandbridge_service::routes::Secrets;
 use sandbridge_service::{Emitter, ReceivedCall, Store};
 use tokio::net::TcpListener;
@@ -23,11 +23,11 @@ use tokio::task::spawn_local;
 use crate::blobs::write_file;
 use crate::previews::Previews;
 use crate::router::Router;
-use crate::{body, fleet, server};
+use crate::{body, bridge, server};
 use allowed::Allowed;
 use staged::Staged;
 
-pub struct HostFiles {
+pub struct UserFiles {
     router: Router,
     allowed: Allowed,
     previews: Previews,
@@ -37,7 +37,7 @@ pub struct HostFiles {
     copies: RefCell<VecDeque<(PathBuf, u64)>>,
 }
 
-impl HostFiles {
+impl UserFiles {
     pub fn new(router: &Router) -> Result<Self> {
         let allowed = Allowed::new(&router.machine.config.mcp.upload_dir)?;
         Ok(Self {
@@ -57,7 +57,7 @@ impl HostFiles {
     ) -> Result<Outcome, Failure> {
         if let Action::Preview(preview) = &mut received.call.action {
             let port = preview.port;
-            let id = *preview.id.insert(Token::random());
+            let id = *preview.id.insert(Uuid::random());
             let sandbox = received.call.sandbox.clone();
             let mut outcome = emitter.relay(self.router.call(received)).await?;
             let place = (sandbox, outcome.backend.unwrap_or(Backend::Bridge));
@@ -93,7 +93,7 @@ impl HostFiles {
     async fn serve_links(&self) -> io::Result<String> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let origin = format!("http://{}", listener.local_addr()?);
-        let bridge = fleet::bridge(&self.router, Secrets::default());
+        let bridge = bridge::over(&self.router, Secrets::default());
         spawn_local(server::serve(listener, bridge, pending::<()>()));
         Ok(origin)
     }

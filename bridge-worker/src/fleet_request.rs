@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use sandbridge_protocol::{Failure, SandboxKey, Token, User};
-use sandbridge_service::shelf::Kept;
+use sandbridge_protocol::{Failure, SandboxKey, User, Uuid};
+use sandbridge_service::kept::KeptSession;
 use sandbridge_service::team::RosterCommand;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -15,17 +15,17 @@ use crate::objects;
 pub const LEASE: Duration = Duration::from_mins(5);
 
 #[derive(Serialize, Deserialize)]
-pub enum Entry {
+pub enum FleetRequest {
     /// Fails if the bridge is full.
     Lease(SandboxKey),
     /// For a sandbox that is running already, whatever the limit.
     Renew(SandboxKey),
     Release(SandboxKey),
     List,
-    Claim(Token),
-    Knows(Token),
+    KeyState(Uuid),
+    Knows(Uuid),
     Settle {
-        key: Token,
+        key: Uuid,
         ran: bool,
     },
     DeleteBlob {
@@ -33,7 +33,7 @@ pub enum Entry {
         at: u64,
     },
     FindKept(SandboxKey),
-    Keep(Kept),
+    Keep(KeptSession),
     ForgetKept(SandboxKey),
     /// The size of all its user's others.
     KeptWithout(SandboxKey),
@@ -46,7 +46,7 @@ pub enum Entry {
     RosterCommand(RosterCommand),
 }
 
-impl Entry {
+impl FleetRequest {
     pub async fn send<T: DeserializeOwned>(&self, env: &Env) -> Result<T, Failure> {
         let answer =
             async { objects::read(objects::send(env, "FLEET", "fleet", self).await?).await };

@@ -20,7 +20,7 @@ pub use file::SettingsFile;
 const NAME: &str = "sandbridge";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Host {
+pub enum McpHost {
     ClaudeCode,
     ClaudeDesktop,
     Codex,
@@ -31,7 +31,7 @@ pub enum Host {
     Gemini,
 }
 
-impl Host {
+impl McpHost {
     pub fn name(self) -> String {
         self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
     }

@@ -9,10 +9,10 @@ use async_trait::async_trait;
 use http::Response;
 use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::{
-    Abilities, Activity, Failure, LiveSandbox, SandboxId, SandboxKey, Signal, Token, User,
+    Abilities, Activity, Failure, LiveSandbox, SandboxId, SandboxKey, Signal, User, Uuid,
 };
 use sandbridge_service::platform::Runtime;
-use sandbridge_service::routes::{Bridge, Claim, Fleet, Secrets};
+use sandbridge_service::routes::{Bridge, KeyState, Sandboxes, Secrets};
 use sandbridge_service::settings::name;
 use sandbridge_service::team::{Member, RosterCommand};
 use sandbridge_service::{Body, Events, ReceivedCall};
@@ -23,18 +23,18 @@ use crate::platform::Tokio;
 use crate::roster::DiskRoster;
 use crate::router::Router;
 
-struct LocalFleet {
+struct LocalSandboxes {
     router: Router,
     /// Idempotency keys.
-    claims: RefCell<HashMap<Token, Claim>>,
+    claims: RefCell<HashMap<Uuid, KeyState>>,
     /// The finished ones, oldest first.
-    finished: RefCell<VecDeque<(Instant, Token)>>,
+    finished: RefCell<VecDeque<(Instant, Uuid)>>,
 }
 
 /// With no `secrets`, only links can be reached.
-pub fn bridge(router: &Router, secrets: Secrets) -> Rc<Bridge> {
+pub fn over(router: &Router, secrets: Secrets) -> Rc<Bridge> {
     Rc::new(Bridge {
-        fleet: Rc::new(LocalFleet {
+        sandboxes: Rc::new(LocalSandboxes {
             router: router.clone(),
             claims: RefCell::default(),
             finished: RefCell::default(),
@@ -48,7 +48,7 @@ pub fn bridge(router: &Router, secrets: Secrets) -> Rc<Bridge> {
 }
 
 #[async_trait(?Send)]
-impl Fleet for LocalFleet {
+impl Sandboxes for LocalSandboxes {
     fn abilities(&self) -> Abilities {
         self.router.abilities()
     }
@@ -57,7 +57,7 @@ impl Fleet for LocalFleet {
         self.router.call(received)
     }
 
-    async fn signal(&self, user: &User, sandbox: Option<&SandboxId>, call: Token, signal: Signal) {
+    async fn signal(&self, user: &User, sandbox: Option<&SandboxId>, call: Uuid, signal: Signal) {
         self.router.pool.signal(
             sandbox.map(|id| SandboxKey::new(user, id)).as_ref(),
             call,
@@ -99,24 +99,26 @@ impl Fleet for LocalFleet {
         command.decide(&DiskRoster(&self.router.machine), Tokio.now())
     }
 
-    async fn claim(&self, key: Token) -> Result<Claim, Failure> {
+    async fn claim(&self, key: Uuid) -> Result<KeyState, Failure> {
         let mut claims = self.claims.borrow_mut();
         let mut finished = self.finished.borrow_mut();
-        while let Some((_, expired)) = finished.pop_front_if(|(at, _)| at.elapsed() > Claim::LIFE) {
+        while let Some((_, expired)) =
+            finished.pop_front_if(|(at, _)| at.elapsed() > KeyState::LIFE)
+        {
             claims.remove(&expired);
         }
         let known = claims.get(&key).copied();
-        claims.entry(key).or_insert(Claim::Running);
-        Ok(known.unwrap_or(Claim::New))
+        claims.entry(key).or_insert(KeyState::Running);
+        Ok(known.unwrap_or(KeyState::New))
     }
 
-    async fn knows(&self, key: Token) -> Result<bool, Failure> {
+    async fn knows(&self, key: Uuid) -> Result<bool, Failure> {
         Ok(self.claims.borrow().contains_key(&key))
     }
 
-    async fn settle(&self, key: Token, ran: bool) {
+    async fn settle(&self, key: Uuid, ran: bool) {
         if ran {
-            self.claims.borrow_mut().insert(key, Claim::Finished);
+            self.claims.borrow_mut().insert(key, KeyState::Finished);
             self.finished.borrow_mut().push_back((Instant::now(), key));
         } else {
             self.claims.borrow_mut().remove(&key);

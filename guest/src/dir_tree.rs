@@ -11,7 +11,7 @@ use rustix::fs::{
     AtFlags, CWD, Dir, FileType, Mode, OFlags, StatVfsMountFlags as MountFlags, fstatvfs,
 };
 use rustix::io::Errno;
-use sandbridge_protocol::Token;
+use sandbridge_protocol::Uuid;
 
 /// Deeper directories are first moved to the top, so descriptors and stack never run out.
 const MAX_DEPTH: usize = 64;
@@ -45,7 +45,7 @@ fn empty(directory: BorrowedFd, top: BorrowedFd, depth: usize) -> io::Result<boo
             let _ = rustix::fs::unlinkat(directory, &name, AtFlags::REMOVEDIR);
         } else {
             moved |=
-                rustix::fs::renameat(directory, &name, top, Token::random().to_string()).is_ok();
+                rustix::fs::renameat(directory, &name, top, Uuid::random().to_string()).is_ok();
         }
     }
     Ok(moved)

@@ -12,10 +12,10 @@ use sandbridge_protocol::{
     Backend, Call, Failure, LiveSandbox, Notice, NoticeKind, SandboxId, SandboxKey,
 };
 use sandbridge_service::Session;
-use sandbridge_service::lifecycle::{Record, Support};
+use sandbridge_service::kept::{KeptSession, KeptSessions};
+use sandbridge_service::lifecycle::{LifecyclePlatform, LifecycleRecord};
 use sandbridge_service::platform::Runtime;
 use sandbridge_service::settings::name;
-use sandbridge_service::shelf::{Kept, Shelf};
 use tokio::task::{spawn_blocking, spawn_local};
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
@@ -23,10 +23,10 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Pool;
 use super::directories::Life;
 use super::sandbox::unavailable;
+use crate::kept::{self, Rights, SessionDir};
 use crate::platform::Tokio;
-use crate::shelf::{self, Rights, SessionDir};
 
-pub struct LocalSupport {
+pub struct LocalPlatform {
     pool: Rc<Pool>,
     sandbox: SandboxKey,
     /// Where its next session would begin.
@@ -35,12 +35,17 @@ pub struct LocalSupport {
     pub original_layers: Cell<Option<PathBuf>>,
     /// Held from when the session is taken from the shelf.
     session_dir: RefCell<Option<Arc<SessionDir>>>,
-    record: RefCell<Record>,
+    record: RefCell<LifecycleRecord>,
     alarm: Cell<Option<AbortOnDropHandle<()>>>,
 }
 
-impl LocalSupport {
-    pub fn new(pool: Rc<Pool>, sandbox: SandboxKey, backend: Backend, record: Record) -> Self {
+impl LocalPlatform {
+    pub fn new(
+        pool: Rc<Pool>,
+        sandbox: SandboxKey,
+        backend: Backend,
+        record: LifecycleRecord,
+    ) -> Self {
         Self {
             pool,
             sandbox,
@@ -53,8 +58,12 @@ impl LocalSupport {
     }
 
     /// The shelf's record of a session that has been taken. One that cannot be read is set aside.
-    fn read(&self, disk: &shelf::Shelf, session_dir: &SessionDir) -> io::Result<Option<Kept>> {
-        let error = match shelf::Record::read(session_dir.path()) {
+    fn read(
+        &self,
+        disk: &kept::KeptOnDisk,
+        session_dir: &SessionDir,
+    ) -> io::Result<Option<KeptSession>> {
+        let error = match kept::SessionFile::read(session_dir.path()) {
             Ok(None) if session_dir.path().read_dir()?.next().is_some() => {
                 "it is missing".to_owned()
             }
@@ -73,7 +82,7 @@ impl LocalSupport {
     /// Refuses to wake a session where what its code has left in it would find other files, or more rights.
     fn check_waking(&self, session_dir: &SessionDir) -> Result<(), Failure> {
         let machine = &self.pool.machine;
-        let record = shelf::Record::read(session_dir.path()).ok().flatten();
+        let record = kept::SessionFile::read(session_dir.path()).ok().flatten();
         let Some(record) = record.filter(|record| !record.kept.has_expired(Tokio.now())) else {
             return Ok(());
         };
@@ -113,14 +122,15 @@ impl LocalSupport {
 }
 
 #[async_trait(?Send)]
-impl Shelf for LocalSupport {
-    async fn take(&self, sandbox: &SandboxKey) -> Result<Option<Kept>, Failure> {
+impl KeptSessions for LocalPlatform {
+    async fn take(&self, sandbox: &SandboxKey) -> Result<Option<KeptSession>, Failure> {
         let machine = &self.pool.machine;
         let held = self.session_dir.take();
         let refused = |error: anyhow::Error| Failure::refused(format!("{error:#}"));
-        let is_of_use =
-            |disk: &shelf::Shelf| !machine.config.shared.keep_for.is_zero() || disk.has(sandbox);
-        let Some(disk) = machine.shelf().map_err(refused)?.filter(is_of_use) else {
+        let is_of_use = |disk: &kept::KeptOnDisk| {
+            !machine.config.shared.keep_for.is_zero() || disk.has(sandbox)
+        };
+        let Some(disk) = machine.kept_sessions().map_err(refused)?.filter(is_of_use) else {
             return Ok(None);
         };
         let session_dir = match held {
@@ -135,8 +145,8 @@ impl Shelf for LocalSupport {
         Ok(kept)
     }
 
-    async fn put(&self, kept: &Kept) -> Result<(), Failure> {
-        let record = shelf::Record {
+    async fn put(&self, kept: &KeptSession) -> Result<(), Failure> {
+        let record = kept::SessionFile {
             kept: kept.clone(),
             backend: self.backend.get().name().to_owned(),
             workspace: self.pool.machine.grants.workspace.clone(),
@@ -155,7 +165,7 @@ impl Shelf for LocalSupport {
     }
 
     async fn size_without(&self, sandbox: &SandboxKey) -> Result<u64, Failure> {
-        let disk = self.pool.machine.shelf().map_err(|error| unavailable(&error))?;
+        let disk = self.pool.machine.kept_sessions().map_err(|error| unavailable(&error))?;
         Ok(disk.map_or(0, |disk| disk.size_without(sandbox)))
     }
 
@@ -165,12 +175,12 @@ impl Shelf for LocalSupport {
 }
 
 #[async_trait(?Send)]
-impl Support for LocalSupport {
-    fn record(&self) -> Record {
+impl LifecyclePlatform for LocalPlatform {
+    fn record(&self) -> LifecycleRecord {
         self.record.borrow().clone()
     }
 
-    fn save(&self, record: Record) {
+    fn save(&self, record: LifecycleRecord) {
         self.record.replace(record);
     }
 
@@ -204,7 +214,7 @@ impl Support for LocalSupport {
         &self,
         sandbox: &SandboxKey,
         first: Option<&Call>,
-        kept: Option<&Kept>,
+        kept: Option<&KeptSession>,
     ) -> Result<Rc<Session>, Failure> {
         let backend = self.backend.get();
         let session_dir = self.session_dir.borrow();
@@ -227,7 +237,7 @@ impl Support for LocalSupport {
     }
 }
 
-impl Drop for LocalSupport {
+impl Drop for LocalPlatform {
     fn drop(&mut self) {
         self.pool.retire(&self.sandbox, self.record.take());
     }

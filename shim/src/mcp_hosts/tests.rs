@@ -1,9 +1,9 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::Host;
+use super::McpHost;
 
-fn added(host: Host, text: &str) -> anyhow::Result<String> {
+fn added(host: McpHost, text: &str) -> anyhow::Result<String> {
     host.with(text, &host.entry("/a \"b\"/sandbridge", &["mcp".to_owned(), "é\\".to_owned()]))
 }
 
@@ -17,31 +17,31 @@ fn is_subsequence(part: &str, whole: &str) -> bool {
 fn an_entry_is_laid_out_as_its_neighbours_are() {
     let text = "{\r\n\t\"mcpServers\": { // mine\r\n\t\t// about a\r\n\t\t\"a\": {},\r\n\t}\r\n}";
     let ours = "\r\n\t\t\"sandbridge\": {\r\n\t\t\t\"command\": \"/a \\\"b\\\"/sandbridge\",\r\n\t\t\t\"args\": [\"mcp\", \"é\\\\\"],\r\n\t\t},";
-    let changed = added(Host::Gemini, text).unwrap();
+    let changed = added(McpHost::Gemini, text).unwrap();
     assert_eq!(changed, text.replace("{},", &format!("{{}},{ours}")));
-    assert_eq!(Host::Gemini.without(&changed).unwrap(), text);
+    assert_eq!(McpHost::Gemini.without(&changed).unwrap(), text);
 }
 
 #[test]
 fn the_users_own_fields_of_an_entry_are_kept() {
     let text = "[mcp_servers.sandbridge] # ours\nargs = [\n 'old',\n] # why\n\n[mcp_servers.sandbridge.env]\nA = '1'\n\n# theirs\n[b]\n";
-    let changed = added(Host::Codex, text).unwrap();
+    let changed = added(McpHost::Codex, text).unwrap();
     let expected = text
         .replace("[\n 'old',\n]", r#"["mcp", 'é\']"#)
         .replace("why\n", "why\ncommand = '/a \"b\"/sandbridge'\n");
     assert_eq!(changed, expected);
-    assert_eq!(Host::Codex.without(&changed).unwrap(), "\n# theirs\n[b]\n");
+    assert_eq!(McpHost::Codex.without(&changed).unwrap(), "\n# theirs\n[b]\n");
 }
 
 #[test]
 fn what_cannot_be_changed_safely_is_refused() {
     let cases = [
-        (Host::Cursor, r#"{"a": 1 "b": 2}"#, "line 1"),
-        (Host::Cursor, "[]", "object"),
-        (Host::Cursor, r#"{"mcpServers": []}"#, "mcpServers"),
-        (Host::Cursor, r#"{"mcpServers": {"sandbridge": {"url": "x"}}}"#, "URL"),
-        (Host::Cursor, &"[".repeat(100_000), "not JSON"),
-        (Host::Codex, "a = 1\nkey = secret", "line 2"),
+        (McpHost::Cursor, r#"{"a": 1 "b": 2}"#, "line 1"),
+        (McpHost::Cursor, "[]", "object"),
+        (McpHost::Cursor, r#"{"mcpServers": []}"#, "mcpServers"),
+        (McpHost::Cursor, r#"{"mcpServers": {"sandbridge": {"url": "x"}}}"#, "URL"),
+        (McpHost::Cursor, &"[".repeat(100_000), "not JSON"),
+        (McpHost::Codex, "a = 1\nkey = secret", "line 2"),
     ];
     for (host, text, reason) in cases {
         let refusal = format!("{:#}", added(host, text).unwrap_err());
@@ -63,21 +63,21 @@ proptest! {
 
     #[test]
     fn adding_to_json_drops_nothing_and_can_be_undone(text in any_json()) {
-        let changed = added(Host::Cursor, &text).unwrap();
+        let changed = added(McpHost::Cursor, &text).unwrap();
         prop_assert!(is_subsequence(&text, &changed));
-        prop_assert_eq!(&added(Host::Cursor, &changed).unwrap(), &changed);
+        prop_assert_eq!(&added(McpHost::Cursor, &changed).unwrap(), &changed);
         let comments = |text: &str| text.matches("//,}").count() + text.matches("/*,{").count();
-        prop_assert_eq!(comments(&Host::Cursor.without(&changed).unwrap()), comments(&text));
+        prop_assert_eq!(comments(&McpHost::Cursor.without(&changed).unwrap()), comments(&text));
     }
 
     #[test]
     fn adding_to_toml_drops_nothing_and_can_be_undone(
         text in r"\x{feff}?(# c\n)?(a = 1\n)?(mcp_servers\.b\.c = 1\n)?(\[mcp_servers\.d\]\n\n?)?(e = '{3}\n\[f\]'{3}\n?)?",
     ) {
-        let changed = added(Host::Codex, &text).unwrap();
+        let changed = added(McpHost::Codex, &text).unwrap();
         prop_assert!(is_subsequence(&text, &changed));
-        prop_assert_eq!(&added(Host::Codex, &changed).unwrap(), &changed);
-        let removed = Host::Codex.without(&changed).unwrap();
+        prop_assert_eq!(&added(McpHost::Codex, &changed).unwrap(), &changed);
+        let removed = McpHost::Codex.without(&changed).unwrap();
         prop_assert!(removed.lines().eq(text.lines()), "{removed:?}");
     }
 }

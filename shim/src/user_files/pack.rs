@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rustix::fs::{AtFlags, CWD, Dir, FileType};
-use sandbridge_guest::tree::link_stays_inside;
+use sandbridge_guest::dir_tree::link_stays_inside;
 use tar::{EntryType, Header};
 
 use super::allowed::Allowed;

@@ -12,10 +12,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use sandbridge_protocol::{LiveSandbox, SandboxId, SandboxKey, SessionId, Token, millis};
+use sandbridge_protocol::{LiveSandbox, SandboxId, SandboxKey, SessionId, Uuid, millis};
+use sandbridge_service::kept::State;
 use sandbridge_service::lifecycle::HEARTBEAT;
 use sandbridge_service::platform::Runtime;
-use sandbridge_service::shelf::State;
 use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep};
@@ -25,7 +25,7 @@ use crate::data_dir::SESSIONS;
 use crate::platform::Tokio;
 use crate::settings::{Config, Grants};
 pub use rights::Rights;
-pub use session_dir::{Record, SessionDir};
+pub use session_dir::{SessionDir, SessionFile};
 
 /// How long to wait for a session that is awake in another shim, which may be about to exit.
 const BRIEFLY: Duration = Duration::from_secs(3);
@@ -44,7 +44,7 @@ pub struct DefaultSession {
 }
 
 #[derive(Clone)]
-pub struct Shelf {
+pub struct KeptOnDisk {
     directory: PathBuf,
     closing_timeout: Duration,
     /// This shim's directory or `--scope`.
@@ -52,7 +52,7 @@ pub struct Shelf {
     workspace: Option<PathBuf>,
 }
 
-impl Shelf {
+impl KeptOnDisk {
     /// Without `--keep-for`, `None` unless there is one that can be used.
     pub fn open(config: &Config, grants: &Grants) -> Result<Option<Self>> {
         let closing_timeout = config.shared.variables_timeout + CLOSING;
@@ -98,13 +98,13 @@ impl Shelf {
     }
 
     /// It may be out of date at once, unless the session has been taken.
-    pub fn record(&self, sandbox: &SandboxKey) -> Option<Record> {
-        Record::read(&self.directory_of(sandbox)).ok()?
+    pub fn record(&self, sandbox: &SandboxKey) -> Option<SessionFile> {
+        SessionFile::read(&self.directory_of(sandbox)).ok()?
     }
 
     /// Moves what `session_dir` holds to where nothing deletes it, and returns that place.
     pub fn set_aside(&self, session_dir: &SessionDir) -> io::Result<PathBuf> {
-        let place = self.directory.join(format!("set-aside-{}", Token::random()));
+        let place = self.directory.join(format!("set-aside-{}", Uuid::random()));
         std::fs::create_dir(&place)?;
         for entry in session_dir.path().read_dir()?.flatten() {
             std::fs::rename(entry.path(), place.join(entry.file_name()))?;
@@ -113,8 +113,9 @@ impl Shelf {
     }
 
     /// The records of every scope that have not expired.
-    pub fn records(&self) -> impl Iterator<Item = Record> {
-        let records = self.directories().filter_map(|directory| Record::read(&directory).ok()?);
+    pub fn records(&self) -> impl Iterator<Item = SessionFile> {
+        let records =
+            self.directories().filter_map(|directory| SessionFile::read(&directory).ok()?);
         records.filter(|record| !record.kept.has_expired(Tokio.now()))
     }
 
@@ -122,12 +123,13 @@ impl Shelf {
     pub async fn list(&self) -> Vec<LiveSandbox> {
         self.sweep().await;
         let ours = self.records().filter(|record| self.is_ours(record));
-        ours.map(|Record { kept, .. }| kept.listed(!kept.is_in_use())).collect()
+        ours.map(|SessionFile { kept, .. }| kept.listed(!kept.is_in_use())).collect()
     }
 
     /// The storage that all the others of its user take, in any scope.
     pub fn size_without(&self, sandbox: &SandboxKey) -> u64 {
-        let is_other = |record: &Record| record.kept.sandbox != *sandbox || !self.is_ours(record);
+        let is_other =
+            |record: &SessionFile| record.kept.sandbox != *sandbox || !self.is_ours(record);
         let others = self
             .records()
             .filter(|record| record.kept.sandbox.user == sandbox.user && is_other(record));
@@ -137,10 +139,10 @@ impl Shelf {
     /// Lets `sandbox` wake with whatever rights its next shim has. Returns whether it is there.
     pub async fn trust(&self, sandbox: &SandboxKey) -> Result<bool> {
         let session_dir = self.take(sandbox).await?;
-        let record = Record::read(session_dir.path())?
+        let record = SessionFile::read(session_dir.path())?
             .filter(|record| !record.kept.has_expired(Tokio.now()));
         let Some(record) = record else { return Ok(false) };
-        session_dir.write(Record { rights: None, ..record })?;
+        session_dir.write(SessionFile { rights: None, ..record })?;
         Ok(true)
     }
 
@@ -154,7 +156,7 @@ impl Shelf {
     /// Passes over any session to whose waking there is an `objection`, so that new flags never lock the user out.
     pub fn default_session(
         &self,
-        objection: impl Fn(&Record) -> Option<String>,
+        objection: impl Fn(&SessionFile) -> Option<String>,
     ) -> io::Result<DefaultSession> {
         let place = format!("{:?}", (self.secret()?, Path::new(&self.scope), &self.workspace));
         let mut number = 0;
@@ -173,7 +175,7 @@ impl Shelf {
                 }
                 continue;
             };
-            let id = SessionId::from(Token::from_bytes(name));
+            let id = SessionId::from(Uuid::from_bytes(name));
             let record = self.record(&SandboxKey::of_operator(&SandboxId::Session(id.clone())));
             let record = record.filter(|record| !record.kept.has_expired(Tokio.now()));
             let Some(why) = record.as_ref().and_then(&objection) else {
@@ -190,7 +192,7 @@ impl Shelf {
         let path = self.directory.join("secret");
         if !path.exists() {
             // Another shim may have been quicker.
-            let _ = atomic::create(&path, Token::random().to_string().as_bytes());
+            let _ = atomic::create(&path, Uuid::random().to_string().as_bytes());
         }
         std::fs::read_to_string(path)
     }
@@ -201,12 +203,13 @@ impl Shelf {
             [format!("{}\0{sandbox}", self.scope), sandbox.to_string()].map(|name| {
                 self.directory.join(format!("{SESSION}{:032x}", u128::from_be_bytes(digest(&name))))
             });
-        let is_ours =
-            || Record::read(&unscoped).ok().flatten().is_some_and(|record| self.is_ours(&record));
+        let is_ours = || {
+            SessionFile::read(&unscoped).ok().flatten().is_some_and(|record| self.is_ours(&record))
+        };
         if !scoped.exists() && is_ours() { unscoped } else { scoped }
     }
 
-    fn is_ours(&self, record: &Record) -> bool {
+    fn is_ours(&self, record: &SessionFile) -> bool {
         match (&record.scope, &record.workspace) {
             (Some(scope), _) => *scope == self.scope,
             // Its workspace is all that is known of where it was started.
@@ -227,12 +230,12 @@ impl Shelf {
 
 fn tend(directory: &Path) -> io::Result<()> {
     let now = Tokio.now();
-    let is_due = |record: &Record| record.kept.is_in_use() || record.kept.has_expired(now);
-    if Record::read(directory)?.is_some_and(|record| !is_due(&record)) {
+    let is_due = |record: &SessionFile| record.kept.is_in_use() || record.kept.has_expired(now);
+    if SessionFile::read(directory)?.is_some_and(|record| !is_due(&record)) {
         return Ok(());
     }
     let Some(session_dir) = SessionDir::lock(directory)? else { return Ok(()) };
-    match Record::read(directory)? {
+    match SessionFile::read(directory)? {
         Some(record) if record.kept.forgotten_at() <= now => session_dir.remove(),
         Some(mut record) if record.kept.is_in_use() => {
             // It was awake until some time before its next heartbeat.

@@ -9,8 +9,8 @@ use sandbridge_protocol::Backend;
 use sandbridge_service::settings::AllowedHost;
 use serde::{Deserialize, Serialize};
 
-use super::Record;
-use crate::settings::{Callers, Config, Grants};
+use super::SessionFile;
+use crate::settings::{Audience, Config, Grants};
 use crate::shell::quoted;
 
 const NO_ISOLATION: &str = "--backend host";
@@ -53,9 +53,9 @@ impl Rights {
     }
 
     /// Why it is for the user to say whether the session of `record` wakes with these, if it is.
-    pub fn objection(&self, record: &Record, config: &Config) -> Option<String> {
+    pub fn objection(&self, record: &SessionFile, config: &Config) -> Option<String> {
         // A user who gives a scope has chosen which shims share their sessions.
-        let is_models_choice = config.callers == Callers::Model && config.shim.scope.is_none();
+        let is_models_choice = config.audience == Audience::Model && config.shim.scope.is_none();
         let gained = self.beyond(record.rights.as_ref()?);
         (is_models_choice && !gained.is_empty()).then(|| {
             format!(
@@ -81,7 +81,7 @@ impl Rights {
 
 /// A host's name, with the server that it is routed to. The rest of that address may hold a key.
 fn named(host: &AllowedHost) -> String {
-    match &host.route {
+    match &host.destination {
         Some(url) => format!("{}={}", host.pattern, url.origin().ascii_serialization()),
         None => host.pattern.to_string(),
     }

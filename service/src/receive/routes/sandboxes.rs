@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use http::Response;
 use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::{
-    Abilities, Activity, Failure, LiveSandbox, SandboxId, SandboxKey, Signal, Token, User,
+    Abilities, Activity, Failure, LiveSandbox, SandboxId, SandboxKey, Signal, User, Uuid,
 };
 use serde::{Deserialize, Serialize};
 
@@ -13,14 +13,14 @@ use crate::{Body, Events, ReceivedCall};
 
 /// Everybody's sandboxes and keys, as a bridge reaches them. A handler has only a user's view of it.
 #[async_trait(?Send)]
-pub trait Fleet {
+pub trait Sandboxes {
     /// What is true of every sandbox that a call might land in.
     fn abilities(&self) -> Abilities;
 
     fn call(&self, received: ReceivedCall) -> Events;
 
     /// Reaches a call under way. Without `sandbox`, each of the user's live ones is tried.
-    async fn signal(&self, user: &User, sandbox: Option<&SandboxId>, call: Token, signal: Signal);
+    async fn signal(&self, user: &User, sandbox: Option<&SandboxId>, call: Uuid, signal: Signal);
 
     async fn list(&self) -> Result<Vec<LiveSandbox>, Failure>;
 
@@ -39,24 +39,24 @@ pub trait Fleet {
     async fn ask_roster(&self, command: RosterCommand) -> Result<Vec<Member>, Failure>;
 
     /// Records an idempotency key as running, unless it is known.
-    async fn claim(&self, key: Token) -> Result<Claim, Failure>;
+    async fn claim(&self, key: Uuid) -> Result<KeyState, Failure>;
 
     /// Whether a key has been claimed, without claiming it.
-    async fn knows(&self, key: Token) -> Result<bool, Failure>;
+    async fn knows(&self, key: Uuid) -> Result<bool, Failure>;
 
     /// Marks a key as finished or, if its call never started, forgets it.
-    async fn settle(&self, key: Token, ran: bool);
+    async fn settle(&self, key: Uuid, ran: bool);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Claim {
+pub enum KeyState {
     New,
     Running,
     Finished,
 }
 
-impl Claim {
+impl KeyState {
     /// How long a key is remembered.
     pub const LIFE: std::time::Duration = std::time::Duration::from_hours(24);
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use sandbridge_protocol::{
-    Failure, LiveSandbox, Notice, SandboxKey, SandboxState, Sleep, Token, millis,
+    Failure, LiveSandbox, Notice, SandboxKey, SandboxState, Sleep, Uuid, millis,
 };
 use serde::{Deserialize, Serialize};
 
@@ -16,10 +16,10 @@ const AWAKE_GRACE: Duration = Duration::from_mins(5);
 /// It is stored, as part of format 2.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Kept {
+pub struct KeptSession {
     pub sandbox: SandboxKey,
     /// Tells its snapshots from those of an earlier session of the same name.
-    pub place: Token,
+    pub place: Uuid,
     pub state: State,
     pub began: u64,
     /// When this was last written.
@@ -45,7 +45,7 @@ pub enum State {
     Ended,
 }
 
-impl Kept {
+impl KeptSession {
     pub fn is_in_use(&self) -> bool {
         matches!(self.state, State::Awake | State::Closing)
     }
@@ -92,10 +92,10 @@ impl Kept {
 
 /// Holds the records of kept sessions, and deletes the files of those that have expired.
 #[async_trait(?Send)]
-pub trait Shelf {
+pub trait KeptSessions {
     /// From now no other process can, until it is removed or put back out of use, or the sandbox is not live.
-    async fn take(&self, sandbox: &SandboxKey) -> Result<Option<Kept>, Failure>;
-    async fn put(&self, kept: &Kept) -> Result<(), Failure>;
+    async fn take(&self, sandbox: &SandboxKey) -> Result<Option<KeptSession>, Failure>;
+    async fn put(&self, kept: &KeptSession) -> Result<(), Failure>;
     async fn remove(&self, sandbox: &SandboxKey);
     /// What all the others of its user take.
     async fn size_without(&self, sandbox: &SandboxKey) -> Result<u64, Failure>;

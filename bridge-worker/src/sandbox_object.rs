@@ -7,17 +7,17 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use http::Response;
-use sandbridge_protocol::{Event, Failure, SandboxKey, Token, millis};
-use sandbridge_service::lifecycle::{HEARTBEAT, Lifecycle, Support};
+use sandbridge_protocol::{Event, Failure, SandboxKey, Uuid, millis};
+use sandbridge_service::lifecycle::{HEARTBEAT, Lifecycle, LifecyclePlatform};
 use sandbridge_service::{Body, ReceivedCall, detached, reply};
 use tokio::sync::{Mutex, MutexGuard};
 use worker::{DurableObject, Env, State, durable_object};
 
-use crate::ledger_entry::Entry;
+use crate::fleet_request::FleetRequest;
+use crate::lifecycle::ObjectPlatform;
 use crate::objects;
-use crate::order::Order;
 use crate::platform::now;
-use crate::support::ObjectSupport;
+use crate::sandbox_request::SandboxRequest;
 
 /// How often an object that has handed over its sandbox asks whether its deputy still has it.
 const DEPUTY_CHECK: Duration = Duration::from_hours(1);
@@ -27,14 +27,14 @@ pub struct Sandbox(Result<Rc<Object>, Failure>);
 
 impl DurableObject for Sandbox {
     fn new(state: State, env: Env) -> Self {
-        Self(ObjectSupport::new(state, env).map(|support| {
-            let lifecycle = Lifecycle::new(Rc::clone(&support.services), support);
+        Self(ObjectPlatform::new(state, env).map(|platform| {
+            let lifecycle = Lifecycle::new(Rc::clone(&platform.services), platform);
             Rc::new(Object { lifecycle, gate: Mutex::default(), is_deputy: Cell::new(false) })
         }))
     }
 
     async fn fetch(&self, request: worker::Request) -> worker::Result<worker::Response> {
-        objects::receive(request, async |order| self.0.clone()?.obey(order).await).await
+        objects::receive(request, async |message| self.0.clone()?.answer(message).await).await
     }
 
     async fn alarm(&self) -> worker::Result<worker::Response> {
@@ -44,7 +44,7 @@ impl DurableObject for Sandbox {
 }
 
 struct Object {
-    lifecycle: Rc<Lifecycle<ObjectSupport>>,
+    lifecycle: Rc<Lifecycle<ObjectPlatform>>,
     /// Held while the sandbox is handed over. Orders pass it in the order in which they came.
     gate: Mutex<()>,
     /// A deputy has none of its own.
@@ -52,42 +52,44 @@ struct Object {
 }
 
 impl Object {
-    async fn obey(self: Rc<Self>, order: Order) -> Result<Response<Body>, Failure> {
+    async fn answer(self: Rc<Self>, request: SandboxRequest) -> Result<Response<Body>, Failure> {
         let gate = self.gate.lock().await;
-        let support = &self.lifecycle.support;
-        if let Some(sandbox) = support.stored.get().handed_over {
-            support.stored.update(|record| record.life.last_used = now());
+        let platform = &self.lifecycle.platform;
+        if let Some(sandbox) = platform.stored.get().handed_over {
+            platform.stored.update(|record| record.life.last_used = now());
             drop(gate);
-            return order.send_to_deputy(&support.env, &sandbox).await;
+            return request.send_to_deputy(&platform.env, &sandbox).await;
         }
-        let order = match order {
-            Order::ForDeputy(order) => {
+        let request = match request {
+            SandboxRequest::ForDeputy(request) => {
                 self.is_deputy.set(true);
-                *order
+                *request
             }
-            order => order,
+            request => request,
         };
-        match order {
-            Order::Call(call) => self.call(call, gate).await,
-            Order::Activity => {
+        match request {
+            SandboxRequest::Call(call) => self.call(call, gate).await,
+            SandboxRequest::Activity => {
                 drop(gate);
                 Ok(reply::ok(&self.lifecycle.activity().await))
             }
-            Order::Signal { call, signal } => {
-                support.services.callers.signal(None, call, &signal);
+            SandboxRequest::Signal { call, signal } => {
+                platform.services.callers.signal(None, call, &signal);
                 Ok(reply::ok(&()))
             }
-            Order::Visit(visit) => {
+            SandboxRequest::Visit(visit) => {
                 drop(gate);
                 self.lifecycle.visit(&visit).await
             }
-            Order::End(sandbox) => Ok(reply::ok(&self.lifecycle.end_on_request(&sandbox).await?)),
-            Order::Suspend => Ok(reply::ok(&self.lifecycle.suspend().await?)),
-            Order::Adopt { sandbox, snapshot } => {
+            SandboxRequest::End(sandbox) => {
+                Ok(reply::ok(&self.lifecycle.end_on_request(&sandbox).await?))
+            }
+            SandboxRequest::Suspend => Ok(reply::ok(&self.lifecycle.suspend().await?)),
+            SandboxRequest::Adopt { sandbox, snapshot } => {
                 Ok(reply::ok(&self.lifecycle.adopt(&sandbox, snapshot).await?))
             }
-            Order::IsInUse | Order::ForDeputy(_) => {
-                let record = support.record();
+            SandboxRequest::IsInUse | SandboxRequest::ForDeputy(_) => {
+                let record = platform.record();
                 Ok(reply::ok(&(record.live.is_some() || !record.why_ended.is_empty())))
             }
         }
@@ -98,7 +100,7 @@ impl Object {
         call: ReceivedCall,
         gate: MutexGuard<'_, ()>,
     ) -> Result<Response<Body>, Failure> {
-        let runtime = Rc::clone(&self.lifecycle.support.services.runtime);
+        let runtime = Rc::clone(&self.lifecycle.platform.services.runtime);
         let object = Rc::clone(self);
         let sandbox = call.key();
         let key = call.idempotency_key;
@@ -113,19 +115,16 @@ impl Object {
     }
 
     /// Does what must be done before a caller hears of `event`. `key` is the call's idempotency key.
-    async fn before(
-        self: Rc<Self>,
-        event: Event,
-        sandbox: SandboxKey,
-        key: Option<Token>,
-    ) -> Event {
+    async fn before(self: Rc<Self>, event: Event, sandbox: SandboxKey, key: Option<Uuid>) -> Event {
         // The Worker that claimed the key may be cut off before the call ends. If this fails, that one tries too.
         let never_ran = matches!(&event, Event::Failed(failure) if failure.kind.never_started());
         if let Some(key) = key.filter(|_| event.is_last() && !never_ran) {
-            let _ = Entry::Settle { key, ran: true }.send::<()>(&self.lifecycle.support.env).await;
+            let _ = FleetRequest::Settle { key, ran: true }
+                .send::<()>(&self.lifecycle.platform.env)
+                .await;
         }
         // A caller who is told to try again must find the sandbox handed over.
-        let is_stuck = event.is_last() && self.lifecycle.support.container.is_stuck.take();
+        let is_stuck = event.is_last() && self.lifecycle.platform.container.is_stuck.take();
         if is_stuck && !self.is_deputy.get() && !sandbox.id.is_ephemeral() {
             self.hand_over(sandbox).await;
         }
@@ -135,28 +134,29 @@ impl Object {
     /// Has later orders go to another object, for as long as that one has the sandbox.
     async fn hand_over(&self, sandbox: SandboxKey) {
         let _gate = self.gate.lock().await;
-        let support = &self.lifecycle.support;
+        let platform = &self.lifecycle.platform;
         self.lifecycle.abandon().await;
-        support.stored.update(|record| {
+        platform.stored.update(|record| {
             record.handed_over = Some(sandbox);
             record.life.last_used = now();
         });
-        support.set_alarm(DEPUTY_CHECK).await;
+        platform.set_alarm(DEPUTY_CHECK).await;
     }
 
     async fn alarm(&self) {
         let _gate = self.gate.lock().await;
-        let support = &self.lifecycle.support;
-        let record = support.stored.get();
+        let platform = &self.lifecycle.platform;
+        let record = platform.stored.get();
         let Some(sandbox) = record.handed_over else { return self.lifecycle.alarm().await };
         let asking = async {
-            objects::read(Order::IsInUse.send_to_deputy(&support.env, &sandbox).await?).await
+            objects::read(SandboxRequest::IsInUse.send_to_deputy(&platform.env, &sandbox).await?)
+                .await
         };
         // A recent order may not have reached the deputy yet.
         if now() < record.life.last_used + millis(2 * HEARTBEAT) || asking.await.unwrap_or(true) {
-            support.set_alarm(DEPUTY_CHECK).await;
+            platform.set_alarm(DEPUTY_CHECK).await;
         } else {
-            support.forget().await;
+            platform.forget().await;
         }
     }
 }

@@ -3,23 +3,23 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{MetadataExt, fchown};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 
-use super::Host;
+use super::McpHost;
 use crate::atomic;
 
 pub struct SettingsFile {
-    host: Host,
+    host: McpHost,
     pub path: PathBuf,
     /// `None` if there is no file.
     pub text: Option<String>,
 }
 
 impl SettingsFile {
-    pub fn read(host: Host) -> Result<Self> {
+    pub fn read(host: McpHost) -> Result<Self> {
         let path = host.file()?;
         let text = match path.metadata() {
             Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => None,

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use sandbridge_protocol::{Failure, Notice, NoticeKind, Token, Upload};
+use sandbridge_protocol::{Failure, Notice, NoticeKind, Upload, Uuid};
 use sandbridge_service::team::Identity;
 use sandbridge_service::{notices, settings};
 use tokio::task::{spawn_blocking, spawn_local};
@@ -19,7 +19,7 @@ const MAX_NAMED: usize = 3;
 
 pub struct Staged<'a> {
     router: &'a Router,
-    ids: Vec<Token>,
+    ids: Vec<Uuid>,
     pub notices: Vec<Notice>,
 }
 

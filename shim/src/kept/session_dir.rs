@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use sandbridge_guest::dir_tree;
 use sandbridge_guest::locked::LockedDir;
-use sandbridge_guest::tree;
+use sandbridge_service::kept::{KeptSession, State};
 use sandbridge_service::platform::Runtime;
-use sandbridge_service::shelf::{Kept, State};
 use serde::{Deserialize, Serialize};
 
 use super::Rights;
@@ -16,9 +16,9 @@ use crate::platform::Tokio;
 const RECORD: &str = "session.json";
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Record {
+pub struct SessionFile {
     #[serde(flatten)]
-    pub kept: Kept,
+    pub kept: KeptSession,
     pub backend: String,
     /// The user's directory that it worked on, if any.
     pub workspace: Option<PathBuf>,
@@ -28,7 +28,7 @@ pub struct Record {
     pub rights: Option<Rights>,
 }
 
-impl Record {
+impl SessionFile {
     pub fn read(directory: &Path) -> io::Result<Option<Self>> {
         match fs::read(directory.join(RECORD)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -51,9 +51,9 @@ impl SessionDir {
     }
 
     /// Stores `record`. It first measures a session that is out of use, and afterwards deletes its files if it has expired.
-    pub fn write(&self, mut record: Record) -> io::Result<()> {
+    pub fn write(&self, mut record: SessionFile) -> io::Result<()> {
         if matches!(record.kept.state, State::Asleep | State::Interrupted) {
-            record.kept.size = tree::size(self.path())?;
+            record.kept.size = dir_tree::size(self.path())?;
         }
         atomic::replace(&self.path().join(RECORD), &serde_json::to_vec(&record)?)?;
         if record.kept.has_expired(Tokio.now()) { self.delete_files() } else { Ok(()) }
@@ -61,11 +61,13 @@ impl SessionDir {
 
     pub fn delete_files(&self) -> io::Result<()> {
         let entries = self.path().read_dir()?.flatten();
-        entries.filter(|it| it.file_name() != RECORD).try_for_each(|it| tree::remove(&it.path()))
+        entries
+            .filter(|it| it.file_name() != RECORD)
+            .try_for_each(|it| dir_tree::remove(&it.path()))
     }
 
     pub fn remove(&self) -> io::Result<()> {
-        self.delete_files().and_then(|()| tree::remove(&self.path().join(RECORD)))
+        self.delete_files().and_then(|()| dir_tree::remove(&self.path().join(RECORD)))
     }
 }
 
@@ -79,6 +81,6 @@ impl Drop for SessionDir {
 fn a_record_of_format_2_is_read() {
     let stored = r#"{"sandbox": "session-a", "place": "9b2f6a70-3c1e-4d55-8a10-5f0e7c2b4d61", "state": "asleep",
         "began": 1, "noted": 2, "lifeMs": 3, "size": 4, "unsaved": null, "backend": "docker", "workspace": null}"#;
-    let Record { kept, backend, .. } = serde_json::from_str(stored).unwrap();
+    let SessionFile { kept, backend, .. } = serde_json::from_str(stored).unwrap();
     assert_eq!((kept.state, kept.expires_at(), &*backend), (State::Asleep, 5, "docker"));
 }

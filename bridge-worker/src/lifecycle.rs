@@ -5,39 +5,39 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use sandbridge_protocol::{Call, Failure, LiveSandbox, SandboxKey, Token};
-use sandbridge_service::lifecycle::{self, EarlierGuest, Support};
-use sandbridge_service::shelf::{Kept, Shelf};
+use sandbridge_protocol::{Call, Failure, LiveSandbox, SandboxKey, Uuid};
+use sandbridge_service::kept::{KeptSession, KeptSessions};
+use sandbridge_service::lifecycle::{self, EarlierGuest, LifecyclePlatform};
 use sandbridge_service::{Saves, Services, Session};
 use wasm_bindgen::JsCast;
 use worker::{Env, State, Storage, console_error};
 
 use crate::container::Container;
-use crate::ledger_entry::Entry;
+use crate::fleet_request::FleetRequest;
 use crate::platform::{self, Internet, Workers, variable};
-use crate::record::{Record, Stored};
+use crate::record::{ObjectRecord, StoredRecord};
 
 /// The least instance type that can run pandas.
 const USUAL_SIZE: &str = "standard-1";
 
-pub struct ObjectSupport {
+pub struct ObjectPlatform {
     pub env: Env,
     pub services: Rc<Services>,
     pub container: Container,
-    pub stored: Rc<Stored>,
+    pub stored: Rc<StoredRecord>,
     storage: Storage,
-    link_secret: Token,
+    link_secret: Uuid,
 }
 
-impl ObjectSupport {
+impl ObjectPlatform {
     pub fn new(state: State, env: Env) -> Result<Self, Failure> {
         let binding = state
             .container()
             .ok_or_else(|| Failure::unavailable("the bridge was deployed without its container"))?;
         let storage = state.storage();
         let store = platform::store(&env, Workers::new(move |task| state.wait_until(task)))?;
-        let stored = Rc::new(Stored::load(&storage));
-        let link_secret = stored.get().link_secret.unwrap_or_else(Token::random);
+        let stored = Rc::new(StoredRecord::load(&storage));
+        let link_secret = stored.get().link_secret.unwrap_or_else(Uuid::random);
         let container = Container {
             binding: binding.unchecked_into(),
             env: env.clone(),
@@ -60,39 +60,41 @@ impl ObjectSupport {
 
 /// Only one object at a time serves a sandbox, so taking needs no lock.
 #[async_trait(?Send)]
-impl Shelf for ObjectSupport {
-    async fn take(&self, sandbox: &SandboxKey) -> Result<Option<Kept>, Failure> {
-        Entry::FindKept(sandbox.clone()).send(&self.env).await
+impl KeptSessions for ObjectPlatform {
+    async fn take(&self, sandbox: &SandboxKey) -> Result<Option<KeptSession>, Failure> {
+        FleetRequest::FindKept(sandbox.clone()).send(&self.env).await
     }
 
-    async fn put(&self, kept: &Kept) -> Result<(), Failure> {
-        Entry::Keep(kept.clone()).send(&self.env).await
+    async fn put(&self, kept: &KeptSession) -> Result<(), Failure> {
+        FleetRequest::Keep(kept.clone()).send(&self.env).await
     }
 
     async fn remove(&self, sandbox: &SandboxKey) {
         // It expires anyway.
-        let _ = Entry::ForgetKept(sandbox.clone()).send::<()>(&self.env).await;
+        let _ = FleetRequest::ForgetKept(sandbox.clone()).send::<()>(&self.env).await;
     }
 
     async fn size_without(&self, sandbox: &SandboxKey) -> Result<u64, Failure> {
-        Entry::KeptWithout(sandbox.clone()).send(&self.env).await
+        FleetRequest::KeptWithout(sandbox.clone()).send(&self.env).await
     }
 
     async fn list(&self) -> Result<Vec<LiveSandbox>, Failure> {
-        Entry::List.send(&self.env).await
+        FleetRequest::List.send(&self.env).await
     }
 }
 
 #[async_trait(?Send)]
-impl Support for ObjectSupport {
-    fn record(&self) -> lifecycle::Record {
+impl LifecyclePlatform for ObjectPlatform {
+    fn record(&self) -> lifecycle::LifecycleRecord {
         self.stored.get().life
     }
 
-    fn save(&self, life: lifecycle::Record) {
+    fn save(&self, life: lifecycle::LifecycleRecord) {
         let record = match life.live {
-            Some(_) => Record { life, link_secret: Some(self.link_secret), ..self.stored.get() },
-            None => Record { life, ..Record::default() },
+            Some(_) => {
+                ObjectRecord { life, link_secret: Some(self.link_secret), ..self.stored.get() }
+            }
+            None => ObjectRecord { life, ..ObjectRecord::default() },
         };
         self.stored.update(|old| *old = record);
     }
@@ -105,31 +107,31 @@ impl Support for ObjectSupport {
 
     /// An object with nothing stored ceases to exist.
     async fn forget(&self) {
-        self.stored.update(|record| *record = Record::default());
+        self.stored.update(|record| *record = ObjectRecord::default());
         if let Err(error) = self.storage.delete_alarm().await.and(self.storage.delete_all().await) {
             console_error!("a sandbox's record could not be deleted: {error}");
         }
     }
 
     async fn lease(&self, sandbox: &SandboxKey) -> Result<(), Failure> {
-        Entry::Lease(sandbox.clone()).send(&self.env).await
+        FleetRequest::Lease(sandbox.clone()).send(&self.env).await
     }
 
     async fn renew(&self, sandbox: &SandboxKey) {
         // The lease outlasts several heartbeats, so one may fail.
-        let _ = Entry::Renew(sandbox.clone()).send::<()>(&self.env).await;
+        let _ = FleetRequest::Renew(sandbox.clone()).send::<()>(&self.env).await;
     }
 
     async fn release(&self, sandbox: &SandboxKey) {
         // It expires anyway.
-        let _ = Entry::Release(sandbox.clone()).send::<()>(&self.env).await;
+        let _ = FleetRequest::Release(sandbox.clone()).send::<()>(&self.env).await;
     }
 
     fn new_session(
         &self,
         sandbox: &SandboxKey,
         _: Option<&Call>,
-        kept: Option<&Kept>,
+        kept: Option<&KeptSession>,
     ) -> Result<Rc<Session>, Failure> {
         let services = Rc::clone(&self.services);
         let container = Rc::new(self.container.clone());

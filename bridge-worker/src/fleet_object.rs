@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use http::Response;
 use sandbridge_protocol::{Failure, LiveSandbox, SandboxKey, millis};
+use sandbridge_service::kept::KeptSession;
 use sandbridge_service::lifecycle::room_for;
-use sandbridge_service::routes::Claim;
-use sandbridge_service::shelf::Kept;
+use sandbridge_service::routes::KeyState;
 use sandbridge_service::{Body, notices, reply};
 use serde::Deserialize;
 use worker::{DurableObject, Env, Result, SqlStorageValue, State, durable_object};
 
-use crate::ledger_entry::{Entry, LEASE};
+use crate::fleet_request::{FleetRequest, LEASE};
 use crate::platform::{now, settings};
 use crate::roster::{self, SqlRoster};
 use crate::{blobs, objects};
@@ -67,8 +67,8 @@ impl DurableObject for Fleet {
     }
 
     async fn fetch(&self, request: worker::Request) -> Result<worker::Response> {
-        objects::receive(request, async |entry| {
-            let answer = self.apply(entry, &settings(&self.env)?);
+        objects::receive(request, async |message| {
+            let answer = self.apply(message, &settings(&self.env)?);
             // The entry stands whatever becomes of this, and the next one tries again.
             let _ = self.arm().await;
             answer.map_err(|error| {
@@ -107,11 +107,11 @@ impl Fleet {
     /// It never waits, so no other entry comes between a check and its write.
     fn apply(
         &self,
-        entry: Entry,
+        message: FleetRequest,
         settings: &sandbridge_service::Settings,
     ) -> Result<Response<Body>> {
-        match entry {
-            Entry::Lease(sandbox) => {
+        match message {
+            FleetRequest::Lease(sandbox) => {
                 // Another instance of the Worker may not have heard yet.
                 if !self.roster().has(&sandbox.user)? {
                     return Ok(reply::failure(&notices::revoked()));
@@ -124,41 +124,41 @@ impl Fleet {
                 }
                 self.put(LEASES, &sandbox.to_string(), now(), now() + millis(LEASE))?;
             }
-            Entry::Renew(sandbox) => {
+            FleetRequest::Renew(sandbox) => {
                 let began =
                     self.get(LEASES, &sandbox.to_string())?.map_or_else(now, |lease| lease.value);
                 self.put(LEASES, &sandbox.to_string(), began, now() + millis(LEASE))?;
             }
-            Entry::Release(sandbox) => self.remove(LEASES, &sandbox.to_string())?,
-            Entry::List => return Ok(reply::ok(&self.list()?)),
-            Entry::Claim(key) => {
+            FleetRequest::Release(sandbox) => self.remove(LEASES, &sandbox.to_string())?,
+            FleetRequest::List => return Ok(reply::ok(&self.list()?)),
+            FleetRequest::KeyState(key) => {
                 return Ok(reply::ok(&self.claim(&key.to_string())?));
             }
-            Entry::Knows(key) => {
+            FleetRequest::Knows(key) => {
                 return Ok(reply::ok(&self.get(KEYS, &key.to_string())?.is_some()));
             }
-            Entry::Settle { key, ran: true } => {
-                self.put(KEYS, &key.to_string(), FINISHED, now() + millis(Claim::LIFE))?;
+            FleetRequest::Settle { key, ran: true } => {
+                self.put(KEYS, &key.to_string(), FINISHED, now() + millis(KeyState::LIFE))?;
             }
-            Entry::Settle { key, ran: false } => self.remove(KEYS, &key.to_string())?,
-            Entry::DeleteBlob { key, at } => self.put(BLOBS, &key, 0, at)?,
-            Entry::FindKept(sandbox) => return Ok(reply::ok(&self.kept(&sandbox)?)),
-            Entry::Keep(kept) => {
+            FleetRequest::Settle { key, ran: false } => self.remove(KEYS, &key.to_string())?,
+            FleetRequest::DeleteBlob { key, at } => self.put(BLOBS, &key, 0, at)?,
+            FleetRequest::FindKept(sandbox) => return Ok(reply::ok(&self.kept(&sandbox)?)),
+            FleetRequest::Keep(kept) => {
                 let sandbox = kept.sandbox.to_string();
                 self.put(PREFIXES, &kept.prefix(), kept.size, kept.expires_at())?;
                 self.put(KEPT, &sandbox, 0, kept.forgotten_at())?;
                 let record = serde_json::to_string(&kept)?;
                 self.query("REPLACE INTO kept_v2 VALUES (?, ?)", [sandbox.into(), record.into()])?;
             }
-            Entry::ForgetKept(sandbox) => {
+            FleetRequest::ForgetKept(sandbox) => {
                 self.query("DELETE FROM kept_v2 WHERE sandbox = ?", [sandbox.to_string().into()])?;
             }
-            Entry::KeptWithout(sandbox) => {
+            FleetRequest::KeptWithout(sandbox) => {
                 let mut others = self.records("SELECT record FROM kept_v2", [])?;
                 others.retain(|kept| kept.shares_room_with(&sandbox) && !kept.has_expired(now()));
                 return Ok(reply::ok(&others.iter().map(|kept| kept.size).sum::<u64>()));
             }
-            Entry::Charge { user, key, size, until } => {
+            FleetRequest::Charge { user, key, size, until } => {
                 let kind = user.place(STORED);
                 self.put(&kind, &key, size, until)?;
                 let sum = "SELECT '' AS key, TOTAL(value) AS value, 0 AS expires FROM entries_v1
@@ -166,7 +166,7 @@ impl Fleet {
                 let sum = self.query(sum, [kind.into(), number(now())])?;
                 return Ok(reply::ok(&sum.first().map_or(0, |sum| sum.value)));
             }
-            Entry::RosterCommand(command) => {
+            FleetRequest::RosterCommand(command) => {
                 return Ok(reply::ok(&command.decide(&self.roster(), now())));
             }
         }
@@ -190,12 +190,16 @@ impl Fleet {
         SqlRoster(self.state.storage().sql())
     }
 
-    fn kept(&self, sandbox: &SandboxKey) -> Result<Option<Kept>> {
+    fn kept(&self, sandbox: &SandboxKey) -> Result<Option<KeptSession>> {
         let one = "SELECT record FROM kept_v2 WHERE sandbox = ?";
         Ok(self.records(one, [sandbox.to_string().into()])?.pop())
     }
 
-    fn records(&self, sql: &str, values: impl Into<Vec<SqlStorageValue>>) -> Result<Vec<Kept>> {
+    fn records(
+        &self,
+        sql: &str,
+        values: impl Into<Vec<SqlStorageValue>>,
+    ) -> Result<Vec<KeptSession>> {
         let rows: Vec<KeptRow> = self.state.storage().sql().exec(sql, values.into())?.to_array()?;
         rows.iter().map(|row| Ok(serde_json::from_str(&row.record)?)).collect()
     }
@@ -203,7 +207,7 @@ impl Fleet {
     fn list(&self) -> Result<Vec<LiveSandbox>> {
         let live = self.leases()?;
         let kept = self.records("SELECT record FROM kept_v2", [])?;
-        let is_asleep = |kept: &&Kept| {
+        let is_asleep = |kept: &&KeptSession| {
             !kept.has_expired(now()) && live.iter().all(|live| live.key() != kept.sandbox)
         };
         Ok(live
@@ -213,11 +217,13 @@ impl Fleet {
             .collect())
     }
 
-    fn claim(&self, key: &str) -> Result<Claim> {
+    fn claim(&self, key: &str) -> Result<KeyState> {
         match self.get(KEYS, key)? {
-            Some(claimed) if claimed.value != FINISHED => Ok(Claim::Running),
-            Some(_) => Ok(Claim::Finished),
-            None => self.put(KEYS, key, RUNNING, now() + millis(Claim::LIFE)).map(|()| Claim::New),
+            Some(claimed) if claimed.value != FINISHED => Ok(KeyState::Running),
+            Some(_) => Ok(KeyState::Finished),
+            None => {
+                self.put(KEYS, key, RUNNING, now() + millis(KeyState::LIFE)).map(|()| KeyState::New)
+            }
         }
     }
 

@@ -2,7 +2,7 @@
 
 use http::Response;
 use sandbridge_protocol::guest::Visit;
-use sandbridge_protocol::{Failure, SandboxKey, Signal, Token};
+use sandbridge_protocol::{Failure, SandboxKey, Signal, Uuid};
 use sandbridge_service::{Body, ReceivedCall};
 use serde::{Deserialize, Serialize};
 use worker::Env;
@@ -10,11 +10,11 @@ use worker::Env;
 use crate::objects;
 
 #[derive(Serialize, Deserialize)]
-pub enum Order {
+pub enum SandboxRequest {
     Call(ReceivedCall),
     Activity,
     Signal {
-        call: Token,
+        call: Uuid,
         signal: Signal,
     },
     End(SandboxKey),
@@ -22,15 +22,15 @@ pub enum Order {
     Visit(Visit),
     Adopt {
         sandbox: SandboxKey,
-        snapshot: Token,
+        snapshot: Uuid,
     },
     /// From an object that has handed its sandbox over.
-    ForDeputy(Box<Order>),
+    ForDeputy(Box<SandboxRequest>),
     /// Whether the object holds a session, or the reason for one's end.
     IsInUse,
 }
 
-impl Order {
+impl SandboxRequest {
     pub async fn send(&self, env: &Env, sandbox: &SandboxKey) -> Result<Response<Body>, Failure> {
         objects::send(env, "SANDBOX", &sandbox.to_string(), self).await
     }

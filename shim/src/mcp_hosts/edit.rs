@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use serde_json::{Map, Value};
 
-use super::{Host, NAME};
+use super::{McpHost, NAME};
 
 /// A format of settings files.
 pub trait Syntax {
@@ -13,7 +13,7 @@ pub trait Syntax {
     fn remove(&self, text: &str, section: &str) -> Result<String>;
 }
 
-impl Host {
+impl McpHost {
     pub(super) fn entry_in(self, text: &str) -> Result<Option<Map<String, Value>>> {
         Ok(self.take_apart(text)?.1)
     }
