@@ -35,7 +35,7 @@ pub mod sse;
 mod user;
 
 pub use backend::{Abilities, Backend};
-pub use call::{Action, Call, Event, Run, Signal, Stream};
+pub use call::*;
 pub use failure::{Failure, FailureKind, describe_error};
 pub use file::{EditFile, Export, InlineFile, ReadFile, Upload};
 pub use ids::{SandboxId, SessionId, Uuid, random_bytes};

@@ -297,7 +297,7 @@ fn what_go_has_compiled_is_in_the_cache_and_counts_toward_its_limit() {
     };
     let compiled = machine.write(
         &format!("cache/packages-v1/go/{}/00/compiled", place.display()),
-        &"x".repeat(300_000),
+        "x".repeat(300_000),
     );
 
     let depot = depot();
