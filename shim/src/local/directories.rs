@@ -18,26 +18,26 @@ use crate::data_dir::PERSISTENT;
 use crate::machine::{Machine, User};
 use crate::settings::Grants;
 
-/// What outlasts a sandbox.
+/// Which of a sandbox's files outlast it.
 #[derive(Clone, Copy)]
 pub enum Life<'a> {
     Brief,
-    /// Its workspace does.
+    /// The workspace lasts, as this user's persistent one.
     Persistent(&'a sandbridge_protocol::User),
-    /// Its workspace and its packages do, in this directory.
+    /// The workspace and the packages last, in this kept session's directory.
     Kept(&'a Path),
 }
 
-/// Dropping it deletes `root`, and so all that is not elsewhere.
+/// The directories of one sandbox. Dropping this deletes `root`, but not what is stored elsewhere.
 pub struct Directories {
-    /// Code can write inside the directories here, but cannot replace them.
+    /// The sandbox's temporary directory. Code can write inside the directories in it, but cannot replace them.
     pub root: PathBuf,
-    /// The same, but for what a kept session keeps. For any other it is `root`.
+    /// Like `root`, but for the files that a kept session keeps. For any other sandbox it is `root` itself.
     pub own: PathBuf,
     pub workspace: PathBuf,
-    /// What else of the user's the sandbox is given.
+    /// What else the sandbox is given from the user's machine.
     pub grants: Grants,
-    /// Where layers are put for it. Code can read there, and never write.
+    /// Where the sandbox's layers are put. Code can read there, but never write.
     pub layers: Option<PathBuf>,
     tasks: TaskTracker,
 }
@@ -51,7 +51,7 @@ impl Directories {
             (users, _) => users.clone(),
         };
         let mut directories = Self::new(machine, life, workspace, machine.grants.clone())?;
-        // Those that it has must stay in sight, even where it would be lent no more.
+        // Layers that a session already has must stay visible, even if it would be lent no new ones.
         let layers = directories.own.join("layers");
         if machine.cache.is_some() && !machine.config.shared.no_packages || layers.exists() {
             fs::create_dir_all(&layers)?;
@@ -61,7 +61,7 @@ impl Directories {
         Ok(directories)
     }
 
-    /// For a sandbox that is given nothing that code could have touched.
+    /// Makes directories for a clean sandbox, which is given nothing that code could have touched.
     pub fn clean(machine: &Machine) -> Result<Self> {
         Self::new(machine, Life::Brief, None, Grants::default())
     }
@@ -89,7 +89,7 @@ impl Directories {
         make_for(self.own.join(name), user)
     }
 
-    /// An empty one. Mount points are made only in these, where no link can have been left.
+    /// Makes an empty directory in `root`. Mount points are made only in these, where code cannot have left a link.
     pub fn fresh_directory(&self, name: &str, user: User) -> io::Result<PathBuf> {
         dir_tree::remove(&self.root.join(name))?;
         make_for(self.root.join(name), user)
@@ -98,7 +98,7 @@ impl Directories {
     pub fn workspace_for(&self, user: User) -> io::Result<&Path> {
         if self.grants.workspace.is_none() {
             hand_over(&self.workspace, user)?;
-            // Earlier code may have closed it, and no guest could start there.
+            // Earlier code may have removed the workspace's permissions, and then no guest could start in it.
             let mode = self.workspace.metadata()?.permissions().mode();
             if mode & 0o500 != 0o500 {
                 fs::set_permissions(&self.workspace, Permissions::from_mode(mode | 0o700))?;
@@ -107,7 +107,7 @@ impl Directories {
         Ok(&self.workspace)
     }
 
-    /// Has code work on a user's workspace at the path that they know, since tools write it into their files.
+    /// Makes the guest use a user's workspace at its real path, since tools write that path into their files.
     pub fn use_own_path(&self, setup: &mut Setup) {
         if self.grants.workspace.is_some() && !is_reserved(&self.workspace) {
             setup.workspace = self.workspace.display().to_string();
@@ -139,7 +139,7 @@ impl Drop for Directories {
     }
 }
 
-/// Unique in this shim. Short, because sockets are made beneath it and their paths have little room.
+/// A name that is unique in this shim. It is short because it goes into socket paths, whose length is limited.
 pub fn short_name() -> String {
     static LAST: AtomicU64 = AtomicU64::new(0);
     LAST.fetch_add(1, Ordering::Relaxed).to_string()

@@ -1,7 +1,7 @@
 //! Lends a sandbox a layer of packages: from the cache, or newly built in a clean sandbox.
 //!
-//! A layer is found by all that went into it, the order included. So a sandbox that lies in its order
-//! can spoil only a layer that nobody else asks for.
+//! A layer's key holds all that went into it, including the `LayerSpec` that the sandbox sent.
+//! So a sandbox that lies in its spec can spoil only a layer that nobody else asks for.
 
 use std::io;
 use std::path::Path;
@@ -28,12 +28,12 @@ impl LocalSandbox {
         budget: Rc<NameBudget>,
     ) -> Option<String> {
         let (cache, layers) = self.machine.cache.as_ref().zip(self.directories.layers.as_ref())?;
-        // A build goes on when its asker has gone, so orders must not queue.
+        // A second request is refused, not queued, since a build goes on even when its requester has gone.
         let _borrowing = self.borrowing.try_lock().ok()?;
-        // They are outside its own directories, and so have a limit of their own.
+        // Layers are outside the sandbox's own directories, so they get a disk limit of their own.
         let room = self.machine.config.shared.max_disk.0.checked_sub(size_of_all(layers))?;
         let key = self.key_of(spec).await?;
-        // Out of the sandbox's sight, until it is known to be whole and current.
+        // The layer is put where the sandbox cannot see it, until it is known to be whole and current.
         let draft = self.directories.own.join("layer");
         remove(cache, &draft).await;
         let mut size = self.show_kept(cache, &key, &draft, caller).await;
@@ -49,7 +49,7 @@ impl LocalSandbox {
         std::fs::rename(draft, layers.join(&name)).ok().map(|()| name)
     }
 
-    /// Shows a fork the layers that its original has been lent.
+    /// If this sandbox is a fork, gives it the layers that its original has been lent.
     pub(super) async fn inherit_layers(&self) -> io::Result<()> {
         let Some((theirs, ours)) =
             self.original_layers.take().zip(self.directories.layers.as_ref())
@@ -73,7 +73,7 @@ impl LocalSandbox {
             Language::Shell | Language::Go => return None,
         };
         let programs = if self.backend.abilities().uses_image {
-            // ClawQL's settings can give a container a network and mounts.
+            // No layers are lent under ClawQL's settings, which can give a container a network and mounts.
             machine
                 .config
                 .clawql
@@ -90,7 +90,7 @@ impl LocalSandbox {
             self.sources(registry, machine.config.shared.registries().get(registry)).await;
         let roots: Vec<_> = sources.all().map(|source| source.root.as_str()).collect();
         let limits = &machine.inherited().await.version_limits;
-        // A limit such as "7 days" moves with the calendar.
+        // The key includes the day, since a version limit such as "7 days" moves with the calendar.
         let day = UNIX_EPOCH.elapsed().ok()?.as_secs() / 86_400;
         let limits = (!limits.is_empty()).then_some((limits, day));
         let release = env!("CARGO_PKG_VERSION");
@@ -141,7 +141,7 @@ impl LocalSandbox {
         let source = built.clone();
         let place = place.to_owned();
         let may_link = self.may_link();
-        // If it cannot be kept, this sandbox can still have it.
+        // A failure to cache the layer is ignored, since this sandbox can still use it.
         let (size, _) = tokio::join!(
             cache.blocking(move |_| show_built(&source, &place, may_link)),
             cache.blocking(move |cache| cache.keep_layer(&key, &built, consulted)),
@@ -150,13 +150,13 @@ impl LocalSandbox {
         size.ok()
     }
 
-    /// Only a read-only mount is known to keep code from writing through a hard link.
+    /// Whether layers may be hard-linked. Only a read-only mount is known to keep code from writing through a link.
     fn may_link(&self) -> bool {
         self.backend.abilities().own_filesystem
     }
 }
 
-/// Each one's name ends in its size.
+/// The total size of the layers in a directory, read from the end of each one's name.
 fn size_of_all(layers: &Path) -> u64 {
     let names = layers.read_dir().into_iter().flatten().flatten().map(|layer| layer.file_name());
     names.filter_map(|name| name.to_str()?.rsplit('-').next()?.parse::<u64>().ok()).sum()

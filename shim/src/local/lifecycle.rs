@@ -1,4 +1,4 @@
-//! What a local sandbox's lifecycle stands on: memory, a timer, the pool and the shelf.
+//! The `LifecyclePlatform` of a local sandbox: a record in memory, a timer, the pool and the kept sessions on disk.
 
 use std::cell::{Cell, RefCell};
 use std::io;
@@ -29,11 +29,11 @@ use crate::platform::Tokio;
 pub struct LocalPlatform {
     pool: Rc<Pool>,
     sandbox: SandboxKey,
-    /// Where its next session would begin.
+    /// The backend on which the sandbox's next session would begin.
     pub backend: Cell<Backend>,
-    /// The layers for its next session, if that is a fork.
+    /// If the next session is a fork, the directory of its original's layers.
     pub original_layers: Cell<Option<PathBuf>>,
-    /// Held from when the session is taken from the shelf.
+    /// The kept session's locked directory, held from `take` until the session sleeps or is removed.
     session_dir: RefCell<Option<Arc<SessionDir>>>,
     record: RefCell<LifecycleRecord>,
     alarm: Cell<Option<AbortOnDropHandle<()>>>,
@@ -57,7 +57,8 @@ impl LocalPlatform {
         }
     }
 
-    /// The shelf's record of a session that has been taken. One that cannot be read is set aside.
+    /// Reads the `SessionFile` of a session that this shim has locked.
+    /// If that fails, the session's files are set aside.
     fn read(
         &self,
         disk: &kept::KeptOnDisk,
@@ -79,7 +80,7 @@ impl LocalPlatform {
         Ok(None)
     }
 
-    /// Refuses to wake a session where what its code has left in it would find other files, or more rights.
+    /// Refuses to wake a session with a different workspace or more rights, which code left in it could then use.
     fn check_waking(&self, session_dir: &SessionDir) -> Result<(), Failure> {
         let machine = &self.pool.machine;
         let record = kept::SessionFile::read(session_dir.path()).ok().flatten();
@@ -159,7 +160,7 @@ impl KeptSessions for LocalPlatform {
     }
 
     async fn remove(&self, _: &SandboxKey) {
-        // What stays is found again by a sweep, or by the next call.
+        // An error is ignored, since a sweep or the next call finds whatever is left.
         let _ = self.in_session_dir(SessionDir::remove).await;
         self.session_dir.take();
     }
@@ -190,7 +191,7 @@ impl LifecyclePlatform for LocalPlatform {
         let timer = spawn_local(async move {
             sleep(delay).await;
             if let Some(lifecycle) = pool.find(&sandbox) {
-                // A task of its own, since setting the next alarm aborts this one.
+                // The alarm runs as its own task, since setting the next alarm aborts this timer's task.
                 spawn_local(async move { lifecycle.alarm().await });
             }
         });

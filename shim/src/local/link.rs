@@ -30,11 +30,11 @@ use crate::machine::Machine;
 const NOTICE: Duration = Duration::from_secs(5);
 const MAX_LAST_WORDS: u64 = 2000;
 
-/// Dropping it ends the guest too.
+/// The connection to a guest that is a child process. Dropping it ends the guest too.
 pub struct ChildLink {
     sender: http2::SendRequest<Outgoing>,
     stop: DropGuard,
-    /// Set once the guest is gone.
+    /// What the guest wrote to stderr, with any advice. It is set once the guest is gone.
     last_words: Rc<SetOnce<String>>,
 }
 
@@ -63,7 +63,7 @@ impl ChildLink {
             let complaints = spawn_local(read_complaints(stderr));
             stopped.run_until_cancelled(child.wait()).await;
             end(&mut child, force).await;
-            // What the guest left running may hold the pipe open.
+            // The wait is short, since a process that the guest left running may hold the pipe open.
             let said = timeout(Duration::from_millis(200), complaints).await;
             let said = said.ok().and_then(Result::ok).unwrap_or_default();
             stopped.cancel();
@@ -79,7 +79,7 @@ impl ChildLink {
             // One stalled download must not use up the window that every request shares.
             .initial_stream_window_size(512 << 10)
             .initial_connection_window_size(64 << 20)
-            // One header can hold a whole response's.
+            // This limit is high because one header can carry all the headers of a proxied response.
             .max_header_list_size(256 << 10)
             .handshake(TokioIo::new(tokio::io::join(stdout, stdin)));
         let Ok((sender, connection)) = handshake.await else {
@@ -120,7 +120,7 @@ impl Link for ChildLink {
     }
 }
 
-/// In a session of its own, it has no terminal to type into and can be killed as a group.
+/// Starts `command` in a new Unix session, so that it has no terminal to type into and can be killed as a group.
 #[expect(unsafe_code, reason = "there is no safe way to start a session")]
 fn spawn(mut command: Command) -> Result<Child> {
     // SAFETY: the closure makes one system call.

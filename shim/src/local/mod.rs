@@ -30,6 +30,7 @@ pub use pool::Pool;
 
 use crate::machine::Machine;
 
+/// One local backend's way of making the command that starts a guest.
 #[async_trait(?Send)]
 trait Launcher {
     fn image_for(&self, _run: &Run) -> Option<Language> {
@@ -49,11 +50,11 @@ trait Launcher {
 /// A command that becomes a guest, speaking on its stdin and stdout.
 struct Launch {
     command: Command,
-    /// The fix for what the command said as it failed, if one is known.
+    /// Given the stderr of a command that failed, returns the fix if one is known.
     advice: fn(&str) -> Option<&'static str>,
-    /// Runs if the guest has to be killed, where killing the command is not enough.
+    /// A command to run if the guest has to be killed, for backends where killing `command` is not enough.
     force: Option<Command>,
-    /// Runs once the command has ended.
+    /// Work to do once the command has ended.
     cleanup: Option<LocalBoxFuture<'static, ()>>,
 }
 
@@ -104,7 +105,7 @@ impl Arguments {
         self
     }
 
-    /// One flag to a line.
+    /// The arguments as text, one flag to a line, for snapshot tests.
     #[cfg(test)]
     fn listing(&self) -> String {
         self.0.join(OsStr::new(" ")).display().to_string().replace(" -", "\n-")

@@ -39,9 +39,9 @@ pub struct Pool {
     pub(super) machine: Rc<Machine>,
     launchers: RefCell<HashMap<&'static str, Rc<dyn Launcher>>>,
     spares: Rc<Spares>,
-    /// Those that hold a lease, each with the time when it began.
+    /// The sandboxes that hold a lease, each with the time when it began.
     live: RefCell<HashMap<SandboxKey, (Rc<LocalLifecycle>, u64)>>,
-    /// Also those that are beginning or ending.
+    /// Every sandbox that has a lifecycle: the live ones, and those that are beginning or ending.
     known: RefCell<HashMap<SandboxKey, Weak<LocalLifecycle>>>,
     ended: RefCell<Recent<SandboxKey, LifecycleRecord>>,
 }
@@ -78,7 +78,7 @@ impl Pool {
 
     /// Starts a sandbox and its Python for the first session to come.
     pub fn expect_session(self: &Rc<Self>, backend: Backend) {
-        // A kept session has directories of its own.
+        // No spare is started if sessions are kept, since a kept session must run in its own directory.
         if self.spare_limit() > 0
             && self.services.settings.keep_for.is_zero()
             && let Ok(session) = self.new_session(backend, Life::Brief, None)
@@ -100,7 +100,7 @@ impl Pool {
         self.live.borrow().contains_key(sandbox)
     }
 
-    /// The backend that `sandbox` is kept on, if it is.
+    /// The backend that `sandbox` last ran on, if it is a kept session that has not expired.
     pub fn kept_on(&self, sandbox: &SandboxKey) -> Option<Backend> {
         let record = self.machine.kept_sessions().ok()??.record(sandbox)?;
         let backend = Backend::ALL.iter().copied().find(|backend| backend.name() == record.backend);
@@ -128,7 +128,7 @@ impl Pool {
         self.services.callers.signal(sandbox, call, signal);
     }
 
-    /// With those that are kept, asleep or in another shim.
+    /// Lists the live sandboxes, and the kept sessions that are asleep or awake in another shim.
     pub async fn list(&self) -> Vec<LiveSandbox> {
         let mut list = match self.machine.kept_sessions() {
             Ok(Some(disk)) => disk.list().await,
@@ -141,21 +141,21 @@ impl Pool {
         list
     }
 
-    /// Returns whether the sandbox was live or asleep.
+    /// Ends `sandbox`. Returns whether there was one, live or asleep.
     pub async fn end(self: &Rc<Self>, sandbox: &SandboxKey) -> Result<bool, Failure> {
         let Some(lifecycle) =
             self.find(sandbox).or_else(|| Some(self.lifecycle(sandbox, self.kept_on(sandbox)?)))
         else {
             return Ok(false);
         };
-        // Whoever asked may hang up, and a sandbox must not be left half ended.
+        // This runs as its own task, because the caller may hang up and a sandbox must not be left half ended.
         let sandbox = sandbox.clone();
         spawn_local(async move { lifecycle.end_on_request(&sandbox).await })
             .await
             .unwrap_or(Ok(false))
     }
 
-    /// Has kept sessions sleep, ends every guest, and waits until they are gone.
+    /// Puts kept sessions to sleep, ends every guest, and waits until they are gone.
     pub async fn close(&self) {
         let known: Vec<_> = self.known.borrow().values().filter_map(Weak::upgrade).collect();
         join_all(known.iter().map(|lifecycle| lifecycle.sleep_if_kept())).await;
@@ -170,7 +170,7 @@ impl Pool {
         self.known.borrow().get(sandbox)?.upgrade()
     }
 
-    /// `backend` is where its next session would begin.
+    /// Finds or makes the lifecycle of `sandbox`. `backend` is where its next session would begin.
     pub(super) fn lifecycle(
         self: &Rc<Self>,
         sandbox: &SandboxKey,
@@ -191,7 +191,7 @@ impl Pool {
         lifecycle
     }
 
-    /// Keeps no more of a sandbox that has gone than its next call must be told.
+    /// Forgets a sandbox that has gone. Its record is kept only if its next call must be told why it ended.
     pub(super) fn retire(&self, sandbox: &SandboxKey, record: LifecycleRecord) {
         self.known.borrow_mut().remove(sandbox);
         if !record.why_ended.is_empty() {
@@ -217,7 +217,7 @@ impl Pool {
         self.spares.take(backend, Purpose::of(call, &self.services.settings)?)
     }
 
-    /// A fork also gets the layers of its original.
+    /// Makes a session in a new sandbox on `backend`. For a fork, `original_layers` holds its original's layers.
     pub(super) fn new_session(
         self: &Rc<Self>,
         backend: Backend,

@@ -24,13 +24,13 @@ pub struct LocalSandbox {
     pub(super) machine: Rc<Machine>,
     pub(super) services: Rc<Services>,
     pub(super) directories: Rc<Directories>,
-    /// Whether it builds a layer for others, and so takes nothing from a project.
+    /// Whether this sandbox builds a layer for others, and so takes nothing from a project.
     is_clean: bool,
-    /// Held while a layer is fetched.
+    /// A lock that is held while a layer is fetched or built for this sandbox.
     pub(super) borrowing: Mutex<()>,
     /// For a fork that has yet to start, the layers of the sandbox that it copies.
     pub(super) original_layers: Cell<Option<PathBuf>>,
-    /// Where its own forks begin.
+    /// The pool in which this sandbox's forks begin.
     pub(super) pool: Weak<Pool>,
     image_registries: RefCell<Registries>,
     notices: RefCell<Vec<Notice>>,
@@ -61,7 +61,7 @@ impl LocalSandbox {
         }
     }
 
-    /// Another with the same interpreters, in which nobody's code has run.
+    /// Makes another sandbox with the same interpreters, in which nobody's code has run.
     pub(super) fn clean_twin(&self) -> anyhow::Result<Self> {
         let launcher = Rc::clone(&self.launcher);
         let machine = Rc::clone(&self.machine);
@@ -107,8 +107,8 @@ impl SandboxBackend for LocalSandbox {
                 protection.map_err(|error| Failure::refused(format!("{error:#}")))?;
             self.notices.replace(inherited.describe(setup, self.backend));
         }
-        // A variable would override a project's own settings. There the limits come in files, and under
-        // other names for `libraries`, whose installer reads no file.
+        // In a user's workspace, the usual variables for version limits would override the project's own settings.
+        // So there the limits come in files, and in prefixed variables for `libraries`, whose installer reads no file.
         let prefix = if setup.workspace_is_users { "SANDBRIDGE_LIBRARIES_" } else { "" };
         let limits = inherited.version_limits.iter();
         setup.env.extend(limits.map(|(name, value)| (format!("{prefix}{name}"), value.clone())));
@@ -162,7 +162,7 @@ impl SandboxBackend for LocalSandbox {
     }
 
     async fn record_registries(&self, registries: Registries) {
-        // A guest in one of ClawQL's images has none to report.
+        // An empty report, as from a guest in one of ClawQL's images, must not replace an earlier one.
         if registries != Registries::default() {
             self.image_registries.replace(registries);
         }
@@ -206,7 +206,7 @@ impl SandboxBackend for LocalSandbox {
     }
 }
 
-/// Fails if another shim's code has put a link on the way to one of `shown`, since they were resolved.
+/// Fails if a path in `shown` has come to pass through a link since it was resolved. Another shim's code could do that.
 fn check_unmoved(mut shown: impl Iterator<Item = PathBuf>) -> anyhow::Result<()> {
     match shown.find(|path| path.canonicalize().is_ok_and(|real| real != *path)) {
         Some(path) => bail!("{} has been replaced by a link, so it is not shown", path.display()),

@@ -14,6 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 const LIFE: Duration = Duration::from_mins(2);
 
+/// What a spare sandbox was started for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Session,
@@ -41,7 +42,7 @@ struct Spare {
     _expiry: AbortOnDropHandle<()>,
 }
 
-/// Oldest first. Dropping one ends its guest.
+/// The spare sandboxes, oldest first. Dropping one ends its guest.
 #[derive(Default)]
 pub struct Spares(RefCell<Vec<Spare>>);
 
@@ -54,7 +55,8 @@ impl Spares {
         Some(spares.remove(index).session)
     }
 
-    /// Whether one more of this kind is wanted. A caller that alternates keeps one of each.
+    /// Returns whether to start one more spare of this kind. At `limit`, it drops the oldest to make room only if there
+    /// is none of this kind, so a caller that alternates between kinds keeps one of each.
     pub fn make_room(&self, backend: Backend, purpose: Purpose, limit: usize) -> bool {
         let mut spares = self.0.borrow_mut();
         let ephemeral = spares.iter().filter(|spare| spare.purpose != Purpose::Session);

@@ -13,7 +13,7 @@ const ROOT: &str = "/sys/fs/cgroup";
 
 /// A directory in which groups can be made.
 struct Parent {
-    /// Empty in version 2, where one group has both.
+    /// The controller's name, `memory` or `pids`. It is empty in cgroup version 2, where one group has both.
     controller: &'static str,
     path: PathBuf,
 }
@@ -39,8 +39,9 @@ fn parents() -> Option<Vec<Parent>> {
     Some(vec![Parent { controller: "", path: beside(&own).or_else(|| within(own))? }])
 }
 
-/// In version 2 a group with processes cannot limit its children, so ours go beside it. That must
-/// not take them out of a system service, or from under a limit that someone has put on us.
+/// The parent of the shim's own group, if sandboxes' groups may go there. In version 2 a group with
+/// processes cannot limit its children, so ours go beside it. That must not take them out of a system
+/// service, or out from under a limit that someone has put on the shim.
 fn beside(own: &Path) -> Option<PathBuf> {
     let parent = own.parent()?;
     let is_service = own.extension().is_some_and(|kind| kind == "service");
@@ -52,7 +53,8 @@ fn beside(own: &Path) -> Option<PathBuf> {
     (!is_system_service && !is_limited).then(|| parent.to_owned())
 }
 
-/// A service with `Delegate=yes` may divide its own group, once it has moved into a part of it.
+/// Prepares the shim's own group to hold sandboxes' groups.
+/// A service with `Delegate=yes` may do that, once it has moved itself into a subgroup.
 fn within(own: PathBuf) -> Option<PathBuf> {
     let members = fs::read_to_string(own.join("cgroup.procs")).ok()?;
     if !is_delegated(&own) || members.trim() != std::process::id().to_string() {
@@ -63,7 +65,7 @@ fn within(own: PathBuf) -> Option<PathBuf> {
     fs::write(own.join("cgroup.subtree_control"), "+memory +pids").ok().map(|()| own)
 }
 
-/// systemd marks such a group, and gives it to the unit's user.
+/// Whether systemd has delegated `group`. It marks such a group, and gives it to the unit's user.
 fn is_delegated(group: &Path) -> bool {
     let is_marked = |mark| rustix::fs::getxattr(group, mark, &mut [0; 1]).is_ok();
     group.metadata().is_ok_and(|group| group.uid() != 0)
@@ -73,7 +75,7 @@ fn is_delegated(group: &Path) -> bool {
 #[derive(Default)]
 pub struct Cgroup {
     groups: Vec<(&'static str, PathBuf)>,
-    /// A process joins by writing 0 to each.
+    /// Each group's open list of members. A process joins the groups by writing 0 to each.
     member_lists: Vec<File>,
 }
 
@@ -89,7 +91,7 @@ impl Cgroup {
         fs::create_dir(&group)?;
         self.groups.push((parent.controller, group.clone()));
         let set = |file, limit: u64| fs::write(group.join(file), limit.to_string());
-        // A kernel that does not account for swap has no file for it.
+        // Failing to limit swap is ignored, since a kernel that does not account for swap has no file for it.
         match parent.controller {
             "memory" => set("memory.limit_in_bytes", limits.memory)
                 .map(|()| _ = set("memory.memsw.limit_in_bytes", limits.memory))?,
@@ -99,7 +101,7 @@ impl Cgroup {
         if parent.controller != "memory" {
             set("pids.max", limits.hard_processes())?;
         }
-        // Moving one thread is far quicker than moving a process, and a new process has only one.
+        // Version 1's `tasks` moves one thread, which is far quicker than moving a process. A new process has only one.
         let members = if parent.controller.is_empty() { "cgroup.procs" } else { "tasks" };
         self.member_lists.push(File::options().write(true).open(group.join(members))?);
         Ok(())
@@ -117,7 +119,7 @@ impl Cgroup {
         std::mem::take(&mut self.member_lists)
     }
 
-    /// A group stays busy until the kernel has finished with its last process.
+    /// Removes the groups. It retries, since a group stays busy until the kernel has finished with its last process.
     pub async fn remove(mut self) {
         for _ in 0..200 {
             self.groups.retain(|(_, group)| fs::remove_dir(group).is_err());

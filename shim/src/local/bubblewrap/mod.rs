@@ -95,7 +95,7 @@ impl Launcher for Bubblewrap {
         setup.in_cgroup = cgroup.is_some();
         match &cgroup {
             Some(cgroup) => policy.cgroup = cgroup.views(),
-            // The guest polls for the limit itself; this stops a fork bomb between two looks.
+            // With no cgroup the guest polls the process count. This limit stops a fork bomb between two polls.
             None => {
                 policy.max_processes =
                     counts_by_namespace().then(|| setup.limits.hard_processes() * 4);
@@ -124,7 +124,8 @@ fn inherit(command: &mut Command, filter: OwnedFd, member_lists: Vec<fs::File>) 
     unsafe { command.pre_exec(prepare) };
 }
 
-/// Before Linux 5.14, and for root, a process limit counts all of the user's processes.
+/// Whether a process limit would count only the sandbox's processes.
+/// Before Linux 5.14, and for root, it counts all of the user's.
 fn counts_by_namespace() -> bool {
     let release = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
     let version: Vec<u32> =
@@ -132,7 +133,7 @@ fn counts_by_namespace() -> bool {
     version[..] >= [5, 14][..] && !User::current().is_root()
 }
 
-/// The host's own copies of these would name its users and its neighbours.
+/// Writes the sandbox's `passwd`, `group` and `hosts`. The real files would name the machine's users and neighbours.
 fn write_etc(directory: &Path, User { uid, gid }: User, home: &str) -> io::Result<()> {
     fs::create_dir_all(directory)?;
     fs::write(directory.join("passwd"), format!("sandbox:x:{uid}:{gid}::{home}:/bin/sh\n"))?;

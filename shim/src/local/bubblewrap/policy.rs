@@ -27,7 +27,7 @@ const PROGRAMS: [&str; 8] = [
     "/home/linuxbrew/.linuxbrew",
     "/etc/alternatives",
 ];
-/// What interpreters and common libraries read, none of it private.
+/// The files of `/etc` that interpreters and common libraries read. None of them is private.
 const CONFIGURATION: [&str; 9] = [
     "/etc/ld.so.cache",
     "/etc/localtime",
@@ -39,8 +39,8 @@ const CONFIGURATION: [&str; 9] = [
     "/etc/pki/ca-trust",
     "/etc/ca-certificates/extracted",
 ];
-/// What other installed programs cannot start without. `*` is any text in one name. Beside some of
-/// these are files with passwords, such as Maven's `settings.xml`.
+/// The files in `/etc` that other installed programs need to start. `*` matches any text within one name.
+/// They are listed singly because files with passwords lie beside some, such as Maven's `settings.xml`.
 #[rustfmt::skip]
 const PROGRAMS_CONFIGURATION: &[&str] = &[
     "java*/security", "java*/*.cfg", "java*/*.properties", "java/java-*", "pki/java", "crypto-policies",
@@ -52,14 +52,14 @@ const NETWORK: [&str; 3] = ["/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.con
 
 /// The parts of the operating system that every sandbox gets.
 pub struct System {
-    /// Each as its source and where it appears.
+    /// The read-only mounts, each as its source and its path in the sandbox.
     readable: Vec<(PathBuf, PathBuf)>,
-    /// Each as its target and the link.
+    /// The symbolic links, each as its target and its path in the sandbox.
     links: Vec<(PathBuf, PathBuf)>,
 }
 
 impl System {
-    /// `etc` holds our own stand-ins for files of `/etc`.
+    /// Finds which of those parts the user's machine has. `etc` holds our replacements for files of `/etc`.
     pub fn survey(etc: &Path, grants: &Grants) -> Self {
         let network = grants.network;
         let mut system = Self { readable: Vec::new(), links: Vec::new() };
@@ -71,7 +71,7 @@ impl System {
                 _ => system.readable.push((path.clone(), path)),
             }
         }
-        // Each mount slows every start, so only where there may be a project to build.
+        // Each mount slows every start, so these are added only where there may be a project to build.
         if grants.directories().next().is_some() {
             let found = PROGRAMS_CONFIGURATION
                 .iter()
@@ -104,6 +104,7 @@ fn matching(directory: &Path, pattern: &str) -> Vec<PathBuf> {
     }
 }
 
+/// All that decides bubblewrap's arguments for one sandbox.
 pub struct Policy<'a> {
     pub system: &'a System,
     pub toolchain: &'a Toolchain,
@@ -114,10 +115,10 @@ pub struct Policy<'a> {
     pub layers: Option<&'a Path>,
     pub tmp: PathBuf,
     pub shm: PathBuf,
-    /// Each as its source and where it appears.
+    /// The control groups to mount, each as its source and its path in the sandbox.
     pub cgroup: Vec<(PathBuf, PathBuf)>,
     pub filter: RawFd,
-    /// Whom the guest becomes, when root starts it.
+    /// The user that the guest switches to, if root starts it.
     pub drop_to: Option<User>,
     pub max_processes: Option<u64>,
 }
@@ -138,7 +139,7 @@ impl Policy<'_> {
     }
 
     fn isolate(&self, arguments: &mut Arguments) {
-        // With the guest as process 1, its end is everyone's, and no helper holds our link open.
+        // The guest is process 1, so every process ends with it, and no helper process holds its pipes open.
         arguments.extend(["--unshare-pid", "--as-pid-1", "--die-with-parent"]);
         arguments
             .extend(["--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"])
@@ -146,7 +147,8 @@ impl Policy<'_> {
         if !self.grants.network {
             arguments.add("--unshare-net");
         }
-        // A user namespace made by root would leave the code root on the host's files.
+        // Root gets no user namespace, since the code would still be root to the machine's files.
+        // The guest switches user instead.
         match self.drop_to {
             Some(_) => arguments
                 .set("--cap-drop", "ALL")
@@ -165,7 +167,7 @@ impl Policy<'_> {
             .set("--dev", "/dev");
         let mut parents = HashSet::from([PathBuf::from("/")]);
         let mut put = |flag, source: &Path, path: &Path| {
-            // Left to bubblewrap, a parent would be closed to all but whoever started it.
+            // We make each parent ourselves. One that bubblewrap made would be closed to all but whoever started it.
             if let Some(parent) = path.parent().filter(|parent| parents.insert(parent.into())) {
                 arguments.set("--dir", parent);
             }
@@ -176,7 +178,7 @@ impl Policy<'_> {
         put("--bind", self.workspace, WORKSPACE.as_ref());
         put("--bind", &self.state, STATE.as_ref());
         self.layers.inspect(|layers| put("--ro-bind", layers, LAYERS.as_ref()));
-        // On disk, where the limit counts them; a tmpfs would be memory that nothing counts.
+        // These two are on disk, where the disk limit counts them. A tmpfs would use memory that nothing counts.
         put("--bind", &self.tmp, "/tmp".as_ref());
         put("--bind", &self.shm, "/dev/shm".as_ref());
         // ES imports ignore NODE_PATH, but do find a node_modules above the workspace.
@@ -188,7 +190,7 @@ impl Policy<'_> {
             put("--symlink", target, link);
         }
 
-        // The user's workspace is at its own path too, which its virtual environment names.
+        // The user's workspace is also mounted at its own path, because its virtual environment names that path.
         let given: Vec<_> =
             self.grants.directories().filter(|mount| !is_reserved(&mount.path)).collect();
         let system = self.system.readable.iter().chain(&self.system.links).map(|(_, path)| path);

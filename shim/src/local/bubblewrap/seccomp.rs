@@ -1,4 +1,4 @@
-//! The system calls that no snippet needs, and that escapes from sandboxes have used.
+//! A seccomp filter that denies the system calls which no snippet needs, and which sandbox escapes have used.
 
 use std::collections::BTreeMap;
 
@@ -24,7 +24,7 @@ const DENIED: [libc::c_long; 16] = [
     libc::SYS_syslog,
     libc::SYS_setns,
     libc::SYS_unshare,
-    // Its flags are behind a pointer, where a filter cannot look. C libraries fall back to `clone`.
+    // `clone3` has its flags behind a pointer, where a filter cannot look. C libraries fall back to `clone`.
     libc::SYS_clone3,
 ];
 
@@ -45,7 +45,7 @@ pub fn filter() -> Result<Vec<u8>> {
     let mut rules: BTreeMap<_, _> = DENIED.into_iter().map(|call| (call, Vec::new())).collect();
     let has_new_user = SeccompCmpOp::MaskedEq(libc::CLONE_NEWUSER.cast_unsigned().into());
     rules.insert(libc::SYS_clone, vec![first_argument(has_new_user, libc::CLONE_NEWUSER)?]);
-    // No network namespace confines these, and under WSL 2 they reach Windows.
+    // Vsock sockets are denied, since no network namespace confines them, and under WSL 2 they reach Windows.
     rules.insert(libc::SYS_socket, vec![first_argument(SeccompCmpOp::Eq, libc::AF_VSOCK)?]);
     if cfg!(target_arch = "x86_64") {
         let twins: Vec<_> = rules.keys().map(|call| (call | X32, Vec::new())).collect();

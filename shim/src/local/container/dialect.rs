@@ -1,4 +1,5 @@
-//! What an engine is, and which limits it can set. It refuses to start a container with any other.
+//! Which kind of container engine this is, and which limits it can set.
+//! An engine refuses to start a container with a limit that it cannot set.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(clippy::struct_excessive_bools, reason = "independent facts")]
@@ -7,12 +8,13 @@ pub struct Dialect {
     pub is_rootless: bool,
     pub limits_memory: bool,
     pub limits_processes: bool,
-    /// The cores of the machine that runs the containers, if their use can be limited.
+    /// How many cores the engine's machine has, or `None` if the engine cannot limit their use.
     pub cores: Option<u32>,
 }
 
 impl Dialect {
-    /// A template for `info`. Both give the cores and then words, among them the controllers' names.
+    /// The template for `info --format`.
+    /// With either engine it prints the number of cores and then words, among them the names of the cgroup controllers.
     pub fn question(is_podman: bool) -> &'static str {
         if is_podman {
             "{{.Host.CPUs}} {{.Host.CgroupControllers}} {{if .Host.Security.Rootless}}rootless{{end}}"

@@ -23,7 +23,7 @@ use crate::settings::Clawql;
 
 pub const IMAGE_GUEST: &str = "/usr/local/bin/sandbridge-guest";
 const SOURCES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/image-sources.tar"));
-/// How many of its last lines explain a failed pull or build.
+/// How many of the last lines of output are reported when a pull or a build fails.
 const REASON_LINES: usize = 6;
 
 pub struct Engine {
@@ -31,7 +31,7 @@ pub struct Engine {
     program: PathBuf,
     is_podman: bool,
     dialect: OnceCell<Dialect>,
-    /// The images known to be here. Locked while one is fetched, so that it is fetched once.
+    /// The images that the engine is known to have. The lock is held during a fetch, so each is fetched once.
     present: Mutex<HashSet<String>>,
 }
 
@@ -97,7 +97,8 @@ impl Engine {
         self.provide(image, pulling).await
     }
 
-    /// The tag names the sources, so a new version of Sandbridge builds a new image.
+    /// Builds our image unless it exists, and returns its tag.
+    /// The tag holds a hash of the sources, so a new version of Sandbridge builds a new image.
     pub async fn build(&self, stage: Stage, progress: &Emitter) -> Result<String> {
         let variables = &self.machine.config.shim.image_build_arg;
         let digest = Sha256::digest(format!("{} {variables:?}", env!("IMAGE_SOURCES_DIGEST")));
@@ -162,7 +163,7 @@ impl Engine {
             if let Err(error) =
                 self.ask(&["image", "inspect", "--format={{.Id}}", "--", image]).await
             {
-                // Silence does not mean that the image is missing.
+                // If the engine timed out, the image may well be there, so do not fetch it.
                 ensure!(!error.is::<Elapsed>(), error);
                 let program = self.program.display();
                 let engine = self.ask(&["version"]).await;
@@ -185,8 +186,8 @@ fn delegated_controllers() -> Option<String> {
     std::fs::read_to_string(format!("{manager}/cgroup.controllers")).ok()
 }
 
-/// The Dockerfile names its bases by short name. Podman resolves only those that its release has
-/// heard of, unless they are written this way.
+/// Build arguments that name the Dockerfile's base images as `docker://NAME`.
+/// The Dockerfile uses short names, of which Podman resolves only those that its release has heard of.
 fn bases_by_transport() -> Vec<String> {
     let dockerfile = include_str!("../../../../guest/Dockerfile");
     let defaults =
@@ -198,7 +199,7 @@ fn bases_by_transport() -> Vec<String> {
 async fn follow(mut command: Command, progress: &Emitter) -> Result<()> {
     let (reader, writer) = std::io::pipe()?;
     let mut child = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;
-    // It holds the pipe's other end.
+    // The command holds the pipe's writing end, so the output would never end while it lived.
     drop(command);
     let mut lines = BufReader::new(pipe::Receiver::from_owned_fd(reader.into())?).split(b'\n');
     let mut last = VecDeque::new();

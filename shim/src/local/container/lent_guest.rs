@@ -11,12 +11,13 @@ use sandbridge_service::settings::name;
 use super::engine::{Engine, Stage};
 use crate::machine::Machine;
 
-/// Where the container sees the directory.
+/// Where the guest's directory is mounted in the container.
 pub const MOUNT_POINT: &str = "/sandbridge";
 
+/// A copy of the guest, to mount into a container whose image has none.
 pub struct LentGuest {
     pub directory: PathBuf,
-    /// What starts it in the container.
+    /// The command line that starts the guest in the container.
     pub command: Vec<String>,
 }
 
@@ -49,7 +50,7 @@ impl LentGuest {
         } else {
             engine.copy_guest(&engine.build(Stage::Guest, progress).await?, &file).await?;
         }
-        // Whatever our umask, the container's user must be able to run them.
+        // Whatever our umask is, the container's user must be able to run these files.
         for entry in
             fs::read_dir(&directory)?.flatten().map(|entry| entry.path()).chain([directory.clone()])
         {

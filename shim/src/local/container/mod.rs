@@ -120,7 +120,7 @@ impl Launcher for Containers {
 fn cpus(dialect: Dialect, wanted: Option<Cpus>) -> Result<Option<f64>> {
     match (dialect.cores, wanted) {
         (Some(cores), _) => Ok(Some(wanted.map_or(2.0, |cpus| cpus.0).min(cores.into()))),
-        // Docker would ignore it. Podman refuses by itself, and may have a controller that it does not list.
+        // Docker would ignore the limit. Podman refuses by itself, and may have a controller that it does not list.
         (None, Some(_)) if !dialect.is_podman => {
             bail!("this engine has no cpu controller, so it cannot honour {}", name("max_cpus"))
         }

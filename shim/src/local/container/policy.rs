@@ -12,11 +12,12 @@ use crate::local::directories::is_reserved;
 use crate::machine::User;
 use crate::settings::{Clawql, Grants};
 
+/// All that decides the engine's arguments for one container.
 pub struct Policy<'a> {
     pub name: &'a str,
     pub owner: &'a str,
     pub image: &'a str,
-    /// For an image that has none.
+    /// The guest to mount, for an image that has none of its own.
     pub guest: Option<&'a LentGuest>,
     pub dialect: Dialect,
     pub user: User,
@@ -60,14 +61,14 @@ impl Policy<'_> {
             .add("--read-only")
             .set("--cap-drop", "ALL")
             .set("--security-opt", "no-new-privileges");
-        // The alternative under SELinux is to relabel the user's own directories.
+        // SELinux labelling is turned off, since the alternative is to relabel the user's own directories.
         arguments.set("--security-opt", "label=disable");
         let Dialect { is_podman, is_rootless, .. } = self.dialect;
         match (is_podman, is_rootless) {
             (true, true) => {
                 arguments.set("--userns", "keep-id").set("--user", self.user.to_string())
             }
-            // There, root in the container is the user on the host.
+            // In rootless Docker, root in the container is the user on their own machine.
             (false, true) => arguments.set("--user", "0:0"),
             (_, false) => arguments.set("--user", self.user.to_string()),
         };
@@ -76,7 +77,7 @@ impl Policy<'_> {
         }
     }
 
-    /// The guest polls for a limit on memory or processes that the kernel does not hold it to.
+    /// Adds the limits that the engine can set. The guest polls for a memory or process limit that the engine cannot.
     fn limit(&self, arguments: &mut Arguments) {
         if self.dialect.limits_memory {
             let memory = self.limits.memory.to_string();
@@ -85,7 +86,7 @@ impl Policy<'_> {
         if let Some(cpus) = self.cpus {
             arguments.set("--cpus", cpus.to_string());
         }
-        // Podman has a default, which it would try to set too.
+        // 0 means no limit. It must be given, or Podman would try to set its default limit.
         let processes =
             if self.dialect.limits_processes { self.limits.hard_processes() } else { 0 };
         arguments.set("--pids-limit", processes.to_string());
@@ -106,7 +107,8 @@ impl Policy<'_> {
     }
 }
 
-/// `--mount` takes a line of CSV. Podman before 4.1 knows no quotes, so only what needs them has them.
+/// The value of `--mount` for one bind mount, which is a line of CSV.
+/// Podman before 4.1 does not understand quotes, so only a field that needs them is quoted.
 fn bind(source: &Path, target: &Path, writable: bool) -> String {
     let field = |key, path: &Path| match format!("{key}={}", path.display()) {
         field if field.contains([',', '"', '\n', '\r']) => {

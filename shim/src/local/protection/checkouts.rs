@@ -12,7 +12,7 @@ use crate::machine::{Machine, git_settings};
 /// Other checkouts are looked for this far down, in at most this many directories at each depth.
 const MAX_DEPTH: usize = 3;
 const MAX_DIRECTORIES: usize = 500;
-/// Git is run once for each.
+/// The most inner checkouts that are examined, since Git is run once for each.
 const MAX_CHECKOUTS: usize = 50;
 
 /// The files that Git acts on, for the checkout that `directory` is in, and for those that are in it.
@@ -26,7 +26,7 @@ pub async fn git_sources(machine: &Machine, directory: &Path) -> Result<Vec<Path
         })?,
         None => Vec::new(),
     };
-    // One that Git cannot read may well be a test's data.
+    // A failure in an inner checkout is ignored, since one that Git cannot read may well be test data.
     let inner = checkouts_below(directory);
     let inner = join_all(inner.iter().map(|checkout| sources_of(machine, checkout))).await;
     sources.extend(inner.into_iter().flatten().flatten());
@@ -44,7 +44,7 @@ async fn sources_of(machine: &Machine, checkout: &Checkout) -> Option<Vec<PathBu
     };
     let mut sources: Vec<_> = named.iter().map(|path| checkout.root.join(path)).collect();
     sources.extend(checkout.shared_directory().map(|git| git.join("hooks")));
-    // From a worktree, code has no business with what the main checkout has staged.
+    // Code in a worktree must not change what the main checkout has staged.
     if let Shape::Worktree { shared, .. } = &checkout.shape {
         sources.push(shared.join("index"));
     }

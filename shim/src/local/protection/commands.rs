@@ -1,4 +1,4 @@
-//! The project's own scripts that an agent runs as it starts: its hooks and its MCP servers.
+//! Finds the project's own scripts that an MCP host runs as it starts: its hooks and its MCP servers.
 
 use std::path::{Path, PathBuf};
 
@@ -16,7 +16,7 @@ const SETTINGS: &[&str] = &[
 ];
 const MAX_SIZE: u64 = 1 << 20;
 
-/// The files that the commands in those settings name.
+/// The files that are named by the commands in the `SETTINGS` files of `project`.
 pub fn run_by_agents(project: &Path) -> Vec<PathBuf> {
     let mut commands = Vec::new();
     for settings in SETTINGS.iter().filter_map(|name| read(&project.join(name))) {
@@ -28,8 +28,8 @@ pub fn run_by_agents(project: &Path) -> Vec<PathBuf> {
     paths.filter(|path| path.is_file() && !is_installed(path)).collect()
 }
 
-/// Whether `path` is a dependency's file. An install could not replace one that was protected,
-/// and all that it imports would stay open anyway.
+/// Whether `path` is a dependency's file. Those are not protected: an install could not replace them,
+/// and the files that they import would stay writable anyway.
 fn is_installed(path: &Path) -> bool {
     path.iter().any(|name| name == "node_modules") || path.parent().is_some_and(is_dependencies_bin)
 }
@@ -61,7 +61,8 @@ fn collect_commands(value: &Value, is_command: bool, commands: &mut Vec<String>)
     }
 }
 
-/// A variable at its start, as in `"$CLAUDE_PROJECT_DIR"/check.sh`, is taken for the project.
+/// The path in one word of a command.
+/// A leading variable, as in `"$CLAUDE_PROJECT_DIR"/check.sh`, is taken to mean the project.
 fn path_in(word: &str) -> String {
     let word = word.replace(['"', '\''], "");
     word.strip_prefix('$')

@@ -1,7 +1,7 @@
-//! Finds what is protected in a directory of the user's beyond the names that always are: what their Git
-//! and their agents are set to run, and where links among the protected files lead.
+//! Finds the paths to protect in a directory of the user's, beyond the names that are always protected:
+//! what their Git and their MCP hosts are set to run, and where links among the protected files lead.
 //!
-//! It is found anew for each sandbox. Code can neither change nor hide the settings that are read here.
+//! The search is repeated for each sandbox. Code can neither change nor hide the settings that are read here.
 
 mod checkouts;
 mod commands;
@@ -18,10 +18,11 @@ use crate::machine::Machine;
 use crate::settings::Grants;
 use crate::settings::planted::steps;
 
-/// How far below a protected directory links are looked for. `.claude/worktrees` holds whole checkouts.
+/// How far below a protected directory links are looked for. It is small, as `.claude/worktrees` holds whole checkouts.
 const MAX_DEPTH: usize = 2;
 const MAX_ENTRIES: usize = 2000;
 
+/// Finds what to protect in each writable directory of `grants`.
 /// `has_alias` is whether the sandbox also sees the workspace at `/workspace`.
 pub async fn protection(machine: &Machine, grants: &Grants, has_alias: bool) -> Result<Protection> {
     let mut protected = Vec::new();
@@ -58,7 +59,7 @@ pub async fn protection(machine: &Machine, grants: &Grants, has_alias: bool) -> 
     Ok(Protection { directories, allows_git: machine.config.shim.allow_git })
 }
 
-/// What has to stay as it is for `path` to lead to the same contents.
+/// The links on the way to `path`, and its final target. All must stay unchanged for it to give the same contents.
 fn links_and_end(path: &Path) -> Vec<PathBuf> {
     let mut steps = steps(path);
     let end = steps.pop();

@@ -47,7 +47,7 @@ impl Launcher for Seatbelt {
         for (name, value) in variables(&setup.state, python) {
             setup.env.entry(name.to_owned()).or_insert(value);
         }
-        // The profile cannot be widened later, so the port is chosen now.
+        // The mirror's port is chosen here, since the profile names it and cannot be widened later.
         setup.mirror_port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
         let guest = machine.guest()?;
         let xcode = self.xcode.get_or_init(|| selected_xcode(machine)).await;
@@ -73,7 +73,8 @@ impl Launcher for Seatbelt {
     }
 }
 
-/// `/usr/bin/git`, `cc` and `make` are stubs, which need all of the Xcode that is selected.
+/// The selected Xcode's bundle, unless code can write to it.
+/// `/usr/bin/git`, `cc` and `make` are stubs that need it all.
 async fn selected_xcode(machine: &Machine) -> Option<PathBuf> {
     let developer =
         machine.ask(Path::new("/usr/bin/xcode-select"), &["--print-path"]).await.ok()?;
@@ -85,7 +86,7 @@ fn bundle_around(path: &Path) -> Option<PathBuf> {
     path.ancestors().find(|up| up.extension().is_some_and(|kind| kind == "app")).map(Path::to_owned)
 }
 
-/// Keeps programs away from what the profile closes, and their litter out of the workspace.
+/// Variables that keep programs away from files that the profile denies, and their caches out of the workspace.
 fn variables(state: &str, python: Option<&Path>) -> Vec<(&'static str, String)> {
     let mut variables = vec![
         // Homebrew's git stops if it may not read its system files, which name the keychain helper.
@@ -93,13 +94,14 @@ fn variables(state: &str, python: Option<&Path>) -> Vec<(&'static str, String)> 
         ("GIT_ATTR_NOSYSTEM", "1".to_owned()),
         ("xcrun_db", format!("{state}/xcrun_db")),
     ];
-    // Apple's keeps bytecode under $HOME. Any other would lose its standard library's to this.
+    // Apple's Python keeps bytecode under $HOME. With any other, this would hide its standard library's bytecode.
     if python.is_some_and(|python| python.iter().any(|part| part == "Python3.framework")) {
         variables.push(("PYTHONPYCACHEPREFIX", format!("{state}/cache/bytecode")));
     }
     variables
 }
 
+/// All that decides the arguments of `sandbox-exec` for one sandbox.
 struct Policy {
     profile: SeatbeltProfile,
     paths: Vec<Mount>,
@@ -110,7 +112,7 @@ struct Policy {
 }
 
 impl Policy {
-    /// The profile's text names only parameters, so no path can change its meaning.
+    /// The arguments of `sandbox-exec`. Paths are passed as parameters, so that none can change the profile's meaning.
     fn arguments(&self) -> Arguments {
         let mut arguments = Arguments::default();
         let mut profile = vec![String::from(match self.profile {

@@ -13,7 +13,7 @@ const MAX_DEPTH: usize = 8;
 /// A function that `strict.sb` defines, and the regular expression that it is called with.
 pub type Rule = (&'static str, String);
 
-/// In order: the last rule that matches a path decides.
+/// The rules for all the protected directories. Their order matters: the last rule that matches a path decides.
 pub fn rules(protection: &Protection) -> Vec<Rule> {
     protection.directories.iter().flat_map(|it| rules_for(it, protection.allows_git)).collect()
 }
@@ -53,7 +53,7 @@ fn rules_for(directory: &ProtectedDirectory, allows_git: bool) -> Vec<Rule> {
     rules
 }
 
-/// The one that `root` has or is, and those of its submodules and worktrees. Outer ones come first.
+/// The Git directory that `root` has or is, and those of its submodules and worktrees. Outer ones come first.
 fn git_directories(root: &Path) -> Vec<PathBuf> {
     let is_git = |path: &Path| {
         path.join("HEAD").is_file()
