@@ -12,11 +12,12 @@ pub struct Checkout {
     pub shape: Shape,
 }
 
+/// Where a checkout's Git directory is.
 /// Code can point `.git` anywhere, so a directory elsewhere counts only if it points back.
 #[derive(Clone, Debug)]
 pub enum Shape {
     Plain,
-    /// `own` is in `shared`, the directory of the repository that it belongs to.
+    /// A linked worktree. `own` is its Git directory, inside `shared`, which is that of the main repository.
     Worktree {
         own: PathBuf,
         shared: PathBuf,
@@ -27,7 +28,7 @@ pub enum Shape {
 }
 
 impl Checkout {
-    /// The one that holds `directory`, whose links are resolved.
+    /// The checkout that holds `directory`, which must have its links resolved.
     pub fn around(directory: &Path) -> Option<Self> {
         directory.ancestors().find_map(Self::at)
     }
@@ -38,7 +39,7 @@ impl Checkout {
         Some(Self { root: root.to_owned(), shape: shape.unwrap_or(Shape::Unconfirmed) })
     }
 
-    /// Holds its index.
+    /// The Git directory that holds this checkout's index.
     pub fn own_directory(&self) -> Option<PathBuf> {
         match &self.shape {
             Shape::Worktree { own, .. } => Some(own.clone()),
@@ -46,7 +47,7 @@ impl Checkout {
         }
     }
 
-    /// Holds its objects, its configuration and `info/exclude`.
+    /// The Git directory that holds this checkout's objects, its configuration and `info/exclude`.
     pub fn shared_directory(&self) -> Option<PathBuf> {
         match &self.shape {
             Shape::Plain => Some(self.root.join(".git")),
@@ -65,7 +66,7 @@ fn confirmed(root: &Path) -> Option<Shape> {
     };
     let is_repository = |path: &Path| path.join("objects").is_dir() && path.join("HEAD").is_file();
     if let Some(back) = text(own.join("gitdir")) {
-        // Not by its `commondir` file, which code that has been given this directory can rewrite.
+        // The shared directory is found by position, not from `commondir`, which code with access here can rewrite.
         let shared = own.parent().filter(|list| list.ends_with("worktrees"))?.parent()?.to_owned();
         let is_confirmed = leads_to(&back, &root.join(".git")) && is_repository(&shared);
         return is_confirmed.then_some(Shape::Worktree { own, shared });

@@ -1,4 +1,5 @@
-//! Which files Git tracks. `git ls-files` would run whatever the checkout's configuration names.
+//! Reads which files Git tracks from the index itself, since `git ls-files` would run any program that
+//! the checkout's configuration names.
 
 use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
@@ -14,16 +15,17 @@ use super::{Checkout, read_planted};
 
 const LARGEST: usize = 128 << 20;
 
-/// Paths relative to the checkout's root. It is empty if the index cannot be read.
+/// The paths that Git tracks, relative to the checkout's root. The set is empty if the index cannot be read.
 #[derive(Default)]
 pub struct Tracked(BTreeSet<Vec<u8>>);
 
 impl Tracked {
-    /// Code that can write an index but not its checkout, as from a worktree, could list a secret in it.
+    /// Reads the index of `checkout`. The index is ignored if code can write to it but not to the
+    /// checkout, as from a worktree, since that code could list a secret file in it.
     pub fn of(checkout: &Checkout, is_writable: impl Fn(&Path) -> bool) -> Self {
         let directory =
             checkout.own_directory().filter(|own| is_writable(&checkout.root) || !is_writable(own));
-        // The index does not say whether its hashes are SHA-1 or SHA-256.
+        // Both hashes are tried, since the index does not say whether it uses SHA-1 or SHA-256.
         let paths = directory.and_then(|directory| {
             [Kind::Sha1, Kind::Sha256].into_iter().find_map(|hash| paths(&directory, hash))
         });
@@ -43,7 +45,8 @@ impl Tracked {
 fn paths(directory: &Path, hash: Kind) -> Option<BTreeSet<Vec<u8>>> {
     let index = read(&directory.join("index"), hash)?;
     let mut paths: BTreeSet<_> = paths_in(&index).collect();
-    // A split index holds only its changes to a shared one. The library would follow a link to that file, or wait on a pipe.
+    // A split index holds only its changes to a shared one.
+    // We read the shared file ourselves, since the library would follow a link to it, or wait on a pipe.
     if let Some(link) = index.link() {
         let shared =
             read(&directory.join(format!("sharedindex.{}", link.shared_index_checksum)), hash)?;

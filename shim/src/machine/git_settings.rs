@@ -1,4 +1,4 @@
-//! The user's own Git settings: those that shape a commit, and that hold no secret and name no program.
+//! Reads the user's Git settings. A sandbox gets those that shape a commit, hold no secret and name no program.
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::machine::Machine;
 use crate::settings::{config_directory, expanded};
 
-/// A checkout's configuration can make Git wait for ever.
+/// How long `git config` may take. A checkout's configuration can make Git wait for ever.
 const GIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[rustfmt::skip]
@@ -25,16 +25,16 @@ const HARMLESS: &[&str] = &[
     "filter.lfs.required",
 ];
 
-/// How the keys start whose values are commands that Git runs unasked, as for `git status`.
+/// The prefixes of the keys whose values are commands that Git runs by itself, as during `git status`.
 const COMMANDS: [&str; 3] = ["core.fsmonitor", "filter.", "diff."];
 
 pub struct GitSettings {
-    /// The user's own. Later entries win.
+    /// The entries from the user's own files, as keys and values. Later entries win.
     own: Vec<(String, String)>,
 }
 
 impl GitSettings {
-    /// `git_directory` decides which conditional includes apply.
+    /// Reads the user's settings. `git_directory` decides which conditional includes apply.
     pub async fn read(machine: &Machine, git_directory: Option<&Path>) -> Self {
         let mut listing = None;
         for directory in git_directory.into_iter().chain([Path::new("/dev/null")]) {
@@ -44,7 +44,7 @@ impl GitSettings {
         }
         let listing = listing.unwrap_or_default();
         let fields: Vec<_> = listing.split('\0').collect();
-        // All that follows a file which code can write may have been included by it.
+        // Stop at the first file that code can write to, since it may have included all the entries that follow.
         let own = fields.as_chunks().0.iter().take_while(|[scope, origin, _]| {
             let file = origin.strip_prefix("file:").map(Path::new);
             !["local", "worktree"].contains(scope)
@@ -54,9 +54,9 @@ impl GitSettings {
         Self { own: entries.map(|(key, value)| (key.to_owned(), value.to_owned())).collect() }
     }
 
-    /// As a configuration file.
+    /// The settings that a sandbox may have, as the text of a Git configuration file.
     pub fn harmless(&self) -> String {
-        // Without its filter, Git would commit large files in place of their pointers.
+        // The LFS filter is passed on too, or Git would commit large files in place of their pointers.
         let is_lfs = |key: &str, value: &str| {
             key.starts_with("filter.lfs.") && value.starts_with("git-lfs ")
         };
@@ -76,7 +76,7 @@ impl GitSettings {
             .is_some_and(|value| ["true", "yes", "on", "1"].contains(&&*value.to_lowercase()))
     }
 
-    /// The rules for all the user's repositories.
+    /// The file of ignore rules that apply to all the user's repositories.
     pub fn ignore_file(&self) -> Option<PathBuf> {
         self.file("core.excludesfile", "git/ignore")
     }
@@ -95,8 +95,8 @@ impl GitSettings {
     }
 }
 
-/// The paths from which Git reads settings, takes hooks or runs commands. Some may not exist, and one that is
-/// relative is so to the checkout. `None` if Git cannot say.
+/// The paths from which Git reads settings, takes hooks or runs commands.
+/// Some may not exist, and a relative one starts from the checkout. Returns `None` if Git cannot list its settings.
 pub async fn sources(machine: &Machine, git_directory: &Path) -> Option<Vec<PathBuf>> {
     if machine.find("git").is_none() {
         return Some(Vec::new());
@@ -125,7 +125,8 @@ fn sources_in(origin: &str, entry: &str) -> Vec<PathBuf> {
             .extend(file.and_then(Path::parent).map(|directory| directory.join(expanded(value))));
     } else if COMMANDS.iter().any(|start| key.starts_with(start)) {
         let words = value.split(|mark: char| mark.is_whitespace() || "'\"".contains(mark));
-        // A word such as `clean` or `true` is no script, and a file of that name is not one either.
+        // Only words that look like paths count.
+        // A bare word such as `clean` names no script, even if such a file exists.
         sources.extend(words.filter(|word| word.contains(['/', '.'])).map(expanded));
     }
     sources

@@ -30,7 +30,7 @@ use own_binary::OwnBinary;
 use registries::{PackageSettings, UserRegistries};
 use toolchain::Toolchain;
 
-/// How long a program on the host may take to answer a question. An engine may have a machine to wake.
+/// How long a program on the user's machine may take to answer. A container engine may have a virtual machine to wake.
 const ANSWER_TIMEOUT: Duration = Duration::from_mins(1);
 
 pub struct Machine {
@@ -38,16 +38,16 @@ pub struct Machine {
     pub grants: Grants,
     /// The shim's private directory.
     pub root: PathBuf,
-    /// Names this shim on containers and control groups.
+    /// This shim's name, which marks its containers and control groups.
     pub owner: String,
     /// `PATH`, without the directories that code may have written to.
     pub path: OsString,
-    /// Whom confined code runs as.
+    /// The user that confined code runs as.
     pub user: User,
     pub registries: UserRegistries,
-    /// `None` if it is off, or if code could see it.
+    /// The package cache. It is `None` if caching is off, or if code could see the cache's directory.
     pub cache: Option<Rc<OpenCache>>,
-    /// Cancelled as the shim exits, which then waits for `tasks`.
+    /// A token that is cancelled when the shim begins to exit. The shim then waits for `tasks`.
     pub closing: CancellationToken,
     pub tasks: TaskTracker,
     empty: PathBuf,
@@ -57,6 +57,7 @@ pub struct Machine {
     package_settings: std::cell::OnceCell<PackageSettings>,
 }
 
+/// A Unix user and group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct User {
     pub uid: u32,
@@ -115,15 +116,15 @@ impl Machine {
         Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
     }
 
-    /// Whether what `path` holds can be taken for the user's own word. A file that they keep in a project, as
-    /// among their dotfiles, is that unless this shim's code can write to it: their own tools obey it too.
+    /// Whether the contents of `path` can be trusted as written by the user. A file in a project, as among their
+    /// dotfiles, is trusted unless this shim's code can write to it, since their own tools obey it too.
     pub fn is_users_own(&self, path: &Path) -> bool {
         let is_in_environment =
             active_environment().is_some_and(|root| passes_through(&steps(path), &root));
         !is_in_environment && !self.grants.exposes(path) && self.grants.planted_link(path).is_none()
     }
 
-    /// A command on the host. It starts in an empty directory, where no project's files can steer it.
+    /// Prepares a command to run outside any sandbox. It starts in an empty directory, where no project can affect it.
     pub fn command(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.empty).env("PATH", &self.path).env("GOTOOLCHAIN", "local");
@@ -137,7 +138,7 @@ impl Machine {
         answer_of(command).await
     }
 
-    /// Looked for each time, since another shim may make it.
+    /// Opens the directory of kept sessions. It is looked for each time, since another shim may create it.
     pub fn kept_sessions(&self) -> Result<Option<KeptOnDisk>> {
         KeptOnDisk::open(&self.config, &self.grants)
     }
@@ -160,7 +161,7 @@ impl Machine {
     }
 }
 
-/// What a program on the host prints, or an error with what it complained of.
+/// Runs `command` on the user's machine and returns its stdout. If it fails, the error holds its stderr.
 pub async fn answer_of(mut command: Command) -> Result<String> {
     let output = tokio::time::timeout(ANSWER_TIMEOUT, command.output()).await;
     let program = command.as_std().get_program().display();
@@ -180,7 +181,8 @@ impl User {
         self.uid == 0
     }
 
-    /// Root lends code the least identity that can use the directories it was given.
+    /// The user that code runs as: the current one, unless that is root.
+    /// Root uses the least privileged user that can use the granted directories.
     fn for_code(grants: &Grants) -> Self {
         let current = Self::current();
         if !current.is_root() {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::settings::Grants;
 
-/// Held open, because an upgrade or sandboxed code may replace the file while we run.
+/// This program's file. It is held open, because an upgrade or sandboxed code may replace it while we run.
 pub struct OwnBinary {
     path: PathBuf,
     file: File,

@@ -41,12 +41,12 @@ pub const VARIABLES: [&str; 14] = [
     SHELL_IMAGE,
 ];
 
-/// The variables that are set. It has no `Debug`, since one is the token.
+/// The values of those of ClawQL's variables that are set. It has no `Debug`, since one is the token.
 #[derive(Clone)]
 pub struct Clawql(HashMap<&'static str, String>);
 
 impl Clawql {
-    /// `None` unless at least one is set.
+    /// Reads ClawQL's variables. Returns `None` if none of them is set.
     pub fn read(variable: impl Fn(&str) -> Option<String>) -> Option<Self> {
         let set = VARIABLES.into_iter().filter_map(|name| Some((name, variable(name)?)));
         Some(Self(set.collect())).filter(|clawql| !clawql.0.is_empty())
@@ -126,7 +126,7 @@ impl Clawql {
         self.get(name).unwrap_or_default().to_lowercase()
     }
 
-    /// The leading integer, in milliseconds. Under a second counts as unset.
+    /// Reads the variable `name` as a timeout: its leading integer, in milliseconds. Under a second counts as unset.
     fn timeout(&self, name: &str) -> Option<Duration> {
         let text = self.get(name)?.trim_start_matches('+');
         let digits = text.split(|character: char| !character.is_ascii_digit()).next()?;

@@ -1,4 +1,4 @@
-//! What the user has given the code of their own machine.
+//! What the user has let sandboxed code use on their machine.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -12,21 +12,22 @@ use super::planted::{
 use super::{Config, Mount, is_too_wide};
 use crate::git::Checkout;
 
+/// The directories, variables, Python and network access that the user has given the code.
 /// Every path is absolute, and every directory has its links resolved.
 #[derive(Clone, Debug, Default)]
 pub struct Grants {
     pub workspace: Option<PathBuf>,
-    /// Outer ones first.
+    /// The mounted directories, outer ones first.
     pub mounts: Vec<Mount>,
     pub env: BTreeMap<String, String>,
     pub python: Option<PathBuf>,
     pub network: bool,
-    /// What code may have been given by an earlier shim, whatever this one gives it.
+    /// The directories that an earlier shim may have let code write to, whether or not this one does.
     pub nearby_projects: Vec<PathBuf>,
 }
 
 impl Grants {
-    /// `private` is the shim's own directory, which holds every sandbox.
+    /// Resolves and checks what `config` grants. `private` is the shim's own directory, which holds every sandbox.
     pub fn resolve(config: &Config, private: &Path) -> Result<Self> {
         let shim = &config.shim;
         let workspace =
@@ -91,9 +92,9 @@ impl Grants {
         link_out_of_project(path, &projects)
     }
 
-    /// Those of [`Self::directories`] that hold `directory` or are inside it.
+    /// The granted directories that hold `directory` or are inside it.
     pub fn overlapping(&self, directory: &Path) -> impl Iterator<Item = Mount> {
-        // It may not have been made yet.
+        // `directory` may not exist yet, so links are resolved in its nearest ancestor that does.
         let resolve =
             |up: &Path| Some(up.canonicalize().ok()?.join(directory.strip_prefix(up).ok()?));
         let real = directory.ancestors().find_map(resolve).unwrap_or_default();
@@ -126,7 +127,8 @@ impl Grants {
         )
     }
 
-    /// Code could swap a directory inside a writable one for a link, and so choose what is mounted next.
+    /// Refuses a granted directory that holds `private`, or that is inside a writable one.
+    /// Code could swap the inner directory for a link, and so choose what is mounted next.
     fn check_nesting(&self, private: &Path) -> Result<()> {
         for (index, outer) in self.directories().enumerate() {
             let shown = outer.path.display();
@@ -148,7 +150,7 @@ impl Grants {
     }
 }
 
-/// The Git directory of a worktree or a submodule, which an ordinary checkout would have inside it.
+/// The Git directory of a worktree or a submodule, if it is outside `project` and safe to mount.
 fn history_elsewhere(project: &Path) -> Option<PathBuf> {
     let history = Checkout::at(project)?.shared_directory()?;
     let is_apart = !overlap(project, &history) && !history.ancestors().any(holds_sandboxes);
@@ -167,7 +169,7 @@ fn directory(path: &Path, setting: &str) -> Result<PathBuf> {
     Ok(real)
 }
 
-/// Its last link is kept, since that is what makes it a virtual environment's.
+/// Resolves the path of `--python`. A final link is not followed, since it is what selects a virtual environment.
 fn python(path: &Path) -> Result<PathBuf> {
     let context = || format!("{}: {}", name("python"), path.display());
     let path = std::path::absolute(path).with_context(context)?;

@@ -1,4 +1,4 @@
-//! Holds the manual to the declarations.
+//! Tests that the manual lists every declared setting, and every variable of ClawQL's.
 
 use sandbridge_service::Settings;
 use sandbridge_service::settings::Declaration;

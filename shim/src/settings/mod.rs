@@ -1,4 +1,4 @@
-//! The shim's settings. A flag wins over its variable, that over `--project`, and that over ClawQL's.
+//! The shim's settings. In order of precedence they come from flags, variables, `--project` and ClawQL's variables.
 
 pub mod clawql;
 mod grants;
@@ -95,9 +95,9 @@ pub struct Config {
     pub shared: Rc<Settings>,
     pub shim: ShimSettings,
     pub mcp: McpSettings,
-    /// Present once any of ClawQL's variables is set.
+    /// ClawQL's settings, if any of its variables is set.
     pub clawql: Option<Clawql>,
-    /// What the command line gave.
+    /// The settings that were given as flags, each with its value.
     pub flags: Vec<(Declaration, String)>,
     pub audience: Audience,
 }
@@ -105,11 +105,11 @@ pub struct Config {
 /// Whose calls this program takes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Audience {
-    /// On the command line.
+    /// The user, on the command line.
     User,
-    /// Through `mcp`.
+    /// A model, through `mcp`.
     Model,
-    /// Through `serve`.
+    /// A team's members, through `serve`.
     Team,
 }
 
@@ -117,7 +117,7 @@ pub enum Audience {
 #[derive(Clone)]
 pub struct Chain {
     pub backends: Vec<Backend>,
-    /// Whether the user left the choice to us, so that moving on is no fallback.
+    /// Whether the user left the choice to us, so that trying the next backend is not reported as a fallback.
     pub is_auto: bool,
 }
 
@@ -172,14 +172,15 @@ impl Config {
         })
     }
 
-    /// For a command that makes no second call.
+    /// Turns spare sandboxes off, for a command that makes no second call.
     #[must_use]
     pub fn without_spares(mut self) -> Self {
         Rc::make_mut(&mut self.shared).spares = Some(0);
         self
     }
 
-    /// What its kept sessions belong to. A bridge finds its own wherever it is started.
+    /// The scope of this shim's kept sessions: `--scope`, or else the working directory.
+    /// `serve` has a fixed default, so that it finds its sessions wherever it is started.
     pub fn scope(&self) -> String {
         match (&self.shim.scope, self.audience) {
             (Some(scope), _) => scope.clone(),

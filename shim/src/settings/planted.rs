@@ -8,16 +8,17 @@ use std::path::{Component, Path, PathBuf};
 
 use super::{is_too_wide, variable};
 
-/// No system follows more than 40.
+/// The most links that are followed in one path. No system follows more than 40.
 const MAX_LINKS: usize = 64;
-/// Package managers and etckeeper keep Git repositories here, which are nobody's project.
+/// System directories. Package managers and etckeeper keep Git repositories in them, which are nobody's project.
 const SYSTEM: [&str; 6] =
     ["/etc", "/usr", "/nix", "/opt/homebrew", "/home/linuxbrew", "/private/etc"];
 
-/// Marks a shim's private directory, once its lock is held. It also tells ours from anyone else's of a like name.
+/// The file that marks a shim's private directory, made once its lock is held.
+/// It also tells our directories from others of a similar name.
 pub const PRIVATE_MARKER: &str = ".sandbridge-private";
 
-/// Stands beside the persistent workspace, and holds the version of that layout.
+/// The file that marks each part of the data directory, and holds the version of its layout.
 pub const DATA_MARKER: &str = "sandbridge-format";
 
 /// Whether sandboxed code can write to directories inside `directory`.

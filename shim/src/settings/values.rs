@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use sandbridge_protocol::Backend;
 use sandbridge_service::settings::Value;
 
+/// One value of `--backend`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Choice {
     Auto,

@@ -12,10 +12,11 @@ use super::keys::is_named_like_a_key;
 use crate::git::open_planted;
 use crate::settings::is_too_wide;
 
-/// Directories and files, with their links resolved.
+/// The directories and files that may be uploaded, with their links resolved.
 #[derive(Clone)]
 pub struct Allowed(Vec<PathBuf>);
 
+/// A file or a directory that has been opened for upload.
 pub enum Opened {
     File { file: File, size: u64 },
     Directory { directory: File, real: PathBuf },
@@ -37,7 +38,8 @@ impl Allowed {
     pub fn open(&self, path: &Path) -> Result<Opened> {
         let real = match path.canonicalize() {
             Ok(real) => real,
-            // Whether a file exists elsewhere is not for the model to learn.
+            // The place is checked first, so that the model cannot learn whether a file exists outside
+            // the allowed ones.
             Err(error) => {
                 let absolute = std::path::absolute(path)?;
                 let nearest = absolute.ancestors().find_map(|parent| parent.canonicalize().ok());
@@ -46,7 +48,7 @@ impl Allowed {
             }
         };
         let (root, within) = self.locate(&real)?;
-        // Step by step, since code may be swapping a directory for a link just now.
+        // The path is opened one step at a time, since code may be swapping a directory for a link at this moment.
         let file = within.iter().try_fold(open_planted(CWD, root)?, |parent, step| {
             open_planted(parent, step.as_ref())
         })?;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-/// As the lines of a `.gitignore`. Hidden files, such as `.env`, are kept out by a rule of their own.
+/// The names of such files, as `.gitignore` patterns. Hidden files, such as `.env`, are kept out by a separate rule.
 #[rustfmt::skip]
 const PATTERNS: &[&str] = &[
     "*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.pkcs12", "*.jks", "*.keystore", "*.keytab", "*.ppk", "*.kdbx", "*.ovpn",

@@ -31,7 +31,7 @@ pub struct UserFiles {
     router: Router,
     allowed: Allowed,
     previews: Previews,
-    /// Where links to local sandboxes are served, once one has been asked for.
+    /// The origin of the server for local sandboxes' links. That server starts when the first link is needed.
     origin: OnceCell<String>,
     /// The directories of copied exports, oldest first, each with its size.
     copies: RefCell<VecDeque<(PathBuf, u64)>>,
@@ -98,8 +98,8 @@ impl UserFiles {
         Ok(origin)
     }
 
-    /// Copies last as long as the shim, within the disk limit of one sandbox.
-    /// `None` if `url` is not an export's.
+    /// Copies an exported file to the user's machine and returns its path, or `None` if `url` is not an export's.
+    /// Copies last as long as the shim, but the oldest are deleted to stay within one sandbox's disk limit.
     async fn copy_export(&self, url: &str) -> Result<Option<String>> {
         let Some((key, name)) = Store::download_of(url) else { return Ok(None) };
         let store = &self.router.store;
@@ -109,7 +109,7 @@ impl UserFiles {
             body::received(self.router.remote.connection.client()?.download(url).await?.into())
         };
         let directory = self.router.machine.root.join(key);
-        // A bridge chose the name.
+        // Only the name's last part is used, since a bridge chose it and it could hold a path.
         let path = directory.join(Path::new(&name).file_name().context("the export has no name")?);
         std::fs::create_dir_all(&directory)?;
         let written = write_file(&directory, body.at_most(store.settings.max_file_size.0)).await?;

@@ -1,6 +1,6 @@
 //! Packs a directory of the user's as a tar archive: what Git would show, less keys and untracked hidden files.
 //!
-//! Each step is taken from an open directory, since code may be swapping one for a link just now.
+//! Each entry is opened through its open parent, since code may be swapping a directory for a link at that moment.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -19,35 +19,36 @@ use crate::git::{Checkout, Tracked, open_planted, read_planted};
 use crate::settings::Grants;
 
 const MAX_DEPTH: usize = 100;
-/// Of all the rules that apply at one place.
+/// The most bytes of ignore rules that may apply in one directory, counting those from above it.
 const MAX_RULES: u64 = 512 << 10;
 
-/// Counts of entries. A directory counts as one.
+/// How many entries were left out of an archive, for each reason. A directory counts as one.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct LeftOut {
     pub ignored: u64,
     pub hidden: u64,
     /// Pipes, devices, and links that lead outside.
     pub special: u64,
-    /// Those that are named like keys, relative to the directory.
+    /// The files that are named like keys, relative to the packed directory.
     pub keys: Vec<PathBuf>,
 }
 
-/// Why an entry comes only if Git tracks it.
+/// Why an entry is left out, unless Git tracks it.
 #[derive(Clone, Copy)]
 enum ExcludeReason {
     Ignored,
     Hidden,
 }
 
+/// The user's settings that decide what is packed.
 pub struct UsersSettings {
-    /// What Git ignores in all their repositories.
+    /// The ignore rules that apply to all the user's repositories.
     pub rules: String,
     pub grants: Grants,
     pub allowed: Allowed,
 }
 
-/// `real` is where `directory` is.
+/// Packs `directory`, whose real path is `real`, into `archive`, and returns what was left out.
 /// It fails with [`io::ErrorKind::FileTooLarge`] once `archive` would pass `limit`.
 pub fn pack(
     directory: &File,
@@ -71,11 +72,11 @@ pub fn pack(
     archive.rewind().map(|()| left_out)
 }
 
-/// One repository's view of its files.
+/// Which files one repository tracks and ignores.
 struct Scope {
     root: PathBuf,
     tracked: Tracked,
-    /// Later ones win. Each has the length of its text.
+    /// The sets of ignore rules, each with the length of its text. Later ones win.
     rules: Vec<(Gitignore, u64)>,
 }
 
@@ -105,7 +106,7 @@ impl Scope {
             return Err(io::Error::other("its .gitignore files are too large"));
         }
         for line in String::from_utf8_lossy(&text).trim_start_matches('\u{feff}').lines() {
-            // Git passes over a line that is no pattern too.
+            // A line that is not a valid pattern is skipped, as Git skips it.
             let _ = builder.add_line(None, line);
         }
         self.rules.push((builder.build().map_err(io::Error::other)?, length));
@@ -132,7 +133,7 @@ struct Packer<'a> {
 }
 
 impl Packer<'_> {
-    /// A directory's `excluded` holds for all that is in it.
+    /// Adds a directory's entries to the archive. If the directory is `excluded`, so is all that is in it.
     fn add_directory(
         &mut self,
         directory: &File,

@@ -17,6 +17,7 @@ use crate::router::Router;
 
 const MAX_NAMED: usize = 3;
 
+/// The stored files of one upload. Dropping this deletes them.
 pub struct Staged<'a> {
     router: &'a Router,
     ids: Vec<Uuid>,
@@ -107,7 +108,7 @@ impl Drop for Staged<'_> {
     fn drop(&mut self) {
         for id in self.ids.drain(..) {
             let user_store = self.router.store.user_store(Identity::default());
-            // There is no runtime while the shim exits, and then all goes anyway.
+            // There is no runtime while the shim exits, but then it removes all its stored files anyway.
             if tokio::runtime::Handle::try_current().is_ok() {
                 spawn_local(async move { user_store.delete_file(id).await });
             }

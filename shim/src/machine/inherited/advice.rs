@@ -10,7 +10,7 @@ use crate::git::{Checkout, Shape};
 use crate::machine::git_settings::GitSettings;
 use crate::settings::is_too_wide;
 
-/// Their tools would write the mirror's address into them.
+/// The lockfiles whose tools cannot use the package mirror, since they would write its address into the file.
 const LOCKFILES: [&str; 3] = ["uv.lock", "poetry.lock", "yarn.lock"];
 
 pub fn on_workspace(machine: &Machine) -> Option<Notice> {
@@ -43,7 +43,7 @@ pub fn on_checkout(
     let is_shown = |path: &Path| grants.directories().any(|mount| path.starts_with(mount.path));
     let message = match (&checkout.shape, checkout.shared_directory()) {
         _ if checkout.root != *workspace && (is_too_wide(&checkout.root) || is_shown(&checkout.root)) => return None,
-        // With `.git` alone, Git would take the repository's other files for deleted.
+        // Mounting `.git` alone would not do, since Git would take the repository's other files for deleted.
         _ if checkout.root != *workspace => format!(
             "The workspace is one folder of a Git repository, whose history is outside the sandbox. For git to \
              work, the user must give --workspace {}.",

@@ -26,16 +26,18 @@ const HARMLESS: &[&str] = &[
     "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE",
     "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "GIT_COMMITTER_DATE",
 ];
-/// The same where the machine's own programs run, and its locales are there.
+/// More such variables, passed only to native backends, which have the programs and locales of the user's machine.
 #[rustfmt::skip]
 const NATIVE: &[&str] = &[
     "CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CGO_ENABLED", "PYTHONDONTWRITEBYTECODE",
 ];
 const LOCALE: &[&str] = &["LANG", "LC_ALL", "LC_COLLATE", "LC_MONETARY", "LC_NUMERIC", "LC_TIME"];
 
-/// Other worktrees are out of sight, and must not be taken for deleted. The engine may show files under another owner.
+/// Git settings that a sandbox needs. Other worktrees are invisible there, and must not be pruned as deleted.
+/// A container engine may also show files under another owner, which Git would refuse.
 const GIT_IN_SANDBOX: &str = "[gc]\n\tworktreePruneExpire = never\n[safe]\n\tdirectory = *\n";
 
+/// The variables, files and settings that sandboxes take from the user's machine.
 #[derive(Default)]
 pub struct Inherited {
     env: BTreeMap<String, String>,
@@ -74,14 +76,14 @@ impl Inherited {
         inherited
     }
 
-    /// Returns what the session should be told.
+    /// Adds the inherited settings to `setup`. Returns what the session should be told.
     pub fn describe(&self, setup: &mut Setup, backend: Backend) -> Vec<Notice> {
         let is_native = !backend.abilities().uses_image;
         if self.umask.is_some() {
             setup.files.clone_from(&self.files);
             setup.umask = self.umask;
             if is_native {
-                // Output is read as UTF-8.
+                // Only a UTF-8 locale is passed on, since output is read as UTF-8.
                 let is_utf8 = |(_, value): &(_, String)| {
                     value.to_lowercase().replace('-', "").ends_with("utf8")
                 };
@@ -92,7 +94,7 @@ impl Inherited {
                     .extend(variable("TZ").or_else(time_zone).map(|zone| ("TZ".to_owned(), zone)));
             }
         }
-        // What is there already comes from our own settings.
+        // Variables that are in `setup` already come from our own settings, so they win.
         setup.env = self.env.clone().into_iter().chain(std::mem::take(&mut setup.env)).collect();
         let obstacle = self.network.describe(setup, is_native);
         self.packages.describe(setup, self.network.is_on && obstacle.is_none(), is_native);
@@ -117,13 +119,13 @@ fn passed(names: &[&str]) -> impl Iterator<Item = (String, String)> {
     names.iter().filter_map(|name| Some(((*name).to_owned(), variable(name)?)))
 }
 
-/// A container has no `/etc/localtime` of the machine's.
+/// The name of the machine's time zone, for a container, which cannot see the machine's `/etc/localtime`.
 fn time_zone() -> Option<String> {
     let link = std::fs::read_link("/etc/localtime").ok()?;
     Some(link.to_str()?.split_once("zoneinfo/")?.1.to_owned())
 }
 
-/// It can be read only by setting it.
+/// This process's umask. It can be read only by setting it, so it is set and then restored.
 fn umask() -> u32 {
     let mask = rustix::process::umask(Mode::from_raw_mode(0o022));
     rustix::process::umask(mask);

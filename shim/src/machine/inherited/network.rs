@@ -28,14 +28,14 @@ pub struct Network {
 
 /// A setting of the user's that names a server.
 pub struct Address {
-    /// Without any user, password or query.
+    /// The address without any user, password or query.
     pub public: String,
     pub has_secret: bool,
     pub is_loopback: bool,
 }
 
 impl Address {
-    /// `None` if it cannot be parsed, since its secret could then not be found either.
+    /// Parses a URL or a bare `HOST:PORT`. Returns `None` if it is malformed, since a secret in it could not be found.
     pub fn parse(text: &str) -> Option<Self> {
         let mut url = Url::parse(text)
             .ok()
@@ -45,7 +45,7 @@ impl Address {
             !url.username().is_empty() || url.password().is_some() || url.query().is_some();
         url.set_username("").and(url.set_password(None)).ok()?;
         url.set_query(None);
-        // A password with a slash or a hash in it is parsed as something else.
+        // Refuse a leftover `@`: a password with a slash or a hash in it is parsed as a path or a fragment.
         (!url.as_str().contains('@') || url.path().contains("/@")).then_some(())?;
         let is_loopback = sandbridge_protocol::is_loopback(url.host_str()?);
         Some(Self {
@@ -79,7 +79,7 @@ impl Network {
         }
     }
 
-    /// Returns why the code may not get through as the user does.
+    /// Adds the proxies and certificates to `setup`. Returns a notice if a proxy may not work for the code.
     pub fn describe(&self, setup: &mut Setup, is_native: bool) -> Option<Notice> {
         setup.files.extend(self.authorities.iter().cloned());
         let mut obstacle = None;
@@ -101,7 +101,7 @@ impl Network {
             }
         }
         if setup.env.keys().any(|name| PROXIES.contains(&name.as_str())) {
-            // The package mirror is there.
+            // 127.0.0.1 must bypass the proxy, since the package mirror is there.
             let users = EXCEPTIONS
                 .into_iter()
                 .find_map(variable)
@@ -114,7 +114,7 @@ impl Network {
     }
 }
 
-/// Such a file may hold a private key as well.
+/// The certificates in a PEM file, and nothing else: such a file may hold a private key as well.
 fn certificates_in(machine: &Machine, path: &Path) -> Option<String> {
     const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
     const END: &str = "-----END CERTIFICATE-----";

@@ -48,7 +48,8 @@ impl Packages {
         packages
     }
 
-    /// pnpm and Yarn record their registry's address, so they go without the mirror where they can.
+    /// Adds these settings to `setup`.
+    /// pnpm and Yarn record their registry's address, so they bypass the mirror where they can.
     pub fn describe(&self, setup: &mut Setup, has_network: bool, is_native: bool) {
         setup.env.extend(self.env.clone());
         setup.files.extend(self.files.iter().cloned());
@@ -75,7 +76,8 @@ impl Packages {
         self.files.push(GivenFile::new("home/.npmrc", lines.concat()));
     }
 
-    /// A lockfile names its index, so uv would rewrite all of it for another.
+    /// Gives the sandbox the user's uv settings and indexes.
+    /// A lockfile names its index, so with another index uv would rewrite all of it.
     fn add_uv(&mut self, machine: &Machine) {
         let settings = &machine.package_settings().uv;
         let (others, default) = settings.indexes();
@@ -88,7 +90,7 @@ impl Packages {
         let default = default.and_then(|index| Some(index.get("url")?.as_str()?.to_owned()));
         let default =
             default.or(machine.config.shared.pip_index.clone()).as_deref().and_then(Address::parse);
-        // In this form it yields to the mirror for `uv pip`, which records no address.
+        // Written as `index-url`, the default index gives way to the mirror for `uv pip`, which records no address.
         chosen.extend(default.map(|address| ("index-url".to_owned(), address.public.into())));
         chosen.insert(
             "index".to_owned(),

@@ -36,11 +36,12 @@ fn patterns(lists: impl IntoIterator<Item = String>) -> Vec<String> {
     lists.iter().flat_map(|list| list.split(',')).map(|pattern| pattern.trim().to_owned()).collect()
 }
 
-/// What Go in a sandbox must know as well.
+/// The user's Go settings that Go inside a sandbox needs too, as variables.
 pub fn variables(machine: &Machine) -> impl Iterator<Item = (String, String)> {
     let or_private = |name| setting(machine, name).or_else(|| setting(machine, "GOPRIVATE"));
     let settings = [
-        // An address may follow, which can hold a password and which only the mirror can reach.
+        // Only the first word is passed.
+        // An address may follow, which can hold a password and only the mirror can reach.
         (
             "GOSUMDB",
             setting(machine, "GOSUMDB")
@@ -56,7 +57,7 @@ pub fn variables(machine: &Machine) -> impl Iterator<Item = (String, String)> {
     settings.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)))
 }
 
-/// From a variable, or else as `go env -w` wrote it.
+/// Go's setting `name`, from its variable or else from the file that `go env -w` writes.
 fn setting(machine: &Machine, name: &str) -> Option<String> {
     variable(name).or_else(|| {
         let usual = || {
@@ -109,7 +110,7 @@ pub fn tiers(list: &str) -> Vec<Vec<String>> {
     tiers
 }
 
-/// The setting is `NAME[+KEY] [ADDRESS]`, and our own is an address.
+/// The checksum database's address. Go's setting has the form `NAME[+KEY] [ADDRESS]`, and our own is just an address.
 pub fn sumdb_address(setting: &str) -> Option<String> {
     match setting.split_whitespace().last()? {
         "off" => None,

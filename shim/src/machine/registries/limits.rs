@@ -10,7 +10,8 @@ use crate::settings::variable;
 const UV: [&str; 3] = ["exclude-newer", "prerelease", "resolution"];
 const NPM: [&str; 2] = ["before", "min-release-age"];
 
-/// As the variables that uv and npm read. Faults in the files are told when the registries are read.
+/// The user's version limits, as the variables that uv and npm read.
+/// Faults in the settings files are reported when the registries are read, not here.
 pub fn version_limits(machine: &Machine) -> BTreeMap<String, String> {
     let PackageSettings { npm, uv, .. } = machine.package_settings();
     let uv = uv.for_pip();

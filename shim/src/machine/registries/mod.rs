@@ -28,7 +28,7 @@ pub use npm::built_in as built_in_npm_registry;
 pub use reader::Reader;
 pub use uv::UvSettings;
 
-/// Each is read once, when a sandbox first wants a package from it.
+/// The user's sources for each kind of registry. Each is read once, when a sandbox first wants a package from it.
 #[derive(Default)]
 pub struct UserRegistries([OnceCell<Rc<Sources>>; 5]);
 
@@ -61,7 +61,8 @@ impl UserRegistries {
     }
 }
 
-/// A bridge serves other people, so it has nothing of its user's settings: only its flag, or the tool's own registry.
+/// Reads a registry for `serve`, from its flag or else the tool's built-in default.
+/// A bridge serves other people, so it uses none of its own user's settings.
 async fn read_flag(reader: &mut Reader<'_>, registry: Registry, chosen: Option<String>) {
     let machine = reader.machine;
     let setting = match (chosen, registry) {

@@ -5,7 +5,8 @@ use sandbridge_service::registries::Credential;
 use super::reader::{Reader, lines};
 use crate::settings::{expanded, variable};
 
-/// After the sources are known. An entry for `default` would go to any server, and is left out.
+/// Adds the passwords in `.netrc` to `reader`, whose sources must be known already.
+/// The `default` entry is left out, since it would go to any server.
 pub fn read(reader: &mut Reader) {
     let text = reader.text(&expanded(&variable("NETRC").unwrap_or("~/.netrc".to_owned())));
     for [host, user, password] in entries(&text) {
@@ -13,8 +14,8 @@ pub fn read(reader: &mut Reader) {
     }
 }
 
-/// The host, user and password of each. Words that Python would refuse, such as `protocol https`, are passed over
-/// as Go passes over them, which is why no crate does this.
+/// The host, user and password of each entry.
+/// Like Go, this skips words that Python would refuse, such as `protocol https`. That is why it uses no crate.
 fn entries(text: &str) -> Vec<[String; 3]> {
     let mut entries = Vec::<[String; 3]>::new();
     let mut awaited_field = None;
@@ -29,7 +30,7 @@ fn entries(text: &str) -> Vec<[String; 3]> {
             match &*word {
                 "default" => return entries,
                 "machine" => entries.push(Default::default()),
-                // Only here does it begin a comment: a password may begin so too.
+                // `#` begins a comment only where a keyword is expected, since a password may begin with it too.
                 _ if word.starts_with('#') => break,
                 _ => {}
             }

@@ -83,7 +83,7 @@ fn credential(get: impl Fn(&str) -> Option<String>) -> Option<Credential> {
     get("_authToken").map(|token| Credential::bearer(&token)).or_else(pair).or_else(apart)
 }
 
-/// The variables over the user's file, over the global one.
+/// Reads npm's settings. Variables override the user's file, which overrides the global one.
 pub fn settings(reader: &mut Reader) -> Entries {
     let given: Entries = std::env::vars_os()
         .filter_map(|(name, value)| in_variable(name.to_str()?, value.to_str()?))
@@ -99,7 +99,7 @@ pub fn settings(reader: &mut Reader) -> Entries {
         .map(|prefix| expanded(prefix))
         .or_else(|| Some(node?.ancestors().nth(2)?.to_owned()));
     let named = settings.get("globalconfig").map(|file| vec![expanded(file)]);
-    // Debian's and Homebrew's are built to look elsewhere than under Node's own prefix.
+    // Debian's and Homebrew's npm look for the global file elsewhere than under Node's own prefix.
     let usual = || {
         ["/etc/npmrc", "/opt/homebrew/etc/npmrc"]
             .map(PathBuf::from)

@@ -10,7 +10,7 @@ use super::{Machine, netrc};
 use crate::machine::toolchain::trusted_python;
 use crate::settings::{base_directory, config_directory, expanded, variable};
 
-/// By section and name.
+/// The values in pip's files, keyed by section and name.
 type Entries = BTreeMap<(String, String), String>;
 
 pub struct PipSettings {
@@ -29,7 +29,7 @@ pub async fn read(reader: &mut Reader<'_>, chosen: Option<String>) {
 }
 
 impl PipSettings {
-    /// Also takes on pip's route.
+    /// Reads pip's settings, and gives `reader` the proxy, certificates and trusted hosts that they name.
     pub async fn read(reader: &mut Reader<'_>) -> Self {
         let python = trusted_python(reader.machine).await;
         let mut settings = Self { entries: Entries::new(), python };
@@ -55,7 +55,8 @@ impl PipSettings {
         settings
     }
 
-    /// Without `with_built_in`, only those that the user has named.
+    /// pip's indexes and `find-links`.
+    /// Its built-in index is included only with `with_built_in`, if no other replaces it.
     pub async fn sources(&self, reader: &mut Reader<'_>, with_built_in: bool) -> Vec<Source> {
         let mut wanted: Vec<_> =
             self.list("find-links").into_iter().map(|it| ("find-links", it)).collect();
@@ -98,7 +99,7 @@ pub async fn built_in(machine: &Machine, python: Option<&Path>) -> Option<String
     machine.ask(python?, &["-BISc", include_str!("pip_index.py")]).await.ok()
 }
 
-/// Each overrides those before it.
+/// pip's configuration files. Each overrides those before it.
 fn files(python: Option<&Path>) -> Vec<PathBuf> {
     let named = variable("PIP_CONFIG_FILE").map(PathBuf::from);
     if named.as_deref() == Some(Path::new("/dev/null")) {
@@ -125,7 +126,7 @@ fn files(python: Option<&Path>) -> Vec<PathBuf> {
     files
 }
 
-/// A line that is indented further than its setting's name continues the value.
+/// Parses a `pip.conf`. A line that is indented further than its setting's name continues the value.
 fn parse(text: &str) -> Option<Entries> {
     let mut entries = Entries::new();
     let mut section = None;

@@ -10,6 +10,7 @@ use super::Machine;
 use crate::internet::address_of;
 use crate::settings::expanded;
 
+/// Collects one tool's package sources, how to reach them, and any faults, as its settings are read.
 pub struct Reader<'a> {
     pub machine: &'a Machine,
     pub sources: Sources,
@@ -21,7 +22,7 @@ pub struct Reader<'a> {
 #[derive(Clone, Default)]
 pub struct Faults {
     pub remarks: Vec<Notice>,
-    /// Whether one of them may hide a registry.
+    /// Whether a fault may have hidden one of the user's registries.
     has_lost_registry: bool,
 }
 
@@ -45,13 +46,14 @@ impl<'a> Reader<'a> {
         self.faults.remarks.push(Notice::new(NoticeKind::Hint, message));
     }
 
-    /// For a fault that may hide a registry.
+    /// Reports a fault that may have hidden one of the user's registries.
     pub fn fail(&mut self, message: String) {
         self.faults.has_lost_registry = true;
         self.remark(message);
     }
 
-    /// In place of a registry that is lost, another might give a stranger's package of the same name.
+    /// Drops every source if a fault may have hidden a registry.
+    /// Another registry might otherwise supply a stranger's package of the same name.
     pub fn close_if_incomplete(&mut self) {
         if self.faults.has_lost_registry {
             self.sources.tiers.clear();
@@ -65,7 +67,7 @@ impl<'a> Reader<'a> {
         None
     }
 
-    /// Empty if it is not there.
+    /// The text of one of the user's files. It is empty if the file is missing, unreadable or not to be trusted.
     pub fn text(&mut self, path: &Path) -> String {
         let text = self.machine.read_own(path);
         if text.is_none() && path.is_file() {
@@ -74,6 +76,7 @@ impl<'a> Reader<'a> {
         text.unwrap_or_default()
     }
 
+    /// Whether code could have written `path` or anything in it.
     /// A page in a directory of packages can link to any file.
     fn is_exposed(&self, path: &Path) -> bool {
         let machine = self.machine;
@@ -92,7 +95,7 @@ impl<'a> Reader<'a> {
         ));
     }
 
-    /// An address, or a directory on this machine. `setting` says where it stood.
+    /// Makes a source of a URL, or of a directory on this machine. `setting` names where it came from, for messages.
     pub fn source(&mut self, address: &str, is_flat: bool, setting: &str) -> Option<Source> {
         let path = Url::parse(address).map_or_else(
             |_| Some(expanded(address)),
@@ -105,7 +108,7 @@ impl<'a> Reader<'a> {
             }
             Some(path) => Some(Source { root: address_of(&path)?, is_flat }),
             None => self.sources.admit(address, is_flat).or_else(|| {
-                // Not quoted, since it may hold a password.
+                // The message does not quote the address, since it may hold a password.
                 let tell = if is_flat { Self::remark } else { Self::fail };
                 tell(self, format!(
                     "The user's {setting} is neither an http or https address nor an absolute path."
@@ -124,7 +127,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// `files` hold a certificate and its key.
+    /// Sets the client certificate for `host`. `files` hold the certificate and its key.
     pub fn identify(&mut self, host: &str, files: impl IntoIterator<Item = impl AsRef<str>>) {
         let texts: Vec<_> =
             files.into_iter().map(|file| self.text(&expanded(file.as_ref()))).collect();
@@ -133,7 +136,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// For a place that is named without a scheme. Over plain HTTP it goes only to a registry that is set up so.
+    /// Adds a credential for an address that has no scheme.
+    /// It applies over HTTPS, and over plain HTTP only to a registry that the user has set up that way.
     pub fn authorize(&mut self, host_and_path: &str, on_any_port: bool, credential: &Credential) {
         let places =
             ["https", "http"].map(|scheme| Url::parse(&format!("{scheme}://{host_and_path}")).ok());
@@ -150,7 +154,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// However they end.
+/// The lines of `text` that are neither blank nor comments, with any kind of line ending.
 pub fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.split(['\r', '\n'])
         .filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with(['#', ';']))

@@ -13,7 +13,7 @@ use super::{PackageSettings, netrc};
 use crate::settings::{config_directory, variable};
 
 pub struct UvSettings {
-    /// The user's file over the system's.
+    /// Every setting in uv's files. The user's file overrides the system's.
     pub all: Table,
 }
 
@@ -96,7 +96,7 @@ impl UvSettings {
         Self { all }
     }
 
-    /// Each as an `[[index]]` table: those that come first, and the default.
+    /// uv's indexes, each as an `[[index]]` table: those that are tried first, and the default one.
     pub fn indexes(&self) -> (Vec<Table>, Option<Table>) {
         let extras =
             [self.words("UV_INDEX", ""), self.words("UV_EXTRA_INDEX_URL", "extra-index-url")]
@@ -111,7 +111,7 @@ impl UvSettings {
         (others, defaults.into_iter().next())
     }
 
-    /// Those of a variable, and then of a list in the files.
+    /// The words of the variable `name`, followed by the list `key` from the files.
     fn words(&self, name: &str, key: &str) -> Vec<String> {
         let given = variable(name).unwrap_or_default();
         let listed = self.all.get(key).and_then(Value::as_array);
@@ -132,7 +132,7 @@ impl Reader<'_> {
     }
 }
 
-/// In a variable, `NAME=` may come before the address.
+/// Makes an `[[index]]` table for `address`. In a variable, `NAME=` may come before the URL.
 fn index_at(address: &str, is_default: bool) -> Table {
     let (name, url) = address.split_once('=').filter(|(name, _)| !name.contains(':')).unzip();
     let fields = [

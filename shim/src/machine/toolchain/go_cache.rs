@@ -1,4 +1,4 @@
-//! Go's standard library, compiled once on the host so that no sandbox has to.
+//! Go's standard library, compiled once on the user's machine so that no sandbox has to.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -43,14 +43,14 @@ impl GoCache {
     }
 
     async fn build(&self, machine: &Machine) -> Result<()> {
-        // The lock is not on the directory itself, where code in a sandbox could hold it.
+        // The lock is on the parent directory, since code in a sandbox could hold a lock on the cache itself.
         let lock = File::open(self.directory().join(".."))?;
         let _lock = spawn_blocking(move || lock.lock().map(|()| lock)).await??;
         if self.builds.is_complete() {
             return Ok(());
         }
         let mut build = machine.command(&self.go);
-        // These are the settings of the guest, or its Go would find nothing here that fits.
+        // These settings must match the guest's, or its Go could use nothing in this cache.
         build
             .env_clear()
             .env("GOCACHE", self.directory())

@@ -17,13 +17,13 @@ const SYSTEM: &[&str] = &[
     "/usr/local/opt", "/home/linuxbrew/.linuxbrew/opt", "/Library/Frameworks/Python.framework/Versions",
     "/Library/Developer/CommandLineTools/usr", "/Applications/Xcode.app/Contents/Developer/usr",
 ];
-/// The same, in the user's home.
+/// Installations, and directories of them, relative to the user's home.
 #[rustfmt::skip]
 const IN_HOME: &[&str] = &[
     ".pyenv/versions", ".asdf/installs/python", ".rye/py", ".conda/envs", "micromamba/envs",
     "miniconda3", "miniconda3/envs", "anaconda3", "anaconda3/envs", "miniforge3", "miniforge3/envs",
 ];
-/// The same, in the user's data directory.
+/// Directories of installations, relative to the user's data directory.
 const IN_DATA: &[&str] = &["uv/python", "mise/installs/python", "pdm/python", "pypoetry/python"];
 /// Variables that move a version manager's directory, each with where its Pythons are below that.
 const MOVED: [(&str, &str); 5] = [
@@ -34,12 +34,12 @@ const MOVED: [(&str, &str); 5] = [
     ("MAMBA_ROOT_PREFIX", "envs"),
 ];
 
-/// The `python3` of the user's `PATH`, which may be run on the host.
+/// The `python3` on the user's `PATH`, which is safe to run outside a sandbox.
 pub async fn on_path(machine: &Machine) -> Option<PathBuf> {
     locate(machine, "python3", WHERE_ARE_YOU, "").await
 }
 
-/// Whether the shim finds the Python at `real` by itself. That path has its links resolved.
+/// Whether the Python at `real`, a path with its links resolved, is one that the shim finds by itself.
 pub async fn has(machine: &Machine, real: &Path) -> bool {
     let Some(name) = real.file_name().filter(|_| is_installed_python(real)) else { return false };
     let holds_it = |bin: PathBuf| {

@@ -20,9 +20,10 @@ use go_cache::GoCache;
 pub use installations::on_path as trusted_python;
 use python::Python;
 
+/// The user's interpreters and tools, and what a native sandbox must be shown to run them.
 #[derive(Default)]
 pub struct Toolchain {
-    /// Holds links to the chosen programs, so that none hides another on `PATH`.
+    /// A directory of links to the chosen programs, so that no other version hides one of them on `PATH`.
     pub tools: PathBuf,
     pub python: Option<Python>,
     /// Files and directories to show read-only.
@@ -74,10 +75,10 @@ impl Toolchain {
         Ok(toolchain)
     }
 
-    /// `tools` is where the sandbox sees the links, and `system` is the rest of its `PATH`.
+    /// Adds these programs to `setup`. `tools` is where the sandbox sees their links, and `system` ends its `PATH`.
     pub fn describe(&self, setup: &mut Setup, tools: &Path, system: &str) {
         let real = self.python.as_ref().and_then(|python| python.program.canonicalize().ok());
-        // Scripts of the packages that this Python already has.
+        // The Python's own `bin` goes on `PATH`, for the scripts of the packages that it already has.
         let scripts = real.as_deref().and_then(Path::parent).filter(|bin| !bin.starts_with("/usr"));
         let entries =
             [tools].into_iter().chain(scripts).chain(self.path.iter().map(PathBuf::as_path));
@@ -90,7 +91,7 @@ impl Toolchain {
             self.go_cache.as_ref().map(|cache| cache.directory().display().to_string());
     }
 
-    /// The Python itself, outside any environment, unless code could have changed it.
+    /// The base Python, outside any virtual environment. Returns `None` if code could have changed it.
     pub fn base_python(&self, machine: &Machine) -> Option<PathBuf> {
         Some(self.python.as_ref()?.base.clone()).filter(|base| !machine.grants.exposes(base))
     }
@@ -122,11 +123,12 @@ impl Toolchain {
         }
     }
 
-    /// Only the parts that hold programs: beside them are files such as `.condarc` and `etc/npmrc`.
+    /// Makes the installation of `program` readable. Only the parts that hold programs are shown, since
+    /// private files such as `.condarc` and `etc/npmrc` lie beside them.
     fn show_installation(&mut self, program: &Path) {
         self.readable.push(program.to_owned());
         let Some(prefix) = prefix(program) else { return };
-        // A macOS framework holds only its program, with parts that have the framework's own name.
+        // A macOS framework is shown whole. It holds only its program, and some parts are named after the framework.
         if prefix
             .ancestors()
             .nth(2)
@@ -146,12 +148,12 @@ impl Toolchain {
     }
 
     fn link(&self, name: &str, program: &Path) {
-        // It exists already if an earlier search failed further on.
+        // An error is ignored, since the link exists already if an earlier search failed partway.
         let _ = symlink(program, self.tools.join(name));
     }
 }
 
-/// Whether `path` exists, with no link on the way to it. A mount would follow one.
+/// Whether `path` exists, with no link on the way to it. A mount would follow such a link.
 fn is_real(path: &Path) -> bool {
     path.canonicalize().is_ok_and(|real| real == path)
 }
@@ -161,8 +163,8 @@ fn prefix(program: &Path) -> Option<&Path> {
     program.ancestors().nth(2)
 }
 
-/// The real file behind `name`. A version manager's stand-in is asked `question`, and `rest` is
-/// joined to its answer.
+/// Finds the real file of the program `name`. If `PATH` has only a version manager's wrapper, that is
+/// run with the arguments `question`, and `rest` is joined to the path that it prints.
 async fn locate(machine: &Machine, name: &str, question: &[&str], rest: &str) -> Option<PathBuf> {
     let found = machine.find(name)?;
     let real = found.canonicalize().ok()?;
@@ -174,7 +176,7 @@ async fn locate(machine: &Machine, name: &str, question: &[&str], rest: &str) ->
     answer.canonicalize().ok().filter(|real| !machine.grants.exposes(real))
 }
 
-/// Whether `real` only passes its work on, as pyenv's scripts, mise's links and Apple's stubs do.
+/// Whether `real` is only a wrapper for another program, as pyenv's scripts, mise's links and Apple's stubs are.
 fn is_proxy(real: &Path, name: &str) -> bool {
     let mut start = [0; 2];
     let is_script = fs::File::open(real).and_then(|mut file| file.read_exact(&mut start)).is_ok()

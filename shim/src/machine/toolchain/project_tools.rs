@@ -6,7 +6,7 @@ use std::path::Path;
 use super::{Machine, Python, Toolchain, is_proxy, python};
 use crate::settings::{base_directory, variable};
 
-/// These are often installed under the user's home, and need nothing else of it.
+/// The tools to look for. They are often installed under the user's home, and need nothing else from it.
 #[rustfmt::skip]
 const TOOLS: &[&str] = &[
     "pnpm", "pnpx", "yarn", "corepack", "bun", "deno", "poetry", "pdm", "hatch", "tox", "uvx", "ruff", "just", "rg", "fd",
@@ -41,14 +41,14 @@ impl Toolchain {
             home.filter(|_| machine.grants.workspace.is_some()).map(|home| home.join("store"));
     }
 
-    /// `false` if we cannot tell what it needs.
+    /// Makes the files of the tool at `real` readable. Returns `false` if we cannot tell which files it needs.
     async fn show_tool(&mut self, machine: &Machine, name: &str, real: &Path) -> bool {
         let is_package =
             |path: &&Path| path.parent().is_some_and(|parent| parent.ends_with("node_modules"));
         if let Some(package) = real.ancestors().find(is_package) {
             self.readable.push(package.to_owned());
         } else if python::environment_of(real).is_some() {
-            // As pipx and `uv tool` install it.
+            // The tool has a virtual environment of its own, as pipx and `uv tool` install it.
             let Some(python) = Python::at(machine, &real.with_file_name("python")).await else {
                 return false;
             };

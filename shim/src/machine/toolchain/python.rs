@@ -1,4 +1,4 @@
-//! Which Python a native sandbox gets. Nothing that a virtual environment leads to is run on the host.
+//! Chooses the Python for a native sandbox. Nothing that a virtual environment leads to is run outside a sandbox.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -24,7 +24,8 @@ pub struct Python {
 }
 
 impl Python {
-    /// For a program whose directory the user has chosen, although code may have written what is in it.
+    /// Resolves `program`, if it leads to a known installation or to one that the sandbox is shown anyway.
+    /// The user has chosen its directory, but code may have written what is in it.
     pub async fn at(machine: &Machine, program: &Path) -> Option<Self> {
         let real = program.canonicalize().ok()?;
         let is_within = prefix(program).is_some_and(|root| real.starts_with(root));
@@ -78,7 +79,7 @@ impl Toolchain {
         self.select(machine, &real.join("bin/python")).await
     }
 
-    /// An environment that is active counts, although the host runs none of its programs.
+    /// The first Python on `PATH`. An active virtual environment counts, though none of its programs runs outside.
     async fn of_path(&mut self, machine: &Machine) -> Option<Python> {
         let trusted = machine.find("python3");
         let path = std::env::var_os("PATH").unwrap_or_default();
@@ -122,7 +123,7 @@ impl Toolchain {
     }
 }
 
-/// The Python of `--python`. A stand-in for one is asked where it leads only in a directory that is trusted.
+/// Resolves the Python of `--python`. A wrapper is run to learn where it leads only if its directory is trusted.
 async fn named(machine: &Machine, program: &Path) -> Option<Python> {
     let bin = program.parent()?;
     let is_trusted = (bin.ends_with("shims") && !machine.grants.may_be_planted(program))
@@ -158,7 +159,7 @@ pub fn environment_of(python: &Path) -> Option<&Path> {
     prefix(python).filter(|root| root.join("pyvenv.cfg").is_file())
 }
 
-/// What an environment that was made with `--copies` says is its original.
+/// The original Python of an environment that was made with `--copies`, according to its `pyvenv.cfg`.
 fn copied_from(environment: &Path) -> Option<PathBuf> {
     let config = read_planted(CWD, &environment.join("pyvenv.cfg"), MAX_CONFIG_SIZE)?;
     let config = String::from_utf8_lossy(&config);
