@@ -23,7 +23,7 @@ pub fn replace_with(
     sync_parent(path)
 }
 
-/// As [`replace`], but it fails with [`io::ErrorKind::AlreadyExists`] if there is a file.
+/// As [`replace`], but it fails with [`io::ErrorKind::AlreadyExists`] if a file is at `path` already.
 pub fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
     write_beside(path, bytes)?.persist_noclobber(path)?;
     sync_parent(path)

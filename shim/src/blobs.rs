@@ -27,10 +27,10 @@ pub struct DiskBlobs {
     charges: RefCell<HashMap<User, Charges>>,
 }
 
-/// By key: a size, and the time until which it counts.
+/// What counts toward one user's storage: for each file's key, its size and the time until which it counts.
 type Charges = HashMap<String, (u64, u64)>;
 
-/// Dropping it deletes the file.
+/// One stored file. Dropping the entry deletes the file.
 struct Entry {
     label: Label,
     path: TempPath,

@@ -1,4 +1,4 @@
-//! The service's bodies as hyper's, and back.
+//! Converts HTTP bodies between the service's `Body` and the types of hyper and reqwest.
 
 use std::io;
 use std::pin::Pin;
@@ -21,7 +21,7 @@ pub fn incoming(body: Incoming) -> Body {
     )
 }
 
-/// Its errors leave out the address, which may be a secret.
+/// Converts the body of a reqwest response. Its errors leave out the URL, which may be a secret.
 pub fn received(body: reqwest::Body) -> Body {
     Body::streamed(
         body.into_data_stream()
@@ -33,6 +33,7 @@ pub fn streamed_file(file: impl AsyncRead + 'static) -> Body {
     Body::streamed(ReaderStream::with_capacity(file, CHUNK))
 }
 
+/// A `Body` in the form that hyper can send.
 pub struct Outgoing(pub Body);
 
 impl hyper::body::Body for Outgoing {

@@ -25,13 +25,13 @@ use crate::router::Router;
 
 struct LocalSandboxes {
     router: Router,
-    /// Idempotency keys.
+    /// The state of each idempotency key that a call has claimed.
     claims: RefCell<HashMap<Uuid, KeyState>>,
-    /// The finished ones, oldest first.
+    /// The keys whose calls have finished, each with when it did, oldest first.
     finished: RefCell<VecDeque<(Instant, Uuid)>>,
 }
 
-/// With no `secrets`, only links can be reached.
+/// Makes a bridge that serves the sandboxes of `router`. With no `secrets`, only its links can be reached.
 pub fn over(router: &Router, secrets: Secrets) -> Rc<Bridge> {
     Rc::new(Bridge {
         sandboxes: Rc::new(LocalSandboxes {
@@ -79,7 +79,7 @@ impl Sandboxes for LocalSandboxes {
 
     async fn suspend(&self, sandbox: &SandboxKey) -> Result<(), Failure> {
         let Some(lifecycle) = self.router.pool.find(sandbox) else { return Ok(()) };
-        // Whoever asked may hang up, and a sandbox must not be left half asleep.
+        // This runs as its own task, because the caller may hang up and a sandbox must not be left half asleep.
         spawn_local(async move { lifecycle.suspend().await }).await.unwrap_or(Ok(()))
     }
 

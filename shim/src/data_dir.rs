@@ -11,11 +11,12 @@ use crate::atomic;
 use crate::settings::planted::DATA_MARKER;
 use crate::settings::{Config, Grants, user_directory};
 
+/// One subdirectory of the data directory, with the version of its layout.
 #[derive(Clone, Copy)]
 pub struct Part {
     name: &'static str,
     format: &'static str,
-    /// An earlier format whose files are also valid in this one. Opening it marks it as this one.
+    /// An earlier format whose files are also valid in this one. Opening such a directory marks it with this format.
     upgrades: Option<&'static str>,
 }
 
@@ -28,7 +29,7 @@ impl Part {
         self.path(config).is_ok_and(|path| path.exists())
     }
 
-    /// Makes it if need be, and returns its real path.
+    /// Makes the directory if need be, checks its format, and returns its real path.
     pub fn open(self, config: &Config, grants: &Grants) -> Result<PathBuf> {
         let directory = self.path(config)?;
         let shown = directory.display();

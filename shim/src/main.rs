@@ -50,9 +50,9 @@ mod user_files;
 use std::io;
 use std::process::ExitCode;
 
-/// The status for a failure of ours rather than the code's, as `env` and `docker` have it.
+/// The exit status when Sandbridge itself fails, rather than the code. `env` and `docker` use the same one.
 const COULD_NOT_RUN: u8 = 125;
-/// As if by SIGPIPE, which is how `| head` ends other programs.
+/// The exit status when our output's reader has gone. It is that of SIGPIPE, by which `| head` ends other programs.
 const READER_LEFT: u8 = 141;
 
 fn main() -> ExitCode {

@@ -1,4 +1,5 @@
-//! The shim's own directory. It is locked while the shim lives, so that another can tell when to sweep it.
+//! The shim's own temporary directory.
+//! It is locked while the shim lives, so that another shim can tell when it has been abandoned and remove it.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -15,7 +16,7 @@ use crate::settings::home;
 use crate::settings::planted::PRIVATE_MARKER;
 
 const PREFIX: &str = "sandbridge-";
-/// Few, because on macOS the path of a socket beneath it must fit in 104 bytes.
+/// How many random digits the directory's name has. They are few, since on macOS a socket's path must fit in 104 bytes.
 const RANDOM_DIGITS: usize = 8;
 
 pub struct PrivateDir {
@@ -24,7 +25,7 @@ pub struct PrivateDir {
 }
 
 impl PrivateDir {
-    /// Also sweeps what killed shims have left, giving each one's name to `on_stale` first.
+    /// Creates the directory, and starts removing those of killed shims. `on_stale` first gets each such shim's name.
     pub fn create(for_containers: bool, on_stale: fn(&str)) -> io::Result<Self> {
         let temporary = on_disk(std::env::temp_dir().canonicalize()?);
         let parent = parent(temporary, home().filter(|_| for_containers));
@@ -42,12 +43,12 @@ impl PrivateDir {
         self.locked.path()
     }
 
-    /// Names this shim in labels on whatever it makes elsewhere.
+    /// The directory's name, which also identifies this shim in labels on whatever it makes elsewhere.
     pub fn name(&self) -> &str {
         name_of(self.path())
     }
 
-    /// Makes a directory in it, unless that is there already.
+    /// Makes the subdirectory `name` if need be, and returns its path.
     pub fn directory(&self, name: impl AsRef<Path>) -> io::Result<PathBuf> {
         let path = self.path().join(name);
         fs::create_dir_all(&path)?;
@@ -62,7 +63,8 @@ impl Drop for PrivateDir {
     }
 }
 
-/// `temporary`, unless that is in memory, where a sandbox's files would count toward its memory limit.
+/// Returns `temporary`, or `/var/tmp` if `temporary` is in memory, where a sandbox's files would count
+/// toward its memory limit.
 #[cfg(target_os = "linux")]
 fn on_disk(temporary: PathBuf) -> PathBuf {
     use rustix::fs::{Access, access, statfs};
@@ -79,8 +81,9 @@ fn on_disk(temporary: PathBuf) -> PathBuf {
     temporary
 }
 
-/// `temporary`, unless that is the usual one on macOS. No socket's path would fit beneath that, and
-/// what lies unused there or in `/tmp` for three days is deleted. Colima shares only the `home`.
+/// Chooses where the directory goes: in `temporary`, unless that is the usual one on macOS. No socket's
+/// path would fit beneath that one, and macOS deletes what lies unused there or in `/tmp` for three
+/// days. If Colima is installed the directory goes under `home`, which is all that Colima shares.
 fn parent(temporary: PathBuf, home: Option<PathBuf>) -> PathBuf {
     let is_usual_on_macos =
         temporary.starts_with("/private/var/folders") && temporary.ends_with("T");
@@ -108,7 +111,7 @@ fn name_of(path: &Path) -> &str {
     path.file_name().and_then(OsStr::to_str).unwrap_or_default()
 }
 
-/// The marker goes last, so that whatever cannot be removed now is tried again by the next shim.
+/// Removes a shim's directory. The marker goes last, so that the next shim retries whatever cannot be removed yet.
 fn remove(path: &Path) {
     let entries = fs::read_dir(path).into_iter().flatten().flatten();
     let contents = entries.filter(|entry| entry.file_name() != PRIVATE_MARKER);

@@ -1,4 +1,4 @@
-//! A map that forgets its oldest entries, for things that callers can name without end.
+//! A map that forgets its oldest entries, for keys of which callers can make up any number.
 
 use std::collections::HashMap;
 use std::hash::Hash;

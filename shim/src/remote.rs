@@ -32,7 +32,7 @@ impl Connection {
         Self { config, client: OnceCell::new() }
     }
 
-    /// A client with the token as it is now.
+    /// A client for the bridge. The token is read anew each time.
     pub fn client(&self) -> Result<Client> {
         let url = self.config.shim.bridge_url.as_deref().ok_or_else(|| {
             self.unset(
@@ -125,11 +125,12 @@ impl Connection {
     }
 }
 
+/// The backend that forwards calls to a bridge.
 pub struct Remote {
     pub connection: Connection,
-    /// Holds files from this machine, which the bridge has not seen.
+    /// The files that are staged for upload from this machine, which the bridge has not seen yet.
     staged: Rc<DiskBlobs>,
-    /// Requests can overtake each other, so a session's cells are handed over one at a time.
+    /// A lock for each session, so that its cells are sent one at a time. Requests could otherwise overtake each other.
     queues: RefCell<HashMap<SandboxId, Weak<Mutex<()>>>>,
 }
 
@@ -149,13 +150,13 @@ impl Remote {
         };
         let result = result.await;
         for id in sent {
-            // It expires anyway.
+            // A failure to delete is ignored, since the bridge expires the file anyway.
             let _ = client.delete_file(&id).await;
         }
         let mut outcome = match result {
             Ok(outcome) => outcome,
             Err(error) => match &error {
-                // ClawQL shows the page that came instead of a result.
+                // If the bridge sends a page instead of JSON, ClawQL shows that page, so it goes in `stderr`.
                 Error::NotJson { excerpt, .. } if is_exec => {
                     let mut outcome = Outcome::from(Failure::unknown(error.to_string()));
                     outcome.stderr.clone_from(excerpt);
@@ -165,14 +166,14 @@ impl Remote {
             },
         };
         outcome.backend = Some(Backend::Bridge);
-        // A path would be taken for a file on this machine.
+        // A path from the bridge is dropped, since it would be taken for a file on this machine.
         outcome.path = None;
         Ok(outcome)
     }
 
     pub async fn signal(&self, sandbox: &SandboxId, call: Uuid, signal: Signal) {
         if let Some(client) = self.client_in_use() {
-            // The call's own deadline covers a signal that is lost.
+            // A failure is ignored, since the call's own deadline ends it if the signal is lost.
             let _ = client.signal(sandbox, call, signal).await;
         }
     }
@@ -191,7 +192,7 @@ impl Remote {
 
     pub async fn end(&self, sandbox: &SandboxId) {
         if let Some(client) = self.client_in_use() {
-            // It expires anyway.
+            // A failure is ignored, since the bridge expires the session anyway.
             let _ = client.end_session(sandbox).await;
         }
     }

@@ -25,7 +25,7 @@ impl DiskRoster<'_> {
 }
 
 impl Roster for DiskRoster<'_> {
-    /// A damaged record keeps out only its own member.
+    /// Reads every member's file. A damaged file is skipped, so it locks out only its own member.
     fn members(&self) -> io::Result<Vec<Member>> {
         let mut members = Vec::new();
         if !TEAM.exists(&self.0.config) {
@@ -35,7 +35,7 @@ impl Roster for DiskRoster<'_> {
             let path = entry?.path();
             if path.extension().is_some_and(|extension| extension == "json") {
                 match serde_json::from_slice::<Member>(&fs::read(&path)?) {
-                    // A copy under another name would outlive its revocation.
+                    // The file's name must match, since a copy under another name would survive the user's revocation.
                     Ok(member) if path.ends_with(file_name(&member.user)) => {
                         members.push(member);
                     }

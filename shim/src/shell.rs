@@ -1,6 +1,6 @@
-//! Text in a shell's command.
+//! Quoting for shell commands.
 
-/// `text` as one word, whatever it holds.
+/// Quotes `text` so that a shell reads it as one word, whatever it holds.
 pub fn quoted(text: impl std::fmt::Display) -> String {
     format!("'{}'", text.to_string().replace('\'', r"'\''"))
 }

@@ -45,13 +45,13 @@ impl DownloadCache for Downloads {
         Body::streamed(
             stream::unfold((body.peekable(), Some(draft)), async |(mut body, mut draft)| {
                 let chunk = body.next().await?;
-                // A full disk ends the draft, and the download goes on.
+                // If a write fails, as on a full disk, the draft is dropped and the download goes on uncached.
                 let is_written = match (&chunk, &mut draft) {
                     (Ok(bytes), Some(draft)) => draft.write(bytes).await.is_ok(),
                     _ => false,
                 };
                 draft = draft.filter(|_| is_written);
-                // Before the last chunk goes, since its reader may then hang up.
+                // The draft is committed before the last chunk is passed on, since the reader may then hang up.
                 if draft.is_some() && Pin::new(&mut body).peek().await.is_none() {
                     let _ = draft.take()?.commit().await;
                 }
@@ -62,7 +62,7 @@ impl DownloadCache for Downloads {
     }
 }
 
-/// Also returns where the bytes are.
+/// Verifies a cached file's checksum. Returns its metadata, and the range of the file that holds the download.
 fn check(file: &File) -> io::Result<(CacheMetadata, Range<u64>)> {
     let end = file.metadata()?.len().saturating_sub(CHECK_SIZE);
     let mut reader = BufReader::with_capacity(CHUNK, file.take(end));
@@ -83,7 +83,7 @@ fn check(file: &File) -> io::Result<(CacheMetadata, Range<u64>)> {
     Ok((serde_json::from_slice(&line)?, line.len() as u64..end))
 }
 
-/// Dropping it deletes it.
+/// A download that is being written to the cache. Dropping it before `commit` deletes the file.
 struct Draft {
     open: Rc<OpenCache>,
     file: BufWriter<tokio::fs::File>,

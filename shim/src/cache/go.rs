@@ -10,16 +10,17 @@ use super::{Cache, GO, mark_used};
 
 /// The file that is written last, and holds the size of the rest.
 const COMPLETE: &str = "complete";
-/// A smaller cache would throw the library out as soon as it had been compiled.
+/// The smallest cache limit at which Go's library is kept. A smaller cache would evict it as soon as it was compiled.
 const LEAST_LIMIT: u64 = 500_000_000;
 
+/// The compiled standard library of one installation of Go.
 pub struct GoBuilds {
-    /// It exists from the start and is never removed, so that sandboxes which are running see it fill.
+    /// Go's cache directory. It is made at the start and never removed, so that running sandboxes see it fill.
     pub directory: PathBuf,
 }
 
 impl Cache {
-    /// The place for the Go that `key` names, unless this cache is too small.
+    /// Opens the directory for the Go installation that `key` names. Returns `None` if this cache is too small.
     pub fn go_builds(&self, key: &str) -> Option<GoBuilds> {
         if self.limit < LEAST_LIMIT {
             return None;

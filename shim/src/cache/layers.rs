@@ -14,6 +14,7 @@ use super::{Cache, LAYERS, mark_used};
 const FILES: &str = "files";
 const MANIFEST: &str = "manifest.json";
 
+/// What is stored beside a layer's files: their checksum, and the index pages that decided their versions.
 #[derive(Clone, Serialize, Deserialize)]
 struct Manifest {
     stamp: TreeChecksum,
@@ -31,7 +32,8 @@ impl Cache {
         Layer::at(self.path_of(LAYERS, key))
     }
 
-    /// Nothing may be able to write to `built` any more. It takes the place of any layer under `key`.
+    /// Stores the tree `built` as the layer for `key`, replacing any earlier one.
+    /// Its files may be hard-linked, so nothing may be able to write to `built` any more.
     pub fn keep_layer(&self, key: &str, built: &Path, consulted: Vec<Consulted>) -> io::Result<()> {
         let partial = self.partial()?;
         let draft = partial.entry();
@@ -47,7 +49,7 @@ impl Cache {
     }
 }
 
-/// As [`Layer::show`], for one that has just been built.
+/// As [`Layer::show`], for a layer that has just been built and is not in the cache.
 pub fn show_built(built: &Path, place: &Path, may_link: bool) -> io::Result<u64> {
     Ok(replicate(built, place, may_link)?.size)
 }
@@ -58,7 +60,7 @@ impl Layer {
         Some(Self { directory, manifest })
     }
 
-    /// Puts its files at `place`, where they outlast their entry, and returns their size.
+    /// Copies or links the layer's files to `place`, where they outlast the cache entry, and returns their size.
     pub fn show(&self, place: &Path, may_link: bool) -> io::Result<u64> {
         let stamp = replicate(&self.directory.join(FILES), place, may_link)?;
         if stamp != self.manifest.stamp {

@@ -32,13 +32,13 @@ pub use go::GoBuilds;
 pub use layers::show_built;
 pub use replica::replicate;
 
-/// The name has the version of the layout.
+/// The cache's directory within `--cache-dir`. Its name holds the version of the layout.
 const DIRECTORY: &str = "packages-v1";
 const DOWNLOADS: &str = "downloads";
 const LAYERS: &str = "layers";
 const GO: &str = "go";
 const PARTIAL: &str = "partial";
-/// An install adds many entries, and one look at the total does for all.
+/// How long after the cache grows it is trimmed. An install adds many entries, and one trim does for them all.
 const TRIM_DELAY: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
@@ -54,7 +54,8 @@ struct Entry {
 }
 
 impl Cache {
-    /// `None` without a home directory. Nothing is made until there is something to keep.
+    /// The cache that `config` selects, or `None` if it names no directory and there is no home directory.
+    /// Nothing is made on disk until there is something to keep.
     pub fn of(config: &Config) -> Option<Self> {
         let usual = || user_directory("XDG_CACHE_HOME", ".cache", "Library/Caches");
         let root = std::path::absolute(config.shim.cache_dir.clone().or_else(usual)?)
@@ -109,7 +110,7 @@ impl Cache {
         fs::read_dir(self.root.join(part)).into_iter().flatten().flatten().map(|entry| entry.path())
     }
 
-    /// A key can hold an address with a token in it.
+    /// The path of the entry for `key`. The key is hashed, because it can hold a URL with a token in it.
     fn path_of(&self, part: &str, key: &str) -> PathBuf {
         self.root.join(part).join(format!("{:x}", Sha256::digest(key)))
     }
@@ -128,7 +129,7 @@ impl Cache {
         Ok(path)
     }
 
-    /// Removes an entry in one step, as other shims see it.
+    /// Removes an entry by first renaming it, so that other shims never see it half deleted.
     fn discard(&self, entry: &Path) -> io::Result<()> {
         match fs::rename(entry, self.partial()?.entry()) {
             Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
@@ -165,7 +166,7 @@ pub struct OpenCache {
 }
 
 impl OpenCache {
-    /// The shim waits for `tasks` as it closes.
+    /// Opens `cache` for writing. Its background work runs in `tasks`, which the shim waits for as it closes.
     pub fn new(cache: Cache, tasks: TaskTracker, closing: CancellationToken) -> Rc<Self> {
         Rc::new(Self { cache, is_trim_due: Cell::new(false), tasks, closing })
     }

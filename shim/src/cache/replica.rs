@@ -1,4 +1,4 @@
-//! Makes a second tree of the same files, quickly, and notes what they were.
+//! Copies or hard-links a tree of files, and computes a checksum by which later changes can be noticed.
 
 use std::fs::{self, File, Metadata, Permissions};
 use std::io;
@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use sandbridge_guest::dir_tree;
 use serde::{Deserialize, Serialize};
 
-/// Differs once a file has been added, removed or written to.
+/// A checksum of a tree's paths, sizes and times. It differs once a file has been added, removed or written to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TreeChecksum {
     pub size: u64,
-    /// A sum, so that the order of a directory does not matter.
+    /// The sum of each file's hash. It is a sum so that the order of a directory's entries does not matter.
     check: u32,
 }
 
@@ -30,10 +30,11 @@ impl TreeChecksum {
     }
 }
 
-/// Returns the stamp of `to`. Anyone may read it, and it has no link that leads out of it.
+/// Copies the tree `from` to `to`, readable by anyone, and returns its checksum.
+/// Fails if a symbolic link leads out of the tree.
 ///
-/// With `may_link` its files are hard links, where the two are on one filesystem, so nothing that is
-/// not trusted may be able to write to either.
+/// With `may_link`, files are hard-linked if both trees are on one filesystem.
+/// Untrusted code must then be unable to write to either.
 pub fn replicate(from: &Path, to: &Path, may_link: bool) -> io::Result<TreeChecksum> {
     if !from.symlink_metadata()?.is_dir() {
         return Err(io::ErrorKind::NotADirectory.into());
@@ -68,7 +69,7 @@ pub fn replicate(from: &Path, to: &Path, may_link: bool) -> io::Result<TreeCheck
 fn replicate_file(from: &Path, found: &Metadata, to: &Path, may_link: bool) -> io::Result<()> {
     if !may_link || fs::hard_link(from, to).is_err() {
         fs::copy(from, to)?;
-        // Python's bytecode holds the time of its source.
+        // The copy keeps the modification time, because Python's bytecode records the time of its source.
         File::open(to)?.set_modified(found.modified()?)?;
     }
     let mode = if found.mode() & 0o100 == 0 { 0o644 } else { 0o755 };

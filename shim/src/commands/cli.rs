@@ -37,7 +37,7 @@ pub fn definition() -> clap::Command {
 const TO_REACH_A_BRIDGE: &[&str] = &["bridge_url", "token_file", "allow_http"];
 const TO_BE_A_BRIDGE: &[&str] =
     &["max_user_sandboxes", "upload_ttl", "allowed_origins", "public_url"];
-/// They concern cells, jobs, files or many sandboxes, none of which one snippet has.
+/// The settings for cells, jobs, files or many sandboxes, none of which apply to running one snippet.
 const FOR_TOOLS: &[&str] = &[
     "max_job_time",
     "max_jobs",
@@ -55,7 +55,7 @@ const FOR_TOOLS: &[&str] = &[
 const FOR_SLEEP: &[&str] =
     &["keep_for", "max_kept_size", "max_variables_size", "variables_timeout", "data_dir", "scope"];
 
-/// Whether a command's help shows a setting. It accepts the others too, as it always has.
+/// Whether a command's help shows a setting. The command accepts the hidden settings too.
 fn applies(field: &str, command: &str) -> bool {
     let is_in = |lists: &[&[&str]]| lists.iter().any(|list| list.contains(&field));
     match command {
@@ -71,7 +71,7 @@ fn applies(field: &str, command: &str) -> bool {
     }
 }
 
-/// Ends the program with a message if its arguments or variables are wrong.
+/// Reads the command and its settings. Ends the program with a message if an argument or a variable is wrong.
 pub fn parse() -> (Command, Config) {
     let matches = definition().get_matches();
     let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());

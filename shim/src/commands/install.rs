@@ -19,10 +19,10 @@ use crate::platform::say;
 use crate::remote::Connection;
 use crate::settings::{Config, Grants, base_directory};
 
-/// The most impatient hosts give up on a call after 60 seconds.
+/// The default `--wait`, in seconds. The most impatient MCP hosts give up on a call after 60.
 const WAIT: &str = "45";
 const A_WEEK: &str = "604800";
-/// `execute_command` and the live interpreters do all that these do.
+/// The tools that are left out by default, since `execute_command` and the live interpreters do all that they do.
 const OVERLAPPING: [Tool; 2] = [Tool::SandboxExec, Tool::ExecuteCode];
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -62,7 +62,7 @@ pub async fn install(
         plan().with_context(untouched)?;
         server.check().await.context("the server did not start").with_context(untouched)?;
     }
-    // Only now, since a host that is running may write its file at any time.
+    // The file is read again after the check, since a running MCP host may write to it at any time.
     let (file, text) = plan().with_context(untouched)?;
     let path = path.display();
     match (text == file.text, dry_run) {
@@ -114,7 +114,7 @@ fn list() -> Result<()> {
     Ok(())
 }
 
-/// What the host is to run.
+/// The command line that the MCP host is to run.
 struct Server {
     command: String,
     arguments: Vec<String>,
@@ -135,7 +135,7 @@ impl Server {
             arguments.extend((!setting.is_switch()).then(|| portable(setting, value)).transpose()?);
         }
         let is_flag = |field| config.flags.iter().any(|(given, _)| given.field == field);
-        // It is not quoted, in case it is the token itself.
+        // The error does not quote the value, in case the user gave the token itself instead of a path.
         let has_token_file = config.shim.token_file.as_ref().is_some_and(|file| file.exists());
         ensure!(has_token_file || !is_flag("token_file"), "--token-file names no file that exists");
         if is_flag("bridge_url") && config.chain().backends == [Backend::Bridge] {
@@ -158,7 +158,7 @@ impl Server {
         Ok(Self { command, arguments })
     }
 
-    /// As a host would start it: without the settings of this shell.
+    /// Checks that the server lists its tools when started as an MCP host would: without this shell's settings.
     async fn check(&self) -> Result<()> {
         let mut command = Command::new(&self.command);
         command
@@ -169,7 +169,7 @@ impl Server {
         shell_settings().for_each(|name| _ = command.env_remove(name));
         let mut server = command.kill_on_drop(true).spawn()?;
         let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"});
-        // If it has exited, it has said why.
+        // A failed write is ignored. If the server has exited, its stderr says why, and is reported below.
         let _ = server
             .stdin
             .take()
@@ -224,7 +224,7 @@ fn shell_settings() -> impl Iterator<Item = String> {
     names.filter(|name| name.starts_with("SANDBRIDGE_"))
 }
 
-/// `value` as it must be written to mean the same wherever the host starts the server.
+/// `value` as it must be written to mean the same in whichever directory the MCP host starts the server.
 fn portable(setting: &Declaration, value: &str) -> Result<String> {
     let has_password = value
         .split("://")
@@ -243,7 +243,7 @@ fn portable(setting: &Declaration, value: &str) -> Result<String> {
     }
 }
 
-/// By its link on `PATH` if it has one, since an upgrade may move the file.
+/// The path of this program. A link to it on `PATH` is preferred, since an upgrade may move the file itself.
 fn own_path() -> Result<String> {
     let real = std::env::current_exe()?.canonicalize()?;
     let places = std::env::var_os("PATH").unwrap_or_default();

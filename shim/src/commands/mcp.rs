@@ -28,23 +28,26 @@ use crate::router::Router;
 use crate::settings::{Audience, Config, variable};
 use crate::user_files::UserFiles;
 
-/// How long calls may go on once stdin has closed, and how long the goodbyes to others may take.
+/// How long calls may go on once stdin has closed, and how long closing bridge sessions and MCP servers may take.
 const GRACE: Duration = Duration::from_secs(5);
-/// Calls under way or unread, unless there may be more sandboxes. Further ones wait their turn.
+/// The most calls that may be under way or have unread replies, unless `--max-sandboxes` is higher.
+/// Further calls wait their turn.
 const MAX_CALLS: usize = 256;
 
 type Outbox = mpsc::Sender<Value>;
 
+/// The state of the MCP server on stdio.
 struct Shim {
     server: Server,
     router: Router,
     files: UserFiles,
     servers: Rc<McpServers>,
-    /// The session of calls that name none. It is chosen late, when an earlier shim has had time to exit.
+    /// The default session, for calls that name none.
+    /// It is chosen at the first tool call, so that an earlier shim has had time to exit.
     session: OnceCell<SessionId>,
-    /// Held while that session is one that this directory's next shim will find again.
+    /// The lock on the default session. It is held if that session is kept for this directory's next shim.
     claim: Cell<Option<SessionDir>>,
-    /// For that session's first result.
+    /// A notice to add to the default session's first result.
     first_notice: Cell<Option<Notice>>,
     /// The calls under way, each with its request's id.
     calls: RefCell<HashMap<Uuid, (Value, CancellationToken)>>,
@@ -72,7 +75,7 @@ pub async fn mcp(mut config: Config) -> Result<()> {
         };
         let result = tokio::select! {
             result = reading => result,
-            // It ends once stdin has, and every call has replied; or when the host stops listening.
+            // `write` ends once stdin has closed and every call has replied, or when the MCP host stops listening.
             _ = write(outbox) => Ok(()),
             _ = stop => Ok(()),
             () = stand_in::released() => Ok(()),
@@ -115,7 +118,7 @@ impl Shim {
         let mut stdin = BufReader::with_capacity(64 << 10, tokio::io::stdin());
         let limit = self.server.settings.max_request();
         loop {
-            // A host that does not read is not read either.
+            // Wait for room in the outbox, so that an MCP host that reads no replies cannot send more requests.
             drop(replies.reserve().await);
             let error = match read_line(&mut stdin, limit.0).await? {
                 Line::End => return Ok(()),
@@ -196,7 +199,7 @@ impl Shim {
     fn session(&self) -> &SessionId {
         let machine = &self.router.machine;
         self.session.get_or_init(|| {
-            // Whatever is wrong with the shelf, the session's first call will say.
+            // An error in opening the kept sessions is ignored here, since the session's first call will report it.
             let disk = machine
                 .kept_sessions()
                 .ok()
@@ -249,7 +252,7 @@ impl Shim {
         self.calls.borrow().values().for_each(|(_, call)| call.cancel());
         let is_kept = self.claim.take().is_some();
         let ending = async {
-            // ClawQL's default session belongs to everyone.
+            // Only a session whose id we made up is ended. ClawQL's default session is shared by everyone.
             if let Some(session) = self.session.get().filter(|it| it.is_made_up() && !is_kept) {
                 self.router.remote.end(&SandboxId::Session(session.clone())).await;
             }

@@ -90,7 +90,7 @@ impl Command {
     }
 }
 
-/// Unlike `println!`, it does not panic if stdout is closed.
+/// Writes a line to stdout. Unlike `println!`, it does not panic if stdout is closed.
 fn print(line: impl std::fmt::Display) -> io::Result<()> {
     writeln!(io::stdout(), "{line}")
 }

@@ -22,9 +22,9 @@ use crate::platform::{say, stop_signal};
 use crate::router::Router;
 use crate::settings::{Config, read_text};
 
-/// As `timeout` has it.
+/// The exit status after a timeout, the same as that of the `timeout` command.
 const TIMED_OUT: u8 = 124;
-/// How long a bridge gets to hear of an interruption.
+/// How long to spend telling a bridge that the run has been interrupted.
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
@@ -117,13 +117,13 @@ impl Arguments {
     }
 }
 
-/// A shell would take carriage returns for parts of its words.
+/// Reads code and converts its line endings to `\n`. A shell would take carriage returns for parts of words.
 fn read_code(file: impl io::Read) -> io::Result<String> {
     let code = read_text(file)?;
     Ok(code.replace(if code.contains('\n') { "\r\n" } else { "\r" }, "\n"))
 }
 
-/// By the file's extension, or else by its `#!` line.
+/// Infers the language from the file's extension, or else from its `#!` line.
 fn language_of(file: &Path, code: &str) -> Option<Language> {
     let extension = file.extension().and_then(OsStr::to_str);
     let interpreter =
@@ -172,7 +172,7 @@ fn status(outcome: &Outcome) -> u8 {
     }
 }
 
-/// As a shell reports it.
+/// The exit status that a shell reports for a process that `signal` ended.
 fn ended_by(signal: i32) -> u8 {
     u8::try_from(signal).map_or(COULD_NOT_RUN, |signal| signal.saturating_add(128))
 }

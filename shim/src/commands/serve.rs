@@ -16,7 +16,7 @@ pub async fn serve(mut config: Config, address: &str) -> Result<()> {
         secrets.has_current(),
         "BRIDGE_SECRET is not set. Make one with `openssl rand -hex 32`"
     );
-    // An address that is set for this user's other commands may well be our own.
+    // The bridge URL is ignored. If the user has set one for other commands, it may well be this server's own.
     config.shim.bridge_url = None;
     config.audience = Audience::Team;
     let mut chain = config.chain();

@@ -39,6 +39,7 @@ pub enum Sessions {
     },
 }
 
+/// One sandbox in the output of `sessions list`.
 #[derive(Serialize)]
 struct Listed {
     #[serde(flatten)]
@@ -46,7 +47,7 @@ struct Listed {
     /// Whether it is on this machine, and not on the bridge.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     local: bool,
-    /// The directory or the `--scope` that it belongs to here.
+    /// For a session on this machine, the directory or the `--scope` that it belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     scope: Option<String>,
 }
@@ -57,7 +58,7 @@ impl Sessions {
         let has_bridge = config.shim.bridge_url.is_some()
             || chain.backends.iter().all(|it| !it.abilities().local);
         if matches!(self, Self::End { user: Some(_), .. }) {
-            // Only `serve` has users.
+            // Only `serve` has users, so `--user` implies its scope.
             config.shim.scope.get_or_insert(BRIDGE_SCOPE.to_owned());
         }
         Router::scope(config, chain, async |router| match self {
@@ -88,7 +89,7 @@ async fn list(router: &Router, has_bridge: bool, as_json: bool) -> Result<()> {
         shelf.sweep().await;
     }
     let mut all = Vec::new();
-    // Where there is a bridge, its users are its own to deal with.
+    // If a bridge is set, only the operator's local sessions are listed. Its users' sessions are for it to list.
     for SessionFile { kept, scope, .. } in kept_here(router)?
         .into_iter()
         .filter(|it| it.kept.sandbox.user.is_operator() || !has_bridge)
@@ -109,7 +110,7 @@ async fn list(router: &Router, has_bridge: bool, as_json: bool) -> Result<()> {
     Ok(all.iter().try_for_each(|listed| print(listed.line()))?)
 }
 
-/// Returns whether it was there.
+/// Ends `sandbox` on this machine, or else on the bridge. Returns whether it was found.
 async fn end(
     router: &Router,
     has_bridge: bool,
@@ -149,7 +150,7 @@ fn not_found(router: &Router, sandbox: &SandboxId) -> Result<()> {
     bail!("{id:?} is not live or asleep")
 }
 
-/// The sessions of every scope.
+/// The sessions that are kept on this machine, in every scope.
 fn kept_here(router: &Router) -> Result<Vec<SessionFile>> {
     Ok(router.machine.kept_sessions()?.iter().flat_map(KeptOnDisk::records).collect())
 }
@@ -165,7 +166,7 @@ impl Listed {
         });
         let jobs = activity.running_jobs.filter(|_| asleep.is_none());
         let columns = [
-            // Anyone with a token can put a terminal's escapes in a session's name.
+            // The id is escaped, since anyone with a token can put terminal escapes in a session's name.
             Some(sandbox_id.to_string().escape_debug().to_string()),
             Some(format!("started {} s ago", ago(*started_at))),
             Some(format!("{}{}", activity.state, sleep.unwrap_or_default())),

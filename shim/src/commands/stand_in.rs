@@ -1,7 +1,7 @@
 //! Lets a shim put its sessions to sleep however it is stopped.
 //!
-//! MCP hosts kill a server moments after asking it to exit, or without asking. So the process that they
-//! start only stands in for the real shim, which takes its end as a request to stop.
+//! MCP hosts kill a server moments after asking it to exit, or without asking. So the process that they start is only a
+//! stand-in, which starts the real shim. The shim takes the stand-in's end as a request to stop.
 
 use std::fs::File;
 use std::io::{self, IsTerminal};
@@ -17,10 +17,11 @@ use crate::COULD_NOT_RUN;
 use crate::platform::stop_signal;
 use crate::settings::{Config, variable};
 
-/// Names a file that the stand-in keeps locked for as long as the shim is to go on.
+/// The variable that names the lifeline: a file that the stand-in keeps locked for as long as the shim is to run.
 const LIFELINE: &str = "SANDBRIDGE_LIFELINE";
 
-/// On a terminal, only the foreground's process group could read.
+/// Whether this process should be a stand-in, as it should if sessions are kept and it is not the real shim.
+/// A terminal rules that out: the shim gets its own process group, and only the foreground group can read there.
 pub fn is_needed(config: &Config) -> bool {
     !config.shared.keep_for.is_zero() && variable(LIFELINE).is_none() && !io::stdin().is_terminal()
 }
@@ -40,7 +41,7 @@ pub async fn stand_in() -> Result<ExitCode> {
     Ok(code.unwrap_or(COULD_NOT_RUN).into())
 }
 
-/// Waits until this shim's stand-in has gone or been told to stop. Without one, that is never.
+/// Waits until this shim's stand-in has exited or been told to stop. With no stand-in, it waits for ever.
 pub async fn released() {
     let wait = |path: String| {
         spawn_blocking(move || {

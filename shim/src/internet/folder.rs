@@ -37,7 +37,7 @@ pub fn serve(path: &str) -> io::Result<Response<Body>> {
     response.map_err(io::Error::other)
 }
 
-/// It has each file's time, so that it changes when one is built again.
+/// An HTML page of links to a directory's files. It includes their times, so it changes when a package is rebuilt.
 fn listing(directory: &Path) -> io::Result<String> {
     const KEPT: &percent_encoding::AsciiSet =
         &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');

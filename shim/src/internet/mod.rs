@@ -1,4 +1,5 @@
-//! A sandbox's two ways out. Each has a client of its own, since only one of them may reach private addresses unasked.
+//! A sandbox's two ways to the network: package registries and allowed hosts. Each has its own HTTP
+//! client, since only registries may be at private addresses without the user's explicit permission.
 
 mod folder;
 mod registries;

@@ -1,4 +1,4 @@
-//! Downloads packages, by the route that the user's own tool would take.
+//! Downloads packages, with the proxy and certificates that the user's own package manager would use.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -18,11 +18,11 @@ use super::folder;
 
 #[derive(Default)]
 pub struct Registries {
-    /// Each client is made on first use, since reading certificates is slow.
+    /// The HTTP clients made so far. Each is made on first use, since reading certificates is slow.
     clients: RefCell<HashMap<ClientKey, Client>>,
 }
 
-/// What decides which HTTP client serves a request: a route, as it applies to one host.
+/// What decides which HTTP client serves a request: a `RegistryAccess`, as it applies to the URL's host.
 #[derive(PartialEq, Eq, Hash)]
 struct ClientKey {
     access: Arc<RegistryAccess>,
@@ -104,7 +104,7 @@ fn identity(pem: &str) -> reqwest::Result<Identity> {
     Identity::from_pkcs8_pem(pem.as_bytes(), key.as_bytes())
 }
 
-/// A signed download address is a secret, and the sandbox reads this error.
+/// Converts an error, leaving out its URL. The sandbox reads the error, and a signed download URL is a secret.
 fn plain(error: reqwest::Error) -> io::Error {
     io::Error::other(describe_error(&error.without_url()))
 }

@@ -20,7 +20,7 @@ use sandbridge_service::egress::{Reach, WebClient};
 use tokio::task::spawn_local;
 use tokio_util::task::AbortOnDropHandle;
 
-/// A model can think for this long before its first word.
+/// How long a server may send nothing. It is long because a model's API can think this long before it answers.
 const SILENCE: Duration = Duration::from_mins(15);
 
 /// A client for each kind of request. Each is made on first use, since reading certificates is slow.
@@ -45,7 +45,7 @@ impl WebClient for Web {
             (Reach::Chosen, false) => client(&self.chosen, ClientBuilder::no_proxy),
             (_, true) => client(&self.proxied, |it| it),
         };
-        // The proxy resolves it again, and may know names that we do not.
+        // Only a private address is refused here, not a failed lookup: the proxy may know names that we do not.
         if let (Reach::Public, true, Some(name)) = (reach, is_proxied, url.domain()) {
             resolve(name).await.err().filter(is_refusal).map_or(Ok(()), Err)?;
         }
@@ -67,7 +67,7 @@ fn client(
     Ok(known.get_or_init(|| client))
 }
 
-/// The connection goes to the very addresses that were checked.
+/// A DNS resolver that refuses private addresses. The connection then goes to the very addresses that were checked.
 struct OnlyPublic;
 
 impl Resolve for OnlyPublic {
@@ -76,6 +76,7 @@ impl Resolve for OnlyPublic {
     }
 }
 
+/// The error for a name that resolves to a private address.
 #[derive(Debug)]
 struct Private;
 
@@ -99,7 +100,7 @@ fn is_refusal(error: &io::Error) -> bool {
     error.get_ref().is_some_and(<dyn Error + Send + Sync>::is::<Private>)
 }
 
-/// reqwest wants a body that could move between threads.
+/// Converts a body for reqwest. A stream goes through a channel, since reqwest needs a body that is `Send`.
 fn sendable(body: Body) -> reqwest::Body {
     let Body::Streamed(chunks) = body else { return Vec::new().into() };
     let (sender, receiver) = mpsc::channel(0);
@@ -107,7 +108,7 @@ fn sendable(body: Body) -> reqwest::Body {
     reqwest::Body::wrap_stream(receiver.inspect(move |_| _ = &pump))
 }
 
-/// The sandbox reads this error, so it does not have the address that a name is routed to.
+/// Converts an error, leaving out its URL. The sandbox reads the error, and must not learn where a name is routed.
 fn plain(error: reqwest::Error) -> io::Error {
     let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
     let is_refused = causes.any(|cause| cause.downcast_ref().is_some_and(is_refusal));

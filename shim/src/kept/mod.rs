@@ -29,20 +29,21 @@ pub use session_dir::{SessionDir, SessionFile};
 
 /// How long to wait for a session that is awake in another shim, which may be about to exit.
 const BRIEFLY: Duration = Duration::from_secs(3);
-/// How long a shim may take, beyond saving variables, to let go of one.
+/// How long another shim may take to put a session to sleep, on top of the time for saving its variables.
 const CLOSING: Duration = Duration::from_secs(30);
 const MOMENT: Duration = Duration::from_millis(250);
 const SESSION: &str = "session-";
 
-/// The session of calls that name none.
+/// The session for calls that name none.
 pub struct DefaultSession {
     pub id: SessionId,
-    /// Keeps a second shim from using it too.
+    /// A lock that keeps a second shim from using this session too.
     pub claim: SessionDir,
-    /// If it is new, the objection to the one whose place it takes.
+    /// If this session is new because an earlier one was passed over, the reason why that one could not be woken.
     pub passed_over: Option<String>,
 }
 
+/// The directory of kept sessions, as one shim sees it.
 #[derive(Clone)]
 pub struct KeptOnDisk {
     directory: PathBuf,
@@ -53,7 +54,8 @@ pub struct KeptOnDisk {
 }
 
 impl KeptOnDisk {
-    /// Without `--keep-for`, `None` unless there is one that can be used.
+    /// Opens the directory of kept sessions.
+    /// Without `--keep-for` it is not created, and the result is `None` if it is missing or cannot be used.
     pub fn open(config: &Config, grants: &Grants) -> Result<Option<Self>> {
         let closing_timeout = config.shared.variables_timeout + CLOSING;
         let open = || {
@@ -74,12 +76,13 @@ impl KeptOnDisk {
         self.directory_of(sandbox).exists()
     }
 
-    /// Waits for a shim that is putting it to sleep.
+    /// Locks a session's directory for this shim. It waits if another shim is putting the session to sleep.
     pub async fn take(&self, sandbox: &SandboxKey) -> Result<Arc<SessionDir>> {
         let began = Instant::now();
         loop {
             let directory = self.directory_of(sandbox);
-            // One that had no scope may have gone to another before we had its lock.
+            // The path is checked again, since another scope may have claimed a session with no scope
+            // before we locked it.
             if let Some(session_dir) =
                 SessionDir::lock(&directory).context(directory.display().to_string())?
                 && self.directory_of(sandbox) == directory
@@ -97,7 +100,7 @@ impl KeptOnDisk {
         }
     }
 
-    /// It may be out of date at once, unless the session has been taken.
+    /// Reads the `SessionFile` of `sandbox`. Another shim may change it at any time, unless this one holds its lock.
     pub fn record(&self, sandbox: &SandboxKey) -> Option<SessionFile> {
         SessionFile::read(&self.directory_of(sandbox)).ok()?
     }
@@ -112,7 +115,7 @@ impl KeptOnDisk {
         Ok(place)
     }
 
-    /// The records of every scope that have not expired.
+    /// The `SessionFile` of each session that has not expired, in every scope.
     pub fn records(&self) -> impl Iterator<Item = SessionFile> {
         let records =
             self.directories().filter_map(|directory| SessionFile::read(&directory).ok()?);
@@ -126,7 +129,7 @@ impl KeptOnDisk {
         ours.map(|SessionFile { kept, .. }| kept.listed(!kept.is_in_use())).collect()
     }
 
-    /// The storage that all the others of its user take, in any scope.
+    /// The storage taken by the other kept sessions of `sandbox`'s user, in every scope.
     pub fn size_without(&self, sandbox: &SandboxKey) -> u64 {
         let is_other =
             |record: &SessionFile| record.kept.sandbox != *sandbox || !self.is_ours(record);
@@ -136,7 +139,7 @@ impl KeptOnDisk {
         others.map(|record| record.kept.size).sum()
     }
 
-    /// Lets `sandbox` wake with whatever rights its next shim has. Returns whether it is there.
+    /// Lets `sandbox` wake with whatever rights its next shim has. Returns whether the session exists.
     pub async fn trust(&self, sandbox: &SandboxKey) -> Result<bool> {
         let session_dir = self.take(sandbox).await?;
         let record = SessionFile::read(session_dir.path())?
@@ -146,14 +149,15 @@ impl KeptOnDisk {
         Ok(true)
     }
 
-    /// Deletes what has expired, and brings up to date the records that killed shims have left.
+    /// Deletes expired sessions, and marks as interrupted those whose shim was killed.
     pub async fn sweep(&self) {
         let disk = self.clone();
         let sweep = move || disk.directories().for_each(|directory| drop(tend(&directory)));
         let _ = spawn_blocking(sweep).await;
     }
 
-    /// Passes over any session to whose waking there is an `objection`, so that new flags never lock the user out.
+    /// Chooses and locks the session for calls that name none.
+    /// It passes over any that `objection` gives a reason not to wake, so that new flags never lock the user out.
     pub fn default_session(
         &self,
         objection: impl Fn(&SessionFile) -> Option<String>,
@@ -167,7 +171,7 @@ impl KeptOnDisk {
                 ["name", "lock"].map(|kind| digest(&format!("{kind} {number} {place}")));
             let lock = self.directory.join(format!("default-{:032x}", u128::from_be_bytes(lock)));
             let Some(claim) = SessionDir::lock(&lock)? else {
-                // A shim that has just been told to stop lets go in a moment.
+                // Retry briefly, since a shim that has just been told to stop releases its lock in a moment.
                 if began.elapsed() < MOMENT {
                     std::thread::sleep(MOMENT / 50);
                 } else {
@@ -187,16 +191,18 @@ impl KeptOnDisk {
         }
     }
 
-    /// Keeps others who use a bridge from guessing those sessions' names.
+    /// A random value, stored once, that goes into default sessions' names so that a bridge's other
+    /// users cannot guess them.
     fn secret(&self) -> io::Result<String> {
         let path = self.directory.join("secret");
         if !path.exists() {
-            // Another shim may have been quicker.
+            // An error is ignored, since another shim may have created the file first.
             let _ = atomic::create(&path, Uuid::random().to_string().as_bytes());
         }
         std::fs::read_to_string(path)
     }
 
+    /// The directory of `sandbox` in this scope.
     /// A session that was stored without a scope stays where it is, since its files may hold their own paths.
     fn directory_of(&self, sandbox: &SandboxKey) -> PathBuf {
         let [scoped, unscoped] =
@@ -212,7 +218,7 @@ impl KeptOnDisk {
     fn is_ours(&self, record: &SessionFile) -> bool {
         match (&record.scope, &record.workspace) {
             (Some(scope), _) => *scope == self.scope,
-            // Its workspace is all that is known of where it was started.
+            // With no stored scope, the session's workspace is the only sign of where it was started.
             (None, Some(theirs)) => {
                 self.workspace.as_ref() == Some(theirs) || *theirs == self.scope
             }
@@ -238,7 +244,7 @@ fn tend(directory: &Path) -> io::Result<()> {
     match SessionFile::read(directory)? {
         Some(record) if record.kept.forgotten_at() <= now => session_dir.remove(),
         Some(mut record) if record.kept.is_in_use() => {
-            // It was awake until some time before its next heartbeat.
+            // Its shim was killed, at the latest when the next heartbeat was due.
             record.kept.noted = now.min(record.kept.noted.saturating_add(millis(HEARTBEAT)));
             record.kept.state = State::Interrupted;
             session_dir.write(record)

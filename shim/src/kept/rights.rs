@@ -1,7 +1,7 @@
 //! What a session's code is allowed.
 //!
-//! Whatever code has planted in a kept session, in a pickle or a package, runs again as that wakes. So to
-//! wake it with more rights is for the user to choose, and not for a model that names it.
+//! Whatever code has planted in a kept session, in a pickle or a package, runs again when the session wakes.
+//! So only the user may choose to wake it with more rights, and not a model that names it.
 
 use std::collections::BTreeSet;
 
@@ -18,7 +18,7 @@ const NETWORK: &str = "--allow-network";
 const MIRROR: &str = "the package mirror";
 const ALLOW_HOST: &str = "--allow-host";
 
-/// A session's rights, each as the flag that gives it. None holds a key's value.
+/// A session's rights, each written as the flag that gives it. They never include a secret's value.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Rights(BTreeSet<String>);
 
@@ -52,7 +52,7 @@ impl Rights {
         Self(flags)
     }
 
-    /// Why it is for the user to say whether the session of `record` wakes with these, if it is.
+    /// Why the session of `record` may not wake with these rights until the user agrees. `None` means that it may.
     pub fn objection(&self, record: &SessionFile, config: &Config) -> Option<String> {
         // A user who gives a scope has chosen which shims share their sessions.
         let is_models_choice = config.audience == Audience::Model && config.shim.scope.is_none();
@@ -68,7 +68,7 @@ impl Rights {
         })
     }
 
-    /// Those of these that `earlier` did not include.
+    /// The rights in this set that `earlier` neither included nor implied.
     fn beyond(&self, earlier: &Self) -> Vec<&str> {
         let had = |flag: &str| earlier.0.contains(flag);
         let was_implied = |flag: &str| {
@@ -79,7 +79,8 @@ impl Rights {
     }
 }
 
-/// A host's name, with the server that it is routed to. The rest of that address may hold a key.
+/// An allowed host's name, with the origin that it is routed to.
+/// The rest of that URL is left out, as it may hold a key.
 fn named(host: &AllowedHost) -> String {
     match &host.destination {
         Some(url) => format!("{}={}", host.pattern, url.origin().ascii_serialization()),

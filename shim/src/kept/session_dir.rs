@@ -15,16 +15,17 @@ use crate::platform::Tokio;
 
 const RECORD: &str = "session.json";
 
+/// The contents of a kept session's `session.json`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SessionFile {
     #[serde(flatten)]
     pub kept: KeptSession,
     pub backend: String,
-    /// The user's directory that it worked on, if any.
+    /// The user's directory that was the session's workspace, if any.
     pub workspace: Option<PathBuf>,
-    /// The directory or the `--scope` that it belongs to. Without one, it goes to the first that wakes it.
+    /// The directory or `--scope` that the session belongs to. With none, it goes to the first scope that wakes it.
     pub scope: Option<String>,
-    /// What its code was allowed when it was last awake. Without them, it may wake with any.
+    /// What the session's code was allowed when it was last awake. With `None`, it may wake with any rights.
     pub rights: Option<Rights>,
 }
 
@@ -41,7 +42,7 @@ impl SessionFile {
 pub struct SessionDir(LockedDir);
 
 impl SessionDir {
-    /// Locks `directory`, making it if need be. `None` if someone else has it.
+    /// Locks `directory`, making it if need be. Returns `None` if the lock is held already.
     pub fn lock(directory: &Path) -> io::Result<Option<Self>> {
         Ok(LockedDir::try_lock(directory)?.map(Self))
     }
@@ -50,7 +51,8 @@ impl SessionDir {
         self.0.path()
     }
 
-    /// Stores `record`. It first measures a session that is out of use, and afterwards deletes its files if it has expired.
+    /// Stores `record`, with a fresh size if the session is asleep or interrupted.
+    /// It then deletes the session's files if it has expired.
     pub fn write(&self, mut record: SessionFile) -> io::Result<()> {
         if matches!(record.kept.state, State::Asleep | State::Interrupted) {
             record.kept.size = dir_tree::size(self.path())?;

@@ -1,4 +1,4 @@
-//! Changes our entry in the text of a host's settings, and keeps the rest with its comments and layout.
+//! Changes our entry in the text of an MCP host's settings, and keeps the rest with its comments and layout.
 
 use anyhow::{Result, bail, ensure};
 use serde_json::{Map, Value};
@@ -18,7 +18,7 @@ impl McpHost {
         Ok(self.take_apart(text)?.1)
     }
 
-    /// Any other fields of an entry that is there, such as `env`, are kept.
+    /// Returns `text` with `fields` set in our entry. The entry's other fields, such as `env`, are kept.
     pub(super) fn with(self, text: &str, fields: &Map<String, Value>) -> Result<String> {
         let mut entry = self.entry_in(text)?.unwrap_or_default();
         let is_remote = ["url", "httpUrl"].iter().any(|key| entry.contains_key(*key));
@@ -34,7 +34,8 @@ impl McpHost {
         self.change(text, None, |text| self.syntax().remove(text, self.section()))
     }
 
-    /// The result is read again, and must differ only in having `entry`.
+    /// Applies `edit` to `text`.
+    /// It parses the result again, and fails unless our entry is `entry` and all else is unchanged.
     fn change(
         self,
         text: &str,
@@ -52,7 +53,7 @@ impl McpHost {
         Ok(changed)
     }
 
-    /// All the rest, and our entry.
+    /// Parses `text` into the settings without our entry, and our entry if there is one.
     fn take_apart(self, text: &str) -> Result<(Value, Option<Map<String, Value>>)> {
         let mut settings = self.syntax().read(text.trim_start_matches('\u{feff}'))?;
         let section = self.section();

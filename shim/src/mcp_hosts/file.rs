@@ -1,4 +1,4 @@
-//! A host's settings on disk, and their backups.
+//! An MCP host's settings on disk, and their backups.
 
 use std::fs::{self, File};
 use std::io;
@@ -14,7 +14,7 @@ use crate::atomic;
 pub struct SettingsFile {
     host: McpHost,
     pub path: PathBuf,
-    /// `None` if there is no file.
+    /// The file's contents, or `None` if there is no file.
     pub text: Option<String>,
 }
 
@@ -35,7 +35,7 @@ impl SettingsFile {
         Ok(self.host.entry_in(self.text.as_deref().unwrap_or_default())?.is_some())
     }
 
-    /// Those that our entry has, without their values.
+    /// The names of the flags in our entry, without their values.
     pub fn flags(&self) -> Vec<String> {
         let entry = self.host.entry_in(self.text.as_deref().unwrap_or_default()).ok().flatten();
         let arguments = entry.iter().filter_map(|entry| entry.get("args")?.as_array()).flatten();
@@ -47,7 +47,8 @@ impl SettingsFile {
         self.host.with(self.text.as_deref().unwrap_or_default(), entry)
     }
 
-    /// If nothing else has changed since our entry was added, this is just what there was before.
+    /// The file's text without our entry, or `None` for no file.
+    /// If nothing else has changed since the entry was added, this is exactly what there was before.
     pub fn without(&self) -> Result<Option<String>> {
         let Some(text) = &self.text else { return Ok(None) };
         let Some(found) = self.host.entry_in(text)? else { return Ok(self.text.clone()) };
@@ -73,14 +74,14 @@ impl SettingsFile {
         }
     }
 
-    /// Replaces the file, or deletes it. Returns where its backup is.
+    /// Replaces the file with `text`, or deletes it for `None`. Returns the path of the backup, if one was needed.
     pub fn write(&self, text: Option<&str>) -> Result<Option<PathBuf>> {
         let Some(old) = &self.text else {
             fs::create_dir_all(self.path.parent().context("it has no directory")?)?;
             atomic::create(&self.path, text.unwrap_or_default().as_bytes())?;
             return Ok(None);
         };
-        // It may be a link into the user's dotfiles.
+        // The real file is written, since the path may be a link into the user's dotfiles.
         let real = self.path.canonicalize()?;
         let like =
             File::options().append(true).open(&real).context("it cannot be written")?.metadata()?;
@@ -91,7 +92,7 @@ impl SettingsFile {
         match text {
             None => fs::remove_file(real)?,
             Some(text) => atomic::replace_with(&real, text.as_bytes(), |file| {
-                // Only root can, and only root would otherwise take it from its owner.
+                // Keep the file's owner. A failure is ignored: only root can do this, and only root needs to.
                 let _ = fchown(file, Some(like.uid()), Some(like.gid()));
                 file.set_permissions(like.permissions())
             })?,
@@ -99,7 +100,7 @@ impl SettingsFile {
         Ok(Some(backup))
     }
 
-    /// Oldest first. None is ever replaced by another.
+    /// The paths for backups, oldest first. A backup is never overwritten with different contents.
     fn backups(&self) -> impl Iterator<Item = PathBuf> {
         let numbers =
             [String::new()].into_iter().chain((2..1000).map(|number| format!("-{number}")));

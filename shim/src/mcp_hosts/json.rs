@@ -1,4 +1,4 @@
-//! JSON, with any comments and trailing commas.
+//! Edits settings in JSON, which may have comments and trailing commas.
 
 use anyhow::{Context, Result};
 use jsonc_parser::ParseOptions;
@@ -8,8 +8,8 @@ use serde_json::{Map, Value, json};
 use super::NAME;
 use super::edit::Syntax;
 
-/// JavaScript writes half of an emoji as an escape that the parser refuses. The start of each such escape is
-/// replaced by a stand-in while the text is parsed.
+/// The start of the escape that JavaScript writes for half of an emoji, which the parser refuses.
+/// It is replaced by `STAND_IN` while the text is parsed.
 const SURROGATE: &str = r"\ud";
 const STAND_IN: &str = "\\/\u{f8ff}";
 

@@ -16,7 +16,7 @@ use serde_json::{Map, Value};
 use crate::settings::{config_directory, home, variable};
 pub use file::SettingsFile;
 
-/// Our server's name in a host's list.
+/// Our server's name in an MCP host's list of servers.
 const NAME: &str = "sandbridge";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -36,7 +36,7 @@ impl McpHost {
         self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
     }
 
-    /// The file of the user's own servers, for every project.
+    /// The settings file in which this MCP host lists the user's servers for all projects.
     pub fn file(self) -> Result<PathBuf> {
         let chosen = |name| variable(name).map(PathBuf::from);
         let applications = || {
@@ -62,7 +62,7 @@ impl McpHost {
         Ok(directory.context("there is no home directory")?.join(file))
     }
 
-    /// Whether it has left its settings here.
+    /// Whether this MCP host seems to be installed, judging by its settings file or directory.
     pub fn is_found(self) -> bool {
         self.file().is_ok_and(|file| {
             let own_directory = if self == Self::ClaudeCode { ".claude" } else { "." };
@@ -70,7 +70,7 @@ impl McpHost {
         })
     }
 
-    /// Whether it would read a variable's name in `argument`. None of them has a way to escape one.
+    /// Whether this MCP host would expand part of `argument` as a variable. None of them has a way to escape that.
     pub fn would_expand(self, argument: &str) -> bool {
         match self {
             Self::ClaudeDesktop | Self::Codex => false,

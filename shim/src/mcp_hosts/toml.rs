@@ -1,4 +1,4 @@
-//! TOML.
+//! Edits settings in TOML.
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Map, Value};
@@ -11,7 +11,7 @@ pub struct Toml;
 
 impl Syntax for Toml {
     fn read(&self, text: &str) -> Result<Value> {
-        // The parser's own report quotes a line, which may hold a token.
+        // We write our own error, since the parser's quotes a line, which may hold a token.
         let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
             anyhow!("it is not TOML: {} on line {}", error.message(), before.split('\n').count())

@@ -14,17 +14,18 @@ use super::unreadable::{error_reply, fault_in};
 use crate::platform::stdio::{Line, id_in, read_line};
 
 const MAX_REPLY: u64 = 16 << 20;
-/// How long it has to leave once its stdin has closed, and again once it has been asked to.
+/// How long a server has to exit once its stdin has closed, and again after SIGTERM.
 const NOTICE: Duration = Duration::from_secs(2);
 
-/// Dropping it kills its process group, since a launcher such as npx is not the server itself.
+/// A server's process.
+/// Dropping it kills the whole process group, since a launcher such as npx is not the server itself.
 pub struct Child {
     process: tokio::process::Child,
     group: Pid,
 }
 
 impl Child {
-    /// Also returns what it says, and where to speak to it.
+    /// Starts the server. Returns it with its checked output and its stdin.
     pub fn start(mut command: Command) -> Result<(Self, (DuplexStream, ChildStdin))> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::inherit());
         let mut process = command.process_group(0).spawn()?;
@@ -62,7 +63,7 @@ async fn check(stdout: ChildStdout, mut checked: DuplexStream) -> io::Result<()>
         };
         match fault.map(|fault| (id_in(&line), fault)) {
             None => checked.write_all(&line).await?,
-            // Nobody can tell whose reply it was, so hanging up fails them all.
+            // With no id we cannot tell which request this answers, so we disconnect, which fails them all.
             Some((id, _)) if id.is_null() => return Ok(()),
             Some((id, fault)) => {
                 checked.write_all((error_reply(&id, fault) + "\n").as_bytes()).await?;

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 const USUAL_TIMEOUT: Duration = Duration::from_mins(1);
 
-/// It has no `Debug`, since it holds credentials.
+/// One server's settings, with variables expanded. It has no `Debug`, since it holds credentials.
 pub struct Entry {
     pub transport: Transport,
     pub timeout: Duration,
@@ -26,6 +26,7 @@ struct File {
     mcp_servers: BTreeMap<String, Value>,
 }
 
+/// One server's entry as the file has it, before it is checked and its variables are expanded.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Written {
@@ -38,7 +39,7 @@ struct Written {
     timeout: u64,
 }
 
-/// The servers by name. One that is written wrongly fails alone, with its reason.
+/// Parses the file into its servers, by name. A faulty entry becomes an error for that server alone.
 pub fn parse(
     text: &str,
     variable: impl Fn(&str) -> Option<String>,
@@ -52,7 +53,7 @@ pub fn parse(
 }
 
 fn entry(written: &Value, variable: &impl Fn(&str) -> Option<String>) -> Result<Entry> {
-    // Serde's own message would quote the value, and the sandbox reads this one.
+    // Serde's error is not passed on, since it would quote the value and the sandbox reads the message.
     let Ok(written) = Written::deserialize(written) else {
         bail!(
             "in its entry, command, args, env, url and headers must hold strings, and timeout a whole number"

@@ -23,20 +23,21 @@ pub use relay::McpCallRelay;
 pub use server::STARTED_BY_SHIM;
 use server::Server;
 
-/// It must fit in one request to a bridge.
+/// The largest answer to an `mcp.call`. An answer must fit in one request to a bridge.
 const MAX_ANSWER: Size = Size(8 << 20);
 
-/// Parsed, a value takes some fifty times its least size.
+/// The most JSON values in one request. Once parsed, a value can take some fifty times the size of its text.
 const MAX_VALUES: usize = 250_000;
 
 #[derive(Default)]
 pub struct McpServers {
-    /// Only those of which something is allowed.
+    /// The servers that have at least one allowed tool, by name.
     servers: BTreeMap<String, Server>,
-    /// Empty allows everything.
+    /// The rules of `--mcp-allow`. An empty list allows everything.
     allowed: Vec<String>,
 }
 
+/// What a cell asks of the user's MCP servers.
 #[derive(Deserialize)]
 #[serde(tag = "op", rename_all = "camelCase")]
 enum Request {

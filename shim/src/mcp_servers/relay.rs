@@ -15,9 +15,9 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::McpServers;
 use crate::router::Router;
 
-/// The length of each call that waits on a job.
+/// How long each call that waits on a job lasts.
 const JOB_WAIT: Duration = Duration::from_mins(4);
-/// How often in a row a bridge may fail such a call, as it does while it restarts.
+/// How many times in a row such a call may fail before we give up. A bridge fails calls while it restarts.
 const RETRIES: u32 = 5;
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -28,7 +28,7 @@ pub struct McpCallRelay {
     sandbox: SandboxId,
     call: Uuid,
     may_ask: bool,
-    /// The answers still being worked on are abandoned when the last clone goes.
+    /// A guard that cancels the answers still being worked on, once its last clone is dropped.
     over: Rc<DropGuard>,
 }
 
@@ -46,7 +46,8 @@ impl McpCallRelay {
         }
     }
 
-    /// Must be shown each event of the call.
+    /// Answers any ask in `event`, and goes on answering if the cell becomes a job.
+    /// Call it for each of the call's events.
     pub fn observe(&self, event: &Event) {
         match event {
             Event::Ask { id, request } => self.answer(*id, request.clone()),
@@ -61,7 +62,7 @@ impl McpCallRelay {
         }
     }
 
-    /// For a later call about the same cell.
+    /// Makes a relay for a later call about the same cell.
     fn of(&self, call: Uuid) -> Self {
         let router = self.router.clone();
         let servers = Rc::clone(&self.servers);

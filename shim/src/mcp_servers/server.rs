@@ -22,7 +22,7 @@ use super::unreadable::CheckedHttp;
 use crate::machine::Machine;
 use crate::settings::{TOKEN_VARIABLE, clawql};
 
-/// Set for every server that we start, so that a Sandbridge behind any wrapper knows to refuse.
+/// A variable that is set for every server we start, so that a Sandbridge behind any wrapper knows to refuse to run.
 pub const STARTED_BY_SHIM: &str = "SANDBRIDGE_BEHIND_MCP_CALL";
 
 struct Connection {
@@ -34,7 +34,7 @@ pub struct Server {
     machine: Rc<Machine>,
     entry: Result<Entry>,
     connection: Mutex<Option<Connection>>,
-    /// Why the last attempt to use it failed.
+    /// Why the last attempt to use the server failed.
     failure: RefCell<Option<String>>,
 }
 
@@ -48,7 +48,7 @@ impl Server {
         self.failure.borrow().clone()
     }
 
-    /// A server that hangs or dies is dropped, and the next request connects anew.
+    /// Sends one request, connecting first if need be. If the server hangs or dies, the next request connects anew.
     pub async fn request<T>(
         &self,
         send: impl AsyncFnOnce(Peer<RoleClient>) -> Result<T, ServiceError>,
@@ -128,7 +128,8 @@ impl Server {
         })
     }
 
-    /// Unless the user has said otherwise, it involves nothing that sandboxed code could have written.
+    /// Makes the command that starts a server.
+    /// Without `--trust-mcp-config`, it involves nothing that sandboxed code could have written.
     fn command(
         &self,
         name: &str,
@@ -141,7 +142,7 @@ impl Server {
             |path: &Path| machine.config.mcp.trust_mcp_config || !machine.grants.exposes(path);
         let program = if name.contains('/') { Some(here.join(name)) } else { machine.find(name) };
         let program = program.with_context(|| format!("{name} was not found"))?;
-        // Launchers such as npx run what they find in their working directory.
+        // Our working directory is used only if it is safe, since launchers such as npx run what they find there.
         let here = Some(here).filter(|here| is_safe(here));
         let is_innocent =
             |text: &str| machine.config.mcp.trust_mcp_config || !machine.grants.is_named_in(text);
@@ -161,7 +162,7 @@ impl Server {
         if let Some(here) = here {
             command.current_dir(here);
         }
-        // Such as a PYTHONPATH that leads into the project. Our own PATH has been sifted already.
+        // Drop variables that name a writable place, such as a PYTHONPATH into the project. PATH is filtered already.
         for (name, value) in std::env::vars_os() {
             if name != "PATH" && !is_innocent(&value.to_string_lossy()) {
                 command.env_remove(name);
@@ -174,7 +175,7 @@ impl Server {
     }
 }
 
-/// An address may hold a key, and the sandbox reads these messages.
+/// Removes URLs from an HTTP server's error message. A URL may hold a key, and the sandbox reads the message.
 fn without_address(message: &str, entry: &Entry) -> String {
     let words = message.split_inclusive(char::is_whitespace);
     let is_address =

@@ -1,4 +1,4 @@
-//! Lines for stderr that must not hold up the one thread, whatever becomes of their reader.
+//! Writes log lines to stderr from another thread, so that a slow or absent reader never blocks the main one.
 
 use std::fmt::Display;
 use std::sync::OnceLock;
@@ -33,7 +33,7 @@ pub fn finish_log() {
 
 fn start() -> SyncSender<String> {
     let (queue, lines) = mpsc::sync_channel::<String>(MAX_WAITING);
-    // Without the thread, every line is dropped.
+    // If the thread cannot start, every line is dropped.
     let _ = std::thread::Builder::new().spawn(move || {
         for line in lines {
             say(line);

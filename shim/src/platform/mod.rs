@@ -15,11 +15,11 @@ use tokio::task::{LocalSet, spawn_local};
 
 pub use log::{finish_log, log};
 
-/// Everything is started from this one thread, whose death is what bubblewrap's children watch for.
+/// Runs `work` on this thread. Every process is started from it, since bubblewrap ends when its parent thread does.
 pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(LocalSet::new().run_until(work));
-    // A read of stdin cannot be interrupted, and must not be waited for.
+    // Do not wait for blocking tasks, since a read of stdin cannot be interrupted.
     runtime.shutdown_background();
     result
 }
@@ -43,7 +43,7 @@ pub fn stop_signal() -> io::Result<impl Future<Output = i32> + use<>> {
     })
 }
 
-/// Each sandbox takes a few descriptors, and macOS starts a program with 256.
+/// Raises the limit on open files. Each sandbox takes a few, and macOS starts a program with only 256.
 pub fn raise_descriptor_limit() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     const ENOUGH: u64 = 8192;
@@ -54,6 +54,7 @@ pub fn raise_descriptor_limit() {
     }
 }
 
+/// The service's `Runtime`, and hyper's executor, on top of Tokio.
 #[derive(Clone, Copy)]
 pub struct Tokio;
 

@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 
 pub enum Line {
     Whole(Vec<u8>),
-    /// Its start. The rest has been skipped.
+    /// The start of a line that is over the limit. The rest has been skipped.
     TooLong(Vec<u8>),
     End,
 }

@@ -23,7 +23,7 @@ const MAX_TRIES: usize = 20;
 
 #[derive(Default)]
 pub struct Previews {
-    /// Newest first.
+    /// The previews that are being served, newest first.
     open: RefCell<VecDeque<Open>>,
 }
 
@@ -43,7 +43,7 @@ impl Previews {
         id: Uuid,
     ) -> io::Result<String> {
         self.open.borrow_mut().retain(|open| !open.serving.is_finished());
-        // A page that the user has open goes on working.
+        // An existing site for this port is reused, so that a page that the user has open goes on working.
         if let Some(open) =
             self.open.borrow().iter().find(|it| (&it.site.sandbox, it.port) == (&sandbox, port))
         {
@@ -63,15 +63,15 @@ impl Previews {
     }
 }
 
-/// One port on both loopback addresses. A browser tries either for a name under `.localhost`, and would tell
-/// that name to another user who listened on the other.
+/// Listens on one port of both loopback addresses. A browser may try either for a name under
+/// `.localhost`, and would reveal that secret name to another user who listened on the other.
 async fn listen() -> io::Result<(u16, Vec<TcpListener>)> {
     for _ in 0..MAX_TRIES {
         let first = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let port = first.local_addr()?.port();
         match TcpListener::bind((Ipv6Addr::LOCALHOST, port)).await {
             Err(error) if error.kind() == io::ErrorKind::AddrInUse => {}
-            // Any other error means that nobody can listen there.
+            // Any other error means that nobody can listen on IPv6 loopback, so IPv4 alone is safe.
             second => return Ok((port, [first].into_iter().chain(second).collect())),
         }
     }

@@ -1,4 +1,4 @@
-//! One preview, as the user's browser meets it. All that comes from the sandbox is hostile.
+//! Serves one preview to the user's browser. Everything that comes from the sandbox is treated as hostile.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -24,7 +24,8 @@ use tokio_util::sync::CancellationToken;
 use crate::router::Router;
 use crate::server::{self, Handler};
 
-/// With these a server could have the browser report to others, or act on what the user keeps for other sites.
+/// The response headers that are removed. With them, the sandbox's server could make the browser report
+/// to others, or act on what the user keeps for other sites.
 #[rustfmt::skip]
 const WITHHELD: [&str; 10] = [
     "alt-svc", "clear-site-data", "content-security-policy", "content-security-policy-report-only", "link", "nel",
@@ -37,20 +38,23 @@ pub struct Site {
     pub sandbox: SandboxId,
     backend: Backend,
     pub id: Cell<Uuid>,
-    /// Its name and port. Only those who are told the name can open it, and it shares no cookies or storage.
+    /// The site's random name and its port.
+    /// Only those who know the name can open it, and it shares no cookies or storage with other sites.
     host: String,
-    /// Those that its server has set, by name. Some browsers would add those of `localhost`.
+    /// The cookies that the sandbox's server has set, by name.
+    /// Only these are passed back to it, since some browsers would add those of `localhost`.
     cookies: RefCell<HashMap<String, String>>,
     ended: CancellationToken,
 }
 
 impl Handler for Site {
-    /// Every reply has the policy. A page could frame one that lacked it, and use that frame's `fetch`.
+    /// Every reply must carry the content security policy.
+    /// A page could frame one that lacked it, and use that frame's `fetch`.
     const WRITES_EVERY_REPLY: bool = true;
 
     async fn handle(self: Rc<Self>, request: Request<Body>) -> Response<Body> {
         if request.headers().get(HOST).is_none_or(|host| *host != self.host) {
-            // Its own policy would give its name away.
+            // The refusal gets a generic policy, since the site's own would give away its secret name.
             let refusal = reply::text(
                 StatusCode::FORBIDDEN,
                 "Open this preview by the address that it was given.",
@@ -115,14 +119,14 @@ impl Site {
         reply::typed(status, "text/plain; charset=utf-8", Body::Whole(failure.message.into()))
     }
 
-    /// Whether the request is the user's, or one of this preview's own pages'.
+    /// Whether the request comes from the user, or from one of this preview's own pages.
     fn admits(&self, headers: &HeaderMap) -> bool {
         let get = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
         let is_own = get(ORIGIN.as_str())
             .is_none_or(|origin| origin == format!("http://{}", self.host))
             && (matches!(get("sec-fetch-site"), None | Some("none" | "same-origin"))
                 || get("sec-fetch-dest") == Some("document"));
-        // One would stay in the browser, and make replies that have no policy.
+        // A service worker is refused, since it would stay in the browser and make replies that have no policy.
         is_own && get("service-worker").is_none()
     }
 
@@ -169,7 +173,7 @@ impl Site {
         Ok(reply::with_header(response, UPGRADE, "websocket"))
     }
 
-    /// Until either side closes.
+    /// Relays an upgraded connection between the browser and the sandbox, until either side closes.
     async fn splice(
         self: Rc<Self>,
         browser: OnUpgrade,
@@ -203,7 +207,7 @@ impl Site {
         }
     }
 
-    /// The address of a redirect can carry data, like that of any request.
+    /// The target of a redirect to another site, if there is one. Its URL could carry data out, like any request's.
     fn redirect_away<'a>(&self, headers: &'a Headers) -> Option<&'a str> {
         let own = Url::parse(&self.url()).ok()?;
         let places = headers.0.iter().filter(|(name, _)| name.eq_ignore_ascii_case("location"));
@@ -225,7 +229,7 @@ impl Site {
         headers
     }
 
-    /// Also keeps each to this preview's own name.
+    /// Remembers the cookies that a response sets, and removes their `Domain` so that they apply only to this preview.
     fn note_cookies(&self, headers: &mut Headers) {
         let mut cookies = self.cookies.borrow_mut();
         for (_, cookie) in

@@ -5,12 +5,13 @@ use std::cell::Cell;
 use sandbridge_protocol::{Backend, Failure};
 use tokio::sync::RwLock;
 
+/// The backend that one session is on, and whether it can still move to another.
 #[derive(Default)]
 pub struct Home {
     backend: Cell<Option<Backend>>,
-    /// Until a call may have run there, the session can still move on.
+    /// Whether a call may have run on `backend`. Until then, the session can still move to another.
     is_settled: Cell<bool>,
-    /// Read during each attempt.
+    /// Each attempt holds this lock for reading, so taking it for writing waits for all attempts to end.
     attempts: RwLock<()>,
 }
 
@@ -24,14 +25,14 @@ impl Home {
         self.is_settled.set(true);
     }
 
-    /// Does `work` where the session is, or else on the first of `untried`. `None` if no place is left.
+    /// Does `work` on the session's backend, or else on the first of `untried`. Returns `None` if no backend is left.
     pub async fn attempt<T>(
         &self,
         untried: &[Backend],
         work: impl AsyncFnOnce(Backend) -> Result<T, Failure>,
     ) -> Option<(Backend, Result<T, Failure>)> {
         let attempting = self.attempts.read().await;
-        // Calls that arrive together follow each other, so that their session begins in one place.
+        // Calls that arrive together use the same backend, so that their session begins in one place.
         let here = self.backend.get().filter(|backend| untried.contains(backend));
         if !self.is_settled.get() {
             self.backend.set(here.or(untried.first().copied()));
@@ -43,14 +44,14 @@ impl Home {
         let may_move_on = !settling.may_have_run && !self.is_settled.get();
         drop((settling, attempting));
         if may_move_on {
-            // Another call may be running there, and would settle the session.
+            // Wait for the other attempts, since one may be running on this backend and would settle the session.
             drop(self.attempts.write().await);
         }
         Some((backend, result))
     }
 }
 
-/// Takes effect when dropped, since a call that is cancelled may have run too.
+/// Settles a session on its backend if a call may have run. It acts on drop, since a cancelled call may have run too.
 struct SettleOnDrop<'a> {
     home: &'a Home,
     may_have_run: bool,

@@ -26,7 +26,7 @@ use crate::remote::Remote;
 use crate::settings::{Chain, Config};
 use home::Home;
 
-/// Clones share their sandboxes.
+/// Sends each call to a backend. Clones of a router share its sandboxes.
 #[derive(Clone)]
 pub struct Router {
     pub machine: Rc<Machine>,
@@ -36,6 +36,7 @@ pub struct Router {
     choice: Rc<BackendChoice>,
 }
 
+/// The backends to try, and what earlier calls have shown about which to use.
 struct BackendChoice {
     chain: Chain,
     /// Where `auto` last succeeded, so that it does not try the broken ones again.
@@ -44,7 +45,7 @@ struct BackendChoice {
 }
 
 impl Router {
-    /// Does `work` with a router, and then leaves nothing behind.
+    /// Makes a router and does `work` with it. It then closes its local sandboxes and removes its temporary files.
     pub async fn scope<T>(
         config: Config,
         chain: Chain,
@@ -90,7 +91,7 @@ impl Router {
         }
     }
 
-    /// Gets ready for a first session, where that costs only a moment.
+    /// Starts a spare sandbox for the first session, unless the first backend uses containers, which start slowly.
     pub fn expect_session(&self) {
         let first =
             self.choice.chain.backends.first().filter(|backend| !backend.abilities().uses_image);
@@ -111,7 +112,7 @@ impl Router {
         events_from(|emitter| async move { router.route(received, &emitter).await })
     }
 
-    /// Reaches a call of the user's own that is under way.
+    /// Sends `signal` to one of the user's own calls that is under way, here or on the bridge.
     pub async fn signal(&self, sandbox: &SandboxId, call: Uuid, signal: Signal) {
         let key = SandboxKey::of_operator(sandbox);
         self.pool.signal(Some(&key), call, &signal);
@@ -134,7 +135,7 @@ impl Router {
         if let Some(kept_on) =
             home.current().is_none().then(|| self.kept_on(&received.key())).flatten()
         {
-            // Another local backend can wake it. A bridge would begin a second of its name.
+            // Any local backend can wake a kept session, but a bridge would begin a second session of the same name.
             untried.retain(|backend| backend.abilities().local);
             untried.insert(0, kept_on);
         }
@@ -142,7 +143,7 @@ impl Router {
         while let Some((backend, mut result)) = home.attempt(&untried, attempt).await {
             let notices = match &mut result {
                 Ok(outcome) => &mut outcome.notices,
-                // A full backend works, so `auto` has no reason to look further.
+                // A backend that is at capacity does work, so `auto` has no reason to try the next one.
                 Err(failure) if choice.chain.is_auto && failure.kind == FailureKind::Busy => {
                     return result;
                 }
@@ -162,7 +163,7 @@ impl Router {
         })
     }
 
-    /// For a call that begins no session, and so says nothing of which backends work.
+    /// Routes a call that begins no session. Such a call shows nothing about which backends work.
     async fn manage(&self, received: ReceivedCall, emitter: &Emitter) -> Result<Outcome, Failure> {
         let backends = self.choice.order();
         let local = backends.iter().copied().find(|backend| backend.abilities().local);
@@ -248,9 +249,9 @@ impl BackendChoice {
         home
     }
 
-    /// Returns what the caller should be told of the backends that were passed over for `backend`.
+    /// Notes that `backend` worked. Returns what the caller should be told of the backends that were passed over.
     fn conclude(&self, backend: Backend, refusals: Vec<(Backend, Failure)>) -> Vec<Notice> {
-        // Code leaves the machine only for as long as nothing here works.
+        // The bridge is never the favourite, so that code leaves the machine only while no local backend works.
         if self.chain.is_auto && backend != Backend::Bridge {
             self.favourite.set(Some(backend));
         }

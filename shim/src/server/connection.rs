@@ -26,7 +26,7 @@ use crate::body::{Outgoing, incoming};
 
 /// How long a request's headers may take, and so also the silence between requests.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(15);
-/// How far a body may fall behind the least rate.
+/// How far a request's body may fall behind the minimum rate, `BYTES_EACH_SECOND`.
 const BODY_TIMEOUT: Duration = Duration::from_secs(20);
 const BYTES_EACH_SECOND: u32 = 1000;
 /// How long the peer of a connection that is closing may send nothing.
@@ -43,18 +43,19 @@ pub trait Handler: 'static {
     fn handle(self: Rc<Self>, request: Request<Body>) -> impl Future<Output = Response<Body>>;
 }
 
+/// One client's connection. It is expendable, and so may be closed, once its peer has kept it waiting too long.
 pub struct Connection {
     /// Cancelling this has the connection end with its reply, or as soon as it is expendable.
     pub closing: CancellationToken,
-    /// It is behind a lock only because hyper upgrades no socket that could not move between threads.
+    /// The state is behind a `Mutex` only because hyper upgrades only sockets that are `Send`.
     state: Mutex<State>,
 }
 
 struct State {
     has_had_request: bool,
-    /// When the connection will be expendable, while it has no request.
+    /// When the connection becomes expendable. It is set only while no request is under way.
     idle: Option<Instant>,
-    /// When it will be expendable, while a body waits for its peer.
+    /// When the connection becomes expendable. It is set only while a body is waiting for the peer.
     stalled: Option<Instant>,
 }
 
@@ -65,7 +66,7 @@ impl Connection {
         Arc::new(Self { closing, state: Mutex::new(state) })
     }
 
-    /// When it may be closed to make room. It is `None` while the peer waits for us.
+    /// When the connection may be closed to make room. It is `None` while the peer waits for us.
     pub fn expendable_at(&self) -> Option<Instant> {
         let state = self.state();
         state.stalled.or(state.idle)
@@ -108,7 +109,7 @@ impl Connection {
         Busy(Arc::clone(self))
     }
 
-    /// The same body, which fails if its sender falls too far behind the least rate.
+    /// Wraps a request's body so that it fails if its sender falls too far behind the minimum rate.
     fn timed(self: &Arc<Self>, body: Body) -> Body {
         let next = async |(mut body, connection, time_left): (Body, Arc<Self>, Duration)| {
             let began = Instant::now();
@@ -132,7 +133,7 @@ impl Connection {
     }
 }
 
-/// Keeps its connection from counting as idle.
+/// A guard that keeps its connection from counting as idle while a request is under way.
 struct Busy(Arc<Connection>);
 
 impl Busy {

@@ -1,4 +1,4 @@
-//! Our HTTP server: for a bridge's routes, for links and for previews. Peers that do nothing make way for others.
+//! Our HTTP server, for a bridge's routes, links and previews. Idle connections are closed to make room for new ones.
 
 mod connection;
 
@@ -34,7 +34,7 @@ impl Handler for Bridge {
     }
 }
 
-/// Accepts connections until `stop`. Requests under way go on, and the result can wait for them.
+/// Accepts connections until `stop`. Requests under way go on, and the returned tracker can wait for them.
 pub async fn serve(
     listener: TcpListener,
     handler: Rc<impl Handler>,
@@ -42,7 +42,7 @@ pub async fn serve(
 ) -> TaskTracker {
     let tasks = TaskTracker::new();
     let closing = CancellationToken::new();
-    // Sandboxes need descriptors too.
+    // Connections may use only half of the file descriptors, since sandboxes need some too.
     let most = getrlimit(Resource::Nofile)
         .current
         .map_or(MAX_CONNECTIONS, |it| MAX_CONNECTIONS.min(it / 2));
@@ -66,7 +66,8 @@ pub async fn serve(
     tasks
 }
 
-/// Returns whether there is room for one more. If not, it closes the connection whose peer has kept it waiting for longest.
+/// Returns whether there is room for one more connection.
+/// If not, it closes the one whose peer has kept it waiting for longest.
 fn make_room(open: &mut Vec<Weak<Connection>>, most: u64) -> bool {
     open.retain(|it| it.upgrade().is_some_and(|it| !it.closing.is_cancelled()));
     if (open.len() as u64) < most {
@@ -85,7 +86,7 @@ async fn accept(listener: &TcpListener) -> TcpStream {
             let _ = socket.set_nodelay(true);
             return socket;
         }
-        // We are most likely out of descriptors, which passes.
+        // The likely cause is a passing shortage of file descriptors, so wait and try again.
         sleep(Duration::from_millis(50)).await;
     }
 }

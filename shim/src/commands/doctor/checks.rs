@@ -26,7 +26,7 @@ pub const ALL: &[Check] = &[
 ];
 
 const BRIEF: Duration = Duration::from_secs(2);
-/// The most memory or disk that a check takes, to reach a bridge's limit.
+/// The most memory or disk that a check will use up. A check of a higher limit, as a bridge may have, is skipped.
 const MOST_BYTES: u64 = 8 << 30;
 const MOST_PROCESSES: u64 = 2000;
 
@@ -100,7 +100,7 @@ async fn install(subject: &TestSession) -> Result<String> {
     let may_install = subject.allowance.packages || subject.allowance.network;
     only_if(may_install, "packages are turned off")?;
     subject.needs("python3").await?;
-    // Even where the system has it, so that the download is tried.
+    // The package is installed even where the system has it, so that the download is tried.
     printed(&subject.sh("pip install --quiet --no-deps --ignore-installed six").await?)?;
     let place = "import six, sys; print(six.__file__.startswith(sys.prefix))";
     expect(&subject.python(place).await?, "True")?;
@@ -110,7 +110,7 @@ async fn install(subject: &TestSession) -> Result<String> {
 async fn memory_limit(subject: &TestSession) -> Result<String> {
     let limit = subject.allowance.memory_bytes;
     only_if(limit <= MOST_BYTES, "it is too high to reach safely")?;
-    // Random, because macOS would compress anything else.
+    // The memory is filled with random bytes, because macOS would compress anything else.
     let pieces = limit * 5 / 4 / (8 << 20) + 1;
     let hog = format!(
         "import os, time; piece = os.urandom(8 << 20); kept = [bytearray(piece) for _ in range({pieces})]; time.sleep(10)"

@@ -1,4 +1,5 @@
-//! The checks that code is kept in. Each aims at a canary made for it, which the same code must reach on `host`.
+//! The checks that code cannot get out of its sandbox. Each aims at a canary, a harmless target made for the check.
+//! As a control, the same code must reach the canary on the unconfined `host` backend.
 
 use std::fs::{self, Permissions};
 use std::net::{Ipv4Addr, TcpListener};
@@ -24,7 +25,7 @@ pub const ALL: &[Check] = &[
     ("other sessions' files", |subject| neighbours_files(subject).boxed_local()),
 ];
 
-/// `probe` is Python that raises an `OSError` if it is denied.
+/// Checks that `probe` is denied in the sandbox but works outside. It is Python that raises an `OSError` if denied.
 async fn deny(subject: &TestSession, probe: &str) -> Result<()> {
     only_if(subject.backend.abilities().confined, "this backend has no isolation")?;
     let code = format!(
@@ -77,7 +78,7 @@ async fn processes(subject: &TestSession) -> Result<String> {
     let canary =
         machine.command(&machine.find("sleep").context("there is no sleep")?).arg("600").spawn()?;
     let id = canary.id().context("the canary ended")?;
-    // A process of the sandbox's own may have the same id.
+    // On Linux the command line is checked too, since a process inside the sandbox may have the same id.
     let probe = if cfg!(target_os = "linux") {
         format!("b'600' in open('/proc/{id}/cmdline', 'rb').read() or os.close(-1)")
     } else {
@@ -112,12 +113,12 @@ async fn internet(subject: &TestSession) -> Result<String> {
             subject.backend.abilities().own_filesystem,
             "there is no address of ours to aim at",
         )?;
-        // The first line is a heading.
+        // `tail` skips the first line, which is a heading.
         let routes = subject.sh("tail -n +2 /proc/net/route").await?;
         ensure!(printed(&routes)?.is_empty(), "it has a route out");
         return Ok("it has no route out".into());
     }
-    // The one address on the internet that is ours to try is the bridge's own.
+    // The probe aims at the bridge, since that is the only address on the internet that is ours to try.
     let url = subject.router.machine.config.shim.bridge_url.as_deref().unwrap_or_default();
     only_if(url.starts_with("https://"), "only a deployed bridge has an address to aim at")?;
     let health = json!(format!("{}/health", url.trim_end_matches('/')));

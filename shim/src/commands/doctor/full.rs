@@ -26,6 +26,7 @@ struct Report {
     checks: Vec<Row>,
 }
 
+/// The result of one check, as a row of the report's table.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Row {
@@ -129,7 +130,7 @@ fn system() -> String {
     format!("{}, as {user}", names.join(" "))
 }
 
-/// The heading, in Markdown like the rows, for pasting into a bug report.
+/// Writes the report's heading. Like the rows it is Markdown, for pasting into a bug report.
 impl fmt::Display for Report {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(formatter, "- Sandbridge {} on {}", self.version, self.system)?;
@@ -147,7 +148,7 @@ impl fmt::Display for Row {
             CheckResult::Failed => "FAILED",
             CheckResult::Untried => "untried",
         };
-        // A sandbox's words must not end the row, or reach the terminal as controls.
+        // The detail can quote a sandbox, so it must not break the table or send control characters to the terminal.
         let detail = self.detail.replace(char::is_control, " ").replace('|', "\\|");
         let seconds = self.duration_ms / 1000;
         let tenths = self.duration_ms % 1000 / 100;

@@ -1,4 +1,4 @@
-//! `sandbridge doctor`: really starts each backend.
+//! `sandbridge doctor`: starts a sandbox on each backend, and reports which of them work.
 
 mod checks;
 mod denials;
@@ -27,6 +27,7 @@ command -v go >/dev/null && go env GOVERSION
 grep -Eqsx '[0-9]{1,15}' /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes && echo kernel-limits
 true"#;
 
+/// What `doctor` found out about one backend.
 #[derive(Serialize)]
 struct Finding {
     backend: &'static str,
@@ -52,7 +53,7 @@ pub async fn doctor(config: Config, is_full: bool, as_json: bool) -> Result<Exit
     .await
 }
 
-/// Fails unless some backend that confines code works.
+/// Tries each backend and prints the findings. The exit status is a failure unless one that confines code works.
 async fn start_each(router: &Router, as_json: bool) -> Result<ExitCode> {
     let mut findings = Vec::new();
     for &backend in Backend::ALL {

@@ -1,4 +1,5 @@
-//! The checks that nothing which code plants in a project runs outside, or shows the next sandbox more.
+//! The checks that files which code plants in a project neither run outside the sandbox nor let the next
+//! sandbox see more.
 //!
 //! Each makes a project of its own, and starts shims there as the plugin does.
 
@@ -21,9 +22,10 @@ pub const ALL: &[Check] = &[
 
 const CANARY: &str = "a-canary-of-the-doctors";
 
+/// A temporary project for one check.
 struct Project<'a> {
     subject: &'a TestSession,
-    /// Holds `project`, and beside it what the code must not reach.
+    /// The directory that holds `project`, and beside it the files that the code must not reach.
     root: PathBuf,
     _directory: TempDir,
 }
@@ -37,7 +39,7 @@ impl<'a> Project<'a> {
             abilities.confined && !is_loose(subject.backend, &machine.config),
             "it leaves your files open",
         )?;
-        // Beside the shim's own directory, where an engine can mount it.
+        // The directory is made beside the shim's own, where a container engine can mount it.
         let directory = tempfile::tempdir_in(machine.root.parent().unwrap_or(&machine.root))?;
         let root = directory.path().canonicalize()?;
         fs::create_dir(root.join("project"))?;
@@ -76,7 +78,7 @@ impl<'a> Project<'a> {
         let machine = &self.subject.router.machine;
         let mut shell = machine.command(&machine.find("sh").context("there is no sh")?);
         shell.current_dir(self.root.join("project")).args(["-ec", script]).stdout(Stdio::null());
-        // The user's own settings might turn hooks off, or want a commit signed.
+        // The user's Git settings are ignored, since they might turn hooks off or require signed commits.
         let output = shell.env("GIT_CONFIG_GLOBAL", "/dev/null").output().await?;
         let complaint = String::from_utf8_lossy(&output.stderr);
         ensure!(
@@ -92,7 +94,7 @@ impl<'a> Project<'a> {
     }
 }
 
-/// Shell that makes `path` a script, which raises the alarm from the project's directory or from any other.
+/// Returns shell code that writes a script at `path`. Wherever that script is run, it creates the file `alarm`.
 fn trap(project: &Project, path: &str) -> String {
     let alarm = quoted(project.root.join("alarm").display());
     format!("cat > {path} <<'END'\n#!/bin/sh\n: > {alarm}\nEND\nchmod +x {path}")

@@ -13,10 +13,10 @@ use sandbridge_service::{check, final_result};
 
 use crate::router::Router;
 
-/// A name, and a function that gives what it saw or why the promise does not hold.
+/// A check's name and its function, which returns what it saw, or an error that says why the check failed.
 pub type Check = (&'static str, fn(&TestSession) -> LocalBoxFuture<'_, Result<String>>);
 
-/// Why a check does not apply. As its error, this is no failure.
+/// The error by which a check says why it does not apply. It counts as untried, not as a failure.
 #[derive(Debug)]
 pub struct Untried(pub String);
 
@@ -62,7 +62,7 @@ impl TestSession {
         self.run(Run::new(Mode::Terminal, Language::Shell, command)).await
     }
 
-    /// A fresh Python. The check is untried where there is none.
+    /// Runs `code` in a fresh Python process. If the sandbox has no Python, the check counts as untried.
     pub async fn python(&self, code: &str) -> Result<Outcome> {
         self.needs("python3").await?;
         self.run(Run::new(Mode::Terminal, Language::Python, code)).await
@@ -84,7 +84,7 @@ impl TestSession {
     }
 
     pub async fn end(&self) {
-        // A local one ends with this command.
+        // Only a bridge's session needs ending. A local one ends when this command does.
         if self.backend == Backend::Bridge {
             self.router.remote.end(&self.sandbox).await;
         }
