@@ -1,4 +1,4 @@
-//! For tests: plays every part but the service's, with a simulated clock.
+//! A fake guest, backend, network and store for tests, on a simulated clock.
 
 use std::cell::{Cell, RefCell};
 use std::io;
@@ -26,13 +26,15 @@ use crate::platform::{Blob, Blobs, Label, Runtime};
 use crate::registries::{RegistryAccess, RegistryClient, Sources};
 use crate::{Body, Caller, Services, Settings, Store};
 
+/// Makes the response that the fake gives to a request.
 pub type Behaviour = Rc<dyn Fn() -> Response<Body>>;
 
-/// Its guest is polite until it is asked to do something, and then follows `behaviour`.
+/// Stands in for everything outside the service. As a guest, it answers routine requests normally, and leaves any real
+/// work to `behaviour`.
 pub struct Fake {
     behaviour: Behaviour,
     pub epoch: Instant,
-    /// When it says that its last run ends.
+    /// The time at which the guest claims that its last run ends.
     pub works_until: Cell<Instant>,
     pub requests: Cell<usize>,
     pub is_destroyed: Cell<bool>,
@@ -53,7 +55,7 @@ impl Fake {
         })
     }
 
-    /// With the default settings.
+    /// Makes services that use this fake and the default settings.
     pub fn services(self: &Rc<Self>) -> Rc<Services> {
         self.services_with(Settings::read(|_| Vec::new()).unwrap())
     }
@@ -70,7 +72,7 @@ impl Fake {
     }
 }
 
-/// Time passes only while every task waits for it.
+/// Runs `work` on a simulated clock, which advances only while every task is waiting.
 pub fn simulate<T>(work: impl Future<Output = T>) -> T {
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     let runtime = runtime.enable_time().start_paused(true).build().unwrap();

@@ -3,30 +3,30 @@
 //! This crate is internal. It has no async runtime and does no I/O of its own: it works through
 //! the traits in [`platform`]. Nothing here is `Send`, because a Worker has one thread.
 //!
-//! A front end turns a request into a call, checks it, and gives it to a [`routes::Sandboxes`] or to the
-//! shim's router. Wherever the sandbox is, its [`lifecycle`] has a [`Session`] perform the call.
+//! A front end turns a request into a call, checks it, and passes it to [`routes::Sandboxes`] or to the shim's router.
+//! Wherever the sandbox is, its [`lifecycle`] gives the call to a [`Session`], which performs it.
 //!
 //! Each folder is a layer, and each part uses only those below it:
 //!
 //! | Folder | Part | Job |
 //! |---|---|---|
 //! | `receive` | [`routes`] | A bridge's HTTP API |
-//! | | [`mcp`] | The tools, and MCP's messages |
-//! | | [`json`] | Reading a caller's JSON within limits |
-//! | `perform` | [`lifecycle`] | When a sandbox begins, sleeps and ends |
+//! | | [`mcp`] | The tools, and the handling of MCP's messages |
+//! | | [`json`] | Parsing a caller's JSON in bounded memory |
+//! | `perform` | [`lifecycle`] | Deciding when a sandbox begins, sleeps and ends |
 //! | | `session` | Performing each kind of call on a guest |
-//! | | `callers` | The calls that are under way in one sandbox |
+//! | | `callers` | Tracking the calls under way in one process, so that signals reach them |
 //! | `outside` | [`mirror`] | Package downloads, for a sandbox that has no network |
-//! | | [`egress`] | Requests to allowed hosts, and their keys |
-//! | | [`backend`] | What starts a confined guest |
-//! | | [`registries`] | Where packages come from |
-//! | | `store` | Stored files and links |
+//! | | [`egress`] | The code's requests to allowed hosts, and the API keys that are added to them |
+//! | | [`backend`] | The traits through which a session starts and reaches a confined guest |
+//! | | [`registries`] | Where packages come from, and which names a sandbox may ask for |
+//! | | `store` | Stored files, links and snapshots |
 //! | | [`team`] | Users and their tokens |
-//! | `common` | `check`, [`notices`] | Refusing a call that is past a limit; the words of each notice |
-//! | | `caller`, `calls` | The two ends of a call's events |
+//! | `common` | `check`, [`notices`] | Refusing a call that is malformed or past a limit; the wording of notices |
+//! | | `caller`, `calls` | A call as its session sees it; a call and its events as a front end sees them |
 //! | | [`settings`], [`kept`] | The shared settings; the record of a kept session |
-//! | | [`reply`], [`platform`] | HTTP responses; the clock, storage and HTTP client that we are given |
-//! | | `body`, [`addresses`], `text` | Streams of bytes; private addresses; quoting others' text |
+//! | | [`reply`], [`platform`] | Building HTTP responses; the traits for the clock, tasks and storage |
+//! | | `body`, [`addresses`], `text` | HTTP bodies; recognising private addresses; shortening untrusted text |
 
 mod common;
 #[cfg(test)]

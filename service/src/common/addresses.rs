@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use sandbridge_protocol::is_loopback;
 use url::Host;
 
-/// Whether `host` can be seen, without resolving it, not to be on the public internet.
+/// Whether `host` is evidently not on the public internet. Names are not resolved.
 pub fn is_private<S: AsRef<str>>(host: &Host<S>) -> bool {
     match host {
         Host::Domain(name) => is_loopback(name.as_ref()),
@@ -28,7 +28,7 @@ pub fn is_public(address: IpAddr) -> bool {
                 | [192, 0, 0, _]
         ),
         IpAddr::V6(address) => match address.segments() {
-            // NAT64 and 6to4 lead on to an IPv4 address.
+            // NAT64 and 6to4 addresses embed an IPv4 address, so that one is checked.
             [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
                 is_public(embedded(high, low))
             }

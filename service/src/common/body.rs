@@ -29,7 +29,7 @@ impl Body {
         Self::Streamed(chunks.boxed_local())
     }
 
-    /// Fails with [`io::ErrorKind::FileTooLarge`] as soon as it passes `limit` bytes.
+    /// Limits the body's size: reading fails with [`io::ErrorKind::FileTooLarge`] once it passes `limit` bytes.
     #[must_use]
     pub fn at_most(self, limit: u64) -> Self {
         let mut room = limit;
@@ -40,7 +40,7 @@ impl Body {
         }))
     }
 
-    /// Also fails if it ends early, which some transports report as a clean end.
+    /// Requires the body to be exactly `size` bytes, since some transports report a truncation as a clean end.
     #[must_use]
     pub fn exactly(self, size: u64) -> Self {
         Self::streamed(stream::try_unfold(
@@ -61,10 +61,10 @@ impl Body {
         ))
     }
 
-    /// Decompresses it as it arrives. An empty one, as in the reply to HEAD, stays so.
+    /// Decompresses a gzip body as it arrives. An empty body, as in the reply to HEAD, stays empty.
     #[must_use]
     pub fn gunzipped(self) -> Self {
-        /// Fed so much at a time, the decoder makes at most a few megabytes.
+        /// How many bytes the decoder is fed at a time. So few can expand to at most a few megabytes.
         const PIECE: usize = 4096;
         let pieces = self.map_ok(|mut chunk| {
             stream::iter(std::iter::from_fn(move || {
@@ -99,7 +99,7 @@ impl Body {
         Ok(serde_json::from_slice(&self.read(limit).await?)?)
     }
 
-    /// Reads it as server-sent events of at most `max_event` bytes each.
+    /// Reads the body as server-sent events of at most `max_event` bytes each.
     pub fn events<T: DeserializeOwned + 'static>(
         mut self,
         max_event: usize,

@@ -1,4 +1,4 @@
-//! The other end of one call, as the session that performs it sees it.
+//! The maker of one call, as seen by the session that performs it.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::hash_map::{Entry, HashMap};
@@ -14,19 +14,20 @@ use crate::Emitter;
 
 type Answer = Result<Box<RawValue>, String>;
 
+/// A session's handle on one call: it sends events, collects notices, and receives cancellation and answers.
 pub struct Caller {
     pub events: Emitter,
     pub(crate) cancellation: CancellationToken,
     notices: RefCell<Vec<Notice>>,
-    /// Why the first download that failed did.
+    /// The reason for the call's first failed download.
     download_failure: OnceCell<String>,
     has_finished: Cell<bool>,
-    /// `None` if the caller has no MCP servers to offer.
+    /// The `mcp.call`s that await the caller's answer, by id. `None` if the caller has no MCP servers to offer.
     asks: Option<RefCell<HashMap<u64, oneshot::Sender<Answer>>>>,
 }
 
 impl Caller {
-    /// A sandbox can cause notices without end.
+    /// How many notices of one kind a call keeps, since a sandbox can cause any number.
     const MAX_NOTICES_OF_A_KIND: usize = 3;
 
     pub(crate) fn new(events: Emitter, answers_asks: bool) -> Self {
@@ -42,7 +43,7 @@ impl Caller {
         }
     }
 
-    /// For work that no call has asked for.
+    /// Makes a placeholder caller, for work that no call has asked for.
     pub(crate) fn nobody() -> Rc<Self> {
         Rc::new(Self { has_finished: true.into(), ..Self::new(Emitter::channel().0, false) })
     }
@@ -73,7 +74,8 @@ impl Caller {
         self.notice(notice);
     }
 
-    /// Installers take an index that they could not read for one that lacks the package.
+    /// Replaces the installer's message in `refusal` with the reason for the first failed download, if any. Installers
+    /// misreport an index that they could not read as a missing package.
     pub(crate) fn with_real_cause(&self, mut refusal: Refusal) -> Refusal {
         if let (Some(Cause::Install { said, .. }), Some(cause)) =
             (refusal.cause.as_deref_mut(), self.download_failure.get())
@@ -91,7 +93,7 @@ impl Caller {
         self.cancellation.is_cancelled()
     }
 
-    /// `None` if the call is cancelled first.
+    /// Awaits `work`, or returns `None` if the call is cancelled first.
     pub(crate) async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         self.cancellation.run_until_cancelled(work).await
     }

@@ -1,4 +1,4 @@
-//! The one call path, as front ends see it.
+//! A call and its stream of events, as front ends see them.
 
 use futures::channel::mpsc;
 use futures::stream::{self, LocalBoxStream, Stream, StreamExt};
@@ -8,18 +8,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::platform::Runtime;
 
-/// A call, with what only its receiver knows of it. None of that is read from a request.
+/// A call, with what the front end that received it knows about it. The sender cannot set those extra fields.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ReceivedCall {
     pub call: Call,
     pub user: User,
-    /// Which of the user's tokens let it in: how often theirs had been replaced by then.
+    /// Which of the user's tokens admitted the call, as the number of times that their token had been replaced.
     pub rotation: u32,
     /// Whether the session's pending notices wait for a later call, because no model will read this one's result.
     pub defers_notices: bool,
-    /// The idempotency key that has been claimed for it, among everybody's.
+    /// The idempotency key claimed for the call, in the form that is unique across users.
     pub idempotency_key: Option<Uuid>,
-    /// For an upload, paths on the user's machine. The shim turns them into stored files.
+    /// The paths on the user's machine that an upload names. The shim turns them into stored files.
     #[serde(skip)]
     pub local_paths: Vec<String>,
 }
@@ -30,7 +30,7 @@ impl ReceivedCall {
     }
 }
 
-/// A call is the operator's until a route says otherwise.
+/// A call belongs to the operator until a route sets its user.
 impl From<Call> for ReceivedCall {
     fn from(call: Call) -> Self {
         let defers_notices = matches!(call.action, Action::AnswerJob(_));
@@ -48,6 +48,7 @@ impl From<Call> for ReceivedCall {
 /// The events of one call. Dropping them before the last cancels the call.
 pub type Events = LocalBoxStream<'static, Event>;
 
+/// The sending end of a call's events.
 #[derive(Clone)]
 pub struct Emitter(mpsc::UnboundedSender<Event>);
 
@@ -58,7 +59,7 @@ impl Emitter {
     }
 
     pub fn emit(&self, event: Event) {
-        // Nobody may be listening any more, and the call winds down all the same.
+        // A send fails if nobody is listening any more, which must not keep the call from finishing.
         let _ = self.0.unbounded_send(event);
     }
 
@@ -79,7 +80,7 @@ impl Emitter {
     }
 }
 
-/// The events that `work` emits, and then its result. It runs only while they are being read.
+/// Streams the events that `work` emits, and then its result. `work` runs only while the stream is being read.
 pub fn events_from<F>(work: impl FnOnce(Emitter) -> F) -> Events
 where
     F: Future<Output = Result<Outcome, Failure>> + 'static,
@@ -90,7 +91,7 @@ where
     stream::select(events, silent).boxed_local()
 }
 
-/// The same events, but dropping them no longer cancels the call.
+/// Relays `events` from a background task, so that dropping the returned stream does not cancel the call.
 pub fn detached(runtime: &(dyn Runtime + 'static), events: Events) -> Events {
     let (emitter, relayed) = Emitter::channel();
     runtime.spawn(events.map(move |event| emitter.emit(event)).collect());

@@ -19,7 +19,7 @@ const MAX_GLOBS: usize = 100;
 const MAX_PATH: usize = 1024;
 const MAX_FILE_NAME: usize = 255;
 
-/// Refuses `call` if it is unsound. A timeout that is not refused is brought within the limit.
+/// Refuses `call` if it is malformed or past a limit. A timeout that is not refused is clamped to the limit.
 pub fn check(call: &mut Call, settings: &Settings) -> Result<(), Failure> {
     match &mut call.action {
         Action::Run(run) => {
@@ -98,7 +98,7 @@ fn check_input(run: &Run, is_ephemeral: bool, settings: &Settings) -> Result<(),
     check_size("stdin", run.stdin.as_deref(), settings)
 }
 
-/// `None` asks for the list of jobs.
+/// Parses the job and the cursor that `request` names. `None` means that it asks for the list of jobs.
 pub(crate) fn job_and_position(
     request: &ManageJob,
 ) -> Result<Option<(JobId, Option<Position>)>, Failure> {
@@ -134,7 +134,7 @@ fn check_run(run: &mut Run, settings: &Settings) -> Result<(), Failure> {
         )));
     }
     let floor = if clamps { Duration::from_secs(1) } else { Duration::ZERO };
-    // A default that fits stays unnamed, so that a bridge with a lower limit can lower it too.
+    // A default timeout that is within the limit stays unset, so that a bridge with a lower limit can still lower it.
     let is_jobs_default = run.asks_for_job() && run.timeout_ms.is_none();
     if !(floor..=cap).contains(&requested) && !is_jobs_default {
         run.timeout_ms = Some(millis(requested.max(floor).min(cap)));
@@ -175,7 +175,7 @@ fn check_upload(upload: &Upload) -> Result<(), Failure> {
     upload.files.iter().try_for_each(|file| check_file_name(&file.name))
 }
 
-/// A name may have directories in it, but none that leads upward.
+/// Refuses a file name that is malformed or too long. It may include directories, but none that leads upward.
 pub(crate) fn check_file_name(name: &str) -> Result<(), Failure> {
     let is_bad = |part: &str| matches!(part, "" | "." | "..") || part.len() > MAX_FILE_NAME;
     if name.len() > MAX_PATH || name.contains('\0') || name.split('/').any(is_bad) {

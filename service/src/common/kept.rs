@@ -1,4 +1,4 @@
-//! The record of a session that is kept, and where such records are.
+//! The record of a kept session (one that sleeps rather than ends), and the trait that stores such records.
 
 use std::time::Duration;
 
@@ -8,39 +8,39 @@ use sandbridge_protocol::{
 };
 use serde::{Deserialize, Serialize};
 
-/// How long an ended session can still tell its next call why.
+/// How long the reason for a session's end is remembered, so that its next call can be told.
 pub(crate) const REASON_LIFE: Duration = Duration::from_hours(7 * 24);
-/// Several heartbeats, so that one may be late.
+/// Extra time before an awake session's record expires. It spans several heartbeats, so that one may be late.
 const AWAKE_GRACE: Duration = Duration::from_mins(5);
 
-/// It is stored, as part of format 2.
+/// The record of a session that sleeps rather than ends. Its fields are part of stored format 2.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct KeptSession {
     pub sandbox: SandboxKey,
-    /// Tells its snapshots from those of an earlier session of the same name.
+    /// A random id that separates its snapshots from those of an earlier session of the same name.
     pub place: Uuid,
     pub state: State,
     pub began: u64,
-    /// When this was last written.
+    /// When this record was last written.
     pub noted: u64,
     pub last_used: Option<u64>,
-    /// How long it may sleep.
+    /// How long the session may sleep before it is deleted.
     pub life_ms: u64,
     pub size: u64,
     /// Why its last save failed.
     pub unsaved: Option<Notice>,
 }
 
-/// If whoever had it has gone, one that is `Awake` or `Closing` is as good as `Interrupted`.
+/// A kept session's state. `Awake` and `Closing` count as `Interrupted` if the process that ran it has gone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum State {
     Awake,
-    /// Falling asleep, and so worth waiting for.
+    /// The session is falling asleep, so another process that wants it should wait.
     Closing,
     Asleep,
-    /// Asleep, without all that it had.
+    /// The session is asleep, but was stopped before everything could be saved.
     Interrupted,
     Ended,
 }
@@ -50,7 +50,7 @@ impl KeptSession {
         matches!(self.state, State::Awake | State::Closing)
     }
 
-    /// Whether it is another of the same user's.
+    /// Whether this is a different session of `sandbox`'s user, and so counts toward the same storage limit.
     pub fn shares_room_with(&self, sandbox: &SandboxKey) -> bool {
         self.sandbox.user == sandbox.user && self.sandbox != *sandbox
     }
@@ -68,12 +68,12 @@ impl KeptSession {
         self.state == State::Ended || self.expires_at() <= now
     }
 
-    /// Until then, the record stays to tell the session's next call why it has gone.
+    /// When the record itself is deleted. It outlasts the files, to tell the session's next call why they are gone.
     pub fn forgotten_at(&self) -> u64 {
         self.expires_at().saturating_add(millis(REASON_LIFE))
     }
 
-    /// What the keys of its snapshots start with.
+    /// The prefix of its snapshots' keys in the store.
     pub fn prefix(&self) -> String {
         format!("sessions/{}/", self.place)
     }
@@ -93,12 +93,13 @@ impl KeptSession {
 /// Holds the records of kept sessions, and deletes the files of those that have expired.
 #[async_trait(?Send)]
 pub trait KeptSessions {
-    /// From now no other process can, until it is removed or put back out of use, or the sandbox is not live.
+    /// Reads the record of `sandbox`, and locks other processes out of it. The lock lasts until the record is removed
+    /// or put back as not in use, or the sandbox is no longer live.
     async fn take(&self, sandbox: &SandboxKey) -> Result<Option<KeptSession>, Failure>;
     async fn put(&self, kept: &KeptSession) -> Result<(), Failure>;
     async fn remove(&self, sandbox: &SandboxKey);
-    /// What all the others of its user take.
+    /// The total size of the kept sessions of `sandbox`'s user, not counting `sandbox` itself.
     async fn size_without(&self, sandbox: &SandboxKey) -> Result<u64, Failure>;
-    /// Everybody's sandboxes that are live or asleep.
+    /// Lists every user's live and sleeping sandboxes.
     async fn list(&self) -> Result<Vec<LiveSandbox>, Failure>;
 }

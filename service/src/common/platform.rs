@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Body;
 
+/// The clock, timers, background tasks and log that the platform provides.
 pub trait Runtime {
     /// Milliseconds since the Unix epoch.
     fn now(&self) -> u64;
@@ -24,7 +25,7 @@ impl dyn Runtime {
         self.spawn_boxed(task.boxed_local());
     }
 
-    /// `None` if `work` is not done in time.
+    /// Awaits `work`, or returns `None` if it is not done within `limit`.
     pub async fn timeout<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             biased;
@@ -33,8 +34,8 @@ impl dyn Runtime {
         }
     }
 
-    /// For giving up on another party. If we were paused, as by Ctrl-Z or a closed lid, its answer
-    /// may be waiting unread when the time is up, so this allows a moment more from then.
+    /// Like `timeout`, but with a short extra wait, for giving up on another party. If this process was paused, as by
+    /// Ctrl-Z or a closed lid, the answer may be waiting unread when the time is up.
     pub async fn deadline<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
         const LAST_LOOK: Duration = Duration::from_secs(2);
         let mut work = pin!(work);
@@ -55,15 +56,16 @@ impl dyn Runtime {
 pub trait Blobs {
     /// Stores all of `body` or, on an error, leaves what was there.
     async fn put(&self, key: &str, label: &Label, body: Body) -> io::Result<()>;
-    /// One whose label cannot be read is [`io::ErrorKind::InvalidData`].
+    /// Opens the blob at `key`, if any. Fails with [`io::ErrorKind::InvalidData`] if its label cannot be read.
     async fn get(&self, key: &str) -> io::Result<Option<Blob>>;
     async fn delete(&self, key: &str) -> io::Result<()>;
     /// The keys that start with `prefix`, each with its size.
     async fn list(&self, prefix: &str) -> io::Result<Vec<(String, u64)>>;
-    /// Counts `key` as `size` bytes of `user`'s until the time `until`. Returns what all theirs come to.
+    /// Counts `key` as `size` bytes of `user`'s storage until the time `until`. Returns the user's new total.
     async fn charge(&self, user: &User, key: &str, size: u64, until: u64) -> io::Result<u64>;
 }
 
+/// The metadata that is stored with a blob.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Label {
@@ -73,7 +75,7 @@ pub struct Label {
     pub expires_at: Option<u64>,
     #[serde(default, skip_serializing_if = "User::is_operator")]
     pub owner: User,
-    /// Which of the owner's tokens stored it. A link ends with that token.
+    /// Which of the owner's tokens stored the blob. A link stops working when that token is replaced.
     #[serde(default)]
     pub rotation: u32,
 }

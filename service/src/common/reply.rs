@@ -13,10 +13,11 @@ use serde::Serialize;
 use crate::Body;
 use crate::platform::Runtime;
 
-/// The Content-Security-Policy of a reply that is no page: it can run nothing and load nothing.
+/// The Content-Security-Policy for a reply that is not a web page: it can run nothing and load nothing.
 pub const INERT_POLICY: &str = "sandbox; default-src 'none'";
-/// Closes what a page's Content-Security-Policy cannot: links and WebRTC. Chromium knows it since version 152.
-/// It would refuse a server's redirects to itself too, so those are checked elsewhere.
+/// A header that blocks what a page's Content-Security-Policy cannot: links and WebRTC. Chromium supports it from
+/// version 152. It allows redirects, since it would otherwise refuse a server's redirects to itself too, so those are
+/// checked elsewhere.
 pub const ONLY_OWN_CONNECTIONS: (&str, &str) =
     ("connection-allowlist", "(response-origin);redirects=allow");
 const QUICK: Duration = Duration::from_millis(25);
@@ -67,7 +68,7 @@ pub fn failure(failure: &Failure) -> Response<Body> {
     failure_as(failure.kind, failure)
 }
 
-/// The status and headers of a failure of `kind`, with a body of the route's own form.
+/// Builds a response with the status and headers for a failure of `kind`, and a `body` in the route's own format.
 pub fn failure_as(kind: FailureKind, body: &impl Serialize) -> Response<Body> {
     let response = json(kind.http_status().try_into().unwrap_or(StatusCode::BAD_GATEWAY), body);
     if kind.never_started() {
@@ -77,8 +78,8 @@ pub fn failure_as(kind: FailureKind, body: &impl Serialize) -> Response<Body> {
     }
 }
 
-/// Server-sent events. A quick call's go in one piece, which costs a Worker far less than a stream.
-/// The rest start at once, and a comment fills every silence.
+/// Responds with server-sent events. If the call ends quickly they are sent in one piece, which costs a Worker far less
+/// than a stream. Otherwise streaming starts at once, with a keep-alive comment during each silence.
 pub async fn events<T: Serialize + 'static>(
     runtime: Rc<dyn Runtime>,
     events: impl Stream<Item = T> + 'static,

@@ -14,21 +14,21 @@ use crate::{Body, Caller};
 /// The connection to one guest.
 #[async_trait(?Send)]
 pub trait Link {
-    /// Sends a request, which has a path and no host. [`io::ErrorKind::NotConnected`] promises that it was not delivered.
+    /// Sends a request, whose address is only a path. [`io::ErrorKind::NotConnected`] means that it was not delivered.
     async fn fetch(&self, request: Request<Body>) -> io::Result<Response<Body>>;
 
     fn is_alive(&self) -> bool;
 
-    /// Ends the guest and all that it runs. Returns what its launcher had to say, if anything.
+    /// Ends the guest and all its processes. Returns any final message from its launcher.
     async fn destroy(&self) -> String;
 }
 
-/// A backend's part in one sandbox: it starts confined guests, and nothing more.
+/// What a backend provides for one sandbox. Its main job is to start confined guests.
 #[async_trait(?Send)]
 pub trait SandboxBackend {
     fn backend(&self) -> Backend;
 
-    /// Where languages have images of their own over one workspace, the one that serves `run`.
+    /// The language whose image serves `run`, where languages have separate images over one workspace.
     fn image_for(&self, _run: &Run) -> Option<Language> {
         None
     }
@@ -41,31 +41,31 @@ pub trait SandboxBackend {
         caller: &Caller,
     ) -> Result<Rc<dyn Link>, Failure>;
 
-    /// Slow preparation for `language`, which must not use up a run's timeout.
+    /// Does any slow preparation for `language` in advance, so that it does not use up a run's timeout.
     async fn prepare(&self, _language: Language, _caller: &Caller) {}
 
-    /// What the session should know of the guest that has just been started.
+    /// Takes any notices about the guest that has just been started.
     fn take_notices(&self) -> Vec<Notice> {
         Vec::new()
     }
 
-    /// What to say when a shell cannot find a program.
+    /// The notice to add when a shell cannot find a program.
     fn advice_on_missing_program(&self) -> Option<Notice> {
         None
     }
 
-    /// What to say when a run that has failed speaks of an operation that is not permitted.
+    /// The notice to add when a failed run has printed "Operation not permitted".
     fn advice_on_denial(&self) -> Option<Notice> {
         None
     }
 
-    /// Told what a new guest's image recorded, before any code has run in it.
+    /// Receives the registries that a new guest's image recorded, before any code has run in that guest.
     async fn record_registries(&self, registries: Registries);
 
     /// Where the packages of `registry` come from. `chosen` is the address that a setting gives.
     async fn sources(&self, registry: Registry, chosen: Option<String>) -> Rc<Sources>;
 
-    /// Shows the sandbox a layer, and returns its name. `None` leaves the work to the sandbox.
+    /// Makes a layer available in the sandbox, and returns its name. With `None`, the sandbox builds it itself.
     async fn lend(
         &self,
         _spec: &LayerSpec,
@@ -80,6 +80,6 @@ pub trait SandboxBackend {
         false
     }
 
-    /// Has the lifecycle of `to` [adopt](crate::lifecycle::Lifecycle::adopt) `snapshot`, on this backend.
+    /// Asks the lifecycle of `to` to [adopt](crate::lifecycle::Lifecycle::adopt) `snapshot`, on this backend.
     async fn fork(&self, to: &SandboxKey, snapshot: Uuid) -> Result<Vec<Notice>, Failure>;
 }

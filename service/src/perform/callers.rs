@@ -1,4 +1,4 @@
-//! The calls under way in one process, so that a signal finds its own.
+//! Tracks the calls under way in one process, so that a signal can be delivered to the right one.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -13,17 +13,19 @@ use crate::{Caller, Emitter, Events, ReceivedCall};
 
 /// How many finished calls, and how many early cancellations, are remembered.
 const REMEMBERED: usize = 64;
-/// By how much a cancellation can overtake its call on the way here.
+/// How long a cancellation that arrives before its call is remembered.
 const HEAD_START: Duration = Duration::from_secs(10);
 
+/// The registry of one process's calls.
 pub struct Callers {
     runtime: Rc<dyn Runtime>,
-    /// Newest first. The last few that have finished stay, so that a late cancellation is known for one.
+    /// The calls, newest first. The last few finished ones stay, so that a late cancellation is recognised as late.
     known: RefCell<VecDeque<Known>>,
-    /// Each with the time until which it counts.
+    /// The ids of calls that were cancelled before they arrived, each with the time at which that lapses.
     cancelled_early: RefCell<VecDeque<(Uuid, u64)>>,
 }
 
+/// A call that is under way or has recently finished.
 struct Known {
     sandbox: SandboxKey,
     id: Uuid,
@@ -65,7 +67,7 @@ impl Callers {
         Ok((caller, events.inspect(move |_| _ = &cancel_on_drop).boxed_local()))
     }
 
-    /// Without `sandbox`, it reaches that call in any.
+    /// Delivers `signal` to the call with the id `call`. If `sandbox` is `None`, the call may be in any sandbox.
     pub fn signal(&self, sandbox: Option<&SandboxKey>, call: Uuid, signal: &Signal) {
         let found = self.find(sandbox, call);
         found.iter().flatten().for_each(|caller| caller.signal(signal.clone()));
@@ -84,7 +86,7 @@ impl Callers {
             .for_each(|caller| caller.signal(Signal::Cancel));
     }
 
-    /// `None` stands for a call that is over.
+    /// Finds the known calls with this id. An entry is `None` if its call is over.
     fn find(&self, sandbox: Option<&SandboxKey>, id: Uuid) -> Vec<Option<Rc<Caller>>> {
         let known = self.known.borrow();
         let is_meant =

@@ -9,12 +9,13 @@ use serde_json::{Map, Value, json};
 const MAX_VALUES: usize = 100_000;
 const TOO_MANY: &str = "more than 100,000 JSON values";
 
-/// Stands in for a list or an object that has too many. No argument can be this, so a refusal quotes it.
+/// The value that replaces a list or object with too many values. No argument accepts it, so a refusal quotes it.
 fn stand_in() -> Value {
     json!([TOO_MANY, null])
 }
 
-/// An unknown field is ignored however large it is, so too many values are no error in themselves.
+/// Parses `text`, replacing any nested list or object that has too many values. That is not an error in itself, since
+/// an unknown field is ignored however large it is.
 pub fn parse(text: &[u8]) -> serde_json::Result<Value> {
     parse_within(text, MAX_VALUES)
 }
@@ -26,6 +27,7 @@ fn parse_within(text: &[u8], values: usize) -> serde_json::Result<Value> {
     if value[0] == TOO_MANY { Err(Error::custom(format!("it has {TOO_MANY}"))) } else { Ok(value) }
 }
 
+/// A JSON visitor that counts how many more values may be kept.
 struct Budget {
     left: Cell<usize>,
 }
@@ -35,7 +37,7 @@ impl Budget {
         self.left.replace(self.left.get().saturating_sub(1)) > 0
     }
 
-    /// For a list or an object that began with `left`.
+    /// Discards an oversized list or object, and resets the budget to `left`, which it was when that began.
     fn give_up(&self, left: usize) -> Value {
         self.left.set(left);
         stand_in()

@@ -1,11 +1,11 @@
-//! What is said of files that were read, uploaded or exported.
+//! Notices about files that were read, uploaded or exported.
 
 use sandbridge_protocol::guest::Excerpt;
 use sandbridge_protocol::{Failure, Notice, NoticeKind};
 
 use crate::settings::{Settings, name};
 
-/// `first` is the line that was asked for.
+/// The notices for an excerpt that was cut, is past the end or is not UTF-8. `first` is the line that was asked for.
 pub(crate) fn about_excerpt(excerpt: &Excerpt, first: u64, settings: &Settings) -> Vec<Notice> {
     let lines = excerpt.lines;
     let limit = format!("{}, the limit set by {}", settings.max_output, name("max_output"));
@@ -32,7 +32,7 @@ pub(crate) fn left_out_of_archive(count: u64) -> Notice {
     Notice::new(NoticeKind::Truncated, message)
 }
 
-/// `failure` came after `written` had arrived.
+/// Adds to an upload's `failure` the files that had already been `written`.
 pub(crate) fn half_uploaded(mut failure: Failure, written: &[String]) -> Failure {
     if !written.is_empty() {
         failure.message =

@@ -1,4 +1,4 @@
-//! The words about jobs.
+//! Notices about jobs.
 
 use sandbridge_protocol::guest::{JobId, JobInfo, Obstacle, Survey};
 use sandbridge_protocol::{Failure, Notice, NoticeKind, Stream};
@@ -6,7 +6,7 @@ use sandbridge_protocol::{Failure, Notice, NoticeKind, Stream};
 use super::waiting;
 use crate::settings::{Settings, name};
 
-/// How many things a notice names before it counts the rest.
+/// How many jobs and processes a notice names. The rest are only counted.
 const NAMED: usize = 5;
 
 pub(crate) fn job_ended(job: &JobInfo) -> Notice {
@@ -64,7 +64,7 @@ pub(super) fn too_many(settings: &Settings) -> String {
     )
 }
 
-/// Empty if there was nothing.
+/// The sentences that list the jobs and processes that ended with a session, or an empty string if none did.
 pub(super) fn ended_with_session(survey: &Survey) -> String {
     let jobs = survey.jobs.iter().filter(|job| job.is_running || job.has_unread).map(named);
     let ended: Vec<_> =

@@ -20,7 +20,7 @@ pub(crate) use runs::*;
 pub(crate) use sessions::*;
 pub(crate) use variables::loaded;
 
-/// What a sandbox that stopped between calls gave as its reason.
+/// Quotes the reason that a sandbox gave when it stopped between calls.
 pub(crate) fn last_words(words: &str) -> Notice {
     Notice::new(NoticeKind::Hint, format!("As it stopped, it said: {words}."))
 }

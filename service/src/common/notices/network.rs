@@ -1,4 +1,4 @@
-//! Why a request of the code's did not go as it asked.
+//! Notices about the code's HTTP requests that were refused or altered.
 
 use sandbridge_protocol::{Notice, NoticeKind};
 
@@ -6,14 +6,14 @@ use crate::addresses::is_private;
 use crate::settings::name;
 use crate::text::shortened;
 
-/// Why a placeholder was sent as it is.
+/// Why a secret's placeholder was sent without being replaced by the real key.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Withheld {
     OtherHost,
     PlainHttp,
-    /// It was in this header, which is not one for credentials.
+    /// The placeholder was in this header, which is not meant for credentials.
     OtherHeader(String),
-    /// It was only a part of this header's credential.
+    /// The placeholder was only a part of the credential in this header.
     NotWhole(String),
     /// The request has a credential of the code's own, in this header or parameter.
     BesideAnother(String),

@@ -37,7 +37,7 @@ pub(super) fn why_protected(RefusedWrite { path, protected }: &RefusedWrite) -> 
     }
 }
 
-/// For a backend that refuses such writes without saying which.
+/// A general explanation, for a backend that refuses protected writes without reporting which ones.
 pub fn write_may_be_protected() -> Notice {
     let message = format!(
         "In the user's directory, Git's directories are read-only, and so are the settings of editors and \

@@ -1,4 +1,4 @@
-//! The words for what a guest has observed of a run, or refused.
+//! Notices and failures for what a guest observed during a run, or refused to do.
 
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use crate::text::shortened;
 pub(super) const USERS_DISK_FULL: &str = "the machine's disk is nearly full, and the last of its free \
     space is kept for the user. Delete some files, or ask them to make room";
 
-/// The run that an observation is about.
+/// The details of a run that its notices need.
 #[derive(Clone, Copy)]
 pub(crate) struct RunFacts {
     pub mode: Mode,
@@ -171,7 +171,7 @@ pub(crate) fn cancelled() -> Notice {
     Notice::new(NoticeKind::Cancelled, "The call was cancelled.")
 }
 
-/// Empty where the caller has no such argument.
+/// A sentence that suggests `wait`, or an empty string for a mode whose caller has no such argument.
 pub(crate) fn pointer_to_wait(mode: Mode) -> &'static str {
     if mode.rules().long_output {
         ""
@@ -192,7 +192,8 @@ pub(crate) fn waiting(obstacle: Obstacle, libraries: &[String]) -> String {
     }
 }
 
-/// Puts a guest's refusal into words. It is never believed that nothing ran, or the call could be made to run twice.
+/// Turns a guest's refusal into a failure. A guest's claim that nothing ran is never passed on, since a retry could
+/// then run the call twice.
 pub(crate) fn refusal(Refusal { failure, cause }: Refusal, settings: &Settings) -> Failure {
     let Some(cause) = cause else {
         let kind = match failure.kind {

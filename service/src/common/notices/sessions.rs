@@ -1,4 +1,4 @@
-//! What became of a session while its caller was not looking.
+//! Notices about sessions that stopped, ended, woke, were forked or could not be saved.
 
 use jiff::Timestamp;
 use sandbridge_protocol::guest::{Survey, Woken};
@@ -15,9 +15,9 @@ pub(crate) enum Files {
     #[default]
     Gone,
     Intact,
-    /// As they were saved at this time.
+    /// The files are as they were saved at this time.
     AsOf(u64),
-    /// The same, where the time is not known.
+    /// The files are as they were last saved, at an unknown time.
     AsLastSaved,
 }
 
@@ -42,7 +42,7 @@ pub(crate) fn session_ended(files: Files) -> Notice {
     Notice::new(NoticeKind::SessionExpired, message)
 }
 
-/// For one that has ended or expired.
+/// The notice for a kept session that was ended or has expired.
 pub(crate) fn no_longer_kept(kept: &KeptSession, files: Files) -> Notice {
     if kept.state == State::Ended {
         return session_ended(files);
@@ -82,7 +82,8 @@ fn moment(time: u64) -> Timestamp {
     Timestamp::from_second((time / 1000).cast_signed()).unwrap_or_default()
 }
 
-/// `loaded` is the notice of this call's cell, if that has loaded the variables.
+/// The notice for a session that has woken. `loaded` is the notice about Python's variables, if this call's cell has
+/// loaded them.
 pub(crate) fn resumed(
     restore_report: &RestoreReport,
     loaded: Option<Notice>,
@@ -209,7 +210,7 @@ pub(crate) fn not_kept(cause: &Failure) -> Notice {
     Notice::new(NoticeKind::NotSaved, message)
 }
 
-/// `restored` is the time of the earlier copy that was used instead.
+/// The notice for a snapshot that could not be restored. `restored` is the time of any earlier one used instead.
 pub(crate) fn set_aside(key: &str, cause: &str, restored: Option<u64>) -> Notice {
     let instead = restored.map_or_else(
         || "The sandbox began without its files".to_owned(),
@@ -222,7 +223,7 @@ pub(crate) fn set_aside(key: &str, cause: &str, restored: Option<u64>) -> Notice
     Notice::new(NoticeKind::StateLost, message)
 }
 
-/// What came back as a session woke or was forked. It is kept until a result has reported it.
+/// What was restored when a session woke or was forked. It is kept until a result has reported it.
 pub(crate) struct RestoreReport {
     pub woken: Woken,
     pub files: Files,

@@ -1,4 +1,4 @@
-//! How Python's saved variables have fared.
+//! Notices about which of Python's variables were saved, restored or lost.
 
 use sandbridge_protocol::guest::{Loss, Variables};
 use sandbridge_protocol::{Notice, NoticeKind};
@@ -6,14 +6,14 @@ use sandbridge_protocol::{Notice, NoticeKind};
 use crate::settings::{Settings, name};
 use crate::text::shortened;
 
-/// A sandbox can make them without end.
+/// How many distinct reasons for lost variables a notice gives, since a sandbox can produce any number.
 const MAX_REASONS: usize = 20;
 
 pub(crate) fn loaded(variables: &Variables, settings: &Settings) -> Notice {
     Notice::new(NoticeKind::Resumed, sentences(variables, "back", settings))
 }
 
-/// `fate` completes "its variables are".
+/// Says which variables survived and which were lost. `fate` completes the phrase "Python's variables are".
 pub(super) fn sentences(variables: &Variables, fate: &str, settings: &Settings) -> String {
     let Variables { kept, lost, unnamed, failure } = variables;
     if let Some(failure) = failure {

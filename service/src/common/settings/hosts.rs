@@ -1,4 +1,4 @@
-//! `--allow-host` and `--secret`, as they are written.
+//! Parses the values of `--allow-host` and `--secret`.
 
 use http::HeaderValue;
 use sandbridge_protocol::guest::HostPattern;
@@ -8,11 +8,11 @@ use super::Value;
 use crate::addresses::is_private;
 use crate::text::shortened;
 
-/// It has no `Debug`, and no message quotes its address, in case that holds a key.
+/// A host that the code may reach. It has no `Debug`, and no message quotes its address, which may hold a key.
 #[derive(Clone)]
 pub struct AllowedHost {
     pub pattern: HostPattern,
-    /// Where its requests go instead.
+    /// The address to which requests for this host are sent instead, if one was given.
     pub destination: Option<Url>,
 }
 
@@ -69,11 +69,12 @@ fn pattern(text: &str) -> Result<HostPattern, String> {
     }
 }
 
+/// One `--secret`: the variable that holds an API key, and the host that may receive the key.
 #[derive(Clone)]
 pub struct Secret {
     pub variable: String,
     pub host: AllowedHost,
-    /// Empty until [`Secret::load`].
+    /// The key itself. It is empty until [`Secret::load`] is called.
     pub(crate) value: String,
 }
 
@@ -83,7 +84,7 @@ impl Value for Secret {
             name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
                 && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
         };
-        // It is not quoted, since it may be the key itself.
+        // The error does not quote the text, since that may be the key itself.
         let (variable, host) = text.split_once('@').filter(|(variable, _)| is_name(variable.trim())).ok_or(
             "write the name of a variable and then its host, as in OPENAI_API_KEY@api.openai.com",
         )?;
@@ -108,7 +109,7 @@ impl Secret {
             .map_err(|_| format!("{name} holds a line break or a control character"))
     }
 
-    /// The same in every sandbox, so that it still works after sleep.
+    /// The text that the code gets instead of the key. It is the same in every sandbox, so it still works after sleep.
     pub fn placeholder(&self) -> String {
         format!("sandbridge-placeholder-{}-0", self.variable)
     }

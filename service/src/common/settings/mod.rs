@@ -19,7 +19,7 @@ pub struct Declaration {
     pub field: &'static str,
     pub help: &'static str,
     pub placeholder: &'static str,
-    /// Empty if there is none.
+    /// The default value as text, or an empty string if there is none.
     pub default: &'static str,
     pub is_list: bool,
 }
@@ -42,7 +42,7 @@ impl Declaration {
         ["DIR", "FILE", "PATH"].iter().any(|word| self.placeholder.starts_with(word))
     }
 
-    /// The values in a variable's text. A blank variable is an unset one.
+    /// Splits an environment variable's text into values. A blank variable counts as unset.
     pub fn split(&self, text: &str) -> Vec<String> {
         let values = text.split(|character| self.is_list && character == ',').map(str::trim);
         values.filter(|value| !value.is_empty()).map(str::to_owned).collect()
@@ -60,7 +60,7 @@ fn variable(field: &str) -> String {
     format!("SANDBRIDGE_{}", field.to_uppercase())
 }
 
-/// How a message names the setting `field`.
+/// The flag and the variable of the setting `field`, as messages name them.
 pub fn name(field: &str) -> String {
     format!("--{} ({})", field.replace('_', "-"), variable(field))
 }
@@ -82,7 +82,7 @@ macro_rules! declare_settings {
                 $crate::declare_settings!(@one $field, $kind, $placeholder, $default, $($help)+)
             ),*];
 
-            /// `given` returns the user's values for a setting, or none for its default.
+            /// Parses every setting. `given` returns the user's values for one, or an empty list to use its default.
             pub fn read(
                 given: impl Fn(&$crate::settings::Declaration) -> Vec<String>,
             ) -> Result<Self, String> {
@@ -189,7 +189,7 @@ declare_settings! {
 }
 
 impl Settings {
-    /// Reads each secret's value, with `variable`.
+    /// Loads each secret's value. `variable` looks up an environment variable.
     pub fn load_secrets(
         &mut self,
         variable: impl Fn(&str) -> Option<String>,
@@ -237,12 +237,12 @@ impl Settings {
         }
     }
 
-    /// The longest JSON request: room for inline files, and for code of nothing but escapes.
+    /// The size limit for a JSON request. It leaves room for inline files, and for code that is all escapes.
     pub fn max_request(&self) -> Size {
         Size(self.max_code_size.0.saturating_mul(7).max(16 << 20))
     }
 
-    /// How much of each stream a run keeps, and the setting that says so.
+    /// How much of each output stream a run keeps, and the name of the setting for that limit.
     pub fn output_limit(&self, mode: Mode) -> (Size, &'static str) {
         if mode.rules().long_output {
             (self.max_exec_output, "max_exec_output")
@@ -279,7 +279,7 @@ impl Size {
 }
 
 impl fmt::Display for Size {
-    /// In the largest unit that says it exactly.
+    /// Writes the size in the largest unit that expresses it exactly.
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         use bytesize::{GB, GIB, KB, KIB, MB, MIB};
         let units = [(GIB, "GiB"), (GB, "GB"), (MIB, "MiB"), (MB, "MB"), (KIB, "KiB"), (KB, "KB")];
@@ -363,7 +363,7 @@ impl Value for url::Url {
 
 impl Value for HeaderName {
     fn parse(text: &str) -> Result<Self, String> {
-        // It is not quoted, since a whole header would hold the key.
+        // The error does not quote the text, since a whole header would include the key.
         text.trim().parse().map_err(|_| "write only the header's name, as in x-team-key".to_owned())
     }
 }

@@ -1,6 +1,6 @@
-//! Puts a key into a request: only as a whole credential, in a header that is meant for one.
+//! Puts an API key into a request, but only as a whole credential in a header that is meant for credentials.
 //!
-//! A host repeats or stores other headers, and would hand the key back or keep it where the code can read it.
+//! A server may echo or store other headers, which would put the key where the code can read it.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::header::{AUTHORIZATION, COOKIE};
@@ -18,17 +18,17 @@ const IN_HEADER_NAMES: &[&str] = &[
     "authorization", "auth-", "api-key", "apikey", "api-token", "access-token", "private-token", "security-token",
     "secret", "password",
 ];
-/// Parameters of a query that hold one.
+/// The names of query parameters that hold a credential.
 #[rustfmt::skip]
 const PARAMETERS: &[&str] = &[
     "access_token", "api_key", "api-key", "apikey", "private_token", "client_secret", "password",
     "sig", "signature", "x-amz-signature", "x-goog-signature",
 ];
-/// What APIs that take their key as the user's name want for a password.
+/// The dummy passwords used with APIs that take their key as the user name.
 const NO_PASSWORD: [&str; 5] = ["", "x", "X", "x-oauth-basic", "api_token"];
 
-/// Replaces the placeholders that may be. `refusal` says why a secret may not go to this host at all.
-/// Returns each variable whose placeholder is left.
+/// Replaces placeholders in `headers` with real keys, where that is allowed. `refusal` says why a secret may not go to
+/// this host at all. Returns each variable whose placeholder was left, with the reason.
 pub fn add_keys<'a>(
     headers: &mut HeaderMap,
     url: &Url,
@@ -63,7 +63,7 @@ pub fn add_keys<'a>(
         }
     }
     if has_key {
-        // Clients return the cookies of a host's load balancer, so one is no reason to withhold the key.
+        // Cookies are dropped rather than counted as another credential, since clients return those of load balancers.
         headers.remove(COOKIE);
     }
 
@@ -74,7 +74,7 @@ pub fn add_keys<'a>(
         for secret in settings.secret.iter().filter(|secret| text.contains(&secret.placeholder())) {
             let is_due = due.iter().any(|other| other.variable == secret.variable);
             let reason = match (refusal(secret), &another) {
-                // A variable can be given for several hosts.
+                // A variable can be given for several hosts, and another of its entries allows this one.
                 (Some(_), _) if is_due => continue,
                 (Some(reason), _) => reason,
                 _ if !is_for_credentials(name) => Withheld::OtherHeader(name.to_string()),
@@ -89,7 +89,7 @@ pub fn add_keys<'a>(
     withheld
 }
 
-/// `value` with the real key, if it is a placeholder: alone, after a scheme, or as half of a Basic pair.
+/// Returns `value` with the real key, if it holds a placeholder: alone, after a scheme, or as half of a Basic pair.
 fn with_key(name: &HeaderName, value: &HeaderValue, due: &[&Secret]) -> Option<HeaderValue> {
     let key_for =
         |text: &str| due.iter().find(|secret| secret.placeholder() == text).map(|it| &*it.value);
@@ -127,7 +127,7 @@ fn basic_pair(name: &HeaderName, value: &HeaderValue) -> Option<String> {
 }
 
 fn credential_in_query(url: &Url, headers: &HeaderMap, settings: &Settings) -> Option<String> {
-    // To other APIs than Google's, that is the name of a thing.
+    // A `key` parameter is a credential only for Google's APIs. To others it is an ordinary identifier.
     let is_googles = |name: &str| name == "key" && headers.contains_key("x-goog-api-key");
     let mut pairs = url
         .query_pairs()
@@ -137,7 +137,7 @@ fn credential_in_query(url: &Url, headers: &HeaderMap, settings: &Settings) -> O
         .map(|(name, _)| name.into_owned())
 }
 
-/// A placeholder that is sent as it is signs nobody in.
+/// Whether `text` is a placeholder. One that is sent unreplaced authenticates nobody, so it is not a credential.
 fn is_placeholder(text: &[u8], settings: &Settings) -> bool {
     settings.secret.iter().any(|secret| secret.placeholder().as_bytes() == text)
 }

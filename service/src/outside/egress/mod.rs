@@ -1,6 +1,6 @@
 //! Decides what the code's HTTP requests may reach, and puts secrets in those that may have them.
 //!
-//! It judges the request that will really be sent, since the guest that describes it is hostile.
+//! The checks apply to the request that will really be sent, since the guest that describes it is untrusted.
 
 mod credentials;
 mod redaction;
@@ -22,7 +22,7 @@ use crate::text::shortened;
 use crate::{Body, Settings, notices, reply};
 pub(crate) use redaction::Redactor;
 
-/// Sends requests to hosts that a sandbox or a stranger has named. It follows no redirect.
+/// Sends requests to hosts that a sandbox or an unauthenticated client has named. It follows no redirect.
 #[async_trait(?Send)]
 pub trait WebClient {
     async fn send(&self, request: Request<Body>, reach: Reach) -> io::Result<Response<Body>>;
@@ -31,19 +31,19 @@ pub trait WebClient {
 /// Which addresses a request may reach.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
-    /// A name that resolves to a private address is [`io::ErrorKind::PermissionDenied`].
+    /// Only public addresses. A name that resolves to a private one fails with [`io::ErrorKind::PermissionDenied`].
     Public,
-    /// The user has given this very address.
+    /// Any address, because the user configured this exact one.
     Chosen,
 }
 
 /// A request that may be sent, once it has its body.
 pub(crate) struct Permit {
-    /// As the code named it.
+    /// The host, as the code named it.
     pub host: String,
     pub request: Request<()>,
     pub reach: Reach,
-    /// What the caller should know all the same.
+    /// Notices for the caller, about keys that were withheld from the request.
     pub notices: Vec<Notice>,
 }
 
@@ -61,7 +61,7 @@ pub(crate) fn permit(
         rule_for(host, port, settings).ok_or_else(|| notices::host_not_allowed(host, port))?;
     let method = Method::try_from(&*head.method).map_err(|_| malformed())?;
     let mut headers = head.headers.to_map().ok_or_else(malformed)?;
-    // A server with many names would answer for the one in this header.
+    // The `Host` header must match the address, since a server with many names answers for the one in that header.
     let is_own = |named: &HeaderValue| {
         let named =
             named.to_str().ok().and_then(|it| Url::parse(&format!("{}://{it}", url.scheme())).ok());
@@ -75,7 +75,8 @@ pub(crate) fn permit(
         return Err(refused("only plain requests pass, and not WebSockets, tunnels or TRACE"));
     }
     headers.remove(HOST);
-    // A server that read another length would take the next request for this one's body.
+    // The length must be one plain number that the body can have, or the server could read the next request as this
+    // one's body.
     if let Some(length) = headers.remove(CONTENT_LENGTH) {
         let length = length.to_str().ok().and_then(|it| it.parse::<u64>().ok());
         let length = length.filter(|length| has_body || *length == 0).ok_or_else(malformed)?;
@@ -111,7 +112,7 @@ pub(crate) fn permit(
         .map(|(variable, why)| notices::secret_withheld(variable, host, why))
         .collect();
     if !settings.secret.is_empty() {
-        // Keys are looked for in the response, which must be readable for that.
+        // The response is searched for keys, so it must not be compressed.
         headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     }
     let reach = if rule.destination.is_some() { Reach::Chosen } else { Reach::Public };
@@ -121,7 +122,7 @@ pub(crate) fn permit(
     Ok(Permit { host: host.to_owned(), request, reach, notices })
 }
 
-/// The most particular of those that cover it. The rule that a secret only implies comes last.
+/// The most specific rule that covers `host` and `port`. A rule that is only implied by a secret ranks last.
 fn rule_for<'a>(host: &str, port: u16, settings: &'a Settings) -> Option<&'a AllowedHost> {
     let given = settings.allow_host.iter().map(|rule| (true, rule));
     let rules =
@@ -138,8 +139,8 @@ fn rule_for<'a>(host: &str, port: u16, settings: &'a Settings) -> Option<&'a All
     best.map(|(_, rule)| rule)
 }
 
-/// `response` without any key in it. `on_found` is called for one in its body.
-/// `None` if its body is compressed in a way that hides what is in it.
+/// Returns `response` with every key removed, and calls `on_found` if its body has one. Returns `None` if the body is
+/// compressed in a way that cannot be searched.
 pub(crate) fn redacted(
     redactor: &Rc<Redactor>,
     mut response: Response<Body>,
@@ -197,7 +198,7 @@ mod tests {
 
     use super::*;
 
-    /// Where it goes and with what key, as a guest that has been taken over might ask.
+    /// Where a hostile guest's request would be sent and with what key, or `None` if it is refused.
     fn judge(target: &str, headers: &[(&str, &str)]) -> Option<(String, String)> {
         let mut settings = Settings::read(|setting| match setting.field {
             "allow_host" => vec!["*.a.test".into(), "routed.test=http://127.0.0.1:1/base".into()],

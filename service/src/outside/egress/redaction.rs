@@ -1,7 +1,7 @@
-//! Takes keys out of what a host sends back, however they are spelled and however the bytes arrive.
+//! Removes API keys from a server's response, however they are encoded and however the bytes are split.
 //!
-//! A key is known as it is, in base64 and in hexadecimal. In each of those, any character may be in
-//! either case, or escaped as in an address, in JSON or in HTML.
+//! A key is recognised in three spellings: plain, base64 and hexadecimal. In each of those, any character may be in
+//! either case, or escaped as in a URL, in JSON or in HTML.
 
 use std::rc::Rc;
 
@@ -12,12 +12,12 @@ use futures::{StreamExt, TryStreamExt, stream};
 use crate::Body;
 use crate::settings::Secret;
 
-/// It takes the place of each byte, so that a body keeps the length that its header gives.
+/// The byte that replaces each byte of a key, so that a body keeps the length that its header gives.
 const MASK: u8 = b'*';
-/// An encoded key that is shorter than this would be found in any data.
+/// The shortest encoded key that is searched for. A shorter one would match by chance in any data.
 const SHORTEST_ENCODING: usize = 8;
-/// Bytes are held back once this many characters of a spelling have come, whatever follows them. If they
-/// were held only while they matched, code could learn a key from a host that echoes, one guess at a time.
+/// How many characters of a spelling must match for the bytes to be held back, whatever follows them. If they were held
+/// only while they matched, code could learn a key from a server that echoes, one guess at a time.
 const OPENING: usize = 3;
 /// The most bytes that one character can take: `\u002b`, `&#x002b;`, `&percnt;`.
 const LONGEST_ESCAPE: usize = 8;
@@ -30,23 +30,23 @@ const ENTITIES: [(u8, &str); 10] = [
 
 pub struct Redactor {
     spellings: Vec<Spelling>,
-    /// By its first two bytes, whether a text can be the start of a spelling.
+    /// Whether a text can be the start of a spelling, indexed by its first two bytes.
     may_start: Vec<bool>,
     /// The most bytes that a spelling can take.
     longest: usize,
     has_spaces: bool,
 }
 
-/// For each character in turn, the texts that stand for it, in lower case.
+/// One encoding of a key. For each character in turn, it lists the texts that can stand for it, in lower case.
 struct Spelling {
     characters: Vec<Vec<Vec<u8>>>,
     placeholder: String,
 }
 
 enum Match {
-    /// With its length.
+    /// A complete match, of this many bytes.
     Whole(usize),
-    /// The text ends before it is known.
+    /// The text ended before the match could be decided.
     Unfinished,
     None,
 }
@@ -70,7 +70,7 @@ impl Redactor {
         Self { spellings, may_start, longest, has_spaces }
     }
 
-    /// `text`, with its placeholder in the place of each key. That is what a client would send on.
+    /// Returns `text` with each key replaced by its placeholder, which still works if a client sends it back.
     pub fn in_header(&self, text: &str) -> String {
         let bytes = text.as_bytes();
         let mut redacted = Vec::new();
@@ -100,7 +100,7 @@ impl Redactor {
         Body::streamed(chunks.try_filter(|chunk| std::future::ready(!chunk.is_empty())))
     }
 
-    /// Returns whether there was a key.
+    /// Masks each key in `bytes`, and returns whether there was one.
     fn mask(&self, bytes: &mut [u8]) -> bool {
         let mut done = 0;
         while let Some((start, length, _)) = self.find(bytes, done) {
@@ -125,8 +125,8 @@ impl Redactor {
         }
     }
 
-    /// Where the bytes begin that the next ones could make a key of. No spelling goes on past the end of
-    /// a line, so a stream of events or of lines is never held up.
+    /// The index from which `bytes` must be held back, because later bytes could complete a key. No spelling crosses
+    /// the end of a line, so a stream of events or of lines is never held up.
     fn undecided_from(&self, bytes: &[u8]) -> usize {
         let earliest = bytes.len().saturating_sub(self.longest);
         let ends_word =
@@ -151,7 +151,7 @@ impl Redactor {
 }
 
 impl Spelling {
-    /// `alike` gives the other character that may stand for one.
+    /// Makes the spelling of `text`. `alike` gives any other character that may stand for a given one.
     fn new(text: &[u8], alike: fn(u8) -> Option<u8>, secret: &Secret) -> Self {
         let texts_for = |byte: &u8| {
             [Some(*byte), alike(*byte)].into_iter().flatten().flat_map(escapes_of).collect()
@@ -180,10 +180,10 @@ fn spellings_of(secret: &Secret) -> Vec<Spelling> {
     let key = secret.value.as_bytes();
     let mut spellings = vec![Spelling::new(key, |byte| (byte == b' ').then_some(b'+'), secret)];
     let hexadecimal: Vec<_> = key.iter().map(|byte| format!("{byte:02x}")).collect();
-    // Within a longer text, such as a Basic pair, a key can start at any of three places in a group.
+    // Within a longer text, such as a Basic pair, a key can start at any of three offsets in a base64 group.
     let base64 = (0..3).map(|before| {
         let encoded = BASE64_STANDARD_NO_PAD.encode([&[0; 2][..before], key].concat());
-        // The characters at its ends depend on its neighbours too.
+        // The characters at each end also depend on the neighbouring bytes, so they are left out.
         encoded
             .get((before * 4).div_ceil(3)..(before + key.len()) * 4 / 3)
             .unwrap_or_default()
@@ -200,7 +200,7 @@ fn spellings_of(secret: &Secret) -> Vec<Spelling> {
     spellings
 }
 
-/// The longest come first, so that `%25` is taken whole rather than as its `%`.
+/// The ways to write `byte`. The longest come first, so that `%25` is matched whole rather than as its `%`.
 fn escapes_of(byte: u8) -> Vec<Vec<u8>> {
     let mut texts = vec![
         format!("\\u{byte:04x}"),
@@ -227,7 +227,7 @@ fn escapes_of(byte: u8) -> Vec<Vec<u8>> {
 }
 
 fn match_at(characters: &[Vec<Vec<u8>>], bytes: &[u8]) -> Match {
-    // Where the characters so far can end. There is more than one place only if the key holds an escape's sign.
+    // The offsets at which the characters so far can end. There are several only if the key contains one of `ESCAPES`.
     let mut ends = vec![0];
     let mut next = Vec::new();
     let mut is_unfinished = false;
@@ -310,7 +310,7 @@ mod tests {
             let pair = format!("{before}{key}:");
             let percent = |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string();
             let json = serde_json::to_string(&key).unwrap();
-            // Each with how many of its characters may stay, since they are not the key's.
+            // Each spelling comes with how many of its characters may stay unmasked, since they are not the key's.
             for (spelling, others) in [
                 (key.clone(), 0),
                 (key.to_uppercase(), 0),

@@ -1,4 +1,4 @@
-//! When a download that was kept serves again.
+//! Decides when a download is cached, and when a cached one can be served again.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -16,7 +16,7 @@ use crate::platform::Runtime;
 use crate::registries::{Sources, is_web};
 use crate::{Body, Caller};
 
-/// Keeps the mirror's downloads for later. It may forget any, and never gives back a damaged one.
+/// Stores the mirror's downloads for reuse. It may drop any of them, and never returns a damaged one.
 #[async_trait(?Send)]
 pub trait DownloadCache {
     async fn open(&self, key: &str) -> Option<CachedDownload>;
@@ -35,12 +35,12 @@ pub struct CachedDownload {
 /// What is kept with a download.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CacheMetadata {
-    /// Where its redirects led.
+    /// The download's final address, after redirects.
     url: Url,
     content_type: Option<String>,
     etag: Option<String>,
     last_modified: Option<String>,
-    /// Until then, its registry is not asked about it.
+    /// The time until which the download is served without asking its registry again.
     fresh_until: u64,
 }
 
@@ -51,6 +51,7 @@ impl CacheMetadata {
     }
 }
 
+/// Fetches downloads through the cache, if there is one.
 pub struct Downloads {
     pub upstream: Upstream,
     pub cache: Option<Rc<dyn DownloadCache>>,
@@ -67,7 +68,7 @@ impl Downloads {
         let Some(cache) = self.cache.as_ref().filter(|_| is_web(&download.url)) else {
             return self.upstream.get(download, None, sources).await;
         };
-        // What one user's credentials have fetched is not for a shim that lacks them.
+        // The key includes the credentials, so that what they fetched is not served to a shim that lacks them.
         let accept = download.accept.as_deref().unwrap_or_default();
         let key = format!("{} {} {accept}", sources.identity(), download.url);
         let kept = match cache.open(&key).await {
@@ -120,7 +121,8 @@ impl Downloads {
         if fetched.never_changes(kind) {
             return u64::MAX;
         }
-        // npm asks again for a file that does not fit its hash, whatever its age. We are not told that hash.
+        // An archive is always revalidated. npm asks again for a file that does not match its hash, whatever its age,
+        // and we are not told that hash.
         if kind == Kind::Archive || rules.contains("no-cache") {
             return 0;
         }
@@ -132,7 +134,8 @@ impl Downloads {
     }
 }
 
-/// A date counts whole seconds, so it cannot show a second change within the one that it was sent in.
+/// The `Last-Modified` header, unless it equals `Date`. Both count whole seconds, so a further change within that
+/// second would go unnoticed.
 fn settled_change(fetched: &Fetched) -> Option<String> {
     let sent = fetched.header(&header::DATE);
     fetched.header(&header::LAST_MODIFIED).filter(|changed| Some(changed) != sent.as_ref())
@@ -144,7 +147,7 @@ fn is_whole(download: &Download, fetched: &Fetched) -> bool {
 
 fn may_be_kept(download: &Download, fetched: &Fetched) -> bool {
     let has = |name, word| fetched.header(&name).is_some_and(|value| value.contains(word));
-    // That is a proxy's sign-in page, and would be served for ever.
+    // HTML in place of a package file is a proxy's sign-in page, which would be served for ever if cached.
     let is_impostor = download.kind != Kind::Listing && has(header::CONTENT_TYPE, "text/html");
     !is_impostor && !has(header::CACHE_CONTROL, "no-store")
 }

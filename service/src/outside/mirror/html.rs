@@ -16,15 +16,16 @@ enum Element {
     Other,
 }
 
+/// Where in the HTML the rewriter is.
 enum State {
     Text,
-    /// In a tag's name, whose last bytes these are.
+    /// In a tag's name. The number holds the last eight bytes that were read.
     Name(u64),
-    /// In a comment, where a quote means nothing. This many dashes have just gone by.
+    /// In a comment, where quotes have no meaning. `dashes` counts the dashes that were just read.
     Comment {
         dashes: u8,
     },
-    /// Among attributes. This many bytes of [`ATTRIBUTE`] have just gone by.
+    /// Among a tag's attributes. `matched` counts the bytes of [`ATTRIBUTE`] that were just read.
     Tag {
         element: Element,
         matched: usize,
@@ -41,7 +42,7 @@ enum State {
 }
 
 impl State {
-    /// Outside a link, the state after `byte`.
+    /// The state after reading `byte`, when not inside a link.
     fn after(&self, byte: u8) -> Self {
         let is_space = byte.is_ascii_whitespace();
         match (self, byte) {
@@ -78,9 +79,9 @@ impl State {
 pub struct Rewriter<F> {
     /// What links are relative to.
     base: Url,
-    /// Only a page's first `<base>` counts, and only before its links.
+    /// Whether `base` is final. Only a page's first `<base>` counts, and only if it comes before the links.
     is_base_settled: bool,
-    /// What a `<base>` is made to say.
+    /// The address that is written into any `<base>`.
     shown_base: String,
     relink: F,
     state: State,

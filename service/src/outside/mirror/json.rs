@@ -5,11 +5,11 @@
 
 use super::pages::{MAX_LINK, Rewrite};
 
-/// The keys that lead to a link. `None` is any key, or an array.
+/// The path of JSON keys that leads to a link. `None` matches any key, or any item of an array.
 pub type Place = &'static [Option<&'static str>];
 
 pub const NPM_TARBALLS: Place = &[Some("versions"), None, Some("dist"), Some("tarball")];
-/// On the page of one version.
+/// The link's place on npm's page for a single version.
 pub const NPM_TARBALL: Place = &[Some("dist"), Some("tarball")];
 pub const PIP_FILES: Place = &[Some("files"), None, Some("url")];
 
@@ -125,7 +125,7 @@ mod tests {
         })
     }
 
-    /// The same rewriting, done the slow way.
+    /// Does the same rewriting on parsed JSON, as a reference.
     fn sign(value: &mut Value, place: &[Option<&str>]) {
         match (place.split_first(), value) {
             (None, Value::String(link)) => *link = format!("signed:{link}"),

@@ -19,7 +19,8 @@ const METADATA: &str = ".metadata";
 const KINDS: [(&str, Registry); 3] =
     [("pip", Registry::Pip), ("uv", Registry::Uv), ("npm", Registry::Npm)];
 
-/// With this cipher a fixed nonce shows only which links are equal, as installers' caches need.
+/// Signs and verifies download links. With its cipher, a fixed nonce reveals only which links are equal, and
+/// installers' caches need equal links.
 #[derive(Clone)]
 pub struct Signer(Aes256GcmSiv);
 

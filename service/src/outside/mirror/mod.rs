@@ -1,4 +1,4 @@
-//! The package mirror's far end: the only way from a sandbox to a network.
+//! The host's side of the package mirror, through which a sandbox with no network downloads packages.
 //!
 //! It serves GET and HEAD of package paths under the configured registries, and of the download
 //! links that it has itself put into index pages.
@@ -42,27 +42,28 @@ pub(crate) struct Mirror {
     settings: Rc<Settings>,
 }
 
-/// Whom a request is from.
+/// The sandbox and the call that a request to the mirror comes from.
 #[derive(Clone, Copy)]
 pub(crate) struct Asker<'a> {
     pub sandbox: &'a dyn SandboxBackend,
     pub caller: &'a Caller,
     pub budget: &'a NameBudget,
-    /// Present if it builds a layer for others, and so may run no package's code.
+    /// Records what is read, if the sandbox is building a layer for others. Such a sandbox may run no package's code.
     pub consultations: Option<&'a Rc<Consultations>>,
 }
 
-/// Something that an installer read. While all of them are the same, so is what it would install.
+/// An index page or a file that an installer read. While all of those are unchanged, so is what it would install.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Consulted {
     subject: Subject,
     fingerprint: String,
 }
 
+/// What an installer read, with enough detail to fetch it again.
 #[derive(Clone, Serialize, Deserialize)]
 enum Subject {
     Index(PackageRequest),
-    /// One that may be replaced while its index stays the same.
+    /// A file that may be replaced while its index stays the same.
     File(Registry, Url),
 }
 
@@ -76,7 +77,7 @@ impl Consultations {
         all.map(|(subject, read)| Consulted { subject, fingerprint: read.so_far() }).collect()
     }
 
-    /// Notes the file once all of `body` has been read. An installer may want only the start of one.
+    /// Records the file once all of `body` has been read, since an installer may read only the start of one.
     fn note_file(self: Rc<Self>, subject: Subject, body: Body) -> Body {
         let fingerprint = Fingerprint::default();
         let body = fingerprint.of(body);
@@ -87,7 +88,7 @@ impl Consultations {
 
 enum DownloadError {
     Blocked(String),
-    /// Package managers ask for things that do not exist as a matter of course.
+    /// The registry does not have it. This gives no notice, since package managers routinely ask for such things.
     Absent(StatusCode, String),
     /// The request was allowed, but the registry failed it.
     Failed(StatusCode, String),
@@ -101,8 +102,9 @@ impl DownloadError {
     }
 }
 
+/// What the mirror found for a request.
 enum Found {
-    /// With the path that they are under.
+    /// Index pages, with their registry and the path that they are under.
     Pages(Registry, String, Vec<Page>),
     File(Box<Fetched>),
     Nothing,
@@ -215,7 +217,7 @@ impl Mirror {
             Search { downloads: &self.downloads, sources: &sources, request, caller: asker.caller };
         let (path, kind, is_index) = match wanted {
             Wanted::Link(url) => return self.follow_link(registry, url, &search, asker).await,
-            // Told no, Go would dial the checksum database itself.
+            // If this were refused, Go would try to connect to the checksum database itself.
             Wanted::SumdbSupport => return Ok(Found::Nothing),
             Wanted::Index(path) => (path, Kind::Listing, true),
             Wanted::Listing(path) => (path, Kind::Listing, false),
@@ -245,7 +247,8 @@ impl Mirror {
         asker: Asker<'_>,
     ) -> Result<Found, DownloadError> {
         let builder = asker.consultations.filter(|_| registry != Registry::Npm);
-        // Told to take only wheels, its installer would settle for an old version that has one.
+        // A layer's builder gets only wheels. They are enforced here because an installer that is told to take only
+        // wheels would settle for an old version that has one.
         if builder.is_some() && !is_wheel(&url) {
             return Err(DownloadError::Absent(StatusCode::FORBIDDEN, String::new()));
         }
@@ -256,7 +259,7 @@ impl Mirror {
         };
         let download = search.download(url.clone(), kind);
         let mut fetched = self.downloads.get(&download, search.sources, asker.caller).await?;
-        // npm's index always has the hash of each file, so a change would show there.
+        // A file that may change is recorded. npm's need not be, since its index has the hash of each.
         if let Some(consultations) =
             builder.filter(|_| download.is_whole() && !fetched.never_changes(kind))
         {
@@ -267,7 +270,7 @@ impl Mirror {
         Ok(Found::File(fetched.into()))
     }
 
-    /// Whether the registry may be told of `path`.
+    /// Fails unless `path` may be sent to the registry.
     fn check_name(
         &self,
         registry: Registry,

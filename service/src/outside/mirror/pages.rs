@@ -1,4 +1,4 @@
-//! Index pages, with their links turned toward the mirror.
+//! Rewrites index pages so that their links lead to the mirror.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -32,12 +32,12 @@ pub trait Rewrite {
     }
 }
 
-/// Takes in pages as they are read, to tell later whether they have changed.
+/// A running hash of pages as they are read, to tell later whether they have changed.
 #[derive(Clone, Default)]
 pub struct Fingerprint(Rc<RefCell<Sha256>>);
 
 impl Fingerprint {
-    /// Passes `body` on, and takes it in.
+    /// Passes `body` on, and adds its bytes to the hash.
     pub fn of(&self, body: Body) -> Body {
         let hash = Rc::clone(&self.0);
         Body::streamed(body.inspect_ok(move |chunk| hash.borrow_mut().update(chunk)))
@@ -55,7 +55,7 @@ pub struct Page {
 }
 
 impl Page {
-    /// A flat page is always there, so only its links show whether it has `project`.
+    /// Fails unless this flat page links to a file of `project`. A flat page always exists, so only its links can tell.
     pub async fn require(self, project: &str) -> Result<Self, DownloadError> {
         let Self { source, fetched: Fetched { url, response } } = self;
         let (head, body) = response.into_parts();
@@ -88,7 +88,7 @@ pub struct Relinker {
 }
 
 impl Relinker {
-    /// Several are HTML, and are read as one when they follow each other.
+    /// Rewrites `pages` and joins them into one body. Only HTML pages come several at a time, and they concatenate.
     pub fn join(&self, pages: Vec<Page>, fingerprint: &Fingerprint) -> Body {
         let bodies: Vec<_> =
             pages.into_iter().map(|page| self.rewrite(page, fingerprint)).collect();
@@ -133,7 +133,7 @@ fn rewritten(body: Body, mut rewriter: impl Rewrite + 'static) -> Body {
     Body::streamed(body.map_ok(move |chunk| rewriter.rewrite(&chunk).into()))
 }
 
-/// A file's name is its project's, in any spelling, and then a version.
+/// Whether `link` is a file of `project`: its name is the project's, in any spelling, followed by a version.
 fn is_file_of(project: &str, link: &Url) -> bool {
     let usual = |name: &str| name.to_lowercase().replace(['_', '.'], "-");
     let name = usual(link.path().rsplit('/').next().unwrap_or_default());

@@ -8,6 +8,7 @@ use super::links::Signer;
 
 const MAX_PATH: usize = 400;
 
+/// What a path on the mirror asks for.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Wanted {
     /// A page under the registry that links to downloads.
@@ -64,7 +65,7 @@ pub fn parse(path: &str, signer: &Signer) -> Option<(Registry, Wanted)> {
         ["go", _, .., "@latest"] | ["go", _, .., "@v", "list"] => {
             (Registry::Go, listing(&segments[1..]))
         }
-        // Its version may be a branch's name.
+        // An `.info` file can change, since its version may be a branch's name.
         ["go", _, .., "@v", name] if ends_with(name, &[".info"]) => {
             (Registry::Go, listing(&segments[1..]))
         }
@@ -75,7 +76,7 @@ pub fn parse(path: &str, signer: &Signer) -> Option<(Registry, Wanted)> {
     })
 }
 
-/// The path for `link`, if that is where npm's registries usually keep a tarball. A lockfile need
+/// The mirror's plain path for `link`, if the link is where npm's registries usually keep a tarball. A lockfile need
 /// not record such a path, and it maps back to the registry's own.
 pub fn of_usual_tarball(link: &Url, root: &Url, signer: &Signer) -> Option<String> {
     let is_plain = link.origin() == root.origin() && link.query().is_none();
@@ -89,7 +90,7 @@ fn is_plain(segment: &str) -> bool {
         && segment.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-~!+@".contains(&byte))
 }
 
-/// Such as `8/0/x001/234.p/5`.
+/// Whether `segments` name a tile of Go's checksum database, such as `8/0/x001/234.p/5`.
 fn is_tile(segments: &[&str]) -> bool {
     let is_number = |segment: &&str| {
         *segment == "data"
@@ -98,7 +99,7 @@ fn is_tile(segments: &[&str]) -> bool {
     (3..=8).contains(&segments.len()) && segments.iter().all(is_number)
 }
 
-/// Registries keep their own endpoints under names that start with punctuation.
+/// Whether `segment` can be a package's name. Names that start with punctuation are registries' own endpoints.
 fn is_name(segment: &str) -> bool {
     segment.starts_with(|first: char| first.is_ascii_alphanumeric())
 }

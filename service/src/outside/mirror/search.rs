@@ -25,7 +25,7 @@ impl Search<'_> {
         Download {
             url,
             kind,
-            // An archive is kept for everyone, so no one sandbox may choose its form.
+            // An archive is cached for everyone, so no single sandbox may choose its form.
             accept: accept
                 .as_deref()
                 .filter(|_| kind == Kind::Listing)
@@ -36,9 +36,10 @@ impl Search<'_> {
         }
     }
 
-    /// At least one page. With `merges`, those of all the tier's members that have one.
+    /// Returns the page at `path` from the first tier that has one. With `merges`, it returns that page from every
+    /// member of the tier that has it. The list is never empty.
     ///
-    /// A tier that fails is not passed over: the next might have a stranger's package of that name.
+    /// A tier that fails is not skipped, since the next might have a stranger's package of the same name.
     pub async fn under(
         &self,
         path: &str,
@@ -109,7 +110,7 @@ impl Search<'_> {
     }
 }
 
-/// The `Accept` that asks for the same form of page as `accept`. The code's own text never reaches a registry.
+/// A fixed `Accept` value that asks for the same form of page as `accept`, so the code's text never reaches a registry.
 fn usual_form(accept: &str) -> Option<&'static str> {
     const FORMS: [&str; 4] = [
         "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.01",

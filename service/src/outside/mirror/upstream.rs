@@ -1,4 +1,4 @@
-//! Fetches one address from a registry: through its redirects, and with its credentials.
+//! Fetches one address from a registry, following redirects and adding the registry's credentials.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -15,19 +15,20 @@ pub const IMMUTABLE: &str = "immutable";
 const MAX_REDIRECTS: usize = 5;
 const MAX_EXPLANATION: u64 = 2000;
 
+/// How a download can change over time, which decides how it is cached.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
-    /// It changes as versions are published.
+    /// A page that changes as versions are published.
     Listing,
     /// A file of one version. Some registries let that be replaced.
     Archive,
-    /// The same, but its address holds its hash, or Go checks it against a checksum that never changes.
+    /// An archive whose address holds its hash, or which Go checks against a checksum that never changes.
     Checksummed,
 }
 
 #[derive(Clone)]
 pub struct Download {
-    /// A fragment holds the file's hash.
+    /// The address. Any fragment holds the file's hash.
     pub url: Url,
     pub kind: Kind,
     pub accept: Option<String>,
@@ -36,7 +37,7 @@ pub struct Download {
 }
 
 pub struct Fetched {
-    /// Where the redirects led.
+    /// The final address, after redirects.
     pub url: Url,
     pub response: Response<Body>,
 }
@@ -63,7 +64,7 @@ impl Download {
         !self.is_head && self.range.is_none()
     }
 
-    /// The bytes that it wants of a file of `size`. `None` for a range that is not plain or not there.
+    /// The bytes that are wanted from a file of `size`. `None` if the range is malformed or outside the file.
     pub fn span(&self, size: u64) -> Option<Range<u64>> {
         let Some(range) = &self.range else { return Some(0..size) };
         let span = match range.strip_prefix("bytes=")?.split_once('-')? {
@@ -80,7 +81,7 @@ impl Download {
 pub struct Upstream(pub Rc<dyn RegistryClient>);
 
 impl Upstream {
-    /// With a `condition`, the answer may be 304.
+    /// Fetches `download`. `condition` is a header that makes the request conditional, so the answer may be 304.
     pub async fn get(
         &self,
         download: &Download,
@@ -133,7 +134,7 @@ impl Upstream {
                         format!("answered {status}: it {sent} credentials"),
                     ));
                 }
-                // Its own words are not passed on, in case they repeat our credentials.
+                // The registry's own message is not passed on, in case it repeats our credentials.
                 _ => return Err(failed(status, format!("answered {status}"))),
             }
         }
@@ -150,7 +151,7 @@ fn request(
     condition: Option<&(HeaderName, String)>,
     sources: &Sources,
 ) -> Result<Request<()>, DownloadError> {
-    // An archive's hash and its ranges are those of its own bytes.
+    // An archive is fetched uncompressed, since its hash and its ranges refer to its own bytes.
     let encoding = if download.kind == Kind::Listing { "gzip" } else { "identity" };
     let headers = [
         (header::ACCEPT, download.accept.as_deref()),
@@ -169,7 +170,7 @@ fn request(
         .map_err(|error| DownloadError::Blocked(error.to_string()))
 }
 
-/// A Go proxy says in plain text why it lacks a module, and Go shows that.
+/// The text of a "not found" response, if it is safe to pass on. A Go proxy says there why it lacks a module.
 async fn explanation(url: &Url, response: Response<Body>, sources: &Sources) -> String {
     let kind = response.headers().get(header::CONTENT_TYPE);
     if !kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/plain")) || url.query().is_some()

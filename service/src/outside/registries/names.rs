@@ -1,4 +1,4 @@
-//! Limits what a sandbox can say through the names that it asks for.
+//! Limits how much data a sandbox can send out in the package names that it asks for.
 //!
 //! A name reaches its registry, and a Go proxy passes it on to whichever host it begins with.
 
@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use sandbridge_protocol::millis;
 
-/// Hosts of Go modules that do not show strangers the paths that were asked of them. The last three are
-/// reserved for examples, and are nobody's.
+/// Hosts of Go modules that do not show strangers which paths were requested from them. The last three are reserved for
+/// examples, and belong to nobody.
 #[rustfmt::skip]
 const MODULE_HOSTS: &[&str] = &[
     "github.com", "gitlab.com", "bitbucket.org", "codeberg.org", "git.sr.ht", "gitea.com", "code.gitea.io",
@@ -28,12 +28,12 @@ pub fn is_well_known_module_host(host: &str) -> bool {
     MODULE_HOSTS.contains(&host)
 }
 
-/// How much a session may still say in names that no registry has.
+/// Limits how many names that no registry has a session may ask for. The allowance refills over time.
 #[derive(Default)]
 pub struct NameBudget {
-    /// When all that has been spent will have come back.
+    /// The time at which the budget will be full again.
     restored_at: Cell<u64>,
-    /// Those that have been missed already, and so say nothing new.
+    /// The names that have been missed already. Asking for one again sends no new data, and so is free.
     missed: RefCell<HashSet<String>>,
     /// The Go modules that have been found.
     modules: RefCell<HashSet<String>>,
@@ -41,11 +41,11 @@ pub struct NameBudget {
 
 impl NameBudget {
     pub const SIZE: u64 = 50;
-    /// A longer name counts as several.
+    /// How many bytes count as one name. A longer name counts as several.
     const NAME_LENGTH: usize = 64;
-    /// How long one name takes to come back.
+    /// How long the budget takes to regain one name.
     const REFILL: Duration = Duration::from_mins(1);
-    /// Go asks for each prefix of an import's path, so a few misses come with every module that it finds.
+    /// How many misses are refunded for each Go module found, since Go asks for every prefix of an import's path.
     const REFUND: u64 = 3;
     const MAX_REFUNDED_MODULES: usize = 100;
 
@@ -61,7 +61,7 @@ impl NameBudget {
         }
     }
 
-    /// `path` is of anything that a Go proxy has.
+    /// Gives the refund for a Go module the first time that it is found. `path` is any path that a Go proxy has served.
     pub fn record_module(&self, path: &str) {
         let module = path.split('@').next().unwrap_or_default().replace('!', "").to_lowercase();
         let mut modules = self.modules.borrow_mut();

@@ -15,33 +15,34 @@ use url::Url;
 
 use crate::Body;
 
-/// The scheme of a directory on the host. Only the host's own settings can name one.
+/// The URL scheme for a directory on the host's machine. Only the host's own settings can name one.
 pub const FOLDER: &str = "folder";
 
-/// It has no `Debug`, since it holds passwords.
+/// The registries for one kind of package, with their credentials. It has no `Debug`, since it holds passwords.
 #[derive(Clone, Default)]
 pub struct Sources {
-    /// The first tier that has a package gives it, from all of its members that can.
+    /// Groups of registries, in order of priority. A package comes from the first tier that has it, and from every
+    /// member of that tier that does.
     pub tiers: Vec<Vec<Source>>,
-    /// By npm scope, the registry that takes the tiers' place.
+    /// The registry for each npm scope, which is used instead of the tiers.
     pub scopes: BTreeMap<String, Source>,
-    /// Patterns of the Go modules that no proxy may hear of.
+    /// Patterns of the Go modules whose names must not be sent to any proxy.
     pub unproxied: Vec<String>,
-    /// Patterns of the Go modules that the user has called their own.
+    /// Patterns of the Go modules that the user has marked as private.
     pub private: Vec<String>,
     pub access: Arc<RegistryAccess>,
-    /// Whether a tool's built-in registry belongs last, and the tool is not there to name it.
+    /// Whether the tool's built-in registry should come last, but is missing because the tool is not there to name it.
     pub lacks_built_in: bool,
-    /// What is wrong with the user's settings.
+    /// Notices about problems in the user's settings.
     pub remarks: Vec<Notice>,
-    /// Each with the address that it is for.
+    /// The credentials, each with the address that it is for.
     credentials: Vec<(Url, Credential)>,
 }
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Source {
     pub root: Url,
-    /// Whether it is one page of links to files, as for `--find-links`.
+    /// Whether the source is a single page of links to files, as with `--find-links`.
     pub is_flat: bool,
 }
 
@@ -58,11 +59,11 @@ pub trait RegistryClient {
 /// How a registry is reached.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct RegistryAccess {
-    /// PEM, to trust beside the system's.
+    /// Certificate authorities to trust beside the system's, as PEM.
     pub authorities: Vec<String>,
-    /// By host, as PEM: the user's certificate and its key.
+    /// The user's client certificate and its key for each host, as PEM.
     pub identities: BTreeMap<String, String>,
-    /// In place of the proxy in the environment.
+    /// A proxy to use instead of the one in the environment.
     pub proxy: Option<String>,
     pub no_proxy: Option<String>,
     /// Hosts whose certificates the user has said not to check.
@@ -70,7 +71,7 @@ pub struct RegistryAccess {
 }
 
 impl RegistryAccess {
-    /// Any other host is `HOST` or `HOST:PORT`.
+    /// Stands for every host in `identities` and `unverified`. Other entries are `HOST` or `HOST:PORT`.
     pub const ANY_HOST: &str = "*";
 }
 
@@ -90,7 +91,7 @@ impl Credential {
         Self { header: format!("Bearer {token}"), secret: token.to_owned() }
     }
 
-    /// `user:password@` in an address is sent as Basic, and `:token@` as Bearer.
+    /// The credential in `address`, if any: `user:password@` is sent as Basic, and `:token@` as Bearer.
     fn in_address(address: &Url) -> Option<Self> {
         let decoded = |text| percent_decode_str(text).decode_utf8_lossy();
         match (decoded(address.username()), address.password().map(decoded)) {
@@ -114,7 +115,7 @@ impl Sources {
 
     /// Makes a source of an http or https address, and takes the credentials out of it.
     pub fn admit(&mut self, address: &str, is_flat: bool) -> Option<Source> {
-        // Such as a comment after it, which would become part of the path.
+        // An address with a comment after it is refused, since the comment would become part of the path.
         let has_stray_words = address.contains(" #") || address.contains(" ;");
         let mut root = Url::parse(address).ok().filter(|url| is_web(url) && !has_stray_words)?;
         if !is_flat {
@@ -126,7 +127,7 @@ impl Sources {
         Some(Source { root, is_flat })
     }
 
-    /// Of two for the same address, the earlier counts.
+    /// Adds a credential for `address`. If there are two for the same address, the earlier is used.
     pub fn authorize(&mut self, address: Url, credential: Credential) {
         self.credentials.push((address, credential));
     }
@@ -135,7 +136,7 @@ impl Sources {
         self.tiers.iter().flatten().chain(self.scopes.values())
     }
 
-    /// The one whose address is nearest above `url`, or else any for the same server.
+    /// The credential whose address is the longest prefix of `url`, or else any for the same server.
     pub(crate) fn credential_for(&self, url: &Url) -> Option<&Credential> {
         let is_at_server = |(address, _): &&(Url, _)| address.origin() == url.origin();
         let nearness = |(address, _): &&(Url, _)| {
@@ -144,7 +145,7 @@ impl Sources {
         Some(&self.credentials.iter().rev().filter(is_at_server).max_by_key(nearness)?.1)
     }
 
-    /// `path` is under a registry's root, and begins with a package's name.
+    /// The tiers to search for `path`, which is relative to a registry's root and begins with a package's name.
     pub(crate) fn tiers_for(&self, path: &str) -> Vec<&[Source]> {
         match path.split(['/', '%']).next().and_then(|scope| self.scopes.get(scope)) {
             Some(source) => vec![std::slice::from_ref(source)],
@@ -160,7 +161,7 @@ impl Sources {
         is_among(path, &self.private)
     }
 
-    /// A digest of all that the registries know the user by. It is the same for all who give them nothing.
+    /// A digest of all the credentials and client certificates. It is the same for every user who has none.
     pub fn identity(&self) -> String {
         let credentials: Vec<_> =
             self.credentials.iter().map(|(url, it)| (url.as_str(), &it.header)).collect();
@@ -168,9 +169,10 @@ impl Sources {
     }
 }
 
-/// As in `GONOPROXY`, a pattern takes in all below it, and `*` is any text within one name.
+/// Whether `module` matches one of `patterns`. As in `GONOPROXY`, a pattern also covers everything below it, and `*`
+/// matches any text within one segment.
 fn is_among(module: &str, patterns: &[String]) -> bool {
-    // In a proxy's paths a capital is `!` and the small letter.
+    // In a proxy's paths, a capital letter is written as `!` and the lower-case letter.
     let module = module.replace('!', "");
     patterns.iter().any(|pattern| {
         let mut names = module.split('/');

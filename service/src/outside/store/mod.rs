@@ -13,7 +13,7 @@ use crate::team::Identity;
 use crate::{Body, Settings, notices};
 pub use user_store::UserStore;
 
-/// The versions in labels. One is raised, with a migration, whenever what it labels changes its meaning.
+/// The format versions that labels record. Raise one, with a migration, whenever its stored data changes meaning.
 const FILE_FORMAT: u32 = 1;
 const SNAPSHOT_FORMAT: u32 = 2;
 
@@ -24,7 +24,7 @@ const FILES: &str = "files";
 
 const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 
-/// `text` as one segment of a path, or as a header's value.
+/// Percent-encodes `text` for use as one segment of a path, or in a header's value.
 pub(crate) fn encoded(text: &str) -> String {
     utf8_percent_encode(text, UNRESERVED).to_string()
 }
@@ -50,7 +50,7 @@ impl Store {
         self.get_unexpired(DOWNLOADS, token).await?.ok_or_else(no_such_link)
     }
 
-    /// A link of `kind`, an upload's or a preview's. Its name is the key of the sandbox that it leads to.
+    /// Looks up an upload or preview link, as `kind` says. The label's name is the key of the sandbox that it leads to.
     pub(crate) async fn link(&self, kind: &str, token: &str) -> Result<Label, Failure> {
         Ok(self.get_unexpired(kind, token).await?.ok_or_else(no_such_link)?.label)
     }
@@ -72,12 +72,12 @@ impl Store {
         stored.map_err(|error| Failure::unknown(format!("it could not be stored: {error}")))
     }
 
-    /// One that is missing or unreadable is invalid.
+    /// Opens the snapshot at `key`. A missing or damaged one gives a failure of the kind `Invalid`.
     pub(crate) async fn snapshot(&self, key: &str) -> Result<Blob, Failure> {
         self.get(key, SNAPSHOT_FORMAT).await?.ok_or_else(|| Failure::invalid("it is missing"))
     }
 
-    /// Completes the link in `outcome`, which is only a path until a front end gives its address.
+    /// Turns the link in `outcome`, which a session leaves as only a path, into a full address under `origin`.
     pub fn publish(outcome: &mut Outcome, origin: &str) {
         let Some(path) = outcome.url.take_if(|url| url.starts_with('/')) else { return };
         let url = format!("{}{path}", origin.trim_end_matches('/'));

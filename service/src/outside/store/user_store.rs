@@ -16,10 +16,10 @@ use crate::team::Identity;
 use crate::text::shortened;
 use crate::{Body, notices};
 
-/// Even an empty file takes room.
+/// The fewest bytes that a file counts for, since even an empty one takes room.
 const LEAST_CHARGE: u64 = 4096;
 
-/// A file on its way in is charged each time that it has grown by this much, for `UNDER_WAY`.
+/// While a file is arriving, it is charged each time that it grows by this much. Such a charge lasts for `UNDER_WAY`.
 const STEP: u64 = 5 << 20;
 const UNDER_WAY: Duration = Duration::from_mins(2);
 
@@ -39,7 +39,7 @@ impl UserStore {
         Ok(id)
     }
 
-    /// The same for a file that is held only during one call, and so counts towards no limit.
+    /// Like `put_file`, but for a file that is held only during one call, and so is not charged to the user's storage.
     pub async fn stage_file(&self, name: &str, body: Body) -> Result<Uuid, Failure> {
         check_file_name(name)?;
         let id = Uuid::random();
@@ -94,7 +94,7 @@ impl UserStore {
         Ok(format!("/{key}/"))
     }
 
-    /// A file's size may be unknown until its end, so it is counted as it comes.
+    /// Stores a file and charges it to the user. Its size may be unknown until its end, so it is counted as it arrives.
     async fn put(&self, key: &str, name: &str, life: Duration, body: Body) -> Result<(), Failure> {
         let meter = Rc::new(Meter {
             user_store: self.clone(),
@@ -118,7 +118,7 @@ impl UserStore {
         })
     }
 
-    /// It expires anyway, so a failure is of no account.
+    /// Deletes a file and its charge. A failure is ignored, since both expire anyway.
     async fn delete(&self, key: &str) {
         if self.store.blobs.delete(key).await.is_ok() {
             let _ = self.store.blobs.charge(&self.owner.user, key, 0, 0).await;
@@ -148,7 +148,7 @@ impl Meter {
     async fn charge(&self, until: u64) -> Result<(), Failure> {
         let UserStore { store, owner } = &self.user_store;
         let limit = store.settings.stored_size().0;
-        // The least charge must not stand in the way of a very low limit.
+        // The minimum charge shrinks with a very low limit, so that it does not use that limit up.
         let size = self.size.get().max(LEAST_CHARGE.min(limit / 1000));
         let total = store.blobs.charge(&owner.user, &self.key, size, until).await;
         self.is_over.set(total.map_err(|error| Failure::unknown(error.to_string()))? > limit);

@@ -5,7 +5,7 @@ use sandbridge_protocol::random_bytes;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-/// SHA-256, written as PKCE writes its challenges. Tokens are random, so no slow hash is needed.
+/// A token's SHA-256, encoded as PKCE encodes its challenges. Tokens are random, so no slow hash is needed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Digest(String);
 
@@ -29,7 +29,8 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// It tells a secret scanner what has leaked, and spares the roster most wrong guesses.
+    /// The prefix of such a token. It tells a secret scanner what has leaked, and lets most wrong guesses be refused
+    /// without reading the roster.
     fn prefix(self) -> &'static str {
         match self {
             Self::Personal => "sbp_",

@@ -1,7 +1,7 @@
 //! The holders of personal tokens, and the clients that they have signed in.
 //!
-//! Every change is a [`RosterCommand`], decided where the [`Roster`] is stored. Requests are checked
-//! against a [`RosterCache`] of it. Nothing here holds a token: only its [`Digest`].
+//! Every change is a [`RosterCommand`], decided where the [`Roster`] is stored. Requests are checked against a
+//! [`RosterCache`]. No token is stored, only its [`Digest`].
 
 mod credential;
 mod roster;

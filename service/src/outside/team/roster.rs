@@ -10,22 +10,22 @@ use super::Digest;
 
 const CODE_LIFE: Duration = Duration::from_mins(2);
 pub const ACCESS_LIFE: Duration = Duration::from_hours(1);
-/// Each use gives a new one, so a client that is in use stays signed in.
+/// How long a refresh token lasts. Each use gives a new one, so a client that is in use stays signed in.
 const REFRESH_LIFE: Duration = Duration::from_hours(30 * 24);
-/// A pass that comes again within this time is taken for a client's retry, and later for a thief's copy.
+/// How long the reuse of a spent pass counts as a client's retry. Later it counts as theft, and ends the grant.
 const RETRY_TIME: Duration = Duration::from_mins(1);
 const MAX_GRANTS: usize = 20;
-/// Those of a grant's last three exchanges.
+/// How many passes a grant keeps: those from its last three exchanges.
 const MAX_PASSES: usize = 6;
 
-/// Durable storage, of one record for each member's name.
+/// Durable storage for the members, with one record for each name.
 pub trait Roster {
     fn members(&self) -> io::Result<Vec<Member>>;
     fn put(&self, member: &Member) -> io::Result<()>;
     fn remove(&self, name: &User) -> io::Result<()>;
 }
 
-/// It is stored, as format 2 of the roster. A record of format 1 is one of format 2 too.
+/// The holder of a personal token, as stored in format 2 of the roster. A record of format 1 is valid in format 2.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Member {
@@ -36,7 +36,7 @@ pub struct Member {
     #[serde(default)]
     pub(super) rotation: u32,
     added_at: u64,
-    /// The one that was used longest ago comes first.
+    /// The member's OAuth sign-ins, least recently used first.
     pub(super) grants: Vec<Grant>,
 }
 
@@ -47,25 +47,27 @@ pub(super) struct Grant {
     client_id: Digest,
     client_name: String,
     pub resource: String,
-    /// Oldest first.
+    /// The grant's codes and tokens, oldest first.
     pub passes: Vec<Pass>,
 }
 
+/// An OAuth code, access token or refresh token, known only by its digest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Pass {
     pub digest: Digest,
     pub expires_at: u64,
-    /// What must come with a code.
+    /// The proof that must be presented with a code. Tokens have none.
     proof: Option<Proof>,
     spent_at: Option<u64>,
 }
 
+/// What shows that a code is presented by the client that asked for it: the PKCE challenge and the redirect address.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Proof {
     pub challenge: Digest,
-    /// A client may leave it out when it brings the code.
+    /// The digest of the redirect address. A client may leave it out when it presents the code.
     pub redirect_uri: Option<Digest>,
 }
 
@@ -93,7 +95,7 @@ pub enum RosterCommand {
     Exchange(Exchange),
 }
 
-/// A code or a refresh token, for new tokens.
+/// A request to exchange a code or a refresh token for new tokens.
 #[derive(Serialize, Deserialize)]
 pub struct Exchange {
     pub pass: Digest,
@@ -104,7 +106,7 @@ pub struct Exchange {
 }
 
 impl RosterCommand {
-    /// Returns all the members, as they are afterwards.
+    /// Applies the command to `roster`, and returns all the members as they are afterwards.
     pub fn decide(self, roster: &impl Roster, now: u64) -> Result<Vec<Member>, Failure> {
         let broken =
             |error| Failure::unavailable(format!("the personal tokens cannot be reached: {error}"));
@@ -155,7 +157,7 @@ impl RosterCommand {
                     found.ok_or_else(|| Failure::refused("it has expired or been revoked"))?;
                 let verdict = grant.exchange(exchange, now);
                 member.grants.extend((!grant.passes.is_empty()).then_some(grant));
-                // A refusal can spend a code, or end a grant.
+                // The member is stored even after a refusal, since that can spend a code or end a grant.
                 roster.put(member).map_err(broken)?;
                 verdict.map_err(Failure::refused)?;
             }
@@ -202,7 +204,7 @@ impl Grant {
             return Err("it has been used");
         }
         if let Some(due) = &pass.proof {
-            // Whoever holds a code gets one try.
+            // A code is spent before it is checked, so that its holder gets only one try.
             pass.spent_at = Some(now);
             let given = offer.proof.filter(|given| given.challenge == due.challenge);
             let given = given.ok_or("the code_verifier does not match the code_challenge")?;

@@ -1,4 +1,4 @@
-//! What one process remembers of the roster, so that the requests of one burst ask for it once.
+//! One process's cached copy of the roster, so that a burst of requests reads the roster only once.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -11,15 +11,16 @@ use sandbridge_protocol::{Failure, User, millis};
 use super::{Digest, Kind, Member, RosterCommand};
 use crate::platform::Runtime;
 
-/// How long it is believed. Revoking a token waits this long, so that no process is left that accepts it.
+/// How long the copy is trusted. Revoking a token waits this long, so that no process still accepts it.
 const LIFE: Duration = Duration::from_secs(3);
-/// From this age it is renewed beside the call that uses it.
+/// The age from which the copy is refreshed in the background when a request uses it.
 const RIPE: Duration = Duration::from_secs(1);
-/// However many wrong tokens come, the roster is asked no more often than this.
+/// The least time between two reads of the roster, however many wrong tokens arrive.
 const PAUSE: Duration = Duration::from_millis(250);
 const ROSTER_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// It outlives requests. A Worker's may not wait on each other's futures, so they poll it.
+/// The copy of the roster that all requests share. A Worker's requests may not await each other's futures, so they poll
+/// this instead.
 #[derive(Default)]
 pub struct RosterCache {
     known: RefCell<Known>,
@@ -28,17 +29,18 @@ pub struct RosterCache {
     last_asked: Cell<Option<u64>>,
 }
 
+/// The roster as one command's answer gave it, indexed for lookups.
 #[derive(Default)]
 struct Known {
-    /// The number of the command that this was the answer to.
+    /// The sequence number of the command that this answered.
     number: u64,
-    /// When that was sent.
+    /// When that command was sent.
     time: u64,
     rotations: HashMap<User, u32>,
     holders: HashMap<Digest, Holder>,
 }
 
-/// A user, and the one of their tokens on whose strength something is done.
+/// A user, and which of their successive tokens authorises an action.
 #[derive(Clone, Default)]
 pub struct Identity {
     pub user: User,
@@ -46,18 +48,20 @@ pub struct Identity {
     pub rotation: u32,
 }
 
+/// The owner of a token, with what the token is for and when it expires.
 #[derive(Clone)]
 pub struct Holder {
     pub identity: Identity,
-    /// What an OAuth token is for.
+    /// The resource that an OAuth token is bound to. `None` for a personal token.
     pub resource: Option<String>,
     expires_at: u64,
 }
 
+/// Sends a command to wherever the roster is stored, and returns the members.
 pub type Courier =
     Rc<dyn Fn(RosterCommand) -> LocalBoxFuture<'static, Result<Vec<Member>, Failure>>>;
 
-/// One request's way to the roster.
+/// One request's access to the roster, through the process's cache.
 #[derive(Clone)]
 pub struct Team {
     pub roster_cache: Rc<RosterCache>,
@@ -78,7 +82,7 @@ impl Team {
         Ok(members)
     }
 
-    /// Whose `token` is, if it is of `kind` and has not expired.
+    /// The holder of `token`, if it is a known token of `kind` that has not expired.
     pub async fn holder(&self, kind: Kind, token: &str) -> Result<Option<Holder>, Failure> {
         if !kind.matches(token) {
             return Ok(None);
@@ -88,7 +92,7 @@ impl Team {
         Ok(holder.filter(|holder| self.runtime.now() < holder.expires_at))
     }
 
-    /// Whether its token has been neither revoked nor replaced.
+    /// Whether the identity's token has been neither revoked nor replaced.
     pub async fn is_current(
         &self,
         Identity { user, rotation }: &Identity,
@@ -97,12 +101,13 @@ impl Team {
         Ok(user.is_operator() || self.recall(look).await?.is_some())
     }
 
-    /// Waits until every process has heard of a change that has just been made.
+    /// Waits until every process's cached copy from before a change has expired.
     pub async fn wait_until_known(&self) {
         self.runtime.sleep(LIFE).await;
     }
 
-    /// What is not found may be new, so `None` needs an answer to a command sent from now on.
+    /// Looks something up in the cached roster, and refreshes that if need be. Something that is missing may be new, so
+    /// `None` is returned only after a read that began after this call.
     async fn recall<T>(&self, look: impl Fn(&Known) -> Option<T>) -> Result<Option<T>, Failure> {
         let RosterCache { known, sent, .. } = &*self.roster_cache;
         let sent_before = sent.get();
@@ -110,7 +115,7 @@ impl Team {
             loop {
                 let (found, is_news, age) = {
                     let known = known.borrow();
-                    // A clock that was set back must not prolong it.
+                    // The difference is absolute, so that a clock that was set back cannot prolong the copy's life.
                     let age = Duration::from_millis(self.runtime.now().abs_diff(known.time));
                     (look(&known), known.number > sent_before, age)
                 };
@@ -133,7 +138,7 @@ impl Team {
         self.runtime.timeout(ROSTER_TIMEOUT, recalling).await.unwrap_or_else(late)
     }
 
-    /// Takes the turn to ask, if nobody has for as long as `pause`.
+    /// Whether the roster may be read, because nobody has asked within `pause`. If so, this counts as asking.
     fn may_ask(&self, pause: Duration) -> bool {
         let last_asked = &self.roster_cache.last_asked;
         let now = self.runtime.now();

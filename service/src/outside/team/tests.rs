@@ -18,6 +18,7 @@ use crate::platform::Runtime;
 const HOP: Duration = Duration::from_millis(30);
 const MINUTE: Duration = Duration::from_mins(1);
 
+/// A roster in memory, which can be made to fail.
 #[derive(Default)]
 struct Memory {
     rows: RefCell<BTreeMap<User, String>>,
@@ -44,6 +45,7 @@ impl Roster for Memory {
     }
 }
 
+/// Two processes, `here` and `there`, that share a roster with one member.
 struct Trial {
     roster: Rc<Memory>,
     here: Team,

@@ -1,4 +1,4 @@
-//! What reaches a sandbox other than as a call to its session: listing, ending, adopting and visiting.
+//! Operations on a sandbox that are not calls to its session: listing, ending, suspending, adopting and visiting.
 
 use std::rc::Rc;
 
@@ -15,7 +15,7 @@ use crate::session::StartFrom;
 use crate::{Body, Session, notices, preview_ended};
 
 impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
-    /// Returns whether there was such a sandbox, live or asleep.
+    /// Ends the sandbox, and returns whether it existed, live or asleep.
     pub async fn end_on_request(&self, sandbox: &SandboxKey) -> Result<bool, Failure> {
         let _gate = self.gate.lock().await;
         let LifecycleRecord { live, kept, .. } = self.platform.record();
@@ -23,7 +23,7 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
         let kept = kept.filter(|kept| live.is_some() || !kept.has_expired(self.now()));
         if live.is_some() {
             self.platform.release(sandbox).await;
-            // The shelf tells a kept session's next call, wherever that is made.
+            // A kept session needs no notice here: its record in `KeptSessions` tells its next call, in any process.
             self.end(sandbox, |files| kept.is_none().then(|| notices::session_ended(files))).await;
         }
         let Some(kept) = kept else { return Ok(live.is_some()) };
@@ -38,7 +38,7 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
         };
         self.services.callers.cancel_all(&sandbox);
         if kept.is_none() && sandbox.id.session_id().is_some() {
-            // Its files last only as long as it does.
+            // A session that is not kept would lose its files if it ended, so only its processes are ended.
             self.resume(&sandbox).await?.guests.end_processes().await;
         } else {
             self.let_go(&sandbox, |_| None).await;
@@ -46,7 +46,7 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
         Ok(())
     }
 
-    /// Begins `sandbox` from a fork's `snapshot`. Returns what whoever asked for it should know.
+    /// Begins `sandbox` from a fork's `snapshot`. Returns the notices for the call that asked for the fork.
     pub async fn adopt(
         self: &Rc<Self>,
         sandbox: &SandboxKey,
@@ -67,7 +67,7 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
         started
     }
 
-    /// It begins no session, and wakes none.
+    /// Passes a browser's request to a preview in the live session. It never begins or wakes a session.
     pub async fn visit(&self, visit: &Visit) -> Result<Response<Body>, Failure> {
         let gate = self.gate.lock().await;
         let session = self.resume(&self.platform.record().live.ok_or_else(preview_ended)?).await?;
@@ -75,7 +75,7 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
         session.visit(visit).await
     }
 
-    /// It does not count as use, and waits for no call.
+    /// Reports what the sandbox is doing. Asking does not count as use, and does not wait for any call.
     pub async fn activity(&self) -> Activity {
         let mut activity = Activity { last_used_at: self.last_use(), ..Activity::default() };
         if let (Some(session), Some(last_used)) = (self.current(), activity.last_used_at) {
@@ -88,7 +88,7 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
         activity
     }
 
-    /// `None` unless it is live.
+    /// When the sandbox was last used, or `None` if it is not live.
     pub(super) fn last_use(&self) -> Option<u64> {
         let LifecycleRecord { live, last_used, .. } = self.platform.record();
         let of_session =
@@ -113,7 +113,8 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
                     .map(|sleep| sleep.expires_at.saturating_sub(self.now()) / 1000),
                 size_bytes: listed.asleep.map(|sleep| sleep.size_bytes),
             };
-            // All who hold the bridge's secret are one user, and a made-up name is their only privacy.
+            // Made-up names are hidden from the operator. All who hold the bridge's secret are that one user, and such
+            // a name is their only privacy from each other.
             (!name.is_made_up() || !user.is_operator()).then_some(session)
         };
         let mut outcome = Outcome::succeeded();

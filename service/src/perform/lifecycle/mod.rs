@@ -1,13 +1,13 @@
-//! When one sandbox begins and ends.
+//! Decides when one sandbox begins, sleeps and ends.
 //!
-//! | State | Record | Leaves it |
+//! | State | Its record | What ends that state |
 //! |---|---|---|
-//! | Ended | Not live; may say why | A call, which takes a lease |
+//! | Ended | Not live; may say why it ended | A call, which takes a lease |
 //! | Starting, busy | Live | The end of its last call or job, or a request to end |
 //! | Idle | Live | A call, the idle timeout, the exit of the process, or a request to end |
-//! | Asleep | Not live; on the [`KeptSessions`] | A call, its expiry, or a request to end |
+//! | Asleep | Not live; the session is in [`KeptSessions`] | A call, its expiry, or a request to end |
 //!
-//! The shim's pool and the Worker's Durable Object give it [`LifecyclePlatform`], and decide nothing.
+//! The shim's pool and the Worker's Durable Object implement [`LifecyclePlatform`] for it, and decide nothing.
 
 mod manage;
 mod sleep;
@@ -35,16 +35,16 @@ use crate::{Caller, Events, ReceivedCall, Services, Session, Settings, expectati
 
 /// How often a live sandbox renews its lease.
 pub const HEARTBEAT: Duration = Duration::from_mins(1);
-/// A write can hold up every reply until it is durable, so the time of last use is written late.
+/// How long to put off writing the time of last use, since a write can hold up every reply until it is durable.
 const WRITE_DELAY: Duration = Duration::from_secs(2);
-/// Lets a reply leave before the work that follows it takes the thread.
+/// A brief pause that lets a reply be sent before the work that follows it occupies the thread.
 pub const AFTER_REPLY: Duration = Duration::from_millis(1);
 
-/// What must outlast the process, where a sandbox can.
+/// The lifecycle's state that must survive a restart, on platforms where a sandbox can outlive its process.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct LifecycleRecord {
-    /// Present while the sandbox holds a lease.
+    /// The sandbox's key while it is live, which is while it holds a lease.
     pub live: Option<SandboxKey>,
     /// When the last call ended.
     pub last_used: u64,
@@ -53,11 +53,11 @@ pub struct LifecycleRecord {
     /// Why the session ended, for its next call.
     #[serde(rename = "farewell")]
     pub why_ended: Vec<Notice>,
-    /// Present while it is live, if it is to sleep rather than end.
+    /// The session's `KeptSession` record, while it is live and is to sleep rather than end.
     pub kept: Option<KeptSession>,
 }
 
-/// The guest of an earlier process that served this sandbox.
+/// The state of the guest that an earlier process started for this sandbox.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EarlierGuest {
     NeverStarted,
@@ -65,22 +65,22 @@ pub enum EarlierGuest {
     Stopped,
 }
 
-/// Storage, an alarm and a place among the others, for one sandbox.
+/// What one sandbox's lifecycle needs from its platform: storage, an alarm, a lease and new sessions.
 #[async_trait(?Send)]
 pub trait LifecyclePlatform: KeptSessions {
     fn record(&self) -> LifecycleRecord;
     fn save(&self, record: LifecycleRecord);
-    /// Has [`Lifecycle::alarm`] called after `delay`, in place of any earlier alarm.
+    /// Schedules [`Lifecycle::alarm`] to be called after `delay`, replacing any earlier alarm.
     async fn set_alarm(&self, delay: Duration);
     /// Drops the record and the alarm.
     async fn forget(&self);
 
-    /// Takes one of the limited places, if [`room_for`] it is left.
+    /// Takes a lease on one of the limited places for live sandboxes. Fails if [`room_for`] finds none left.
     async fn lease(&self, sandbox: &SandboxKey) -> Result<(), Failure>;
     async fn renew(&self, _sandbox: &SandboxKey) {}
     async fn release(&self, sandbox: &SandboxKey);
 
-    /// `first` is the call that it is for, if any.
+    /// Makes a session for `sandbox`. `first` is the call that it is being made for, if any.
     fn new_session(
         &self,
         sandbox: &SandboxKey,
@@ -100,7 +100,7 @@ pub trait LifecyclePlatform: KeptSessions {
     async fn clean_up(&self) {}
 }
 
-/// Whether `user` may have one more sandbox, beside those of `owners`.
+/// Fails if `user` may not have one more live sandbox. `owners` gives the owner of each existing one.
 pub fn room_for<'a>(
     user: &User,
     owners: impl Iterator<Item = &'a User>,
@@ -118,9 +118,9 @@ pub fn room_for<'a>(
 pub struct Lifecycle<S> {
     pub platform: S,
     services: Rc<Services>,
-    /// Present from the first call until the end. After a restart it is made again.
+    /// The session, from the sandbox's first call until its end. After a restart it is made again.
     session: RefCell<Option<Rc<Session>>>,
-    /// Held while the sandbox begins or ends. Calls pass it in the order in which they came.
+    /// A lock that is held while the sandbox begins or ends. Calls acquire it in the order in which they arrived.
     gate: Mutex<()>,
     checkpointing: Mutex<()>,
     write_is_due: Cell<bool>,
@@ -138,7 +138,7 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
         })
     }
 
-    /// Returns the call's events and its work, which must be driven to the end whoever listens.
+    /// Accepts a call, and returns its events and its work. The work must be driven to its end even if nobody listens.
     pub async fn call(
         self: &Rc<Self>,
         received: ReceivedCall,
@@ -188,7 +188,7 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
         self.current().is_some_and(|session| session.usage.idle_since().is_none())
     }
 
-    /// Gives it up, and keeps nothing here for a later call.
+    /// Ends the sandbox or puts it to sleep, and leaves no notice here for a later call.
     pub async fn abandon(&self) {
         let _gate = self.gate.lock().await;
         if let Some(sandbox) = self.platform.record().live {
@@ -200,18 +200,18 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
         let _gate = self.gate.lock().await;
         let LifecycleRecord { live, last_used, .. } = self.platform.record();
         let Some(sandbox) = live else {
-            // This may be a heartbeat that waited at the gate while the session ended.
+            // This alarm may be a heartbeat that waited for the lock while the session ended, so the time is checked.
             return match self.time_left(last_used, REASON_LIFE) {
                 Duration::ZERO => self.platform.forget().await,
                 left => self.platform.set_alarm(left).await,
             };
         };
-        // Its one call was lost with an earlier process.
+        // An ephemeral sandbox that has no session lost its only call when an earlier process stopped.
         if sandbox.id.is_ephemeral() && self.current().is_none() {
             return self.let_go(&sandbox, |_| None).await;
         }
         let last_used = self.last_use().unwrap_or(last_used);
-        // After a restart, a job may be waiting for a package.
+        // The session is resumed even without a call, since after a restart a job may be waiting for a package.
         let session = self.resume(&sandbox).await;
         let (survey, worked_until) = match session {
             Ok(session) if self.next_alarm(last_used).is_zero() => session.survey(last_used).await,
@@ -257,7 +257,7 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
         Ok(session)
     }
 
-    /// Makes the sandbox live. `has_record` is whether the shelf has one of its name.
+    /// Makes the sandbox live. `has_record` is whether `KeptSessions` has a record under its name.
     async fn open(
         &self,
         sandbox: &SandboxKey,
@@ -304,7 +304,7 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
         Ok(session)
     }
 
-    /// The session of a live sandbox. After a restart, it finds its guest again.
+    /// Returns the session of a live sandbox. After a restart, this makes it again and reconnects to its guest.
     async fn resume(&self, sandbox: &SandboxKey) -> Result<Rc<Session>, Failure> {
         if let Some(session) = self.current() {
             return Ok(session);
@@ -345,7 +345,7 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
             self.sleep(kept).await;
             return caller.finish(result);
         }
-        // The place is free by the time that the caller hears.
+        // The lease is released first, so that its place is free by the time that the caller gets the result.
         self.platform.release(sandbox).await;
         caller.finish(result);
         self.services.runtime.sleep(AFTER_REPLY).await;
@@ -378,7 +378,7 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
         }
     }
 
-    /// Has it sleep if it is kept, and otherwise ends it.
+    /// Puts the session to sleep if it is kept, and otherwise ends it.
     async fn let_go(&self, sandbox: &SandboxKey, why: impl FnOnce(Files) -> Option<Notice>) {
         if let Some(kept) = self.platform.record().kept {
             return self.sleep(kept).await;
@@ -388,7 +388,7 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
     }
 
     async fn end(&self, sandbox: &SandboxKey, why: impl FnOnce(Files) -> Option<Notice>) {
-        // Its processes may have written something since the last save.
+        // The persistent workspace needs a session for a final save, since its processes may have written more.
         if sandbox.id == SandboxId::Persistent {
             let _ = self.resume(sandbox).await;
         }
@@ -409,7 +409,7 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
         self.platform.set_alarm(REASON_LIFE).await;
     }
 
-    /// Zero once the session has been idle for too long.
+    /// The delay until the next alarm. It is zero once the session has been idle for too long.
     fn next_alarm(&self, last_used: u64) -> Duration {
         let limit = self.services.settings.idle_limit();
         limit.map_or(HEARTBEAT, |limit| self.time_left(last_used, limit).min(HEARTBEAT))

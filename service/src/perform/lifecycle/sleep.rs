@@ -10,7 +10,7 @@ use crate::notices;
 use crate::session::{EndReport, StartFrom};
 
 impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
-    /// For a process that is exiting. It leaves a session that is not kept as it is.
+    /// Puts a kept session to sleep, for a process that is exiting. Any other session is left as it is.
     pub async fn sleep_if_kept(&self) {
         let _gate = self.gate.lock().await;
         if let Some(kept) = self.platform.record().kept {
@@ -28,7 +28,8 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
         }
     }
 
-    /// The record for a session that begins now, if such are kept. The inner error is why this one is not.
+    /// Makes the record for a new session. Returns `None` if keeping is off or does not apply to `sandbox`, and an
+    /// error if there is no room to keep it.
     pub(super) async fn keep_new(
         &self,
         sandbox: &SandboxKey,
@@ -53,7 +54,7 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
         }))
     }
 
-    /// `kept`, as it stands from now. Where this process keeps nothing, it has the life that it had.
+    /// Returns `kept` with `state` and the current time. Its lifetime becomes `--keep-for`, unless that is zero.
     pub(super) fn noted(&self, kept: KeptSession, state: State) -> KeptSession {
         let life_ms = Some(millis(self.services.settings.keep_for)).filter(|life| *life > 0);
         let last_used = self.last_use().or(kept.last_used);
@@ -66,7 +67,7 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
         }
     }
 
-    /// Shows that a kept session is still awake, after making `change` to its record.
+    /// Records that a kept session is still awake, after applying `change` to its record.
     pub(super) async fn note_awake(&self, change: impl FnOnce(&mut KeptSession)) {
         let record = self.platform.record();
         let Some(mut kept) = record.kept.clone().map(|kept| self.noted(kept, State::Awake)) else {
@@ -104,7 +105,7 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
         let sandbox = kept.sandbox.clone();
         let session = self.resume(&sandbox).await.ok();
         match (session.as_ref().and_then(|session| session.guests.start_from()), session) {
-            // No guest has started, so all is as it was.
+            // No guest has started, so nothing has changed and the record returns to what it was.
             (Some(start_from), Some(session)) => {
                 session.guests.end(&sandbox.id).await;
                 match start_from {
@@ -136,14 +137,14 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
         self.platform.forget().await;
     }
 
-    /// If this fails the record still says that the session is awake, and it resumes as if interrupted.
+    /// Writes a kept session's record. If that fails, it still says awake, and the session resumes as if interrupted.
     async fn put_back(&self, kept: &KeptSession) {
         if let Err(failure) = self.platform.put(kept).await {
             self.services.runtime.log(&format!("a session's record was not written: {failure}"));
         }
     }
 
-    /// How much `sandbox` may take. Doubt must not cost it a save.
+    /// How much storage `sandbox` may use. If the others' size cannot be read, it counts as zero so that saves go on.
     async fn room(&self, sandbox: &SandboxKey) -> u64 {
         let taken = self.platform.size_without(sandbox).await.unwrap_or(0);
         self.services.settings.max_kept_size.0.saturating_sub(taken)

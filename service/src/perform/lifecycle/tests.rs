@@ -13,7 +13,7 @@ const IDLE: Duration = Duration::from_mins(10);
 const DAY: Duration = Duration::from_hours(24);
 const SECOND: Duration = Duration::from_secs(1);
 
-/// All that a restart leaves.
+/// The state that survives a restart of the process.
 struct World {
     guest: Rc<Fake>,
     record: RefCell<LifecycleRecord>,
@@ -22,10 +22,11 @@ struct World {
     is_full: Cell<bool>,
     keep_for: Duration,
     shelf: RefCell<Option<KeptSession>>,
-    /// What other kept sessions take.
+    /// The total size of the user's other kept sessions.
     others: Cell<u64>,
 }
 
+/// The platform of one process, backed by the `World`.
 struct Process {
     world: Rc<World>,
     services: Rc<Services>,
@@ -108,13 +109,14 @@ impl LifecyclePlatform for Process {
     }
 }
 
+/// A lifecycle under test, with its world.
 struct Trial {
     world: Rc<World>,
     lifecycle: Rc<Lifecycle<Process>>,
 }
 
 impl Trial {
-    /// Each run takes `duration`.
+    /// Makes a trial in which sessions are not kept, and each run takes `duration`.
     fn new(duration: Duration) -> Self {
         Self::keeping(Duration::ZERO, duration)
     }
@@ -152,7 +154,7 @@ impl Trial {
         final_result(events).await
     }
 
-    /// The kinds of the notices of a call in the session.
+    /// Makes a call in the session, and returns the kinds of its notices.
     async fn notices(&self) -> Vec<NoticeKind> {
         let outcome = self.perform(call()).await.unwrap();
         outcome.notices.iter().map(|notice| notice.kind).collect()

@@ -1,4 +1,4 @@
-//! Requests to a guest. It is hostile once code has run in it, so every reply is bounded.
+//! Sends requests to a guest. A guest is untrusted once code has run in it, so every reply is bounded.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -31,17 +31,17 @@ pub const MARGIN: Duration = Duration::from_secs(15);
 pub struct Guest {
     pub link: Rc<dyn Link>,
     pub services: Rc<Services>,
-    /// Room for package downloads.
+    /// Limits how many package downloads run at once.
     pub downloads: Semaphore,
-    /// Room for requests to allowed hosts.
+    /// Limits how many requests to allowed hosts run at once.
     pub requests: Semaphore,
-    /// The requests to allowed hosts that it waits for, by the ids of their asks. Removing one abandons it.
+    /// The requests to allowed hosts that the guest still wants, by ask id. Removing an entry cancels its request.
     pub wanted: RefCell<HashMap<u64, DropGuard>>,
     /// Whether any run here has been allowed packages.
     pub has_opened_mirror: Cell<bool>,
-    /// How many jobs it has begun.
+    /// How many jobs the guest has begun.
     pub jobs_begun: Cell<u64>,
-    /// How many of those are known to have ended, and to need no mention.
+    /// How many of those jobs are known to have ended and to need no further notice.
     pub jobs_settled: Cell<u64>,
     pub ask_channel: Cell<AskChannel>,
 }
@@ -52,7 +52,7 @@ pub enum AskChannel {
     #[default]
     Closed,
     Open,
-    /// A run has ended since it was opened. If the guest was closing it just then, it must be opened again.
+    /// A run has ended since the request was opened. It must be opened again if the guest was just then closing it.
     Wanted,
 }
 
@@ -60,9 +60,9 @@ pub enum AskChannel {
 pub enum Fault {
     /// The request never reached the guest.
     Undelivered(io::Error),
-    /// The guest died, or said something impossible.
+    /// The guest died, or broke the protocol.
     Broken(String),
-    /// The guest is well, and said no.
+    /// The guest is working, but refused the request.
     Refused(Failure),
 }
 
@@ -120,7 +120,7 @@ impl Guest {
         Ok(hello)
     }
 
-    /// Ends it, and the requests that it is waiting for. Returns its launcher's last words.
+    /// Ends the guest, and cancels its requests to allowed hosts. Returns any final message from its launcher.
     pub async fn destroy(&self) -> String {
         self.wanted.take();
         self.link.destroy().await
@@ -139,7 +139,7 @@ impl Guest {
         read_json(self.request(endpoint, body).await?).await
     }
 
-    /// Asks a question that a guest in good health answers at once.
+    /// Sends a request that a healthy guest answers at once, and fails if the answer is slow.
     pub async fn query<T: DeserializeOwned>(&self, endpoint: Endpoint) -> Result<T, Fault> {
         let answer =
             self.services.runtime.deadline(MARGIN, self.call(endpoint, Body::empty())).await;
@@ -196,7 +196,7 @@ pub fn header<T: std::str::FromStr>(response: &Response<Body>, name: &str) -> Re
     value.ok_or_else(|| Fault::Broken(format!("its reply lacks {name}")))
 }
 
-/// The file in `response`, which fails unless it is as long as the guest said.
+/// Returns the file in `response` as a body that fails unless it has the size that the guest declared.
 pub fn file_body(response: Response<Body>) -> Result<Body, Fault> {
     let size = header(&response, FILE_SIZE)?;
     Ok(response.into_body().exactly(size))

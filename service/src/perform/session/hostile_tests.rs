@@ -15,6 +15,7 @@ use super::*;
 use crate::fake::{Behaviour, Fake, body, exit, saying, simulate};
 use crate::{Body, check};
 
+/// What a call to the fake guest returned, emitted and left behind.
 struct Aftermath {
     result: Result<Outcome, Failure>,
     events: Vec<Event>,

@@ -22,8 +22,8 @@ const MAX_OUTPUT: usize = 16 << 10;
 /// Builds `layer` in the workspace of `builder`, a new sandbox, and ends that sandbox. `watcher` and `budget` belong to
 /// the session that wants the layer.
 ///
-/// Returns the index pages that decided the layer, or `None` if it could not be built. That session then tries for
-/// itself, and finds out why.
+/// Returns the index pages that determined the layer's contents, or `None` if it could not be built. The session that
+/// wants it then runs the install itself, and so sees the error.
 pub async fn build(
     services: &Rc<Services>,
     builder: Rc<dyn SandboxBackend>,
@@ -71,7 +71,7 @@ pub async fn build(
     Some(consultations.take())
 }
 
-/// Whether the registries still say what they said in `pages`, when a layer was built.
+/// Whether the index `pages` that were read to build a layer are still unchanged in their registries.
 pub async fn is_current(
     services: &Services,
     pages: &[Consulted],

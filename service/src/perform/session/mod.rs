@@ -4,13 +4,14 @@
 //!
 //! | Part | Job |
 //! |---|---|
-//! | [`actions`], [`layer`] | Each kind of call; building a layer of packages |
+//! | [`actions`], [`layer`] | Performing each kind of call; building a layer of packages |
 //! | [`watch`] | Reading a guest's events, within limits |
 //! | [`asks`] | Answering the sandbox's own requests |
 //! | [`guests`] | Starting, restoring and ending the guest |
-//! | [`saves`] | Snapshots, where the sandbox's disk does not last |
+//! | [`saves`] | Saving and restoring snapshots, where the sandbox's disk does not last |
 //! | [`guest`] | One connection to a guest |
-//! | [`pending`], [`usage`], [`services`] | What the next result must say; whether it is idle; what all sessions share |
+//! | [`pending`], [`usage`] | Notices that wait for the next result; whether the session is idle |
+//! | [`services`] | What all the sessions of one process share |
 
 mod actions;
 mod asks;
@@ -55,7 +56,7 @@ pub struct Session {
 }
 
 impl Session {
-    /// `saves` is for a sandbox that must last, on a disk that does not.
+    /// Makes a session. `saves` is given when the sandbox's files must last but its disk does not.
     pub fn new(
         services: Rc<Services>,
         backend: Rc<dyn SandboxBackend>,
@@ -75,7 +76,8 @@ impl Session {
         })
     }
 
-    /// Performs a call. The session is busy from now, and the work must be driven to its end whoever listens.
+    /// Returns the work of performing a call, which must be driven to its end even if nobody listens. The session
+    /// counts as busy at once, before that work is first polled.
     pub(crate) fn call(
         self: &Rc<Self>,
         received: ReceivedCall,
@@ -107,7 +109,7 @@ impl Session {
         self.guests.are_alive()
     }
 
-    /// Starts the sandbox before any call, ready for one like `next`.
+    /// Starts the sandbox ahead of any call, prepared for a run that matches `next`.
     pub async fn warm(&self, next: Expected, keeps_running: bool) -> Result<(), Failure> {
         let image = self.guests.backend.image_for(&Run::new(next.mode, next.language, ""));
         let start = Start { image, expect: Some(next), keeps_running };
@@ -123,7 +125,7 @@ impl Session {
         Ok(())
     }
 
-    /// Starts this session as a fork, and returns what whoever asked for that should know.
+    /// Starts this session as a fork, and returns the notices for the call that asked for the fork.
     pub(crate) async fn start_as_copy(&self, name: &SandboxId) -> Result<Vec<Notice>, Failure> {
         let _busy = self.usage.begin();
         self.guests.get(Start::FOR_FILES, &Caller::nobody()).await?;
@@ -142,7 +144,7 @@ impl Session {
         actions::visit(&guest, visit).await
     }
 
-    /// What is going on in the sandbox, and until when it was last at work. The last call ended at `last_used`.
+    /// Returns what is running in the sandbox, and when it was last at work. `last_used` is when the last call ended.
     pub(crate) async fn survey(&self, last_used: u64) -> (Survey, u64) {
         actions::survey(&self.guests, last_used).await
     }
@@ -166,7 +168,7 @@ impl Session {
         actions::perform(&context, &received.call.action).await
     }
 
-    /// Adds what every result says.
+    /// Adds what every result carries: the sandbox's id, its backend, the request counts and any waiting notices.
     fn complete(
         &self,
         received: &ReceivedCall,

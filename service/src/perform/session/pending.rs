@@ -1,4 +1,4 @@
-//! What a session's next result must say.
+//! Notices and counts that are waiting for a session's next result.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -8,22 +8,22 @@ use sandbridge_protocol::{Notice, NoticeKind};
 use crate::notices::{self, RestoreReport};
 use crate::{Caller, Settings};
 
-/// The most notices that wait, since a sandbox can cause them without end.
+/// The most notices that may wait, since a sandbox can cause any number.
 const MAX_NOTICES: usize = 128;
-/// The most hosts that are counted by name, since a wildcard allows names without end.
+/// The most hosts that are counted by name, since a wildcard allows any number of names.
 const MAX_COUNTED_HOSTS: usize = 50;
 
 #[derive(Default)]
 pub struct Pending {
     notices: RefCell<Vec<Notice>>,
-    /// What came back as the session woke or was forked, until a result has reported it.
+    /// What was restored when the session woke or was forked. It is kept until a result has reported it.
     pub(super) restore_report: RefCell<Option<RestoreReport>>,
     /// How many requests have gone to each allowed host since the last result.
     request_counts: RefCell<BTreeMap<String, u64>>,
 }
 
 impl Pending {
-    /// Has the next result carry these notices.
+    /// Queues `notices` for the next result.
     pub fn tell(&self, notices: impl IntoIterator<Item = Notice>) {
         let mut waiting = self.notices.borrow_mut();
         for notice in notices {
@@ -33,7 +33,7 @@ impl Pending {
         }
     }
 
-    /// Puts `notices` in the result of `caller`'s call or, if that has been given, in the next.
+    /// Adds `notices` to the result of `caller`'s call or, if that call has finished, to the next result.
     pub fn report(&self, caller: &Caller, notices: impl IntoIterator<Item = Notice>) {
         for notice in notices {
             caller.notice(notice);
@@ -48,7 +48,7 @@ impl Pending {
         }
     }
 
-    /// Keeps for the next result the losses among `notices`, which are in a result that the model will not read.
+    /// Queues a copy of each notice about lost or restored state, from a result that the model will not read.
     pub fn repeat_losses(&self, notices: &[Notice]) {
         for Notice { kind, message } in notices {
             if matches!(kind, NoticeKind::StateLost | NoticeKind::NotSaved | NoticeKind::Resumed) {
@@ -57,7 +57,7 @@ impl Pending {
         }
     }
 
-    /// Puts all that waits at the start of a result's `notices`. What has come back from sleep goes first.
+    /// Moves all waiting notices to the start of a result's `notices`. The report of a wake from sleep goes first.
     pub fn move_into(&self, notices: &mut Vec<Notice>, settings: &Settings) {
         notices.splice(0..0, self.take_notices());
         if let Some(report) = self.restore_report.take() {

@@ -21,13 +21,13 @@ pub struct Services {
     pub callers: Callers,
     pub(super) mirror: Mirror,
     pub(super) web: Rc<dyn WebClient>,
-    /// What takes keys out of responses, if there are any keys.
+    /// Removes API keys from responses. `None` if there are no secrets.
     pub(super) redactor: Option<Rc<Redactor>>,
 }
 
 impl Services {
-    /// `web` and `registries` are the only ways in which a sandbox's requests reach a network. The mirror's
-    /// links work for as long as `link_secret` stays the same.
+    /// Makes the services. `web` and `registries` are the only ways in which a sandbox's requests reach a network. The
+    /// mirror's links work for as long as `link_secret` stays the same.
     pub fn new(
         store: Store,
         web: Rc<dyn WebClient>,
@@ -45,7 +45,7 @@ impl Services {
         Rc::new(Self { runtime, settings, store, callers, mirror, web, redactor })
     }
 
-    /// Holds a transfer that no caller can cancel to [`TRANSFER_TIMEOUT`].
+    /// Limits `transfer` to [`TRANSFER_TIMEOUT`]. This is for transfers that no caller can cancel.
     pub(super) async fn in_time<T, E: Into<Failure>>(
         &self,
         transfer: impl Future<Output = Result<T, E>>,

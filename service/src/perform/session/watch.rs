@@ -1,4 +1,4 @@
-//! Reads the events of one request to a guest, holding it to the limits and the time that it was given.
+//! Reads the events of one request to a guest, and enforces that request's limits and deadline.
 
 use std::cell::RefCell;
 use std::future::pending;
@@ -15,15 +15,15 @@ use super::asks::{AllowedAsks, Answerer, Asks};
 use super::guest::{Fault, Guest, MARGIN};
 use crate::{Body, Caller, notices};
 
-/// A wait is mentioned this often, so that a client does not take it for a hang.
+/// How often a waiting call reports progress, so that a client does not mistake the wait for a hang.
 pub const STILL_WAITING: Duration = Duration::from_secs(20);
-/// Room beyond a limit for the line that says how much was left out.
+/// Extra bytes allowed beyond a limit, for the line that says how much was left out.
 const MARKER: usize = 100;
 const MAX_OBSERVATIONS: usize = 16;
 
 type GuestEvents = LocalBoxStream<'static, std::io::Result<GuestEvent>>;
 
-/// What a guest is held to.
+/// The limits that a guest must keep to in answering one request.
 pub struct Terms {
     pub output_limit: usize,
     pub value_limit: usize,
@@ -32,9 +32,9 @@ pub struct Terms {
     pub time: Duration,
     /// How long a wait before the work may take, once the guest has announced it.
     pub waiting_time: Duration,
-    /// The packages that such a wait may be for.
+    /// The packages that may be installed during that wait, to be named in progress messages.
     pub libraries: Vec<String>,
-    /// Whether output goes to the caller as progress rather than as its own.
+    /// Whether the output is sent to the caller as progress messages rather than as the call's own output.
     pub is_preparation: bool,
 }
 
@@ -47,7 +47,7 @@ impl Terms {
             value_limit: request.value_limit,
             allowed_asks: AllowedAsks { packages: request.packages, mcp: request.rules().is_cell },
             time: within_wait(request.timeout_ms),
-            // The run may queue, and then its install.
+            // The run may queue twice: once for its turn, and once more for its install.
             waiting_time: within_wait(2 * request.queue_timeout_ms + request.install_timeout_ms),
             libraries: request.libraries.clone(),
             is_preparation: false,
@@ -55,13 +55,14 @@ impl Terms {
     }
 }
 
-/// The last event.
+/// The event that ended a request.
 pub enum End {
     Exit(Exit),
     Page(Box<Page>),
     Ready { is_running: bool },
 }
 
+/// How far a request has got. Each phase has a deadline of its own.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Phase {
     Sent,
@@ -75,10 +76,10 @@ pub struct Watch<'a> {
     caller: &'a Caller,
     terms: Terms,
     answerer: Answerer,
-    /// The output so far. The rest is filled in later.
+    /// The result so far. It holds only the output; the other fields are filled in later.
     outcome: Outcome,
     phase: Phase,
-    /// Pieces of output and of progress still allowed. An honest guest batches them.
+    /// How many more output and progress events the guest may send. An honest guest batches them.
     pieces: u64,
     images: usize,
 }
@@ -120,13 +121,13 @@ impl<'a> Watch<'a> {
             .runtime
             .deadline(self.terms.time.saturating_add(MARGIN), posting)
             .await;
-        // JSON can take six bytes for one.
+        // JSON escapes can turn one byte into six.
         let longest_text = self.terms.output_limit.max(self.terms.value_limit).saturating_mul(6);
         let longest_event = longest_text.max(Ask::MAX_BYTES).saturating_add(4096);
         Ok(response.ok_or_else(too_slow)??.into_body().events(longest_event))
     }
 
-    /// Starts a run, and follows it to its end. `on_queued` is called once the guest has given it its place.
+    /// Starts a run, and follows it to its end. `on_queued` is called once the guest has queued the run.
     pub async fn follow(
         &mut self,
         request: &RunRequest,
@@ -137,7 +138,7 @@ impl<'a> Watch<'a> {
         let id = Uuid::random();
         let events = self.post(Endpoint::Run(id), request).await?;
         on_queued();
-        // A cancellation is sent only from now, so that it cannot overtake its run.
+        // A cancellation is sent only after the run has been accepted, so that it cannot arrive first.
         let cancelling = async {
             caller.cancellation.cancelled().await;
             let asking = async {
@@ -178,7 +179,7 @@ impl<'a> Watch<'a> {
                 () = reminding, if is_waiting => {}
             }
         };
-        // A connection is used again only if its reply has been read to the end.
+        // The reply is read to its end in the background, since only then can its connection be reused.
         let timer = Rc::clone(runtime);
         runtime.spawn(async move { _ = timer.timeout(MARGIN, events.try_next()).await });
         self.accept(end)

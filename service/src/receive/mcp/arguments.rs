@@ -1,6 +1,6 @@
-//! A tool's arguments. Asking for one also declares it, so a schema cannot differ from what is read.
+//! Reads a tool's arguments. Reading one also declares it, so the schema cannot differ from what is read.
 //!
-//! Schemas are flat and plain, because hosts drop any other kind.
+//! Schemas are flat and plain, because MCP hosts drop any other kind.
 
 use std::time::Duration;
 
@@ -15,14 +15,14 @@ use crate::text::shortened;
 pub struct Parameter {
     name: &'static str,
     schema: Value,
-    /// Completes "it must be".
+    /// Describes a valid value, to complete the phrase "it must be".
     expected: String,
     is_listed: bool,
     is_required: bool,
 }
 
 impl Parameter {
-    /// `schema` has no description yet.
+    /// Makes a parameter, with `help` as the description in its `schema`.
     pub fn new(name: &'static str, mut schema: Value, expected: &str, help: &str) -> Self {
         schema["description"] = help.into();
         Self { name, schema, expected: expected.to_owned(), is_listed: true, is_required: false }
@@ -56,12 +56,12 @@ impl Parameter {
         Self::new(name, json!({"type": "string", "enum": options}), &expected, help)
     }
 
-    /// One that is not listed is still read.
+    /// Sets whether the schema lists this parameter. An unlisted one is still read.
     pub fn listed_if(self, is_listed: bool) -> Self {
         Self { is_listed, ..self }
     }
 
-    /// Says that it is required, and leaves enforcing that to whoever reads it.
+    /// Marks the parameter as required in the schema. Enforcing that is left to the code that reads it.
     pub fn listed_as_required(self) -> Self {
         Self { is_required: true, ..self }
     }
@@ -71,7 +71,7 @@ impl Parameter {
     }
 }
 
-/// Reading goes on past a fault, with a default in place of the value. The first fault is kept.
+/// A reader of one call's arguments. After an error it carries on with a default value, and keeps the first error.
 pub struct Arguments<'a> {
     given: &'a Value,
     declared: Vec<Parameter>,
@@ -94,14 +94,14 @@ impl<'a> Arguments<'a> {
         self.insist(value).unwrap_or_default()
     }
 
-    /// As [`Self::optional`], but a value that `convert` does not take is a fault too.
+    /// Like [`Self::optional`], but also records an error if `convert` rejects the value.
     pub fn converted<T: DeserializeOwned, U>(
         &mut self,
         parameter: Parameter,
         convert: impl FnOnce(T) -> Option<U>,
     ) -> Option<U> {
         let value = &self.given[parameter.name];
-        // Some hosts send every argument as a string of JSON.
+        // Some MCP hosts send every argument as a string of JSON.
         let unquoted =
             || serde_json::from_value(json::parse(value.as_str()?.as_bytes()).ok()?).ok();
         let read = match Option::<T>::deserialize(value).ok().or_else(unquoted) {
@@ -115,7 +115,7 @@ impl<'a> Arguments<'a> {
         read.flatten()
     }
 
-    /// It is a fault if `value`, the last that was read, is missing.
+    /// Records an error if `value`, which must be the argument that was read last, is missing.
     pub fn insist<T>(&mut self, value: Option<T>) -> Option<T> {
         if let (None, Some(Parameter { name, expected, .. })) = (&value, self.declared.last()) {
             self.refuse(format!("{name} is required: {expected}"));
@@ -127,7 +127,7 @@ impl<'a> Arguments<'a> {
         self.fault.get_or_insert_with(|| reason.into());
     }
 
-    /// Fails with the first fault that was found.
+    /// Fails with the first error that was recorded, if any.
     pub fn finish(&mut self) -> Result<(), Failure> {
         self.fault.take().map(Failure::invalid).map_or(Ok(()), Err)
     }
@@ -136,7 +136,8 @@ impl<'a> Arguments<'a> {
         self.declared.iter().map(|parameter| parameter.name)
     }
 
-    /// A misspelt `sessionId` would otherwise put a call in another sandbox without a word.
+    /// A notice about the first unknown argument. Without it, a misspelt `sessionId` would silently put a call in
+    /// another sandbox.
     pub fn note_unknown(&self) -> Option<Notice> {
         let unknown =
             self.given.as_object()?.keys().find(|name| self.names().all(|known| known != *name))?;
@@ -147,7 +148,7 @@ impl<'a> Arguments<'a> {
         Some(Notice::new(NoticeKind::Hint, message))
     }
 
-    /// Of all that has been asked for.
+    /// The JSON schema of all the listed parameters that have been read.
     pub fn into_schema(mut self) -> Value {
         self.declared.retain(|parameter| parameter.is_listed);
         let required = self.declared.iter().filter(|parameter| parameter.is_required);
@@ -158,7 +159,7 @@ impl<'a> Arguments<'a> {
     }
 }
 
-/// What no duration can hold becomes zero or the longest, for the limits to refuse or clamp.
+/// Converts seconds to a duration. A value out of range becomes zero or the maximum, for the limits to refuse or clamp.
 pub(crate) fn seconds(seconds: f64) -> Duration {
     Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX)
 }

@@ -1,4 +1,4 @@
-//! What a model is told of each tool.
+//! The description of each tool that a model is given.
 
 use std::collections::BTreeSet;
 

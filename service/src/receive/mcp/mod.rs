@@ -1,6 +1,6 @@
 //! MCP's messages, for every revision and both transports.
 //!
-//! Nothing is remembered between messages: each says for itself which era it belongs to.
+//! Nothing is remembered between messages: each one shows for itself whether it uses the stateless revision.
 
 mod arguments;
 mod descriptions;
@@ -41,6 +41,7 @@ pub const INVALID_PARAMS: i32 = -32602;
 pub const HEADER_MISMATCH: i32 = -32020;
 pub const UNSUPPORTED_VERSION: i32 = -32022;
 
+/// Dispatches MCP messages, given the tools on offer and what their descriptions must say.
 pub struct Server {
     pub settings: Rc<Settings>,
     pub tools: Vec<Tool>,
@@ -62,7 +63,7 @@ pub enum Dispatch {
     /// Cancel the call that answers this request id.
     Cancel(Value),
     Reply(Value),
-    /// The message itself is at fault, which HTTP says with its status too.
+    /// Reply with this error. The message itself is invalid, so over HTTP the status is an error too.
     Reject(Value),
     Call(ReceivedCall, Responder),
 }
@@ -108,12 +109,12 @@ impl Server {
         self.tools.contains(&Tool::ManageJob)
     }
 
-    /// The wait of an `execute_*` call that gives none.
+    /// The `wait` for an `execute_*` call that does not give one.
     fn usual_wait(&self) -> Option<Duration> {
         self.settings.wait.filter(|_| self.offers_jobs())
     }
 
-    /// A call that names no session gets `session`, or without that a new one.
+    /// Decides what to do about `message`. A call that names no session uses `session`, or a new one if that is `None`.
     pub fn dispatch(&self, message: &Value, session: Option<&SessionId>) -> Dispatch {
         let id = &message["id"];
         let params = &message["params"];
@@ -200,7 +201,7 @@ impl Server {
         self.tools.iter().copied().find(|tool| tool.name() == name)
     }
 
-    /// Makes a checked call of a tool's arguments.
+    /// Turns a tool's arguments into a checked call.
     pub(crate) fn prepare(
         &self,
         tool: Tool,
@@ -223,7 +224,7 @@ impl Server {
             session: call.sandbox.session_id().filter(|_| !(is_minted && begins_none)).cloned(),
             is_named: is_named || begins_none,
             is_minted,
-            // ClawQL's tool drops them silently.
+            // ClawQL's tool ignores unknown arguments silently, so `sandbox_exec` does too.
             hint: arguments.note_unknown().filter(|_| tool != Tool::SandboxExec),
         };
         Ok((received, remarks))
@@ -234,6 +235,7 @@ fn identity() -> Value {
     json!({"name": "sandbridge", "version": env!("CARGO_PKG_VERSION")})
 }
 
+/// Wraps a result as the JSON-RPC response to one request.
 struct Envelope {
     id: Value,
     stateless: bool,

@@ -1,22 +1,23 @@
-//! What a tool's result says of how it was called: above all, of its session.
+//! Adds to a tool's result what depends on how it was called, mainly which session it ran in.
 
 use sandbridge_protocol::{Backend, Failure, Notice, NoticeKind, Outcome, SandboxId, SessionId};
 
 use super::Tool;
 
+/// The facts about a tool call that its result must mention.
 pub struct Remarks {
     pub(super) tool: Tool,
     pub(super) on_stdio: bool,
-    /// `None` where there is none that the model should use again.
+    /// The session to name in the result, or `None` if there is none that the model should use again.
     pub(super) session: Option<SessionId>,
     pub(super) is_named: bool,
-    /// Whether the session was made up for this very call.
+    /// Whether the session's name was generated for this call.
     pub(super) is_minted: bool,
     pub(super) hint: Option<Notice>,
 }
 
 impl Remarks {
-    /// ClawQL's tool reports even a failure as a result.
+    /// Adds the remarks to `result`. A failure becomes an `Outcome` too, as ClawQL's tool reports one.
     pub fn add_to(&self, result: Result<Outcome, Failure>) -> Outcome {
         let (has_session, mut outcome) = match result {
             Ok(mut outcome) => {
@@ -41,7 +42,7 @@ impl Remarks {
         outcome
     }
 
-    /// A model that chose a new name needs no telling.
+    /// The notice that a call began a new session, if one is needed. A model that chose the new name needs none.
     fn of_new(&self, session: &SessionId) -> Option<Notice> {
         let name = session.as_str();
         let message = match name.parse() {

@@ -11,7 +11,7 @@ use super::{Envelope, INVALID_PARAMS, Remarks, Tool};
 use crate::Events;
 use crate::platform::Runtime;
 
-/// Hosts give up on a call that shows no progress, so a silence this long is broken.
+/// The longest silence before a progress notification is sent. MCP hosts give up on a call that shows no progress.
 const PULSE: Duration = Duration::from_secs(3);
 
 pub struct Responder {
@@ -33,7 +33,7 @@ impl Responder {
         &self.envelope.id
     }
 
-    /// Progress notifications if they were asked for, and then the response.
+    /// Turns `events` into progress notifications, if those were requested, and then the response.
     pub fn messages(
         self,
         events: Events,

@@ -13,6 +13,7 @@ use super::arguments::{Arguments, Parameter, seconds};
 use super::{Server, descriptions};
 use crate::{ReceivedCall, settings};
 
+/// The `persistenceMode` argument: which kind of sandbox a call runs in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Persistence {
@@ -73,8 +74,8 @@ impl Tool {
         json!({"name": self.name(), "description": description, "inputSchema": schema})
     }
 
-    /// Makes a call of `arguments`, which is sound only if they have found no fault.
-    /// `usual` is the session for a call that names none.
+    /// Builds a call from `arguments`. The call is valid only if `arguments` has recorded no error. `usual` is the
+    /// session for a call that names none.
     pub(super) fn read(
         self,
         arguments: &mut Arguments,
@@ -120,6 +121,7 @@ impl settings::Value for Tool {
     }
 }
 
+/// Reads each tool's arguments into its action.
 struct Reader<'a, 'given> {
     arguments: &'a mut Arguments<'given>,
     server: &'a Server,
@@ -168,7 +170,7 @@ impl Reader<'_, '_> {
         self.execution(Run::new(Mode::Cell { reset }, language, code.unwrap_or_default()))
     }
 
-    /// Python, JavaScript or `third`.
+    /// Reads the `language` argument, which may be Python, JavaScript or `third`.
     fn language(&mut self, third: Language, help: &str) -> Language {
         let allowed = [Language::Python, Language::JavaScript, third];
         let parameter = Parameter::choice("language", &allowed.map(Language::name), help);
@@ -177,7 +179,7 @@ impl Reader<'_, '_> {
         self.arguments.insist(language).unwrap_or(third)
     }
 
-    /// What the four `execute_*` tools share.
+    /// Reads the arguments that the four `execute_*` tools share.
     fn execution(&mut self, mut run: Run) -> Run {
         let help = "Packages to install first, kept for the session, such as [\"pandas\"].";
         let libraries = Parameter::strings("libraries", "pandas", help)
@@ -252,7 +254,7 @@ impl Reader<'_, '_> {
             (None, Some(to)) => return ManageSession::Fork { to: SandboxId::Session(to) },
             (Some(action), None) => return action,
             (None, None) => self.arguments.refuse("fork needs `to`, the new session's name"),
-            // `end` would otherwise delete a session other than the one meant.
+            // `to` is refused here, since `end` would otherwise delete a session other than the one meant.
             (Some(_), Some(_)) => {
                 self.arguments.refuse("`to` is only for fork. Name the session in sessionId");
             }
@@ -283,7 +285,7 @@ impl Reader<'_, '_> {
             .converted(parameter, |wait: f64| (wait >= 0.0).then(|| millis(seconds(wait))))
     }
 
-    /// Some models fill in every argument.
+    /// Reads a text argument, treating an empty one as absent, since some models fill in every argument.
     fn unless_blank(&mut self, name: &'static str, help: &str) -> Option<String> {
         self.arguments
             .optional(Parameter::text(name, help))
@@ -335,7 +337,7 @@ impl Reader<'_, '_> {
             ("new_text", "What replaces it."),
         ]
         .map(|(name, help)| self.arguments.optional::<String>(Parameter::text(name, help)));
-        // Some models fill in every argument.
+        // Unused arguments may be empty strings, since some models fill in every argument.
         match (content.as_deref(), old_text.as_deref(), new_text.as_deref()) {
             (Some(content), None, None) | (Some(content), Some(""), Some("")) => {
                 EditFile::write(path, content)
@@ -400,6 +402,7 @@ impl Reader<'_, '_> {
     }
 }
 
+/// One entry of the `files` argument of `upload_files`.
 #[derive(Deserialize)]
 struct File {
     name: String,

@@ -1,4 +1,4 @@
-//! The bearer check.
+//! Checks a request's bearer token.
 
 use http::{Response, StatusCode, header};
 use sandbridge_protocol::Failure;
@@ -11,15 +11,15 @@ use super::table::{Guarded, RESOURCE_METADATA};
 use crate::team::{Identity, Kind, Team};
 use crate::{Body, reply};
 
-/// How the audit line names an access token.
+/// The audit line's label for a request that was admitted by an OAuth access token.
 pub const OAUTH: &str = "oauth";
 
-/// Digests of the bridge's secrets. Being of one length, they hide the secret's.
+/// Digests of the bridge's secrets. Digests all have one length, so comparing them does not reveal a secret's length.
 #[derive(Default)]
 pub struct Secrets(Vec<(&'static str, [u8; 32])>);
 
 impl Secrets {
-    /// Reads both secrets through `variable`. One that is blank admits nobody.
+    /// Reads the current and previous secrets through `variable`. A blank secret admits nobody.
     pub fn read(variable: impl Fn(&str) -> Option<String>) -> Self {
         let names = [("current", "BRIDGE_SECRET"), ("previous", "BRIDGE_SECRET_PREVIOUS")];
         let digests = names.into_iter().filter_map(|(label, name)| {
@@ -29,12 +29,12 @@ impl Secrets {
         Self(digests.collect())
     }
 
-    /// Without it there is no operator to revoke a personal token, so none is accepted.
+    /// Whether `BRIDGE_SECRET` is set. If not, no operator could revoke a personal token, so none is accepted.
     pub fn has_current(&self) -> bool {
         self.0.iter().any(|(label, _)| *label == "current")
     }
 
-    /// Who sent `request`, and with what.
+    /// Identifies the sender of `request`, and the kind of token that they used. `None` if it has no valid token.
     pub(super) async fn identify(
         &self,
         request: &Inbound,
@@ -71,7 +71,7 @@ fn bearer(authorization: &[u8]) -> Option<&[u8]> {
     scheme.eq_ignore_ascii_case(SCHEME).then_some(token)
 }
 
-/// On `/mcp` it tells a host where to begin OAuth.
+/// The 401 response. On `/mcp` it also tells an MCP host where to begin OAuth.
 pub(super) fn unauthorized(request: &Inbound, route: Guarded) -> Response<Body> {
     let mut challenge = match route {
         Guarded::Mcp => {

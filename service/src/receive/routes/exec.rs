@@ -32,7 +32,7 @@ impl Exchange {
             Ok(mut outcome) => {
                 let error = outcome.error.as_deref().filter(|_| outcome.duration_ms.is_none());
                 append(&mut outcome.stderr, error, &outcome.notices);
-                // Not in `stderr`, which callers that have always sent such a field may rely on.
+                // The hint is kept out of `stderr`, which existing callers that send unknown fields may rely on.
                 outcome.notices.extend(hint);
                 reply::ok(&outcome)
             }
@@ -89,12 +89,12 @@ fn parse(body: &Value, settings: &Settings) -> Result<Call, String> {
     };
     let timeout = Option::<f64>::deserialize(&body["timeoutMs"])
         .map_err(|_| "Invalid timeoutMs: it must be a number")?;
-    // An old client sends none, and may wait as long as the cap.
+    // An old client sends no timeout, and may wait for as long as the limit allows.
     let timeout = timeout.map_or(settings.max_timeout, |ms| seconds(ms / 1000.0));
     Ok(Call::new(sandbox, Run::new(Mode::Exec, language, code).timeout(timeout)))
 }
 
-/// A string, or nothing. Serde alone would also take `{"python": null}` for a variant.
+/// Reads an optional string as a `T`. Objects are refused, since serde would accept `{"python": null}` as a variant.
 fn word<'a, T: Deserialize<'a>>(value: &'a Value) -> Result<Option<T>, ()> {
     if value.is_object() { Err(()) } else { Option::deserialize(value).map_err(drop) }
 }

@@ -21,7 +21,7 @@ impl Exchange {
         Ok(reply::ok(&json!({"id": self.store(&name, body).await?})))
     }
 
-    /// `curl -T FILE` adds the file's name to a link that ends in a slash.
+    /// Takes a file through an upload link. `curl -T FILE` appends the file's `name` to a link that ends in a slash.
     pub(super) async fn upload_by_link(
         self: &Rc<Self>,
         sandbox: SandboxId,

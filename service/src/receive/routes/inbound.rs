@@ -1,4 +1,4 @@
-//! One request, whoever sent it.
+//! An incoming request, whether or not its sender has been authenticated.
 
 use std::io;
 use std::rc::Rc;
@@ -45,19 +45,20 @@ impl Inbound {
             .or_else(|| self.header(HOST.as_str()));
         let address =
             format!("{}://{}", uri.scheme_str().unwrap_or("http"), host.unwrap_or("localhost"));
-        // The host is the caller's text, and the link goes into a shell command.
+        // The host name comes from the caller and ends up in a shell command, so unsafe characters are dropped.
         address
             .chars()
             .filter(|&character| character.is_ascii_alphanumeric() || ":/.-_[]".contains(character))
             .collect()
     }
 
-    /// What OAuth's tokens are bound to.
+    /// The address of `/mcp`, which is the resource that OAuth tokens are bound to.
     pub fn resource(&self) -> String {
         format!("{}/mcp", self.origin())
     }
 
-    /// A caller that is still sending would see a broken connection instead of our refusal.
+    /// Briefly reads and drops `body`. A caller that is still sending would otherwise see a broken connection instead
+    /// of our refusal.
     pub async fn discard(&self, body: Body) {
         const DISCARD_TIMEOUT: Duration = Duration::from_secs(2);
         self.runtime.timeout(DISCARD_TIMEOUT, body.try_for_each(async |_| Ok(()))).await;
@@ -89,7 +90,7 @@ impl Inbound {
         json::parse(&self.read(body).await?).and_then(serde_json::from_value).map_err(invalid)
     }
 
-    /// Logs an audit line, of something that began at `time`.
+    /// Logs an audit line with `fields`, for something that began at `time`.
     pub fn audit(&self, time: u64, mut fields: Value) {
         if let (true, Some(fields)) = (self.audits, fields.as_object_mut()) {
             let time = jiff::Timestamp::from_millisecond(time.cast_signed()).unwrap_or_default();
@@ -105,7 +106,7 @@ pub fn invalid(error: serde_json::Error) -> Failure {
     Failure::invalid(format!("Invalid request: {}", shortened(&error.to_string())))
 }
 
-/// A segment of a path, as the text that it stands for.
+/// Percent-decodes one segment of a path.
 pub fn decoded(segment: &str) -> String {
     percent_decode_str(segment).decode_utf8_lossy().into_owned()
 }

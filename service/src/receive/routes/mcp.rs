@@ -20,7 +20,7 @@ pub const SESSION: &str = "mcp-session-id";
 const VERSION: &str = "mcp-protocol-version";
 const SERVER_ERROR: i32 = -32000;
 
-/// What comes of one message.
+/// The result of handling one MCP message.
 enum Answer {
     Nothing,
     Reply(Value),
@@ -44,7 +44,8 @@ impl Exchange {
         if request.head.method == Method::DELETE {
             if let Some(session) = session {
                 self.view.settle(tombstone(&session), true).await;
-                // Hosts that sign in may close their session after each turn, and the model goes on with its id.
+                // The sandbox is kept for MCP hosts that use OAuth. They may close their MCP session after each turn,
+                // while the model goes on using its id.
                 if self.admitted_by != OAUTH {
                     self.view.end(&SandboxId::Session(session)).await?;
                 }
@@ -57,7 +58,7 @@ impl Exchange {
         self.check_headers(&message).map_err(|error| rejection(&error))?;
         let stateless = mcp::version_of(&message) == Some(STATELESS);
         let session = session.filter(|_| !stateless);
-        // A tool call is spared this lookup: its result says that the session had ended.
+        // A tool call skips this lookup, since its result says anyway that the session had ended.
         if let Some(session) = session.as_ref().filter(|_| message["method"] != "tools/call")
             && self.view.knows(tombstone(session)).await?
         {
@@ -120,7 +121,8 @@ impl Exchange {
         session: Option<&SessionId>,
         on_disconnect: OnDisconnect,
     ) -> Result<Answer, EarlyResponse> {
-        // An older host cancels by its own request id, and any instance of ours may hear it.
+        // An older MCP host cancels by its own request id, and any instance of the bridge may get the cancellation. So
+        // the call's id is derived from that id and the session.
         let call_id =
             |request: &Value| Some(uuid_for(format!("{request} {}", session?.as_str()).as_bytes()));
         let (mut received, responder) = match self.server().dispatch(message, session) {
@@ -138,7 +140,7 @@ impl Exchange {
         received.call.id = call_id(responder.request_id()).unwrap_or_else(Uuid::random);
         let events = match self.start(received, on_disconnect).await? {
             Ok(events) => events,
-            // A user's own limit is for the model to hear of, since it can end a session.
+            // Only the operator gets an HTTP error here. A user's own limit goes to the model, which can end a session.
             Err(failure) if failure.kind == FailureKind::Busy && self.view.user().is_operator() => {
                 return Ok(Answer::Busy(mcp::error(
                     responder.request_id(),
@@ -191,7 +193,8 @@ impl Exchange {
     }
 }
 
-/// The key that marks a session as deleted. No header, and so no caller's key, holds a line break.
+/// The idempotency key that marks an MCP session as deleted. It is made from text with a line break, which no header
+/// can hold, so no caller's key can equal it.
 fn tombstone(session: &SessionId) -> Uuid {
     uuid_for(format!("ended\n{}", session.as_str()).as_bytes())
 }

@@ -36,26 +36,27 @@ pub use sandboxes::{KeyState, Sandboxes};
 use table::{Guarded, Parameters, Route};
 use view::View;
 
+/// Handles the HTTP requests of one bridge.
 pub struct Bridge {
     pub sandboxes: Rc<dyn Sandboxes>,
     pub store: Store,
     pub secrets: Secrets,
     pub roster_cache: Rc<RosterCache>,
-    /// For OAuth clients' metadata.
+    /// Fetches the metadata of OAuth clients.
     pub web: Rc<dyn WebClient>,
     /// Whether to log a line for each call.
     pub audits: bool,
 }
 
-/// One request that has been let in.
+/// One authenticated request, with its user's view of the bridge.
 struct Exchange {
     request: Rc<Inbound>,
     view: View,
-    /// `current`, `previous`, `personal` or `oauth`; `link` where a link stood in for the bearer.
+    /// What admitted the request: `current`, `previous`, `personal`, `oauth`, or `link` if a link replaced the bearer.
     admitted_by: &'static str,
 }
 
-/// An `Err` is a response too: one that cuts a handler short.
+/// A handler's result. An `Err` is a response too, which lets `?` return it early.
 type Handled = Result<Response<Body>, EarlyResponse>;
 
 struct EarlyResponse(Box<Response<Body>>);
@@ -73,7 +74,7 @@ impl From<Failure> for EarlyResponse {
 }
 
 impl Bridge {
-    /// The request's address must be absolute, since links are made from it.
+    /// Answers one request. Its address must be absolute, since links are made from it.
     pub async fn handle(self: Rc<Self>, request: Request<Body>) -> Response<Body> {
         let (head, body) = request.into_parts();
         let settings = Rc::clone(&self.store.settings);
@@ -99,7 +100,7 @@ impl Bridge {
         } else {
             let handled = self.route(&request, row.route, parameters, body).await;
             let mut response = handled.unwrap_or_else(|refusal| *refusal.0);
-            // Below a preview's link, even a refusal is a page that the preview can open.
+            // A preview can open any address under its link as a page, so even an error there needs a policy.
             if row.route == Route::Preview
                 && !response.headers().contains_key(header::CONTENT_SECURITY_POLICY)
             {
@@ -163,7 +164,7 @@ impl Bridge {
         }
     }
 
-    /// Returns whose a link is. It ends with the token that made it.
+    /// Returns the owner of `link`. Fails if the token that made the link has been revoked or replaced.
     async fn check_link(&self, link: &Label) -> Result<Identity, Failure> {
         let owner = Identity { user: link.owner.clone(), rotation: link.rotation };
         self.team().is_current(&owner).await?.then_some(owner).ok_or_else(no_such_link)
@@ -205,7 +206,7 @@ impl Exchange {
         }
     }
 
-    /// Cuts `body` off if the token that let this request in is revoked or replaced meanwhile.
+    /// Wraps `body` so that it fails if the token that admitted this request is revoked or replaced meanwhile.
     fn while_admitted(self: Rc<Self>, body: Body) -> Body {
         if self.view.user().is_operator() || matches!(body, Body::Whole(_)) {
             return body;

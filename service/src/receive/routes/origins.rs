@@ -18,13 +18,14 @@ impl Route {
     }
 }
 
-/// Whether `url` is that of a program on the user's own machine. A name under `localhost` may be a preview's.
+/// Whether `url` belongs to a program on the user's machine. Names under `localhost` do not count: previews use them.
 pub fn is_local_program(url: &Url) -> bool {
     url.host_str().is_some_and(|host| is_loopback(host) && !host.contains(".localhost"))
 }
 
 impl Inbound {
-    /// The request's own host proves nothing, since a page can point its name at this address.
+    /// The request's `Origin`, if that is local or allowed. Matching the request's own host would prove nothing, since
+    /// a page can point its name at this address.
     pub(super) fn trusted_origin(&self) -> Option<&str> {
         let allowed = self.settings.allowed_origins.iter().map(|it| it.trim_end_matches('/'));
         self.header("origin").filter(|origin| {
@@ -46,7 +47,7 @@ impl Inbound {
         reply::with_headers(reply::empty(StatusCode::NO_CONTENT), headers)
     }
 
-    /// Lets the page that sent it read `response`, if it may.
+    /// Adds CORS headers to `response`, if the page that sent the request may read it.
     pub(super) fn share(&self, route: Route, response: Response<Body>) -> Response<Body> {
         let origin =
             if matches!(route, Route::Guarded(_)) { self.trusted_origin() } else { Some("*") };

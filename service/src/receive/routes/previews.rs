@@ -10,15 +10,16 @@ use super::{Exchange, Handled};
 use crate::store::PREVIEWS;
 use crate::{Body, reply};
 
-/// A bridge's origin is shared, so nothing else passes: above all no cookie, in either direction.
+/// This list and the next are the only headers that pass to and from a preview. All previews share the bridge's origin,
+/// so cookies in particular must not pass in either direction.
 const FROM_BROWSER: [&str; 5] =
     ["accept", "accept-language", "content-type", "last-event-id", "range"];
 const FROM_SERVER: [&str; 4] = ["accept-ranges", "content-range", "content-type", "location"];
 const PREFLIGHT: [&str; 3] =
     ["access-control-allow-origin", "access-control-allow-methods", "access-control-allow-headers"];
-/// What a page behind a link may do.
+/// The `sandbox` permissions of a page that is served through a preview link.
 const SANDBOX: &str = "allow-scripts allow-forms allow-modals";
-/// It is held in memory several times over, and its sender needs no bearer.
+/// The size limit for a browser's request body. It is held in memory several times over, and needs no bearer.
 const MAX_BODY: u64 = 1_000_000;
 
 impl Exchange {
@@ -30,14 +31,14 @@ impl Exchange {
         }
         let Request { sandbox, visit } = self.request.parse(body).await?;
         let answer = self.view.visit(&sandbox, visit).await?;
-        // Or a proxy on the way might hold back a stream.
+        // Without this header, a proxy on the way might buffer a streamed response.
         let answer = reply::with_header(answer, "cache-control", "no-store, no-transform");
         Ok(reply::with_header(answer, "content-type", "application/octet-stream"))
     }
 
     pub(super) async fn visit_by_link(&self, sandbox: &SandboxId, id: &str, body: Body) -> Handled {
         let prefix = format!("/{PREVIEWS}/{id}");
-        // Its pages have no origin, so a browser asks this before most of their requests.
+        // A preview's pages have no origin, so a browser sends this preflight before most of their requests.
         if self.request.head.method == Method::OPTIONS {
             let allowed = PREFLIGHT.map(|what| (what, "*"));
             return Ok(reply::with_headers(reply::empty(StatusCode::NO_CONTENT), allowed));
@@ -68,8 +69,8 @@ impl Exchange {
     }
 }
 
-/// A page of the bridge's own, around the sandbox's. With a tab to itself, that could show the bridge's
-/// address over a copy of its sign-in form, or send the browser elsewhere.
+/// A page of the bridge's own that shows the sandbox's page in a frame. In a tab of its own, the sandbox's page could
+/// copy the sign-in form under the bridge's address, or send the browser elsewhere.
 fn framed(own: &str, target: &str) -> Response<Body> {
     let html = format!(
         r#"<!doctype html>
@@ -99,7 +100,7 @@ iframe {{ flex: 1; width: 100%; border: 0 }}
     reply::with_headers(page, headers)
 }
 
-/// The server's response, as a page that has no origin and can load only what is below `own`.
+/// Turns the server's response into a page that has no origin and can load only addresses under `own`.
 fn confined(answer: Response<Body>, origin: &str, own: &str) -> Option<Response<Body>> {
     let mut head = ResponseHead::carried_by(answer.headers())
         .filter(|head| (200..600).contains(&head.status))?;
@@ -123,7 +124,7 @@ fn confined(answer: Response<Body>, origin: &str, own: &str) -> Option<Response<
     let headers = [
         ("content-security-policy", &*policy),
         reply::ONLY_OWN_CONNECTIONS,
-        // With no origin, even its own scripts are another's.
+        // The page has no origin, so even its own scripts are cross-origin requests.
         ("access-control-allow-origin", "*"),
         ("referrer-policy", "no-referrer"),
         ("x-content-type-options", "nosniff"),

@@ -11,34 +11,34 @@ use serde::{Deserialize, Serialize};
 use crate::team::{Member, RosterCommand};
 use crate::{Body, Events, ReceivedCall};
 
-/// Everybody's sandboxes and keys, as a bridge reaches them. A handler has only a user's view of it.
+/// All users' sandboxes and idempotency keys, as a bridge reaches them. A handler gets only one user's `View` of them.
 #[async_trait(?Send)]
 pub trait Sandboxes {
-    /// What is true of every sandbox that a call might land in.
+    /// The abilities of every sandbox that a call might run in.
     fn abilities(&self) -> Abilities;
 
     fn call(&self, received: ReceivedCall) -> Events;
 
-    /// Reaches a call under way. Without `sandbox`, each of the user's live ones is tried.
+    /// Sends `signal` to a call under way. If `sandbox` is `None`, each of the user's live sandboxes is tried.
     async fn signal(&self, user: &User, sandbox: Option<&SandboxId>, call: Uuid, signal: Signal);
 
     async fn list(&self) -> Result<Vec<LiveSandbox>, Failure>;
 
     async fn activity(&self, sandbox: &SandboxKey) -> Option<Activity>;
 
-    /// Returns whether the sandbox was live or asleep.
+    /// Ends the sandbox, and returns whether it existed, live or asleep.
     async fn end(&self, sandbox: &SandboxKey) -> Result<bool, Failure>;
 
-    /// Has its lifecycle [suspend](crate::lifecycle::Lifecycle::suspend) it.
+    /// Asks the sandbox's lifecycle to [suspend](crate::lifecycle::Lifecycle::suspend) it.
     async fn suspend(&self, sandbox: &SandboxKey) -> Result<(), Failure>;
 
     /// Passes on a browser's request to one of the sandbox's previews.
     async fn visit(&self, sandbox: &SandboxKey, visit: Visit) -> Result<Response<Body>, Failure>;
 
-    /// Has [`RosterCommand::decide`] called where the roster is, for one command at a time.
+    /// Runs [`RosterCommand::decide`] where the roster is stored, one command at a time.
     async fn ask_roster(&self, command: RosterCommand) -> Result<Vec<Member>, Failure>;
 
-    /// Records an idempotency key as running, unless it is known.
+    /// Records an idempotency key as running, unless it is already known. Returns the state that it had.
     async fn claim(&self, key: Uuid) -> Result<KeyState, Failure>;
 
     /// Whether a key has been claimed, without claiming it.
@@ -48,6 +48,7 @@ pub trait Sandboxes {
     async fn settle(&self, key: Uuid, ran: bool);
 }
 
+/// The state of an idempotency key's call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum KeyState {

@@ -13,6 +13,7 @@ use super::{EarlyResponse, Exchange, KeyState};
 use crate::calls::cut_short;
 use crate::{Events, ReceivedCall, Store, detached, events_from, reply};
 
+/// What happens to a call when its HTTP client disconnects.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum OnDisconnect {
     Cancel,
@@ -28,7 +29,7 @@ impl Exchange {
     ) -> Result<Result<Events, Failure>, EarlyResponse> {
         let key = self.claim().await?;
         received.idempotency_key = key;
-        // A key promises that the call happens once, so a retry must not find it half done.
+        // A call with a key runs only once, so it must finish after a disconnect, or a retry would find it half done.
         let is_detached = key.is_some() || on_disconnect == OnDisconnect::Finish;
         let exchange = Rc::clone(self);
         let mut audit = Audit::new(self, &received.call, is_detached);
@@ -73,7 +74,7 @@ impl Exchange {
     }
 }
 
-/// Logs one line when dropped, so that an abandoned call has one too. It holds no code or output.
+/// A call's audit line. It is logged on drop, so that an abandoned call has one too. It holds no code or output.
 struct Audit {
     exchange: Rc<Exchange>,
     sandbox: String,
@@ -81,7 +82,7 @@ struct Audit {
     started: u64,
     backend: Option<Backend>,
     outcome: Value,
-    /// By host.
+    /// How many requests the code sent to each allowed host.
     requests: BTreeMap<String, u64>,
 }
 

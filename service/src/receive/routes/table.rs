@@ -11,6 +11,7 @@ pub enum Route {
     Guarded(Guarded),
 }
 
+/// The routes of OAuth.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum OAuth {
     Resource,
@@ -20,7 +21,7 @@ pub enum OAuth {
     Token,
 }
 
-/// Those that need a bearer.
+/// The routes that need a bearer token.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Guarded {
     Exec,
@@ -40,7 +41,7 @@ pub enum Guarded {
 }
 
 pub struct Row {
-    /// `{path}` stands for any number of segments, and any other name in braces for one.
+    /// The path's pattern. `{path}` matches any number of segments, and any other name in braces matches one.
     pub path: &'static str,
     pub methods: &'static [&'static str],
     pub route: Route,
@@ -84,7 +85,7 @@ pub const TABLE: &[Row] = &[
     row(POST, "/oauth/token", Route::OAuth(OAuth::Token)),
 ];
 
-/// What stands in a path for the names in its row, in order.
+/// The segments of a request's path that matched the names in braces in its row, in order.
 pub type Parameters<'a> = [&'a str; 2];
 
 pub fn find(path: &str) -> Option<(&'static Row, Parameters<'_>)> {

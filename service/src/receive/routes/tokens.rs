@@ -41,7 +41,8 @@ impl Exchange {
         Ok(shown_once(&name, &text))
     }
 
-    /// The user's processes end, since whoever had the old token may have started them. Their files stay.
+    /// Replaces a user's token. Their processes are ended, since whoever had the old token may have started them. Their
+    /// files stay.
     pub(super) async fn rotate_token(&self, name: &str) -> Handled {
         let oversight = self.oversight()?;
         let name: User = decoded(name).parse()?;
@@ -59,7 +60,7 @@ impl Exchange {
         Ok(shown_once(&name, &text))
     }
 
-    /// It can be repeated, should a sandbox not have stopped.
+    /// Revokes a user's token, and stops their sandboxes. It is safe to repeat if a sandbox did not stop.
     pub(super) async fn revoke_token(&self, name: &str) -> Handled {
         let oversight = self.oversight()?;
         let name: User = decoded(name).parse()?;
@@ -72,13 +73,13 @@ impl Exchange {
             oversight.team.wait_until_known().await;
         }
         let stopping = async {
-            // The name may have been given out again meanwhile.
+            // The roster is read again, since the name may have been given to a new user meanwhile.
             let members = oversight.team.ask_roster(RosterCommand::List).await.unwrap_or_default();
             let is_revoked = |owner: &User| {
                 owner.name() == name.name() && members.iter().all(|it| it.user != *owner)
             };
             let stopped = oversight.suspend(is_revoked).await?;
-            // Those that do not sleep would hold their places for nobody.
+            // Sandboxes that did not fall asleep are ended, since they would hold places that nobody can use.
             for sandbox in oversight.awake(is_revoked).await? {
                 oversight.sandboxes.end(&sandbox).await?;
             }
@@ -106,7 +107,7 @@ impl Oversight<'_> {
             .collect())
     }
 
-    /// Suspends the sandboxes of those users, and returns how many were awake.
+    /// Suspends the sandboxes of the users that `is_wanted` selects, and returns how many were awake.
     async fn suspend(&self, is_wanted: impl Fn(&User) -> bool) -> Result<usize, Failure> {
         let awake = self.awake(is_wanted).await?;
         let results = join_all(awake.iter().map(|sandbox| self.sandboxes.suspend(sandbox))).await;

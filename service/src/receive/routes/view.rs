@@ -1,4 +1,4 @@
-//! One user's view of the bridge. It is all that a handler has, so it cannot reach another's by mistake.
+//! One user's view of the bridge. A handler has nothing else, so it cannot reach another user's data by mistake.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -26,13 +26,13 @@ pub struct View {
     pub user_store: UserStore,
 }
 
-/// What only the operator's view leads to.
+/// Access to every user's sandboxes and to the roster. Only the operator's view gives it.
 pub struct Oversight<'a> {
     pub sandboxes: &'a dyn Sandboxes,
     pub team: &'a Team,
 }
 
-/// A name of fixed size and alphabet for any text.
+/// Hashes any text to a `Uuid`, which has a fixed size and alphabet.
 pub fn uuid_for(text: &[u8]) -> Uuid {
     let digest = Sha256::digest(text);
     Uuid::from_bytes(std::array::from_fn(|index| digest[index]))
@@ -52,7 +52,7 @@ impl View {
         &self.identity.user
     }
 
-    /// Fails if the request's token has been revoked or replaced. Its body may have been on the way for a long time.
+    /// Fails if the request's token has been revoked or replaced, which can happen while a slow body is arriving.
     pub async fn check_token(&self) -> Result<(), Failure> {
         self.team.is_current(&self.identity).await?.then_some(()).ok_or_else(notices::revoked)
     }
@@ -82,12 +82,12 @@ impl View {
         }
     }
 
-    /// The operator sees everybody's.
+    /// Lists the user's sandboxes or, for the operator, everybody's.
     pub async fn list(&self) -> Result<Vec<LiveSandbox>, Failure> {
         let mut list = self.sandboxes.list().await?;
         list.retain(|listed| self.user().is_operator() || listed.owner == *self.user());
         if list.iter().any(|listed| listed.asleep.is_some() && listed.owner != *self.user()) {
-            // Nobody can wake those of a user who has been revoked, and another may have that name by now.
+            // A revoked user's sleeping sessions are hidden: nobody can wake them, and the name may have been reused.
             let members = self.team.ask_roster(RosterCommand::List).await.unwrap_or_default();
             let is_known =
                 |user: &User| user.is_operator() || members.iter().any(|it| it.user == *user);
@@ -133,7 +133,8 @@ impl View {
         self.sandboxes.settle(self.own(key), ran).await;
     }
 
-    /// What this user's id or key is called among everybody's. No caller's text starts with a line break.
+    /// Makes this user's call id or idempotency key unique across users. The hashed text starts with a line break, as
+    /// no caller's text does, so no caller's text can hash to the same value.
     fn own(&self, uuid: Uuid) -> Uuid {
         self.user().id().map_or(uuid, |id| uuid_for(format!("\n{id}\n{uuid}").as_bytes()))
     }

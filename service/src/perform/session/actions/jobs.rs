@@ -1,4 +1,4 @@
-//! Jobs, which the guest holds: steers and reads them, and mentions those that have ended.
+//! Controls and reads the jobs that the guest holds, and reports those that have ended.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -16,9 +16,9 @@ use crate::session::guests::Guests;
 use crate::session::watch::{End, Terms, Watch, out_of_turn};
 use crate::{Caller, notices};
 
-/// How long the answer to input, or the end of a stopped job, is waited for without being asked.
+/// How long to wait for a job's response to input, or for a stopped job's end, when the caller has not asked to wait.
 const BRIEF_WAIT: Duration = Duration::from_secs(10);
-/// More jobs than an honest guest can have ended between two calls.
+/// The most ended jobs that are reported at once. An honest guest cannot have so many between two calls.
 const MAX_ENDINGS: usize = 100;
 
 pub async fn manage(context: &Context<'_>, request: &ManageJob) -> Result<Outcome, Failure> {
@@ -70,7 +70,7 @@ pub async fn answer(context: &Context<'_>, request: &AnswerJob) -> Result<Outcom
     }
 }
 
-/// Has the next result mention each job that has ended unread. The guest gives each once.
+/// Queues a notice for each job that has ended with unread output. The guest reports each such job once.
 pub async fn note_ended_jobs(guests: &Guests) {
     let Some(guest) = guests.main() else { return };
     let begun = guest.jobs_begun.get();
@@ -84,14 +84,14 @@ pub async fn note_ended_jobs(guests: &Guests) {
     }
 }
 
-/// What is going on in the sandbox, and until when it was last at work. The last call ended at `last_used`.
+/// Returns what is running in the sandbox, and when it was last at work. `last_used` is when the last call ended.
 pub async fn survey(guests: &Guests, last_used: u64) -> (Survey, u64) {
     let Some(guest) = guests.main().filter(|guest| guest.link.is_alive()) else {
         return (Survey::default(), last_used);
     };
     // A guest that is too busy to answer counts as at work.
     let survey: Survey = guest.query(Endpoint::Survey).await.unwrap_or_default();
-    // It is believed for only as long as a job could queue, install and run.
+    // The guest's claim to be at work is believed only for as long as a job could queue, install and run.
     let settings = &guests.services.settings;
     let jobs = if guest.jobs_begun.get() > 0 { 2 * settings.job_time() } else { Duration::ZERO };
     let latest = last_used + millis(jobs + settings.install_timeout);
@@ -149,7 +149,7 @@ fn watch<'a>(context: &Context<'a>, guest: &'a Rc<Guest>, steering: &Steering) -
     Watch::new(context.asks, guest, context.caller, terms)
 }
 
-/// Steers a job and waits as `steering` says. Returns whether the job is still running.
+/// Sends `steering` to a job, and waits as it says. Returns whether the job is still running.
 async fn steer(
     watch: &mut Watch<'_>,
     caller: &Caller,

@@ -23,7 +23,7 @@ pub use jobs::{note_ended_jobs, survey};
 pub use preview::{preview_ended, visit};
 pub use run::{CellOrder, expectation};
 
-/// What an action works with: its session's parts, and its call's.
+/// Everything that an action needs from its session and its call.
 pub struct Context<'a> {
     pub services: &'a Services,
     pub guests: &'a Guests,
@@ -36,7 +36,7 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
-    /// The guest that has the workspace. It is started if need be.
+    /// Returns the main guest, which has the workspace, and starts it if need be.
     async fn guest(&self) -> Result<Rc<Guest>, Failure> {
         self.guests.get(Start::FOR_FILES, self.caller).await
     }

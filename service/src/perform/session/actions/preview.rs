@@ -37,7 +37,7 @@ pub async fn open(context: &Context<'_>, preview: Preview) -> Result<Outcome, Fa
     Ok(outcome)
 }
 
-/// The guest's answer to `visit`, of which only [`RESPONSE_HEAD`] and the body are passed on.
+/// Passes `visit` to the guest, and returns only the [`RESPONSE_HEAD`] header and the body of its answer.
 pub async fn visit(guest: &Guest, visit: &Visit) -> Result<Response<Body>, Failure> {
     let answer =
         match guest.services.in_time(guest.request(Endpoint::Visit, Body::json(visit))).await {

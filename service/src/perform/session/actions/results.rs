@@ -1,4 +1,4 @@
-//! Makes a result of the way in which a run, or a page of a job, has ended.
+//! Builds a call's result from a run's exit, a page of a job, or a guest's fault.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -69,7 +69,7 @@ pub fn of_page(mut outcome: Outcome, page: Page, settings: &Settings) -> Result<
     Ok(outcome)
 }
 
-/// The result of a run that `fault` has cut short. Unless `guest` has only refused, it is destroyed.
+/// Builds the result of a run that `fault` cut short. `guest` is destroyed, unless it only refused the request.
 pub async fn of_fault(
     guests: &Guests,
     guest: &Rc<Guest>,

@@ -16,7 +16,7 @@ use crate::session::watch::{End, STILL_WAITING, Terms, Watch, out_of_turn};
 
 /// How long a call that cannot become a job may queue.
 const QUEUE_TIMEOUT: Duration = Duration::from_hours(1);
-/// When an interactive run that never goes quiet becomes a job, unless a wait is given.
+/// The default wait for an interactive run. One that has not gone quiet by then becomes a job anyway.
 const INTERACTIVE_WAIT: Duration = Duration::from_secs(10);
 const COMMAND_NOT_FOUND: i32 = 127;
 
@@ -70,7 +70,7 @@ pub async fn run(context: &Context<'_>, run: &Run) -> Result<Outcome, Failure> {
     Ok(Outcome { notices: vec![notices::cancelled()], ..Outcome::default() })
 }
 
-/// What a spare must be to serve `run`.
+/// Describes the spare that could serve `run`.
 pub fn expectation(settings: &Settings, run: &Run) -> Expected {
     let packages = run.mode.rules().packages && !settings.no_packages;
     Expected { mode: run.mode, language: run.language, packages }

@@ -14,7 +14,7 @@ pub async fn read(context: &Context<'_>, file: &ReadFile) -> Result<Outcome, Fai
     let reading = async {
         let request = Body::json(&Reading { file: file.clone(), max_bytes });
         let reply = guest.request(Endpoint::ReadFile, request).await?.into_body();
-        // JSON can take six bytes for one.
+        // JSON escapes can turn one byte into six.
         let longest = max_bytes.saturating_mul(6).max(Image::MAX_DATA).saturating_add(200);
         let mut outcome = Outcome::succeeded();
         match reply.read_json(longest as u64).await? {

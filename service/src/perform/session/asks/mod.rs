@@ -1,4 +1,4 @@
-//! Answers what a guest asks: downloads through the package mirror, layers, requests to allowed hosts, and a cell's `mcp.call`.
+//! Answers a guest's asks: package downloads, layers, requests to allowed hosts, and a cell's `mcp.call`.
 //!
 //! During a call, asks come with its events. Between calls they come on a request of their own.
 
@@ -24,14 +24,14 @@ use crate::{Body, Caller, notices};
 const MAX_OPEN_ASKS: usize = 512;
 const RETRY: Duration = Duration::from_secs(1);
 
-/// What answers one session's asks.
+/// Answers the asks of one session's guests.
 pub struct Asks {
     services: Rc<Services>,
     backend: Rc<dyn SandboxBackend>,
     pending: Rc<Pending>,
     /// How many more names that no registry has the session may ask for.
     pub name_budget: Rc<NameBudget>,
-    /// Where to note the index pages that are read, if the session builds a layer.
+    /// Records the index pages that are read, if the session is building a layer.
     pub consultations: Option<Rc<Consultations>>,
 }
 
@@ -90,20 +90,20 @@ impl Asks {
     }
 }
 
-/// What the events of one request may ask for, beside requests to allowed hosts.
+/// Which kinds of ask may arrive among one request's events. Requests to allowed hosts always may.
 #[derive(Clone, Copy)]
 pub struct AllowedAsks {
     pub packages: bool,
     pub mcp: bool,
 }
 
-/// Serves the asks among one request's events. Dropping it abandons those that wait for the caller.
+/// Answers the asks among one request's events. Dropping it abandons any `mcp.call` that still awaits the caller.
 pub struct Answerer {
     asks: Rc<Asks>,
     guest: Rc<Guest>,
     caller: Rc<Caller>,
     allowed: AllowedAsks,
-    /// The size of the asks that await answers. Each of those holds a clone, which counts them too.
+    /// The total size of the unanswered asks. Each holds a clone of this `Rc`, so its strong count counts them too.
     open_bytes: Rc<Cell<usize>>,
     call_ended: DropGuard,
 }
@@ -130,7 +130,7 @@ impl Answerer {
         std::mem::replace(&mut self.call_ended, CancellationToken::new().drop_guard()).disarm();
     }
 
-    /// Begins to answer the ask `id`. It is the guest's fault if it asks for what it may not.
+    /// Begins to answer the ask `id`. Returns a fault if the guest asks for something that it may not.
     pub fn take(&self, id: u64, ask: Ask) -> Result<(), Fault> {
         let size = serde_json::to_vec(&ask).map_or(0, |ask| ask.len());
         let may_download = self.allowed.packages && self.guest.has_opened_mirror.get();
@@ -170,7 +170,7 @@ impl Answerer {
                 guest.wanted.borrow_mut().remove(&id);
                 Ok(())
             }
-            // A refusal is reported at once, so that it is in the result of the run that it made fail.
+            // A refusal is reported at once, so that it appears in the result of the run that it caused to fail.
             Ask::Blocked(place) => {
                 let place = place.parse::<Authority>().ok();
                 let notice =

@@ -15,7 +15,7 @@ use crate::session::guest::Guest;
 use crate::{Body, Caller, notices};
 
 impl Asks {
-    /// Answers the ask `id`. The request may outlast the call that carried it.
+    /// Answers the ask `id` by sending its request, which may outlast the call that carried the ask.
     pub(super) async fn send_request(
         &self,
         guest: &Rc<Guest>,
@@ -75,7 +75,7 @@ impl Asks {
     }
 }
 
-/// The body of the request in the ask `id`. It is fetched from the guest once it is read.
+/// The body of the request in the ask `id`. It is not fetched from the guest until it is first read.
 fn body_of(guest: Rc<Guest>, id: u64, length: Option<u64>) -> Body {
     let fetching = async move {
         let response = guest.request(Endpoint::AskBody(id), Body::empty()).await;

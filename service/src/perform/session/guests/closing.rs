@@ -12,9 +12,9 @@ use crate::notices::{self, Files};
 use crate::session::guest::{Fault, Guest, MARGIN};
 use crate::session::saves::Saves;
 
-/// How long the last save may take. Calls wait for it, so a guest must not be able to draw it out.
+/// How long the last save may take. Calls wait for it, so a guest must not be able to prolong it.
 const LAST_SAVE_TIMEOUT: Duration = Duration::from_mins(6);
-/// After the last save there is no other, so it is tried again after each of these.
+/// The pauses between attempts at the last save. It is retried because no later save can make up for it.
 const PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(3)];
 
 /// What became of a session's files and variables as it ended.
@@ -27,24 +27,24 @@ pub struct EndReport {
 }
 
 impl Guests {
-    /// Whether its files last only by being saved.
+    /// Whether the session's files must be saved to the store in order to outlast its guest.
     pub fn needs_saving(&self) -> bool {
         self.saves.is_some()
     }
 
-    /// Saves what has changed, within `room`. Returns a notice if it could not.
+    /// Saves what has changed, using at most `room` bytes of storage. Returns a notice if that fails.
     pub async fn save(&self, room: u64) -> Option<Notice> {
         let guest = self.main()?;
         let failure = self.saves.as_ref()?.save(&guest, room).await.err()?;
         Some(self.unsaved(failure).await)
     }
 
-    /// What its snapshots take, if it has any.
+    /// The total size of the session's snapshots, if it has any.
     pub async fn stored_size(&self) -> Option<u64> {
         self.saves.as_ref()?.stored(&self.services).await.1
     }
 
-    /// What is left of its files if its guest goes now.
+    /// What would be left of the session's files if its guest stopped at this moment.
     pub(super) async fn surviving_files(&self) -> Files {
         match &self.saves {
             Some(saves) => match saves.stored(&self.services).await {
@@ -69,7 +69,7 @@ impl Guests {
         EndReport { files, ..EndReport::default() }
     }
 
-    /// Destroys the sandbox, after saving all that can be, within `room`.
+    /// Saves as much as possible within `room` bytes of storage, and then destroys the sandbox.
     pub async fn sleep(&self, room: u64) -> EndReport {
         self.close(async |guest| {
             let slept = self.ask_to_sleep(guest).await;
@@ -78,7 +78,7 @@ impl Guests {
                 if failure.kind == FailureKind::Unknown {
                     return Err(failure);
                 }
-                // Its variables may be what did not fit, and must not cost it its files.
+                // Python's variables may be what did not fit, so they are dropped and the files are saved alone.
                 guest.request(Endpoint::EndInterpreters, Body::empty()).await?;
                 self.save_last(guest, room).await?;
                 shortfall = Some(notices::variables_not_saved(&failure));
@@ -88,11 +88,11 @@ impl Guests {
         .await
     }
 
-    /// Ends its processes and leaves it live. Python's variables come back with the next cell.
+    /// Ends the sandbox's processes, but leaves it live. Python's variables are restored with the next cell.
     pub async fn end_processes(&self) {
         let guests: Vec<_> = self.running.borrow().values().cloned().collect();
         for guest in guests {
-            // One that only could not save its variables has ended its processes all the same.
+            // A guest that merely failed to save its variables has still ended its processes, so it is kept.
             if let Err(Fault::Broken(_) | Fault::Undelivered(_)) = self.ask_to_sleep(&guest).await {
                 self.lose(&guest).await;
             }
@@ -108,7 +108,7 @@ impl Guests {
         slept.unwrap_or_else(|| Err(Fault::broken("it took too long"))).map(drop)
     }
 
-    /// Destroys every guest, after calling `save` with the main one. That may give a notice of what it had to leave out.
+    /// Calls `save` with the main guest, and then destroys every guest. `save` may return a notice of what it left out.
     pub async fn close(
         &self,
         save: impl AsyncFnOnce(&Guest) -> Result<Option<Notice>, Failure>,
@@ -154,7 +154,7 @@ impl Guests {
         notices::not_saved(is_persistent, &self.with_setting(failure), self.surviving_files().await)
     }
 
-    /// Names the setting behind a failure that is due to one.
+    /// Rewords a failure that is due to the size limit, so that it names the setting.
     fn with_setting(&self, failure: Failure) -> Failure {
         let is_persistent = self.saves.as_ref().is_some_and(Saves::is_persistent);
         match failure.kind {

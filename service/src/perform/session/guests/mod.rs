@@ -1,4 +1,4 @@
-//! The guest of one sandbox: started on first use, and again if it dies.
+//! The guests of one sandbox. Each is started on first use, and again if it dies.
 //!
 //! There is usually one. ClawQL's variables can give each language an image of its own, and so a guest of its own.
 
@@ -23,7 +23,7 @@ use crate::{Caller, notices, settings};
 pub use closing::EndReport;
 pub use waking::{StartFrom, fork_key};
 
-/// Lets code commit in a workspace of its own.
+/// A default Git identity and branch, so that code can commit in its own workspace.
 const NOBODYS_GIT_CONFIG: &str =
     "[user]\n\tname = Sandbox\n\temail = sandbox@localhost\n[init]\n\tdefaultBranch = master\n";
 
@@ -31,7 +31,7 @@ pub struct Guests {
     pub(super) services: Rc<Services>,
     pub(super) backend: Rc<dyn SandboxBackend>,
     pub(super) pending: Rc<Pending>,
-    /// Those that have started, by image. The main one's is `None`.
+    /// The guests that have started, by the language of their image. The main guest's key is `None`.
     running: RefCell<HashMap<Option<Language>, Rc<Guest>>>,
     starting: Mutex<()>,
     saves: Option<Saves>,
@@ -93,7 +93,7 @@ impl Guests {
         self.has_started() && self.running.borrow().values().all(|guest| guest.link.is_alive())
     }
 
-    /// The guest that serves all but ClawQL's own images, if it has started.
+    /// The main guest, if it has started. It serves every call that does not use one of ClawQL's per-language images.
     pub fn main(&self) -> Option<Rc<Guest>> {
         self.running.borrow().get(&None).cloned()
     }
@@ -120,7 +120,7 @@ impl Guests {
         Ok(guest)
     }
 
-    /// The main guest of a session that exists, awake or asleep. No sandbox is started only to find it empty.
+    /// The main guest, if the session is running or can be woken. A new sandbox is not started, as it would be empty.
     pub async fn existing(&self, caller: &Caller) -> Result<Option<Rc<Guest>>, Failure> {
         match self.start_from() {
             Some(StartFrom::Sleeping(_)) => self.get(Start::FOR_FILES, caller).await.map(Some),
@@ -128,7 +128,7 @@ impl Guests {
         }
     }
 
-    /// Gives up on a guest that has died or broken the rules, and returns its launcher's last words.
+    /// Destroys a guest that has died or broken the protocol, and returns any final message from its launcher.
     pub async fn lose(&self, guest: &Rc<Guest>) -> String {
         let was_ours =
             self.running.borrow_mut().extract_if(|_, ours| Rc::ptr_eq(ours, guest)).count() > 0;
@@ -140,7 +140,7 @@ impl Guests {
         last_words
     }
 
-    /// Has the next result say that the sandbox has stopped, and what is left of its files.
+    /// Queues a notice that the sandbox has stopped, which says what is left of its files.
     pub async fn tell_of_stop(&self) {
         self.pending.tell([notices::sandbox_stopped(self.surviving_files().await)]);
     }
@@ -195,7 +195,7 @@ impl Guests {
         setup
     }
 
-    /// Sets a new guest up, and gives it what the session had.
+    /// Sends a new guest its setup, and restores the session's earlier state to it.
     async fn greet(&self, guest: &Guest, setup: &Setup) -> Result<(), Failure> {
         let Services { runtime, settings, .. } = &*self.services;
         let Some(hello) = runtime.deadline(settings.start_timeout, guest.set_up(setup)).await

@@ -1,4 +1,4 @@
-//! The deadline and the failures that all work on a guest's files shares.
+//! The deadline and the error handling that all operations on a guest's files share.
 
 use std::rc::Rc;
 
@@ -10,7 +10,7 @@ use crate::session::services::TRANSFER_TIMEOUT;
 use crate::{Caller, notices};
 
 impl Guests {
-    /// Does `work` on `guest`'s files, unless the call is cancelled. A guest that stalls or has died is given up.
+    /// Awaits `work` on `guest`'s files, unless the call is cancelled. A guest that stalls or has died is destroyed.
     pub async fn transfer<T>(
         &self,
         guest: &Rc<Guest>,

@@ -13,7 +13,7 @@ use crate::session::saves::{self, Restored};
 pub enum StartFrom {
     New,
     Sleeping(KeptSession),
-    /// The snapshot that is stored under [`fork_key`].
+    /// A fork's copy: the snapshot that is stored under [`fork_key`].
     Copy(Uuid),
 }
 
@@ -32,7 +32,7 @@ impl Guests {
         self.start_from.replace(Some(start_from));
     }
 
-    /// Gives a new guest what the session had, and has the next result say what that was.
+    /// Restores the session's earlier state to a new guest, and queues a report of it for the next result.
     pub(super) async fn restore(&self, guest: &Guest) -> Result<(), Failure> {
         let start_from = self.start_from();
         let was_orderly =

@@ -3,16 +3,16 @@
 //! Each save is one new object, so no key is written twice, and a save that fails changes nothing.
 //! A snapshot's line is the snapshots that it builds on, from a whole one up to itself.
 
-/// Restoring reads each of a line, and so a line is kept short.
+/// The most snapshots in a line. Restoring reads every one, so lines are kept short.
 const LONGEST_LINE: usize = 32;
-/// Changes that come to less than this are never worth writing everything again.
+/// Changes that total less than this many bytes never cause a new whole snapshot.
 const TRIFLE: u64 = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Snapshot {
-    /// Snapshots are set aside by beginning another series.
+    /// The series that it belongs to. Beginning a new series sets the earlier snapshots aside.
     series: u32,
-    /// When it was taken. One with 0 is empty, and only begins its series.
+    /// The time at which it was taken. An id of 0 marks an empty snapshot that only begins a series.
     pub id: u64,
     pub parent: Option<u64>,
     pub size: u64,
@@ -30,7 +30,7 @@ impl Snapshot {
     }
 }
 
-/// Oldest first.
+/// All the stored snapshots of one sandbox, oldest first.
 #[derive(Debug, Default)]
 pub struct Chain(Vec<Snapshot>);
 
@@ -50,7 +50,7 @@ impl Chain {
         self.0.iter().rfind(|snapshot| snapshot.id != 0).copied()
     }
 
-    /// The newest line that is all there, and has none of the `damaged`.
+    /// The newest line that is complete and includes none of the `damaged` snapshots.
     pub fn best_line(&self, damaged: &[Snapshot]) -> Vec<Snapshot> {
         let series = self.newest().map(|newest| newest.series);
         let ends = self.0.iter().rev().filter(|it| Some(it.series) == series && it.id != 0);
@@ -58,7 +58,8 @@ impl Chain {
         lines.find(|line| line.iter().all(|it| !damaged.contains(it))).unwrap_or_default()
     }
 
-    /// What the next should build on: mostly the newest, but so that lines stay short and small.
+    /// The snapshot that the next one should build on, usually the newest. A long line starts again from its whole
+    /// snapshot. `None` calls for a new whole one, as when the changes have outgrown the last.
     pub fn next_parent(&self) -> Option<u64> {
         let line = self.line(self.newest().filter(|newest| newest.series == self.series())?)?;
         let (whole, changes) = line.split_first()?;
@@ -68,7 +69,7 @@ impl Chain {
         Some(changes.last().filter(|_| line.len() < LONGEST_LINE).unwrap_or(whole).id)
     }
 
-    /// The id for one that is taken `now`.
+    /// The id for a snapshot that is taken at `now`.
     pub fn next_id(&self, now: u64) -> u64 {
         now.max(self.newest().map_or(0, |newest| newest.id) + 1)
     }
@@ -77,13 +78,13 @@ impl Chain {
         Snapshot { series: self.series(), id, parent, size }
     }
 
-    /// What begins a series, unless the newest snapshot's has been left already.
+    /// The empty snapshot that begins a new series, or `None` if one has been begun since the newest snapshot.
     pub fn new_series(&self) -> Option<Snapshot> {
         let left = self.newest()?.series;
         (left == self.series()).then(|| Snapshot { series: left + 1, id: 0, parent: None, size: 0 })
     }
 
-    /// Those that nothing would need once `new` were stored.
+    /// The snapshots that would no longer be needed once `new` is stored.
     pub fn outdated_by(&self, new: Snapshot) -> Vec<Snapshot> {
         let line = self.line(new).unwrap_or_default();
         self.0.iter().filter(|it| it.series == new.series && !line.contains(it)).copied().collect()

@@ -20,18 +20,20 @@ use chain::{Chain, Snapshot};
 /// How many damaged snapshots are passed over for older ones.
 const MAX_DAMAGED: usize = 3;
 
+/// Saves and restores the snapshots of one sandbox.
 pub struct Saves {
     prefix: String,
-    /// The earlier format of the persistent workspace. Without it, these are the saves of a whole session.
+    /// The persistent workspace in its earlier format. `None` means that these are the saves of a whole session.
     archive: Option<Archive>,
-    /// What is stored. It is read on first use, and locked while anything is saved or restored.
+    /// The list of stored snapshots. It is read on first use, and locked during each save or restore.
     chain: Mutex<Option<Chain>>,
 }
 
+/// The result of restoring a guest from the store.
 #[derive(Default)]
 pub struct Restored {
     pub woken: Woken,
-    /// When what it has was saved.
+    /// When the restored files were saved.
     pub time: Option<u64>,
     pub set_aside: Option<Notice>,
 }
@@ -52,13 +54,14 @@ impl Saves {
         self.archive.is_some()
     }
 
-    /// When the last was saved, and the size of all, as far as that can be found out.
+    /// The time of the newest snapshot and the total size of all. Both are `None` if the store cannot be listed.
     pub(super) async fn stored(&self, services: &Services) -> (Option<u64>, Option<u64>) {
         let Ok(chain) = self.chain(services).await else { return (None, None) };
         (chain.newest().map(|newest| newest.id), Some(chain.size()))
     }
 
-    /// Gives `guest` the newest save that is sound. If this fails the guest is destroyed, so an empty workspace is never saved over a full one.
+    /// Restores the newest undamaged save to `guest`. If this fails the guest is destroyed, so that an empty workspace
+    /// is never saved over a full one.
     pub(super) async fn restore(
         &self,
         guest: &Guest,
@@ -132,7 +135,7 @@ impl Saves {
             }
             let outdated = chain.outdated_by(new);
             if chain.size() - outdated.iter().map(|it| it.size).sum::<u64>() + new.size > room {
-                // Files may have been deleted, which only a whole snapshot shows.
+                // A whole snapshot may still fit, since only that frees the space of deleted files.
                 if parent.take().is_some() && has_parent {
                     continue;
                 }
@@ -142,7 +145,7 @@ impl Saves {
             let body = file_body(response)?;
             services.in_time(services.store.put_snapshot(&key, None, body)).await?;
             chain.add(new);
-            // Any that stays is found again with the next listing.
+            // A snapshot that fails to be deleted is found again by the next listing.
             let keys: Vec<_> = outdated.iter().map(|snapshot| self.key(snapshot)).collect();
             join_all(keys.iter().map(|key| services.store.blobs.delete(key))).await;
             return Ok(());
@@ -166,7 +169,7 @@ impl Saves {
     }
 }
 
-/// The size of the snapshot in `response`.
+/// The size of the snapshot in `response`. Fails if that is over `limit`.
 pub(super) fn size_within(response: &Response<Body>, limit: u64) -> Result<u64, Failure> {
     let size = Some(header(response, FILE_SIZE)?).filter(|size| *size <= limit);
     size.ok_or_else(|| Failure::too_large("it is too large"))
@@ -184,7 +187,7 @@ pub(super) async fn send(guest: &Guest, id: u64, key: &str) -> Result<(), Failur
     guest.services.in_time(sending).await
 }
 
-/// Tells `guest` that it has all that there is.
+/// Tells `guest` that it has been sent everything there is to restore.
 pub(super) async fn wake(guest: &Guest, keeps_variables: bool) -> Result<Woken, Failure> {
     guest.services.in_time(guest.call(Endpoint::Wake, Body::json(&keeps_variables))).await
 }

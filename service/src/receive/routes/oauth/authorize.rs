@@ -1,4 +1,4 @@
-//! The step in a browser: a person gives their token, and the client gets a code.
+//! OAuth's authorization step, in a browser: a person enters their token, and the client gets a code.
 
 use http::{Method, StatusCode};
 use serde_json::json;
@@ -10,7 +10,7 @@ use crate::routes::Handled;
 use crate::team::{Credential, Digest, Kind, Proof, RosterCommand};
 use crate::{Body, reply};
 
-/// What a client asks for, checked.
+/// A client's authorization request, once it has been checked.
 struct Application {
     client: Client,
     redirect: Url,
@@ -20,7 +20,7 @@ struct Application {
 
 impl Flow<'_> {
     pub(super) async fn authorize(&self, body: Body) -> Handled {
-        // Anybody can register any address, so an error is shown here and sends the browser nowhere.
+        // Anybody can register any redirect address, so an error is shown here rather than redirected there.
         let Application { client, redirect, proof, form } =
             self.application().await.map_err(|denial| page::refusal(&denial.description))?;
         let origin = self.request.origin();

@@ -1,4 +1,4 @@
-//! Who is asking. Nothing is stored of a client: its id holds its metadata, or is the address of them.
+//! OAuth clients. Nothing is stored about one: its id either encodes its metadata or is their address.
 
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use crate::egress::{Reach, WebClient};
 use crate::platform::Runtime;
 use crate::routes::origins::is_local_program;
 
-/// It goes in addresses, which must stay short.
+/// The longest client id. Ids appear in addresses, which must stay short.
 const MAX_ID: usize = 3000;
 const MAX_NAME: usize = 60;
 const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
@@ -24,13 +24,13 @@ const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 pub struct Client {
     pub id: String,
     pub metadata: Metadata,
-    /// The host that served its metadata. Anybody can register under any name.
+    /// The host that served the client's metadata, if any. Unlike the client's name, it cannot be made up.
     pub publisher: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Metadata {
-    /// In a document, its own address. In an id, what tells it from a twin's.
+    /// In a fetched document, the document's own address. In an encoded id, a random value that makes it unique.
     client_id: Option<String>,
     client_name: Option<String>,
     pub redirect_uris: Vec<String>,
@@ -78,7 +78,7 @@ impl Client {
         {
             return Err(unknown("its client_id must be a public https address"));
         }
-        // Whoever asks is told nothing of what else is at that address.
+        // Every failure gives the same error, so that the sender learns nothing about what is at that address.
         let metadata = runtime.timeout(FETCH_TIMEOUT, fetch(&address, web)).await.flatten();
         let metadata = metadata.filter(|metadata| metadata.client_id.as_deref() == Some(id));
         let metadata = metadata
@@ -86,7 +86,7 @@ impl Client {
         Ok(Self { id: id.to_owned(), metadata, publisher: address.host_str().map(str::to_owned) })
     }
 
-    /// Without anything that could hide or reorder the text around it.
+    /// The client's name for display, without characters that could hide or reorder the text around it.
     pub fn name(&self) -> String {
         let is_shown = |character: &char| {
             character.is_ascii_graphic() || *character == ' ' || character.escape_debug().len() == 1
@@ -96,7 +96,7 @@ impl Client {
         Some(name.trim()).filter(|name| !name.is_empty()).unwrap_or("An unnamed client").to_owned()
     }
 
-    /// `uri` must be exactly one of its own, but a program on the user's machine may add a port.
+    /// Checks that `uri` is exactly one of the client's redirect addresses. A loopback address may add a port.
     pub fn redirect(&self, uri: &str) -> Result<Url, Denial> {
         let url = safe_redirect(uri)?;
         let port = url.port().filter(|_| is_local_program(&url));
@@ -119,7 +119,7 @@ async fn fetch(address: &Url, web: &dyn WebClient) -> Option<Metadata> {
     response.into_body().read_json(MAX_BODY).await.ok()
 }
 
-/// HTTPS, HTTP on the user's own machine, or an app's own scheme.
+/// Parses a redirect address, allowing only HTTPS, HTTP on the user's own machine, or an app's own scheme.
 fn safe_redirect(uri: &str) -> Result<Url, Denial> {
     const OF_BROWSERS: [&str; 10] = [
         "about",
@@ -168,7 +168,7 @@ mod tests {
         }
     }
 
-    /// Also gives, for each request, whether it could reach only a public address.
+    /// Looks up a client. Also returns, for each request made, whether it was limited to public addresses.
     fn find(id: &str, status: StatusCode, document: Value) -> (Option<Client>, Vec<bool>) {
         let site = Site(status, document, RefCell::default());
         let found =

@@ -20,9 +20,10 @@ use crate::text::shortened;
 use crate::{Body, reply};
 use client::Client;
 
-/// Anybody may send these requests.
+/// The size limit for a body. It is small because anybody may send these requests.
 const MAX_BODY: u64 = 16 << 10;
 
+/// Handles one request to an OAuth route.
 pub struct Flow<'a> {
     pub request: &'a Inbound,
     pub team: Team,
@@ -92,7 +93,7 @@ impl Flow<'_> {
         }
     }
 
-    /// Older clients name no resource, and some name the whole bridge.
+    /// Fails if `form` names a resource other than ours. Older clients name none, and some name the whole bridge.
     fn check_resource(&self, form: &Form) -> Result<(), Denial> {
         let plain =
             |url: &str| Some(Url::parse(url).ok()?.as_str().trim_end_matches('/').to_owned());

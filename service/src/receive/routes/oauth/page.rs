@@ -1,4 +1,4 @@
-//! The one page. It runs no script, loads nothing and cannot be framed.
+//! OAuth's sign-in page and its error page. They run no script, load nothing and cannot be framed.
 
 use html_escape::encode_quoted_attribute as text;
 use http::{Response, StatusCode};
@@ -8,7 +8,8 @@ use super::client::Client;
 use crate::routes::origins::is_local_program;
 use crate::{Body, reply};
 
-/// Its form is sent to its own address, which holds the client's request. `cancel` is the client's own address, with an error.
+/// The sign-in page. Its form posts to the page's own address, whose query holds the client's request. `cancel` is the
+/// client's redirect address, with an error in its query.
 pub fn sign_in(
     bridge: &str,
     client: &Client,
@@ -56,11 +57,11 @@ pub fn refusal(reason: &str) -> Response<Body> {
     page(StatusCode::BAD_REQUEST, &content)
 }
 
-/// The part of an address that says who gets the code. A host is in ASCII, so it cannot pose as another.
+/// The part of `url` that shows who gets the code. A host name is in ASCII, so it cannot imitate another.
 pub fn destination(url: &Url) -> String {
     match url.scheme() {
         "http" | "https" => url.authority().to_owned(),
-        // Some apps' schemes open the web address that follows.
+        // The path is shown too, since some apps' schemes open the web address that follows.
         _ => url[..url::Position::AfterPath].to_owned(),
     }
 }

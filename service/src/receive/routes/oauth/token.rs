@@ -1,4 +1,4 @@
-//! The step between programs: a code or a refresh token is exchanged for new tokens.
+//! OAuth's token step: a client exchanges a code or a refresh token for new tokens.
 
 use http::StatusCode;
 use sandbridge_protocol::FailureKind;

@@ -14,7 +14,7 @@ use crate::mcp::Server;
 
 pub fn document(request: &Inbound, abilities: Abilities) -> Value {
     let mut server = Server::new(Rc::clone(&request.settings), abilities);
-    // Anybody may read it, so it does not say which hosts the code reaches, or with what keys.
+    // Anybody may read the document, so it does not say which hosts the code can reach, or with what keys.
     server.describes_network = false;
     let mut paths = Map::new();
     for row in TABLE {

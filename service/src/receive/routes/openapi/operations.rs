@@ -11,6 +11,7 @@ const BYTES: &str = "application/octet-stream";
 const EVENTS: &str = "text/event-stream";
 const PAGE: &str = "text/html";
 
+/// A builder for one OpenAPI operation.
 struct Operation(Value);
 
 impl Operation {
@@ -60,7 +61,7 @@ impl Operation {
     }
 }
 
-/// `definition` is the tool's, as `tools/list` has it.
+/// The operation for one tool. `definition` is the tool's entry in `tools/list`.
 pub fn tool(definition: &Value) -> Value {
     let name = definition["name"].as_str().unwrap_or_default();
     let Operation(mut operation) =

@@ -1,4 +1,4 @@
-//! Schemas. Those of our own types are derived, and have their doc comments for descriptions.
+//! JSON schemas for the OpenAPI document. Those of our own types are derived, with doc comments as descriptions.
 
 use sandbridge_protocol::{BridgeInfo, Image, LiveSandbox, Outcome, TokenHolder};
 use schemars::generate::SchemaSettings;
@@ -16,7 +16,7 @@ pub fn list(items: &Value) -> Value {
     json!({"type": "array", "items": items})
 }
 
-/// The first `required` of its fields must be there.
+/// The schema of an object with `fields`, of which the first `required` are mandatory.
 pub fn object(fields: &[(&str, Value)], required: usize) -> Value {
     let required: Vec<_> = fields.iter().take(required).map(|(name, _)| name).collect();
     let properties: Map<_, _> =
@@ -38,7 +38,7 @@ pub fn all() -> Value {
     all["Result"]["properties"]["images"] = list(&named("Image"));
     all["Result"]["required"] = json!(["stdout", "stderr", "success"]);
     all.as_object_mut().map(|all| all.shift_remove("Outcome"));
-    // Not every error is a failure of a call, so only its message is sure to be there.
+    // Not every error is a call's failure, so only the message is required.
     let fields = [
         ("error", plain("string")),
         ("kind", plain("string")),
