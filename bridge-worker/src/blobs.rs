@@ -13,7 +13,7 @@ use worker::{Bucket, Env, MultipartUpload, ResponseBody};
 use crate::fleet_request::FleetRequest;
 use crate::js;
 
-/// R2 takes no stream of unknown length, so a file goes in parts of the least size that it allows.
+/// The size of an upload's parts, which is the smallest that R2 allows. R2 takes no stream of unknown length.
 const PART: usize = 5 << 20;
 /// The custom metadata that holds a [`Label`] as JSON.
 const LABEL: &str = "label";
@@ -48,7 +48,7 @@ pub async fn list(env: &Env, prefix: &str) -> worker::Result<Vec<(String, u64)>>
 #[async_trait(?Send)]
 impl Blobs for R2Blobs {
     async fn put(&self, key: &str, label: &Label, body: Body) -> io::Result<()> {
-        // First, so that no crash can leave a file that nothing will delete.
+        // The deletion is scheduled first, so that no crash can leave a file that nothing will delete.
         if let Some(at) = label.expires_at {
             FleetRequest::DeleteBlob { key: key.to_owned(), at }
                 .send::<()>(&self.env)
@@ -117,13 +117,14 @@ impl Blobs for R2Blobs {
     }
 }
 
+/// Splits a body into the parts of a multipart upload.
 struct Parts {
     body: Body,
     held: BytesMut,
 }
 
 impl Parts {
-    /// Only the last is short, and after it comes an empty one.
+    /// Returns the next part. Only the last is shorter than `PART`, and after that the parts are empty.
     async fn next(&mut self) -> io::Result<Vec<u8>> {
         while self.held.len() < PART {
             let Some(chunk) = self.body.try_next().await? else {

@@ -25,15 +25,15 @@ use crate::record::StoredRecord;
 use crate::sandbox_request::SandboxRequest;
 use crate::{js, objects};
 
-/// The platform's errors have no codes. These mean that it had no container to give just now.
+/// Phrases in the platform's errors, which have no codes, that mean that no container is available at the moment.
 const NO_CAPACITY: [&str; 3] = [
     "there is no container instance that can be provided",
     "too many containers per second",
     "maximum number of running container instances exceeded",
 ];
-/// This one can cling to an object for ten minutes, while any other object gets a container at once.
+/// The phrase of an error that can affect one object for ten minutes, while any other gets a container at once.
 const STUCK: [&str; 1] = ["container connection is temporarily unavailable"];
-/// These mean that a request found nobody to take it.
+/// Phrases in errors that mean that a request was not delivered.
 const UNDELIVERED: [&str; 3] = ["not listening", "port not found", "not running"];
 const NO_ANSWER: &str = "no answer";
 const USUAL_BOOT: Duration = Duration::from_secs(10);
@@ -42,7 +42,7 @@ const DESTROY_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[wasm_bindgen]
 extern "C" {
-    /// What workers-rs lacks of `ctx.container`, or binds without catching.
+    /// The methods of `ctx.container` that workers-rs lacks, or binds without catching their exceptions.
     #[wasm_bindgen(extends = worker_sys::Container)]
     #[derive(Clone)]
     pub type Binding;
@@ -68,16 +68,17 @@ pub struct Container {
     pub store: Store,
     /// The instance type.
     pub size: String,
-    /// Whether a container that is running belongs to this session, begun before a restart.
+    /// Whether a running container belongs to this session, which began before the object restarted.
     pub may_rejoin: Rc<Cell<bool>>,
-    /// Whether the guest that was last started came from a boot of ours.
+    /// Whether the latest guest was newly booted, rather than rejoined after a restart.
     pub is_new: Cell<bool>,
-    /// Whether the last start failed in a way that another object's would not.
+    /// Whether the last start failed for a reason that would not affect another object.
     pub is_stuck: Rc<Cell<bool>>,
 }
 
 impl Container {
-    /// The object's alarm keeps the container up, so this ends only one whose object is gone for good.
+    /// Lets the container keep running for the length of a lease after its object is evicted. The object's alarm comes
+    /// sooner, so this timeout ends only a container whose object is gone for good.
     pub async fn outlive_eviction(&self) {
         if let Ok(set) =
             self.binding.set_inactivity_timeout(millis(LEASE).try_into().unwrap_or(u32::MAX))
@@ -97,7 +98,7 @@ impl Container {
     fn boot(&self, token: &str) -> Result<(), JsValue> {
         let network = self.store.settings.allow_network;
         let options = json!({"enableInternet": network, "instance": self.size, "env": {TOKEN_VARIABLE: token}});
-        // By way of JSON, since the runtime would find nothing in the `Map` that serde makes.
+        // The options go through JSON text, since serde would make a `Map`, in which the runtime finds nothing.
         let options = JSON::parse(&options.to_string())?;
         Reflect::set(
             &options,
@@ -122,7 +123,7 @@ impl Container {
                 }
             };
             match booting.await {
-                // It stopped unwatched. Nothing has run, so boot another to learn why.
+                // The container stopped before it was being monitored. Nothing has run, so boot another to learn why.
                 Err(error) if is_first && error.kind() == io::ErrorKind::NotConnected => {}
                 Err(error) if says(&error, &NO_CAPACITY) => {
                     port.setback.replace(error.to_string());
@@ -135,7 +136,8 @@ impl Container {
         }
     }
 
-    /// Why the container ended. Asking keeps this object in memory and billed, hence the `delay`.
+    /// Waits for the container to end, and returns why. Monitoring keeps this object in memory and billed, so it begins
+    /// only after `delay`.
     async fn end(&self, delay: Duration) -> io::Error {
         if !delay.is_zero() {
             self.store.runtime.sleep(delay).await;
@@ -183,7 +185,7 @@ impl SandboxBackend for Container {
                     settings::name("start_timeout")
                 ),
             };
-        // The platform can take longer to say so than we wait, so silence counts too.
+        // No answer counts as stuck too, since the platform can take longer to report that error than we wait.
         self.is_stuck.set(says(&cause, &STUCK) || cause.starts_with(NO_ANSWER));
         port.destroy().await;
         let advice = if self.is_stuck.get() {
@@ -195,7 +197,7 @@ impl SandboxBackend for Container {
     }
 
     async fn record_registries(&self, registries: Registries) {
-        // A guest that has run code could name any host, and so reach it through the mirror.
+        // Only a new guest is believed. One that has run code could name any host, and so reach it through the mirror.
         if self.is_new.get() {
             self.record.update(|record| record.registries = registries);
         }
@@ -213,15 +215,16 @@ impl SandboxBackend for Container {
     }
 }
 
+/// The connection to the guest in a container, through its TCP port.
 struct GuestPort {
     container: Container,
     token: String,
-    /// The last reason why it was not ready.
+    /// The most recent reason why the guest was not ready.
     setback: RefCell<String>,
 }
 
 impl GuestPort {
-    /// Asks until the guest answers, for as long as its container runs.
+    /// Polls the guest until it answers, for as long as its container runs.
     async fn ready(&self) -> io::Result<()> {
         let mut pause = Duration::from_millis(20);
         while let Err(error) = self.fetch(Request::new(Body::empty())).await {
@@ -260,7 +263,7 @@ impl Link for GuestPort {
     }
 
     async fn destroy(&self) -> String {
-        // A later container of the same object is not ours to end.
+        // The object may have started a later container, which this link must not destroy.
         if self.is_alive() {
             self.container.destroy().await;
         }

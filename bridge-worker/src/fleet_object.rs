@@ -1,4 +1,4 @@
-//! The one Durable Object that knows of all sandboxes. All that it holds expires, but for the [`roster`].
+//! The `Fleet` Durable Object, which knows of all sandboxes. Everything that it stores expires, except the [`roster`].
 
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ use crate::{blobs, objects};
 /// R2 deletes at most this many objects at once.
 const BATCH: u32 = 1000;
 
-/// The version of the format is in the table's name.
+/// The tables. Each one's name includes the version of its format.
 const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS entries_v1 (
         kind TEXT, key TEXT, value REAL, expires REAL, PRIMARY KEY (kind, key)
@@ -27,18 +27,18 @@ const SCHEMA: &str = "
     CREATE INDEX IF NOT EXISTS by_expiry_v1 ON entries_v1 (expires);
     CREATE TABLE IF NOT EXISTS kept_v2 (sandbox TEXT PRIMARY KEY, record TEXT)";
 
-/// A row's `kind`. The `value` is when a lease began, whether a key's call is running, or the
-/// size of a stored file or of a kept session's snapshots.
+/// This and the names below are the values of a row's `kind`. A row's `value` is when a lease began, whether a key's
+/// call is running, or the size of a stored file or of a kept session's snapshots.
 const LEASES: &str = "lease";
 const KEYS: &str = "key";
 const RUNNING: u64 = 1;
 const FINISHED: u64 = 0;
 const BLOBS: &str = "blob";
-/// Each user has a kind of their own for these.
+/// The kind for stored files' sizes. It is prefixed for each user, so that each has a kind of their own.
 const STORED: &str = "stored";
-/// Every object whose key starts so is deleted when it expires.
+/// The kind for a prefix of R2 keys. When such a row expires, every object under the prefix is deleted.
 const PREFIXES: &str = "prefix";
-/// Its record in `kept_v2` goes with it.
+/// The kind for a kept session. When such a row expires, the session's record in `kept_v2` is deleted too.
 const KEPT: &str = "kept";
 
 #[derive(Deserialize)]
@@ -61,7 +61,7 @@ pub struct Fleet {
 
 impl DurableObject for Fleet {
     fn new(state: State, env: Env) -> Self {
-        // If it fails, so does the first query, which can say so.
+        // An error is ignored here, since the first query then fails too and can report it.
         let _ = [SCHEMA, roster::SCHEMA].map(|schema| state.storage().sql().exec(schema, None));
         Self { state, env }
     }
@@ -69,7 +69,7 @@ impl DurableObject for Fleet {
     async fn fetch(&self, request: worker::Request) -> Result<worker::Response> {
         objects::receive(request, async |message| {
             let answer = self.apply(message, &settings(&self.env)?);
-            // The entry stands whatever becomes of this, and the next one tries again.
+            // The request has taken effect even if setting the alarm fails, and the next request tries again.
             let _ = self.arm().await;
             answer.map_err(|error| {
                 Failure::unavailable(format!("the bridge's ledger failed: {error}"))
@@ -104,7 +104,7 @@ impl DurableObject for Fleet {
 }
 
 impl Fleet {
-    /// It never waits, so no other entry comes between a check and its write.
+    /// Handles one request. It never awaits, so no other request can come between a check and its write.
     fn apply(
         &self,
         message: FleetRequest,
@@ -112,7 +112,7 @@ impl Fleet {
     ) -> Result<Response<Body>> {
         match message {
             FleetRequest::Lease(sandbox) => {
-                // Another instance of the Worker may not have heard yet.
+                // The roster is checked here, since the Worker instance may not have heard of a revocation yet.
                 if !self.roster().has(&sandbox.user)? {
                     return Ok(reply::failure(&notices::revoked()));
                 }
@@ -173,7 +173,7 @@ impl Fleet {
         Ok(reply::ok(&()))
     }
 
-    /// Some of those that have expired. The alarm rings again for any others.
+    /// Deletes the snapshots of up to 100 expired sessions. The alarm fires again for any others.
     async fn delete_snapshots(&self) -> Result<()> {
         let due = "SELECT * FROM entries_v1 WHERE kind = ? AND expires <= ? LIMIT 100";
         for Row { key: prefix, .. } in self.query(due, [PREFIXES.into(), number(now())])? {

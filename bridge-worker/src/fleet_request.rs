@@ -1,4 +1,4 @@
-//! The requests that the ledger's Durable Object takes.
+//! The requests that the `Fleet` Durable Object takes.
 
 use std::time::Duration;
 
@@ -11,14 +11,14 @@ use worker::Env;
 
 use crate::objects;
 
-/// A sandbox's object renews its lease well within this. One that has crashed frees its place.
+/// How long a lease lasts. A sandbox's object renews it well within this time, so only a crashed one loses its place.
 pub const LEASE: Duration = Duration::from_mins(5);
 
 #[derive(Serialize, Deserialize)]
 pub enum FleetRequest {
-    /// Fails if the bridge is full.
+    /// Takes a lease for a sandbox. Fails if the bridge is full.
     Lease(SandboxKey),
-    /// For a sandbox that is running already, whatever the limit.
+    /// Extends the lease of a sandbox that is already running, whatever the limit.
     Renew(SandboxKey),
     Release(SandboxKey),
     List,
@@ -35,7 +35,7 @@ pub enum FleetRequest {
     FindKept(SandboxKey),
     Keep(KeptSession),
     ForgetKept(SandboxKey),
-    /// The size of all its user's others.
+    /// Asks for the total size of the user's kept sessions, not counting this one.
     KeptWithout(SandboxKey),
     Charge {
         user: User,
@@ -50,7 +50,7 @@ impl FleetRequest {
     pub async fn send<T: DeserializeOwned>(&self, env: &Env) -> Result<T, Failure> {
         let answer =
             async { objects::read(objects::send(env, "FLEET", "fleet", self).await?).await };
-        // The ledger is asked before anything runs.
+        // The `Fleet` object is asked before anything runs, so its failures are reported as calls that never started.
         answer.await.map_err(|failure| {
             if failure.kind.never_started() {
                 failure

@@ -1,4 +1,4 @@
-//! The service's requests, responses and errors as JavaScript's, and back.
+//! Converts the service's requests, responses and errors to and from JavaScript's.
 
 use std::io;
 
@@ -15,7 +15,7 @@ use worker::web_sys::{
 };
 use worker::worker_sys::FixedLengthStream;
 
-/// What was thrown, in its own words.
+/// Converts a thrown JavaScript value to an error with the same message.
 pub fn error(thrown: impl Into<JsValue>) -> io::Error {
     let thrown = thrown.into();
     let message = thrown.dyn_ref::<js_sys::Error>().map(|error| error.message().into());
@@ -70,7 +70,8 @@ pub fn to_response(response: Response<Body>) -> Result<web_sys::Response, JsValu
     }
 }
 
-/// The runtime ignores the header, and takes a length only from a stream of a special kind.
+/// Converts `body` to a stream, of fixed length if `headers` give one. The runtime ignores `Content-Length`, and takes
+/// a length only from a `FixedLengthStream`.
 fn measured(body: Body, headers: &HeaderMap) -> Result<ReadableStream, JsValue> {
     let length =
         headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
@@ -78,7 +79,7 @@ fn measured(body: Body, headers: &HeaderMap) -> Result<ReadableStream, JsValue> 
     let fixed = FixedLengthStream::new_big_int(length.into())?;
     let piping =
         JsFuture::from(Promise::from(JsValue::from(to_stream(body).pipe_to(&fixed.writable()))));
-    // Its failure reaches the reader; awaiting it only keeps that out of the log.
+    // A failure of the pipe reaches the reader anyway. Awaiting it here only keeps it out of the log.
     worker::wasm_bindgen_futures::spawn_local(async { _ = piping.await });
     Ok(fixed.readable())
 }

@@ -1,20 +1,20 @@
 //! Sandbridge on Cloudflare Workers. This crate is internal.
 //!
-//! The fetch handler serves the service's routes. It gives each call to its [`sandbox_object`]'s Durable
-//! Object, which drives one [`container`]. One more Durable Object keeps the [`fleet_object`].
+//! The fetch handler serves the service's routes. It gives each call to its sandbox's Durable Object
+//! ([`sandbox_object`]), which drives one [`container`]. One more object ([`fleet_object`]) knows of all sandboxes.
 //!
 //! Each part uses only those below it:
 //!
 //! | Part | Job |
 //! |---|---|
-//! | [`sandboxes`] | Everybody's sandboxes, as the routes see them |
-//! | [`sandbox_object`], [`fleet_object`] | The Durable Objects: one for each sandbox, and one that knows of all |
-//! | [`lifecycle`] | What a sandbox's lifecycle needs of its object |
+//! | [`sandboxes`] | How the routes reach every user's sandboxes |
+//! | [`sandbox_object`], [`fleet_object`] | The Durable Objects: a `Sandbox` for each sandbox, and one `Fleet` |
+//! | [`lifecycle`] | The storage, alarm and lease that a sandbox's lifecycle needs |
 //! | [`container`] | Starting a container, and reaching its guest |
-//! | [`record`], [`roster`] | What a sandbox's object stores; the personal tokens |
-//! | [`platform`], [`blobs`] | The clock, settings and `fetch`; R2 |
-//! | [`sandbox_request`], [`fleet_request`], [`objects`] | The requests that each object takes, and how they travel |
-//! | [`js`], [`timer`] | Conversions to JavaScript's types, and sleeping |
+//! | [`record`], [`roster`] | What a `Sandbox` object stores; the table of personal tokens in `Fleet` |
+//! | [`platform`], [`blobs`] | The clock, settings and `fetch`; stored files in R2 |
+//! | [`sandbox_request`], [`fleet_request`], [`objects`] | The requests that each object takes; sending them |
+//! | [`js`], [`timer`] | Converting to and from JavaScript's types; sleeping |
 
 mod blobs;
 mod container;
@@ -61,7 +61,8 @@ async fn fetch(request: web_sys::Request, env: Env, context: Context) -> Result<
     let web = Rc::new(Internet);
     let bridge = Rc::new(Bridge { sandboxes, store, secrets, roster_cache, web, audits: true });
 
-    // The runtime abandons a request without dropping anything, and a call is cancelled by being dropped.
+    // A call is cancelled by being dropped, but the runtime abandons a request without dropping anything. So the
+    // handler and the response body are dropped here when the caller hangs up.
     let response = match js::from_request(&request) {
         Ok(request) => tokio::select! {
             response = bridge.handle(request) => response,

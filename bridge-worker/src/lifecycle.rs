@@ -1,4 +1,4 @@
-//! What a sandbox's lifecycle stands on here: the object's storage and alarm, and the ledger.
+//! Gives a sandbox's lifecycle what it needs on Workers: its object's storage and alarm, and the `Fleet` object.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -17,7 +17,7 @@ use crate::fleet_request::FleetRequest;
 use crate::platform::{self, Internet, Workers, variable};
 use crate::record::{ObjectRecord, StoredRecord};
 
-/// The least instance type that can run pandas.
+/// The default instance type, which is the smallest that can run pandas.
 const USUAL_SIZE: &str = "standard-1";
 
 pub struct ObjectPlatform {
@@ -58,7 +58,7 @@ impl ObjectPlatform {
     }
 }
 
-/// Only one object at a time serves a sandbox, so taking needs no lock.
+/// Only one object at a time serves a sandbox, so `take` needs no lock.
 #[async_trait(?Send)]
 impl KeptSessions for ObjectPlatform {
     async fn take(&self, sandbox: &SandboxKey) -> Result<Option<KeptSession>, Failure> {
@@ -70,7 +70,7 @@ impl KeptSessions for ObjectPlatform {
     }
 
     async fn remove(&self, sandbox: &SandboxKey) {
-        // It expires anyway.
+        // A failure is ignored, since the record expires anyway.
         let _ = FleetRequest::ForgetKept(sandbox.clone()).send::<()>(&self.env).await;
     }
 
@@ -105,7 +105,7 @@ impl LifecyclePlatform for ObjectPlatform {
         }
     }
 
-    /// An object with nothing stored ceases to exist.
+    /// Deletes all that the object stores, so that it ceases to exist.
     async fn forget(&self) {
         self.stored.update(|record| *record = ObjectRecord::default());
         if let Err(error) = self.storage.delete_alarm().await.and(self.storage.delete_all().await) {
@@ -118,12 +118,12 @@ impl LifecyclePlatform for ObjectPlatform {
     }
 
     async fn renew(&self, sandbox: &SandboxKey) {
-        // The lease outlasts several heartbeats, so one may fail.
+        // A failure is ignored, since the lease outlasts several heartbeats.
         let _ = FleetRequest::Renew(sandbox.clone()).send::<()>(&self.env).await;
     }
 
     async fn release(&self, sandbox: &SandboxKey) {
-        // It expires anyway.
+        // A failure is ignored, since the lease expires anyway.
         let _ = FleetRequest::Release(sandbox.clone()).send::<()>(&self.env).await;
     }
 

@@ -10,10 +10,10 @@ use worker::worker_sys::Fetcher;
 
 use crate::js;
 
-/// Our own objects are trusted; this only guards against a mistake.
+/// The size limit for an object's reply. Our own objects are trusted, so this only guards against a mistake.
 const MAX_REPLY: u64 = 16 << 20;
 
-/// Sends `message` to the object called `name`. Its outcome is unknown unless the object answers.
+/// Sends `message` to the object called `name`. If the object does not answer, the outcome is unknown.
 pub async fn send(
     env: &Env,
     binding: &str,

@@ -1,4 +1,4 @@
-//! What the service needs from a place to run, on Workers.
+//! The service's runtime, settings and HTTP clients, implemented on Workers.
 
 use std::cell::Cell;
 use std::io;
@@ -27,7 +27,7 @@ use crate::timer::sleep;
 
 const MAX_SANDBOXES: u32 = 20;
 const MAX_JOB_TIME: Duration = Duration::from_hours(1);
-/// The platform allows 30 seconds.
+/// How long a request's tasks may go on after its caller hangs up. The platform allows 30 seconds.
 const AFTER_HANGING_UP: Duration = Duration::from_secs(25);
 
 pub fn store(env: &Env, runtime: Rc<dyn Runtime>) -> Result<Store, Failure> {
@@ -47,7 +47,7 @@ pub fn settings(env: &Env) -> Result<Settings, Failure> {
     Ok(settings)
 }
 
-/// A variable or a secret. `wrangler.toml` may also give it as a number or a boolean.
+/// Reads a variable or a secret as text. `wrangler.toml` may also give it as a number or a boolean.
 pub fn variable(env: &Env, name: &str) -> Option<String> {
     let value = Reflect::get(env, &JsValue::from_str(name)).ok()?;
     let other = || {
@@ -63,8 +63,8 @@ pub fn now() -> u64 {
     Date::now().as_millis()
 }
 
-/// The runtime of one request. Its tasks are dropped just before they would be abandoned, so that
-/// each still writes its audit line. What they start then is not run: the call itself goes on.
+/// Makes the runtime for one request. Its tasks are dropped just before the platform would abandon them, so that each
+/// still writes its audit line. Tasks spawned by that dropping are not run, so the call itself is not cancelled.
 pub fn for_request(context: Context, hung_up: impl Future + Clone + 'static) -> Rc<dyn Runtime> {
     let is_over = Rc::new(Cell::new(false));
     Workers::new(move |mut task| {
@@ -81,6 +81,7 @@ pub fn for_request(context: Context, hung_up: impl Future + Clone + 'static) -> 
     })
 }
 
+/// The service's `Runtime` on Workers.
 pub struct Workers<F> {
     /// Keeps a request or an object alive until a task is done.
     wait_until: F,
@@ -110,13 +111,13 @@ impl<F: Fn(LocalBoxFuture<'static, ()>)> Runtime for Workers<F> {
     }
 }
 
-/// The runtime's `fetch`. The platform itself keeps it from private addresses.
+/// An HTTP client that uses the runtime's `fetch`. The platform itself keeps that from reaching private addresses.
 pub struct Internet;
 
 #[async_trait(?Send)]
 impl WebClient for Internet {
     async fn send(&self, mut request: Request<Body>, _: Reach) -> io::Result<Response<Body>> {
-        // The runtime decodes only some encodings, and does not say whether it has.
+        // Only gzip is requested, since the runtime decodes only some encodings and does not say whether it has.
         request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
         fetch(request).await
     }

@@ -10,7 +10,7 @@ use wasm_bindgen::prelude::*;
 use worker::js_sys::Reflect;
 use worker::{Storage, console_error};
 
-/// The version of the format is in the key.
+/// The storage key of the record. It includes the version of the format.
 const KEY: &str = "record-v1";
 
 #[wasm_bindgen]
@@ -30,15 +30,16 @@ extern "C" {
 pub struct ObjectRecord {
     #[serde(flatten)]
     pub life: lifecycle::LifecycleRecord,
-    /// The bearer of the guest in the container that was last started.
+    /// The bearer token for the guest in the most recently started container.
     pub guest_token: Option<String>,
     pub registries: Registries,
     /// Keeps the links that the package mirror gave out working after an eviction.
     pub link_secret: Option<Uuid>,
-    /// The sandbox that this object could get no container for, and has left to its deputy.
+    /// The sandbox that this object could get no container for, and has handed to a second object, its deputy.
     pub handed_over: Option<SandboxKey>,
 }
 
+/// The `ObjectRecord` in memory, with each change written through to storage.
 pub struct StoredRecord {
     kv: SyncKv,
     record: RefCell<ObjectRecord>,

@@ -1,4 +1,4 @@
-//! The holders of personal tokens, in a table of the ledger's object.
+//! The holders of personal tokens, in a table of the `Fleet` object.
 
 use std::io;
 
@@ -9,7 +9,8 @@ use worker::{SqlStorage, SqlStorageValue};
 
 use crate::js;
 
-/// The version of the format is in the table's name. A record of format 1 is one of format 2 too.
+/// Creates the table, whose name includes its format's version. Records of format 1 are valid in format 2, and are
+/// moved into it.
 pub const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS members_v2 (name TEXT PRIMARY KEY, record TEXT);
     CREATE TABLE IF NOT EXISTS members_v1 (name TEXT PRIMARY KEY, record TEXT);

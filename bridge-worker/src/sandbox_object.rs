@@ -1,5 +1,5 @@
-//! The Durable Object of one sandbox. It passes orders to the sandbox's lifecycle or, if it can
-//! get no container, to a deputy object.
+//! The Durable Object of one sandbox. It passes each `SandboxRequest` to the sandbox's lifecycle or, if it cannot get a
+//! container, to a second object, its deputy.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -43,11 +43,12 @@ impl DurableObject for Sandbox {
     }
 }
 
+/// The state of a `Sandbox` object that was set up successfully.
 struct Object {
     lifecycle: Rc<Lifecycle<ObjectPlatform>>,
-    /// Held while the sandbox is handed over. Orders pass it in the order in which they came.
+    /// A lock that is held while the sandbox is handed over. Requests acquire it in the order in which they arrived.
     gate: Mutex<()>,
-    /// A deputy has none of its own.
+    /// Whether this object is another's deputy. A deputy never hands its sandbox on.
     is_deputy: Cell<bool>,
 }
 
@@ -109,21 +110,22 @@ impl Object {
         runtime.spawn(work);
         let events =
             events.then(move |event| Rc::clone(&object).before(event, sandbox.clone(), key));
-        // Only a signal cancels the call, so its events are read whoever listens.
+        // Only a signal cancels the call, so its events are read even if nobody listens.
         let events = detached(&*runtime, events.boxed_local());
         Ok(reply::events(runtime, events).await)
     }
 
     /// Does what must be done before a caller hears of `event`. `key` is the call's idempotency key.
     async fn before(self: Rc<Self>, event: Event, sandbox: SandboxKey, key: Option<Uuid>) -> Event {
-        // The Worker that claimed the key may be cut off before the call ends. If this fails, that one tries too.
+        // The key is settled here because the Worker that claimed it may be cut off before the call ends. A failure is
+        // ignored, since that Worker tries too.
         let never_ran = matches!(&event, Event::Failed(failure) if failure.kind.never_started());
         if let Some(key) = key.filter(|_| event.is_last() && !never_ran) {
             let _ = FleetRequest::Settle { key, ran: true }
                 .send::<()>(&self.lifecycle.platform.env)
                 .await;
         }
-        // A caller who is told to try again must find the sandbox handed over.
+        // The handover comes before the failure is sent, so that a caller who tries again reaches the deputy.
         let is_stuck = event.is_last() && self.lifecycle.platform.container.is_stuck.take();
         if is_stuck && !self.is_deputy.get() && !sandbox.id.is_ephemeral() {
             self.hand_over(sandbox).await;
@@ -131,7 +133,7 @@ impl Object {
         event
     }
 
-    /// Has later orders go to another object, for as long as that one has the sandbox.
+    /// Sends later requests to the deputy object, for as long as that has the sandbox.
     async fn hand_over(&self, sandbox: SandboxKey) {
         let _gate = self.gate.lock().await;
         let platform = &self.lifecycle.platform;
@@ -152,7 +154,7 @@ impl Object {
             objects::read(SandboxRequest::IsInUse.send_to_deputy(&platform.env, &sandbox).await?)
                 .await
         };
-        // A recent order may not have reached the deputy yet.
+        // The handover stays after a recent request, since that may not have reached the deputy yet.
         if now() < record.life.last_used + millis(2 * HEARTBEAT) || asking.await.unwrap_or(true) {
             platform.set_alarm(DEPUTY_CHECK).await;
         } else {

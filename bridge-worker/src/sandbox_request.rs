@@ -24,9 +24,9 @@ pub enum SandboxRequest {
         sandbox: SandboxKey,
         snapshot: Uuid,
     },
-    /// From an object that has handed its sandbox over.
+    /// A request that is passed on by an object that has handed its sandbox over.
     ForDeputy(Box<SandboxRequest>),
-    /// Whether the object holds a session, or the reason for one's end.
+    /// Asks whether the object holds a session, or the reason why one ended.
     IsInUse,
 }
 
@@ -40,7 +40,7 @@ impl SandboxRequest {
         env: &Env,
         sandbox: &SandboxKey,
     ) -> Result<Response<Body>, Failure> {
-        // No sandbox's id starts this way.
+        // No sandbox's key starts with `deputy-`, so this cannot be another sandbox's object.
         let name = format!("deputy-{sandbox}");
         objects::send(env, "SANDBOX", &name, &Self::ForDeputy(Box::new(self))).await
     }

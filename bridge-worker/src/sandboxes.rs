@@ -21,7 +21,7 @@ use crate::fleet_request::FleetRequest;
 use crate::objects;
 use crate::sandbox_request::SandboxRequest;
 
-/// Output is bounded by the object that sends it; this only guards against a mistake.
+/// The size limit for one event. The object that sends it bounds the output, so this only guards against a mistake.
 const MAX_EVENT: usize = 64 << 20;
 
 #[derive(Clone)]
@@ -60,7 +60,7 @@ impl Sandboxes for ObjectSandboxes {
             );
         }
         let request = SandboxRequest::Signal { call, signal };
-        // The call's own deadline covers a signal that is lost.
+        // Failures are ignored: if a signal is lost, the call still ends at its own deadline.
         join_all(addressed.iter().map(|sandbox| request.send(&self.env, sandbox))).await;
     }
 
@@ -97,7 +97,7 @@ impl Sandboxes for ObjectSandboxes {
     }
 
     async fn settle(&self, key: Uuid, ran: bool) {
-        // A key that stays unsettled still keeps its call from running again.
+        // A failure is ignored, since a key that stays unsettled still keeps its call from running again.
         let _ = FleetRequest::Settle { key, ran }.send::<()>(&self.env).await;
     }
 }
@@ -116,7 +116,8 @@ fn events_in(response: Response<Body>) -> Events {
         .boxed_local()
 }
 
-/// Cancels a call that its caller has left. The object goes on with a call whose stream closes, since that also happens when a Worker is cut off.
+/// Sends a cancel signal when dropped, for a call whose caller has left. The object does not cancel a call when its
+/// stream closes, since that also happens when a Worker is cut off.
 struct CancelOnDrop(Option<(ObjectSandboxes, SandboxKey, Uuid)>);
 
 impl Drop for CancelOnDrop {

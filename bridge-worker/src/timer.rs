@@ -1,14 +1,14 @@
 //! Sleeping on the runtime's timers.
 //!
-//! `worker::Delay` will not do. It wakes only the task that first polled it, and each read of a
-//! stream is a new task. It also takes a timer for a number, and Node's globals make it an object.
+//! `worker::Delay` does not work here. It wakes only the task that first polled it, and each read of a stream is a new
+//! task. It also assumes that a timer's handle is a number, but Node's globals make it an object.
 
 use std::time::Duration;
 
 use tokio::sync::oneshot;
 use wasm_bindgen::prelude::*;
 
-/// A longer timer would fire at once.
+/// The longest delay that `setTimeout` takes. A longer timer would fire at once.
 const LONGEST: Duration = Duration::from_millis(i32::MAX as u64);
 
 #[wasm_bindgen]
