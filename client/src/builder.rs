@@ -16,7 +16,7 @@ use crate::{Client, Error};
 #[derive(Debug)]
 #[must_use]
 pub struct Builder {
-    /// Kept from `Debug` until it is known to hold no password.
+    /// The bridge's address, which is hidden from `Debug` until it is known to hold no password.
     url: SecretString,
     token: SecretString,
     account_id: Option<String>,
@@ -32,7 +32,7 @@ impl Builder {
         Self { url: url.into(), token, account_id: None, allow_http: false, grace, max_reply }
     }
 
-    /// Lets the token travel unencrypted to a host other than this one.
+    /// Allows plain HTTP to another machine, although the token then travels unencrypted.
     pub fn allow_http(self, allow_http: bool) -> Self {
         Self { allow_http, ..self }
     }
@@ -73,7 +73,8 @@ impl Builder {
         let mut http = http_client();
         if is_loopback {
             http = http.no_proxy();
-            // Some resolvers would ask the network about a name under `localhost`, and the token would follow the answer.
+            // The name is pinned to loopback. Some resolvers would ask the network about a name under `localhost`, and
+            // the token would go wherever the answer pointed.
             let addresses = [(Ipv4Addr::LOCALHOST, 0).into(), (Ipv6Addr::LOCALHOST, 0).into()];
             if let Some(name) = base.domain() {
                 http = http.resolve_to_addrs(name, &addresses);
@@ -100,7 +101,7 @@ impl Builder {
 /// An HTTP client with this platform's TLS, which follows no redirect and repeats no request.
 #[doc(hidden)]
 pub fn http_client() -> reqwest::ClientBuilder {
-    // This fails only if the program has chosen a provider of its own, which serves as well.
+    // This fails only if the program has already installed a provider, which works just as well.
     #[cfg(not(target_os = "macos"))]
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds without CMake")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -108,6 +109,6 @@ pub fn http_client() -> reqwest::ClientBuilder {
         .redirect(Policy::none())
         .retry(reqwest::retry::never())
         .connect_timeout(Duration::from_secs(10))
-        // A request on a connection that the server is just closing has an unknown outcome.
+        // Idle connections are dropped early: a request on one that the server is closing has an unknown outcome.
         .pool_idle_timeout(Duration::from_secs(4))
 }

@@ -69,7 +69,7 @@ impl Error {
 impl From<reqwest::Error> for Error {
     fn from(error: reqwest::Error) -> Self {
         let unsent = error.is_connect() || error.is_builder();
-        // The address of a download is itself a secret.
+        // The URL is removed from the error, since the address of a download is itself a secret.
         let cause = error.without_url().into();
         if unsent { Self::Unreachable(cause) } else { Self::Interrupted(cause) }
     }

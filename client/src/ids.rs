@@ -13,7 +13,7 @@ pub struct IdsInUse(Arc<Mutex<HashSet<Uuid>>>);
 pub struct HeldId(IdsInUse, Uuid);
 
 impl IdsInUse {
-    /// Changes `id` if it is in use.
+    /// Marks `id` as in use. If it already is, it is first replaced with a random one.
     pub fn claim(&self, id: &mut Uuid) -> HeldId {
         while !self.lock().insert(*id) {
             *id = Uuid::random();

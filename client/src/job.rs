@@ -13,7 +13,7 @@ use sandbridge_protocol::{ManageJob, Notice, Outcome};
 use crate::results::Exit;
 use crate::{Error, Sandbox};
 
-/// A page is sent when the job ends or after this long, so output is at most this late.
+/// How long each request for a page waits for the job to end. Output is therefore at most this late.
 const PAGE_WAIT: Duration = Duration::from_millis(500);
 
 /// Something that a [`RunningJob`] has done.
@@ -32,7 +32,7 @@ pub enum JobEvent {
 /// Dropping it leaves the job running.
 pub struct RunningJob {
     sandbox: Sandbox,
-    /// `None` once there is no page left to ask for.
+    /// The job's id, or `None` once there is no page left to ask for.
     id: Option<String>,
     unread: VecDeque<JobEvent>,
     next_page: Option<BoxFuture<'static, Result<Outcome, Error>>>,
@@ -52,7 +52,7 @@ impl RunningJob {
         job
     }
 
-    /// Sends its processes SIGTERM, kills any that are left after two seconds, and returns the events not yet read.
+    /// Stops the job, and returns the events not yet read. Its processes get SIGTERM, and are killed after two seconds.
     pub async fn stop(mut self) -> Result<Vec<JobEvent>, Error> {
         self.is_stop_wanted = true;
         futures::TryStreamExt::try_collect(self).await

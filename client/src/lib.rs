@@ -27,8 +27,8 @@
 //! means that a call could not be made. Nothing is ever retried: [`Error::never_started`] says when that
 //! would be safe.
 //!
-//! Beneath a session is the bridge's own API, for what it does not cover: [`Client::call`] performs any
-//! [`Call`], and [`Client::stream`] gives its events as they happen.
+//! For anything that a session does not cover, use the bridge's API directly: [`Client::call`] performs any [`Call`],
+//! and [`Client::stream`] gives its events as they happen.
 
 mod builder;
 mod error;
@@ -80,7 +80,7 @@ const TRANSFER: Duration = Duration::from_mins(10);
 #[derive(Clone, Debug)]
 pub struct Client {
     http: reqwest::Client,
-    /// Ends in a slash.
+    /// The bridge's address, ending in a slash.
     base: Url,
     token: SecretString,
     account_id: Option<HeaderValue>,
@@ -92,18 +92,19 @@ pub struct Client {
 }
 
 impl Client {
-    /// `url` may have a path before the routes. `token` is a personal token, or the bridge's `BRIDGE_SECRET`.
+    /// Starts building a client for the bridge at `url`, which may have a path before the routes. `token` is a personal
+    /// token, or the bridge's `BRIDGE_SECRET`.
     pub fn builder(url: &str, token: impl Into<String>) -> Builder {
         Builder::new(url, token.into().into())
     }
 
-    /// The same connection with another token, as after a rotation.
+    /// Returns a client that shares this connection but uses another token, such as after a rotation.
     #[must_use]
     pub fn with_token(&self, token: impl Into<String>) -> Self {
         Self { token: token.into().into(), ..self.clone() }
     }
 
-    /// The session called `name`. Nothing is sent: its first call begins it, or finds it again.
+    /// Returns the session called `name`. Nothing is sent until its first call, which begins it or finds it again.
     pub fn session(&self, name: &str) -> Result<Session, Error> {
         Session::named(self.clone(), name)
     }
@@ -186,13 +187,13 @@ impl Client {
         self.query(self.request(Method::GET, "v1/sessions")?, QUERY).await
     }
 
-    /// Destroys a sandbox, and returns whether it was live. Persistent files are kept.
+    /// Destroys a sandbox, and returns whether it existed, live or asleep. Persistent files are kept.
     pub async fn end_session(&self, sandbox: &SandboxId) -> Result<bool, Error> {
         let request = self.post("v1/sessions/end", &json!({"sandbox": sandbox}))?;
         Ok(self.query::<Value>(request, QUERY).await?["ended"] == true)
     }
 
-    /// For a shim, which serves a preview itself.
+    /// Forwards a browser's request to a preview. This is for the shim, which serves previews itself.
     #[doc(hidden)]
     pub async fn visit(
         &self,
@@ -218,7 +219,7 @@ impl Client {
     }
 
     async fn open(&self, call: &Call) -> Result<Opened, Error> {
-        // It is asked each time, since one 404 may be a proxy's or a deployment's.
+        // `/v1/calls` is tried on every call, since one 404 may come from a proxy or from a deployment in progress.
         match reply::successful(self.post("v1/calls", &json!(call))?.send().await?).await {
             Ok(response) => {
                 return reply::of_type(response, sse::CONTENT_TYPE).await.map(Opened::Events);
@@ -238,7 +239,7 @@ impl Client {
             SandboxId::Ephemeral(_) => body["persistenceMode"] = "ephemeral".into(),
         }
         body["timeoutMs"] = json!(u64::try_from(run.requested_timeout().as_millis()).ok());
-        // Such a bridge enforces no timeout, so the whole of it falls to us.
+        // A ClawQL bridge enforces no timeout, so the client enforces it.
         let outcome = self.query(self.post("exec", &body)?, run.requested_timeout()).await?;
         Ok(Opened::Finished(Box::new(outcome)))
     }
@@ -294,7 +295,7 @@ impl Client {
     }
 }
 
-/// Where the calls of a [`Session`] go.
+/// The client and the sandbox id that a [`Session`] sends its calls to.
 #[derive(Clone, Debug)]
 struct Sandbox {
     client: Client,
@@ -311,6 +312,7 @@ impl Sandbox {
     }
 }
 
+/// A bridge's reply to a call: a stream of events or, from a ClawQL bridge, the finished outcome.
 enum Opened {
     Events(reqwest::Response),
     Finished(Box<Outcome>),
@@ -321,13 +323,13 @@ fn deadline_after(limit: Duration) -> Instant {
     Instant::now() + limit.min(NEVER)
 }
 
-/// `None` if `work` is not done by `deadline`.
+/// Awaits `work`, or returns `None` if it is not done by `deadline`.
 async fn before<T>(deadline: Instant, work: impl Future<Output = T>) -> Option<T> {
     const OVERSLEPT: Duration = Duration::from_millis(100);
     const LAST_LOOK: Duration = Duration::from_secs(2);
     let mut work = std::pin::pin!(work);
     match timeout_at(deadline, &mut work).await {
-        // This process was paused, and the answer may be waiting unread.
+        // The timer fired late, so this process was paused, and the answer may be waiting unread.
         Err(_) if deadline.elapsed() > OVERSLEPT => {
             timeout_at(deadline_after(LAST_LOOK), work).await.ok()
         }

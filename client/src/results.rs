@@ -1,4 +1,4 @@
-//! What runs give back.
+//! The results of commands and cells.
 
 use sandbridge_protocol::{Image, Notice, Outcome};
 
@@ -33,7 +33,7 @@ impl Exit {
 #[non_exhaustive]
 pub struct CommandResult {
     pub exit: Exit,
-    /// Past the bridge's limit, the start and the end are kept, and a notice says so.
+    /// The standard output. If it passes the bridge's limit, only its start and end are kept, and a notice says so.
     pub stdout: String,
     pub stderr: String,
     /// What the sandbox observed beside the output, such as a limit that was reached.
@@ -57,7 +57,7 @@ pub struct CellResult {
     /// The charts and other pictures that it drew.
     pub images: Vec<Image>,
     pub stdout: String,
-    /// This holds the traceback of a cell that raised.
+    /// The standard error, which includes the traceback if the cell raised.
     pub stderr: String,
     /// What the sandbox observed beside the output, such as variables that were lost.
     pub notices: Vec<Notice>,

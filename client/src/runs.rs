@@ -74,17 +74,17 @@ impl Command {
         Self { run: self.run.libraries(libraries), ..self }
     }
 
-    /// Stops it after this long. The default is two minutes or, if it is spawned, the longest that a job may have.
+    /// Stops the command after this long. The default is two minutes or, if it is spawned, the limit for a job.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { run: self.run.timeout(timeout), ..self }
     }
 
-    /// Gives it `text` to read, and then the end of its input.
+    /// Gives the command `text` as its whole standard input.
     pub fn stdin(self, text: impl Into<String>) -> Self {
         Self { run: self.run.stdin(text), ..self }
     }
 
-    /// Starts it as a job, which goes on in the sandbox whatever becomes of this program.
+    /// Starts the command as a job, which keeps running in the sandbox even if this program exits.
     pub async fn spawn(self) -> Result<RunningJob, Error> {
         let first_page = self.sandbox.call(self.run.wait(Duration::ZERO)).await?;
         Ok(RunningJob::new(self.sandbox, first_page))

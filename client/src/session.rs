@@ -17,27 +17,27 @@ impl Session {
         Ok(Self(Sandbox { client, id }))
     }
 
-    /// Its id, for a [`Call`](crate::Call) of your own.
+    /// The sandbox's id, for building a [`Call`](crate::Call) of your own.
     pub fn id(&self) -> &SandboxId {
         &self.0.id
     }
 
-    /// A cell for its live Python. Variables last from one cell to the next.
+    /// Prepares a cell for the session's live Python. Variables last from one cell to the next.
     pub fn python(&self, code: impl Into<String>) -> Cell {
         Cell::new(self.0.clone(), Language::Python, code.into())
     }
 
-    /// A cell for its live Node.
+    /// Prepares a cell for the session's live Node.
     pub fn javascript(&self, code: impl Into<String>) -> Cell {
         Cell::new(self.0.clone(), Language::JavaScript, code.into())
     }
 
-    /// A command for a fresh shell, which is bash where there is one.
+    /// Prepares a command for a fresh shell, which is bash where there is one.
     pub fn command(&self, command: impl Into<String>) -> Command {
         self.program(Language::Shell, command)
     }
 
-    /// A whole program, for a fresh process.
+    /// Prepares a whole program, to run as a fresh process.
     pub fn program(&self, language: Language, code: impl Into<String>) -> Command {
         Command::new(self.0.clone(), language, code.into())
     }
@@ -50,7 +50,7 @@ impl Session {
     ) -> Result<String, Error> {
         let id = self.0.client.store_file(name, content).await?;
         let uploaded = self.0.call(Upload::of_ids([&id])).await;
-        // It would expire anyway, but until then it counts toward the user's storage.
+        // The stored copy would expire anyway, but until then it counts toward the user's storage.
         let _ = self.0.client.delete_file(&id).await;
         uploaded?.files.and_then(|mut paths| paths.pop()).ok_or_else(|| lacking("the file's path"))
     }

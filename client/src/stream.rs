@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use crate::ids::HeldId;
 use crate::{Client, Error, before, deadline_after};
 
-/// How long a cancelled call may take to stop, and so keep its id.
+/// How long a cancelled call may take to stop. Its id stays reserved for that long.
 const WINDING_DOWN: Duration = Duration::from_secs(20);
 
 /// The events of one call, from [`Client::stream`]. Dropping it before the last cancels the call.
@@ -19,13 +19,13 @@ pub struct CallStream {
     client: Client,
     sandbox: SandboxId,
     id: Uuid,
-    /// Held until the bridge is done with the id.
+    /// Reserves the call's id until the bridge is done with it.
     claim: Option<HeldId>,
     allowance: Duration,
     deadline: Instant,
     response: Option<reqwest::Response>,
     decoder: Decoder,
-    /// The events of a bridge that cannot stream.
+    /// The events made from the outcome of a bridge that cannot stream.
     replayed: VecDeque<Event>,
     /// Whether the bridge may still be working on the call.
     is_open: bool,
@@ -47,7 +47,7 @@ impl CallStream {
         }
     }
 
-    /// Names the call to [`Client::signal`].
+    /// The call's id, for use with [`Client::signal`].
     pub fn id(&self) -> Uuid {
         self.id
     }
@@ -59,7 +59,7 @@ impl CallStream {
         let event =
             before(self.deadline, reading).await.unwrap_or(Err(Error::Deadline(self.allowance)))?;
         if matches!(event, Event::Progress { .. }) {
-            // The code may have yet to start, with its time still ahead.
+            // The deadline starts again, since the code may not have started yet and so still has its full time.
             self.deadline = deadline_after(self.allowance);
         }
         if event.is_last() {
@@ -115,7 +115,7 @@ impl CallStream {
         self.replayed.push_back(Event::Done(Box::new(outcome)));
     }
 
-    /// For a call that `error` shows there is no point in cancelling.
+    /// Gives up on a call that failed to open with `error`. It is cancelled only if the request may have arrived.
     pub(crate) fn abandon(mut self, error: Error) -> Error {
         self.is_open = matches!(error, Error::Interrupted(_));
         error
@@ -141,7 +141,7 @@ async fn read_event(
 
 impl Drop for CallStream {
     fn drop(&mut self) {
-        // A Worker can take seconds to notice that a connection has closed.
+        // The call is cancelled by a signal, since a Worker can take seconds to notice that a connection has closed.
         if let (true, Ok(runtime)) = (self.is_open, tokio::runtime::Handle::try_current()) {
             let client = self.client.clone();
             let sandbox = self.sandbox.clone();

@@ -9,16 +9,17 @@ use serde_json::{Value, json};
 
 use crate::{Client, Error, QUERY};
 
-/// A user's sessions are saved before the bridge answers.
+/// The time allowed for rotating or revoking a token. The bridge saves the user's sessions before it answers.
 const STOPPING: Duration = Duration::from_mins(8);
 
+/// The reply that holds a new token.
 #[derive(Deserialize)]
 struct Issued {
     token: String,
 }
 
 impl Client {
-    /// Makes a personal token. The bridge keeps only its hash, so it cannot be had again.
+    /// Makes a personal token, and returns it. The bridge keeps only its hash, so it cannot be shown again.
     pub async fn add_token(&self, name: &User) -> Result<String, Error> {
         self.check_protocol().await?;
         Ok(self
@@ -39,7 +40,7 @@ impl Client {
         Ok(self.query::<Issued>(request, STOPPING).await?.token)
     }
 
-    /// Also stops the user's live sandboxes, and returns how many there were.
+    /// Revokes a user's token and stops their live sandboxes. Returns how many sandboxes there were.
     pub async fn revoke_token(&self, name: &User) -> Result<u64, Error> {
         #[derive(Deserialize)]
         struct Revoked {
@@ -50,7 +51,7 @@ impl Client {
         Ok(self.query::<Revoked>(request, STOPPING).await?.ended)
     }
 
-    /// As [`Client::end_session`], for a sandbox of `owner`'s.
+    /// Like [`Client::end_session`], but for a sandbox that belongs to `owner`.
     pub async fn end_session_of(&self, owner: &User, sandbox: &SandboxId) -> Result<bool, Error> {
         self.check_protocol().await?;
         let request = self.post("v1/sessions/end", &json!({"sandbox": sandbox, "owner": owner}))?;
