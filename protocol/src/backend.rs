@@ -37,7 +37,7 @@ pub struct Abilities {
 }
 
 impl Abilities {
-    /// What is true of both.
+    /// The abilities that both `self` and `other` have.
     #[must_use]
     pub fn shared_with(self, other: Self) -> Self {
         Self {

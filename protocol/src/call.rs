@@ -13,7 +13,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Call {
-    /// Names the call to a later [`Signal`].
+    /// The id by which a later [`Signal`] refers to this call.
     pub id: Uuid,
     pub sandbox: SandboxId,
     pub action: Action,
@@ -73,7 +73,7 @@ impl Action {
         }
     }
 
-    /// Whether it begins its session if there is none. The other actions only manage one that exists.
+    /// Whether this action begins its session if there is none. The other actions only manage one that exists.
     pub fn begins_session(&self) -> bool {
         match self {
             Self::Run(_)
@@ -95,7 +95,7 @@ pub struct Run {
     pub mode: Mode,
     pub language: Language,
     pub code: String,
-    /// How long it may run. Without it, the mode's default applies.
+    /// How long the code may run. If `None`, the mode's default applies.
     #[serde(default)]
     pub timeout_ms: Option<u64>,
     /// Packages to install first.
@@ -109,10 +109,10 @@ pub struct Run {
     /// Otherwise the run is stopped then.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_keep_waiting: bool,
-    /// Text for the run to read, and then end of file.
+    /// Text for the run's standard input, followed by end of file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stdin: Option<String>,
-    /// Whether its input stays open. The call returns a job once the run goes quiet.
+    /// Whether the run's input stays open. If so, the call returns a job once the run goes quiet.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub interactive: bool,
 }
@@ -159,12 +159,12 @@ impl Run {
         Self { interactive: true, ..self }
     }
 
-    /// Whether the caller has asked that it may outlast its call.
+    /// Whether the caller has allowed this run to outlast its call, as a job.
     pub fn asks_for_job(&self) -> bool {
         self.wait_ms.is_some() || self.interactive
     }
 
-    /// Whether ClawQL has a way to do it.
+    /// Whether this run uses only features that ClawQL has.
     pub fn suits_clawql(&self) -> bool {
         matches!(self.mode, Mode::Exec | Mode::Terminal)
             && self.language != Language::Go
@@ -173,7 +173,7 @@ impl Run {
             && self.stdin.is_none()
     }
 
-    /// The time that the caller asked for, before any limit.
+    /// The timeout that the caller asked for, or the mode's default, before any limit is applied.
     pub fn requested_timeout(&self) -> Duration {
         self.timeout_ms.map_or(self.mode.default_timeout(), Duration::from_millis)
     }
@@ -187,7 +187,7 @@ pub enum Stream {
 }
 
 impl Stream {
-    /// In the order of their discriminants.
+    /// Both streams, in the order of their discriminants, so that `stream as usize` indexes this array.
     pub const BOTH: [Self; 2] = [Self::Stdout, Self::Stderr];
 }
 
@@ -196,7 +196,7 @@ impl Stream {
 #[serde(tag = "type", rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Event {
-    /// There is room for the call. This comes first, and without waiting for a sandbox to start.
+    /// The call has been admitted. This event comes first, and does not wait for a sandbox to start.
     Accepted,
     /// A piece of output. The pieces of a stream add up to that stream in the outcome.
     Output {
@@ -208,10 +208,10 @@ pub enum Event {
         message: String,
     },
     Image(Image),
-    /// A cell wants something of the caller's MCP servers, and waits for [`Signal::Answer`].
+    /// A cell has made a request to the caller's MCP servers, and waits for [`Signal::Answer`].
     Ask {
         id: u64,
-        /// JSON.
+        /// The request, as JSON.
         request: String,
     },
     Done(Box<Outcome>),

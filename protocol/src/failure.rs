@@ -17,10 +17,10 @@ pub struct Failure {
     /// What else the caller should know, such as that the session had expired.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notices: Vec<Notice>,
-    /// Whether the call began its session all the same.
+    /// Whether the call began a new session, even though it failed.
     #[serde(default, rename = "newSession", skip_serializing_if = "std::ops::Not::not")]
     pub new_session: bool,
-    /// The backend that was asked, where the caller chose among several.
+    /// The backend that the call was sent to, if the caller chose among several.
     #[serde(skip)]
     pub backend: Option<Backend>,
 }
@@ -35,7 +35,7 @@ pub enum FailureKind {
     TooLarge,
     /// A file, link or sandbox does not exist.
     NotFound,
-    /// The request is sound but the sandbox cannot do it: a missing runtime, a failed install.
+    /// The request is valid but the sandbox cannot carry it out, as when a runtime is missing or an install fails.
     Refused,
     /// Too many sandboxes are live. Nothing ran; try again later.
     Busy,
@@ -47,7 +47,7 @@ pub enum FailureKind {
 }
 
 impl FailureKind {
-    /// Whether the call may safely go to another backend.
+    /// Whether it is certain that nothing ran, so that the call may safely go to another backend.
     pub fn never_started(self) -> bool {
         matches!(self, Self::Busy | Self::Unavailable)
     }
@@ -113,7 +113,7 @@ impl Failure {
     }
 }
 
-/// An error and all its causes on one line, since the useful words are often in the last.
+/// Formats an error and all its causes on one line, since the last cause often has the useful message.
 pub fn describe_error(error: &(dyn Error + 'static)) -> String {
     let causes = std::iter::successors(Some(error), |&error| error.source());
     causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")

@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Files to put in `/workspace/files`. With none, the result is an upload link.
+/// Files to put in `/workspace/files`. If none are given, the result is an upload link.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Upload {
     /// Ids of files stored on the bridge.
     pub file_ids: Vec<String>,
-    /// Ids of stored tar archives. Each becomes a directory, of the name that it was stored under.
+    /// Ids of stored tar archives. Each is unpacked into a directory with the name that it was stored under.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub directory_ids: Vec<String>,
     pub files: Vec<InlineFile>,
@@ -20,6 +20,7 @@ impl Upload {
     }
 }
 
+/// A file to upload whose content is in the request itself.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct InlineFile {
     pub name: String,
@@ -55,7 +56,7 @@ impl From<&str> for Export {
     }
 }
 
-/// In JSON, a path alone is short for an export that leaves nothing out.
+/// The JSON forms of an `Export`. A path alone is short for an export that excludes nothing.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum WrittenExport {
@@ -89,12 +90,12 @@ impl ReadFile {
     }
 }
 
-/// Changes a text file, wholly or not at all. It keeps its line ends, encoding and mode.
+/// Changes a text file, wholly or not at all. The file keeps its line endings, encoding and mode.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct EditFile {
     pub path: String,
-    /// The text to replace, which must occur once. Without it, the whole file is replaced or made.
+    /// The text to replace, which must occur exactly once. If `None`, the whole file is replaced or created.
     pub old_text: Option<String>,
     pub new_text: String,
 }

@@ -16,7 +16,7 @@ pub struct SessionId(String);
 impl SessionId {
     pub const MAX_BYTES: usize = 256;
 
-    /// Trims `text`. Blank text names no session.
+    /// Reads a session's name from `text`, after trimming it. Blank text gives `None`.
     pub fn parse(text: &str) -> Result<Option<Self>, Failure> {
         let text = text.trim();
         if text.len() > Self::MAX_BYTES {
@@ -33,7 +33,7 @@ impl SessionId {
         Uuid::random().into()
     }
 
-    /// Whether it is a UUID, as is every id that any release makes up for a caller that names none.
+    /// Whether this id is a UUID, as are all the ids that Sandbridge generates for callers that name no session.
     pub fn is_made_up(&self) -> bool {
         self.0.parse::<uuid::fmt::Hyphenated>().is_ok()
     }
@@ -78,12 +78,12 @@ impl SandboxId {
         Ok(Self::Session(SessionId::parse(name)?.unwrap_or_else(SessionId::shared_default)))
     }
 
-    /// Reads an id, or else a session's name.
+    /// Parses `text` as a sandbox id or, failing that, as a session's name.
     pub fn from_id_or_name(text: &str) -> Result<Self, Failure> {
         text.parse().or_else(|failure| SessionId::parse(text)?.map(Self::Session).ok_or(failure))
     }
 
-    /// The name of its session, if it is a session's.
+    /// The session's name, if this is a session's sandbox.
     pub fn session_id(&self) -> Option<&SessionId> {
         if let Self::Session(session) = self { Some(session) } else { None }
     }
@@ -157,6 +157,8 @@ impl FromStr for Uuid {
     }
 }
 
+/// Fills an array from the system's source of randomness.
+///
 /// # Panics
 ///
 /// If the system has no source of randomness, without which nothing here is safe.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "camelCase")]
 pub struct Image {
     pub mime_type: String,
-    /// Base64.
+    /// The image's bytes, in base64.
     pub data: String,
 }
 
@@ -18,13 +18,13 @@ impl Image {
     pub const MAX_DATA: usize = 1_000_000;
     pub const MAX_PER_CALL: usize = 8;
 
-    /// `None` unless `bytes` begin as a kind of picture that models can see.
+    /// Makes an image of `bytes`, or gives `None` unless they start like a format that models can view.
     #[doc(hidden)]
     pub fn of(bytes: &[u8]) -> Option<Self> {
         Some(Self { mime_type: mime_type(bytes)?.to_owned(), data: BASE64_STANDARD.encode(bytes) })
     }
 
-    /// An MCP host rejects the whole conversation over one image that is not what it claims to be.
+    /// Whether `data` really is an image of type `mime_type`. An MCP host rejects the whole conversation if one is not.
     #[doc(hidden)]
     pub fn is_genuine(&self) -> bool {
         BASE64_STANDARD

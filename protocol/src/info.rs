@@ -11,7 +11,7 @@ pub const PROTOCOL: u32 = 2;
 /// The header in which a client names its [`PROTOCOL`].
 pub const PROTOCOL_HEADER: &str = "sandbridge-protocol";
 
-/// The refusal for a client and a bridge that speak these different versions.
+/// The error for a client and a bridge whose protocol versions differ.
 pub fn protocol_mismatch(client: u32, bridge: u32) -> Failure {
     let fix = if client < bridge {
         "Upgrade Sandbridge here"
@@ -29,17 +29,17 @@ pub fn protocol_mismatch(client: u32, bridge: u32) -> Failure {
 pub struct BridgeInfo {
     /// The bridge's release.
     pub version: String,
-    /// The version of the protocol that it speaks. One that does not say speaks the first.
+    /// The version of the protocol that the bridge speaks. If it is missing, it is taken to be 1.
     #[serde(default = "first_protocol")]
     pub protocol: u32,
-    /// What the caller used: the bridge's `current` or `previous` secret, or a `personal` token.
+    /// Which credential the caller used: the bridge's `current` or `previous` secret, or a `personal` token.
     pub secret: String,
     #[serde(default, skip_serializing_if = "User::is_operator")]
     pub user: User,
     pub abilities: Abilities,
     #[serde(default)]
     pub allowance: Allowance,
-    /// The groups of tools and routes that it has, such as `jobs`.
+    /// The groups of tools and routes that the bridge offers, such as `jobs`.
     #[serde(default)]
     pub features: Vec<String>,
 }

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::millis;
 
-/// Steers a job of the call's session, and reads its next page of output. The default lists the jobs.
+/// Waits for, types into or stops a job of the call's session, and reads its next page of output.
+/// The default value lists the jobs instead.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct ManageJob {
@@ -61,15 +62,15 @@ pub struct AnswerJob {
 #[serde(rename_all = "camelCase", default)]
 pub struct Job {
     pub job_id: String,
-    /// The tool that started it.
+    /// The tool that started the job.
     pub tool: String,
-    /// The start of its code.
+    /// The start of the job's code.
     pub code: String,
     pub running: bool,
-    /// -1 when it did not exit by itself.
+    /// The job's exit code, or -1 if it did not exit by itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
     pub duration_ms: u64,
-    /// Whether it has output, or an end, that has not been read.
+    /// Whether the job has output, or a final result, that has not been read.
     pub unread: bool,
 }

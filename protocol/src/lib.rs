@@ -51,7 +51,7 @@ pub use preview::Preview;
 pub use session::{Activity, LiveSandbox, ManageSession, NamedSession, SandboxState, Sleep};
 pub use user::{SandboxKey, TokenHolder, User};
 
-/// A duration as the wire types hold it.
+/// Converts a duration to whole milliseconds, as the wire types hold it.
 pub fn millis(duration: std::time::Duration) -> u64 {
     duration.as_millis().try_into().unwrap_or(u64::MAX)
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Language;
 
+/// A way to run code. `Rules` spells out what each one means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Mode {
@@ -59,9 +60,9 @@ pub struct Rules {
     pub packages: bool,
     /// Output is kept as a terminal would show it, and not as the bytes written.
     pub as_on_terminal: bool,
-    /// Output is for a program rather than a model, so more is kept.
+    /// Output is for a program rather than a model, so more of it is kept.
     pub long_output: bool,
-    /// A timeout outside the limits is brought within them, and not refused.
+    /// A timeout outside the limits is clamped to them, rather than refused.
     pub clamps_timeout: bool,
     pub default_timeout: Duration,
 }

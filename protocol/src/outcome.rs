@@ -15,15 +15,15 @@ use crate::{Backend, Failure, Job, NamedSession, Notice, NoticeKind};
 pub struct Outcome {
     pub stdout: String,
     pub stderr: String,
-    /// -1 when the code did not exit by itself. JSON leaves it out until a job's last page.
+    /// The exit code, or -1 if the code did not exit by itself. For a job, JSON leaves it out until the last page.
     pub exit_code: i32,
     pub success: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sandbox_id: Option<String>,
-    /// Over HTTP, the `sessionId` that reaches this sandbox again.
+    /// The `sessionId` that reaches this sandbox again. It is given only over HTTP.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session_id: Option<String>,
-    /// Over HTTP, whether this call began its session, and so found nothing of earlier calls.
+    /// Whether this call began its session, and so found nothing from earlier calls. It is given only over HTTP.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub new_session: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -35,7 +35,7 @@ pub struct Outcome {
     /// The signal that ended the code, unless a timeout or a cancellation sent it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub signal: Option<i32>,
-    /// A cell's last expression.
+    /// The value of a cell's last expression.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
     /// The text of a file that was read.
@@ -50,25 +50,25 @@ pub struct Outcome {
     /// A download link as Markdown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub link: Option<String>,
-    /// A copy of an export on the user's machine.
+    /// The path of an export's copy on the user's machine.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
-    /// The job that this is a page of, or that keeps the whole of output that was cut.
+    /// The job that this result is a page of, or the job from which output that was cut can still be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub job_id: Option<String>,
     /// Whether that job is still going.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub running: Option<bool>,
-    /// Where this page starts.
+    /// The position in the job's output at which this page starts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cursor: Option<String>,
     /// Whether the job has written more than this page holds.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub more: bool,
-    /// The session's jobs, where they were asked for.
+    /// The session's jobs, if the call asked for a list of them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub jobs: Option<Vec<Job>>,
-    /// The named sessions, where they were asked for.
+    /// The named sessions, if the call asked for a list of them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sessions: Option<Vec<NamedSession>>,
     /// How many requests have gone to each allowed host since the session's last result.
@@ -115,12 +115,12 @@ impl Outcome {
         Self { exit_code: 0, success: true, ..Self::default() }
     }
 
-    /// Whether it is a page of a job, and not the last.
+    /// Whether this is a page of a job's output, and not the last page.
     pub fn is_partial(&self) -> bool {
         self.running == Some(true) || self.more
     }
 
-    /// Leaves out what only a caller over HTTP needs.
+    /// Clears `session_id` and `new_session`, which only a caller over HTTP needs.
     #[doc(hidden)]
     pub fn omit_session(&mut self) {
         self.session_id = None;

@@ -8,7 +8,7 @@ use crate::Uuid;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Preview {
     pub port: u16,
-    /// A name for the preview, from a caller that serves it itself with `POST /v1/visits`. No link is made then.
+    /// An id for the preview, set by a caller that serves it itself through `POST /v1/visits`. No link is made then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<Uuid>,
 }

@@ -15,7 +15,7 @@ pub enum ManageSession {
     Restart,
     /// Deletes the session, awake or asleep.
     End,
-    /// Begins the session `to` as a copy of this one. It must not exist yet.
+    /// Begins the session `to`, which must not exist yet, as a copy of this one.
     Fork { to: SandboxId },
 }
 
@@ -25,10 +25,10 @@ pub enum ManageSession {
 pub struct NamedSession {
     pub session_id: String,
     pub asleep: bool,
-    /// While it sleeps, how long it will be kept.
+    /// How much longer the session will be kept. It is given only while the session is asleep.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_in_seconds: Option<u64>,
-    /// While it sleeps, the storage that it takes.
+    /// The storage that the session takes. It is given only while the session is asleep.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size_bytes: Option<u64>,
 }
@@ -38,13 +38,13 @@ pub struct NamedSession {
 #[serde(rename_all = "camelCase")]
 pub struct LiveSandbox {
     pub sandbox_id: SandboxId,
-    /// Milliseconds since the Unix epoch.
+    /// When the sandbox started, in milliseconds since the Unix epoch.
     pub started_at: u64,
     #[serde(default, skip_serializing_if = "User::is_operator")]
     pub owner: User,
     #[serde(flatten)]
     pub activity: Activity,
-    /// Present while it is asleep.
+    /// When the sandbox expires, and the storage that it takes. It is given only while the sandbox is asleep.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub asleep: Option<Sleep>,
 }
@@ -71,12 +71,12 @@ impl LiveSandbox {
     }
 }
 
-/// What a sandbox is doing, as far as it has said.
+/// What a sandbox is doing, according to its latest report.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Activity {
     pub state: SandboxState,
-    /// Milliseconds since the Unix epoch.
+    /// When the sandbox was last used, in milliseconds since the Unix epoch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_used_at: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -91,7 +91,7 @@ pub enum SandboxState {
     Busy,
     Idle,
     Asleep,
-    /// Busy or idle: it has not said which.
+    /// The sandbox is awake, but has not reported whether it is busy or idle.
     #[default]
     #[serde(other)]
     Live,
@@ -107,7 +107,7 @@ impl std::fmt::Display for SandboxState {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Sleep {
-    /// Milliseconds since the Unix epoch.
+    /// When the session will be deleted, in milliseconds since the Unix epoch.
     pub expires_at: u64,
     pub size_bytes: u64,
 }

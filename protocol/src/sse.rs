@@ -4,9 +4,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub const CONTENT_TYPE: &str = "text/event-stream";
-/// A comment, which readers skip. Writing it is how a server learns that its client has left.
+/// An event-stream comment, which readers skip. Writing it is how a server learns that its client has left.
 pub const KEEP_ALIVE: &[u8] = b": keep-alive\n\n";
 
+/// Encodes `value` as one event.
+///
 /// # Panics
 /// If `value` cannot be written as JSON, which no wire type allows.
 pub fn encode(value: &impl Serialize) -> Vec<u8> {
@@ -30,7 +32,7 @@ pub struct Decoder {
     buffer: Vec<u8>,
     /// Where the current line starts.
     start: usize,
-    /// How far the buffer is known to hold no end of that line.
+    /// The offset up to which `buffer` has been searched for the end of that line.
     scanned: usize,
     max_event: usize,
 }

@@ -1,4 +1,4 @@
-//! Whose a sandbox is.
+//! Users, and the keys that say which user a sandbox belongs to.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -10,13 +10,13 @@ use serde::{Deserialize, Serialize};
 use crate::ids::written_as_text;
 use crate::{Failure, SandboxId, random_bytes};
 
-/// No name has it.
+/// Separates the name from the number in a user's id. No name can contain it.
 const ID_SEPARATOR: char = '~';
 
 /// The holder of a personal token. The default is the operator, who holds the bridge's secret.
 ///
-/// Callers see only names. Within a bridge a user is an id, `NAME~NUMBER`, so that whoever is given a name
-/// later is another user. Those whom the roster's first format holds have their name for an id.
+/// Callers see only names. Within a bridge each user has an id, `NAME~NUMBER`, so that someone who is later given the
+/// same name is a different user. For a user stored in version 1 of the roster's format, the id is just the name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "Option<String>", try_from = "Option<String>")]
 pub struct User(Option<String>);
@@ -25,12 +25,12 @@ impl User {
     pub const OPERATOR: Self = Self(None);
     const MAX_BYTES: usize = 64;
 
-    /// `None` for the operator. It is safe in any path or URL.
+    /// The user's name, which is safe in any path or URL. The operator has none.
     pub fn name(&self) -> Option<&str> {
         self.id()?.split(ID_SEPARATOR).next()
     }
 
-    /// The same, and no other user has ever had it.
+    /// The user's id, which is safe in any path or URL and has never been another user's. The operator has none.
     #[doc(hidden)]
     pub fn id(&self) -> Option<&str> {
         self.0.as_deref()
@@ -44,7 +44,7 @@ impl User {
         Self(self.name().map(|name| format!("{name}{ID_SEPARATOR}{number:016x}")))
     }
 
-    /// This user as callers see them.
+    /// This user as callers see them: by name alone.
     #[doc(hidden)]
     #[must_use]
     pub fn without_id(&self) -> Self {
@@ -66,7 +66,7 @@ impl User {
         self.0.is_none()
     }
 
-    /// Where this user keeps what the operator keeps at `path`.
+    /// This user's own version of the storage path `path`. For the operator it is `path` itself.
     #[doc(hidden)]
     pub fn place(&self, path: &str) -> String {
         self.id().map_or_else(|| path.to_owned(), |id| format!("users/{id}/{path}"))
@@ -92,7 +92,7 @@ impl JsonSchema for User {
 impl FromStr for User {
     type Err = Failure;
 
-    /// Capitals are folded, since some filesystems would take `Ann` and `ann` for one directory.
+    /// Parses a name and puts it in lower case, since some filesystems treat `Ann` and `ann` as the same directory.
     fn from_str(text: &str) -> Result<Self, Failure> {
         let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._@+-".contains(&byte);
         let is_sound = text.len() <= Self::MAX_BYTES
@@ -121,7 +121,8 @@ impl TryFrom<Option<String>> for User {
     }
 }
 
-/// One sandbox among everybody's. It is written `@USER/ID`, with the user's id, and for the operator as the id alone.
+/// Identifies one sandbox among those of all users.
+/// It is written `@USER/ID`, where `USER` is the user's id, or just `ID` for the operator.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct SandboxKey {
@@ -166,9 +167,9 @@ written_as_text!(SandboxKey);
 #[serde(rename_all = "camelCase", default)]
 pub struct TokenHolder {
     pub name: User,
-    /// Milliseconds since the Unix epoch.
+    /// When the user was added, in milliseconds since the Unix epoch.
     pub added_at: u64,
-    /// The clients that are signed in with it, by the names that they gave themselves.
+    /// The clients that are signed in with this user's token, by the names that they gave themselves.
     pub clients: Vec<String>,
 }
 

@@ -8,8 +8,9 @@ use super::JobId;
 use super::*;
 use crate::Uuid;
 
-/// A request's path. Each variant says what the request's body is, and what the reply's is. Bodies are JSON, unless
-/// they are files, snapshots or [`GuestEvent`]s, which are server-sent events.
+/// The requests that a guest serves, each with its own path.
+/// A variant's comment says what the request's body holds ("takes") and what the reply's body holds ("gives"). Bodies
+/// are JSON, unless they are files, snapshots or [`GuestEvent`]s, which are server-sent events.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Endpoint {
     /// Takes a [`RunRequest`]. Gives events, up to `Exit`, `Failed` or `Page`.
@@ -20,23 +21,23 @@ pub enum Endpoint {
     Survey,
     /// Takes a [`Steering`]. Gives events, up to `Ready`.
     SteerJob(JobId),
-    /// Takes a [`Position`], or null for the first unread one. Gives events, up to `Page`.
+    /// Takes a [`Position`], or null for the start of the unread output. Gives events, up to `Page`.
     ReadPage(JobId),
-    /// Makes the job's last page unread again.
+    /// Marks the page that was last read from the job as unread again.
     UnreadPage(JobId),
     /// Gives [`Endings`].
     TakeEndings,
 
-    /// Gives the asks that no call carries, as events, up to `Ready` once no process may ask.
+    /// Gives, as events, the asks that no open call can deliver. Ends with `Ready` once no process can make an ask.
     Asks,
     /// Takes the answer to the [`Ask`] with this id.
     Answer(u64),
     /// Gives the body of the request in the [`Ask::Http`] with this id.
     AskBody(u64),
 
-    /// Takes a port, and lets visits reach it if something listens there.
+    /// Takes a port. If a server listens there, visits to the preview with this id are passed to it.
     OpenPreview(Uuid),
-    /// Takes a [`Visit`].
+    /// Takes a [`Visit`], and passes it to the preview's server.
     Visit,
 
     /// Takes the bytes of a file of this name. Gives the path that was written.
@@ -52,11 +53,12 @@ pub enum Endpoint {
 
     /// Takes a [`Capture`]. Gives a snapshot, with [`CHANGES`] and perhaps [`PARENT`].
     TakeSnapshot,
-    /// Takes the snapshot with this id, after its parent. A damaged one is refused as invalid, and undoes them all.
+    /// Takes and applies the snapshot with this id, whose parent must have been sent first.
+    /// A damaged snapshot is refused as invalid, and all that has been restored is then removed.
     RestoreSnapshot(u64),
-    /// Takes the tar archive of version 1 of the persistent workspace, or nothing.
+    /// Takes a persistent workspace that was stored in format 1, which is a tar archive, or an empty body.
     RestoreArchive,
-    /// Takes whether saved variables are current, and ends any restoring. Gives [`Woken`].
+    /// Takes a boolean: whether Python's saved variables are still current. Finishes any restore, and gives [`Woken`].
     Wake,
     /// Saves Python's variables, and ends every process.
     Sleep,
@@ -67,7 +69,8 @@ pub enum Endpoint {
 }
 
 impl Endpoint {
-    /// The path is the variant as JSON, so no name in it can be taken for a part of an address.
+    /// The URL path of this endpoint.
+    /// It is the variant as percent-encoded JSON, so that a file name in it cannot be mistaken for URL syntax.
     pub fn path(&self) -> String {
         let json = serde_json::to_string(self).unwrap_or_default();
         format!("/{}", utf8_percent_encode(&json, NON_ALPHANUMERIC))

@@ -7,24 +7,24 @@ use serde::{Deserialize, Serialize};
 use super::{JobId, RefusedWrite};
 use crate::{Failure, Language, Stream};
 
-/// A fact that calls for advice.
+/// Something that happened in a run, about which the host gives the caller advice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Hint {
-    /// A chart or a page was to be shown in a browser.
+    /// The code tried to show a chart or a page in a browser.
     NeedsBrowser,
     /// `savefig` was given a blank figure, and saved the last one shown instead.
     SavedShownFigure,
     NewerInterpreter,
-    /// A cell wanted input, and had none.
+    /// A cell tried to read input, but was given none.
     NeedsInput,
     /// The workspace has a virtual environment whose Python the sandbox lacks.
     ForeignEnvironment,
     /// A cell failed to import something that is not installed.
     MissingModule,
-    /// A command or its project names a registry.
+    /// An install command, or its project's settings, names a package registry of its own.
     OwnRegistry,
-    /// An install failed, and a dependency of it is in a Git repository.
+    /// An install failed, and one of its dependencies comes from a Git repository.
     GitDependency,
 }
 
@@ -32,7 +32,7 @@ pub enum Hint {
 pub struct Versions {
     name: &'static str,
     pub oldest: [u32; 2],
-    /// Without a minor version, it takes in all.
+    /// The newest version. If it has no minor version, every minor version is included.
     pub newest: &'static [u32],
 }
 
@@ -60,7 +60,7 @@ pub enum Observation {
     Cancelled,
     /// A job was stopped on request.
     Stopped,
-    /// It was stopped when it would have become a job.
+    /// The run was stopped when it would have become a job, because the session was at its limit on jobs.
     TooManyJobs,
     OutputCut {
         stream: Stream,
@@ -73,7 +73,7 @@ pub enum Observation {
     OutOfMemory,
     TooManyProcesses,
     DiskFull,
-    /// The disk that holds a directory of the user's has reached its floor of free space.
+    /// The disk that holds one of the user's directories is down to the free space that must be left on it.
     UsersDiskFull,
     /// The interpreter died during this cell.
     InterpreterDied,
@@ -84,21 +84,21 @@ pub enum Observation {
 /// Why a run has not begun.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Obstacle {
-    /// An earlier cell has the interpreter.
+    /// An earlier cell is using the interpreter.
     Cell,
-    /// One that has become this job has it.
+    /// An earlier cell, which has become this job, is using the interpreter.
     Job(JobId),
-    /// As many runs are going as the limits have room for.
+    /// As many runs are going as the limit on processes allows.
     Room,
-    /// The guest is finding out what fills the disk.
+    /// The guest is finding out which process is filling the disk.
     Disk,
-    /// Its libraries are being installed.
+    /// The run's libraries are being installed.
     Install,
     /// Python's saved variables are being loaded.
     Variables,
 }
 
-/// A request that was not carried out. Without a `cause`, it is a [`Failure`] on the wire.
+/// Why a request was not carried out. Without a `cause`, its JSON is the same as a [`Failure`]'s.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Refusal {
     #[serde(flatten)]
@@ -108,7 +108,7 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    /// A refusal that the host will put into words of its own. `words` describe it inside the guest.
+    /// Makes a refusal whose message the host will write from `cause`. `words` is the message used inside the guest.
     pub fn because(cause: Cause, words: impl Into<String>) -> Self {
         Self { failure: Failure::refused(words), cause: Some(Box::new(cause)) }
     }
@@ -120,6 +120,7 @@ impl From<Failure> for Refusal {
     }
 }
 
+/// The reason for a `Refusal`, in a form from which the host can write its own message.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "is")]
 pub enum Cause {
@@ -129,11 +130,11 @@ pub enum Cause {
     TooManyProcesses,
     TooManyJobs,
     NoSuchJob,
-    /// The run gave up its place in a queue.
+    /// The run waited too long for its turn, and gave up.
     Waited {
         behind: Obstacle,
     },
-    /// `said` is the end of the installer's output.
+    /// Installing `libraries` failed. `said` is the end of the installer's output.
     Install {
         libraries: Vec<String>,
         observed: Vec<Observation>,
@@ -142,6 +143,6 @@ pub enum Cause {
 }
 
 impl Cause {
-    /// The most that an installer's `said` holds.
+    /// The most bytes of an installer's output that `said` holds.
     pub const MAX_SAID: usize = 3000;
 }

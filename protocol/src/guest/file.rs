@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Image, ReadFile};
 
+/// A request to read a file, with the most bytes of text that the reply may hold.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reading {
     pub file: ReadFile,
@@ -16,12 +17,13 @@ pub enum Content {
     Picture(Image),
 }
 
+/// The lines that were read from a text file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Excerpt {
     pub text: String,
-    /// How many the whole file has.
+    /// The number of lines in the whole file.
     pub lines: u64,
-    /// The first line that was wanted and did not fit. If it was the very first, `text` is its start.
+    /// The number of the first requested line that did not fit. If even the first did not fit, `text` is its start.
     pub cut_at: Option<u64>,
     /// Whether the file has bytes that are not text in its encoding.
     pub is_lossy: bool,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Exit, Obstacle, Refusal};
 use crate::{Failure, Language, Mode};
 
-/// Names a job in its own session. It is random, so that an old one names no job of a new sandbox.
+/// Identifies a job within its session. It is random, so that an old id does not match a job in a new sandbox.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JobId(u32);
 
@@ -37,9 +37,10 @@ impl FromStr for JobId {
     }
 }
 
-/// A place in a job's output: the bytes before it in stdout and in stderr.
+/// A place in a job's output: a byte offset in stdout, and one in stderr.
 pub type Offsets = [u64; 2];
 
+/// Where to start reading a job's output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Position {
     At(Offsets),
@@ -70,24 +71,24 @@ impl Position {
     }
 }
 
-/// What to do to a job, and then what to wait for. It reads no output, so it is safe to abandon.
+/// What to do to a job, and then what to wait for. This request reads no output, so abandoning it loses none.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Steering {
     pub input: Option<String>,
     pub stop: bool,
     pub wait_ms: u64,
     pub until: Until,
-    /// Where the read that follows will start. If that is no place in the output, nothing is done.
+    /// Where the next read will start. If this is past the end of the output, the request is refused and does nothing.
     pub position: Option<Position>,
-    /// Whether this request carries the job's `mcp.call`s.
+    /// Whether the reply to this request delivers the job's `mcp.call`s to the host.
     pub carries_asks: bool,
 }
 
-/// What ends a wait early, beside the job's end. Only a job with a terminal has the last two.
+/// What ends a wait early, apart from the job's end. `Prompt` and `Quiet` apply only to a job with a terminal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Until {
     End,
-    /// It has gone quiet in the middle of a line that has not been read.
+    /// The job has gone quiet after writing an unfinished line that has not been read yet.
     Prompt,
     Quiet,
 }
@@ -103,7 +104,7 @@ pub struct JobInfo {
     pub duration_ms: u64,
     pub is_running: bool,
     pub exit_code: Option<i32>,
-    /// Whether it has output or an end that no page has given.
+    /// Whether the job has output, or an exit, that no page has reported yet.
     pub has_unread: bool,
 }
 
@@ -111,31 +112,33 @@ impl JobInfo {
     pub const MAX_TITLE: usize = 80;
 }
 
+/// Describes one page of a job's output. The text itself is sent before this, as `Output` events.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Page {
     pub job: JobInfo,
     pub start: Offsets,
-    /// The bytes of each stream that the log no longer had.
+    /// How many bytes of each stream were skipped, because the log had already dropped them.
     pub lost: Offsets,
     pub has_more: bool,
     pub waiting: Option<Obstacle>,
-    /// Only on the last page.
+    /// How the job ended. Only the last page has this.
     pub end: Option<Result<Exit, Refusal>>,
 }
 
-/// All that is going on in a sandbox.
+/// A report of everything that is going on in a sandbox.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Survey {
     pub jobs: Vec<JobInfo>,
     /// The command lines of processes that runs have left behind.
     pub leftovers: Vec<String>,
-    /// The time since the last run ended; 0 during one.
+    /// The time since the last run ended, or 0 while a run is going.
     pub idle_ms: u64,
 }
 
+/// Which jobs have ended since the host last heard of them, and whether any are still running.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Endings {
-    /// The jobs whose end nothing has reported. Each is given once.
+    /// The jobs whose end has not been reported yet. Each job is listed only once.
     pub ended: Vec<JobInfo>,
     pub any_running: bool,
 }

@@ -2,45 +2,46 @@
 
 use serde::{Deserialize, Serialize};
 
-/// On a snapshot that builds on another: that one's id.
+/// The header that gives the id of a snapshot's parent, if it builds on one.
 pub const PARENT: &str = "x-parent";
-/// On a snapshot: how many changes it holds.
+/// The header that gives the number of changes in a snapshot.
 pub const CHANGES: &str = "x-changes";
 
 /// Asks for a snapshot of the sandbox's files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Capture {
     pub id: u64,
-    /// Only the changes since this one are wanted. A guest that has forgotten it gives everything.
+    /// The id of an earlier snapshot, if only the changes since then are wanted.
+    /// A guest that has forgotten that snapshot sends everything.
     pub parent: Option<u64>,
-    /// Whether it takes in packages and saved variables, beside the workspace.
+    /// Whether to include packages and saved variables as well as the workspace.
     pub is_whole_session: bool,
-    /// In bytes, for the files and for the snapshot.
+    /// The size limit in bytes. It applies both to the files in total and to the snapshot itself.
     pub limit: u64,
 }
 
-/// What a session has as it wakes.
+/// What a session kept and lost while it slept.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Woken {
-    /// Those that wait for Python's next cell.
+    /// The saved variables, which will be loaded for Python's next cell.
     pub variables: Option<Variables>,
-    /// Python packages that were installed for another interpreter.
+    /// Python packages that were removed, because they had been installed for another interpreter.
     pub lost_packages: Vec<String>,
-    /// Where the private directory's contents were moved, since they kept the sandbox from starting.
+    /// Where the private directory's contents were moved, if they kept the sandbox from starting.
     pub set_aside: Option<String>,
 }
 
-/// How Python's variables have fared.
+/// How many of Python's variables were kept, and which were lost.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Variables {
     pub kept: usize,
-    /// At most [`Self::MAX_NAMED`].
+    /// The variables that were lost, at most [`Self::MAX_NAMED`] of them.
     pub lost: Vec<Lost>,
-    /// How many more were lost.
+    /// How many more variables were lost than `lost` lists.
     pub unnamed: usize,
-    /// Why there are none, if not even their names are known.
+    /// Why all the variables were lost, if not even their names are known.
     pub failure: Option<Loss>,
 }
 
@@ -48,7 +49,7 @@ impl Variables {
     pub const MAX_NAMED: usize = 500;
     pub const MAX_NAME: usize = 80;
 
-    /// Of a size that fits in any reply.
+    /// Makes a report, shortening `lost` and each name in it so that the report fits in any reply.
     pub fn new(kept: usize, mut lost: Vec<Lost>, failure: Option<Loss>) -> Self {
         let unnamed = lost.drain(lost.len().min(Self::MAX_NAMED)..).count();
         for Lost { name, .. } in &mut lost {
@@ -58,12 +59,14 @@ impl Variables {
     }
 }
 
+/// A variable that could not be saved or loaded, and why.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lost {
     pub name: String,
     pub why: Loss,
 }
 
+/// Why a variable could not be saved or loaded.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Loss {
@@ -72,13 +75,13 @@ pub enum Loss {
     Crashed,
     /// A cell would not stop, and so its interpreter was killed.
     Busy,
-    /// The cell that they were to be loaded for cleared them.
+    /// The cell that the variables were to be loaded for asked for a reset.
     Reset,
-    /// It holds code that was compiled by another version of Python.
+    /// The variable holds code that was compiled by another version of Python.
     OtherPython,
-    /// It shares an object with a variable that was lost.
+    /// The variable shares an object with another that was lost.
     Shared,
-    /// In Python's words.
+    /// Any other error, with its message.
     #[serde(untagged)]
     Error(String),
 }

@@ -1,8 +1,8 @@
 //! The HTTP API of the guest, our agent inside a sandbox.
 //!
-//! The first request is `PUT` [`SETUP_PATH`] with a [`Setup`], which is answered with a [`Hello`]. That much is the same
-//! in every [`VERSION`], so that a mismatch can be told. Every other request is a `POST` to an [`Endpoint`].
-//! A request that is not carried out is answered with status 422 and a [`Refusal`].
+//! The first request is `PUT` [`SETUP_PATH`] with a [`Setup`], which is answered with a [`Hello`].
+//! That exchange is the same in every [`VERSION`], so that a mismatch can be detected. Every other request is a `POST`
+//! to an [`Endpoint`]. A request that is not carried out is answered with status 422 and a [`Refusal`].
 
 mod endpoint;
 mod facts;
@@ -29,94 +29,97 @@ pub use protection::{Protected, ProtectedDirectory, Protection, RefusedWrite};
 pub use run::{Exit, GuestEvent, Input, RunRequest, Task};
 pub use web::{Headers, HostPattern, Proxy, RESPONSE_HEAD, RequestHead, ResponseHead, Step, Visit};
 
-/// Raised with any change to this API, and with any promise that an earlier guest would not keep.
+/// The version of this API, which a guest and its host must share.
+/// Raise it with any change to the API, or to behaviour that the host relies on.
 pub const VERSION: u32 = 3;
 pub const SETUP_PATH: &str = "/setup";
 
-/// Where an image's guest listens.
+/// The port on which the guest in a container image listens.
 pub const PORT: u16 = 8080;
-/// Holds the bearer that a listening guest demands, since the code that it runs can reach its port.
+/// The environment variable that holds the bearer token for a guest that listens on a port.
+/// The guest demands the token because the code that it runs can reach that port too.
 pub const TOKEN_VARIABLE: &str = "SANDBRIDGE_GUEST_TOKEN";
 
 pub const FILE_NAME: &str = "x-file-name";
 pub const FILE_SIZE: &str = "x-file-size";
-/// How many entries a ZIP leaves out.
+/// The header that says how many entries were left out of an exported ZIP.
 pub const FILES_SKIPPED: &str = "x-files-skipped";
 
-/// Paths in a sandbox that has a filesystem of its own.
+/// The workspace's path in a sandbox that has a filesystem of its own. `STATE` is the private directory's path there.
 pub const WORKSPACE: &str = "/workspace";
 pub const STATE: &str = "/sandbox";
-/// Where the layers that the host lends appear, read-only. It begins as the session's Python environment
-/// does, because Debian's pip follows a link before it asks whether the link is its own to remove.
+/// The read-only directory in which layers lent by the host appear. Its path starts with that of the session's Python
+/// environment, because Debian's pip follows a link before it checks by prefix whether the link is its own to remove.
 pub const LAYERS: &str = "/sandbox/python-layers";
 
-/// How a sandbox is laid out and limited. Only the first one that a guest receives takes effect.
+/// How a sandbox is laid out and limited. Only the first `Setup` that a guest receives takes effect.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[expect(clippy::struct_excessive_bools, reason = "independent switches")]
 pub struct Setup {
     pub version: u32,
     pub workspace: String,
-    /// The user's own directory does not count toward the disk limit.
+    /// Whether the workspace is a directory of the user's. If so, it does not count toward the disk limit.
     pub workspace_is_users: bool,
     /// The user's writable directories. Where the sandbox has a filesystem of its own, the guest guards them.
     pub protection: Protection,
     /// A private directory for packages, caches and the runs' own files.
     pub state: String,
-    /// Where the runs' own files go instead, if `state` has too long a path for a socket's.
+    /// Another directory for the runs' own files, used if the path of `state` is too long to hold a Unix socket.
     pub runs: Option<String>,
     /// Whether `/tmp` belongs to this sandbox, and so may be emptied.
     pub own_tmp: bool,
-    /// Whether it is left as it is when no run is going.
+    /// Whether `/tmp` keeps its contents when no run is going, rather than being emptied.
     pub keeps_tmp: bool,
-    /// `PATH`, where it is not the image's.
+    /// The `PATH` for the code. If `None`, the image's is used.
     pub path: Option<String>,
-    /// The Python to use, where it is not the first on `PATH`.
+    /// The Python to use. If `None`, the first on `PATH` is used.
     pub python: Option<String>,
-    /// A Go build cache that holds the standard library, where it is not the image's.
+    /// A Go build cache that holds the standard library. If `None`, the image's is used.
     pub go_cache: Option<String>,
-    /// The project's own virtual environments. The first that works is active, from when it does.
+    /// The project's own virtual environments. Each new process gets the first one that works at that moment.
     pub environments: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub files: Vec<GivenFile>,
     pub umask: Option<u32>,
-    /// Whether npm and its like reach their registry without the mirror.
+    /// Whether npm and similar tools reach their registry directly, rather than through the mirror.
     pub npm_is_direct: bool,
-    /// Whether the mirror has an index for uv, beside pip's.
+    /// Whether the mirror has a separate index for uv, as well as pip's.
     pub has_uv_index: bool,
-    /// Where lent layers appear. Without it, the host takes no [`Ask::Layer`].
+    /// The directory in which lent layers appear. If `None`, the host accepts no [`Ask::Layer`].
     pub layers: Option<String>,
     pub limits: Limits,
-    /// Whether `/sys/fs/cgroup` shows a group of this sandbox's own. The guest checks its limits.
+    /// Whether `/sys/fs/cgroup` shows this sandbox's own control group. The guest checks that its limits are in force.
     pub in_cgroup: bool,
-    /// Without it, the host takes no [`Ask::Http`].
+    /// The settings of the guest's HTTP proxy. If `None`, the host accepts no [`Ask::Http`].
     pub proxy: Option<Proxy>,
-    /// The port for the package mirror and the proxy; 0 is any.
+    /// The port for the package mirror and the proxy. 0 means any free port.
     pub mirror_port: u16,
-    /// Whether to start the next process before it is asked for.
+    /// Whether to keep a spare interpreter, started before the run that will use it.
     pub spares: bool,
     /// What the first run will probably be.
     pub expect: Option<Expected>,
 }
 
 impl Setup {
-    /// Whether it is for the guest to refuse writes. Seatbelt's profile does that itself, and `host` protects nothing.
+    /// Whether the guest itself must refuse writes to protected paths.
+    /// It need not on Seatbelt, whose profile refuses them, or on the `host` backend, which protects nothing.
     pub fn needs_guard(&self) -> bool {
         self.own_tmp && !self.protection.directories.is_empty()
     }
 }
 
-/// Settings for the code's programs, which the guest puts in its private directory.
+/// A settings file for the code's programs, which the guest writes in its private directory.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GivenFile {
     pub path: String,
     pub text: String,
-    /// Variables to point at it.
+    /// The environment variables to set to this file's path.
     pub variables: Vec<String>,
 }
 
 impl GivenFile {
-    /// Git's global configuration.
+    /// The path of Git's global configuration file.
     pub const GIT_CONFIG: &str = "gitconfig";
 
     pub fn new(path: impl Into<String>, text: impl Into<String>) -> Self {
@@ -132,18 +135,20 @@ pub struct Limits {
     pub disk: u64,
     pub file: u64,
     pub jobs: u64,
-    /// For Python's variables: their size once saved, and the time to save or load them.
+    /// The most bytes that Python's saved variables may take. `variables_ms` is the time allowed to save or load them.
     pub variables: u64,
     pub variables_ms: u64,
 }
 
 impl Limits {
-    /// The limit to give the kernel: the guest needs a few tasks of its own to end a run.
+    /// The process limit to give the operating system.
+    /// It is a little higher than `processes`, because the guest needs a few tasks of its own to end a run.
     pub fn hard_processes(&self) -> u64 {
         self.processes.saturating_add(16)
     }
 }
 
+/// A kind of run, described just enough for its interpreter to be started ahead of time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Expected {
     pub mode: Mode,
@@ -151,36 +156,37 @@ pub struct Expected {
     pub packages: bool,
 }
 
+/// The guest's reply to a `Setup`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hello {
     pub version: u32,
     /// Whether a workspace has been restored into this guest.
     pub restored: bool,
-    /// The image's registries. They are given only by the first hello, before any code has run.
+    /// The registries recorded in the image. Only the first `Hello` has them, since no code has run at that point.
     pub registries: Option<Registries>,
 }
 
 /// What a sandbox can ask of its host.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Ask {
-    /// Answered with [`RESPONSE_HEAD`] and the download as the body.
+    /// A download through the package mirror. The answer has [`RESPONSE_HEAD`], and the download as its body.
     Package(PackageRequest),
-    /// The answer is the name of a directory in [`Setup::layers`], or null if the sandbox must build its own.
+    /// A layer. The answer is the name of a directory in [`Setup::layers`], or null if the sandbox must build its own.
     Layer(LayerSpec),
-    /// JSON, which only whoever answers has to parse. The answer is a `Result<Value, String>`.
+    /// An `mcp.call`, as JSON that only the final recipient parses. The answer is a `Result<Value, String>`.
     Mcp(String),
-    /// Answered as a package is. It says whether the request has a body.
+    /// A request to an allowed host, and whether it has a body. It is answered in the same way as `Package`.
     Http(RequestHead, bool),
-    /// The proxy has refused this `HOST:PORT`, which is not listed. There is no answer.
+    /// The proxy has refused this `HOST:PORT`, which is not an allowed host. There is no answer.
     Blocked(String),
     /// The guard has refused this change. There is no answer.
     Protected(RefusedWrite),
-    /// Nobody waits any more for the [`Ask::Http`] with this id. There is no answer.
+    /// The client of the [`Ask::Http`] with this id has stopped waiting. There is no answer.
     Abandoned(u64),
 }
 
 impl Ask {
     pub const MAX_BYTES: usize = 4 << 20;
-    /// How many of [`Ask::Http`] are under way at once. Any more wait in the guest.
+    /// The most [`Ask::Http`] requests that can be under way at once. Any more wait in the guest.
     pub const MAX_REQUESTS: usize = 100;
 }

@@ -36,12 +36,13 @@ impl Registries {
     }
 }
 
+/// A package manager's HTTP request to the mirror, as the guest passes it to the host.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PackageRequest {
     pub method: String,
     /// The mirror's address in the sandbox, for the links in index pages.
     pub base: String,
-    /// What follows `base`, starting with a slash.
+    /// The rest of the URL after `base`, starting with a slash.
     pub path: String,
     pub accept: Option<String>,
     pub range: Option<String>,
@@ -51,6 +52,7 @@ pub struct PackageRequest {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LayerSpec {
     pub language: Language,
-    /// All that decides the layer, apart from the registries. Only the language's installer reads it.
+    /// Everything that determines the layer's contents, apart from the registries.
+    /// Only the language's installer parses it.
     pub terms: String,
 }

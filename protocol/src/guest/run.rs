@@ -11,16 +11,16 @@ use crate::{Image, Language, Mode, Rules, Stream};
 pub struct RunRequest {
     pub language: Language,
     pub task: Task,
-    /// Counted from when the code begins.
+    /// How long the run may take, counted from when its code begins.
     pub timeout_ms: u64,
-    /// Bytes to return of each stream.
+    /// The most bytes to return of each stream.
     pub output_limit: usize,
     pub value_limit: usize,
     /// Whether its processes may use the package mirror.
     pub packages: bool,
     /// Whether to keep what a terminal would show rather than the bytes, and to send drafts.
     pub as_on_terminal: bool,
-    /// How long it may wait for its turn.
+    /// How long the run may wait for its turn.
     pub queue_timeout_ms: u64,
     /// Packages to install first.
     pub libraries: Vec<String>,
@@ -28,12 +28,12 @@ pub struct RunRequest {
     pub input: Input,
     /// If the run is still going after this long, it becomes a job.
     pub wait_ms: Option<u64>,
-    /// Whether, at the limit on jobs, it goes on as part of its call rather than be stopped.
+    /// Whether the run stays part of its call, rather than being stopped, if the session has no room for another job.
     pub may_keep_waiting: bool,
 }
 
 impl RunRequest {
-    /// An install counts as a script.
+    /// The mode that the run follows. Installs and layer builds count as scripts.
     pub fn mode(&self) -> Mode {
         match self.task {
             Task::Code { mode, .. } => mode,
@@ -59,6 +59,7 @@ impl RunRequest {
     }
 }
 
+/// What a run is to do.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Task {
     Code {
@@ -68,7 +69,8 @@ pub enum Task {
     Install {
         libraries: Vec<String>,
     },
-    /// Builds `layer` in the workspace, to the terms of an [`LayerSpec`](super::Order) that are the run's input.
+    /// Builds a layer in the workspace's `layer` directory.
+    /// The run's input is the `terms` of a [`LayerSpec`](super::LayerSpec).
     Layer,
 }
 
@@ -76,9 +78,9 @@ pub enum Task {
 pub enum Input {
     #[default]
     Empty,
-    /// This, and then end of file.
+    /// This text, followed by end of file.
     Text(String),
-    /// It stays open, and the run becomes a job as soon as it goes quiet.
+    /// A terminal that stays open. The run becomes a job as soon as it goes quiet.
     Terminal,
 }
 
@@ -91,7 +93,7 @@ pub enum GuestEvent {
         stream: Stream,
         text: String,
     },
-    /// The rows that may yet be drawn over, or an installer's latest. They are not output.
+    /// Rows that may still be drawn over, or an installer's latest lines. They show progress, and are not output.
     Draft {
         text: String,
     },
@@ -102,7 +104,7 @@ pub enum GuestEvent {
     },
     Exit(Exit),
     Failed(Refusal),
-    /// The output since the request was a page of a job's.
+    /// Ends one page of a job's output. The `Output` events before it in this reply are the page's text.
     Page(Box<Page>),
     /// What the request waited for has happened, or its time is up.
     Ready {
@@ -118,6 +120,7 @@ impl GuestEvent {
     pub const MAX_DRAFT: usize = 1000;
 }
 
+/// How a run ended.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Exit {
@@ -127,9 +130,9 @@ pub struct Exit {
     pub value: Option<String>,
     pub observed: Vec<Observation>,
     pub hints: BTreeSet<Hint>,
-    /// The job that it had to wait for.
+    /// The job that the run had to wait for, if any.
     pub waited_for: Option<JobId>,
-    /// The job that it is kept as, so that output which was cut can still be read.
+    /// The job under which the run is kept if its output was cut, so that the rest can still be read.
     pub kept_as: Option<JobId>,
     /// The saved variables that were loaded for this cell.
     pub variables: Option<Box<Variables>>,

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::Uuid;
 
-/// Holds a [`ResponseHead`], on a message whose body is that response's.
+/// The header that holds a [`ResponseHead`], on a message whose body is the body of that response.
 pub const RESPONSE_HEAD: &str = "x-package-head";
 
 const MAX_HEADERS: usize = 256;
-/// They are about one connection, and so are never passed on.
+/// Headers that describe a single connection, and so are never passed on.
 const HOP_BY_HOP: [&str; 10] = [
     "connection",
     "expect",
@@ -26,20 +26,20 @@ const HOP_BY_HOP: [&str; 10] = [
     "upgrade",
 ];
 
-/// How the guest's proxy treats each host.
+/// How the guest's proxy treats each destination.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Proxy {
-    /// Requests to these go to the host, which checks them again.
+    /// The allowed hosts. The guest passes requests for them to its host, which checks them again.
     pub hosts: Vec<HostPattern>,
-    /// Whether the sandbox can reach the rest by itself.
+    /// Whether the sandbox can reach all other destinations by itself.
     pub has_network: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HostPattern {
-    /// In lower case. `*.example.com` stands for every name that ends in `.example.com`.
+    /// The host name, in lower case. `*.example.com` stands for every name that ends in `.example.com`.
     pub name: String,
-    /// Without one, 80 and 443.
+    /// The port. `None` stands for both 80 and 443.
     pub port: Option<u16>,
 }
 
@@ -64,7 +64,7 @@ impl std::fmt::Display for HostPattern {
 pub struct Headers(pub Vec<(String, String)>);
 
 impl Headers {
-    /// Those of `map` that are meant for the far end.
+    /// Copies the headers in `map`, except those that apply only to one connection.
     pub fn of(map: &HeaderMap) -> Self {
         let listed = map.get_all(CONNECTION).iter().filter_map(|names| names.to_str().ok());
         let own: Vec<_> =
@@ -76,9 +76,10 @@ impl Headers {
         Self(passed.map(|(name, value)| (name.to_string(), text(value))).collect())
     }
 
-    /// `None` if they are not valid. Whoever sent them is not believed to have left out what [`Self::of`] does.
+    /// Converts these to a `HeaderMap`, or gives `None` if they are invalid or too many.
+    /// Hop-by-hop headers are dropped again, since the sender is not trusted to have used [`Self::of`].
     pub fn to_map(&self) -> Option<HeaderMap> {
-        // Far from where a map would panic on being given one more.
+        // A `HeaderMap` panics when it grows too large. This limit is far below that size.
         (self.0.len() <= MAX_HEADERS).then_some(())?;
         let mut map = HeaderMap::new();
         for (name, value) in &self.0 {
@@ -94,10 +95,10 @@ impl Headers {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RequestHead {
     pub method: String,
-    /// A whole address in an ask, and a path in a visit.
+    /// A whole URL in an ask, and only a path in a visit.
     pub target: String,
     pub headers: Headers,
-    /// Whether it wants its connection to become a WebSocket.
+    /// Whether the request asks to upgrade its connection to a WebSocket.
     pub upgrades: bool,
 }
 
@@ -105,7 +106,7 @@ pub struct RequestHead {
 pub struct ResponseHead {
     pub status: u16,
     pub headers: Headers,
-    /// After an upgrade, the connection whose output is the body.
+    /// The id of the upgraded connection, if there is one. The response's body is then that connection's output.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub connection: Option<Uuid>,
 }
@@ -119,7 +120,7 @@ impl ResponseHead {
         Self::new(response.status().as_u16(), Headers::of(response.headers()).0)
     }
 
-    /// The one in the [`RESPONSE_HEAD`] of `headers`.
+    /// Decodes the [`RESPONSE_HEAD`] header in `headers`.
     pub fn carried_by(headers: &HeaderMap) -> Option<Self> {
         serde_json::from_slice(
             &percent_decode(headers.get(RESPONSE_HEAD)?.as_bytes()).collect::<Vec<_>>(),
@@ -127,7 +128,7 @@ impl ResponseHead {
         .ok()
     }
 
-    /// As the value of [`RESPONSE_HEAD`].
+    /// Encodes this as the value of a [`RESPONSE_HEAD`] header.
     pub fn encoded(&self) -> String {
         utf8_percent_encode(&serde_json::to_string(self).unwrap_or_default(), NON_ALPHANUMERIC)
             .to_string()
@@ -141,20 +142,21 @@ impl ResponseHead {
     }
 }
 
-/// What a browser wants of a server in the sandbox.
+/// A browser's request to a server in the sandbox, or more input for a WebSocket that it has opened.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Visit {
     pub preview: Uuid,
     pub step: Step,
-    /// In base64.
+    /// The request's body or the WebSocket's input, in base64.
     body: String,
 }
 
+/// What a `Visit` does.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Step {
-    /// Answered with [`RESPONSE_HEAD`] and the response's body.
+    /// An HTTP request. The reply has [`RESPONSE_HEAD`] and the response's body.
     Request(RequestHead),
-    /// More input for an upgraded connection. Not every hop can stream both ways at once.
+    /// More input for an upgraded connection. It is sent separately because not every hop can stream both ways at once.
     Send { connection: Uuid },
 }
 
