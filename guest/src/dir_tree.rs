@@ -1,4 +1,4 @@
-//! Removes, measures and checks directory trees that hostile code has had its way with.
+//! Removes, measures and checks directory trees that hostile code may have tampered with.
 //!
 //! No link is followed, and neither depth nor permissions are an obstacle.
 
@@ -13,11 +13,11 @@ use rustix::fs::{
 use rustix::io::Errno;
 use sandbridge_protocol::Uuid;
 
-/// Deeper directories are first moved to the top, so descriptors and stack never run out.
+/// How deep a removal recurses. Deeper directories are first moved to the top, so descriptors and stack never run out.
 const MAX_DEPTH: usize = 64;
 
-/// Whether a link at `path` in a tree leads to that tree wherever it is unpacked, given that the
-/// tree's other links do. `..` after a name could step out of one of those.
+/// Whether a link at `path` in a tree stays inside that tree wherever it is unpacked, given that the tree's other links
+/// do. `..` is allowed only at the start of `target`: after a name, which may be a link, it could lead out.
 pub fn link_stays_inside(path: &Path, target: &Path) -> bool {
     let mut steps = target.components().filter(|step| *step != Component::CurDir).peekable();
     let climbs = std::iter::from_fn(|| steps.next_if_eq(&Component::ParentDir)).count();
@@ -35,7 +35,7 @@ pub fn remove(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Returns whether something was moved to `top` for another pass.
+/// Removes the contents of `directory`. Returns whether something too deep was moved to `top` for another pass.
 fn empty(directory: BorrowedFd, top: BorrowedFd, depth: usize) -> io::Result<bool> {
     let mut moved = false;
     for name in names(directory)? {
@@ -56,7 +56,7 @@ fn unlink_or_open(parent: BorrowedFd, name: &CStr) -> io::Result<Option<OwnedFd>
     if let Ok(()) | Err(Errno::NOENT) = rustix::fs::unlinkat(parent, name, AtFlags::empty()) {
         return Ok(None);
     }
-    // A mount point answers EBUSY here, whatever it holds.
+    // A mount point fails with `EBUSY` here, whatever it holds, so it is never entered.
     match rustix::fs::unlinkat(parent, name, AtFlags::REMOVEDIR) {
         Ok(()) => Ok(None),
         Err(Errno::NOTEMPTY | Errno::EXIST) => {
@@ -88,8 +88,8 @@ fn unlock(parent: BorrowedFd, name: &CStr) -> Result<(), Errno> {
     rustix::fs::chmodat(parent, name, Mode::RWXU, AtFlags::SYMLINK_NOFOLLOW)
 }
 
-/// The bytes of disk that `path` and all below it take. What goes meanwhile counts for nothing,
-/// and nor does a read-only mount.
+/// The bytes of disk that `path` and all below it take.
+/// Files that are deleted during the walk are not counted, and neither are the contents of a read-only mount.
 pub fn size(path: &Path) -> io::Result<u64> {
     Ok(size_at(CWD, &CString::new(path.as_os_str().as_encoded_bytes())?, 0)?)
 }
@@ -100,11 +100,11 @@ fn size_at(parent: BorrowedFd, name: &CStr, depth: usize) -> Result<u64, Errno> 
     };
     let own = u64::try_from(status.st_blocks).unwrap_or(0) * 512;
     if FileType::from_raw_mode(status.st_mode) != FileType::Directory {
-        // Each name of a hard-linked file takes its share.
+        // A hard-linked file's size is divided among its names, so that it counts once in all.
         #[allow(clippy::useless_conversion, reason = "its width differs by platform")]
         return Ok(own / u64::from(status.st_nlink).max(1));
     }
-    // Code could otherwise hide its files by closing their directory to itself.
+    // An unreadable directory is unlocked while it is measured, or code could hide its files there.
     let mode = Mode::from_raw_mode(status.st_mode);
     let was_closed = !mode.contains(Mode::RUSR | Mode::XUSR) && unlock(parent, name).is_ok();
     let below = open(parent, name).and_then(|directory| {

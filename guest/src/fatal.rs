@@ -7,7 +7,7 @@ use tokio::sync::SetOnce;
 static CAUSE: SetOnce<String> = SetOnce::const_new();
 
 pub fn end_sandbox(cause: String) {
-    // The first is the one that explains the rest.
+    // Only the first cause is kept, since it explains any later ones.
     let _ = CAUSE.set(cause);
 }
 
@@ -16,7 +16,7 @@ pub async fn cause() -> &'static str {
     CAUSE.wait().await
 }
 
-/// The runtime would otherwise drop a task that panics, and carry on without it.
+/// Makes any panic end the sandbox. The runtime would otherwise drop the task that panicked, and carry on without it.
 pub fn end_on_panic() {
     let print = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {

@@ -24,6 +24,7 @@ use crate::web::Body;
 const CELL_END_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_LOST_PACKAGES: usize = 200;
 
+/// Puts the session to sleep, wakes it, forks it and restarts its interpreters.
 pub struct Keeper {
     pub snapshots: Snapshots,
     pub setup: Setup,
@@ -67,7 +68,8 @@ impl Keeper {
         Ok(Woken { variables: self.executor.kernels.saved_variables(), lost_packages, set_aside })
     }
 
-    /// It must be driven to its end.
+    /// Takes a snapshot of the whole session, with Python's variables.
+    /// The future must not be dropped early, or a cell could begin while Python is still saving.
     pub async fn fork(&self, ours: &Workspace) -> Result<Response<Body>, Failure> {
         let job = self.runs.find(|run| is_python_cell(run) && run.job().is_some());
         let wait = if job.is_some() { Duration::ZERO } else { CELL_END_TIMEOUT };
@@ -77,7 +79,7 @@ impl Keeper {
         let mut python = turn.map_err(|_| Failure::refused(busy))?;
         self.save_variables(&mut python, false).await?;
         let copy = self.snapshots.copy(ours, self.setup.limits.disk.saturating_mul(2)).await;
-        // The interpreter goes on, so what it has saved for the copy would go stale here.
+        // The interpreter keeps running, so the variables that were saved for the copy would go stale here.
         if matches!(*python, Slot::Live(_)) {
             self.executor.kernels.discard_variables();
         }

@@ -6,7 +6,7 @@
 //!
 //! | Part | Job |
 //! |---|---|
-//! | `api`, `sandbox` | The routes, and what they are served from |
+//! | `api`, `sandbox` | The handler of each `Endpoint`, and the parts that those use |
 //! | `previews` | A browser's requests to the code's servers |
 //! | `keeper` | Sleeping, waking, forking and restarting |
 //! | `files` | Uploads, exports, reads, edits and snapshots |

@@ -14,19 +14,21 @@ pub struct LockedDir {
 }
 
 impl LockedDir {
-    /// Locks the directory at `path`, making it for this user alone if need be. `None` if another process has it.
+    /// Locks the directory at `path`, first creating it for this user alone if need be.
+    /// Gives `None` if another process holds the lock.
     pub fn try_lock(path: &Path) -> io::Result<Option<Self>> {
         loop {
             match DirBuilder::new().mode(0o700).create(path) {
                 Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
                 _ => {}
             }
-            // Until we have the lock, its last holder or a sweep may remove it.
+            // Until we have the lock, its last holder or a sweep may remove the directory. We then start again.
             let directory = match open(path) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 opened => opened?,
             };
-            // Any other error means a filesystem without locks, where nothing is ever taken for abandoned.
+            // Any other error means that the filesystem has no locks.
+            // That is safe: no directory there ever looks abandoned.
             if let Err(TryLockError::WouldBlock) = directory.try_lock() {
                 return Ok(None);
             }

@@ -28,9 +28,9 @@ type Input = Mutex<WriteHalf<TokioIo<Upgraded>>>;
 #[derive(Default)]
 pub struct Previews {
     own_ports: Vec<u16>,
-    /// Newest first, each with its port.
+    /// The open previews, newest first, each with its port.
     open: RefCell<VecDeque<(Uuid, u16)>>,
-    /// Each lasts for as long as its output is being read.
+    /// The input side of each WebSocket. An entry is valid for as long as the connection's output is being read.
     connections: RefCell<HashMap<Uuid, Weak<Input>>>,
 }
 
@@ -71,7 +71,7 @@ impl Previews {
         body: Vec<u8>,
     ) -> io::Result<Response<Body>> {
         let mut headers = head.headers.to_map().ok_or(io::ErrorKind::InvalidInput)?;
-        // Development servers answer only to the name that they print.
+        // `Host` and `Origin` are set to localhost, since development servers answer only to the name that they print.
         let host = format!("localhost:{}", socket.peer_addr()?.port());
         for (name, value) in
             [(HOST, host.clone()), (http::header::ORIGIN, format!("http://{host}"))]

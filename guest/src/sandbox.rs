@@ -37,7 +37,7 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// `own_port` is where the guest's API listens, if not on stdio.
+    /// Builds all the parts from `setup`. `own_port` is the port of the guest's API, if that is not on stdio.
     pub fn new(
         mut setup: Setup,
         processes: Rc<Processes>,
@@ -52,7 +52,7 @@ impl Sandbox {
             processes.set_umask(Mode::from_raw_mode(mask as RawMode));
         }
         let asks = Rc::new(Asks::default());
-        // Before anything is written, since an earlier guest's code may have left links in the way.
+        // The guard starts before anything is written, since an earlier guest's code may have planted links.
         #[cfg(target_os = "linux")]
         let guard = setup
             .needs_guard()
@@ -95,7 +95,7 @@ impl Sandbox {
         })
     }
 
-    /// The last change that the guard refused to the guest itself, since this was last asked.
+    /// Takes the latest change that the guard refused to the guest itself, and clears any earlier ones.
     pub fn take_own_refusal(&self) -> Option<RefusedWrite> {
         cfg_select! {
             target_os = "linux" => self.guard.as_ref()?.take_own_refusal(),

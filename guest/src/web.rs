@@ -1,4 +1,4 @@
-//! HTTP's bodies and replies, and the connections that carry them.
+//! Helpers for HTTP bodies, replies and connections.
 
 use std::convert::Infallible;
 use std::io;
@@ -30,7 +30,7 @@ where
 {
     loop {
         let Ok((socket, _)) = listener.accept().await else {
-            // Out of descriptors, most likely, which passes.
+            // Accepting most likely failed for lack of descriptors, which is temporary.
             tokio::time::sleep(Duration::from_millis(50)).await;
             continue;
         };
@@ -44,7 +44,7 @@ pub async fn serve_connection<R: Future<Output = Response<Body>> + 'static>(
     handle: impl Fn(Request<Incoming>) -> R,
 ) {
     let service = service_fn(move |request| handle(request).map(Ok::<_, Infallible>));
-    // However it ends, there is nobody to tell.
+    // The result is ignored: however the connection ends, there is nobody to tell.
     let _ =
         http1::Builder::new().serve_connection(TokioIo::new(socket), service).with_upgrades().await;
 }

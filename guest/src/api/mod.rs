@@ -1,4 +1,4 @@
-//! The guest's routes.
+//! The guest's API: checks each request's token, and passes it to the handler of its `Endpoint`.
 
 pub mod server;
 
@@ -29,7 +29,7 @@ use crate::{fatal, files, jobs, layout};
 
 pub struct Api {
     processes: Rc<Processes>,
-    /// Its port and its bearer, if it listens.
+    /// The guest's port and the bearer token that it demands, if it listens on a port rather than on stdio.
     listening: Option<(u16, String)>,
     sandbox: OnceCell<Rc<Sandbox>>,
 }
@@ -108,7 +108,7 @@ async fn perform(
         Endpoint::ReadPage(id) => {
             let job = jobs.find(id)?;
             job.seek(read_json(request.into_body()).await?)?;
-            // The page is sent at once, or another reader could come between.
+            // The page is sent before any await, so that another reader cannot move the position after the seek.
             events(|events| {
                 job.send_page(&events);
                 ready(())
@@ -155,7 +155,8 @@ async fn perform(
         }
         Endpoint::Sleep => json(&keeper.sleep().await?),
         Endpoint::Fork => {
-            // A task of its own: if the host hangs up, no cell may begin while Python is still saving.
+            // The fork runs in its own task, so that it finishes even if the host hangs up.
+            // Otherwise a cell could begin while Python was still saving.
             let sandbox = Rc::clone(sandbox);
             let forking = spawn_local(async move { sandbox.keeper.fork(&sandbox.workspace).await });
             forking.await.map_err(|error| Failure::unknown(error.to_string()))??
@@ -189,7 +190,8 @@ async fn steer_job(
     }))
 }
 
-/// The events that `work` sends. If the sandbox must end first, the last says why.
+/// Starts `work`, and streams the events that it sends as a response.
+/// If the sandbox has to end first, the last event says why.
 fn events<F: Future<Output = ()> + 'static>(work: impl FnOnce(Events) -> F) -> Response<Body> {
     let (sender, receiver) = mpsc::unbounded_channel();
     spawn_local(work(Events::from(sender)));

@@ -32,9 +32,9 @@ const USAGE: &str =
 #[derive(Default)]
 pub struct Options {
     listen: Option<SocketAddr>,
-    /// Whom to become, when started as root.
+    /// The user and group ids to switch to, when the guest is started as root.
     user: Option<(u32, u32)>,
-    /// Set from inside, where the kernel counts only the sandbox's processes.
+    /// The limit on processes. The guest sets it from inside the sandbox, where the kernel counts only the sandbox's.
     max_processes: Option<u64>,
 }
 
@@ -72,7 +72,7 @@ pub fn run(options: &Options) -> io::Result<()> {
         process::become_user(uid, gid)?;
     }
     if let limit @ Some(_) = options.max_processes {
-        // It fails only where the limit is already lower.
+        // The error is ignored: this fails only if the limit is already lower.
         let _ = setrlimit(Resource::Nproc, Rlimit { current: limit, maximum: limit });
     }
     if options.listen.is_none() {
@@ -90,7 +90,7 @@ pub fn run(options: &Options) -> io::Result<()> {
         };
         let failed = async {
             let cause = fatal::cause().await;
-            // Open runs pass it on meanwhile.
+            // This pause gives open replies time to send the cause to the host.
             tokio::time::sleep(Duration::from_millis(200)).await;
             cause
         };
@@ -104,7 +104,7 @@ pub fn run(options: &Options) -> io::Result<()> {
     })
 }
 
-/// Cloudflare's containers have no `/dev/shm`, without which Python cannot make a process pool.
+/// Creates `/dev/shm` if it is missing, as in Cloudflare's containers. Python cannot make a process pool without it.
 fn provide_shared_memory() {
     if rustix::process::getpid().is_init() && fs::create_dir("/dev/shm").is_ok() {
         let _ = fs::set_permissions("/dev/shm", Permissions::from_mode(0o1777));
@@ -112,7 +112,7 @@ fn provide_shared_memory() {
 }
 
 async fn serve_stdio(processes: Rc<Processes>) -> io::Result<()> {
-    // Engines give pipes or sockets; both read and write alike.
+    // Container engines give us either pipes or sockets. Both are read and written alike, so the type is not checked.
     let input = pipe::Receiver::from_owned_fd_unchecked(nonblocking(io::stdin())?)?;
     let output = pipe::Sender::from_owned_fd_unchecked(nonblocking(io::stdout())?)?;
     let api = Rc::new(Api::new(processes, None));
@@ -124,7 +124,7 @@ async fn serve_stdio(processes: Rc<Processes>) -> io::Result<()> {
     // However the link ends, the host is gone and there is nobody to tell.
     let _ = http2::Builder::new(LocalExecutor)
         .max_concurrent_streams(None)
-        // One header can hold a whole response's.
+        // This limit is large because a single header can hold all the headers of a relayed response.
         .max_header_list_size(256 << 10)
         // One stalled download must not use up the window that every request shares.
         .initial_stream_window_size(256 << 10)
@@ -134,11 +134,12 @@ async fn serve_stdio(processes: Rc<Processes>) -> io::Result<()> {
     Ok(())
 }
 
-/// The main thread leaves first, and in good order, unless code has found a way to stall it.
+/// Exits the process a few seconds after the host closes stdin.
+/// This is a fallback: the main thread normally shuts down cleanly first, unless the code has found a way to stall it.
 fn leave_after_host() {
     let stdin = io::stdin();
     let mut stdin = [PollFd::new(&stdin, PollFlags::HUP)];
-    // Not one long wait: on macOS the first data to arrive would use it up.
+    // This polls repeatedly instead of blocking once, because on macOS the first data to arrive would use up the wait.
     while poll(&mut stdin, Some(&Timespec::default())).is_err()
         || !stdin[0].revents().contains(PollFlags::HUP)
     {
@@ -168,6 +169,7 @@ async fn serve_port(address: SocketAddr, processes: Rc<Processes>) -> io::Result
     Ok(())
 }
 
+/// Lets hyper spawn its tasks on this thread, so that they need not be `Send`.
 #[derive(Clone, Copy)]
 struct LocalExecutor;
 

@@ -1,4 +1,4 @@
-//! A certificate authority for one sandbox, so that its proxy can read HTTPS. Its key is never written down.
+//! A certificate authority for one sandbox, so that its proxy can read HTTPS. Its key is kept only in memory.
 
 use std::io;
 use std::sync::Arc;
@@ -38,7 +38,7 @@ impl Authority {
         let mut server = CertificateParams::new([host.trim_matches(['[', ']']).to_owned()])
             .map_err(io::Error::other)?;
         server.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-        // Python has insisted on it since 3.13.
+        // Python 3.13 and later reject a certificate without this extension.
         server.use_authority_key_identifier_extension = true;
         let certificate =
             server.signed_by(&self.servers_key, &self.issuer).map_err(io::Error::other)?;

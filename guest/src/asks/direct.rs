@@ -1,4 +1,4 @@
-//! Takes requests that the sandbox can make by itself the way that they would have gone without our proxy.
+//! Forwards requests that the sandbox may make by itself, by the route that they would have taken without our proxy.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -17,10 +17,11 @@ use tokio::net::TcpStream;
 
 use crate::web::{self, Body};
 
+/// Any two-way connection, so that a TCP stream and a tunnel through a proxy can have one type.
 pub trait Socket: AsyncRead + AsyncWrite + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Unpin> Socket for T {}
 
-/// Holds the user's own proxies.
+/// Connects to a destination directly, or through the user's own proxy if their variables name one.
 pub struct Direct(Matcher);
 
 impl Direct {
@@ -84,7 +85,7 @@ async fn connect(address: &Uri) -> io::Result<TcpStream> {
     TcpStream::connect((host, port_of(address))).await
 }
 
-/// Programs read `no_proxy` in different ways, and some send even these to a proxy.
+/// Whether `host` is this machine. Programs read `no_proxy` in different ways, and some send even these to a proxy.
 pub fn is_local(host: &str) -> bool {
     let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
     is_loopback(host)

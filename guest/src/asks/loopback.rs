@@ -17,9 +17,10 @@ use super::{Asks, Carrier, Mirror};
 use crate::runs::{Events, Runs};
 use crate::web;
 
-/// A request for asks stays open this long past the last run, so that a burst of calls needs only one.
+/// How long an `Endpoint::Asks` request stays open after the last run, so that a burst of calls needs only one.
 const LINGER: Duration = Duration::from_secs(2);
 
+/// The server on the sandbox's loopback port, which is both the package mirror and the proxy.
 pub struct Loopback {
     pub port: u16,
     pub mirror: Rc<Mirror>,
@@ -29,7 +30,7 @@ pub struct Loopback {
 }
 
 impl Loopback {
-    /// Adds the proxy's variables to `setup`.
+    /// Starts the server, and adds the proxy's environment variables to `setup`.
     pub fn start(setup: &mut Setup, asks: Rc<Asks>, runs: Rc<Runs>) -> io::Result<Rc<Self>> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, setup.mirror_port))?;
         listener.set_nonblocking(true)?;
@@ -40,7 +41,8 @@ impl Loopback {
         let has_hosts = proxy.as_ref().is_some_and(|it| it.has_hosts());
         let serving = Rc::clone(&mirror);
         let handle = move |request: Request<Incoming>| match &proxy {
-            // Only a request to a proxy names its host.
+            // A request that is meant for the proxy has the destination host in its target.
+            // The mirror's have only a path.
             Some(proxy)
                 if request.uri().authority().is_some_and(|to| *to != *address.to_string()) =>
             {
@@ -52,7 +54,7 @@ impl Loopback {
         Ok(Rc::new(Self { port: address.port(), mirror, has_hosts, asks, runs }))
     }
 
-    /// Has `events` carry asks between calls, for as long as any process may make one.
+    /// Delivers asks through `events` between calls, for as long as any process could make one.
     pub async fn carry(self: Rc<Self>, events: Events) {
         self.asks.add(Carrier { listener: events.listener(), run: None, takes_packages: true });
         while timeout(LINGER, events.abandoned()).await.is_err() {

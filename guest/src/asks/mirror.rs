@@ -1,4 +1,4 @@
-//! The package mirror's near end: it passes every request to the host.
+//! The guest's end of the package mirror, which passes every request to the host.
 //!
 //! The host decides what is allowed. Nothing here is trusted.
 
@@ -18,15 +18,16 @@ use super::{Answer, Asks, no_answer, secret};
 use crate::runs::Runs;
 use crate::web::{self, Body};
 
-/// In the state directory. uv reads it as its system's configuration, which a project's overrides.
+/// The directory, inside the private one, for a `uv.toml` that points `uv pip` at the mirror.
+/// uv reads it as system configuration, which a project's own overrides.
 const UV_PIP_CONFIG: &str = "config/mirror";
-/// Takes an [`LayerSpec`](sandbridge_protocol::guest::Order) from our installers.
+/// The path to which our installers post a [`LayerSpec`](sandbridge_protocol::guest::LayerSpec).
 const LAYER_PATH: &str = "/layer";
 const ANSWER_TIMEOUT: Duration = Duration::from_mins(2);
 
 pub struct Mirror {
     origin: String,
-    /// Starts every path, because on some backends other programs share this loopback.
+    /// A random prefix that every path must have, because on some backends other programs can reach this port.
     secret: String,
     has_layers: bool,
     asks: Rc<Asks>,
@@ -48,7 +49,7 @@ impl Mirror {
         format!("{}/{}/", self.base(), if setup.has_uv_index { "uv" } else { "pip" })
     }
 
-    /// For our own installers.
+    /// The environment variables that only our own installers are given.
     pub fn own_variables(&self, setup: &Setup) -> Vec<(&'static str, String)> {
         let mut variables =
             vec![("SANDBRIDGE_MIRROR", self.base()), ("SANDBRIDGE_UV_INDEX", self.uv_index(setup))];
@@ -72,9 +73,9 @@ impl Mirror {
         ]
     }
 
-    /// In a user's project only `uv pip` gets the mirror: uv's other commands would write its
-    /// address into `uv.lock` and `pyproject.toml`.
-    /// Returns the directory for `XDG_CONFIG_DIRS`.
+    /// Writes a configuration that points only `uv pip` at the mirror, and returns its directory for `XDG_CONFIG_DIRS`.
+    /// It is for a user's project, where uv's other commands would write the mirror's address into `uv.lock` and
+    /// `pyproject.toml`.
     pub fn offer_to_uv_pip(&self, setup: &Setup) -> io::Result<PathBuf> {
         let directory = Path::new(&setup.state).join(UV_PIP_CONFIG);
         fs::create_dir_all(directory.join("uv"))?;
@@ -111,7 +112,8 @@ impl Mirror {
         timeout(ANSWER_TIMEOUT, self.asks.fetch(ask, None)).await.unwrap_or_else(|_| no_answer())
     }
 
-    /// Building a layer takes as long as an install, whose own deadline ends the wait.
+    /// Asks the host for a layer, and returns its directory's name. There is no timeout here: building a layer takes as
+    /// long as an install, and the install's own deadline ends the wait.
     async fn order(&self, request: Request<Incoming>) -> Option<String> {
         let ask = Ask::Layer(web::read_json(request.into_body()).await.ok()?);
         (self.has_layers && serde_json::to_vec(&ask).ok()?.len() <= Ask::MAX_BYTES).then_some(())?;

@@ -1,6 +1,7 @@
 //! What the sandbox asks of its host: packages, requests to allowed hosts, and a cell's `mcp.call`.
 //!
-//! The guest cannot call out. An ask waits here until a request of the host's is open to carry it.
+//! The guest cannot open a connection to its host.
+//! An ask waits here until the host has a request open whose reply can deliver it.
 
 mod authority;
 mod direct;
@@ -26,34 +27,37 @@ use crate::web::{self, Body};
 pub use loopback::Loopback;
 pub use mirror::Mirror;
 
-/// How long a shim may take to come back for a job's `mcp.call`.
+/// How long a job's `mcp.call` waits for a shim to connect and collect it.
 const SHIM_TIMEOUT: Duration = Duration::from_secs(10);
-/// How many things that need no answer may wait to be told.
+/// The most notifications, which are asks that need no answer, that can be waiting to be sent.
 const MAX_UNTOLD: usize = 16;
 
+/// The queue of asks, and the open replies through which they can reach the host.
 #[derive(Default)]
 pub struct Asks {
     open: RefCell<Vec<Open>>,
     untold: RefCell<Vec<Ask>>,
-    /// Oldest first.
+    /// The replies that can deliver asks, oldest first.
     carriers: RefCell<Vec<Carrier>>,
     last_id: Cell<u64>,
 }
 
+/// An ask that has not been answered yet.
 struct Open {
     id: u64,
     ask: Ask,
-    /// The run whose caller must answer. Any may make a request.
+    /// For an `mcp.call`, the run whose caller must answer it. Other asks are not tied to a run.
     run: Option<Uuid>,
-    /// Until the host fetches it.
+    /// The body of an HTTP request, held until the host fetches it.
     body: Option<Incoming>,
     is_sent: bool,
     asker: oneshot::Sender<Answer>,
 }
 
+/// An open reply to the host, on which asks can be sent as events.
 struct Carrier {
     listener: Listener,
-    /// The run that it follows, if any.
+    /// The run that the reply is about, if any.
     run: Option<Uuid>,
     takes_packages: bool,
 }
@@ -64,7 +68,7 @@ struct Answer {
     unfinished: DropGuard,
 }
 
-/// Tells the host if a client hangs up before its answer has come.
+/// A drop guard that tells the host if a client hangs up before its answer has come.
 struct Waiting<'a>(Option<(&'a Asks, u64)>);
 
 impl Drop for Waiting<'_> {
@@ -74,7 +78,7 @@ impl Drop for Waiting<'_> {
 }
 
 impl Asks {
-    /// Has `events` carry the `mcp.call`s of `run`.
+    /// Uses `events` to deliver the `mcp.call`s of `run` and any HTTP requests, and downloads too if `takes_packages`.
     pub fn send_runs_to(&self, run: &Run, takes_packages: bool, events: &Events) {
         self.add(Carrier { listener: events.listener(), run: Some(run.id), takes_packages });
     }
@@ -112,7 +116,7 @@ impl Asks {
         head.and_then(|head| head.with(web::body(chunks))).unwrap_or_else(no_answer)
     }
 
-    /// Passes on something that needs no answer.
+    /// Sends the host an ask that needs no answer. It is dropped if the same one, or too many, are already waiting.
     pub fn tell(&self, news: Ask) {
         let is_new = |untold: &Vec<Ask>| untold.len() < MAX_UNTOLD && !untold.contains(&news);
         if is_new(&self.untold.borrow()) {
@@ -121,7 +125,7 @@ impl Asks {
         }
     }
 
-    /// The body of the request in an ask. It is given once.
+    /// Takes the body of the HTTP request in the ask `id`. A second call gives `None`.
     pub fn take_body(&self, id: u64) -> Option<Incoming> {
         self.open.borrow_mut().iter_mut().find(|open| open.id == id)?.body.take()
     }
@@ -136,7 +140,8 @@ impl Asks {
         }
     }
 
-    /// The host has restarted, and will answer nothing that it was sent. Only a download is safe to repeat.
+    /// Handles a restart of the host, which will not answer the asks that it was already sent.
+    /// Downloads and layers are safe to repeat, so they will be sent again. The others fail.
     pub fn forget_host(&self) {
         self.carriers.take();
         self.open.borrow_mut().retain_mut(|open| {
@@ -175,7 +180,7 @@ impl Asks {
                 Ask::Mcp(_) => carrier.run == run,
                 Ask::Http(..) | Ask::Blocked(_) | Ask::Protected(_) | Ask::Abandoned(_) => true,
             };
-            // The newest call's, so that its result has the notice if the host refuses.
+            // Prefer the newest call's reply, so that a refusal by the host becomes a notice on that call's result.
             carriers
                 .iter()
                 .filter(suits)
@@ -201,7 +206,8 @@ fn no_answer() -> Response<Body> {
     web::reply(StatusCode::GATEWAY_TIMEOUT, "The host did not answer this request.")
 }
 
-/// npm hides anything shaped like a UUID, even in the addresses that it records.
+/// A random secret for use in URLs.
+/// It has no hyphens, because npm masks anything shaped like a UUID, even in the URLs that it records.
 fn secret() -> String {
     Uuid::random().to_string().replace('-', "")
 }

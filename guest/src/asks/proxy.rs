@@ -1,4 +1,4 @@
-//! The code's HTTP proxy. It ends TLS, and passes each request for a listed host to the host.
+//! The code's HTTP proxy. It terminates TLS, and passes each request for an allowed host to the guest's host.
 //!
 //! The host decides what is allowed, and adds any secret. Nothing here is trusted.
 
@@ -38,18 +38,18 @@ const SYSTEMS_AUTHORITIES: [&str; 3] =
 
 pub struct Proxy {
     terms: wire::Proxy,
-    /// On some backends other programs share this loopback.
+    /// The password that clients must give, because on some backends other programs can reach this port.
     password: String,
-    /// Made only if a host is listed.
+    /// Signs the certificates for allowed hosts. It is made only if there is at least one.
     authority: Option<Authority>,
     direct: Direct,
-    /// For requests to the host.
+    /// Limits how many requests are with the host at once.
     room: Arc<Semaphore>,
     asks: Rc<Asks>,
 }
 
 impl Proxy {
-    /// `None` if it would only be in the way.
+    /// Makes the proxy. Gives `None` if `setup` has no proxy, or if the sandbox has a network and no allowed hosts.
     pub fn new(setup: &Setup, asks: Rc<Asks>) -> io::Result<Option<Rc<Self>>> {
         let terms = setup.proxy.clone().filter(|it| !it.hosts.is_empty() || !it.has_network);
         let Some(terms) = terms else { return Ok(None) };
@@ -68,7 +68,7 @@ impl Proxy {
         self.authority.is_some()
     }
 
-    /// Has the code's programs use it at `address`, and trust it.
+    /// Adds variables and files to `setup` that make the code's programs use this proxy at `address`, and trust it.
     pub fn announce(&self, address: SocketAddr, setup: &mut Setup) -> io::Result<()> {
         let url = format!("http://{USER}:{}@{address}", self.password);
         for (name, value) in [
@@ -145,7 +145,7 @@ impl Proxy {
             .unwrap_or_else(|error| web::reply(StatusCode::BAD_GATEWAY, format!("{to}: {error}\n")))
     }
 
-    /// Node's `fetch` sends plain HTTP through a tunnel too.
+    /// Serves the requests inside a `CONNECT` tunnel. They need not use TLS: Node's `fetch` tunnels plain HTTP too.
     async fn serve_within(self: Rc<Self>, tunnel: OnUpgrade, to: HostAndPort) -> Option<()> {
         let mut socket = BufReader::new(TokioIo::new(tunnel.await.ok()?));
         let is_tls = socket.fill_buf().await.ok()?.first() == Some(&TLS_HANDSHAKE);
@@ -176,7 +176,7 @@ impl Proxy {
     }
 }
 
-/// Has the layout hold a file, among those that each guest makes anew, and returns its path.
+/// Adds a file to `setup`, and returns the path that it will have. It goes in `real/`, which each guest makes anew.
 fn give(setup: &mut Setup, name: &str, text: &str) -> String {
     setup.files.push(GivenFile::new(format!("real/{name}"), text));
     format!("{}/real/{name}", setup.state)

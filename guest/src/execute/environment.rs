@@ -11,25 +11,26 @@ const FIXED: [(&str, &str); 14] = [
     ("USER", "sandbox"),
     ("LOGNAME", "sandbox"),
     ("TERM", "dumb"),
-    // Output written before a kill must already have left the process.
+    // Output is unbuffered so that none is lost when the process is killed.
     ("PYTHONUNBUFFERED", "1"),
     ("PYTHONNOUSERSITE", "1"),
     ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
     ("PIP_NO_CACHE_DIR", "1"),
     ("PIP_NO_INPUT", "1"),
     ("PIP_ROOT_USER_ACTION", "ignore"),
-    // An environment made from such a Python would be broken once the sandbox had gone.
+    // uv must not download a Python: an environment made from one would be broken once the sandbox had gone.
     ("UV_PYTHON_DOWNLOADS", "never"),
     ("npm_config_audit", "false"),
     ("npm_config_fund", "false"),
     ("npm_config_update_notifier", "false"),
 ];
 
-/// In the user's workspace, tools are left to do as they would outside.
+/// Variables that are set only in the sandbox's own workspace. In the user's, tools behave as they would outside.
 const IN_OWN_WORKSPACE: [(&str, &str); 3] =
     [("PYTHONDONTWRITEBYTECODE", "1"), ("UV_COMPILE_BYTECODE", "1"), ("GOTOOLCHAIN", "local")];
 
-/// The workspace may be the home directory, so whatever would settle there is sent elsewhere.
+/// Variables that point into the private directory, each with its path there.
+/// The workspace may be the home directory, and these keep tools' caches and settings out of it.
 const IN_STATE: [(&str, &str); 17] = [
     ("NODE_PATH", "node_modules"),
     ("XDG_CACHE_HOME", "cache"),
@@ -42,20 +43,20 @@ const IN_STATE: [(&str, &str); 17] = [
     ("npm_config_cache", "cache/npm"),
     ("GIT_CONFIG_GLOBAL", GivenFile::GIT_CONFIG),
     ("npm_config_prefix", ""),
-    // pnpm would keep its store in the workspace, to be on the same mount.
+    // Without these, pnpm would put its store in the workspace, to have it on the same mount.
     ("PNPM_CONFIG_STORE_DIR", "pnpm"),
     ("npm_config_store_dir", "pnpm"),
-    // pip asks rustc for its version.
+    // pip runs rustc to ask for its version, which makes rustup write here.
     ("RUSTUP_HOME", "data/rustup"),
     ("GOPATH", "go"),
     ("GOCACHE", "cache/go-build"),
     ("TEST_TELEMETRY_DIR", "config/go"),
 ];
 
-/// Nobody is there to press a key at the end of each screen.
+/// Variables for a run that has a terminal. Paging is off, since nobody is there to press a key after each screen.
 pub const ON_TERMINAL: [(&str, &str); 1] = [("PAGER", "cat")];
 
-/// Has `command` run in the workspace, with what all code is given.
+/// Sets `command` to run in the workspace, and replaces its environment with the one that all code gets.
 pub fn reset(command: &mut Command, setup: &Setup, layout: &Layout, scratch: &Scratch) {
     let given = setup
         .files
@@ -79,13 +80,13 @@ pub fn reset(command: &mut Command, setup: &Setup, layout: &Layout, scratch: &Sc
         command.envs(IN_OWN_WORKSPACE).env("VIRTUAL_ENV", layout.state.join("python"));
         return;
     }
-    // Its cache is on another mount.
+    // uv cannot hard-link packages into the user's workspace, since its cache is on another mount.
     command.env("UV_LINK_MODE", "copy");
     if let Some(active) = setup.environments.iter().find(|root| python::works(root.as_ref())) {
         command.env("VIRTUAL_ENV", active).env("PATH", format!("{active}/bin:{}", layout.path));
     }
     if python::has_foreign_environment(&layout.workspace) {
-        // These would delete it, and make another that works only here.
+        // uv and Poetry would otherwise delete the user's `.venv`, and make one that works only in the sandbox.
         command.env("UV_PROJECT_ENVIRONMENT", layout.state.join("uv-project"));
         command.env("POETRY_VIRTUALENVS_IN_PROJECT", "false");
         command.env("VIRTUAL_ENV", layout.state.join("python"));

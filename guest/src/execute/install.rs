@@ -13,15 +13,16 @@ use crate::layout::Recipe;
 use crate::runs::Run;
 
 const PROGRESS: Duration = Duration::from_millis(100);
-/// Room for the line that says how much was left out.
+/// The bytes to leave for the line that says how much output was left out.
 const MARKER: usize = 50;
 
+/// The lock that lets one install run at a time, with the record of what has been installed.
 #[derive(Default)]
 pub struct Installer(Mutex<InstalledByLanguage>);
 
 type InstalledByLanguage = HashMap<Language, Installed>;
 
-/// What we have installed, for as long as nothing else has touched the packages.
+/// The libraries that we have installed for one language. The list is valid until something else changes the packages.
 #[derive(Default)]
 pub struct Installed {
     libraries: HashSet<String>,
@@ -55,7 +56,7 @@ pub async fn ensure(
     let mut exit = Exit { code: Some(0), ..Exit::default() };
     if !wanted.is_empty() {
         exit = install(launcher, run, &wanted).await?;
-        // Another version may have displaced one that we remember.
+        // This install may have replaced a version that we remember, so only plain names stay on the list.
         record.libraries.retain(|library| library.chars().all(char::is_alphanumeric));
     }
     if exit.code == Some(0) {
@@ -66,7 +67,7 @@ pub async fn ensure(
     Ok(exit)
 }
 
-/// The run's input has the terms.
+/// Builds a layer for the host. The layer's terms are the run's input.
 pub async fn build_layer(launcher: &Launcher, run: &Run) -> Result<Exit, Refusal> {
     install(launcher, run, &["--layer"]).await
 }
@@ -86,12 +87,12 @@ async fn install(launcher: &Launcher, run: &Run, arguments: &[&str]) -> Result<E
     if run.request.packages {
         launch.command.envs(launcher.for_installers.iter().cloned());
     }
-    // Libraries are the session's, even where the project has an environment.
+    // Libraries go into the session's environment, even if the project has its own, so `VIRTUAL_ENV` is unset.
     launch.command.args(arguments).env_remove("VIRTUAL_ENV");
     script::attend(run, launcher.spawn(launch)?).await
 }
 
-/// Holds `run` until its `install` has succeeded, and shows it the installer's progress.
+/// Makes `run` wait until its `install` has succeeded, and reports the installer's progress to the run's caller.
 pub async fn follow(install: &Run, run: &Run) -> Result<(), Refusal> {
     run.wait_behind(Obstacle::Install);
     let tail = |stream, from, room| install.transcript.settled(stream).ending(from, room - MARKER);

@@ -17,9 +17,9 @@ pub struct Launcher {
     pub setup: Setup,
     pub layout: Rc<Layout>,
     pub processes: Rc<Processes>,
-    /// The variables that tell package managers of the mirror.
+    /// The environment variables that point package managers at the mirror.
     mirror: Vec<(&'static str, OsString)>,
-    /// What our own installers are told of it as well.
+    /// Further variables about the mirror, which only our own installers are given.
     pub for_installers: Vec<(&'static str, String)>,
 }
 
@@ -43,7 +43,7 @@ impl Launcher {
         Ok(Self { setup, layout, processes, mirror: variables, for_installers })
     }
 
-    /// With `packages`, the process is told of the mirror.
+    /// Prepares to start `program` with the code's environment. With `packages`, it is also pointed at the mirror.
     pub fn prepare(
         &self,
         program: impl AsRef<OsStr>,
@@ -72,7 +72,7 @@ impl Launcher {
     }
 
     pub fn spawn(&self, launch: Launch) -> Result<Child, Refusal> {
-        // Where the workspace is no mount point, earlier code can have removed it.
+        // The workspace is made again if need be: unless it is a mount point, earlier code may have removed it.
         let _ = fs::create_dir(&self.layout.workspace);
         self.processes.spawn(launch).map_err(cannot_start)
     }

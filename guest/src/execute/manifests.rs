@@ -21,6 +21,7 @@ const OF_REGISTRY: &[&str] = &[
 const OF_GIT: &[&str] = &["git+", "git://", "git = ", "github:", "gitlab:", "bitbucket:"];
 const MAX_FILE: u64 = 256 << 10;
 
+/// Looks in install commands and projects' manifests for private registries and Git dependencies, to give hints.
 #[derive(Default)]
 pub struct Manifests {
     has_mentioned_registry: Cell<bool>,
@@ -34,7 +35,7 @@ impl Manifests {
         {
             return;
         }
-        // The command's own words show where it went, as after `cd` or `-r`.
+        // Any word of the command may name a directory or a file that it used, as after `cd` or `-r`.
         let named =
             words().filter(|word| !word.is_empty()).take(100).map(|word| workspace.join(word));
         let places: Vec<PathBuf> = named.chain([workspace.to_owned()]).collect();
@@ -62,7 +63,7 @@ fn wishes_in(file: &Path) -> Option<String> {
     if !file.ends_with("package.json") {
         return Some(text);
     }
-    // The rest of it names the project's own repository.
+    // Only the dependencies are searched, since the rest of `package.json` may name the project's own Git repository.
     let manifest: Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?;
     Some(["dependencies", "devDependencies"].map(|key| manifest[key].to_string()).concat())
 }

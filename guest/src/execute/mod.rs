@@ -32,7 +32,7 @@ use launcher::cannot_start;
 use manifests::Manifests;
 use spare::Spare;
 
-/// A supervisor, a shell and a short pipeline.
+/// The processes to allow for each run: enough for a supervisor, a shell and a short pipeline.
 const PROCESSES_PER_RUN: u64 = 4;
 
 pub struct Executor {
@@ -43,7 +43,8 @@ pub struct Executor {
     installer: Installer,
     manifests: Manifests,
     spare: Rc<Spare>,
-    /// For fresh processes. A burst of calls queues here rather than run into the limit on processes.
+    /// Limits how many fresh processes run at once.
+    /// A burst of calls queues here rather than hit the limit on processes.
     room: Arc<Semaphore>,
     first_hint: Cell<Option<Hint>>,
 }
@@ -78,6 +79,7 @@ impl Executor {
         Rc::new(executor)
     }
 
+    /// Opens a run and starts the task that carries it out.
     /// Runs take their turns in the order in which they are started.
     pub fn start(self: &Rc<Self>, id: Uuid, request: RunRequest) -> Result<Rc<Run>, Refusal> {
         self.launcher.processes.remove_spent_directories();
@@ -145,7 +147,7 @@ impl Executor {
         }
     }
 
-    /// Takes its `turn`, and installs its libraries. `None` if it is stopped first.
+    /// Waits for the run's `turn`, and installs its libraries. Gives `None` if the run is stopped first.
     async fn get_ready<T>(
         self: &Rc<Self>,
         run: &Run,
@@ -154,7 +156,8 @@ impl Executor {
         let getting_ready = async {
             let turn = turn.await?;
             if !run.request.libraries.is_empty() {
-                // It goes on if this run is stopped, so that a retry finds it done or under way.
+                // The install is a separate run that goes on if this one is stopped, so a retry
+                // finds it done or under way.
                 install::follow(&*self.start(Uuid::random(), run.request.install())?, run).await?;
             }
             run.queue(self.watchdog.clear_to_start(), || Obstacle::Disk).await?;

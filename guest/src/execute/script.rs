@@ -19,7 +19,8 @@ use crate::output::Output;
 use crate::process::{Child, Launch, Stdin};
 use crate::runs::Run;
 
-/// How long output may trail the exit, as from `> >(tee log)`. A background process gets no longer.
+/// How long to keep reading output after the process exits, as `> >(tee log)` needs.
+/// What a background process writes later is not kept.
 const TRAILING_OUTPUT: Duration = Duration::from_millis(100);
 
 /// What kind of fresh process `request` needs, if it needs one.
@@ -53,7 +54,7 @@ pub async fn run(
 /// Opens the gate of `child`, if it has one, and keeps its output until it exits or `run` is stopped.
 pub async fn attend(run: &Run, Child { tree, outputs, control }: Child) -> Result<Exit, Refusal> {
     if let Some(gate) = control {
-        // An interpreter that died on the way here says why through its output.
+        // The write fails if the interpreter has already died. Its output says why, so the error is ignored.
         let _ = rustix::io::write(gate, b"g");
     }
     run.begin_in(&tree);
@@ -76,7 +77,7 @@ pub async fn attend(run: &Run, Child { tree, outputs, control }: Child) -> Resul
     Ok(Exit { code, signal, ..Exit::default() })
 }
 
-/// Also returns where its source must be written.
+/// Prepares a fresh process of this `kind`. Also returns the path to which its source must be written.
 fn prepare(
     launcher: &Launcher,
     kind: Expected,
@@ -115,7 +116,7 @@ pub struct Gated {
 }
 
 impl Gated {
-    /// `None` if the language has no gate, or it cannot be started.
+    /// Starts an interpreter that waits at the gate. Gives `None` if the language has no gate, or if starting fails.
     pub fn start(launcher: &Launcher, kind: Expected) -> Option<Self> {
         Recipe::of(kind.language).gate?;
         let (launch, source) = prepare(launcher, kind, Stdin::Empty).ok()?;

@@ -18,6 +18,7 @@ pub struct Spare {
     waiting: RefCell<Option<Waiting>>,
 }
 
+/// A spare interpreter, with what is needed to tell whether it suits a run.
 struct Waiting {
     gated: Gated,
     kind: Expected,
@@ -44,7 +45,7 @@ impl Spare {
         });
     }
 
-    /// Gives it if it is as good as a fresh start for `request`, and otherwise discards it.
+    /// Takes the spare if it is as good as a fresh start for `request`, and otherwise discards it.
     pub fn take(&self, request: &RunRequest) -> Option<Gated> {
         let Waiting { gated, kind, packages_stamp } = self.waiting.take()?;
         let suits = Some(kind) == script::kind_of(request)
@@ -54,7 +55,7 @@ impl Spare {
         suits.then_some(gated)
     }
 
-    /// Any run may change what a fresh start would see.
+    /// Drops the spare. Other kinds of run call this, since any run may change what a fresh start would see.
     pub fn discard(&self) {
         self.waiting.take();
     }

@@ -12,7 +12,7 @@ use super::{Spool, Workspace, copy_body, failure, in_thread};
 pub async fn restore(workspace: &Workspace, request: Request<Incoming>) -> Result<(), Failure> {
     let (head, body) = request.into_parts();
     let restoring = async {
-        // What was saved under a higher limit must still open.
+        // There is no size limit, since a workspace that was saved under a higher limit must still open.
         let mut spool = Spool::new(workspace, u64::MAX)?;
         copy_body(&head.headers, body, &mut spool.file).await?;
         let root = workspace.root().to_owned();

@@ -12,7 +12,8 @@ use super::staging::Staging;
 use super::text::Text;
 use super::{Workspace, failure, open_file};
 
-/// The whole file is held in memory, which counts toward the sandbox's.
+/// The largest file that can be read or edited.
+/// The whole file is held in memory, which counts toward the sandbox's limit.
 const LARGEST: u64 = 16 << 20;
 
 pub fn read(ours: &Workspace, reading: &Reading) -> Result<Content, Failure> {

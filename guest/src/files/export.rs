@@ -21,7 +21,7 @@ use super::{
 use crate::dir_tree;
 use crate::web::Body;
 
-/// A directory this many times the limit is refused without trying to compress it.
+/// The best compression ratio to hope for. A directory this many times the size limit is refused without trying.
 const BEST_COMPRESSION: u64 = 10;
 
 pub async fn send(
@@ -70,7 +70,7 @@ async fn export(
     Ok(response)
 }
 
-/// A link that leads out of `directory` becomes a copy, if that is of a file in the workspace.
+/// Zips `directory`. A link that leads out of it is stored as a copy, if its target is a file in the workspace.
 /// Also returns how many entries were left out: other such links, pipes and devices.
 fn zip(
     workspace: &Dir,
@@ -131,7 +131,7 @@ fn zip(
     Ok((spool.into_file()?, skipped))
 }
 
-/// An entry's kind and permissions, without setuid and its like.
+/// Converts a Unix mode to ZIP's external attributes, dropping the setuid, setgid and sticky bits.
 fn attributes(mode: u32) -> u32 {
     (mode & !0o7000) << 16
 }

@@ -35,12 +35,12 @@ pub use upload::{receive, receive_directory};
 pub struct Workspace {
     layout: Rc<Layout>,
     disk: Rc<Disk>,
-    /// The user's own directory does not count toward the disk limit.
+    /// Whether the workspace is a directory of the user's. If so, it does not count toward the disk limit.
     is_users: bool,
     max_file_size: u64,
-    /// Whether it is at `/workspace`, perhaps among other places.
+    /// Whether the workspace can be reached at `/workspace`, perhaps as well as at other paths.
     has_usual_path: bool,
-    /// Whether it has all that the host had stored for it.
+    /// Whether everything that the host had stored for this workspace has been restored.
     pub is_restored: Cell<bool>,
 }
 
@@ -61,24 +61,25 @@ impl Workspace {
         &self.layout.workspace
     }
 
-    /// A handle through which no path, link or `..` leads out of it.
+    /// Opens the workspace as a handle through which no path, link or `..` can lead outside it.
     fn open(&self) -> io::Result<Dir> {
         std::fs::create_dir_all(self.root())?;
         Dir::open_ambient_dir(self.root(), cap_std::ambient_authority())
     }
 
-    /// Where a caller's `path` leads, relative to the workspace. It need not exist.
+    /// Resolves a caller's `path` to one relative to the workspace. The file need not exist.
     fn locate(&self, path: &str) -> io::Result<PathBuf> {
         resolve(&self.root().canonicalize()?, without_alias(path))
     }
 
-    /// How a caller is told of `path`. Where there is no real `/workspace`, it is to use relative paths.
+    /// Formats `path` for a caller: under `/workspace` if that really exists, and otherwise as a relative path.
     fn shown(&self, path: &Path) -> String {
         let root = Path::new(if self.has_usual_path { WORKSPACE } else { "" });
         root.join(path.strip_prefix(".").unwrap_or(path)).display().to_string()
     }
 
-    /// Room for `size` bytes in place of what is at `path`.
+    /// Reserves disk space for `size` bytes that will replace what is at `path`.
+    /// A user's workspace is only checked for room, and gives `None`.
     fn reserve(&self, size: u64, path: &Path) -> Result<Option<Reservation<'_>>, Refusal> {
         let disk = &self.disk;
         if self.is_users {
@@ -129,7 +130,7 @@ fn open_file(directory: &Dir, path: &Path) -> io::Result<(File, u64)> {
     Ok((file.into_std(), metadata.len()))
 }
 
-/// What is wanted below `root`, each directory before its contents. Links are not followed.
+/// Lists the entries below `root` that `is_wanted` accepts, each directory before its contents. Links are not followed.
 fn walk(
     root: &Dir,
     is_wanted: impl Fn(&Path, &Metadata) -> bool,
@@ -137,7 +138,7 @@ fn walk(
     let mut found = Vec::new();
     let mut unvisited = vec![PathBuf::new()];
     while let Some(directory) = unvisited.pop() {
-        // What a background job removes meanwhile is simply not there.
+        // A directory that a background job removes during the walk is skipped.
         let entries = unless_gone(root.read_dir(Path::new(".").join(&directory)));
         let Some(entries) = entries.map_err(at(&directory))? else { continue };
         for entry in entries.flatten() {
@@ -164,7 +165,7 @@ fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// Names the file that an error is about.
+/// Makes a function for `map_err` that puts `path` before an error's message.
 fn at(path: &Path) -> impl FnOnce(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }
@@ -240,7 +241,7 @@ fn file_response((file, size): (File, u64)) -> Response<Body> {
     response
 }
 
-/// Like tokio's `spawn_blocking`, but an error rather than a panic at the limit on processes.
+/// Runs `work` on a new thread. Unlike tokio's `spawn_blocking`, it fails rather than panics at the limit on processes.
 async fn in_thread<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> io::Result<T> {

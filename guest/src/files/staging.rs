@@ -1,7 +1,7 @@
-//! Where files are written until they are whole.
+//! A temporary directory in which files are written until they are complete.
 //!
-//! It is in the workspace, since a rename cannot cross filesystems. It is locked while in use, so
-//! that a later guest can tell one whose writer was killed from another sandbox's.
+//! It is in the workspace, since a rename cannot cross filesystems.
+//! It is locked while in use, so that a later guest can tell an abandoned one from one that another sandbox is using.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ use crate::locked::LockedDir;
 
 const PREFIX: &str = ".sandbridge-partial-";
 
-/// Dropping it removes whatever is still in it.
+/// One staging directory. Dropping it removes whatever is still in it.
 pub struct Staging {
     pub directory: Dir,
     workspace: Dir,
@@ -23,7 +23,7 @@ pub struct Staging {
 }
 
 impl Staging {
-    /// The name to write under.
+    /// The name, inside `directory`, to give the new file or directory.
     pub const NEW: &str = "new";
 
     pub fn new(ours: &Workspace) -> io::Result<Self> {
@@ -43,7 +43,8 @@ impl Staging {
         moves.iter().try_for_each(|(from, to)| self.directory.rename(from, &self.workspace, to))
     }
 
-    /// A directory is merged into one that is there. A clash is found before anything has moved.
+    /// Lists the renames that move `from` to `to`, merging a directory into one that exists.
+    /// Planning first finds any clash before anything has moved.
     fn plan(
         &self,
         from: PathBuf,
@@ -81,7 +82,7 @@ pub fn is_ours(path: &Path) -> bool {
         .is_some_and(|rest| rest.parse::<Uuid>().is_ok())
 }
 
-/// Removes those that killed guests have left.
+/// Removes the staging directories that killed guests have left in `workspace`.
 pub fn sweep(workspace: &Path) {
     let is_staging = |path: &Path| path.strip_prefix(workspace).is_ok_and(is_ours);
     for abandoned in LockedDir::abandoned_in(workspace, is_staging) {

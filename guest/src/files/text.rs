@@ -10,9 +10,9 @@ use sandbridge_protocol::guest::Excerpt;
 const MARK: char = '\u{feff}';
 
 pub struct Text {
-    /// UTF-8, or else the file's own bytes. They lack its byte order mark.
+    /// The text as UTF-8, or the file's own bytes if they are not valid text. Any byte order mark has been removed.
     bytes: Vec<u8>,
-    /// What its byte order mark said, if it had one.
+    /// The encoding that the file's byte order mark named, if it had one.
     marked_as: Option<&'static Encoding>,
     is_lossy: bool,
 }
@@ -47,7 +47,7 @@ impl Text {
         }
     }
 
-    /// As many whole lines from the one numbered `first` as `limit` and `max_bytes` allow.
+    /// Returns as many whole lines, starting at line `first`, as `limit` and `max_bytes` allow.
     pub fn excerpt(&self, first: Option<u64>, limit: Option<u64>, max_bytes: usize) -> Excerpt {
         let first = first.unwrap_or(1).max(1);
         let wanted = first
@@ -73,7 +73,8 @@ impl Text {
         excerpt
     }
 
-    /// Replaces `old`, or without that everything. `new` takes the line ends of its surroundings.
+    /// Replaces `old` with `new`, or the whole text if `old` is `None`.
+    /// `new` gets the line endings of the text around it.
     pub fn replace(&mut self, old: Option<&str>, new: &str) -> Result<(), Failure> {
         if self.is_lossy && !new.is_ascii() {
             return Err(Failure::refused(
@@ -82,7 +83,7 @@ impl Text {
         }
         let place = old.map_or(Ok(0..self.bytes.len()), |old| self.find(old))?;
         let new = match self.line_end_near(place.start) {
-            // Whoever writes out a whole file with carriage returns means them.
+            // If the whole file is replaced by text with carriage returns, they are deliberate and are kept.
             Some(_) if old.is_none() && new.contains('\r') => new.to_owned(),
             Some(line_end) => new.replace("\r\n", "\n").replace('\n', line_end),
             None => new.to_owned(),
@@ -92,10 +93,10 @@ impl Text {
         Ok(())
     }
 
-    /// The one place where `old` is. Either kind of line end matches the other.
+    /// Finds `old`, which must occur exactly once. `\n` and `\r\n` match each other.
     fn find(&self, old: &str) -> Result<Range<usize>, Failure> {
         let bytes = &self.bytes;
-        // Where each byte that counts begins: a line feed begins at its carriage return.
+        // The offset in `bytes` of each byte of `plain`, in which `\r\n` counts as a single line feed.
         let starts = || (0..bytes.len()).filter(|&at| !bytes[..=at].ends_with(b"\r\n"));
         let plain: Vec<u8> = starts()
             .map(|at| if bytes[at..].starts_with(b"\r\n") { b'\n' } else { bytes[at] })
@@ -121,7 +122,7 @@ impl Text {
         Ok(start..end)
     }
 
-    /// That of the line which holds `at`, or of the line before if that one has none.
+    /// The line ending of the line that holds `at`, or of the line before if that one has none.
     fn line_end_near(&self, at: usize) -> Option<&'static str> {
         let after = memchr::memchr(b'\n', &self.bytes[at..]).map(|distance| at + distance);
         let end = after.or_else(|| memchr::memrchr(b'\n', &self.bytes))?;

@@ -16,7 +16,7 @@ use tar::{Archive, EntryType};
 use super::staging::Staging;
 use super::{Spool, Workspace, at, copy_body, failure, in_thread};
 
-/// The least that a filesystem gives a file.
+/// The least disk space that a filesystem gives a file.
 const BLOCK: u64 = 4096;
 
 pub async fn receive(
@@ -30,7 +30,8 @@ pub async fn receive(
     let _room = match ours.reserve(size.unwrap_or(0), &path) {
         Ok(room) => room,
         Err(refusal) => {
-            // A host that is still sending would see a broken connection instead of our refusal.
+            // The body is read to its end, or a host that is still sending would see a broken
+            // connection, not our refusal.
             let _ = copy_body(&head.headers, body, &mut io::sink()).await;
             return Err(refusal);
         }
@@ -45,7 +46,7 @@ pub async fn receive(
     Ok(ours.shown(&path))
 }
 
-/// The body is a tar archive. Files that are there already, and not in it, stay.
+/// Unpacks the request's body, a tar archive, into `files/NAME`. Existing files that are not in the archive stay.
 pub async fn receive_directory(
     ours: &Workspace,
     name: &str,
@@ -103,7 +104,7 @@ fn unpack(archive: File, into: &Dir) -> io::Result<()> {
             _ => Err(io::Error::other("it is not a file, a directory or a symbolic link")),
         };
         let created = match create() {
-            // An archive need not list its directories.
+            // An archive need not list its directories, so missing parents are created here.
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 into.create_dir_all(path.parent().unwrap_or(&path)).and_then(|()| create())
             }

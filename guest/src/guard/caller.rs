@@ -1,4 +1,4 @@
-//! The thread whose system call is being made: its memory, its descriptors, and what its paths mean.
+//! The thread whose system call the guard is handling: its memory, its descriptors, and what its paths resolve to.
 #![expect(unsafe_code, reason = "the guest's hidden memory cannot be read through /proc")]
 
 use std::cell::OnceCell;
@@ -17,13 +17,13 @@ use rustix::io::{Errno, Result};
 
 const PATH_MAX: usize = libc::PATH_MAX as usize;
 const MAX_LINKS: usize = 40;
-/// Opens a place without reading it or following it.
+/// The flags that open a path only to refer to it, without reading it or following a final link.
 const LOCATE: OFlags = OFlags::PATH.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
 
 /// A path among a call's arguments.
 #[derive(Clone, Copy)]
 pub struct PathArgument {
-    /// The caller's descriptor that it is relative to, or `AT_FDCWD`.
+    /// The calling thread's descriptor that the path is relative to, or `AT_FDCWD`.
     pub directory: i32,
     pub address: u64,
 }
@@ -31,7 +31,7 @@ pub struct PathArgument {
 /// A name in a directory. It need not exist.
 pub struct Entry {
     pub directory: OwnedFd,
-    /// With any final slash, which the kernel gives a meaning.
+    /// The name, with any trailing slash, since to the kernel that means it must be a directory.
     pub name: OsString,
 }
 
@@ -43,7 +43,7 @@ pub enum Target {
 
 pub struct CallingThread {
     thread: u32,
-    /// Whether it is one of the guest's own threads.
+    /// Whether the thread is one of the guest's own.
     pub is_guest: bool,
     memory: OnceCell<io::Result<File>>,
 }
@@ -53,7 +53,7 @@ impl CallingThread {
         Self { thread, is_guest: is_guests_thread(thread), memory: OnceCell::new() }
     }
 
-    /// Up to `length` bytes of its memory: fewer if the rest is not mapped.
+    /// Reads up to `length` bytes of the thread's memory: fewer if the rest is not mapped.
     pub fn bytes(&self, address: u64, length: usize) -> Result<Vec<u8>> {
         let memory = self.memory.get_or_init(|| File::open(self.proc("mem")));
         let mut bytes = vec![0; length];
@@ -70,7 +70,7 @@ impl CallingThread {
             // SAFETY: a thread of ours has passed it to the kernel as a C string, and is waiting for us.
             return Ok(OsStr::from_bytes(unsafe { CStr::from_ptr(pointer) }.to_bytes()).to_owned());
         }
-        // Most paths are short.
+        // Most paths are short, so a small read is tried first.
         for length in [256, PATH_MAX] {
             if let Ok(text) = CStr::from_bytes_until_nul(&self.bytes(address, length)?) {
                 return Ok(OsStr::from_bytes(text.to_bytes()).to_owned());
@@ -84,7 +84,7 @@ impl CallingThread {
         Ok(Mode::from_raw_mode(mask))
     }
 
-    /// The path of what `/dev/tty` is to it.
+    /// The path of the thread's controlling terminal, which is what `/dev/tty` means to it.
     pub fn terminal(&self) -> Result<String> {
         let stat = std::fs::read(self.proc("stat")).map_err(|_| Errno::SRCH)?;
         let after_name =
@@ -94,7 +94,7 @@ impl CallingThread {
         Ok(format!("/dev/pts/{}", rustix::fs::minor(device)))
     }
 
-    /// The arguments that its program was started with.
+    /// The arguments that the thread's program was started with.
     pub fn command_line(&self) -> Vec<String> {
         let line = std::fs::read(self.proc("cmdline")).unwrap_or_default();
         line.split(|byte| *byte == 0)
@@ -102,14 +102,14 @@ impl CallingThread {
             .collect()
     }
 
-    /// What its descriptor `number` is open on. `AT_FDCWD` is its working directory.
+    /// Opens the file behind the thread's descriptor `number`. `AT_FDCWD` stands for its working directory.
     pub fn descriptor(&self, number: i32) -> Result<OwnedFd> {
         let name = if number == libc::AT_FDCWD { "cwd".to_owned() } else { format!("fd/{number}") };
         let opened = openat(CWD, self.proc(&name), OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
         opened.map_err(|errno| if errno == Errno::NOENT { Errno::BADF } else { errno })
     }
 
-    /// The last name of a path, which is not followed if it is a link.
+    /// Resolves a path argument to a directory and a final name. That name is not followed if it is a link.
     pub fn entry(&self, path: PathArgument) -> Result<Entry> {
         self.entry_at(path.directory, &self.text(path.address)?)
     }
@@ -124,7 +124,7 @@ impl CallingThread {
         self.find(entry, follows_link, &mut { MAX_LINKS })
     }
 
-    /// Goes to the directory that holds the last name of `path`.
+    /// Resolves `path` as far as the directory that holds its last name.
     fn walk(&self, start: OwnedFd, path: &OsStr, links_left: &mut usize) -> Result<Entry> {
         let bytes = path.as_bytes();
         let end = bytes.iter().rposition(|byte| *byte != b'/');
@@ -142,7 +142,8 @@ impl CallingThread {
         if way.is_empty() {
             return Ok(Entry { directory: start, name });
         }
-        // With no link on the way, a path means to the kernel for us what it does for the caller.
+        // A path with no links in it means the same to us as to the calling thread, so the kernel
+        // can resolve it at once.
         let flags = LOCATE | OFlags::DIRECTORY;
         match rustix::fs::openat2(&start, way, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
             Ok(directory) => return Ok(Entry { directory, name }),
@@ -189,7 +190,8 @@ impl CallingThread {
         let text = match name.to_str().filter(|_| place == Path::new("/proc")) {
             Some("self") => self.status("Tgid:")?.into(),
             Some("thread-self") => format!("{}/task/{}", self.status("Tgid:")?, self.thread).into(),
-            // The links of a process, such as `fd/1`, lead to a file itself and not to a path.
+            // A process's links in `/proc`, such as `fd/1`, lead to a file itself and not to a
+            // path, so the kernel follows them.
             _ if process_of(&place).is_some() => {
                 self.check_reach(&place)?;
                 return Target::of(openat(
@@ -205,7 +207,7 @@ impl CallingThread {
         self.find(self.walk(start, &text, links_left)?, true, links_left)
     }
 
-    /// Refuses the guest's own part of `/proc`, which is open to us and must stay closed to the code.
+    /// Refuses a path in the guest's own part of `/proc`, which the guard can open but the code must not.
     pub fn check_reach(&self, path: &Path) -> Result<()> {
         if !self.is_guest && process_of(path).is_some_and(is_guests_thread) {
             return Err(Errno::ACCESS);
@@ -214,7 +216,7 @@ impl CallingThread {
     }
 
     fn status(&self, field: &str) -> Result<String> {
-        // Both fields that we want are near the start.
+        // The only fields that we read, `Umask` and `Tgid`, are near the start of the file.
         let mut start = [0; 256];
         let read = File::open(self.proc("status")).and_then(|file| file.read_at(&mut start, 0));
         let text = String::from_utf8_lossy(&start[..read.map_err(|_| Errno::SRCH)?]);
@@ -228,7 +230,7 @@ impl CallingThread {
 }
 
 impl Entry {
-    /// The name at `path`, if that is still one of `file`'s.
+    /// The entry at `path`. Fails if that path no longer names `file`.
     pub fn of(file: &OwnedFd, path: &Path) -> Result<Self> {
         let (directory, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
         let directory = openat(CWD, directory, LOCATE, Mode::empty())?;
@@ -244,7 +246,7 @@ impl Entry {
         Ok(path_of(&self.directory)?.join(self.bare_name()))
     }
 
-    /// `None` if there is nothing of that name.
+    /// The type of the file with this name, or `None` if there is none.
     pub fn kind(&self) -> Option<FileType> {
         let found = statat(&self.directory, self.bare_name(), AtFlags::SYMLINK_NOFOLLOW);
         found.ok().map(|found| FileType::from_raw_mode(found.st_mode))
@@ -281,7 +283,7 @@ impl Target {
     }
 }
 
-/// A path that leads to this very file, whatever becomes of its name.
+/// A path that leads to this very file, even if it is renamed or removed.
 pub fn link_to(file: &OwnedFd) -> String {
     format!("/proc/self/fd/{}", file.as_raw_fd())
 }
@@ -291,7 +293,7 @@ pub fn path_of(file: &OwnedFd) -> Result<PathBuf> {
     Ok(OsString::from_vec(readlinkat(CWD, link_to(file), Vec::new())?.into_bytes()).into())
 }
 
-/// Fails where the system lets no process read even its own children's memory.
+/// Checks that the guard can read the code's memory. Some systems forbid that even for a process's own children.
 pub fn check_access() -> io::Result<()> {
     let scope = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
     if scope.trim().parse().is_ok_and(|scope: u8| scope >= 2) {

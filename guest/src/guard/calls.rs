@@ -1,4 +1,4 @@
-//! Makes a system call for its caller, if the rules allow it.
+//! Makes a system call on behalf of the calling thread, if the rules allow it.
 
 use std::ffi::OsStr;
 use std::os::fd::OwnedFd;
@@ -14,24 +14,28 @@ use super::listener::Notification;
 use super::rules::WriteRules;
 use crate::limits::free_space;
 
-/// Git's commands that only look. They take the index's lock just to note what they saw, and do without it.
+/// Git commands that only read.
+/// They lock the index just to refresh it and work without the lock, so refusing it to them is not reported.
 const GIT_THAT_LOOKS: [&str; 3] = ["status", "diff", "describe"];
 
+/// What came of a system call that the rules allowed.
 pub enum Done {
     Nothing,
     Opened {
         file: OwnedFd,
         closes_on_exec: bool,
     },
-    /// It could do no harm, even with other arguments in its memory.
+    /// The kernel may make the call itself.
+    /// It could do no harm, even if the thread changed the arguments in its memory.
     LeftToKernel,
 }
 
 type Performed = Result<Done, Failed>;
 
+/// Checks each stopped system call against the rules, and makes it.
 pub struct Performer {
     rules: WriteRules,
-    /// The guest's own. All its threads share one.
+    /// The guest's own umask, which all its threads share.
     umask: Mode,
 }
 
@@ -103,7 +107,7 @@ impl SystemCall<'_> {
             return Ok(Done::LeftToKernel);
         }
         let is_exclusive = flags.contains(OFlags::CREATE | OFlags::EXCL);
-        // This thread serves everybody, so it must not wait. Nor may the guest gain a terminal.
+        // This thread handles every process's calls, so the open must not block. Nor may it give the guest a terminal.
         let ours = flags | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
         let entry = self.caller.entry(path)?;
         if flags.contains(OFlags::CREATE) && entry.wants_directory() && !entry.is_dots() {
@@ -148,7 +152,7 @@ impl SystemCall<'_> {
         let is_own_terminal = kind == FileType::CharacterDevice && path.as_os_str() == "/dev/tty";
         let link = if is_own_terminal { self.caller.terminal()? } else { link_to(found) };
         let open = || fs::openat(CWD, &link, ours - OFlags::NOFOLLOW, mode);
-        // Opening a directory for writing makes a file in it that has no name.
+        // Opening a directory for writing, with `O_TMPFILE`, creates an unnamed file, so the caller's umask applies.
         match if kind == FileType::Directory { self.with_umask(open) } else { open() } {
             Err(Errno::NXIO) if kind == FileType::Fifo && !flags.contains(OFlags::NONBLOCK) => {
                 Err(Failed::WouldBlock)
@@ -194,13 +198,13 @@ impl SystemCall<'_> {
     }
 
     fn link(&self, from: PathArgument, to: PathArgument, flags: u32) -> Performed {
-        // Here alone, it is following a link that has to be asked for.
+        // Unlike the other calls, `linkat` follows a symbolic link only if a flag asks for that.
         let follows = AtFlags::from_bits_retain(flags).contains(AtFlags::SYMLINK_FOLLOW);
         let original = self.existing(
             from,
             if follows { flags } else { flags | AtFlags::SYMLINK_NOFOLLOW.bits() },
         )?;
-        // A second name would be a way to write it. Told that it is on another device, a program copies it.
+        // A hard link to a protected file would be a way to write it. `EXDEV` makes programs copy the file instead.
         self.rules.check_file(&original, Change::Edit).map_err(|_| Errno::XDEV)?;
         let kind = FileType::from_raw_mode(fs::fstat(&original)?.st_mode);
         let Entry { directory, name } = self.new_entry(to, kind)?;
@@ -233,7 +237,8 @@ impl SystemCall<'_> {
     fn remove(&self, path: PathArgument, flags: AtFlags) -> Performed {
         let entry = self.caller.entry(path)?;
         if let Err(refused) = self.rules.check(&entry, Change::Remove) {
-            // What would have failed anyway is no attempt to change it. Git tries to remove `.git` as it tidies up.
+            // A removal that would have failed anyway gets its usual error, and is not reported as a refusal.
+            // Git tries to remove `.git` as it tidies up.
             return Err(match entry.kind() {
                 None => Errno::NOENT.into(),
                 Some(FileType::Directory)
@@ -272,9 +277,10 @@ impl SystemCall<'_> {
         Ok(Done::Nothing)
     }
 
-    /// Only the caller can bind its socket. One that it slips past this check holds no text, and no rule counts it.
+    /// Checks a socket's path, and then leaves the call to the kernel, since only the calling thread can bind its
+    /// socket. A socket that it slips past this check is harmless: it holds no text, and no rule depends on it.
     fn bind(&self, address: u64, length: u32) -> Performed {
-        // The guest's own sockets are on the network.
+        // The guest binds only network sockets, which have no path to check.
         if self.caller.is_guest {
             return Ok(Done::LeftToKernel);
         }
@@ -291,7 +297,7 @@ impl SystemCall<'_> {
         Ok(Done::LeftToKernel)
     }
 
-    /// One such call could fill the user's disk, long before anything that polls would see it.
+    /// Checks `fallocate`, since one such call could fill the user's disk before any periodic check noticed.
     fn allocate(&self, descriptor: i32, mode: u32, end: u64) -> Performed {
         let file = self.caller.descriptor(descriptor)?;
         let growth =
@@ -303,7 +309,7 @@ impl SystemCall<'_> {
         Ok(Done::LeftToKernel)
     }
 
-    /// What `path` leads to, by the `AT_*` flags of its call.
+    /// Opens the existing file that `path` leads to, following the call's `AT_*` flags.
     fn existing(&self, path: PathArgument, flags: u32) -> Result<OwnedFd, Errno> {
         let flags = AtFlags::from_bits_retain(flags);
         let file =
@@ -317,7 +323,8 @@ impl SystemCall<'_> {
         Ok(file)
     }
 
-    /// A name that may be made. To make one that exists is no attempt to change it, as with `mkdir -p`.
+    /// Resolves a name that is to be created, and checks it against the rules.
+    /// A protected name that already exists gives `EEXIST` rather than a refusal, as `mkdir -p` expects.
     fn new_entry(&self, path: PathArgument, kind: FileType) -> Result<Entry, Failed> {
         let entry = self.caller.entry(path)?;
         match self.rules.check(&entry, Change::Add(kind)) {
@@ -339,7 +346,7 @@ impl SystemCall<'_> {
     }
 }
 
-/// An argument that is an `int`. The kernel ignores the rest of its register too.
+/// The low 32 bits of an argument that is an `int`. The kernel ignores the rest of its register too.
 #[expect(clippy::cast_possible_truncation, reason = "that is the point")]
 fn low(argument: u64) -> u32 {
     argument as u32

@@ -1,4 +1,4 @@
-//! What a system call would do to a file, and why it may not be made.
+//! What a system call would do to a file, and the ways in which the call can fail.
 
 use rustix::fs::FileType;
 use rustix::io::Errno;
@@ -6,21 +6,22 @@ use sandbridge_protocol::guest::RefusedWrite;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Change {
-    /// Of a file's contents or mode.
+    /// A file's contents or mode are changed.
     Edit,
-    /// A directory that is added is empty.
+    /// A name of this type is created. If it is a directory, it is empty.
     Add(FileType),
     Remove,
-    /// A directory comes or goes with all that is in it.
+    /// A directory is moved to or from this name, with everything in it.
     MoveDirectory,
     /// A directory gets a mode with which its owner cannot look inside.
     CloseDirectory,
 }
 
+/// Why a system call was not made, or did not succeed.
 pub enum Failed {
     System(Errno),
     Refused(RefusedWrite),
-    /// It is to be tried again.
+    /// The call cannot be completed yet, and must be tried again.
     WouldBlock,
 }
 

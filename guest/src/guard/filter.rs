@@ -5,18 +5,19 @@ use libc::{
     sock_filter,
 };
 
-/// These have one number on every processor, and not every C library names them yet.
+/// This call and the next two have the same number on every processor, and not every C library names them yet.
 pub const SYS_FCHMODAT2: c_long = 452;
 const SYS_SETXATTRAT: c_long = 463;
 const SYS_OPEN_TREE_ATTR: c_long = 467;
-/// The last call whose effects we know. Any later one fails, as on an older kernel.
+/// The number of the last call whose effects we know. Any later one fails with `ENOSYS`, as on an older kernel.
 const LAST_KNOWN: c_long = 469;
 
-/// `AUDIT_ARCH_*`. A program for another, such as a 32-bit one, would have other numbers for its calls.
+/// This processor's `AUDIT_ARCH_*` value.
+/// Calls from a program for another, such as a 32-bit one, are refused, since they are numbered differently.
 const ARCHITECTURE: u32 = if cfg!(target_arch = "x86_64") { 0xc000_003e } else { 0xc000_00b7 };
 const _: () = assert!(cfg!(any(target_arch = "x86_64", target_arch = "aarch64")));
 
-/// Offsets in `seccomp_data`. That of an argument is of its low half.
+/// Offsets of fields in `seccomp_data`. An argument's offset is that of its low 32 bits.
 const NUMBER: u32 = 0;
 const ARCH: u32 = 4;
 const ARGUMENTS: [u32; 3] = [16, 24, 32];
@@ -31,7 +32,7 @@ const GUARDED: &[c_long] = &[
 ];
 pub const SYS_RENAMEAT: c_long = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
 
-/// The forms without a directory, which arm64 never had.
+/// The older forms of those calls, which take no directory descriptor. arm64 does not have them.
 #[cfg(target_arch = "x86_64")]
 #[rustfmt::skip]
 const GUARDED_ON_X86: &[c_long] = &[
@@ -39,14 +40,15 @@ const GUARDED_ON_X86: &[c_long] = &[
     libc::SYS_unlink, libc::SYS_rmdir, libc::SYS_chmod,
 ];
 
-/// Other ways to open a file, or to give it a path that the rules would not know. Programs do without them.
+/// Calls that fail as if the kernel lacked them, which programs cope with.
+/// They are other ways to open a file, or to give it a path that the rules would not recognise.
 #[rustfmt::skip]
 const ABSENT: &[c_long] = &[
     libc::SYS_openat2, libc::SYS_io_uring_setup, libc::SYS_open_by_handle_at, libc::SYS_mount, libc::SYS_umount2,
     libc::SYS_move_mount, libc::SYS_open_tree, SYS_OPEN_TREE_ATTR, libc::SYS_fsopen, libc::SYS_pivot_root,
     libc::SYS_chroot,
 ];
-/// An extended attribute can hold a file's permissions. These fail as on a filesystem that has none.
+/// Calls that set extended attributes, which can hold a file's permissions. They fail as on a filesystem without any.
 const ATTRIBUTES: &[c_long] =
     &[libc::SYS_setxattr, libc::SYS_lsetxattr, libc::SYS_fsetxattr, SYS_SETXATTRAT];
 
@@ -75,7 +77,8 @@ pub fn program() -> Vec<sock_filter> {
     }
     on(ABSENT, &[fail(libc::ENOSYS)]);
     on(ATTRIBUTES, &[fail(libc::EOPNOTSUPP)]);
-    // The guard could not read the paths of a process that had hidden its memory, so that only seems to succeed.
+    // `PR_SET_DUMPABLE` reports success but does nothing, since the guard could not read the paths of a process that
+    // had hidden its memory.
     let hiding = test(BPF_JEQ, libc::PR_SET_DUMPABLE.cast_unsigned(), 1);
     on(&[libc::SYS_prctl], &[load(ARGUMENTS[0]), hiding, fail(0), allow]);
     program.push(allow);
@@ -86,7 +89,7 @@ fn load(offset: u32) -> sock_filter {
     instruction(BPF_LD | BPF_W | BPF_ABS, offset)
 }
 
-/// Goes on if the comparison with `value` holds, and otherwise skips `steps` instructions.
+/// An instruction that continues if the comparison with `value` holds, and otherwise skips `steps` instructions.
 fn test(comparison: u32, value: u32, steps: usize) -> sock_filter {
     let skipped = u8::try_from(steps).unwrap_or(u8::MAX);
     sock_filter { jf: skipped, ..instruction(BPF_JMP | comparison | BPF_K, value) }

@@ -1,7 +1,7 @@
 //! Which changes would touch a Git directory, or make one.
 //!
-//! Git knows its directory by a file `HEAD`, beside `commondir` or both `objects` and `refs`. No change may
-//! complete that set or break it up, so the Git directories that we see are always the user's own.
+//! Git recognises its directory by a file `HEAD`, beside either `commondir` or both `objects` and `refs`.
+//! No change may complete that set or break it up, so the Git directories that we see are always the user's own.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -15,11 +15,11 @@ use super::caller::Entry;
 use super::change::Change;
 use super::names::{folded, is_in_packages};
 
-/// The places in a Git directory that hold others.
+/// The subdirectories of a Git directory that hold other Git directories.
 const NESTS: [&str; 2] = ["modules", "worktrees"];
 const BESIDE_HEAD: [&str; 3] = ["commondir", "objects", "refs"];
 
-/// `within` is the path of `entry` in the user's directory.
+/// Which of Git's protections, if any, covers `change` to `entry`. `within` is its path in the user's directory.
 pub fn protection(entry: &Entry, within: &Path, change: Change) -> Result<Option<Protected>> {
     let ancestors = Ancestors { entry, names: within.iter().collect() };
     let Some(depth) = ancestors.innermost_git_directory()? else {
@@ -35,7 +35,7 @@ pub fn protection(entry: &Entry, within: &Path, change: Change) -> Result<Option
 
 fn is_history(path: &str, change: Change) -> bool {
     let is_plain = match change {
-        // Git would write through a link.
+        // A link is not allowed, since Git would write through it.
         Change::Add(kind) => matches!(kind, FileType::RegularFile | FileType::Directory),
         Change::Remove => path != "HEAD",
         Change::Edit => true,
@@ -78,18 +78,19 @@ impl Ancestors<'_> {
         if depth < self.names.len() {
             return has_all();
         }
-        // Code cannot close one of Git's, and must be able to open its own again.
+        // The entry itself is not a Git directory if it cannot be searched: code cannot take away access to a real one,
+        // and must be able to restore access to its own.
         Ok(self.entry.kind() == Some(FileType::Directory) && has_all().unwrap_or(false))
     }
 
-    /// Whether `change` would bring the entry's directory nearer to being one of Git's.
+    /// Whether `change` would bring the entry's parent nearer to being a Git directory.
     fn is_completed_by(&self, change: Change) -> Result<bool> {
         let Some((name, above)) = self.names.split_last() else { return Ok(false) };
         let is_new = matches!(change, Change::Add(_) | Change::MoveDirectory);
         if is_new && BESIDE_HEAD.contains(&&*folded(name)) {
             return self.has_head(above.len());
         }
-        // Some filesystems take `head` for the same name, but packages do ship such files.
+        // Some filesystems treat `head` as `HEAD`, so any case counts, except in packages, which do ship such files.
         let is_head = *name == "HEAD"
             || name.eq_ignore_ascii_case("HEAD") && !is_in_packages(above.iter().copied());
         Ok(is_head && matches!(change, Change::Add(kind) if kind != FileType::Directory))
@@ -99,7 +100,8 @@ impl Ancestors<'_> {
         Ok(matches!(self.kind_of(depth, "HEAD")?, Some(FileType::RegularFile | FileType::Symlink)))
     }
 
-    /// It looks up from the entry. A path down to it could be closed, or be moved by another sandbox meanwhile.
+    /// The type of `name` in the ancestor at `depth`. That ancestor is reached by `..` from the entry, since a path
+    /// down to it could be unsearchable, or be moved by another sandbox meanwhile.
     fn kind_of(&self, depth: usize, name: &str) -> Result<Option<FileType>> {
         let directory: PathBuf = match (self.names.len() - depth).checked_sub(1) {
             Some(steps_up) => std::iter::repeat_n("..", steps_up).collect(),

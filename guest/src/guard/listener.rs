@@ -37,8 +37,8 @@ impl Notification {
 pub struct Listener(OwnedFd);
 
 impl Listener {
-    /// Puts the calling thread under `program`. The kernel allows it no second listener, so code cannot
-    /// add one that would answer first.
+    /// Applies the filter `program` to the current thread, and returns its listener.
+    /// The kernel allows no second listener, so code cannot add one that would answer first.
     pub fn install(program: &[libc::sock_filter]) -> io::Result<Self> {
         rustix::thread::set_no_new_privs(true)?;
         let length = program.len().try_into().map_err(io::Error::other)?;
@@ -55,11 +55,12 @@ impl Listener {
                 )
             })
         };
-        // Since Linux 5.19 a call that has been received can be kept from being interrupted.
+        // This flag, from Linux 5.19, keeps signals from interrupting a call that we have received.
+        // Older kernels reject it.
         let descriptor =
             install(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV).or_else(|_| install(0))?;
         let descriptor = RawFd::try_from(descriptor).map_err(io::Error::other)?;
-        // SAFETY: the kernel has just made it, and nothing else has it.
+        // SAFETY: the kernel has just made this descriptor, and nothing else owns it.
         let listener = Self(unsafe { OwnedFd::from_raw_fd(descriptor) });
         // SAFETY: this request takes a number, and no pointer. Before Linux 6.6 it fails, which costs only time.
         let _ = unsafe {
@@ -69,7 +70,7 @@ impl Listener {
         Ok(listener)
     }
 
-    /// `None` if the time is up, or if the caller has gone meanwhile.
+    /// Waits for the next stopped call. Gives `None` if the time is up, or if the calling thread has gone meanwhile.
     pub fn receive(&self, timeout: Option<Duration>) -> io::Result<Option<Notification>> {
         if let Some(timeout) = timeout {
             let timeout = Timespec::try_from(timeout).map_err(io::Error::other)?;
@@ -77,7 +78,7 @@ impl Listener {
                 return Ok(None);
             }
         }
-        // SAFETY: it holds only numbers. The kernel insists that they are zero.
+        // SAFETY: the struct holds only numbers, so zeros are valid. The kernel requires it to be zeroed.
         let mut received: libc::seccomp_notif = unsafe { MaybeUninit::zeroed().assume_init() };
         // SAFETY: the request fills in this type.
         match unsafe { self.control(RECEIVE, &raw mut received) } {
@@ -94,11 +95,11 @@ impl Listener {
 
     pub fn is_waiting(&self, call: &Notification) -> bool {
         let mut id = call.id;
-        // SAFETY: the request reads one such number.
+        // SAFETY: the request reads one `u64`.
         unsafe { self.control(IS_VALID, &raw mut id) }.is_ok()
     }
 
-    /// Moves `file` into the caller, and returns its number there.
+    /// Moves `file` into the calling thread's process, and returns its descriptor number there.
     pub fn hand_over(
         &self,
         call: &Notification,
@@ -118,7 +119,7 @@ impl Listener {
         number
     }
 
-    /// Returns whether the caller was still waiting.
+    /// Ends `call` with `result`. Returns whether the calling thread was still waiting.
     pub fn answer(&self, call: &Notification, result: Result<i64, Errno>) -> bool {
         let error = result.err().map_or(0, |errno| -errno.raw_os_error());
         self.send(libc::seccomp_notif_resp {
@@ -143,7 +144,8 @@ impl Listener {
     /// # Safety
     /// `argument` must be what `request` takes.
     unsafe fn control<T>(&self, request: u32, argument: *mut T) -> Result<i64, Errno> {
-        // SAFETY: the caller's promise. The C libraries disagree on the type of `ioctl`'s request.
+        // SAFETY: the caller guarantees the argument.
+        // This uses `syscall` because C libraries disagree on the type of `ioctl`'s request.
         check(unsafe {
             libc::syscall(
                 libc::SYS_ioctl,
@@ -155,7 +157,7 @@ impl Listener {
     }
 }
 
-/// Leaves signals to the guest's other threads, so that none interrupts a call that is made for the code.
+/// Blocks all signals on this thread, so that none interrupts a call that it makes for the code.
 pub fn block_signals() {
     let mut all = MaybeUninit::uninit();
     // SAFETY: the set is filled before it is read.

@@ -1,10 +1,10 @@
 //! Keeps code from writing what would run outside the sandbox: Git's directories, and the settings of
 //! editors and MCP hosts.
 //!
-//! A read-only mount cannot do that. It needs a file to stand on, and it falls off when the user's editor
-//! replaces that file. So the kernel hands every system call that would change a file or a name to one
-//! thread here. That thread resolves the path, holds it to the [`rules`], and makes the call itself.
-//! The caller's own call never goes ahead, since the caller could change its path after the check.
+//! A read-only mount cannot do that. It needs an existing file to mount over, and it is lost when the user's editor
+//! replaces that file. So the kernel hands every system call that would change a file or a name to one thread here.
+//! That thread resolves the path, checks it against the [`rules`], and makes the call itself. The calling thread's own
+//! call never goes ahead, since it could change its path after the check.
 //!
 //! The guest's other threads are held to the same rules, so no planted link can make them write for the code.
 
@@ -38,7 +38,7 @@ use rules::WriteRules;
 
 /// How often a call that would block, such as the opening of a pipe with no reader, is tried again.
 const RETRY_INTERVAL: Duration = Duration::from_millis(2);
-/// Of refusals that are yet to be reported, and of calls that may be repeated.
+/// The most refusals that can wait to be reported, and the most results that are kept for calls that may be repeated.
 const MAX_REMEMBERED: usize = 64;
 
 pub struct Guard {
@@ -46,13 +46,13 @@ pub struct Guard {
 }
 
 impl Guard {
-    /// Holds this thread to `protection`, with every thread and process that it starts from now on.
+    /// Starts the guard, and applies `protection` to this thread and to every thread and process that it starts later.
     pub fn start(protection: &Protection, asks: Rc<Asks>) -> io::Result<Self> {
         let (of_code, mut codes_refusals) = mpsc::channel(MAX_REMEMBERED);
         let (of_guest, own_refusals) = mpsc::channel(MAX_REMEMBERED);
         let performer = Performer::new(WriteRules::new(protection));
         let (give_listener, listener) = std::sync::mpsc::channel();
-        // First, so that it is the one thread that the filter does not hold.
+        // The guard's thread starts before the filter is installed, so that it is the one thread that is not filtered.
         std::thread::Builder::new().name("guard".into()).spawn(move || {
             let Ok(listener) = listener.recv() else { return };
             let unanswered = VecDeque::new();
@@ -69,7 +69,7 @@ impl Guard {
         Ok(Self { own_refusals: own_refusals.into() })
     }
 
-    /// The last change that the guest itself was refused, as for `edit_file`, since this was last asked.
+    /// Takes the latest change that was refused to the guest itself, as in `edit_file`, and clears any earlier ones.
     pub fn take_own_refusal(&self) -> Option<RefusedWrite> {
         let mut refusals = self.own_refusals.borrow_mut();
         std::iter::from_fn(|| refusals.try_recv().ok()).last()
@@ -85,13 +85,14 @@ fn unsupported(error: io::Error) -> io::Error {
     ))
 }
 
+/// The state of the guard's thread, which receives stopped calls and answers them.
 struct Server {
     listener: Listener,
     performer: Performer,
     of_code: mpsc::Sender<RefusedWrite>,
     of_guest: mpsc::Sender<RefusedWrite>,
-    /// Calls that were made for a caller who had stopped waiting, each with its result. Before Linux 5.19
-    /// a signal does that, and then the caller repeats its call, which must not be made twice.
+    /// Calls that were made for a thread that had stopped waiting, each with its result. Before Linux 5.19 a signal can
+    /// interrupt the wait. The thread then repeats its call, which must not be made twice.
     unanswered: VecDeque<(Notification, Result<i64, Errno>)>,
 }
 
@@ -111,7 +112,7 @@ impl Server {
         }
     }
 
-    /// Returns `false` if the call would block.
+    /// Makes `call` and answers it. Returns `false`, without answering, if it would block.
     fn serve(&mut self, call: Notification) -> bool {
         if let Some(result) = self.take_unanswered(&call) {
             self.answer(call, result);
@@ -120,7 +121,8 @@ impl Server {
         let caller = CallingThread::new(call.thread);
         let result = match self.performer.perform(&caller, &call) {
             Ok(Done::Nothing) => Ok(0),
-            // Ours is closed before the caller goes on, since a program that is open for writing cannot be run.
+            // Our descriptor is closed before the thread goes on, since a program that is open for
+            // writing cannot be run.
             Ok(Done::Opened { file, closes_on_exec }) => {
                 self.listener.hand_over(&call, file, closes_on_exec)
             }
@@ -133,7 +135,8 @@ impl Server {
             Err(Failed::Refused(refused)) => {
                 let reports = if caller.is_guest { &self.of_guest } else { &self.of_code };
                 let is_for_space = refused.protected == Protected::FreeSpace;
-                // Code can be refused without end, and the first few say it all.
+                // The report is dropped if the queue is full: code can be refused endlessly, and
+                // the first few reports are enough.
                 let _ = reports.try_send(refused);
                 Err(if is_for_space { Errno::NOSPC } else { Errno::ROFS })
             }

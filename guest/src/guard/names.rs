@@ -12,8 +12,8 @@ pub fn is_package_directory(name: &OsStr) -> bool {
     PACKAGE_DIRECTORIES.iter().any(|directory| name == *directory)
 }
 
-/// One spelling for all the names that some filesystem takes for the same: in any case, and with or
-/// without the invisible characters that HFS+ ignores.
+/// Normalises `name`, so that names which some filesystem treats as the same compare equal.
+/// It folds case, and removes the invisible characters that HFS+ ignores.
 pub fn folded(name: &OsStr) -> String {
     let name = name.to_string_lossy();
     if name.is_ascii() {

@@ -18,9 +18,10 @@ pub struct WriteRules {
     allows_git: bool,
 }
 
+/// One of the user's directories, with the extra paths that are protected in it.
 struct Directory {
     path: PathBuf,
-    /// Relative to it, and folded.
+    /// The protected paths, relative to `path` and normalised by `folded`.
     settings: Vec<PathBuf>,
 }
 
@@ -33,13 +34,15 @@ impl WriteRules {
         Self { directories: directories.collect(), allows_git: protection.allows_git }
     }
 
-    /// Only a disk of the user's has a floor.
+    /// Refuses to let `path` use up its disk's last free space, if it is in a user's directory.
+    /// Other paths are allowed.
     pub fn check_use_of_last_space(&self, path: &Path) -> Result<(), RefusedWrite> {
         let Some((_, within)) = self.locate(path) else { return Ok(()) };
         Err(refused(within, Protected::FreeSpace))
     }
 
-    /// Whether a directory of the user's is at `path` or below it. Moved, it would not be recognised.
+    /// Whether a directory of the user's is at `path` or below it.
+    /// If that were moved, the rules would not recognise it.
     pub fn holds_directory(&self, path: &Path) -> bool {
         self.directories.iter().any(|directory| directory.path.starts_with(path))
     }
@@ -63,7 +66,8 @@ impl WriteRules {
         }
         match Entry::of(file, &path) {
             Ok(entry) => self.check(&entry, change),
-            // That is how the kernel marks a name that is gone. Code cannot remove one that is protected.
+            // The kernel adds this suffix to a removed name.
+            // The file was not protected, or code could not have removed it.
             Err(_) if path.as_os_str().as_encoded_bytes().ends_with(b" (deleted)") => Ok(()),
             Err(_) if path_of(file)? != path => Err(Failed::WouldBlock),
             Err(errno) => Err(errno.into()),
@@ -84,7 +88,8 @@ impl WriteRules {
         match (guarded(&from), guarded(&to)) {
             (None, Some((directory, within))) => {
                 directory.check_settings_below(within, &from)?;
-                // Another sandbox could put settings in it at the last moment. Told this, a program copies it.
+                // Another sandbox could add settings to the directory after that check.
+                // `EXDEV` makes programs copy it instead, so that each file is checked.
                 Err(Errno::XDEV.into())
             }
             (Some((directory, within)), None) => directory.check_settings_below(within, &from),
@@ -102,8 +107,9 @@ impl WriteRules {
 impl Directory {
     fn check_settings(&self, within: &Path, change: Change) -> Result<(), RefusedWrite> {
         let path = PathBuf::from(folded(within.as_os_str()));
-        // A link or another directory, put on the way to a setting, would bring a setting with it. One
-        // that is closed would hide the setting from the shim, as it starts the next sandbox.
+        // Some changes are also refused for the ancestors of a setting.
+        // A link or a directory put in an ancestor's place could bring a setting with it, and an unreadable ancestor
+        // would hide the setting from the shim when it starts the next sandbox.
         let changes_way = matches!(
             change,
             Change::MoveDirectory | Change::CloseDirectory | Change::Add(FileType::Symlink)
@@ -117,7 +123,7 @@ impl Directory {
         if is_protected { Err(refused(within, Protected::Settings)) } else { Ok(()) }
     }
 
-    /// Checks all that is in `source`, as if that were at `within`.
+    /// Checks everything in `source`, as if `source` were at `within`.
     fn check_settings_below(&self, within: &Path, source: &Path) -> Result<(), Failed> {
         let mut unvisited = vec![PathBuf::new()];
         while let Some(directory) = unvisited.pop() {

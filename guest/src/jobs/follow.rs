@@ -1,6 +1,7 @@
 //! The reply to the call that started a run: its output, until it ends or becomes a job.
 //!
-//! The first half of the limit is sent as it is written. The rest is known only at the end.
+//! Output is sent as it is written, up to half of the output limit.
+//! The rest is sent when the run ends, since only then is it known what must be left out.
 
 use std::future::pending;
 use std::rc::Rc;
@@ -16,10 +17,10 @@ use crate::runs::{Events, Run};
 
 /// Output is gathered for this long, so that many small writes make few events.
 const BATCH: Duration = Duration::from_millis(20);
-/// A row that is still being drawn is shown this often, as a draft.
+/// How often a row that is still being drawn is sent as a draft.
 const DRAFTS: Duration = Duration::from_millis(500);
 
-/// How far a reply has come in each stream.
+/// How much of each stream a reply has sent: the offset that it has reached, and the bytes of text.
 #[derive(Default)]
 pub(super) struct Sent {
     pub to: Offsets,
@@ -80,13 +81,13 @@ async fn outlasts_call(run: &Run, jobs: &Jobs) {
     }
 }
 
-/// Never ends.
+/// Sends the first half of the output limit as it is written, and drafts. It loops until it is dropped.
 async fn send_start(run: &Run, sent: &mut Sent, events: &Events) {
     let mut writes = run.transcript.writes();
     let mut next_draft = Instant::now() + DRAFTS;
     writes.mark_changed();
     loop {
-        // A draft may be owed for the last write.
+        // This wakes even without a new write, since a draft of the last write may still be due.
         let _ = timeout(DRAFTS, writes.changed()).await;
         sleep(BATCH).await;
         send_start_so_far(run, sent, events);
@@ -106,7 +107,7 @@ fn send_start_so_far(run: &Run, sent: &mut Sent, events: &Events) {
     }
 }
 
-/// Returns whether anything was left out.
+/// Sends the end of each stream. Returns whether any output was left out.
 fn send_end(run: &Run, sent: &mut Sent, events: &Events, exit: &mut Exit) -> bool {
     let observed = exit.observed.len();
     for stream in Stream::BOTH {

@@ -22,11 +22,11 @@ pub struct Job {
     pub id: JobId,
     pub run: Rc<Run>,
     read_to: Cell<Offsets>,
-    /// Where the last page began.
+    /// Where the most recently read page began.
     read_from: Cell<Offsets>,
-    /// Whether some result has said that it ended.
+    /// Whether some result has reported that the job ended.
     is_reported: Cell<bool>,
-    /// Whether its last page has been given.
+    /// Whether the job's final page has been sent.
     is_read_out: Cell<bool>,
 }
 
@@ -56,7 +56,8 @@ impl Job {
                 .run
                 .terminal()
                 .ok_or_else(|| Failure::refused(format!("{} {reason}", self.id)))?;
-            // An interpreter outlives the terminal of any one cell, so that cannot signal it.
+            // An interpreter outlives each cell's terminal, so Ctrl-C there cannot signal it.
+            // We send the signal ourselves.
             if self.run.request.rules().is_cell && text.contains(CTRL_C) {
                 self.run.tree().inspect(|tree| tree.interrupt());
             } else {
@@ -92,20 +93,20 @@ impl Job {
         self.send_rest_of_page(Sent { to: self.read_to.get(), ..Sent::default() }, events);
     }
 
-    /// The last page has reached nobody.
+    /// Marks the most recently read page as unread, because it never reached the caller.
     pub fn take_back_page(&self) {
         self.read_to.set(self.read_from.get());
         self.is_reported.set(false);
         self.is_read_out.set(false);
     }
 
-    /// Its call has given its end, and all of its output that fitted.
+    /// Marks the job as fully read, because its own call reported its end and as much output as fitted.
     pub(super) fn mark_as_read(&self) {
         self.is_reported.set(true);
         self.is_read_out.set(true);
     }
 
-    /// The page began where the last one ended, and `sent` is what the reply has had of it.
+    /// Sends the rest of a page that began where the previous one ended. `sent` is what the reply already has of it.
     pub(super) fn send_rest_of_page(&self, mut sent: Sent, events: &Events) {
         let lost = Stream::BOTH.map(|stream| {
             let (from, room) = sent.rest(stream, self.run.request.output_limit);
@@ -155,12 +156,12 @@ impl Job {
         self.run.ending().is_none()
     }
 
-    /// Returns whether it has ended and this is the first to say so.
+    /// Marks the job's end as reported. Returns whether the job has ended and that had not been reported before.
     pub(super) fn report_end(&self) -> bool {
         !self.is_running() && !self.is_reported.replace(true)
     }
 
-    /// Of those that have ended, the least is dropped first.
+    /// Ranks an ended job by how much is still unread or unreported. The lowest is dropped first.
     pub(super) fn worth(&self) -> impl Ord + use<> {
         (!self.is_read_out.get(), !self.is_reported.get())
     }

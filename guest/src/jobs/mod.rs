@@ -13,13 +13,13 @@ use crate::runs::Run;
 pub use follow::follow;
 use job::Job;
 
-/// How many that have ended are kept. Those that have been read go first.
+/// How many ended jobs are kept. Those that have been read are dropped first.
 const KEPT: usize = 32;
 
 pub struct Jobs {
-    /// On those that are running.
+    /// The most jobs that may be running at once.
     limit: u64,
-    /// Oldest first.
+    /// Every job, running or ended, oldest first.
     all: RefCell<Vec<Rc<Job>>>,
 }
 
@@ -28,7 +28,7 @@ impl Jobs {
         Self { limit, all: RefCell::default() }
     }
 
-    /// Refuses a run that is sure to become a job, if it could not.
+    /// Refuses a run that is certain to become a job, if there is no room for another job.
     pub fn check_room_for(&self, request: &RunRequest) -> Result<(), Refusal> {
         let is_sure = request.wait_ms == Some(0) || request.input == Input::Terminal;
         if is_sure && !request.may_keep_waiting && self.is_full() {

@@ -1,4 +1,4 @@
-//! Tells when a program with a terminal is waiting for input. No system says so outright.
+//! Guesses when a program with a terminal is waiting for input, since no operating system reports that directly.
 
 use std::future::pending;
 use std::time::Duration;
@@ -10,13 +10,14 @@ use tokio::time::{Instant, sleep};
 use crate::runs::Run;
 
 const LOOK: Duration = Duration::from_millis(25);
-/// How long it must neither write nor compute: after what looks like a prompt, and after anything else.
+/// How long a program must neither write nor compute to count as quiet, after output that looks like a prompt.
+/// `ELSEWHERE` is the same after any other output.
 const AT_PROMPT: Duration = Duration::from_millis(100);
 const ELSEWHERE: Duration = Duration::from_millis(400);
-/// A prompt that has stood for this long counts, whatever the program's other threads are doing.
+/// A program counts as quiet once a prompt has been its last output for this long, even if its other threads are busy.
 const BUSY_AT_PROMPT: Duration = Duration::from_secs(2);
 
-/// Never ends for a run that has no terminal.
+/// Waits until `run` seems to be waiting for input. It never completes for a run that has no terminal.
 pub async fn quiet(run: &Run) {
     if run.request.input != Input::Terminal {
         return pending().await;

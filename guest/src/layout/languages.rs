@@ -2,11 +2,12 @@
 
 use sandbridge_protocol::Language;
 
+/// How one language's code is run, and how its packages are installed.
 pub struct Recipe {
     /// The program that runs a source file, and its first arguments.
     pub runner: &'static str,
     pub arguments: &'static [&'static str],
-    /// The program whose absence takes the runner away.
+    /// The program to name as missing when `runner` is not found.
     pub needs: &'static str,
     /// The name of the source file.
     pub source: &'static str,
@@ -17,30 +18,30 @@ pub struct Recipe {
     pub packages: Packages,
 }
 
-/// What the runner is given, before the libraries, to install them.
+/// The arguments that make the runner install libraries. The libraries' names follow them.
 pub struct Installer {
     pub arguments: &'static [&'static str],
-    /// A program of ours.
+    /// Our installer script, if the runner needs one. Its path follows `arguments`.
     pub file: Option<&'static str>,
 }
 
-/// Our file that has a runner load, and then wait for a byte before it opens its source.
+/// A file of ours that makes a runner start up, and then wait for a byte before it opens its source.
 #[derive(Clone, Copy)]
 pub enum Gate {
-    /// Its directory goes first on `PYTHONPATH`.
+    /// A `sitecustomize` module, whose directory goes first on `PYTHONPATH`.
     Site(&'static str),
-    /// It is run in place of the source.
+    /// A script that is run in place of the source, and is given the source's path.
     Launcher(&'static str),
 }
 
-/// Paths are in the private directory.
+/// Where a language's installed packages are. The paths are relative to the private directory.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Packages {
     None,
     VirtualEnvironment,
-    /// One for each package, in this one.
+    /// This directory has a subdirectory for each package.
     Directories(&'static str),
-    /// A file that lists them.
+    /// This file lists the packages.
     Manifest(&'static str),
 }
 
@@ -49,7 +50,7 @@ impl Recipe {
         match language {
             Language::Python => Self {
                 runner: "python3",
-                // No bytecode, which would litter the workspace.
+                // `-B` stops Python from writing bytecode, which would litter the workspace.
                 arguments: &["-B"],
                 needs: "python3",
                 source: "main.py",

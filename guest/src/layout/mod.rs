@@ -29,13 +29,14 @@ pub use scratch::Scratch;
 
 static RUNTIMES: Dir = include_dir!("$CARGO_MANIFEST_DIR/runtimes");
 
-/// What a snapshot can do without: each guest makes it again, or it is a cache, or the host lends it.
+/// The directories that snapshots leave out. Each is made again by every guest, or is a cache, or is lent by the host.
 pub const REMADE: &[&str] = &["cache", "drafts", "python-layers", "real", "runs", "runtimes"];
 
 const IMAGE_GO_CACHE: &str = "/opt/sandbridge/go-cache";
 const IMAGE_REGISTRIES: &str = "/opt/sandbridge/registries.json";
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
+/// The paths of the sandbox's directories, and of the programs and packages in them.
 pub struct Layout {
     pub workspace: PathBuf,
     pub state: PathBuf,
@@ -49,17 +50,18 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// Takes over from any earlier guest. If what that left is in the way, also returns where it has been moved.
+    /// Sets up the private directory, taking over from any earlier guest.
+    /// If the files that one left are in the way, they are moved aside, and their new place is returned too.
     pub fn take_over(setup: &Setup) -> io::Result<(Self, Option<PathBuf>)> {
         let state = Path::new(&setup.state);
-        // The runtimes may be another release's.
+        // These hold an earlier guest's temporary files, and its runtimes, which may be from another release.
         for stale in ["drafts", "real", "runs", "runtimes"] {
             let _ = dir_tree::remove(&state.join(stale));
         }
         Self::mend(setup)
     }
 
-    /// As [`Self::take_over`], once a snapshot has been restored over this guest's files.
+    /// Like [`Self::take_over`], but removes nothing first. It is also used after a snapshot has been restored.
     pub fn mend(setup: &Setup) -> io::Result<(Self, Option<PathBuf>)> {
         if let Ok(layout) = Self::create(setup) {
             return Ok((layout, None));
@@ -69,7 +71,7 @@ impl Layout {
         let entries: Vec<_> = state.read_dir()?.flatten().collect();
         let aside = tempfile::Builder::new().prefix("set-aside-").tempdir_in(state)?.keep();
         for entry in entries {
-            // A mount point stays.
+            // The error is ignored, since a mount point cannot be moved and simply stays.
             let _ = fs::rename(entry.path(), aside.join(entry.file_name()));
         }
         Ok((Self::create(setup)?, Some(aside)))
@@ -98,7 +100,7 @@ impl Layout {
             fs::create_dir_all(layout.state.join("pnpm"))?;
         }
         for file in &setup.files {
-            // What code has made of it since an earlier guest stays.
+            // This fails if an earlier guest wrote the file, which keeps any changes that code has made to it.
             let _ = layout.add_file(&file.path, &file.text, 0o644);
         }
         let python = setup.python.clone().map(PathBuf::from).or_else(|| layout.find("python3"));
@@ -155,7 +157,8 @@ impl Layout {
         Ok(path)
     }
 
-    /// Changes whenever a package is installed or removed.
+    /// The modification time of the place that holds `language`'s packages.
+    /// It changes when one is installed or removed.
     pub fn packages_stamp(&self, language: Language) -> Option<SystemTime> {
         let path = match Recipe::of(language).packages {
             Packages::None => return None,
@@ -165,7 +168,7 @@ impl Layout {
         path.metadata().and_then(|packages| packages.modified()).ok()
     }
 
-    /// Whether `library` can be seen to be there, so that its installer need not ask a registry.
+    /// Whether `library` is plainly installed already, so that its installer need not ask a registry.
     pub fn has_package(&self, language: Language, library: &str) -> bool {
         let Packages::Directories(root) = Recipe::of(language).packages else { return false };
         self.state.join(root).join(library).join("package.json").exists()
@@ -190,7 +193,7 @@ impl Layout {
             .write_all(text.as_bytes())
     }
 
-    /// A guest that replaces a dead one finds its files.
+    /// Removes any file at `name`, and returns its full path. A guest that replaces a dead one finds that one's files.
     fn vacate(&self, name: &str) -> PathBuf {
         let path = self.state.join(name);
         let _ = fs::remove_file(&path);

@@ -1,7 +1,7 @@
 //! The session's virtual environment, and the project's.
 //!
-//! Cells and programs run in the session's, which holds `libraries` and shows the project's beneath.
-//! Commands get the project's itself.
+//! Cells and programs run in the session's environment, which holds `libraries` and can also import the project's
+//! packages. Shell commands get the project's environment itself.
 
 use std::ffi::OsStr;
 use std::fmt::Write;
@@ -12,7 +12,8 @@ use std::{fs, io};
 use super::Layout;
 use crate::dir_tree;
 
-/// setuptools puts its finder last, where a copy of the same package on the host would win.
+/// A `.pth` line that moves the import finders of editable installs to the front.
+/// setuptools puts them last, where a copy of the same package on the host would win.
 const EDITABLE_FIRST: &str = "import sys; sys.meta_path.sort(key=lambda finder: \
     not getattr(finder, '__module__', '').startswith('__editable__'))\n";
 
@@ -41,7 +42,7 @@ impl Layout {
             beneath = vec![outer.to_owned()];
             self.path = format!("{}/bin:{}", outer.display(), self.path);
         }
-        // An environment that is made from ours must lead to the Python itself, by its usual name.
+        // An environment that is made from ours must point at the real Python, by the name `python3` if it has that.
         let usual = Some(real.with_file_name("python3"))
             .filter(|usual| usual.canonicalize().is_ok_and(|it| it == real));
         let base = serde_json::to_string(usual.as_ref().unwrap_or(&real))?;
@@ -64,7 +65,7 @@ impl Layout {
         Ok(())
     }
 
-    /// Removes the packages that were installed for another Python or another backend, and names them.
+    /// Removes the packages that were installed for another Python or another backend, and returns their names.
     pub fn remove_stale_packages(&self) -> Vec<String> {
         let list =
             |path: &Path| path.read_dir().into_iter().flatten().flatten().map(|it| it.path());
@@ -106,7 +107,7 @@ fn version_in_name(python: &Path) -> Option<&str> {
     python.file_name().and_then(OsStr::to_str).filter(|name| name.starts_with("python3."))
 }
 
-/// Such as `python3.12`, which names the directory of an environment's packages.
+/// The interpreter's name with its version, such as `python3.12`. An environment's package directory is named after it.
 fn versioned_name(python: &Path) -> io::Result<String> {
     const ASK: &str = "import sys; print('python%d.%d' % sys.version_info[:2], end='')";
     if let Some(name) = version_in_name(python) {

@@ -12,7 +12,7 @@ pub struct Scratch(PathBuf);
 
 impl Scratch {
     pub fn create(layout: &Layout) -> io::Result<Self> {
-        // Short, because sockets are made in `$TMPDIR` and their paths have little room.
+        // The name is short because sockets are made in `$TMPDIR`, and a socket's path has a low length limit.
         let scratch = Self(layout.runs.join(&Uuid::random().to_string()[..8]));
         fs::create_dir_all(scratch.join("tmp"))?;
         Ok(scratch)

@@ -6,6 +6,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+/// One of a control group's event counters, with the value that it had when last read.
 pub struct Counter {
     file: File,
     name: &'static str,
@@ -13,7 +14,8 @@ pub struct Counter {
 }
 
 impl Counter {
-    /// `None` unless the kernel really holds us to `limit`: some engines take a limit and ignore it.
+    /// The counter of out-of-memory kills. Gives `None` unless the kernel really enforces `limit`, since some container
+    /// engines accept a limit and ignore it.
     pub fn oom_kills(limit: u64) -> Option<Self> {
         let in_force =
             io::read_to_string(open(["memory.max", "memory/memory.limit_in_bytes"])?).ok()?;
@@ -31,7 +33,7 @@ impl Counter {
         Some(counter)
     }
 
-    /// Whether it has risen since this was last asked.
+    /// Whether the count has risen since the previous call.
     pub fn has_risen(&self) -> bool {
         self.read().is_some_and(|count| count > self.last.replace(count))
     }
@@ -44,7 +46,7 @@ impl Counter {
     }
 }
 
-/// `paths` are the file's places under version 2 and version 1.
+/// Opens a control group's file. `paths` are its places under cgroup version 2 and version 1.
 fn open(paths: [&str; 2]) -> Option<File> {
     paths.iter().find_map(|path| File::open(Path::new("/sys/fs/cgroup").join(path)).ok())
 }

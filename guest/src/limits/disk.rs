@@ -15,37 +15,38 @@ use crate::dir_tree;
 
 /// Room left past the limit, so that a later run can still start and delete something.
 const SLACK: u64 = 1 << 20;
-/// No disk takes more than this in a millisecond.
+/// An upper bound on the bytes that any disk can write in a millisecond.
 const FASTEST_WRITING: u64 = 8 << 20;
 
 pub struct Disk {
     pub limit: u64,
-    /// The first is the private directory.
+    /// The directories that count toward the limit. The first is the private directory.
     roots: Vec<PathBuf>,
     tmp: Rc<SharedTmp>,
-    /// The limit, or a little above the usage while that is past the limit.
+    /// The usage that counts as an overflow: the limit or, once that has been passed, a little
+    /// above the last measurement.
     ceiling: Cell<u64>,
-    /// The last measurement, plus all that the filesystem has lost since.
+    /// The estimated usage: the last measurement, plus all the free space that the filesystem has lost since.
     estimate: Cell<u64>,
-    /// For uploads under way.
+    /// The bytes that are reserved for uploads under way.
     reserved: Cell<u64>,
     free: Cell<Option<u64>>,
     next_measurement: Cell<Instant>,
-    /// The workspace comes first, if it is the user's. The private directory comes last, since a walk of
-    /// it misses files that are deleted but still open.
+    /// The disks whose free space is watched. The workspace's comes first, if the workspace is the user's.
+    /// The private directory's comes last, and is included because a walk misses files that are deleted but still open.
     users: Vec<UsersDisk>,
-    /// Which of the two limits was last passed.
+    /// Which limit was passed most recently: the sandbox's own, or the floor of free space on a user's disk.
     reason: Cell<Observation>,
 }
 
-/// When it happened.
+/// How recently the disk overflowed: since the last sample, or at any time since the files were last measured.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Overflow {
     SinceLastSample,
     SinceLastWalk,
 }
 
-/// Room for an upload.
+/// Disk space that is reserved for an upload. When this is dropped, the space counts as used.
 pub struct Reservation<'a>(&'a Disk, u64);
 
 impl Disk {
@@ -80,7 +81,7 @@ impl Disk {
         self.users.first().is_none_or(|disk| size <= disk.room())
     }
 
-    /// Why the last overflow was one.
+    /// Which limit the most recent overflow passed.
     pub(super) fn reason(&self) -> Observation {
         self.reason.get()
     }
@@ -97,7 +98,8 @@ impl Disk {
         }
     }
 
-    /// `None` if a file of `size` would not fit in place of one of `replaced`.
+    /// Reserves room for a file of `size` bytes that replaces one of `replaced` bytes.
+    /// Gives `None` if it would not fit.
     pub fn reserve(&self, size: u64, replaced: u64) -> io::Result<Option<Reservation<'_>>> {
         let fits = || {
             let needed =
@@ -113,15 +115,16 @@ impl Disk {
         }))
     }
 
-    /// How much more would fit.
+    /// Measures the usage, and returns how many more bytes would fit.
     pub fn room(&self) -> io::Result<u64> {
         self.measure()?;
         Ok(self.limit.saturating_sub(self.estimate.get() + self.reserved.get() + SLACK))
     }
 
-    /// `None` unless it has passed the limit or, if it had already, grown further.
+    /// Reports an overflow if the usage has passed the limit or, if it already had, has grown further.
+    /// With `unhurried`, it also walks the files when a routine walk is due.
     pub(super) fn overflow(&self, unhurried: bool) -> io::Result<Option<Overflow>> {
-        // Each is asked, since two directories can be on one disk.
+        // `count` and not `any`, because every entry must update its level: two directories can be on one disk.
         if self.users.iter().filter(|disk| disk.has_overflowed()).count() > 0 {
             self.reason.set(Observation::UsersDiskFull);
             return Ok(Some(Overflow::SinceLastSample));
@@ -144,7 +147,8 @@ impl Disk {
         self.ceiling.get() > self.limit
     }
 
-    /// What was written between the alarm and the kill is not the next run's fault.
+    /// Accepts the present usage as the new starting point, so that what was written between an overflow and the kill
+    /// is not blamed on the next run.
     pub(super) fn accept_overshoot(&self) {
         self.users.iter().for_each(UsersDisk::accept_level);
         if self.is_over_limit() {
@@ -152,8 +156,8 @@ impl Disk {
         }
     }
 
-    /// Walking the files is slow, so the filesystem's free space decides when it is worth doing.
-    /// Others' deletions can hide our growth, so this also returns whether a walk is due anyway.
+    /// Adds to the estimate the free space that the filesystem has lost, which is much faster than walking the files.
+    /// Other programs' deletions can hide our growth, so this also returns whether a walk is due anyway.
     fn update_estimate(&self) -> bool {
         let free = rustix::fs::statvfs(&self.roots[0]).ok();
         let free = free.map(|space| space.f_bfree.saturating_mul(space.f_frsize));

@@ -1,4 +1,4 @@
-//! Stops whatever fills the disk, and nothing else.
+//! Finds and stops the process tree that is filling the disk, and no other.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -13,11 +13,11 @@ use super::{DURING_RUNS, Watchdog};
 use crate::process::{Process, ProcessTree};
 use crate::runs::Run;
 
-/// A suspect's turn in a trial. It doubles with each trial that finds nobody.
+/// How long each suspect runs alone in the first `Trial`. It doubles with each trial that finds no culprit.
 pub const FIRST_TURN: Duration = Duration::from_millis(500);
 
 impl Watchdog {
-    /// Waits until what a new run writes cannot be held against another, or the other way round.
+    /// Waits until no trial is under way, so that a new run is not blamed for another's writes, or the other way round.
     pub async fn clear_to_start(&self) {
         self.check_disk_between_samples(None, false);
         while self.trial.borrow().is_some() {
@@ -25,7 +25,8 @@ impl Watchdog {
         }
     }
 
-    /// `ending` is a run whose processes have just gone, and that may have been the cause.
+    /// Checks the disk outside the regular patrol.
+    /// `ending` is a run whose processes have just gone, and that may have caused an overflow.
     pub(super) fn check_disk_between_samples(&self, ending: Option<&Run>, unhurried: bool) {
         if self.trial.borrow().is_none()
             && let Ok(Some(overflow)) = self.disk.overflow(unhurried)
@@ -57,12 +58,13 @@ impl Watchdog {
         });
         match ending {
             Some(run) => run.observe(self.disk.reason()),
-            // The user writes to their own disk too.
+            // None of the code has run, so nothing is reported: the user's own programs write to that disk too.
             None if suspects.is_empty() && self.disk.reason() == Observation::UsersDiskFull => {}
             None => self.leave_unclaimed(self.disk.reason()),
         }
         if !suspects.is_empty() {
-            // The likeliest first: runs, then what runs have left, and last the idle interpreters.
+            // The likeliest suspects go first: open runs, then processes that runs have left, and
+            // last the idle interpreters.
             suspects
                 .sort_by_key(|tree| (self.runs.answering_for(tree).is_none(), tree.is_running()));
             self.trial.replace(Some(Trial::begin(everyone, suspects, self.turn_length.get())));
@@ -91,7 +93,8 @@ impl Watchdog {
         self.runs.answering_for(tree).is_some_and(|run| run.is_stopped())
     }
 
-    /// An interpreter's count would take in its earlier cells, and a job's what it has long since deleted.
+    /// Whether `tree` is a script's, and has written more than half of the disk limit. Cells and jobs never match: an
+    /// interpreter's count includes its earlier cells, and a job's includes files that it deleted long ago.
     fn has_written_most(&self, tree: &Rc<ProcessTree>) -> bool {
         self.runs
             .answering_for(tree)

@@ -1,11 +1,12 @@
-//! The floor of free space on each disk that code can write to. A directory of the user's has no other limit.
+//! The floor: the free space that must be left on each disk that code can write to.
+//! A directory of the user's has no other size limit.
 
 use std::cell::Cell;
 use std::path::PathBuf;
 
 use rustix::fs::{StatVfs, statvfs};
 
-/// The floor is this much or, on a small disk, a tenth of it.
+/// The floor on most disks. On a small disk it is a tenth of the disk's size instead.
 const HIGHEST_FLOOR: u64 = 1 << 30;
 /// What a run may still write once the floor is reached, so that it can start and delete something.
 const SLACK: u64 = 1 << 20;
@@ -24,9 +25,10 @@ fn floor(disk: &StatVfs) -> u64 {
     HIGHEST_FLOOR.min(disk.f_blocks.saturating_mul(disk.f_frsize) / 10)
 }
 
+/// Watches the free space on the disk that holds one directory.
 pub struct UsersDisk {
     directory: PathBuf,
-    /// The floor, or a little below the free space while that is under the floor.
+    /// The least free space allowed: the floor or, once the disk is under that, a little less than it has.
     least: Cell<u64>,
 }
 
@@ -45,17 +47,17 @@ impl UsersDisk {
             .map_or(u64::MAX, |disk| available(&disk).saturating_sub(self.least.get()))
     }
 
-    /// Whether the free space has fallen too low since this was last asked.
+    /// Whether the free space has fallen too low since the previous call.
     pub fn has_overflowed(&self) -> bool {
         let room = self.room();
-        // With more room than the slack, something has been deleted.
+        // More room than the slack means that something has been deleted, so the level is reset then too.
         if room == 0 || room > SLACK {
             self.accept_level();
         }
         room == 0
     }
 
-    /// Takes the free space as it is now for the starting point.
+    /// Takes the present free space as the new starting point.
     pub fn accept_level(&self) {
         if let Ok(disk) = statvfs(&self.directory) {
             let floor = floor(&disk);

@@ -1,4 +1,4 @@
-//! Holds the sandbox to its limits, and notices when the kernel has.
+//! Enforces the sandbox's limits, and notices when the kernel has enforced one.
 //!
 //! Where there is a control group the kernel enforces memory and processes, and its counters say
 //! when it did. Elsewhere, and always for disk, the guest measures often and ends the culprit.
@@ -33,9 +33,10 @@ use trial::Trial;
 
 const DURING_RUNS: Duration = Duration::from_millis(50);
 const BETWEEN_RUNS: Duration = Duration::from_millis(500);
-/// How long measuring may fail, as it does while descriptors have run out.
+/// How long measuring may keep failing, as it does while descriptors have run out, before the sandbox is ended.
 const BLIND_AT_MOST: Duration = Duration::from_secs(1);
 
+/// Regularly measures memory, processes and disk, and stops whatever passes a limit.
 pub struct Watchdog {
     pub disk: Rc<Disk>,
     pub tmp: Rc<SharedTmp>,
@@ -46,9 +47,9 @@ pub struct Watchdog {
     refused_forks: Option<Counter>,
     trial: RefCell<Option<Trial>>,
     turn_length: Cell<Duration>,
-    /// The patrol's.
+    /// The sample that `patrol` took last.
     last_sample: RefCell<ProcessSample>,
-    /// Seen, but not yet pinned on a run.
+    /// Limits that were passed, but that have not been attributed to a run yet.
     unclaimed: RefCell<Vec<Observation>>,
     run_started: Notify,
 }
@@ -101,8 +102,8 @@ impl Watchdog {
         }
     }
 
-    /// The last sample of a run that is ending, which may have been too quick for the patrol.
-    /// If it cannot measure, the patrol cannot either, and acts on that.
+    /// Checks the limits once more for a run that is ending, since it may have been too quick for `patrol` to see.
+    /// A failure to measure is ignored here, because `patrol` will meet it too and act on it.
     pub fn settle(&self, run: &Run, failed: bool) {
         let refused_forks = self.refused_forks.as_ref().is_some_and(Counter::has_risen);
         let oom_killed = self.oom_kills.as_ref().is_some_and(Counter::has_risen);
@@ -111,7 +112,7 @@ impl Watchdog {
             self.check_processes(&sample, oom_killed);
         }
         if failed {
-            // One of them may be what filled the disk.
+            // These are removed at once, since one of them may be what filled the disk.
             self.processes.remove_spent_directories();
         }
         self.check_disk_between_samples(Some(run), failed);
@@ -127,7 +128,7 @@ impl Watchdog {
     }
 
     fn check_all(&self) -> io::Result<()> {
-        // In this order, so that whoever caused what is measured has been seen to run.
+        // The processes are sampled last, so that the sample shows that whichever caused these readings has run.
         let overflow = self.disk.overflow(true)?;
         let oom_killed = self.oom_kills.as_ref().is_some_and(Counter::has_risen);
         let sample = ProcessSample::take(&self.processes)?;
@@ -138,7 +139,7 @@ impl Watchdog {
     }
 
     fn check_processes(&self, sample: &ProcessSample, oom_killed: bool) {
-        // Each tree also has a supervisor.
+        // Each tree also has a supervisor, which counts as one more.
         let total: u64 = sample.families.iter().map(|family| family.tasks() + 1).sum();
         if total > self.limits.processes
             && let Some(Family { tree, .. }) =
@@ -151,7 +152,7 @@ impl Watchdog {
             sample.everyone().map(measure).sum::<u64>() > self.limits.memory
         };
         if oom_killed {
-            // The kernel kills the largest, which may have grown too quickly to have been seen.
+            // The kernel kills the largest process, which may have grown too quickly for the last sample to show it.
             let earlier = self.last_sample.borrow();
             let victim = earlier.largest().filter(|(_, victim)| {
                 let is_whole = |process: &Process| {
@@ -184,7 +185,8 @@ impl Watchdog {
         actors.next().filter(|_| !has_any_gone && actors.next().is_none())
     }
 
-    /// On the run that answers for `tree`, which it returns, or else on one that ends later.
+    /// Records `observation` on the run that owns `tree`, and returns that run.
+    /// If there is none, the observation is kept for a run that ends later.
     fn pin(&self, tree: Option<&Rc<ProcessTree>>, observation: Observation) -> Option<Rc<Run>> {
         let run = tree.and_then(|tree| self.runs.answering_for(tree));
         match &run {
@@ -196,11 +198,13 @@ impl Watchdog {
 
     fn end(&self, tree: &Rc<ProcessTree>, reason: Observation) {
         let run = self.pin(Some(tree), reason).inspect(|run| run.stop(reason));
-        // A run ends its own living leader, which for an interpreter is gentler than this.
+        // A stopped run ends its own leader if that is alive, which is gentler for an interpreter.
+        // Other trees are killed here.
         if run.is_none() || !tree.is_running() {
             let tree = Rc::clone(tree);
             spawn_local(async move {
-                // An interpreter keeps its variables if its processes can be what broke the limit.
+                // If an interpreter has children, they may be the cause, so only they are killed
+                // and it keeps its variables.
                 if !tree.is_running() || !tree.kill_all_but(&Bystanders::default()).await {
                     tree.kill().await;
                 }

@@ -11,6 +11,7 @@ pub struct ProcessSample {
     pub families: Vec<Family>,
 }
 
+/// One process tree, with the processes that it had when the sample was taken.
 pub struct Family {
     pub tree: Rc<ProcessTree>,
     pub members: Vec<Process>,
@@ -51,7 +52,7 @@ impl ProcessSample {
         each.max_by_key(|(_, process)| process.resident)
     }
 
-    /// The trees that run the code and have processes.
+    /// The trees that have run code and still have processes.
     pub fn at_work(&self) -> impl DoubleEndedIterator<Item = &Rc<ProcessTree>> {
         let families = self.families.iter().filter(|family| !family.members.is_empty());
         families.map(|family| &family.tree).filter(|tree| tree.has_run_code.get())

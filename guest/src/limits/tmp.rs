@@ -1,4 +1,4 @@
-//! `/tmp`, which all runs share. Where it must be fresh, it is emptied when none is going.
+//! `/tmp`, which all runs share. Unless the setup keeps it, it is emptied whenever no run is going.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
@@ -12,16 +12,18 @@ use sandbridge_protocol::guest::Setup;
 use crate::dir_tree;
 use crate::process::ProcessTree;
 
-/// A directory can change again within this long and keep its time.
+/// The precision of file times. A directory can change again within this long and keep the same modification time.
 const CLOCK_TICK: Duration = Duration::from_millis(50);
 
 pub struct SharedTmp {
-    /// What was there at the start: the way to the user's mounts. `None` if `/tmp` is not ours.
+    /// The entries that were there at the start, which lead to the user's mounts.
+    /// `None` if `/tmp` is not the sandbox's own.
     fixtures: Option<HashSet<PathBuf>>,
     is_emptied: bool,
-    /// A live interpreter is a program still running, so what its cells have seen stays with it.
+    /// The entries to keep for each live interpreter.
+    /// It is a program that is still running, so what its cells have seen in `/tmp` stays until it ends.
     kept: RefCell<Vec<(Rc<ProcessTree>, Vec<PathBuf>)>>,
-    /// The directory's time when all in it was last found to be kept.
+    /// The modification time that `/tmp` had when it was last found to hold nothing to remove.
     settled_at: Cell<Option<SystemTime>>,
 }
 
@@ -35,7 +37,7 @@ impl SharedTmp {
         }
     }
 
-    /// What the code has put there.
+    /// The entries that the code has put in `/tmp`.
     pub(super) fn entries(&self) -> Vec<PathBuf> {
         let Some(fixtures) = &self.fixtures else { return Vec::new() };
         list().filter(|path| !fixtures.contains(path)).collect()
@@ -64,7 +66,8 @@ impl SharedTmp {
         self.settled_at.set(changed_at);
     }
 
-    /// Listing it is slow when it holds many files.
+    /// Whether there is certainly nothing to remove.
+    /// This avoids listing `/tmp`, which is slow when it holds many files.
     fn is_settled(&self) -> bool {
         self.settled_at.get().is_some_and(|at| last_change() == Some(at))
             && self.kept.borrow().iter().all(|(owner, _)| owner.is_running())

@@ -1,7 +1,7 @@
 //! Finds which of several trees of processes is filling the disk.
 //!
-//! No counter says so: `fallocate` writes nothing, and a process that wrote a lot may have finished.
-//! So all are paused, and each suspect in turn runs alone. The disk grows in the culprit's turn.
+//! No counter shows that: `fallocate` writes nothing, and a process that wrote a lot may have finished writing.
+//! So all the trees are paused, and each suspect in turn runs alone. The disk grows during the culprit's turn.
 
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -11,19 +11,19 @@ use tokio::time::Instant;
 
 use crate::process::ProcessTree;
 
-/// Dropping it resumes them all.
+/// One search for the tree that is filling the disk. Dropping it resumes all the paused trees.
 pub struct Trial {
     paused: Vec<Rc<ProcessTree>>,
-    /// Those that have yet to have their turns.
+    /// The trees that have not had their turns yet.
     suspects: VecDeque<Rc<ProcessTree>>,
-    /// The one that is running, and until when. Between turns, none is.
+    /// The tree that is running, and when its turn ends. `None` between turns.
     turn: Option<(Rc<ProcessTree>, Instant)>,
     turn_length: Duration,
 }
 
 pub enum Verdict {
     Guilty(Rc<ProcessTree>),
-    /// The disk has stopped growing, or grows more seldom than a turn lasts.
+    /// No culprit was found: the disk has stopped growing, or grows less often than once in a turn.
     Nobody,
 }
 
@@ -38,7 +38,8 @@ impl Trial {
         trial
     }
 
-    /// `has_grown` is since the last step.
+    /// Advances the trial, and gives its verdict if it is over.
+    /// `has_grown` is whether the disk grew since the last step.
     pub fn step(&mut self, has_grown: bool) -> Option<Verdict> {
         match self.turn.take() {
             Some((suspect, _)) if has_grown => return Some(Verdict::Guilty(suspect)),
@@ -46,10 +47,10 @@ impl Trial {
                 self.turn = Some((suspect, until));
             }
             Some((suspect, _)) => suspect.pause(),
-            // What grew between turns was already on its way.
+            // Growth between turns is ignored, since it comes from writes that were already under way.
             None => {
                 let Some(suspect) = self.suspects.pop_front() else { return Some(Verdict::Nobody) };
-                // Any that were forked at the last moment.
+                // Pause again, to catch any process that was forked just as its parent was paused.
                 self.pause_all();
                 suspect.resume();
                 self.turn = Some((suspect, Instant::now() + self.turn_length));
@@ -58,7 +59,7 @@ impl Trial {
         None
     }
 
-    /// Lets those go that are being ended anyway.
+    /// Resumes the trees that `is_excused` accepts, which are being ended anyway, and drops them from the trial.
     pub fn excuse(&mut self, is_excused: impl Fn(&Rc<ProcessTree>) -> bool) {
         self.paused.extract_if(.., |tree| is_excused(tree)).for_each(|tree| tree.resume());
         self.suspects.retain(|suspect| !is_excused(suspect));

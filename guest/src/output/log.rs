@@ -1,4 +1,4 @@
-//! All that one stream has written, within bounds: its start, and a ring that holds its end.
+//! A bounded log of one stream's output. It keeps the start, and a ring buffer of the end. The middle may be lost.
 //!
 //! It holds bytes, and is read as text by offset.
 
@@ -13,34 +13,34 @@ use super::text;
 const WIDEST_CHARACTER: usize = 4;
 
 pub struct Log {
-    /// The start, and then the ring.
+    /// The stored bytes: first the start of the stream, and then the ring buffer.
     store: SpooledTempFile,
     start_size: u64,
     ring_size: u64,
     len: u64,
-    /// Between the start and this, nothing was stored.
+    /// The offset at which storing resumed after bytes were skipped. Nothing between the start and this is stored.
     stored_from: u64,
-    /// Until it is closed, half a character at its end waits for the other half.
+    /// Whether the stream has ended. Until then, an incomplete character at its end is held back from readers.
     is_closed: bool,
 }
 
 /// Text from a log.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Excerpt {
-    /// Begins with a line that says so, if bytes were left out.
+    /// The text. If bytes were left out, it begins with a line that says so.
     pub text: String,
-    /// Where the next one starts.
+    /// The offset at which the next excerpt starts.
     pub next: u64,
     pub omitted: u64,
 }
 
 impl Log {
-    /// In memory, with all that a result of `limit` bytes can show.
+    /// Makes a log in memory that keeps as much as a result of `limit` bytes can show.
     pub fn short(limit: usize) -> Self {
         Self::new(SpooledTempFile::new(usize::MAX), limit / 2, limit)
     }
 
-    /// For a job. Once it has grown, it moves to a file in `directory` that has no name.
+    /// Makes a larger log, for a job. Once it has grown, it moves from memory to an unnamed file in `directory`.
     pub fn long(limit: usize, directory: &Path) -> Self {
         Self::new(
             SpooledTempFile::new_in(64 << 10, directory),
@@ -70,7 +70,7 @@ impl Log {
         }
     }
 
-    /// Adds all that `earlier` was given, with the same gap in it.
+    /// Appends everything that was written to `earlier`. Bytes that it had lost count as lost here too.
     pub fn append(&mut self, mut earlier: Self) {
         let gap = earlier.gap().unwrap_or(earlier.len..earlier.len);
         self.push(&earlier.bytes(0..gap.start));
@@ -84,7 +84,7 @@ impl Log {
         self.is_closed = true;
     }
 
-    /// The text from `from` that fits in `room`. It stops where bytes have been lost.
+    /// Reads the text from `from` that fits in `room` bytes. It stops where bytes have been lost.
     pub fn read(&mut self, from: u64, room: usize) -> Excerpt {
         let end =
             self.gap().filter(|gap| from < gap.end).map_or(self.len, |gap| gap.start.max(from));
@@ -97,7 +97,8 @@ impl Log {
         Excerpt { text, next: from + used as u64, omitted: 0 }
     }
 
-    /// As [`Self::read`], but it crosses a gap that it starts at, and ends with a line if it can.
+    /// Like [`Self::read`], but skips lost bytes if it starts at them.
+    /// If more text follows, the page ends at the end of a line where it can.
     pub fn page(&mut self, from: u64, room: usize) -> Excerpt {
         let mut page = self.read(from, room.max(WIDEST_CHARACTER));
         let mut resumed = from;
@@ -115,7 +116,7 @@ impl Log {
         page.after_omitting(resumed - from)
     }
 
-    /// The end of what follows `from`, as far back as fits in `room`.
+    /// Reads the last `room` bytes or fewer of the text after `from`.
     pub fn ending(&mut self, from: u64, room: usize) -> Excerpt {
         let start = self.start_of_ending(from, room);
         self.read(start, room).after_omitting(start - from)
@@ -151,7 +152,7 @@ impl Log {
         offset + text::orphaned(&bytes) as u64
     }
 
-    /// `range` must be outside the gap.
+    /// Reads the bytes in `range`, which must not overlap the lost bytes.
     fn bytes(&mut self, range: Range<u64>) -> Vec<u8> {
         let mut bytes = vec![0; range.end.saturating_sub(range.start).try_into().unwrap_or(0)];
         let mut filled = 0;
@@ -164,7 +165,7 @@ impl Log {
         bytes
     }
 
-    /// Goes to where `offset` is stored, and returns how many of `wanted` bytes lie together there.
+    /// Seeks to where `offset` is stored, and returns how many of `wanted` bytes fit there before the ring wraps.
     fn seek(&mut self, offset: u64, wanted: usize) -> usize {
         let into_ring = offset.checked_sub(self.start_size).map(|beyond| beyond % self.ring_size);
         let place = into_ring.map_or(offset, |into_ring| self.start_size + into_ring);
@@ -194,7 +195,7 @@ mod tests {
 
     use super::*;
 
-    /// As a call shows it: the start as it arrives, and then the end.
+    /// Returns the text as a call shows it, the start as it arrives and then the end, and how many bytes were omitted.
     fn shown(bytes: &[u8], chunk: usize, limit: usize) -> (String, u64) {
         let mut log = Log::short(limit);
         let mut text = String::new();

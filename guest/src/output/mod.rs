@@ -21,15 +21,17 @@ pub use transcript::Transcript;
 
 const CHUNK: usize = 64 << 10;
 
+/// Reads one process's stdout and stderr into a `Transcript`.
 pub struct Output {
     sources: Vec<(Stream, pipe::Receiver)>,
-    /// Without one it is read all the same, or a background process would die of a broken pipe.
+    /// Where the output goes.
+    /// If `None`, it is still read and dropped, or a background process would die of a broken pipe.
     transcript: RefCell<Option<Rc<Transcript>>>,
     readers: TaskTracker,
 }
 
 impl Output {
-    /// `sources` are stdout and then, unless that is a terminal, stderr.
+    /// Starts reading `sources`, which are stdout and stderr, or just one terminal.
     pub fn start(sources: Vec<OwnedFd>, transcript: Rc<Transcript>) -> io::Result<Rc<Self>> {
         let watched = Stream::BOTH.into_iter().zip(sources).map(|(stream, source)| {
             rustix::io::ioctl_fionbio(&source, true)?;
@@ -53,10 +55,10 @@ impl Output {
         self.readers.wait().await;
     }
 
-    /// Sends what is written from now on to `next`. Returns where all that came before has gone.
+    /// Sends later output to `next`. Returns the transcript that received the output so far.
     pub fn redirect(&self, next: Option<Rc<Transcript>>) -> Option<Rc<Transcript>> {
         for (stream, source) in &self.sources {
-            // No more than is there now, however fast something is writing.
+            // Drain only what is in the pipe already, so that a fast writer cannot keep us here.
             if let Ok(waiting @ 1..) = rustix::io::ioctl_fionread(source) {
                 let _ = self.read(
                     *stream,
@@ -74,7 +76,7 @@ impl Output {
         while source.readable().await.is_ok() {
             match source.try_io(|| self.read(*stream, source, &mut buffer)) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                // A terminal ends with an error.
+                // A terminal reports the end of its output as an error.
                 Ok(0) | Err(_) => return,
                 Ok(_) => yield_now().await,
             }

@@ -1,4 +1,4 @@
-//! Keeps of a stream what a terminal would show, so that a progress bar is one line and not thousands.
+//! Reduces a stream to what a terminal would show, so that a progress bar is one line and not thousands.
 //!
 //! Text that is never drawn over passes through unchanged, with its colours and its `\r\n`.
 
@@ -11,34 +11,37 @@ use super::text::unfinished_character;
 
 const ESCAPE: u8 = 0x1b;
 const BACKSPACE: u8 = 0x08;
-/// No terminal is this wide. In a longer row, controls are only bytes.
+/// The longest row, which is wider than any terminal. In a longer row, control characters are kept as plain bytes.
 const MAX_ROW: usize = 4 << 10;
 const MAX_HELD: usize = 32 << 10;
 const MAX_SEQUENCE: usize = 256;
 
+/// A minimal terminal emulator, which holds rows for as long as they may be drawn over.
 #[derive(Default)]
 pub struct Screen {
-    /// The rows that have not been handed on.
+    /// The rows that have not been passed on to the log yet.
     text: Vec<u8>,
-    /// `None` at the end of the text.
+    /// The cursor's position. `None` means the end of the text.
     cursor: Option<Cursor>,
     /// How many rows above the last the cursor has been, and so may go again.
     reach: usize,
-    /// A display of several rows hides the cursor before it first draws them.
+    /// Whether the cursor is hidden.
+    /// A display of several rows hides it before it first draws them, so rows are held then.
     cursor_is_hidden: bool,
-    /// The start of a character or a control.
+    /// The first bytes of a character or an escape sequence whose rest has not arrived.
     unfinished: Vec<u8>,
-    /// The start of the last row has been flushed, and nothing has followed it.
+    /// Whether the start of the last row has been flushed, and nothing has followed it.
     is_mid_row: bool,
 }
 
 #[derive(Clone, Copy)]
 struct Cursor {
-    /// Where its row starts in the text.
+    /// The offset in the text at which the cursor's row starts.
     row: usize,
     column: usize,
 }
 
+/// A cursor movement or an erasure that the screen carries out.
 #[derive(Clone, Copy)]
 enum Control {
     Column(usize),
@@ -53,7 +56,7 @@ enum Control {
 }
 
 impl Screen {
-    /// Returns what there is no room to hold.
+    /// Draws `bytes`. Returns the oldest text if there is no room left to hold it.
     pub fn write(&mut self, bytes: &[u8]) -> Vec<u8> {
         let mut input = mem::take(&mut self.unfinished);
         input.extend_from_slice(bytes);
@@ -76,7 +79,7 @@ impl Screen {
         surplus
     }
 
-    /// Hands on the rows that are unlikely to be drawn over.
+    /// Removes and returns the rows that are unlikely to be drawn over.
     pub fn settled(&mut self) -> Vec<u8> {
         if self.cursor_is_hidden { Vec::new() } else { self.out_of_reach() }
     }
@@ -95,7 +98,7 @@ impl Screen {
         &self.text
     }
 
-    /// Hands on every row. What would have been drawn over the last will have a row of its own.
+    /// Removes and returns every row. Text that would have been drawn over the last row will start a new one.
     pub fn flush(&mut self) -> Vec<u8> {
         self.cursor = None;
         self.is_mid_row = self.text.last().map_or(self.is_mid_row, |last| *last != b'\n');
@@ -107,7 +110,7 @@ impl Screen {
         self.text
     }
 
-    /// Takes one control or one run of text, and returns its length. `None` if more must come first.
+    /// Handles one control or one stretch of text, and returns its length. Gives `None` if more input must come first.
     fn take(&mut self, input: &[u8]) -> Option<usize> {
         let (length, control) = match input {
             [] | [b'\r'] => return None,
@@ -139,7 +142,7 @@ impl Screen {
         }
         match (control, self.cursor) {
             (Some(control), Some(cursor)) => self.apply(control, cursor),
-            // Colours would pile up in a row that is drawn again and again.
+            // Colours are dropped while drawing over text, or they would pile up in a row that is redrawn many times.
             (None, Some(_)) => {}
             (None | Some(Control::EraseRight | Control::EraseBelow), None) => {
                 self.text.extend_from_slice(&input[..length]);
@@ -166,7 +169,7 @@ impl Screen {
             Control::Up(count) => {
                 let below = memchr::memchr_iter(b'\n', &self.text[cursor.row..]).count();
                 self.reach = self.reach.max(below + count);
-                // A row that has been handed on cannot change, so it is drawn again as a new one.
+                // A row that has been passed on cannot change, so an empty one is inserted to be drawn in its place.
                 let above =
                     memchr::memrchr_iter(b'\n', &self.text[..cursor.row]).take(count).count();
                 let gone = if self.text.len() < MAX_HELD { count - above } else { 0 };
@@ -208,7 +211,7 @@ impl Screen {
             next.filter(|row| *row < self.text.len()).map(|row| Cursor { row, column: 0 });
     }
 
-    /// The bytes that `width` characters at `cursor` would cover, and how far short of it the row ends.
+    /// The bytes that `width` characters at `cursor` would cover, and how many columns before `cursor` the row ends.
     fn span(&self, cursor: Cursor, width: usize) -> (Range<usize>, usize) {
         let rest = &self.text[cursor.row..];
         let row = &rest[..memchr(b'\n', rest).unwrap_or(rest.len())];
@@ -239,7 +242,7 @@ fn sequence(input: &[u8]) -> Option<(usize, Option<Control>)> {
     };
     let count = match input.get(1)? {
         b'[' => count(|byte| (0x20..0x40).contains(byte)),
-        // A link or a title, which ends in a bell or in the next sequence.
+        // This sequence sets a link or a title. It ends with a bell character, or at the next sequence.
         b']' => {
             let count = count(|byte| (0x20..0x7f).contains(byte));
             return Some((count + 2 + usize::from(*parameters.get(count)? == 0x07), None));

@@ -18,7 +18,7 @@ pub fn first(bytes: &[u8], room: usize) -> (String, usize) {
     (text, used)
 }
 
-/// How many bytes must go from the start of `bytes` for its text to fit in `room`.
+/// How many bytes must be dropped from the start of `bytes` for its text to fit in `room`.
 pub fn surplus(bytes: &[u8], room: usize) -> usize {
     // Replacement characters can make the text longer than its bytes.
     let mut excess = String::from_utf8_lossy(bytes).len().saturating_sub(room);

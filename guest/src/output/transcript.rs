@@ -17,8 +17,9 @@ pub struct Transcript {
     last_write: watch::Sender<Instant>,
 }
 
+/// What has been written to one stream.
 struct Written {
-    /// `None` where the bytes are kept as written.
+    /// The rows that may still be drawn over. `None` if the bytes are kept exactly as written.
     screen: Option<Screen>,
     log: Log,
     has_new_draft: bool,
@@ -26,7 +27,7 @@ struct Written {
 }
 
 impl Transcript {
-    /// With a `directory`, its logs are a job's.
+    /// Makes an empty transcript. With a `directory`, it has a job's larger logs, which can move to files there.
     pub fn new(request: &RunRequest, directory: Option<&Path>) -> Self {
         let limit = request.output_limit;
         let written = |_| {
@@ -52,7 +53,7 @@ impl Transcript {
         self.last_write.send_replace(Instant::now());
     }
 
-    /// Takes over all that `earlier` holds. This one must have nothing in its screens.
+    /// Takes over all the output in `earlier`. This transcript must have nothing in its screens.
     pub fn continue_from(&self, earlier: &Self) {
         for stream in Stream::BOTH {
             let mut ours = self.of(stream);
@@ -73,17 +74,17 @@ impl Transcript {
         }
     }
 
-    /// With the rows that are unlikely to be drawn over.
+    /// The log of `stream`, after moving into it the rows that are unlikely to be drawn over.
     pub fn settled(&self, stream: Stream) -> RefMut<'_, Log> {
         self.log_after(stream, Screen::settled)
     }
 
-    /// With every row, as it stands.
+    /// The log of `stream`, after moving into it every row as it stands.
     pub fn whole(&self, stream: Stream) -> RefMut<'_, Log> {
         self.log_after(stream, Screen::flush)
     }
 
-    /// The end of the rows that may yet change, unless it has been taken already.
+    /// Takes the end of the rows that may still change. Gives `None` if nothing has been written since the last draft.
     pub fn take_draft(&self, stream: Stream) -> Option<String> {
         let written = &mut *self.of(stream);
         let is_new = mem::take(&mut written.has_new_draft);
@@ -105,7 +106,7 @@ impl Transcript {
         self.of(stream).is_mid_line
     }
 
-    /// The time of the last write.
+    /// Subscribes to the time of the latest write.
     pub fn writes(&self) -> watch::Receiver<Instant> {
         self.last_write.subscribe()
     }

@@ -1,4 +1,4 @@
-//! The processes of a live interpreter that are not the running cell's, and that its timeout spares.
+//! Bystanders: the processes of a live interpreter that the running cell did not start, and that its timeout spares.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 
 use super::table;
 
-/// More than any system has processes at once.
+/// The most ids to remember, which is more than any system has processes at once.
 const MOST: usize = 1 << 16;
 const START_TIMEOUT: Duration = Duration::from_millis(300);
 
@@ -20,7 +20,7 @@ pub struct Bystanders {
 }
 
 impl Bystanders {
-    /// Before a cell, every process is one.
+    /// Marks every existing process as a bystander, as a new cell begins.
     pub fn begin_cell(&self) {
         self.ids.replace(table::process_ids().into_iter().collect());
     }
@@ -29,7 +29,7 @@ impl Bystanders {
         self.expected.update(|count| count + 1);
     }
 
-    /// `None` if the expected one could not be started.
+    /// Records the id of a bystander that was announced, or `None` if it could not be started.
     pub fn add(&self, id: Option<i32>) {
         self.added.update(|count| count + 1);
         let mut ids = self.ids.borrow_mut();
@@ -41,10 +41,10 @@ impl Bystanders {
         self.ids.borrow().contains(&id)
     }
 
-    /// Waits for the ids of those that exist by now. Each was announced before it was started.
+    /// Waits briefly for the ids of the bystanders that exist already. Each was announced before it was started.
     pub(super) async fn catch_up(&self) {
         let give_up = Instant::now() + START_TIMEOUT;
-        // Lets the announcements be read.
+        // This pause lets the channel's task read any announcements that are waiting.
         sleep(Duration::from_millis(1)).await;
         let expected = self.expected.get();
         while self.added.get() < expected && Instant::now() < give_up {

@@ -31,16 +31,16 @@ pub use table::{Process, Table};
 pub use tree::ProcessTree;
 use tree::kill_until_gone;
 
-/// Lets a reply leave before the work that follows it takes the thread.
+/// A short delay that lets a reply be sent before follow-up work occupies the guest's one thread.
 pub const AFTER_REPLY: Duration = Duration::from_millis(2);
 
 /// A process that has yet to be started.
 pub struct Launch {
     pub command: Command,
-    /// Lasts until the process and all its descendants have ended.
+    /// The process's own directory, which is kept until it and all its descendants have ended.
     pub scratch: Scratch,
     pub stdin: Stdin,
-    /// Whether it gets a socket as descriptor 3.
+    /// Whether the process gets a socket to the guest as descriptor 3.
     pub has_control: bool,
     pub may_download: bool,
     pub max_file_size: Option<u64>,
@@ -49,7 +49,7 @@ pub struct Launch {
 pub enum Stdin {
     Empty,
     File(File),
-    /// It takes the output too. The process gets the `far` end.
+    /// A pseudo-terminal, which takes the process's output too. The process gets the `far` end.
     Terminal {
         near: OwnedFd,
         far: File,
@@ -58,20 +58,20 @@ pub enum Stdin {
 
 pub struct Child {
     pub tree: Rc<ProcessTree>,
-    /// stdout and stderr, or only a terminal.
+    /// Our ends of its stdout and stderr, or of just its terminal.
     pub outputs: Vec<OwnedFd>,
-    /// The other end of its descriptor 3.
+    /// Our end of the socket that is its descriptor 3.
     pub control: Option<UnixStream>,
 }
 
 /// Every tree of processes in the sandbox.
 pub struct Processes {
     trees: RefCell<Vec<Rc<ProcessTree>>>,
-    /// The directories of trees that have gone.
+    /// The scratch directories of trees that have ended, waiting to be removed.
     spent: RefCell<Vec<Scratch>>,
-    /// Our `oom_score_adj` and its value. Hiding ourselves makes it impossible to open later.
+    /// Our open `oom_score_adj` file and its value. It cannot be opened once the guest has hidden its memory.
     oom_score: Option<(File, String)>,
-    /// Each process is given it, since the guard changes the guest's own for a moment now and then.
+    /// The umask to set in each new process. It cannot be inherited, since the guard briefly changes the guest's own.
     umask: Cell<Option<Mode>>,
 }
 
@@ -89,7 +89,7 @@ impl Processes {
         })
     }
 
-    /// Sets it for the guest, and for every process that it starts.
+    /// Sets the umask for the guest, and for every process that it starts.
     pub fn set_umask(&self, mask: Mode) {
         rustix::process::umask(mask);
         self.umask.set(Some(mask));
@@ -127,12 +127,12 @@ impl Processes {
         Ok(Child { tree, outputs, control: control.transpose()? })
     }
 
-    /// They go soon anyway.
+    /// Removes the scratch directories of ended trees at once. They would otherwise be removed a moment later.
     pub fn remove_spent_directories(&self) {
         self.spent.take();
     }
 
-    /// Has what `spawn` starts inherit the score that makes the kernel kill it before us.
+    /// Calls `spawn` with our OOM score raised. The child inherits the score, so the kernel kills it before the guest.
     fn first_to_die<T>(&self, spawn: impl FnOnce() -> T) -> T {
         let Some((file, own)) = &self.oom_score else { return spawn() };
         let _ = file.write_at(b"1000", 0);
@@ -148,7 +148,7 @@ impl Processes {
         scratch: Scratch,
     ) {
         let mut status = [0; 4];
-        // Only a supervisor that the code has killed reports nothing.
+        // The supervisor always reports a status, unless the code has killed it.
         let reported = reports.read_exact(&mut status).await.is_ok();
         let status = if reported { i32::from_ne_bytes(status) } else { libc::SIGKILL };
         let _ = tree.status.set(ExitStatus::from_raw(status));
@@ -167,7 +167,7 @@ impl Processes {
         self.trees.borrow().clone()
     }
 
-    /// Stops them all until the result is dropped.
+    /// Pauses every tree until the result is dropped.
     pub fn pause(&self) -> impl Drop + use<> {
         struct Paused(Vec<Rc<ProcessTree>>);
         impl Drop for Paused {
@@ -176,7 +176,7 @@ impl Processes {
             }
         }
         let trees = self.trees();
-        // Twice, for any that were forked meanwhile.
+        // Each tree is paused twice, to catch processes that were forked during the first pass.
         trees.iter().chain(&trees).for_each(|tree| tree.pause());
         Paused(trees)
     }
@@ -197,7 +197,7 @@ impl Processes {
         }
     }
 
-    /// What a killed supervisor has left to us. No run answers for these.
+    /// The processes that the guest has inherited from a killed supervisor. They belong to no run.
     fn strays(&self) -> Vec<Process> {
         let us = rustix::process::getpid().as_raw_pid();
         let trees = self.trees.borrow();
@@ -207,7 +207,7 @@ impl Processes {
     }
 
     pub async fn kill_all(&self) {
-        // The end of a namespace's first process ends all the others.
+        // If the guest is its namespace's first process, its exit kills all the others anyway.
         if !rustix::process::getpid().is_init() {
             for tree in self.trees() {
                 tree.kill().await;

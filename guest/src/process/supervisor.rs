@@ -19,9 +19,9 @@ const CONTROL: RawFd = 3;
 
 /// What the supervised program is given.
 pub struct Program {
-    /// Becomes descriptor 3.
+    /// The socket that becomes the program's descriptor 3.
     pub control: Option<OwnedFd>,
-    /// Whether its stdin is a terminal, which is to control it.
+    /// Whether the program's stdin is a terminal, which then becomes its controlling terminal.
     pub on_terminal: bool,
     pub max_file_size: Option<u64>,
     pub umask: Option<Mode>,
@@ -50,21 +50,22 @@ fn prepare(program: &Program) -> io::Result<()> {
         // SAFETY: descriptor 0 has just been set, and stays open.
         rustix::process::ioctl_tiocsctty(unsafe { BorrowedFd::borrow_raw(0) })?;
     }
-    // A crash must not leave a core file in the workspace.
+    // Core dumps are turned off, so that a crash does not leave one in the workspace.
     for (resource, limit) in [(Resource::Core, Some(0)), (Resource::Fsize, program.max_file_size)] {
         if limit.is_some() {
-            // It fails only where the limit is already lower.
+            // The error is ignored: this fails only if the limit is already lower.
             let _ = rustix::process::setrlimit(resource, Rlimit { current: limit, maximum: limit });
         }
     }
-    // SAFETY: the default action involves no code of ours. A shell that started the host in the
-    // background left these ignored.
+    // These signals are reset because a shell that starts the host in the background leaves them ignored.
+    //
+    // SAFETY: the default action runs no code of ours.
     unsafe {
         libc::signal(libc::SIGINT, libc::SIG_DFL);
         libc::signal(libc::SIGQUIT, libc::SIG_DFL);
     }
     if let Some(control) = &program.control {
-        // SAFETY: what descriptor 3 was is the guest's, and would have closed at exec.
+        // SAFETY: whatever descriptor 3 held belongs to the guest, and would have been closed at exec anyway.
         check(unsafe { libc::dup2(control.as_raw_fd(), CONTROL) })?;
     }
     Ok(())
@@ -96,17 +97,19 @@ fn supervise(leader: i32, reporter: RawFd) -> ! {
     unsafe { libc::_exit(0) }
 }
 
+/// Closes every descriptor from `first` up.
+///
 /// # Safety
 /// Nothing may use the closed descriptors afterwards.
 unsafe fn close_from(first: RawFd) {
     #[cfg(target_os = "linux")]
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees that nothing uses these descriptors again.
     if unsafe { libc::syscall(libc::SYS_close_range, first, u32::MAX, 0) } == 0 {
         return;
     }
     let open_max = rustix::process::getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
     for descriptor in first..RawFd::try_from(open_max.min(8192)).unwrap_or(first) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that nothing uses these descriptors again.
         unsafe { libc::close(descriptor) };
     }
 }
@@ -119,7 +122,7 @@ fn adopt_orphans() -> io::Result<()> {
 }
 
 pub fn adopt_orphans_and_hide() -> io::Result<()> {
-    // Otherwise code of the same user could write into our link to the host, through `/proc`.
+    // The guest is made non-dumpable, or code of the same user could write to our link to the host through `/proc`.
     #[cfg(target_os = "linux")]
     rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
     adopt_orphans()

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 pub use system::process_ids;
 
-/// Whether a supervisor inherits its descendants' orphans. Otherwise only their group shows them.
+/// Whether a supervisor inherits its descendants' orphans. If not, they can be found only by their process group.
 pub const ORPHANS_ARE_ADOPTED: bool = cfg!(target_os = "linux");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,7 +15,7 @@ pub struct Process {
     pub threads: u64,
     /// Resident bytes, which overstate what a process shares with others.
     pub resident: u64,
-    /// The processor time that it has had, in the system's own unit. `None` while it wants more.
+    /// The processor time that the process has used, in the system's own unit. `None` while it is busy.
     pub resting_at: Option<u64>,
 }
 
@@ -24,12 +24,12 @@ impl Process {
         super::tree::signal(self.id, rustix::process::Signal::KILL);
     }
 
-    /// Its fair share of the memory that no file backs. This is slow to find out.
+    /// The process's proportional share of the memory that no file backs. This is slow to find out.
     pub fn owned_memory(&self) -> u64 {
         system::owned_memory(self.id).unwrap_or(self.resident)
     }
 
-    /// Unlike `resting_at`, it changes whenever the process runs at all.
+    /// The processor time that the process has used. Unlike `resting_at`, it changes whenever the process runs at all.
     pub fn exact_time(&self) -> Option<u64> {
         system::exact_time(self)
     }
@@ -38,7 +38,7 @@ impl Process {
         system::command_line(self.id).unwrap_or_default()
     }
 
-    /// Bytes written to disk by it and by the children that it has waited for.
+    /// The bytes written to disk by the process, and by the children that it has waited for.
     pub fn written(&self) -> u64 {
         system::written(self.id).unwrap_or(0)
     }
@@ -48,12 +48,12 @@ impl Process {
 pub struct Table(Vec<Process>);
 
 impl Table {
-    /// It has at least this process, its descendants, and the members of `groups` with theirs.
+    /// Reads the table. It includes at least this process and the members of `groups`, with their descendants.
     pub fn read(groups: impl IntoIterator<Item = i32>) -> Self {
         Self(system::relatives(groups).into_iter().filter_map(system::describe).collect())
     }
 
-    /// Whether the system let it be read. If so, it has this process.
+    /// Whether the system allowed the table to be read, judging by whether it includes this process.
     pub fn is_real(&self) -> bool {
         self.0.iter().any(|process| process.id.cast_unsigned() == std::process::id())
     }
@@ -92,10 +92,10 @@ mod system {
     }
 
     fn parse_stat(id: i32, stat: &str) -> Option<Process> {
-        // The name before the last parenthesis is the process's own choice.
+        // The process chooses its own name, which may contain `) `, so the fields start after the last one.
         let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();
         let threads = fields.get(17)?.parse().ok()?;
-        // A zombie with other threads is only a process whose first thread has left.
+        // A zombie that has other threads is still alive: only its first thread has exited.
         if matches!(fields[0], "Z" | "X") && threads <= 1 {
             return None;
         }
@@ -166,7 +166,8 @@ mod system {
         list(|buffer, size| unsafe { libc::proc_listallpids(buffer, size) })
     }
 
-    /// Seatbelt would refuse a question about any other process, and log each refusal.
+    /// The ids of this process and the members of `groups`, with their descendants.
+    /// Seatbelt would refuse a query about any other process, and log each refusal.
     pub fn relatives(groups: impl IntoIterator<Item = i32>) -> Vec<i32> {
         // SAFETY: `list` gives the buffer's true size.
         let members =
@@ -185,7 +186,7 @@ mod system {
         found.into_iter().collect()
     }
 
-    /// `fill` takes a size in bytes, and returns a count of ids.
+    /// Collects process ids from `fill`, which takes a buffer and its size in bytes, and returns a count of ids.
     fn list(fill: impl FnOnce(*mut c_void, i32) -> i32) -> Vec<i32> {
         const MOST: i32 = 16_384;
         let mut ids = vec![0; MOST as usize];
@@ -222,7 +223,7 @@ mod system {
         process.resting_at
     }
 
-    /// Only the program's name.
+    /// On macOS this gives only the program's name, without its arguments.
     pub fn command_line(id: i32) -> Option<String> {
         const MOST: u32 = 256;
         let mut name = [0_u8; MOST as usize];

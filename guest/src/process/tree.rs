@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{Bystanders, Process, Table, table};
 
-/// A process stuck in the kernel cannot be killed, and must not hold up the reply.
+/// How long to keep trying to kill. A process stuck in the kernel cannot be killed, and must not hold up the reply.
 const KILL_TIMEOUT: Duration = Duration::from_secs(3);
 const TERMINATION_GRACE: Duration = Duration::from_secs(2);
 
@@ -18,13 +18,13 @@ pub struct ProcessTree {
     pub(super) supervisor: i32,
     pub(super) leader: i32,
     pub(super) status: SetOnce<ExitStatus>,
-    /// Once false, the supervisor's id may be another process's.
+    /// Whether the supervisor is still alive. Once it is not, its id may be reused by another process.
     pub(super) supervised: Cell<bool>,
-    /// Whether it was told of the package mirror.
+    /// Whether the tree was given the package mirror's address.
     pub may_download: bool,
-    /// One that has only been started ahead of time has not.
+    /// Whether the tree has been given code to run. One that has only been started ahead of time has not.
     pub has_run_code: Cell<bool>,
-    /// How many its leader has been sent.
+    /// How many interrupts the leader has been sent.
     pub interrupts: Cell<u64>,
 }
 
@@ -49,7 +49,7 @@ impl ProcessTree {
         Table::read([self.leader])
     }
 
-    /// All but a living leader.
+    /// The tree's processes, apart from the leader if that is still running.
     pub fn followers(&self, table: &Table) -> Vec<Process> {
         let mut members = self.members(table);
         members.retain(|member| member.id != self.leader || !self.is_running());
@@ -60,7 +60,7 @@ impl ProcessTree {
         self.members(&self.table())
     }
 
-    /// Call it again for any that were forked meanwhile.
+    /// Sends every member `SIGSTOP`. Call it a second time to catch any that were forked meanwhile.
     pub fn pause(&self) {
         self.living().iter().for_each(|member| signal(member.id, Signal::STOP));
     }
@@ -76,7 +76,7 @@ impl ProcessTree {
         }
     }
 
-    /// Asks them all to end, and gives them a moment to.
+    /// Sends every member `SIGTERM`, and waits a moment for them to exit.
     pub async fn terminate(&self) {
         let give_up = Instant::now() + TERMINATION_GRACE;
         self.living().iter().for_each(|member| signal(member.id, Signal::TERM));
@@ -87,18 +87,18 @@ impl ProcessTree {
 
     pub async fn kill(&self) {
         if self.is_running() {
-            // One blow for the whole group, so that no member sees another die and carries on.
+            // The whole group is killed with one signal, so that no member sees another die and carries on.
             let group = Pid::from_raw(self.leader);
             group.map(|group| rustix::process::kill_process_group(group, Signal::KILL));
         }
         kill_until_gone(async || self.living()).await;
         if self.supervised.get() {
-            // The code may have stopped it.
+            // The code may have paused the supervisor, which must run to report the exit.
             signal(self.supervisor, Signal::CONT);
         }
     }
 
-    /// Kills what the leader has started, bar `bystanders` and their descendants. Returns whether there was any.
+    /// Kills what the leader has started, except `bystanders` and their descendants. Returns whether it killed any.
     pub async fn kill_all_but(&self, bystanders: &Bystanders) -> bool {
         kill_until_gone(async || {
             let table = self.table();
@@ -115,7 +115,8 @@ impl ProcessTree {
     }
 }
 
-/// Kills again and again, since a victim can fork between being listed and being killed.
+/// Kills `victims` repeatedly, since one can fork between being listed and being killed.
+/// Returns whether there were any.
 pub(super) async fn kill_until_gone(victims: impl AsyncFn() -> Vec<Process>) -> bool {
     let give_up = Instant::now() + KILL_TIMEOUT;
     let mut killed = false;
@@ -132,7 +133,7 @@ pub(super) async fn kill_until_gone(victims: impl AsyncFn() -> Vec<Process>) -> 
 
 pub(super) fn signal(id: i32, signal: Signal) {
     if let Some(id) = Pid::from_raw(id) {
-        // It may just have exited.
+        // The error is ignored, since the process may just have exited.
         let _ = rustix::process::kill_process(id, signal);
     }
 }

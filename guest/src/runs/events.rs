@@ -3,10 +3,10 @@
 use sandbridge_protocol::guest::GuestEvent;
 use tokio::sync::mpsc::{UnboundedSender, WeakUnboundedSender};
 
-/// The reply ends when this is dropped.
+/// Sends the events of one reply. The reply ends when this is dropped.
 pub struct Events(UnboundedSender<GuestEvent>);
 
-/// Can add to a reply, but does not keep it open.
+/// A weak handle to a reply: it can send events, but does not keep the reply open.
 pub struct Listener(WeakUnboundedSender<GuestEvent>);
 
 impl From<UnboundedSender<GuestEvent>> for Events {
@@ -17,7 +17,7 @@ impl From<UnboundedSender<GuestEvent>> for Events {
 
 impl Events {
     pub fn send(&self, event: GuestEvent) {
-        // A run outlives a host that has stopped listening.
+        // The error is ignored, since a run goes on even if the host has stopped listening.
         let _ = self.0.send(event);
     }
 
@@ -32,7 +32,7 @@ impl Events {
 }
 
 impl Listener {
-    /// `None` once the reply has ended or the host has hung up.
+    /// The reply's sender, or `None` once the reply has ended or the host has hung up.
     pub fn events(&self) -> Option<Events> {
         self.0.upgrade().filter(|sender| !sender.is_closed()).map(Events)
     }

@@ -21,9 +21,9 @@ use tokio::time::{Instant, timeout_at};
 use crate::layout::{Layout, Scratch};
 use crate::process::Stdin;
 
-/// A terminal that gathers input into lines drops the rest of a longer one.
+/// The longest line that a terminal in line mode accepts. It drops the rest of a longer one.
 const LONGEST_LINE: usize = if cfg!(target_os = "macos") { 1023 } else { 4095 };
-/// How long a program may leave its terminal full.
+/// How long typing waits for a program to read from a terminal whose buffer is full.
 const TYPING_TIMEOUT: Duration = Duration::from_secs(5);
 const SIZE: Winsize = Winsize { ws_row: 50, ws_col: 200, ws_xpixel: 0, ws_ypixel: 0 };
 
@@ -35,7 +35,7 @@ pub enum Input {
     Terminal {
         terminal: Rc<Terminal>,
         path: PathBuf,
-        /// Held from the start, so that what is typed ahead is kept.
+        /// The program's end of the terminal. It is held open from the start, so that input typed ahead is kept.
         far: Option<File>,
     },
 }
@@ -51,12 +51,12 @@ impl Input {
                 fs::write(scratch.join(Self::FILE), text)?;
                 Self::Text(scratch)
             }
-            // A cell's output has its own pipes, and nothing would read an echo.
+            // A cell's terminal does not echo: the cell's output has its own pipes, so nothing would read the echo.
             wire::Input::Terminal => Self::terminal(!request.rules().is_cell)?,
         })
     }
 
-    /// For a process that is yet to be started.
+    /// Takes this input as the stdin of a process that is about to be started.
     pub fn take_stdin(&mut self) -> io::Result<Stdin> {
         Ok(match self {
             Self::Empty => Stdin::Empty,
@@ -68,7 +68,7 @@ impl Input {
         })
     }
 
-    /// For an interpreter, which opens it itself.
+    /// The path of this input, for a live interpreter, which opens it itself.
     pub fn path(&self) -> Option<PathBuf> {
         match self {
             Self::Empty => None,
@@ -98,7 +98,7 @@ impl Input {
     }
 }
 
-/// Our end of one.
+/// The guest's end of a run's pseudo-terminal.
 pub struct Terminal(pipe::Sender);
 
 impl Terminal {

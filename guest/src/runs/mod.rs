@@ -19,7 +19,7 @@ pub use run::Run;
 
 pub struct Runs {
     processes: Rc<Processes>,
-    /// Oldest first.
+    /// The runs that have not ended, oldest first.
     open: RefCell<Vec<Rc<Run>>>,
     last_end: Cell<Instant>,
 }
@@ -42,6 +42,7 @@ impl Runs {
         self.open.borrow().is_empty()
     }
 
+    /// Whether any tree that has run code still exists.
     /// An idle interpreter counts, since it may have threads or timers.
     pub fn has_any_process(&self) -> bool {
         self.processes.trees().iter().any(|tree| tree.has_run_code.get())
@@ -51,7 +52,7 @@ impl Runs {
         if self.is_empty() { self.last_end.get().elapsed() } else { Duration::ZERO }
     }
 
-    /// The oldest that `wanted` accepts.
+    /// The oldest open run that `wanted` accepts.
     pub fn find(&self, wanted: impl Fn(&Run) -> bool) -> Option<Rc<Run>> {
         self.open.borrow().iter().find(|run| wanted(run)).cloned()
     }
@@ -60,7 +61,7 @@ impl Runs {
         self.find(|run| run.tree().is_some_and(|own| Rc::ptr_eq(&own, tree)))
     }
 
-    /// Stops those that `wanted` accepts.
+    /// Stops the open runs that `wanted` accepts.
     pub fn stop(&self, wanted: impl Fn(&Run) -> bool) {
         let open = self.open.borrow();
         open.iter().filter(|run| wanted(run)).for_each(|run| run.stop(Observation::Stopped));

@@ -22,7 +22,8 @@ use crate::layout::Layout;
 use crate::output::Transcript;
 use crate::process::ProcessTree;
 
-/// A job can take hours, so a call that cannot become one itself is soon told of it.
+/// The longest that a run waits behind a job, if it cannot become one itself.
+/// A job can take hours, so the caller is told soon.
 const BEHIND_JOB: Duration = Duration::from_secs(20);
 const LOOK_AHEAD: Duration = Duration::from_millis(100);
 
@@ -31,7 +32,7 @@ pub struct Run {
     pub request: RunRequest,
     pub transcript: Rc<Transcript>,
     pub input: RefCell<Input>,
-    /// Those that wait for its end.
+    /// The images that are held until the run ends, because it may become a job.
     pub images: RefCell<Vec<Image>>,
     created: Instant,
     started: OnceCell<Instant>,
@@ -39,9 +40,9 @@ pub struct Run {
     waited_for: Cell<Option<JobId>>,
     job: OnceCell<JobId>,
     room: Cell<Option<OwnedSemaphorePermit>>,
-    /// The call that started it.
+    /// The reply to the call that started the run.
     follower: OnceCell<Listener>,
-    /// The processes that it answers for.
+    /// The process tree in which the run's code runs.
     tree: OnceCell<Rc<ProcessTree>>,
     stop: CancellationToken,
     observed: RefCell<Vec<Observation>>,
@@ -79,14 +80,14 @@ impl Run {
         self.follower.get_or_init(|| events.listener());
     }
 
-    /// Tells the call that started it, if that is still open.
+    /// Sends `event` to the call that started the run, if that call is still open.
     pub fn report(&self, event: GuestEvent) {
         if let Some(events) = self.follower.get().and_then(Listener::events) {
             events.send(event);
         }
     }
 
-    /// Waits for `turn`, and says meanwhile what is in the way.
+    /// Waits for `turn`, and meanwhile reports what the run is waiting for. Fails if the wait is too long.
     pub async fn queue<T>(
         &self,
         turn: impl Future<Output = T>,
@@ -123,7 +124,8 @@ impl Run {
         self.obstacle.get()
     }
 
-    /// Jobs have a limit of their own, and would keep it for hours.
+    /// Keeps the permit to run a fresh process, unless this is a job.
+    /// Jobs have their own limit, and could hold a permit for hours.
     pub fn hold_room(&self, room: OwnedSemaphorePermit) {
         self.room.set(self.job().is_none().then_some(room));
     }
@@ -137,7 +139,7 @@ impl Run {
         self.job.get().copied()
     }
 
-    /// Its timeout counts from now.
+    /// Marks the run as started in `tree`. Its timeout counts from this moment.
     pub fn begin_in(&self, tree: &Rc<ProcessTree>) {
         tree.has_run_code.set(true);
         self.tree.get_or_init(|| Rc::clone(tree));
@@ -151,7 +153,7 @@ impl Run {
         self.tree.get().cloned()
     }
 
-    /// `None` once it has ended.
+    /// The run's terminal, if it has one and has not ended.
     pub fn terminal(&self) -> Option<Rc<Terminal>> {
         let Input::Terminal { terminal, .. } = &*self.input.borrow() else { return None };
         Some(Rc::clone(terminal))
@@ -189,7 +191,7 @@ impl Run {
         self.stop.is_cancelled()
     }
 
-    /// Waits for a cancellation, a limit or, if it has begun, its timeout. Safe to cancel.
+    /// Waits until the run is stopped by a cancellation, a limit or, if it has begun, its timeout. Safe to cancel.
     pub async fn stopped(&self) {
         let Some(started) = self.started.get() else { return self.stop.cancelled().await };
         tokio::select! {
@@ -223,7 +225,7 @@ impl Run {
         self.ending.get()
     }
 
-    /// Safe to cancel.
+    /// Waits for the run to end, and returns how it ended. Safe to cancel.
     pub async fn ended(&self) -> &Result<Exit, Refusal> {
         self.ending.wait().await
     }

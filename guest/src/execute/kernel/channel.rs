@@ -1,7 +1,7 @@
 //! The socket to a live interpreter, which is its descriptor 3.
 //!
-//! We send `KIND LENGTH NUMBER...`, a line end, and a body of that length: Python can read that
-//! without importing anything. It sends one [`Message`] a line, as JSON.
+//! We send `KIND LENGTH NUMBER...`, a line end, and a body of that length: Python can read that without importing
+//! anything. The interpreter sends one [`Message`] a line, as JSON.
 
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -26,11 +26,11 @@ const MAX_MESSAGE: usize = 32 << 20;
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Message {
-    /// The first, with the interpreter's major and minor version.
+    /// The first message, with the interpreter's major and minor version.
     Hello {
         version: [u32; 2],
     },
-    /// An interrupt would now reach the cell.
+    /// The cell has started, so an interrupt will reach it.
     Started,
     Image(Image),
     Hint {
@@ -38,7 +38,7 @@ pub enum Message {
     },
     Ask {
         id: u64,
-        /// JSON.
+        /// The request, as JSON.
         request: String,
     },
     Done {
@@ -72,14 +72,15 @@ enum Line {
     Message(Message),
 }
 
-/// Each direction has a task of its own, so that a stuck interpreter cannot hold up its deadline.
+/// The connection to one interpreter. Reading and writing each have their own task, so that a stuck interpreter cannot
+/// block the code that enforces its deadline.
 pub struct Channel {
     inbox: mpsc::Receiver<Message>,
     outbox: mpsc::UnboundedSender<String>,
 }
 
 impl Channel {
-    /// What the interpreter says of bystanders goes straight to `bystanders`, even between cells.
+    /// Starts the two tasks. Messages about bystander processes go straight to `bystanders`, even between cells.
     pub fn new(socket: UnixStream, bystanders: Rc<Bystanders>) -> Self {
         let (reader, mut writer) = socket.into_split();
         let (outbox, mut unsent) = mpsc::unbounded_channel::<String>();
@@ -98,12 +99,13 @@ impl Channel {
         Self { inbox, outbox }
     }
 
-    /// `None` once the interpreter has closed its end or talked nonsense. Safe to cancel.
+    /// Waits for the next message. Gives `None` once the interpreter has closed its end or sent something invalid.
+    /// Safe to cancel.
     pub async fn receive(&mut self) -> Option<Message> {
         self.inbox.recv().await
     }
 
-    /// `interrupts` is how many the interpreter has been sent, all of them for earlier cells.
+    /// Sends a cell to run. `interrupts` is how many interrupts the interpreter has been sent, all for earlier cells.
     pub fn send_cell(&self, run: &Run, code: &str, interrupts: u64) {
         let input = run.input.borrow().path().unwrap_or_default();
         let body = format!("{}\0{code}", input.display());
@@ -114,7 +116,7 @@ impl Channel {
             .send(format!("cell {} {reset} {value_limit} {interrupts}\n{body}", body.len()));
     }
 
-    /// `kind` is `save` or `load`.
+    /// Tells Python to save or load its variables. `kind` is `save` or `load`.
     pub fn send_order(&self, kind: &str, order: &Value) {
         let body = order.to_string();
         let _ = self.outbox.send(format!("{kind} {}\n{body}", body.len()));

@@ -28,22 +28,23 @@ use channel::{Channel, Message};
 
 /// How long an interrupted cell has to end before its interpreter is killed.
 const GRACE: Duration = Duration::from_secs(2);
-/// How long an interpreter's last message and its exit may trail each other.
+/// How long to wait for an interpreter's last message after it exits, or for its exit after its socket closes.
 const LAST_MOMENT: Duration = Duration::from_millis(200);
 const END_OF_FILE: &str = "\u{4}";
 
 pub struct Kernels {
     launcher: Rc<Launcher>,
     asks: Rc<Asks>,
-    /// The queue for each lock is the queue of cells.
+    /// Each language's interpreter. Cells take turns by waiting for its lock.
     slots: RefCell<HashMap<Language, Arc<Mutex<Slot>>>>,
 }
 
+/// The state of one language's interpreter.
 #[derive(Default)]
 pub enum Slot {
     #[default]
     Empty,
-    /// Started, but given no cell.
+    /// The interpreter has been started ahead of time, and has not been given a cell yet.
     Loaded(Child),
     Live(Kernel),
 }
@@ -117,7 +118,7 @@ impl Kernels {
         }
     }
 
-    /// The interpreter for `run`, whose output is that run's from now on.
+    /// Takes the interpreter from `slot`, or starts one if it has none alive, and directs its output to `run`.
     fn take(&self, slot: &mut Slot, run: &Run) -> Result<Kernel, Refusal> {
         let start = || self.start(run.request.language, run.request.packages);
         let child = match std::mem::take(slot) {
@@ -176,7 +177,8 @@ impl Kernel {
         })
     }
 
-    /// Serves one cell. `None` means that the interpreter is dead or must be killed.
+    /// Handles the interpreter's messages until the cell ends.
+    /// `None` means that the interpreter is dead or must be killed.
     async fn attend(&mut self, asks: &Asks, run: &Run) -> Result<Option<Exit>, Failure> {
         let (started, interruptible) = oneshot::channel();
         let mut started = Some(started);
@@ -219,7 +221,7 @@ impl Kernel {
                 Message::Ask { id, request } => {
                     answers.push(asks.call_mcp(run, request).map(move |answer| (id, answer)));
                 }
-                // The answer to an order that was given up on.
+                // These are late answers to a save or a load that we stopped waiting for.
                 Message::Saved { .. } | Message::Loading { .. } | Message::Loaded { .. } => {}
                 Message::Done { exit_code, value, value_omitted } => {
                     if value_omitted > 0 {
@@ -231,7 +233,7 @@ impl Kernel {
         }
     }
 
-    /// Never ends: the cell does, or its grace.
+    /// Keeps trying to stop the cell. The future never completes: it is dropped when the cell or the grace period ends.
     fn interrupt<'run>(&self, run: &'run Run) -> impl Future<Output = ()> + use<'run> {
         let tree = Rc::clone(&self.tree);
         let bystanders = Rc::clone(&self.bystanders);
@@ -241,10 +243,10 @@ impl Kernel {
                 if is_due {
                     tree.interrupt();
                 }
-                // C's `system` ignores interrupts for as long as its child lives.
+                // C's `system` ignores interrupts while its child lives, so interrupt again after killing any child.
                 is_due = tree.kill_all_but(&bystanders).await;
                 sleep(Duration::from_millis(200)).await;
-                // A debugger goes on after an interrupt, and stops only at the end of its input.
+                // A debugger survives an interrupt and quits only at the end of its input, so type an end of file.
                 if let Some(terminal) = run.terminal() {
                     let _ = terminal.type_in(END_OF_FILE).await;
                 }

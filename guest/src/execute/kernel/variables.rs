@@ -1,4 +1,4 @@
-//! Has Python save its variables, and load them for its next cell.
+//! Tells Python to save its variables, and to load them before its next cell.
 //!
 //! They are on disk only while no cell has run since they were saved, so they are never stale.
 
@@ -19,7 +19,7 @@ use crate::runs::Run;
 
 const INDEX: &str = "index.json";
 
-/// What the guest reads of Python's index. It reads no pickle.
+/// The part of Python's `index.json` that the guest needs. The guest never reads the pickles themselves.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Index {
@@ -37,7 +37,8 @@ struct Saved {
 type Setback = (Loss, Option<String>);
 
 impl Kernels {
-    /// In at most `room` bytes. Without a live interpreter, any that were saved earlier stand.
+    /// Has Python save its variables in at most `room` bytes, and sync them to disk if `is_for_long`.
+    /// If there is no live interpreter, any variables that were saved earlier are kept.
     pub async fn save_variables(
         &self,
         slot: &mut Slot,
@@ -47,7 +48,7 @@ impl Kernels {
         let Slot::Live(kernel) = slot else { return Ok(()) };
         let time = self.time();
         let drafts = self.launcher.layout.state.join("drafts");
-        // An earlier order that was given up on may yet be carried out, and answered.
+        // Each save has its own directory, since an earlier one that timed out may still be carried out and answered.
         let draft = drafts.join(Uuid::random().to_string());
         dir_tree::remove(&drafts).and_then(|()| fs::create_dir_all(&draft))?;
         let limit = room.min(self.launcher.setup.limits.variables);
@@ -70,7 +71,7 @@ impl Kernels {
         dir_tree::remove(&drafts).and_then(|()| self.note_loss(&failure))
     }
 
-    /// Has the next cell told why there are no variables, unless there are saved ones.
+    /// Records why the variables were lost, for the next cell to report. Does nothing if there are saved variables.
     pub fn note_loss(&self, why: &Loss) -> io::Result<()> {
         if self.place().exists() {
             return Ok(());
@@ -87,7 +88,8 @@ impl Kernels {
         let _ = dir_tree::remove(&self.place());
     }
 
-    /// A new interpreter for `run`, with any saved variables. `None` if the run is stopped first.
+    /// Gets a new interpreter for `run`, and loads any saved variables into it.
+    /// Gives `None` if the run is stopped first.
     pub(super) async fn revive(
         &self,
         slot: &mut Slot,
@@ -113,7 +115,8 @@ impl Kernels {
             }
             kernel.tree.kill().await;
             let Some(Err((why, culprit))) = loaded? else { return Ok(None) };
-            // A new interpreter tries again without the culprit, while there is one and there is time.
+            // A new interpreter tries again without the variable at fault.
+            // If that is unknown or time is up, all are lost.
             let culprit = culprit.filter(|name| Instant::now() < deadline && names.contains(&name));
             let given_up =
                 saved.extract_if(.., |it| culprit.as_ref().is_none_or(|name| *name == it.name));
@@ -143,7 +146,7 @@ impl Kernels {
 }
 
 impl Kernel {
-    /// Returns those that failed. Each may take half of the time that is left.
+    /// Waits for a load to end, and returns the variables that failed. Each variable may take half of the time left.
     async fn load(
         &mut self,
         run: &Run,

@@ -1,4 +1,4 @@
-//! Writes what has changed since an earlier snapshot, and reads only files that may have.
+//! Writes a snapshot of what has changed since an earlier one, reading only the files that may have changed.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
@@ -18,32 +18,35 @@ use super::format::{
 use super::{Index, Root};
 use crate::files::{at, open_file, unless_gone, walk};
 
-/// A file can change again within this long and keep its stamp.
+/// The precision of file times. A file can change again within this long and keep the same `FileVersion`.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
 
 type Listing = Vec<(PathBuf, Metadata)>;
 
+/// Everything that is needed to write one snapshot.
 pub struct Capture {
     pub roots: Vec<Root>,
     pub origin: PathBuf,
     pub parent: Option<Index>,
-    /// The last that was taken, stored or not. It spares reading what has not changed.
+    /// The index of the last snapshot taken, even if the host did not store it. It saves reading unchanged files.
     pub latest: Index,
     pub limit: u64,
-    /// The code's.
+    /// The ids of the code's processes.
     pub processes: Vec<i32>,
 }
 
+/// The result of writing a snapshot.
 pub struct Captured {
     pub index: Index,
     pub changes: u64,
-    /// Whether something was writing meanwhile, so that it may mix two moments.
+    /// Whether files changed while the snapshot was being written, so that it may mix two moments.
     pub is_blurred: bool,
 }
 
 impl Capture {
     pub fn write(&self, file: &File) -> io::Result<Captured> {
-        // In this order: a file that is mapped later gets a new change time at its first write.
+        // The time is read before the mappings, so a file that is mapped later gets a newer change
+        // time at its first write.
         let since = UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(CLOCK_TICK);
         let mapped = mapped_inodes(&self.processes);
         let listings = self.list()?;
@@ -85,7 +88,7 @@ impl Capture {
 struct Writer<'a> {
     file: FrameEncoder<&'a File>,
     changes: u64,
-    /// A file that has changed since this time, or that is mapped, can change again unseen.
+    /// A file that has changed since this time, or that is mapped, could change again without a new `FileVersion`.
     recent: (i64, i64),
     mapped: HashSet<u64>,
     has_mapped_change: bool,
@@ -136,7 +139,7 @@ impl Writer<'_> {
         Ok(tree)
     }
 
-    /// Fills in the blocks and the stamp of `item`.
+    /// Writes the changes to one regular file, and fills in the `blocks` and `stamp` of `item`.
     fn file(
         &mut self,
         root: &Dir,
@@ -186,7 +189,7 @@ impl Writer<'_> {
     }
 }
 
-/// The first block from `number` on that is not a hole, within `size`.
+/// Reads the first block from `number` on that is not a hole, and returns it with its number. It stops at `size`.
 fn next_block(file: &mut File, number: u64, size: u64) -> io::Result<Option<(u64, Vec<u8>)>> {
     if number * BLOCK >= size {
         return Ok(None);
@@ -201,7 +204,7 @@ fn next_block(file: &mut File, number: u64, size: u64) -> io::Result<Option<(u64
     Ok((!block.is_empty()).then_some((number, block)))
 }
 
-/// Holes count for nothing, and a file with several names counts once.
+/// The total size of the files in `listing`. Holes are not counted, and a file with several names counts once.
 fn size_of_files(listing: &Listing) -> u64 {
     let mut seen = HashSet::new();
     let files = listing.iter().filter(|(_, file)| file.is_file() && seen.insert(file.ino()));
@@ -212,7 +215,7 @@ fn stamps(listings: &[Listing]) -> impl Iterator<Item = FileVersion> {
     listings.iter().flatten().map(|(_, found)| FileVersion::of(found))
 }
 
-/// The files that `processes` have mapped as shared.
+/// The inode numbers of the files that `processes` have mapped into memory as shared.
 fn mapped_inodes(processes: &[i32]) -> HashSet<u64> {
     let mut inodes = HashSet::new();
     for maps in processes.iter().filter_map(|id| std::fs::read(format!("/proc/{id}/maps")).ok()) {

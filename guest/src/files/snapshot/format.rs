@@ -1,7 +1,7 @@
-//! A snapshot as it is stored, and what is remembered of one.
+//! The format in which a snapshot is stored, and the index of it that the guest keeps in memory.
 //!
-//! It is one LZ4 frame with checksums, which holds Borsh values: [`VERSION`], a [`Header`], and then for
-//! each tree its [`Change`]s, up to an `End`.
+//! A snapshot is one LZ4 frame with checksums, which holds Borsh values: [`VERSION`], a [`Header`], and then for each
+//! directory tree its [`Change`]s, up to an `End`.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -15,34 +15,35 @@ use cap_std::fs::{Metadata, MetadataExt};
 use lz4_flex::frame::{BlockSize, FrameEncoder, FrameInfo};
 
 pub const VERSION: u32 = 2;
-/// A change to a file costs this much.
+/// The size of the blocks in which files are compared and stored. Any change to a file stores at least one block.
 pub const BLOCK: u64 = 64 << 10;
 
 #[derive(BorshSerialize, BorshDeserialize)]
 pub struct Header {
     pub has_parent: bool,
-    /// The workspace is the first, and the private directory the second.
+    /// How many directory trees follow. The first is the workspace, and the second is the private directory.
     pub trees: u8,
-    /// The directory that held the sandbox's own.
+    /// The parent of the private directory when the snapshot was taken, so that paths can be corrected elsewhere.
     pub origin: Vec<u8>,
 }
 
-/// Each names a path in its tree.
+/// One change to a directory tree. The first field of a variant is a path in that tree.
 #[derive(BorshSerialize, BorshDeserialize)]
 pub enum Change {
-    /// A file that was one already keeps its content, as far as its new size allows.
+    /// Creates or updates an entry. A path that was already a file keeps its content, as far as its new size allows.
     Put(Vec<u8>, Entry),
-    /// The block of this number. Without bytes, it is all zeros.
+    /// Writes the block with this number. Empty bytes stand for a block of zeros.
     Write(Vec<u8>, u64, Vec<u8>),
     Remove(Vec<u8>),
     End,
 }
 
+/// The stored metadata of a file, a directory or a link.
 #[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Entry {
     pub kind: Kind,
     pub mode: u32,
-    /// Seconds and nanoseconds.
+    /// The modification time, in seconds and nanoseconds since the Unix epoch.
     pub modified: (i64, i64),
 }
 
@@ -61,14 +62,15 @@ pub enum Kind {
     },
 }
 
-/// What a tree held at one snapshot.
+/// What a directory tree held at one snapshot.
 pub type Contents = BTreeMap<PathBuf, Item>;
 
+/// What the guest remembers of one path in a snapshot.
 #[derive(Clone)]
 pub struct Item {
     pub entry: Entry,
     pub blocks: Arc<Blocks>,
-    /// While a file has this stamp, it has those blocks. `None` if that is not certain.
+    /// The version of the file that `blocks` describes. `None` if the file could have changed without a new version.
     pub stamp: Option<FileVersion>,
 }
 
@@ -85,7 +87,7 @@ impl Blocks {
         self.0.iter().map(|(number, _)| *number)
     }
 
-    /// Returns the block's hash, or `None` if it is all zeros.
+    /// Records `bytes` as the block `number`. Returns the block's hash, or `None` if it is all zeros.
     pub fn set(&mut self, number: u64, bytes: &[u8]) -> Option<u128> {
         static ZEROS: [u8; 64 << 10] = [0; _];
         let hash = (!ZEROS.starts_with(bytes)).then(|| twox_hash::XxHash3_128::oneshot(bytes));
@@ -103,7 +105,8 @@ impl Blocks {
     }
 }
 
-/// No program can set a change time, so this changes with every write but one through a mapping.
+/// The metadata that shows whether a file has changed.
+/// No program can set the change time, so this differs after every write, except one through a memory mapping.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct FileVersion {
     inode: u64,

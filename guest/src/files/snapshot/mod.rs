@@ -29,7 +29,7 @@ use crate::web::Body;
 use capture::{Capture, Captured};
 use restore::Restoration;
 
-/// What each tree held at one snapshot.
+/// What each directory tree held at one snapshot.
 type Index = Arc<[format::Contents]>;
 
 pub struct Snapshots {
@@ -38,12 +38,13 @@ pub struct Snapshots {
     memory: Mutex<Memory>,
 }
 
+/// What the guest remembers of the snapshots that it has taken or restored.
 #[derive(Default)]
 struct Memory {
-    /// Those that the host may yet name as a parent, each with the id of the first in its chain.
+    /// The snapshots that the host may still name as a parent, by id. Each has the id of the first in its chain.
     known: HashMap<u64, (u64, Index)>,
     latest: Index,
-    /// With the ids of its first snapshot and its last.
+    /// The restore that is under way, with the ids of the first and the last snapshot applied.
     restoring: Option<(Restoration, u64, u64)>,
 }
 
@@ -76,7 +77,7 @@ impl Snapshots {
         Ok(response)
     }
 
-    /// One of the whole session, on which no other will build.
+    /// Takes a snapshot of the whole session, for a fork. It is not remembered, so no other can build on it.
     pub async fn copy(&self, ours: &Workspace, limit: u64) -> Result<Response<Body>, Failure> {
         Ok(self.capture(ours, self.plan(true, limit)).await.map_err(failure)?.0)
     }
@@ -91,7 +92,7 @@ impl Snapshots {
         let roots = self.roots();
         let (head, body) = request.into_parts();
         let restoring = async {
-            // What was saved under a higher limit must still open.
+            // There is no size limit, since a snapshot that was saved under a higher limit must still open.
             let mut spool = Spool::new(ours, u64::MAX)?;
             copy_body(&head.headers, body, &mut spool.file).await?;
             let (file, _) = spool.into_file()?;
@@ -142,7 +143,8 @@ impl Snapshots {
         }
     }
 
-    /// If the code is writing, it is paused for a second try, so that a database is as a crash would leave it.
+    /// Writes a snapshot. If the code was changing files meanwhile, it is paused for a second try, so that a database
+    /// is saved in a state that a crash could have left.
     async fn capture(
         &self,
         ours: &Workspace,
@@ -183,6 +185,7 @@ fn name(header: &'static str) -> http::HeaderName {
     http::HeaderName::from_static(header)
 }
 
+/// A directory that snapshots cover, with the names in it that they leave out.
 struct Root {
     path: PathBuf,
     left_out: &'static [&'static str],
@@ -203,7 +206,7 @@ impl Root {
     }
 }
 
-/// Removes what is in `directory`, but for the `spared`.
+/// Removes everything in `directory` except the names in `spared`.
 pub(super) fn empty(directory: &Path, spared: &[&str]) {
     for entry in directory.read_dir().into_iter().flatten().flatten() {
         if spared.iter().all(|name| entry.file_name() != *name) {
@@ -212,12 +215,13 @@ pub(super) fn empty(directory: &Path, spared: &[&str]) {
     }
 }
 
-/// What was stored is at fault, so trying again would not help.
+/// An error that is the fault of the stored data, so that trying again would not help.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 struct Damage(io::Error);
 
-/// A lack of room or a failing disk is not that, and must not cost a good copy its place.
+/// Marks `error` as `Damage` if its kind points to bad data.
+/// A full or failing disk is not damage, and must not cause a good copy to be set aside.
 pub(super) fn damaged(error: io::Error) -> io::Error {
     use io::ErrorKind as Kind;
     match error.kind() {

@@ -17,7 +17,7 @@ use super::format::{
 use super::{Root, damaged};
 use crate::files::at;
 
-/// What has been restored so far. Modes and times are set last, since they would be in the way.
+/// What has been restored so far. Modes and times are set last, since modes could block writes and writes change times.
 #[derive(Default)]
 pub struct Restoration {
     pub trees: Vec<Contents>,
@@ -25,7 +25,7 @@ pub struct Restoration {
 }
 
 impl Restoration {
-    /// Returns whether the snapshot begins a chain.
+    /// Applies one snapshot. Returns whether it begins a chain, which means that it has no parent.
     pub fn apply(&mut self, roots: &[Root], file: File) -> io::Result<bool> {
         let mut file = FrameDecoder::new(BufReader::new(file));
         let version = u32::deserialize_reader(&mut file).map_err(damaged)?;
@@ -52,7 +52,8 @@ impl Restoration {
                     Change::Write(name, number, block) => {
                         write(&root, tree, path(&name), number, block)
                     }
-                    // It may have gone with its directory, whose name may now be a link's.
+                    // The path may already have been removed with its directory, whose name may
+                    // since have become a link.
                     Change::Remove(name) if !tree.contains_key(path(&name)) => Ok(()),
                     Change::Remove(name) => remove(&root, tree, path(&name)),
                     Change::End => break,
@@ -66,11 +67,12 @@ impl Restoration {
         roots.iter().zip(self.trees.drain(..)).for_each(|(root, _)| root.empty());
     }
 
-    /// `origin` is the directory that holds this sandbox's own.
+    /// Sets modes and times, and corrects paths if the sandbox has moved.
+    /// `origin` is the parent of its private directory.
     pub fn finish(&mut self, roots: &[Root], origin: &Path) -> io::Result<()> {
         for (root, tree) in roots.iter().zip(&mut self.trees) {
             let root = root.open()?;
-            // A directory comes after all that is in it.
+            // In reverse order, each directory is handled after everything in it.
             for (name, item) in tree.iter_mut().rev() {
                 if self.origin != origin {
                     relocate(&root, name, &item.entry, &self.origin, origin).map_err(at(name))?;
@@ -150,7 +152,8 @@ fn open(root: &Dir, name: &Path) -> io::Result<File> {
     Ok(file.map_err(at(name))?.into_std())
 }
 
-/// Where a sandbox's directories have the host's paths, links and scripts would lead to the original's.
+/// Points a link, or a script that starts with `#!`, at `to` instead of `from`. Where a sandbox's directories have
+/// their paths on the host, a fork's links and scripts would otherwise lead to the original's files.
 fn relocate(root: &Dir, name: &Path, entry: &Entry, from: &Path, to: &Path) -> io::Result<()> {
     const LONGEST_SCRIPT: u64 = 1 << 20;
     match &entry.kind {

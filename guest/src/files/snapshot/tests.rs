@@ -1,4 +1,4 @@
-//! Any history of changes, saved at any moments, comes back as it was.
+//! Tests that any sequence of changes, saved at any moments, is restored exactly.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -100,7 +100,7 @@ proptest! {
         let mut restoration = Restoration::default();
         let mut parent = None;
         for step in steps.iter().chain([&Step::Save]) {
-            // Many make no sense at their moment.
+            // Errors are ignored, since many random steps are impossible when their turn comes.
             let _ = perform(step, original.path());
             if let Step::Save = step {
                 let (file, captured) = save(original.path(), parent);
