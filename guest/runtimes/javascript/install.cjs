@@ -1,4 +1,4 @@
-// Installs the libraries in its arguments into the session's node_modules. With `--layer`, builds one for the host.
+// Installs the libraries in its arguments into the session's node_modules. With `--layer`, builds a layer for the host.
 "use strict";
 
 const { spawnSync } = require("node:child_process");
@@ -12,9 +12,9 @@ const { json } = require("node:stream/consumers");
 const { env } = process;
 const STATE = path.resolve(__dirname, "../..");
 const PLATFORM = [process.version, process.execPath, process.arch];
-/** A name, perhaps with versions or a tag, and no path or address. */
+/** Matches a package's name, perhaps with a version range or a tag, but not a path or a URL. */
 const FROM_REGISTRY = /^(@[\w.~-]+\/)?\w[\w.~-]*(@(?![.~]*$)[\w.^~<>=|*+ -]+)?(?<!\.(tgz|tar|gz))$/;
-/** A line of `.npmrc` that leaves the choice of packages alone, or that is among the terms. */
+/** Matches a line of `.npmrc` that does not affect which packages are chosen, or whose setting is in the terms. */
 const NEUTRAL = /^\s*($|[;#]|init-|save-|package-lock|lockfile-|omit-lockfile|legacy-peer|install-links|engine-strict|ignore-scripts|install-strategy="?hoisted)/;
 
 /**
@@ -28,13 +28,13 @@ function npm(prefix, ...words) {
   return status ?? 1;
 }
 
-/** @param {Terms} terms Other sandboxes will load this, and whoever wrote the terms is not trusted. */
+/** @param {Terms} terms Checked first: other sandboxes will load the layer, and the terms' author is not trusted. */
 function buildForHost({ libraries, platform, legacyPeers }) {
   if (!libraries.every((library) => FROM_REGISTRY.test(library)) || String(platform) !== String(PLATFORM)) {
     process.exit(1);
   }
   fs.mkdirSync("layer");
-  // npm builds a Git dependency even with scripts off.
+  // Git is disabled too, since npm builds a Git dependency even with scripts off.
   const careful = ["--ignore-scripts", "--git=false", `--legacy-peer-deps=${legacyPeers === true}`];
   process.exitCode = npm(path.resolve("layer"), "install", ...careful, "--", ...libraries);
 }
@@ -70,10 +70,12 @@ async function install(libraries) {
 
 /**
  * @param {string} layer
- * @returns {boolean} If false, nothing of it is left. Only `npm install` forgives an optional package's failed script.
+ * @returns {boolean} Whether the layer was installed. If not, nothing of it is left, and `npm install` should be tried:
+ * only that tolerates an optional package's failed script.
  */
 function adopt(layer) {
-  // A copy, since Node looks for a package's neighbours where its real files are, and install scripts write there.
+  // The layer is copied, since Node looks for a package's neighbours beside its real files, and
+  // install scripts write there.
   const copy = `${env.TMPDIR}/layer`;
   if (spawnSync("cp", ["-RP", layer, copy], { stdio: "inherit" }).status !== 0) return false;
   for (const name of fs.readdirSync(copy)) fs.renameSync(`${copy}/${name}`, `${STATE}/${name}`);

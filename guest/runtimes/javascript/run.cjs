@@ -1,4 +1,4 @@
-// A fresh run. Any Node can parse this file, so one that is too old for the rest can be told why.
+// The entry point of a fresh run. Any Node can parse this file, so that one too old for the rest gets a clear error.
 "use strict";
 
 try {

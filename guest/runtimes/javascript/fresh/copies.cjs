@@ -16,7 +16,10 @@ function allow(file, filename) {
   const names = [filename, pathToFileURL(filename).href];
   const isProgram = (/** @type {unknown} */ name) => names.includes(String(name)) && !fs.existsSync(filename);
 
-  /** A real script that starts the program. It lies beside the source, and is removed with it. */
+  /**
+   * Writes a real script that starts the program, and returns its path.
+   * It lies beside the source, and is removed with it.
+   */
   function launcher() {
     const script = `${file}.${process.pid}-${threads.threadId}.cjs`;
     const [program, ...where] = [require.resolve("./program.cjs"), file, filename].map((text) => JSON.stringify(text));

@@ -15,7 +15,7 @@ function rehearseOutput() {
   Reflect.deleteProperty(stdout, "write");
 }
 
-// Node queues what a full pipe does not take, and loses the queue at process.exit() or a kill.
+// Writes are made blocking: Node queues what a full pipe does not take, and loses that at process.exit() or a kill.
 for (const stream of [process.stdout, process.stderr]) {
   /** @type {any} */ (stream)._handle?.setBlocking(true);
 }

@@ -8,7 +8,7 @@ const { Module, commonJsScope, mainModule, requiresOwnFile } = require("../modul
 
 const RUNTIME = path.dirname(__dirname) + path.sep;
 const COMMON_JS_NAMES = ["exports", "require", "module", "__filename", "__dirname"];
-/** An `await` that CommonJS would take for a variable, as in `await (f)()` or `await [p]`. */
+/** Matches an `await` that CommonJS would take for a variable, as in `await (f)()` or `await [p]`. */
 const AMBIGUOUS_AWAIT = /(?<![.#$\w])await(?=[ \t]*[([`+\-/\r\n])/g;
 
 /** @param {string} source */
@@ -17,13 +17,13 @@ function isModule(source) {
     vm.compileFunction(source.replace(AMBIGUOUS_AWAIT, "await !"), COMMON_JS_NAMES);
     return false;
   } catch (error) {
-    // Any other mistake is best reported by CommonJS, which does not add those of strict mode.
+    // Any other syntax error is best reported as CommonJS, which does not add the errors of strict mode.
     return /\b(import|export|await)\b/.test(source) || /already been declared/.test(String(error));
   }
 }
 
 /**
- * The program's name in the workspace, which is never that of a file there.
+ * The path that the program appears to have in the workspace. It is never the path of a real file there.
  * @param {string} file
  */
 function nameInWorkspace(file) {
@@ -38,7 +38,7 @@ function nameInWorkspace(file) {
  */
 function startCommonJs(main, source) {
   if (/\bimport\s*\(/.test(source) || requiresOwnFile(source)) require("../modules/hooks.cjs").install();
-  // A bound function called from a tick leaves no frame of ours under the program's.
+  // A bound function called from a tick leaves none of our frames in the program's stack traces.
   process.nextTick(main._compile.bind(main, source, main.filename));
   process.nextTick(() => (main.loaded = true));
 }
@@ -50,7 +50,7 @@ function startCommonJs(main, source) {
 function startModule(main, source) {
   const hooks = require("../modules/hooks.cjs");
   hooks.install({ url: require("node:url").pathToFileURL(main.filename).href, source });
-  // As globals, so that the module is free to declare its own.
+  // CommonJS's variables are provided as globals, so that the module is free to declare its own.
   for (const [name, value] of Object.entries(commonJsScope(main))) {
     if (new RegExp(`\\b${name}\\b`).test(source)) {
       Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
@@ -75,7 +75,7 @@ function start(file, filename = nameInWorkspace(file)) {
   }
 }
 
-/** Has V8 compile what `start` calls. */
+/** Calls the functions that `start` uses, so that V8 has compiled them before the program arrives. */
 function rehearse() {
   fs.readFileSync(__filename, "utf8");
   isModule("");

@@ -20,10 +20,10 @@ const watchdog = require("./watchdog.cjs");
 /** @type {Cell | undefined} */
 let running;
 let count = 0;
-/** Every cell since the last reset shares this, and is stopped by the next. */
+/** Shared by all the cells since the last reset. The next reset marks it as over, which stops them. */
 let era = { isOver: false };
 
-/** The public members are also what rewrite.cjs's output calls, as `$cell`. */
+/** One cell. The code that rewrite.cjs produces calls its public members, as `$cell`. */
 class Cell {
   name = `<cell ${++count}>`;
   #era = era;
@@ -43,7 +43,7 @@ class Cell {
   }
 
   /**
-   * Follows each top-level `await`, so that a cell that wakes after it was stopped goes no further.
+   * Called after each top-level `await`, so that a cell that wakes after it was stopped goes no further.
    * @param {unknown} result
    */
   resume(result) {
@@ -79,7 +79,7 @@ class Cell {
 
   /**
    * @param {number} exitCode
-   * @param {string} [reason] For stderr, unless the cell has ended by itself meanwhile.
+   * @param {string} [reason] Text for stderr. It is not written if the cell has ended by itself meanwhile.
    */
   stop(exitCode, reason) {
     this.#isStopped = true;
@@ -89,7 +89,7 @@ class Cell {
 
   /** @param {number} exitCode */
   end(exitCode, valueFields = {}, reason = "") {
-    // After one turn of the loop, in which Node reports the rejections that the cell left unhandled.
+    // The cell ends after one turn of the event loop, in which Node reports the rejections that it left unhandled.
     setImmediate(() => {
       if (running !== this) return;
       running = undefined;
@@ -119,7 +119,7 @@ function compile(code, cell) {
   } catch (error) {
     const { message, loc } = /** @type {Error & { loc?: { line: number } }} */ (error);
     if (!loc) throw error;
-    // The parser's own error has only the parser's frames.
+    // A new error is made, since the parser's own has a stack of only the parser's frames.
     const mistake = new SyntaxError(message.replace(/ \(\d+:\d+\)$/, ""));
     mistake.stack = `${mistake}\n    at ${filename}:${loc.line}`;
     throw mistake;
@@ -153,7 +153,7 @@ function interrupt() {
 }
 
 /**
- * `process.exit`, which ends the cell whose code called it.
+ * Our replacement for `process.exit`, which ends only the cell whose code called it.
  * @param {number | string | null} [code]
  * @returns {never}
  */
@@ -178,7 +178,7 @@ function reportStray(error, origin) {
   if (!owner?.stopped) report.error(error);
 }
 
-/** Called for each cell, as one may have removed every listener. */
+/** Listens for uncaught errors. It is called for each cell, since an earlier one may have removed every listener. */
 function catchStrayErrors() {
   for (const event of ["uncaughtException", "unhandledRejection"]) {
     if (process.listenerCount(event) === 0) process.on(event, reportStray);

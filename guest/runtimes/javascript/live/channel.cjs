@@ -1,4 +1,4 @@
-// The socket to the guest. It sends a line of words and then a body, and takes one JSON object a line.
+// The socket to the guest. The guest sends a line of words and then a body, and we send one JSON object a line.
 "use strict";
 
 const { Socket } = require("node:net");
@@ -15,7 +15,7 @@ function send(message) {
 }
 
 /**
- * Ends the process when the guest has gone.
+ * Calls `onCell` for each cell that the guest sends. Ends the process when the guest has gone.
  * @param {(request: Request) => void} onCell
  */
 function listen(onCell) {
@@ -31,7 +31,8 @@ function listen(onCell) {
     const [inputPath, code] = [unread.toString("utf8", start, pathEnd), unread.toString("utf8", pathEnd + 1)];
     const request = { code, inputPath, reset: reset === 1, valueLimit, interrupts };
     unread = Buffer.alloc(0);
-    // Not from here: stopping a cell unwinds the whole stack, and would leave the socket halfway.
+    // The cell starts outside this handler: stopping a cell unwinds the whole stack, which would
+    // break the socket's read.
     Promise.resolve(request).then(onCell);
   });
   socket.on("error", () => {}).on("close", () => process.kill(process.pid, "SIGKILL"));

@@ -26,7 +26,7 @@ function detach() {
 function readFrom(path) {
   stream?.destroy();
   stream = undefined;
-  // Node has no dup2, but a new descriptor is always the lowest that is free.
+  // Node has no dup2, but a new descriptor is always the lowest that is free, so this reopens descriptor 0.
   closeSync(0);
   openSync(path, FLAGS);
   const open = () => (tty.isatty(0) ? new tty.ReadStream(openSync(path, FLAGS)) : createReadStream(path));

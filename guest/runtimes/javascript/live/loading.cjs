@@ -14,7 +14,7 @@ const importFromWorkspace = main._compile("return (specifier, options) => import
 
 let hasHooks = false;
 
-/** Put off until they matter, since before Node 22.15 they cost a thread. */
+/** Installs the module hooks. This is put off until they are needed, since before Node 22.15 they cost a thread. */
 function installHooks() {
   if (!hasHooks) require("../modules/hooks.cjs").install();
   hasHooks = true;

@@ -1,4 +1,4 @@
-// Knows which cell the running code descends from, even across I/O, which owners.cjs does not follow.
+// Tracks which cell the running code descends from. Unlike owners.cjs, this follows it across I/O.
 "use strict";
 
 const { AsyncLocalStorage } = require("node:async_hooks");
@@ -18,7 +18,8 @@ function enter(cell) {
 }
 
 /**
- * The cell that the calling code works for. A listener that the running cell put on an older emitter is its own.
+ * The cell that the calling code works for.
+ * A listener that the running cell put on an older emitter counts as the running cell's.
  * @template {{ name: string }} Cell
  * @param {Cell | undefined} running
  */
@@ -28,7 +29,7 @@ function current(running) {
 }
 
 /**
- * Before Node 24, the storage leaves properties on each promise, where they would be printed.
+ * Hides the properties that the storage leaves on each promise before Node 24, so that they are not printed.
  * @this {Promise<unknown>}
  */
 function hideBookkeeping() {

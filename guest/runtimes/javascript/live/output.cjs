@@ -1,4 +1,4 @@
-// Output with no queue and no state, so that code can be stopped in the middle of a write.
+// Writes output with no queue and no state, so that code can safely be stopped in the middle of a write.
 "use strict";
 
 const { writeSync } = require("node:fs");
@@ -14,7 +14,7 @@ function writeAll(descriptor, bytes) {
     try {
       written += writeSync(descriptor, bytes, written);
     } catch (error) {
-      // Any process that shares a pipe can make it non-blocking.
+      // EAGAIN is retried, since any process that shares the pipe can make it non-blocking.
       if (/** @type {NodeJS.ErrnoException} */ (error).code !== "EAGAIN") throw error;
       Atomics.wait(nothing, 0, 0, 1);
     }
@@ -24,7 +24,7 @@ function writeAll(descriptor, bytes) {
 function bypassStreamQueues() {
   for (const stream of [process.stdout, process.stderr]) {
     /** @type {any} */ (stream)._handle?.setBlocking(true);
-    // Each `console.log` that is stopped halfway leaves an error listener behind.
+    // The limit is lifted because each `console.log` that is stopped halfway leaves an error listener behind.
     stream.setMaxListeners(0);
     const { write } = stream;
     /** @type {(chunk: string | Uint8Array, encoding?: any, callback?: any) => boolean} */

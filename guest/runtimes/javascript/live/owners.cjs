@@ -1,4 +1,4 @@
-// Knows which cell began each promise and timer, so that stopping a cell stops its work and no other's.
+// Tracks which cell began each promise and timer, so that stopping a cell stops its work and no other cell's.
 //
 // Ownership ends at I/O, so a server that a stopped cell began goes on answering.
 "use strict";
@@ -53,7 +53,7 @@ let sweepAt = 64;
 /** @param {(owner: Owner | undefined) => boolean} isMeant */
 function clearTimers(isMeant) {
   for (const timer of started) {
-    // An unreferenced timer is some library's housekeeping.
+    // An unreferenced timer is left alone, since it is some library's housekeeping.
     if (!timer._destroyed && timer.hasRef() && isMeant(Owned.of(timer))) {
       (timer.refresh ? clearTimeout : clearImmediate)(timer);
     }
@@ -69,7 +69,7 @@ function clearStoppedTimers() {
 /** @param {object} timer */
 function track(timer) {
   started.add(new Owned(timer));
-  // In a tick, when the caller has had its chance to unreference the timer.
+  // Timers are cleared in a later tick, so that the caller has a chance to unreference this one.
   if (Owned.of(timer)?.stopped || started.size === sweepAt) process.nextTick(clearStoppedTimers);
   return timer;
 }

@@ -89,7 +89,7 @@ function freeReferences(statements, isWanted, local) {
       ancestors.pop();
     }
   };
-  // A `using` lasts only as long as its cell.
+  // A `using` variable lasts only as long as its cell, so it counts as local.
   const used = statements.filter(({ kind }) => kind?.endsWith("using")).flatMap(declaredBy);
   for (const statement of statements) visit(statement, [], [...local, ...used]);
   // Where `with` or `eval` can make variables, nothing is assumed of names that have not been declared.

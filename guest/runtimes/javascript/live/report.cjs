@@ -7,9 +7,9 @@ const { writeAll } = require("./output.cjs");
 const { unmarked } = require("./scope.cjs");
 
 const RUNTIME = path.dirname(__dirname);
-/** A brace follows the last frame of an error that has properties. */
+/** Matches a stack frame's line. A brace follows the last frame of an error that has properties. */
 const FRAME = /^\s+at .*?( \{)?$/;
-/** Frames of the code around a cell, and of Node's where it calls the kernel. */
+/** Matches the frames to hide: those of the code around a cell, and Node's own where it calls the kernel. */
 const PLUMBING = /\$cell\d|\/<cell>:|node:internal\/process\/task_queues|node:vm:|node:async_hooks:/;
 
 /** @type {Map<string, string>} The source of each cell, by the name that stack traces give it. */
@@ -24,7 +24,7 @@ function describe(thrown) {
     if (!frame || !(line.includes(RUNTIME) || PLUMBING.test(line))) lines.push(line);
     else if (frame[1]) lines.push(`${lines.pop()} {`);
   }
-  // Columns are those of the rewritten cell.
+  // Column numbers are removed, since they refer to the rewritten cell.
   const text = lines.join("\n").replace(/(<cell \d+>:\d+):\d+/g, "$1");
   const [place, cell, number] = /(<cell \d+>):(\d+)/.exec(text) ?? [];
   const quoted = sources.get(cell)?.split("\n")[Number(number) - 1]?.slice(0, 300);
@@ -37,14 +37,15 @@ function error(thrown) {
   try {
     text = describe(thrown);
   } catch {
-    // Printing runs getters and inspectors of the user's.
+    // Printing can throw, since it runs the user's getters and inspectors. The fallback text is used then.
   }
   writeAll(2, Buffer.from(`${text}\n`));
 }
 
 /** @param {unknown} thrown */
 function isOfMissingPackage(thrown) {
-  // Read so that no getter of the user's runs. An error from the loader's thread may be a plain object.
+  // The message is read without running any getter of the user's.
+  // An error from the loader's thread may be a plain object.
   const message = !types.isProxy(thrown) && Object.getOwnPropertyDescriptor(Object(thrown), "message")?.value;
   return typeof message === "string" && /^Cannot find (module|package) '[^./]/.test(message);
 }

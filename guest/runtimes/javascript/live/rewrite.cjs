@@ -10,10 +10,12 @@ const { boundNames, children, parse } = require("./syntax.cjs");
 
 /** @typedef {import("./syntax.cjs").Node} Node */
 
-/** Nodes with their own `var`s and `await`s. */
+/** Matches the nodes that have their own `var`s and `await`s. */
 const SCOPES = /Function|StaticBlock/;
 const LOOPS = /^(For|While|DoWhile)/;
-/** Parks a loop whose cell was stopped. It is harmless in a function whose text is run elsewhere. */
+/**
+ * Code that suspends a loop forever once its cell is stopped. It is harmless in a function whose text is run elsewhere.
+ */
 const STOP_CHECK = "if (globalThis.$isStopped?.()) await new Promise(() => {});";
 
 /** @param {Node} name An identifier or a string. */
@@ -24,7 +26,7 @@ class Rewriter {
   edits = [];
   /** @type {Set<string>} */
   declared = new Set();
-  /** @type {Set<string>} In any scope. */
+  /** @type {Set<string>} The names that the cell assigns to, in any scope. */
   assigned = new Set();
   /** @type {Node[]} The names of top-level functions. */
   functions = [];
@@ -45,7 +47,7 @@ class Rewriter {
   }
 
   /**
-   * Writes `text` over a range, whose line breaks and width remain.
+   * Writes `text` over a range of the code, keeping the range's line breaks and at least its width.
    * @param {number} start
    * @param {number} end
    */
@@ -90,7 +92,8 @@ class Rewriter {
   }
 
   /**
-   * `let a = 1, { b } = c` becomes `0,  a = 1, { b } = c`, in which a brace cannot open a block.
+   * Turns a declaration into assignments.
+   * `let a = 1, { b } = c` becomes `0,  a = 1, { b } = c`, where the `0,` keeps a brace from opening a block.
    * @param {Node} node
    * @param {Node} [loop] The loop whose head this is.
    */
@@ -100,7 +103,7 @@ class Rewriter {
     this.overwrite(node.start, node.start + node.kind.length, loop?.left ? "" : "0,");
     for (const declarator of node.declarations) {
       const { id, init } = declarator;
-      // A function or class without a name takes its variable's, which must not be the marked one.
+      // An anonymous function or class is named after its variable. The wrapper gives it the name without the mark.
       if (variables.isNodes(id.name) && /(Function|Class)Expression/.test(init?.type)) {
         this.surround(init, `{ ${id.name}: `, ` }.${id.name}`);
       } else {
@@ -113,7 +116,8 @@ class Rewriter {
   }
 
   /**
-   * The assignment goes in a function of ours, which is hoisted as the user's was.
+   * Turns a function declaration into an assignment.
+   * That goes in a function of ours, which is hoisted as the user's was.
    * @param {Node} node
    */
   function(node) {
@@ -139,7 +143,7 @@ class Rewriter {
   }
 
   /**
-   * Nothing imports a cell, so only the declaration counts.
+   * Removes the `export` and keeps any declaration, since nothing imports a cell.
    * @param {Node} node
    */
   export({ start, end, declaration }) {
@@ -190,7 +194,7 @@ class Rewriter {
   }
 
   /**
-   * Gives Node's names their marks, once the cell's own declarations are known.
+   * Adds the mark (see scope.cjs) to uses of Node's names. It runs once the cell's own declarations are known.
    * @param {Node[]} statements
    * @param {string[]} [local] For text given to `eval`, the names that are declared around it.
    */
@@ -204,13 +208,13 @@ class Rewriter {
       const { name, end, isShorthand } = reference;
       if (!variables.needsMark(reference) && !this.declared.has(name)) continue;
       const marked = variables.slot(name);
-      // Before whatever else is put after the name.
+      // This edit goes first, so that the mark comes before anything else that is inserted after the name.
       this.edits.unshift({ start: end, end, text: isShorthand ? `: ${marked}` : marked.slice(name.length) });
     }
   }
 
   result() {
-    // Inside a function expression that has it as its own, a name cannot be given a new value.
+    // A function that is assigned to loses its own name, since a function expression's name is read-only inside it.
     for (const { name, start, end } of this.functions) {
       if (this.assigned.has(name)) this.overwrite(start, end);
     }
@@ -237,7 +241,7 @@ function rewrite(code) {
   const last = statements.at(-1)?.type === "ExpressionStatement" ? statements.pop()?.expression : undefined;
   for (const statement of statements) rewriter.topLevel(statement);
   if (last) {
-    // A promise that is put in a variable is meant for later.
+    // The last value is awaited unless it is an assignment: a promise that is put in a variable is meant for later.
     rewriter.surround(last, last.type === "AssignmentExpression" ? "$cell.keep((" : "$cell.settle((", "))");
   }
   rewriter.markNames(parsed);
@@ -246,7 +250,7 @@ function rewrite(code) {
 }
 
 /**
- * What a cell gives to `eval`, with the marks that the cell itself got.
+ * Adds the same marks to the text that a cell gives to `eval` as the cell itself got.
  * @param {unknown} code
  * @param {string[]} local
  */

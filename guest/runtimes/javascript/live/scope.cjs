@@ -10,12 +10,12 @@ const { defineProperty, getOwnPropertyNames, keys } = Object;
 const MARK = "\u200C";
 const MARKED = new RegExp(`(?<=\\w)${MARK}`, "g");
 
-/** These lose their meaning, or their speed, under another name. */
+/** Names that are never marked, since they would lose their meaning or their speed under another name. */
 const SPECIAL = new Set(["eval", "undefined", "NaN", "Infinity", "globalThis"]);
 
 const world = /** @type {Record<string, unknown>} */ (globalThis);
 const builtIn = new Set(getOwnPropertyNames(world));
-/** The language's own names, such as `Math`, less two that make natural names for a function. */
+/** The language's own globals, such as `Math`, except two that users are likely to choose as function names. */
 const core = new Set(require("node:vm").runInNewContext("Object.getOwnPropertyNames(globalThis)"));
 for (const name of ["escape", "unescape"]) core.delete(name);
 
@@ -41,7 +41,7 @@ const slot = (name) => (isNodes(name) ? name + MARK : name);
 const unmarked = (text) => text.replace(MARKED, "");
 
 /**
- * Makes the marked form of one of Node's names stand for Node's own.
+ * Defines the marked form of one of Node's names, so that it stands for Node's own value.
  * @param {string} name
  */
 function standIn(name) {
@@ -52,8 +52,8 @@ function standIn(name) {
 }
 
 /**
- * Whether a use of one of Node's names needs its mark. In a function it does, since that may be called after a
- * later declaration. The language's own are spared, or a loop over `Math.abs` would be twenty times slower.
+ * Whether a use of one of Node's names needs its mark. In a function it does, since that may be called after a later
+ * declaration. The language's own globals are exempt, or a loop over `Math.abs` would be twenty times slower.
  * @param {{ name: string, isInFunction: boolean }} reference
  */
 function needsMark({ name, isInFunction }) {
@@ -61,13 +61,13 @@ function needsMark({ name, isInFunction }) {
   return (isInFunction && !core.has(name)) || declared.has(name) || !builtIn.has(name);
 }
 
-/** @param {Record<string, unknown>} variables Those to begin with. */
+/** @param {Record<string, unknown>} variables The variables that cells start with after the reset. */
 function reset(variables) {
   provided = variables;
   for (const name of [...declared, ...keys(world)]) {
     if (!builtIn.has(name)) Reflect.deleteProperty(world, name);
   }
-  // Callbacks that outlive the reset may still use these.
+  // These names are defined again, since callbacks that outlive the reset may still use them.
   for (const name of [...declared].filter(isNodes).concat(keys(provided))) standIn(name);
   for (const names of [declared, constants, assigned]) names.clear();
 }
@@ -100,7 +100,8 @@ function bind(name, get) {
 }
 
 /**
- * Only a setter can refuse an assignment aloud, but a getter is slow: a constant gets them when it needs them.
+ * Makes assignment to a constant throw.
+ * That needs a setter and so a getter, which is slow, so it is done only once some cell assigns to the name.
  * @param {string} name
  */
 function guard(name) {
@@ -125,7 +126,9 @@ function expectAssignments(names) {
   }
 }
 
-/** A function's text is often run elsewhere: in a worker, or in a browser's page. */
+/**
+ * Removes the marks from `Function.prototype.toString`, since a function's text is often run in a worker or a browser.
+ */
 function hideMarksInFunctions() {
   const toString = new Proxy(Function.prototype.toString, { apply: (real, self) => unmarked(real.call(self)) });
   // oxlint-disable-next-line no-extend-native

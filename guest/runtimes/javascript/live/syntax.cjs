@@ -3,7 +3,7 @@
 
 /** @typedef {{ type: string, start: number, end: number, [field: string]: any }} Node An ESTree node. */
 
-/** @type {any} By a computed path, which keeps the type checker out of it. */
+/** @type {any} It is loaded by a computed path, so that the type checker does not check it. */
 const acorn = require(require.resolve("../vendor/acorn.cjs"));
 
 const OPTIONS = {

@@ -1,16 +1,16 @@
-// A value as text of bounded size. Of a large one, only the start and the end are ever made.
+// Formats a value as text of bounded size. For a large value, only the start and the end are ever formatted.
 "use strict";
 
 const { inspect } = require("node:util");
 
-/** Up to this many times the limit, the whole text is made, and what is left out is counted exactly. */
+/** A value up to this many times the limit is formatted whole, so that what is left out is counted exactly. */
 const WHOLE = 20;
 
 /** @param {number | string} count */
 const marker = (count) => `\n[... ${count} bytes omitted ...]\n`;
 
 /**
- * `inspect` shortens arrays, maps and buffers by itself, but not a string or an object's keys.
+ * Drops the middle of a long string or of an object's keys. `inspect` shortens arrays, maps and buffers by itself.
  * @param {any} value
  * @param {number} limit
  * @returns {[ends: unknown, leastSize?: number]}
@@ -28,7 +28,7 @@ function withoutMiddle(value, limit) {
 }
 
 /**
- * A value as the fields of a `done` message.
+ * Formats a value as the fields of a `done` message.
  * @param {unknown} value
  * @param {number} limit In bytes.
  */

@@ -23,7 +23,7 @@ function untilSignal(work) {
 }
 
 /**
- * The inspector serves a request on top of whatever the main thread is running.
+ * Sends the main thread an inspector request, which is served even in the middle of running code.
  * @param {string} method
  * @param {object} [parameters]
  */
@@ -35,7 +35,7 @@ function inspect(method, parameters) {
   session.post(method, parameters);
 }
 
-/** Asks first, and then breaks in for as long as the main thread does not get to the request. */
+/** Asks the main thread to interrupt its cell, and then breaks in through the inspector until it has responded. */
 function interruptMainThread() {
   Atomics.compareExchange(state, 0, STATES.quiet, STATES.signalled);
   Atomics.add(heard, 0, 1);

@@ -6,7 +6,10 @@ const { Worker } = require("node:worker_threads");
 
 /** The name under which the other thread finds our handler, in `process`. */
 const HANDLER = "sandbridge.interrupt";
-/** The main thread moves to `quiet` and `readyToUnwind`, the other to the rest. */
+/**
+ * The stages of an interrupt.
+ * The main thread sets `quiet` and `readyToUnwind`, and the watchdog's thread sets the rest.
+ */
 const STATES = { quiet: 0, signalled: 1, breakingIn: 2, readyToUnwind: 3 };
 const state = new Int32Array(new SharedArrayBuffer(4));
 /** How many signals the other thread has passed on. */
@@ -14,7 +17,7 @@ const heard = new Int32Array(new SharedArrayBuffer(4));
 /** How long to wait for a signal that may have merged with another. */
 const SIGNAL_DELAY_MS = 250;
 
-/** Node would take the signal from the watchdog as soon as a cell listens for it. */
+/** Keeps SIGINT for the watchdog. Node would otherwise take the signal from it as soon as a cell listened for it. */
 function keepSignal() {
   for (const listener of /** @type {any} */ (process).listeners("newListener")) {
     process.off("newListener", listener);
@@ -22,7 +25,7 @@ function keepSignal() {
   }
 }
 
-/** Node's own recovery from an uncaught exception puts its record of running callbacks in order. */
+/** Runs Node's own recovery from an uncaught exception, which resets its record of the callbacks that are running. */
 function prepareToUnwind() {
   const listeners = process.rawListeners("uncaughtException");
   process.removeAllListeners("uncaughtException").once("uncaughtException", () => {});
@@ -64,17 +67,18 @@ function dropOldSignals(sent) {
 
 /**
  * @param {() => boolean} interrupt Ends the running cell, and says whether there was one.
- * @returns {Promise<unknown>} Settles once SIGINT is heard.
+ * @returns {Promise<unknown>} Settles once the other thread is listening for SIGINT.
  */
 function start(interrupt) {
-  // `unwind` would end only this evaluation, so the other thread queues its request to follow it.
+  // The inspector evaluates this on top of the stuck code.
+  // `unwind` would end only this evaluation, so the other thread queues a termination to follow it.
   function breakIn() {
     if (Atomics.load(state, 0) !== STATES.breakingIn) return;
     if (interrupt()) {
       prepareToUnwind();
       Atomics.store(state, 0, STATES.readyToUnwind);
       Atomics.notify(state, 0);
-      // Not `Atomics.wait`: the cell may be in one, and a second on top of it corrupts V8's memory.
+      // This spins instead of calling `Atomics.wait`: the cell may be in one, and a second on top corrupts V8's memory.
       while (Atomics.load(state, 0) === STATES.readyToUnwind);
     } else {
       takeSignal();

@@ -11,7 +11,7 @@ let main;
 /** @param {Main} [data] */
 export function initialize(data) {
   main = data;
-  // A failed import tries `require` too, to word its error.
+  // This is needed here too, since Node tries `require` after a failed import, to word its error.
   findPackagesInstalledLater();
 }
 

@@ -11,15 +11,15 @@ const { Module } = require("./workspace.cjs");
 /** @typedef {(specifier: string, context: Context, next: Next) => object} Hook */
 
 const RUNTIME = path.dirname(__dirname);
-/** Where hooks run on a Node without `registerHooks`. Also the name that `Main` is started by. */
+/** The file that runs the hooks on a Node without `registerHooks`. It is also the name that `Main` is started by. */
 const THREAD = path.join(__dirname, "hooks-thread.mjs");
 const THREAD_URL = pathToFileURL(THREAD).href;
-/** `import` ignores NODE_PATH, but an importer here would find the session's `node_modules`. */
+/** A URL from which an import finds the session's `node_modules`. It is needed because `import` ignores NODE_PATH. */
 const BESIDE_PACKAGES = pathToFileURL(path.join(RUNTIME, "../../")).href;
 
 /**
- * Resolution, written once for both kinds of hook: it yields each result of `next`, and is sent
- * that result back once it has settled.
+ * Resolves an import, for both the synchronous and the asynchronous hook.
+ * It yields each result of `next`, and is sent that result back once it has settled.
  * @param {Main | undefined} main
  * @param {string} specifier
  * @param {Context} context
@@ -41,7 +41,7 @@ function* resolution(main, specifier, context, next) {
         if (!isNotFound(second)) error = second;
       }
     }
-    // Node looks for the words below, and then does not quote this line above the error.
+    // The comment on the next line tells Node not to quote that line above the error.
     throw withoutOurFrames(error); // node-do-not-add-exception-line
   }
 }
@@ -78,7 +78,7 @@ function installInThisThread(main) {
   Module.registerHooks({ resolve });
   if (!main) return;
 
-  // Any load hook changes how Node loads CommonJS, so this one is gone once it has served.
+  // Any load hook changes how Node loads CommonJS, so this one removes itself once it has loaded the main module.
   const loading = Module.registerHooks({
     /** @type {Hook} */
     load(url, context, next) {

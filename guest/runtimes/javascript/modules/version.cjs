@@ -1,4 +1,5 @@
-// For a Node that lacks something we need. Programs that need less still run on it.
+// Explains a failure on a Node that is too old.
+// It is called only when a feature is missing, so programs that do not need that feature still run.
 "use strict";
 
 function refuseIfOld() {

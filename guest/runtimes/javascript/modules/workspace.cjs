@@ -1,10 +1,10 @@
-// What makes source that is in no file behave like a file in the workspace.
+// Makes source code that is in no file behave like a file in the workspace.
 "use strict";
 
 const fs = require("node:fs");
 const path = require("node:path");
 
-/** With the loader's undocumented members, which Node keeps stable for tools like this one. */
+/** Node's module loader, including undocumented members that Node keeps stable for tools like this one. */
 const Module = /** @type {any} */ (require("node:module"));
 
 /**
@@ -43,7 +43,10 @@ function requiresOwnFile(source) {
   return /\brequire\s*\(\s*(?!["'`][\w@])/.test(source);
 }
 
-/** Node remembers for good that a package.json was missing. Looking only where the package is gives it no cause to. */
+/**
+ * Lets `require` find packages that are installed later. Node remembers forever that a package.json was missing, so
+ * this makes it look only in directories that have the package.
+ */
 function findPackagesInstalledLater() {
   const lookupPaths = Module._resolveLookupPaths;
   Module._resolveLookupPaths = (/** @type {string} */ request, /** @type {unknown} */ parent) => {

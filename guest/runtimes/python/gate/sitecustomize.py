@@ -25,7 +25,7 @@ for spelling in (gate, os.path.abspath(gate)):
     sys.path_importer_cache.pop(spelling, None)
 del sys.modules[__name__]
 try:
-    # The real one takes our place. If there is none, `site` expects this very ImportError.
+    # Import the real `sitecustomize` in our place. If there is none, `site` expects exactly this ImportError.
     __import__(__name__)
 finally:
     if not os.read(GUEST, 1):

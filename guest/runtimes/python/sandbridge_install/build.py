@@ -17,9 +17,9 @@ from . import records
 from .terms import SITE, Terms
 
 STAND_IN = "stand-in"
-#: In a project, the user's limits on versions come in variables that start so.
+#: The prefix of the environment variables that hold the user's limits on versions, in a project.
 FOR_LIBRARIES = "SANDBRIDGE_LIBRARIES_"
-#: More would press on the sandbox's limits.
+#: How many processes install or compile at once. More would strain the sandbox's limits.
 WORKERS = min(os.cpu_count() or 1, 4)
 
 
@@ -43,9 +43,12 @@ def build(terms: Terms, root: str, *, may_use_uv: bool) -> None:
 
 
 def make_environment(layer: Path, terms: Terms) -> Path:
-    """Each project that is installed has a record in it and no files, so that the installer keeps its version."""
+    """Makes the layer's environment, and returns its Python.
+
+    Each project that is already installed gets a record with no files, so that the installer keeps its version.
+    """
     (layer / SITE).mkdir(parents=True)
-    # Fedora's Python puts compiled packages there.
+    # Fedora's Python puts compiled packages in `lib64`.
     (layer / "lib64").symlink_to("lib")
     for project, (version, *fields) in terms.installed.items():
         record = layer / SITE / f"{project}-{version}.dist-info"
@@ -62,7 +65,7 @@ def make_environment(layer: Path, terms: Terms) -> Path:
 
 
 def find_uv() -> str | None:
-    """Not our script of that name, which would install it."""
+    """Finds a real uv. Our wrapper script of that name is skipped, since it would install uv."""
     state = os.path.dirname(sys.prefix)
     return shutil.which("uv", path=os.environ["PATH"].replace(f"{state}/bin:", ""))
 
@@ -80,7 +83,7 @@ def by_uv(uv: str, python: Path, work: Path) -> tuple[list[str], dict[str, str]]
 
 
 def by_pip(python: Path, work: Path) -> tuple[list[str], dict[str, str]]:
-    """The layer's Python is shown pip, and nothing that lies beside it."""
+    """The command and variables that install with pip. The layer's Python can import pip, but no package beside it."""
     if (pip := find_spec("pip")) and pip.origin:
         work.mkdir()
         (work / "pip").symlink_to(os.path.dirname(pip.origin))
@@ -98,7 +101,10 @@ def by_pip(python: Path, work: Path) -> tuple[list[str], dict[str, str]]:
 
 
 def compile_below(site: str) -> None:
-    """Bytecode cannot be added to a layer that is lent. A package's own tests can be half of it, and are left out."""
+    """Compiles the modules under `site`, since bytecode cannot be added to a layer once it is lent.
+
+    Directories named `tests` are skipped, since they can be half of a package.
+    """
     sources: list[str] = []
     for directory, inner, names in os.walk(site, followlinks=True):
         inner[:] = [name for name in inner if name != "tests"]

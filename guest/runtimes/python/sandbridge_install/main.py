@@ -9,7 +9,7 @@ import sys
 
 from . import place, terms
 
-#: pip's variables that leave its choice of packages alone.
+#: pip's environment variables, without their `PIP_` prefix, that do not affect which packages it chooses.
 NEUTRAL = ("CERT", "DEFAULT_TIMEOUT", "DISABLE_PIP_VERSION_CHECK", "NO_CACHE_DIR", "NO_INPUT", "ROOT_USER_ACTION")
 
 
@@ -23,7 +23,7 @@ def main(arguments: list[str]) -> None:
 def install(wanted: terms.Terms) -> None:
     is_usual = not is_pip_steered()
     if is_usual and wanted.names_only() and (lent := borrow(wanted)):
-        # One that can be written to is a copy, made for this sandbox.
+        # A writable layer is a copy made for this sandbox, so its files can be moved rather than linked.
         (place.move if os.access(lent, os.W_OK) else place.link)(lent)
     else:
         from . import build
@@ -31,7 +31,7 @@ def install(wanted: terms.Terms) -> None:
         layer = os.path.join(os.environ["TMPDIR"], "layer")
         build.build(wanted, layer, may_use_uv=is_usual)
         place.move(layer)
-    # Apple's Python looks for bytecode only there.
+    # Apple's Python looks for bytecode only under this prefix, so the modules are compiled again there.
     if prefix := os.environ.get("PYTHONPYCACHEPREFIX"):
         from . import build
 
@@ -40,7 +40,10 @@ def install(wanted: terms.Terms) -> None:
 
 
 def build_for_host(wanted: terms.Terms) -> None:
-    """Other sandboxes will import this, and whoever wrote the terms is not trusted. The mirror gives it only wheels."""
+    """Builds a layer that the host will lend to other sandboxes.
+
+    The terms are checked, since whoever wrote them is not trusted. The mirror serves this build only wheels.
+    """
     from . import build
 
     if not wanted.names_only() or wanted.platform != terms.platform():
@@ -49,7 +52,7 @@ def build_for_host(wanted: terms.Terms) -> None:
 
 
 def is_pip_steered() -> bool:
-    """Whether the session has told pip something that uv and the host would not hear."""
+    """Whether the session has settings for pip that uv and the host would ignore."""
     mirror = os.environ.get("SANDBRIDGE_MIRROR")
     folders = os.path.expandvars("$XDG_CONFIG_HOME/pip"), os.path.expanduser("~/.pip"), sys.prefix
     settings = {name[4:]: value for name, value in os.environ.items() if name.startswith("PIP_")}
@@ -61,7 +64,10 @@ def is_pip_steered() -> bool:
 
 
 def borrow(wanted: terms.Terms) -> str | None:
-    """Asks the host for a layer. Importing an HTTP client would take longer than the rest of this program."""
+    """Asks the host for a layer, and returns its path if there is one.
+
+    It uses a bare socket, since importing an HTTP client would take longer than the rest of this program.
+    """
     if not (layers := os.environ.get("SANDBRIDGE_LAYERS")):
         return None
     server, _, path = os.environ["SANDBRIDGE_MIRROR"].removeprefix("http://").partition("/")

@@ -13,14 +13,14 @@ OURS = os.path.join(sys.prefix, SITE)
 
 
 def move(layer: str) -> None:
-    """For a layer that is this sandbox's alone."""
+    """Moves the files of a layer that belongs to this sandbox alone into the environment."""
     remove_replaced(layer)
     for record in records.all_in(layer):
         put_all(records.read(record), layer, os.replace)
 
 
 def link(layer: str) -> None:
-    """For one that is lent. Its RECORDs list the links, so that removing a project removes those."""
+    """Links a lent layer into the environment. Each RECORD lists the links, so that uninstalling removes them."""
     remove_replaced(layer)
     projects = {record: records.read(record) for record in records.all_in(layer)}
     for record, paths in projects.items():
@@ -38,12 +38,12 @@ def fewest_entries(paths: list[str], others: set[str]) -> list[str]:
     """
     packages = {os.path.dirname(path) for path in paths if path.endswith("/__init__.py")}
     shared = {ancestor for directory in others for ancestor in ancestors(directory + "/")}
-    # A native library finds its neighbours by `..`, and they may be in another layer.
+    # Directories with native libraries are not linked whole: those find others by `..`, perhaps in another layer.
     native = {ancestor for path in paths if path.endswith(".so") or ".so." in path for ancestor in ancestors(path)}
     units: dict[str, str | None] = {}
 
     def unit_of(directory: str) -> str | None:
-        # With a module, pip removes its bytecode, and would follow a link to the directory that holds it.
+        # `__pycache__` is not linked by itself: pip removes a module's bytecode with it, and would follow that link.
         chain = ancestors(directory.removesuffix("/__pycache__") + "/")
         for package, inner in zip(chain, chain[1:]):
             is_whole = package in packages and package not in shared and inner not in native
@@ -58,13 +58,13 @@ def fewest_entries(paths: list[str], others: set[str]) -> list[str]:
 
 
 def ancestors(path: str) -> list[str]:
-    """Outermost first."""
+    """The directories that contain `path`, outermost first."""
     return [path[:end] for end, letter in enumerate(path) if letter == "/"]
 
 
 def put_all(entries: list[str], layer: str, put: Callable[[str, str], None]) -> None:
     made = {""}
-    # The record comes last, so that an install which is cut short is not taken for whole.
+    # The `.dist-info` files come last, so that an install which is cut short does not look complete.
     for entry in sorted(set(entries), key=lambda entry: ".dist-info/" in entry):
         for directory in ancestors(entry):
             if directory not in made:
@@ -82,7 +82,7 @@ def put_all(entries: list[str], layer: str, put: Callable[[str, str], None]) -> 
 
 
 def make_writable(directory: str) -> None:
-    """If it is a link into a layer, it becomes a directory of links."""
+    """Makes `directory` a real directory. If it is a link into a layer, it becomes a directory of links."""
     if os.path.islink(directory):
         lent = os.readlink(directory)
         os.unlink(directory)

@@ -7,7 +7,7 @@ import os
 
 from .terms import SITE, usual
 
-#: A layer's file that says where it was built. Its scripts name that place's Python.
+#: The name of the file in which a layer records where it was built. Its scripts name the Python at that place.
 ORIGIN = "origin"
 
 

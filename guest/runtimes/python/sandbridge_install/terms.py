@@ -1,4 +1,4 @@
-"""All that decides a layer, apart from the registries: the libraries, the Python, and what is installed already."""
+"""A layer's terms, which with the registries decide its contents: the libraries, the Python and what is installed."""
 
 from __future__ import annotations
 
@@ -7,20 +7,20 @@ import os
 import re
 import sys
 
-#: Below the root of an environment or a layer.
+#: The path of site-packages, relative to the root of an environment or a layer.
 SITE = "lib/python{}.{}{}/site-packages".format(*sys.version_info[:2], "t" * ("t" in sys.abiflags))
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9._-]*"
 RECORD_NAME = re.compile(r"([\w.]+)-(\d[\d.!]*(?:(?:a|b|rc)\d+)?(?:\.?(?:post|dev)\d+)*(?:\+[\w.]+)?)(?:-py[\d.]+)?")
-#: With extras, versions and markers, and with no path or address.
+#: Matches a requirement that may have extras, versions and markers, but no path or URL.
 FROM_INDEX = re.compile(rf"{NAME} *(\[[\w., -]*\])? *([<>=!~(][\w.*+!<>=~,() -]*)?(;[^@/\\\n]*)?")
 ARCHIVES = (".whl", ".zip", ".gz", ".tgz", ".bz2", ".xz", ".tar")
-#: The fields that a resolver reads, less any that names an address.
+#: Matches the metadata lines that a resolver reads, except any that names a URL.
 FIELD = re.compile(r"(Requires-Dist|Provides-Extra):[^@\r\n]*")
 
 
 def usual(name: str) -> str:
-    """A project's name as its directory spells it."""
+    """Normalises a project's name to the spelling of its `.dist-info` directory."""
     return re.sub(r"[-_.]+", "_", name).lower()
 
 
@@ -37,7 +37,7 @@ class Terms:
     def __init__(self, libraries: list[str], platform: list[str], installed: dict[str, list[str]]) -> None:
         self.libraries = libraries
         self.platform = platform
-        #: By project, its version and then its lines of FIELD.
+        #: Maps each installed project to its version, followed by its metadata lines that match FIELD.
         self.installed = installed
 
     @classmethod
@@ -65,7 +65,7 @@ class Terms:
         return all(FROM_INDEX.fullmatch(library) and not library.endswith(ARCHIVES) for library in self.libraries)
 
     def is_met(self) -> bool:
-        """Whether that can be seen without a resolver."""
+        """Whether every library is a plain name that is installed already, which needs no resolver to check."""
         return all(re.fullmatch(NAME, library) and usual(library) in self.installed for library in self.libraries)
 
 

@@ -28,7 +28,7 @@ def is_bystander() -> bool:
 
 
 def _announcing(start: Callable[..., Any], pid_of: Callable[..., object]) -> Any:
-    """Wraps `start`. `pid_of` is given its result and its arguments."""
+    """Wraps `start` to announce a bystander's process. `pid_of` finds the id from the result and the arguments."""
 
     @functools.wraps(start)
     def announce(*arguments: Any, **options: Any) -> Any:
@@ -59,7 +59,7 @@ def adapt_threading(module: Any) -> None:
     def system(command: Any) -> int:
         if not is_bystander():
             return real_system(command)
-        # C's `system` does not tell its child's id.
+        # C's `system` does not reveal its child's id, so the shell is started with `posix_spawn` instead.
         return os.waitpid(os.posix_spawn("/bin/sh", ["sh", "-c", command], os.environ), 0)[1]
 
     module.Thread.start = start
@@ -79,7 +79,7 @@ def adapt_processes(module: Any) -> None:
 
 
 def adapt_thread_pools(module: Any) -> None:
-    """A pool's threads outlive the cell that started them, and work for whichever gives them work."""
+    """Makes work in a thread pool count as the submitting cell's, since the threads outlive the cell that made them."""
     real_submit = module.ThreadPoolExecutor.submit
 
     def work_for(origin: int, work: Callable[..., object], /, *arguments: object, **options: object) -> object:
@@ -88,7 +88,7 @@ def adapt_thread_pools(module: Any) -> None:
 
     @functools.wraps(real_submit)
     def submit(pool: object, /, *arguments: object, **options: object) -> Any:
-        # A subclass may send its work to another interpreter.
+        # Subclasses are left alone, since one may send its work to another interpreter.
         ours = (work_for, _origin()) if type(pool) is module.ThreadPoolExecutor else ()
         return real_submit(pool, *ours, *arguments, **options)
 

@@ -20,7 +20,7 @@ CO_COROUTINE = 0x80
 #: The source of each cell, by the name that tracebacks give it.
 sources: dict[str, str] = {}
 _line_cache: dict[str, Any] = {}
-#: The number of the latest cell, and of the one that the running code descends from.
+#: `count` is the number of the latest cell, and `origin` that of the cell which the running code descends from.
 count = 0
 origin: contextvars.ContextVar[int] = contextvars.ContextVar("cell")
 
@@ -60,7 +60,7 @@ def loaded(module: str) -> Any:
 class Notebook:
     def __init__(self, workspace: str) -> None:
         self.workspace, self.first_path = workspace, sys.path.copy()
-        # Each is made when a cell first spells its name.
+        # The names that cells get without an import. Each is made when a cell's source first mentions it.
         self.provided: dict[str, Callable[[], object]] = {
             "json": lambda: __import__("json"),
             "sh": lambda: own("shell").sh,
@@ -72,7 +72,7 @@ class Notebook:
         self.begin()
 
     def begin(self) -> None:
-        # `multiprocessing` would keep the old one alive under the second name.
+        # `__mp_main__` is replaced too, or `multiprocessing` would keep the old module alive under that name.
         main = sys.modules["__main__"] = sys.modules["__mp_main__"] = type(sys)("__main__")
         self.names = vars(main)
         self.names["__builtins__"] = sys.modules["builtins"]
@@ -100,13 +100,14 @@ class Notebook:
     def run(self, source: str) -> object:
         """Runs a cell, and returns the value of its last expression."""
         self.provide_for(source)
-        # A warning is shown once for each line number, which every cell uses again.
+        # Python shows a warning once for each line number, and every cell reuses the numbers, so the record is cleared.
         self.names.pop("__warningregistry__", None)
 
         parts = self.compile(source)
         value = None
         if any(part.co_flags & CO_COROUTINE for part in parts):
-            # Its arrival loads `tasks`, which must not be half loaded at that moment.
+            # Importing `asyncio` loads `tasks` through an adapter, so it goes first: `tasks` must
+            # not be half loaded then.
             __import__("asyncio")
             value = own("tasks").run_cell(parts, self.names)
         else:
@@ -117,7 +118,7 @@ class Notebook:
         return value
 
     def compile(self, source: str) -> list[CodeType]:
-        """The cell's statements and then, if it ends in one, its last expression."""
+        """Compiles the cell's statements and then, separately, its last expression if it ends in one."""
         global count
         count += 1
         origin.set(count)

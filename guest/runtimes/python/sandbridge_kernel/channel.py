@@ -1,4 +1,4 @@
-"""The socket to the guest. It sends a line of words and then a body, and takes one JSON object a line."""
+"""The socket to the guest. The guest sends a line of words and then a body, and we send one JSON object a line."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ import os
 from . import interrupts
 
 INHERITED = 3
-# Clear of the low numbers that a cell may write to or replace.
+# The socket is moved to this descriptor, clear of the low numbers that a cell may write to or replace.
 DESCRIPTOR = 63
-# `json` takes longer to import than the whole kernel.
+# Strings are escaped by hand, since `json` takes longer to import than the whole kernel.
 ESCAPES = {**{code: f"\\u{code:04x}" for code in range(32)}, ord('"'): '\\"', ord("\\"): "\\\\"}
 
 _owner = os.getpid()

@@ -19,7 +19,7 @@ def _parsed_cells(containing: str) -> Iterator[tuple[str, ast.Module]]:
 
 
 def _cell_of_class(cls: type) -> str | None:
-    """The cell that its methods were compiled in, or else the last to define a class of its name."""
+    """The cell that defined `cls`: where its methods were compiled, or else the last to define a class of its name."""
     defining = [
         name
         for name, tree in _parsed_cells(cls.__name__)
@@ -31,7 +31,7 @@ def _cell_of_class(cls: type) -> str | None:
 
 
 def adapt_inspect(inspect: Any) -> None:
-    """A function knows its cell, but `inspect` looks for a class in the file of its module."""
+    """Makes `inspect.getfile` find a class's cell. A function records its cell, but a class only its module."""
     real_getfile = inspect.getfile
 
     def getfile(object: Any) -> Any:

@@ -27,7 +27,7 @@ class _Guarded:
 
 
 def _is_in_a_cell(frame: FrameType | None) -> bool:
-    """As a background task is, which may have set an alarm for itself."""
+    """Whether a cell's code is on the stack, as it is in a background task that has set an alarm for itself."""
     return any(it.f_code.co_filename in cells.sources for it in cells.frames(frame))
 
 

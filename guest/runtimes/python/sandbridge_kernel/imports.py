@@ -49,11 +49,12 @@ class _Sites:
             return None
 
     def catch_up(self) -> bool:
-        """Takes in what has been installed since, and says whether anything has."""
+        """Adds to the path what has been installed since the last call, and returns whether anything has."""
         now = {place: self._look(place) for place in self.places}
         changed = [place for place in self.places if now[place] != self._seen[place]]
         self._seen = now
-        # The session's own is always read again, and last: it puts editable installs' finders first.
+        # After any change the session's own directory is read again last, since it puts editable
+        # installs' finders first.
         for place in [*changed, self.places[0]] if changed else []:
             known = len(sys.path)
             site.addsitedir(place)
@@ -65,7 +66,7 @@ class _Sites:
 
 
 class _Announcer:
-    """The first finder. It notices installs, and has the loaders of awaited modules call back."""
+    """The first finder. It notices new installs, and arranges for `after_import` callbacks to be called."""
 
     def __init__(self, sites: _Sites) -> None:
         self._sites = sites
@@ -79,7 +80,10 @@ class _Announcer:
 
 
 class _AnnouncingLoader:
-    """Stands in for one module's loader until the module runs. The real one may serve many, as the frozen one does."""
+    """Wraps one module's loader, to call its callback once it has run.
+
+    The real loader is not patched, since it may serve many modules, as the frozen one does.
+    """
 
     def __init__(self, spec: ModuleSpec) -> None:
         self._spec = spec
@@ -95,7 +99,7 @@ class _AnnouncingLoader:
 
 
 class _SecondLook:
-    """The last finder. Before an import fails, it forgets what Python remembers of the disk."""
+    """The last finder. Before an import fails, it clears Python's cached directory listings and tries again."""
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         for place in sys.path if path is None else path:
@@ -104,7 +108,7 @@ class _SecondLook:
 
 
 def install(workspace: str) -> None:
-    # As in a notebook, the workspace follows the standard library: a user's `token.py` breaks nothing.
+    # As in a notebook, the workspace comes after the standard library, so that a user's `token.py` breaks nothing.
     sys.path[:] = [place for place in sys.path if place != os.path.dirname(os.path.dirname(__file__))]
     sites = _Sites()
     packages = min((sys.path.index(place) for place in sites.places if place in sys.path), default=len(sys.path))

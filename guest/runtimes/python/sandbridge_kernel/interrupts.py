@@ -14,7 +14,7 @@ else:
 MAIN_THREAD = _thread.get_ident()
 
 armed = False
-#: Asked before the main thread is interrupted. It returns true if it has found a better moment.
+#: A hook that is called before the main thread is interrupted. It returns true if it will interrupt later itself.
 divert: Callable[[], bool] | None = None
 _holding = 0
 _held: list[Callable[[], None]] = []
@@ -34,7 +34,7 @@ def unless_postponed(handle: Callable[[], None]) -> None:
 
 
 def install() -> None:
-    """Takes the signal, or takes it back from a cell that set its own handler."""
+    """Installs our SIGINT handler, replacing any that a cell has set."""
     signal.signal(signal.SIGINT, lambda _number, _frame: unless_postponed(_interrupt))
 
 

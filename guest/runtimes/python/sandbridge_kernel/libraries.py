@@ -8,7 +8,7 @@ from typing import Any
 
 from .cells import own
 
-#: What pandas shows in a notebook. Elsewhere it fits the columns to a terminal that we do not have.
+#: How many columns pandas shows in a notebook. Elsewhere it fits them to a terminal, which we do not have.
 COLUMNS = 20
 
 
@@ -22,13 +22,16 @@ def adapt_polars(polars: Any) -> None:
 
 
 def adapt_matplotlib(matplotlib: Any) -> None:
-    # Not through MPLBACKEND: a child process would inherit a backend that it cannot import.
+    # The backend is not set through MPLBACKEND, since a child process would inherit one that it cannot import.
     if not os.environ.get("MPLBACKEND"):
         matplotlib.rcParams["backend"] = f"module://{__package__}.matplotlib_backend"
 
 
 def adapt_figures(module: Any) -> None:
-    """A figure is closed once it is shown, so a later `plt.savefig` is given a new and blank one."""
+    """Makes `savefig` on a blank figure save the last one shown.
+
+    A figure is closed once it is shown, so a later `plt.savefig` is given a new and blank one.
+    """
     pictures, real_savefig = own("pictures"), module.Figure.savefig
 
     @functools.wraps(real_savefig)
@@ -66,7 +69,7 @@ def adapt_altair(altair: Any) -> None:
 
 
 def adapt_webbrowser(webbrowser: Any) -> None:
-    """Bokeh, folium and others show a chart by opening a page."""
+    """Gives a hint instead of opening a browser, which is how Bokeh, folium and others show a chart."""
 
     class Absent(webbrowser.BaseBrowser):  # type: ignore[misc]
         def open(self, *_arguments: Any, **_options: Any) -> bool:

@@ -1,4 +1,7 @@
-"""Loads what `saving` wrote into a new notebook. If a variable hangs or crashes it, the guest tries without."""
+"""Loads what `saving` wrote into a new notebook.
+
+If a variable hangs or crashes the kernel, the guest tries again without that variable.
+"""
 
 from __future__ import annotations
 
@@ -20,11 +23,11 @@ MISSING = object()
 
 
 class LostError(Exception):
-    """Its argument is one of the guest's names for a loss."""
+    """A variable cannot be loaded. The argument is the name of a variant of the guest's `Loss`."""
 
 
 def load(notebook: cells.Notebook, order: dict[str, Any]) -> dict[str, str]:
-    """Returns why each that failed did."""
+    """Loads the variables that `order` names. Returns those that failed, each with the reason."""
     with open(f"{order['directory']}/index.json", encoding="utf-8") as text:
         index = json.load(text)
     if index["format"] > FORMAT:
@@ -36,7 +39,7 @@ def load(notebook: cells.Notebook, order: dict[str, Any]) -> dict[str, str]:
     with open(f"{order['directory']}/pickles", "rb") as file:
         context = pickle.load(file)
         _restore_context(notebook, context)
-        # Twice, since a `__setstate__` may need a variable that comes later.
+        # There are two passes, since a `__setstate__` may need a variable that comes later.
         for entry, start in [*zip(index["saved"], starts)] * 2:
             if (name := entry["name"]) not in wanted:
                 continue

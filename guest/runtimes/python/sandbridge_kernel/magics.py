@@ -14,7 +14,10 @@ MAGIC = re.compile(r"(\s*)(!|%pip\b|%matplotlib\b)(.*)", re.DOTALL)
 
 
 def parse(source: str, name: str, flags: int) -> ast.AST:
-    """Translates only the lines where parsing stops, so that strings and `%` operators stay as they are."""
+    """Parses a cell, translating its magic lines to Python.
+
+    Only lines with a syntax error are translated, so that strings and `%` operators stay as they are.
+    """
     lines = source.split("\n")
     while True:
         try:

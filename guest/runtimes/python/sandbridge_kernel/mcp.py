@@ -20,7 +20,7 @@ def _ask(op: str, **details: object) -> Any:
 
 
 def _unwrap(block: dict[str, Any]) -> Any:
-    """Text as the JSON object or array that it holds, or else as it is. Any other block stays a dict."""
+    """Converts a text block to the JSON object or array in it, or else to its text. Any other block stays a dict."""
     if block.get("type") != "text":
         return block
     try:
@@ -39,7 +39,7 @@ def _describe(tool: dict[str, Any]) -> str:
 
 
 class _Text(str):
-    """Reads the same as a cell's value as it does when printed."""
+    """A string that is shown without quotes or escapes when it is a cell's value."""
 
     def __repr__(self) -> str:
         return str(self)

@@ -16,9 +16,9 @@ import weakref
 from collections.abc import Iterator
 from typing import IO, Any
 
-#: What a new class makes for itself.
+#: The attributes that a new class makes for itself, which are therefore not copied.
 NOT_COPIED = {"__dict__", "__weakref__", "_abc_impl", "__annotate__", "__annotate_func__", "__annotations_cache__"}
-#: What a class must have from its first moment.
+#: The attributes that a class must be given as it is created, rather than afterwards.
 FOUNDING = ("__module__", "__qualname__", "__doc__", "__slots__", "__orig_bases__")
 FUNCTION_FIELDS = ("__name__", "__qualname__", "__module__", "__doc__", "__defaults__", "__kwdefaults__")
 METHODS = (types.FunctionType, classmethod, staticmethod, property)
@@ -53,7 +53,7 @@ class Pickler(pickle.Pickler):
         if kind in LOCKS:
             return LOCKS[kind], ()
         if kind.__module__ == "__main__" and kind.__reduce__ is BaseException.__reduce__:
-            # The usual way would call it with its message, whatever arguments it takes.
+            # The default would call the class with its message, whatever arguments its constructor takes.
             return _new_exception, (kind, *item.args), vars(item), None, None, _set_dict
         if issubclass(kind, enum.Enum) and kind.__module__ == "__main__":
             arguments = () if _builtin_base(kind) is object else (item.value,)
@@ -80,7 +80,7 @@ def reason(error: BaseException) -> str:
 
 
 def losses(reasons: dict[str, str]) -> list[dict[str, str]]:
-    """As the guest takes them. Nobody misses the last cell's value."""
+    """Formats lost variables for the guest. `_`, the last cell's value, is not worth reporting."""
     return [
         {"name": name.encode(errors="replace").decode(), "why": why} for name, why in reasons.items() if name != "_"
     ]
@@ -105,7 +105,7 @@ def _names_in(code: types.CodeType) -> Iterator[str]:
 
 
 def _annotations(item: Any) -> dict[str, Any]:
-    # Since Python 3.14 they are evaluated only now, and may name what does not exist.
+    # Since Python 3.14 annotations are evaluated on access, which fails if they name something that does not exist.
     with contextlib.suppress(NameError, AttributeError):
         return {"__annotations__": item.__annotations__}
     return {}
@@ -120,14 +120,14 @@ def _reduce_class(cls: Any) -> Any:
     slots = (types.MemberDescriptorType, types.GetSetDescriptorType)
     rest = {name: value for name, value in own.items() if name not in NOT_COPIED and not isinstance(value, slots)}
     arguments = type(cls), cls.__name__, cls.__bases__, founding
-    # An attribute may hold instances, which need methods such as `__hash__` as they are made.
+    # Methods are set first, since another attribute may hold instances that need `__hash__` and such as they are made.
     methods = {name: rest.pop(name) for name, value in own.items() if type(value) in METHODS and name in rest}
     state = _Call(_fill_class, cls, methods), {**_annotations(cls), **rest}
     return _new_class, arguments, state, None, None, _finish_class
 
 
 class _Call:
-    """Is made as it is unpickled."""
+    """A function call that is made when this object is unpickled."""
 
     def __init__(self, function: Any, *arguments: object) -> None:
         self.function, self.arguments = function, arguments
@@ -137,7 +137,7 @@ class _Call:
 
 
 def _reduce_part(item: Any) -> Any:
-    """The things that functions and classes are made of."""
+    """Reduces the objects that functions and classes are made of, such as code, closure cells and properties."""
     kind: Any = type(item)
     if kind is types.CodeType:
         return marshal.loads, (marshal.dumps(item),)
@@ -188,7 +188,7 @@ def _new_instance(cls: type, *arguments: object) -> Any:
 
 def _new_exception(cls: type, *arguments: object) -> Any:
     error = _new_instance(cls, *arguments)
-    # That sets such fields as a SyntaxError's `lineno`, if the arguments are the ones that it was given.
+    # `__init__` sets fields such as a SyntaxError's `lineno`. It may fail if these are not the original arguments.
     with contextlib.suppress(Exception):
         _builtin_base(cls).__init__(error, *arguments)
     return error
@@ -211,7 +211,7 @@ def _new_class(metaclass: type, name: str, bases: tuple[type, ...], founding: di
 
 
 def _fill_class(cls: type, attributes: dict[str, Any]) -> None:
-    # What runs when a class is made has already had its effect, and must not see the copies made.
+    # Hooks that run when a class is created have already had their effect, so they are set only after loading.
     hooks = ("__init_subclass__", *(("__new__", "__init__", "__prepare__") if issubclass(cls, type) else ()))
     for name, value in attributes.items():
         if name in hooks:
@@ -225,7 +225,7 @@ def _finish_class(cls: type, state: tuple[None, dict[str, Any]]) -> None:
 
 
 def finish_loading() -> None:
-    """Call this after the last load."""
+    """Sets the class hooks that were held back. Call this after the last load."""
     while _hooks:
         type.__setattr__(*_hooks.pop())
 

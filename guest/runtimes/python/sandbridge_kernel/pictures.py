@@ -13,12 +13,12 @@ from .cells import own
 
 MAX_SIDE = 2000
 MAX_BYTES = 750_000  # a million characters of base64
-# The guest reports an image that is too large, if it is small enough to be sent at all.
+# The largest image that is sent to the guest at all. The guest itself reports one that is too large to show.
 MAX_SENT_BYTES = 5_900_000
 METHODS = {"image/png": "_repr_png_", "image/jpeg": "_repr_jpeg_"}
 #: Packages whose charts only a browser can draw.
 BROWSER_CHARTS = ("altair", "bokeh", "folium", "holoviews", "plotly", "pyecharts")
-#: Of a displayed value's text.
+#: The most bytes of text that `display` prints for one value.
 MAX_TEXT = 100_000
 
 last_figure: Any = None
@@ -47,7 +47,7 @@ def show(item: Any) -> bool:
 
 def _picture_of(item: Any) -> tuple[str, bytes] | None:
     def represent(method: str, **arguments: None) -> Any:
-        # Asked of the type, since a proxy or a mock claims to have every method.
+        # The method is looked up on the type, since a proxy or a mock claims to have every method.
         result = getattr(item, method)(**arguments) if callable(getattr(type(item), method, None)) else None
         return result[0] if isinstance(result, tuple) else result  # the second is metadata
 
@@ -75,7 +75,7 @@ def _show_figure(figure: Any) -> None:
         dpi = min(figure.dpi, MAX_SIDE / max(figure.get_size_inches()))
         figure.savefig(image, format="png", dpi=dpi, bbox_inches="tight")
     finally:
-        # Closed, it is not shown a second time when the cell ends.
+        # The figure is closed so that it is not shown a second time when the cell ends.
         if pyplot := sys.modules.get("matplotlib.pyplot"):
             pyplot.close(figure)
     send("image/png", image.getvalue())
@@ -95,7 +95,7 @@ def show_open_figures(*, draw: bool = True) -> None:
 
 
 def send(mime_type: str, data: bytes) -> None:
-    # Without Pillow, or if it cannot read the picture, that goes as it is.
+    # If Pillow is missing or cannot read the picture, the picture is sent as it is.
     with contextlib.suppress(ImportError, OSError):
         mime_type, data = _fit(mime_type, data)
     if len(data) > MAX_SENT_BYTES:
@@ -108,7 +108,7 @@ def send(mime_type: str, data: bytes) -> None:
 
 
 def _fit(mime_type: str, data: bytes) -> tuple[str, bytes]:
-    """Scales an image down to what hosts accept."""
+    """Scales an image down to a size that MCP hosts accept."""
     from PIL import Image  # type: ignore[import-not-found, unused-ignore]
 
     image: Any = Image.open(io.BytesIO(data))
@@ -136,6 +136,6 @@ def _warn(message: str) -> None:
 
 
 def hint(name: str) -> None:
-    """Has the result carry a piece of advice, which the host words."""
+    """Sends the guest a hint, which the host turns into advice in the result."""
     if interrupts.armed:
         channel.send(f'{{"type":"hint","hint":"{name}"}}')

@@ -12,7 +12,7 @@ from typing import Any
 
 from . import channel, interrupts
 
-#: Characters. This many are enough for the guest to refuse a request as too long, and few enough for it to read.
+#: The most characters of a request to send: enough for the guest to refuse it as too long, but few enough to read.
 MAX_SENT = (4 << 20) + 1
 
 _ids = itertools.count(1)
@@ -22,7 +22,7 @@ _listener: _Listener | None = None
 
 
 class _Listener(threading.Thread):
-    """Reads the channel from a cell's first question to its end, when the main loop takes it back."""
+    """Reads the channel from a cell's first question until the cell ends, when the main loop takes it back."""
 
     def __init__(self) -> None:
         super().__init__(name="mcp answers", daemon=True)
@@ -49,7 +49,7 @@ class _Listener(threading.Thread):
 
 
 def ask(request: dict[str, Any]) -> dict[str, Any]:
-    """The answer, which holds either `value` or `error`."""
+    """Sends `request` to the host and waits. Returns the answer, which holds either `value` or `error`."""
     global _listener
     if channel.is_forked():
         return {"error": "mcp works in the interpreter and its threads, not in a child process"}

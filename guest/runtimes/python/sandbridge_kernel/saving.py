@@ -20,10 +20,10 @@ from typing import IO, Any, NoReturn
 from . import cells, pickling
 
 FORMAT = 2
-#: What every `__main__` has, or gets from the compiler.
+#: The names that every `__main__` has, or gets from the compiler. They are not saved.
 MODULES_OWN = {*vars(types.ModuleType("")), "__builtins__", "__file__", "__warningregistry__"}
 MODULES_OWN |= {"__annotations__", "__annotate__", "__conditional_annotations__"}
-#: Nobody could tell these from copies.
+#: Types whose identity does not matter, so that variables get copies of them rather than sharing them.
 PLAIN = {type(None), bool, int, float, complex, pickle.PickleBuffer}
 LONG_TEXT = 1000
 SIGKILL = 9
@@ -47,7 +47,7 @@ def save(notebook: cells.Notebook, order: dict[str, Any]) -> None:
         done = {entry["name"] for entry in saved}
         culprit, *rest = [name for name in left if name not in done and name not in lost]
         lost[culprit] = setback
-        # Another attempt must first get as far as this one did.
+        # Another attempt must first repeat this one's work, so give up if there is too little time for that.
         if not rest or deadline - time.monotonic() < 2 * spent:
             lost.update(dict.fromkeys(rest, "tooSlow"))
             break
@@ -65,7 +65,10 @@ def _is_the_cells(notebook: cells.Notebook, name: object, value: object) -> bool
 
 
 def _rank(value: object) -> int:
-    """Unpickling may call a class's methods, and they may need modules and constants."""
+    """The order in which to save `value`: modules and constants, then definitions, then the rest.
+
+    Unpickling an object may call its class's methods, and they may need modules and constants.
+    """
     kind = type(value)
     if kind in PLAIN or issubclass(kind, types.ModuleType):
         return 0
@@ -82,7 +85,10 @@ def _flush_files(notebook: cells.Notebook) -> None:
 def _attempt(
     notebook: cells.Notebook, names: list[str], lost: dict[str, str], order: dict[str, Any], deadline: float
 ) -> tuple[list[dict[str, Any]], float, str | None]:
-    """Adds to `lost`. Returns what was saved, the seconds that this took, and why the next was not, if any."""
+    """Pickles `names` in a forked child, and adds those that fail to `lost`.
+
+    Returns what was saved, the seconds that this took, and why the child stopped early, if it did.
+    """
     began = reached = time.monotonic()
     reports, reporter = os.pipe()
     if not (child := os.fork()):
@@ -94,7 +100,7 @@ def _attempt(
     selector.register(reports, selectors.EVENT_READ)
     try:
         while left:
-            # Each may take half of the time that is left.
+            # Each variable may take half of the time that is left.
             if not selector.select((deadline - time.monotonic()) / 2):
                 break
             if not (more := os.read(reports, 1 << 16)):
@@ -119,11 +125,11 @@ def _attempt(
 
 
 def _pickle_and_exit(notebook: cells.Notebook, names: list[str], order: dict[str, Any], reporter: int) -> NoReturn:
-    """Reports an empty object once it has begun, and then each variable."""
+    """Pickles the variables, in the forked child. Writes `{}` to `reporter` as it begins, then a line for each."""
     try:
         for stream in (0, 1, 2):
             os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-        # If memory runs out, this copy is the one to go.
+        # If memory runs out, this makes the system kill this child rather than the interpreter.
         with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
             score.write("1000")
         __import__("gc").disable()
@@ -139,7 +145,10 @@ def _pickle_and_exit(notebook: cells.Notebook, names: list[str], order: dict[str
 
 
 def _context(notebook: cells.Notebook) -> dict[str, Any]:
-    """What the variables need around them. Paths in the workspace are relative, since a fork's may be elsewhere."""
+    """The state that the variables depend on, such as the cells' sources and `sys.path`.
+
+    Paths in the workspace are relative, since a forked session's workspace may be elsewhere.
+    """
     text = "\n".join(cells.sources.values())
 
     def relative(path: str) -> str:
@@ -160,18 +169,18 @@ def _context(notebook: cells.Notebook) -> dict[str, Any]:
         "flags": notebook.flags,
         "directory": relative(directory),
         "path": [(at, relative(place), os.path.isabs(place)) for at, place in added],
-        # `import a.b` makes only `a` a variable.
+        # Submodules are listed to be imported again, since `import a.b` makes only `a` a variable.
         "modules": [name for name in sys.modules.copy() if "." in name and name in text],
     }
 
 
 class _Writer:
-    """A variable's pickle is followed by a list of the objects in it. Later ones refer to those by number."""
+    """Writes each variable's pickle, and then a list of the objects in it. Later pickles refer to those by number."""
 
     def __init__(self, file: IO[bytes], limit: int) -> None:
         self.file, self.limit = file, limit
         self.numbers: dict[int, int] = {}
-        # They must outlive their ids.
+        # The objects are kept alive here, so that their ids in `numbers` are not reused.
         self.objects: list[object] = []
 
     def write(self, data: Any) -> None:
@@ -210,12 +219,15 @@ class _Pickler(pickling.Pickler):
         return number
 
     def reducer_override(self, item: Any) -> Any:
-        # A new lock would do for a worker, but it is not the value that was there.
+        # Locks are refused here. A new lock is good enough for a worker, but would not be the value that was saved.
         return NotImplemented if type(item) in pickling.LOCKS else super().reducer_override(item)
 
 
 def _is_everyones(item: Any) -> bool:
-    """Sharing one of these must not tie a variable's fate to another's."""
+    """Whether `item` is common to all code, like a module.
+
+    Such an object is not shared by number, so that losing one variable does not lose every other that uses it.
+    """
     kind = type(item)
     if kind is types.FunctionType or issubclass(kind, type):
         return pickling.is_importable(item)

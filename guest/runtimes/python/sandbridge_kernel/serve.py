@@ -123,12 +123,12 @@ def evaluate(notebook: Notebook, code: str, value_limit: int) -> str:
         raise
     finally:
         if pictures := loaded("pictures"):
-            # Drawing could outlast the grace that an interrupted cell has, and cost it its variables.
+            # An interrupted cell's figures are not drawn: that could outlast its grace period, and lose its variables.
             pictures.show_open_figures(draw=not interrupted)
 
 
 def exit_status(code: object) -> int:
-    """What `sys.exit(code)` means for a script."""
+    """The exit status that `sys.exit(code)` would give a script. Any code that is not a number is printed."""
     if code is None or isinstance(code, int):
         return (code or 0) & 0xFF
     own("tracebacks").write_error(f"{code}\n")
@@ -160,7 +160,7 @@ def repair_streams() -> None:
 
 
 def flush_streams() -> None:
-    """For streams that a cell made. PYTHONUNBUFFERED leaves nothing in Python's own, or in C's."""
+    """Flushes any streams that a cell installed. With PYTHONUNBUFFERED, Python's own and C's hold nothing."""
     for stream in (sys.stdout, sys.stderr):
         try:  # noqa: SIM105 - contextlib is slow to import
             stream.flush()

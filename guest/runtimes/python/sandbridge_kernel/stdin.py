@@ -35,14 +35,17 @@ def _read_from(path: str) -> None:
     else:
         os.dup2(descriptor, 0)
         os.close(descriptor)
-    # A new one, since the old may have read ahead.
+    # `sys.stdin` gets a new stream, since the old one may have buffered earlier input.
     stream = open(0, encoding="utf-8", errors="surrogateescape", closefd=False)  # noqa: SIM115
     for name in ("stdin", "__stdin__"):
         setattr(sys, name, stream)
 
 
 def note_failure(error: BaseException) -> None:
-    """`input` says what it was reading, and `getpass` says nothing. Any other end of file is not about stdin."""
+    """Sends the `needsInput` hint if `error` came from reading stdin.
+
+    The `EOFError` of `input` has this message, and that of `getpass` has none. Any other is not about stdin.
+    """
     if isinstance(error, EOFError) and error.args in ((), ("EOF when reading a line",)):
         _note_want()
 

@@ -82,7 +82,10 @@ def _kernel_loop_set_aside() -> Iterator[None]:
 
 
 class _Cell:
-    """A cell that awaits. It keeps its outcome, as an exception that passed through the loop would gain its frames."""
+    """A cell that awaits.
+
+    It stores its value or error, since an exception raised through the loop would gain the loop's frames.
+    """
 
     def __init__(self) -> None:
         self.value: object = None
@@ -154,7 +157,7 @@ def run_cell(parts: list[CodeType], names: dict[str, Any]) -> object:
             if isinstance(error, SystemExit) and _cell_behind(error) != cells.count:
                 _report_exit(error)
                 continue
-            # Raised in the loop or in another task. The cell still gets to run its `finally` blocks.
+            # The error was raised in the loop or in another task. Cancelling lets the cell run its `finally` blocks.
             stopped_by = stopped_by or error
             task.cancel()
     interrupts.divert = None

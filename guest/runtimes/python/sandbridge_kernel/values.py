@@ -1,4 +1,4 @@
-"""A value as text of bounded size. Of a large one, only the start and the end are ever made."""
+"""Formats a value as text of bounded size. For a large value, only the start and the end are ever formatted."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     Shape = tuple[str, Iterable[tuple[Any, ...]], str]
 
 MARKER = "\n[... {} bytes omitted ...]\n"
-#: Up to this many times the limit, the whole text is made, and what is left out is counted exactly.
+#: A value up to this many times the limit is formatted whole, so that what is left out is counted exactly.
 WHOLE = 20
 BRACKETS: dict[type, tuple[str, str]] = {list: ("[", "]"), tuple: ("(", ")"), set: ("{", "}"), dict: ("{", "}")}
-#: The modules whose containers show all their members, and nothing else that matters.
+#: The modules whose containers have a `repr` that shows all their members, and nothing else that matters.
 PLAIN = ("builtins", "collections")
 
 
@@ -25,7 +25,7 @@ class _Field(str):
 
 
 def text(value: object, limit: int) -> tuple[str, int]:
-    """The text, and how many bytes were left out of it, at least."""
+    """Formats `value` in at most `limit` bytes. Also returns a lower bound on the bytes that were left out."""
     try:
         size = _least_size(value, WHOLE * limit)
     except (RecursionError, TypeError):  # `repr` can go deeper, and show counts that have no order
@@ -68,7 +68,7 @@ def _shape(value: Any) -> Shape | None:
         return "namespace(", [(_Field(field), member) for field, member in vars(value).items()], ")"
     if owner.__module__ not in PLAIN or not hasattr(owner, "__iter__") or owner in (range, memoryview):
         return None
-    # Through the class that shows it, since a subclass's own way may change it.
+    # Iterate with the class that provides the `repr`, since a subclass's own iteration might change the value.
     members = owner.items(value) if hasattr(owner, "items") else zip(owner.__iter__(value))
     if hasattr(owner, "most_common"):
         members = sorted(members, key=lambda member: member[1], reverse=True)
@@ -77,7 +77,7 @@ def _shape(value: Any) -> Shape | None:
 
 
 def _least_size(value: Any, enough: int, within: tuple[int, ...] = ()) -> int:
-    """No more than the length of its `repr`. It stops counting once that is past `enough`."""
+    """A lower bound on the length of `repr(value)`. It stops counting once that is past `enough`."""
     if value is None or type(value) in (int, float, bool) or id(value) in within:
         return 1
     if _is_flat(value):
@@ -92,7 +92,7 @@ def _least_size(value: Any, enough: int, within: tuple[int, ...] = ()) -> int:
 
 
 def _one_end(value: object, length: int, step: int) -> str:
-    """At least `length` characters from the start if `step` is 1, or from the end if it is -1."""
+    """At least `length` characters of the `repr`: from its start if `step` is 1, or from its end if it is -1."""
     taken = []
     for piece in _pieces(value, length, step, ()):
         taken.append(piece)

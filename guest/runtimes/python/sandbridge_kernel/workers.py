@@ -13,7 +13,7 @@ from typing import Any
 
 from . import cells
 
-#: Run as a new worker reads its instructions, before it reads anything that names `__main__`.
+#: The code that a new worker runs as it unpickles its start-up data, before anything that refers to `__main__`.
 BOOT = f"""
 import sys
 sys.path[:] = [root, *path]
@@ -26,14 +26,17 @@ REFLECTION = {"globals", "eval", "exec"}
 
 
 def prefer_fork(multiprocessing: Any) -> None:
-    """A forked worker has even what cannot be pickled. On macOS the system's libraries crash in one."""
+    """Makes `fork` the default start method on Linux, since a forked worker has even what cannot be pickled.
+
+    On macOS the system's libraries crash in a forked worker.
+    """
     if sys.platform == "linux" and multiprocessing.get_all_start_methods()[0] != "fork":
         multiprocessing.set_start_method("fork")
         multiprocessing.set_start_method = functools.partial(multiprocessing.set_start_method, force=True)
 
 
 def adapt_spawn(spawn: Any) -> None:
-    """A spawned worker would run the script again, but a notebook has none."""
+    """Sends each spawned worker the notebook's variables. It would normally run the script again, but there is none."""
     real_preparation = spawn.get_preparation_data
 
     def get_preparation_data(name: str) -> Any:
@@ -54,12 +57,12 @@ class _Variables:
 
 
 def _save() -> tuple[bytes, list[str], dict[str, str]]:
-    """A pickle for each variable, the modules to import beside them, and why the others are missing."""
+    """Pickles the variables for a worker. Returns the pickles, the modules to import, and why any are missing."""
     names = {name: value for name, value in vars(sys.modules["__main__"]).copy().items() if name != "__builtins__"}
     missing: dict[str, str] = {}
     while True:
         file = io.BytesIO()
-        # One pickler keeps shared references shared, but cannot go on after a failure.
+        # One pickler keeps shared references shared. It cannot go on after a failure, so each failure starts again.
         pickler = cells.own("pickling").Pickler(file)
         left = {name: value for name, value in names.items() if name not in missing}
         try:
@@ -69,14 +72,14 @@ def _save() -> tuple[bytes, list[str], dict[str, str]]:
         except Exception as error:
             missing[name] = str(error)
             continue
-        # `import a.b` makes only `a` a variable.
+        # Submodules are listed to be imported again, since `import a.b` makes only `a` a variable.
         modules = [it for it in sys.modules.copy() if "." in it and set(it.split(".")[1:]) <= pickler.mentioned]
         roots = {value.__name__ for value in names.values() if type(value) is types.ModuleType}
         return file.getvalue(), [it for it in modules if it.partition(".")[0] in roots], missing
 
 
 def _is_wanted(name: str, value: object, mentioned: set[str]) -> bool:
-    """Definitions, and what they use. Other variables may be large, and no worker can see them."""
+    """Whether a worker needs this variable: it is a definition, or one may use it. Others may be large, and unused."""
     is_definition = type(value) is types.ModuleType or (callable(value) and hasattr(value, "__qualname__"))
     return is_definition or name in mentioned or not REFLECTION.isdisjoint(mentioned)
 
@@ -99,7 +102,10 @@ def restore(variables: tuple[bytes, list[str], dict[str, str]]) -> None:
     cells.own("pickling").finish_loading()
 
     def stand_in(name: str) -> Any:
-        """A worker that fails to unpickle its task dies, and its pool waits forever. Fail in the task instead."""
+        """Stands in for a missing name, with a function that raises when the task calls it.
+
+        A worker that failed to unpickle its task would die, and its pool would wait forever.
+        """
         if name.startswith("__"):
             raise AttributeError(name)
 
