@@ -27,6 +27,7 @@ worker-mcp      integration:short  -                  shim,worker               
 product         integration        -                  shim,docker,podman,worker,old_interpreters  test_black_box product
 projects        integration:short  -                  shim,docker,project_tools                   test_projects
 browser         integration        -                  shim,docker,worker,browser                  test_black_box browser
+mcp-hosts       integration        -                  shim,worker,mcp_hosts                       test_mcp_hosts
 kills           -                  -                  shim,docker,worker                          test_kills
 ship            -                  -                  tools,docker                                check_shipping
 vm-arm64        -                  -                  shim                                        test_machine arm64
@@ -67,6 +68,11 @@ test_black_box() { cargo test --package sandbridge-tests --test "$1" -- "${@:2}"
 test_projects() {
   [[ $PART != short ]] || set -- --skip own_user "$@"
   test_black_box projects "$@"
+}
+
+test_mcp_hosts() {
+  export SANDBRIDGE_TEST_BIN=${SANDBRIDGE_TEST_BIN:-$TARGET_DIR/debug/sandbridge}
+  node --test --test-name-pattern="${1:-.}" tests/mcp-hosts/hosts.test.mjs
 }
 
 test_kills() { SANDBRIDGE_TEST_KILLS=100 test_black_box product kills:: --nocapture --test-threads 1; }

@@ -65,6 +65,17 @@ provide_project_tools() {
   PATH=$path
 }
 
+# The MCP hosts, from their makers' packages. They stay off PATH, and are given nothing of this machine's settings.
+provide_mcp_hosts() {
+  local path=$PATH
+  use_node_tool @anthropic-ai/claude-code 2.1.358
+  use_node_tool @openai/codex 0.177.4
+  use_node_tool @google/gemini-cli 0.72.0
+  use_node_tool opencode-ai 1.19.5
+  export SANDBRIDGE_TEST_MCP_HOSTS=${PATH%":$path"}
+  PATH=$path
+}
+
 provide_docker() {
   use_docker
   provide_image docker

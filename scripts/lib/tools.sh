@@ -74,8 +74,9 @@ use_python_tool() {
 install_python_tool() { UV_TOOL_DIR=$2 UV_TOOL_BIN_DIR=$2/bin uv tool install "$1"; }
 
 use_node_tool() {
-  cached "$1-$2" npm install --global --no-audit --no-fund "$1@$2" --prefix
-  PATH=$CACHE/$1-$2/bin:$PATH
+  local name=${1##*/}-$2
+  cached "$name" npm install --global --no-audit --no-fund "$1@$2" --prefix
+  PATH=$CACHE/$name/bin:$PATH
 }
 
 # wrangler, the JavaScript linters and the MCP peers of the tests.
