@@ -118,7 +118,7 @@ impl Container {
                 self.boot(&port.token).map_err(js::error)?;
                 tokio::select! {
                     biased;
-                    cause = self.end(if is_first { USUAL_BOOT } else { Duration::ZERO }) => Err(cause),
+                    cause = self.exited(if is_first { USUAL_BOOT } else { Duration::ZERO }) => Err(cause),
                     ready = port.ready() => ready,
                 }
             };
@@ -138,7 +138,7 @@ impl Container {
 
     /// Waits for the container to end, and returns why. Monitoring keeps this object in memory and billed, so it begins
     /// only after `delay`.
-    async fn end(&self, delay: Duration) -> io::Error {
+    async fn exited(&self, delay: Duration) -> io::Error {
         if !delay.is_zero() {
             self.store.runtime.sleep(delay).await;
         }

@@ -72,7 +72,7 @@ impl DurableObject for Fleet {
             // The request has taken effect even if setting the alarm fails, and the next request tries again.
             let _ = self.arm().await;
             answer.map_err(|error| {
-                Failure::unavailable(format!("the bridge's ledger failed: {error}"))
+                Failure::unavailable(format!("the bridge's Fleet object failed: {error}"))
             })
         })
         .await
@@ -131,7 +131,7 @@ impl Fleet {
             }
             FleetRequest::Release(sandbox) => self.remove(LEASES, &sandbox.to_string())?,
             FleetRequest::List => return Ok(reply::ok(&self.list()?)),
-            FleetRequest::KeyState(key) => {
+            FleetRequest::ClaimKey(key) => {
                 return Ok(reply::ok(&self.claim(&key.to_string())?));
             }
             FleetRequest::Knows(key) => {

@@ -22,7 +22,7 @@ pub enum FleetRequest {
     Renew(SandboxKey),
     Release(SandboxKey),
     List,
-    KeyState(Uuid),
+    ClaimKey(Uuid),
     Knows(Uuid),
     Settle {
         key: Uuid,

@@ -89,7 +89,7 @@ impl Sandboxes for ObjectSandboxes {
     }
 
     async fn claim(&self, key: Uuid) -> Result<KeyState, Failure> {
-        FleetRequest::KeyState(key).send(&self.env).await
+        FleetRequest::ClaimKey(key).send(&self.env).await
     }
 
     async fn knows(&self, key: Uuid) -> Result<bool, Failure> {

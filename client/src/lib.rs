@@ -41,6 +41,7 @@ mod session;
 mod stream;
 mod team;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -58,7 +59,6 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
@@ -87,7 +87,7 @@ pub struct Client {
     grace: Duration,
     max_reply: usize,
     /// Set once the bridge is known not to speak another version of the protocol.
-    protocol_checked: Arc<OnceCell<()>>,
+    protocol_checked: Arc<AtomicBool>,
     ids_in_use: IdsInUse,
 }
 
@@ -207,15 +207,20 @@ impl Client {
     /// Refuses a bridge of another version, which might ignore a part of a call and so perform it wrongly.
     /// Once is enough: a bridge that is upgraded later refuses the version that each request names.
     async fn check_protocol(&self) -> Result<(), Error> {
-        let check = async || match self.info().await {
+        if self.protocol_checked.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        match self.info().await {
             Ok(info) if info.protocol != PROTOCOL => {
-                Err(Error::Failed(protocol_mismatch(PROTOCOL, info.protocol)))
+                return Err(Error::Failed(protocol_mismatch(PROTOCOL, info.protocol)));
             }
             // A ClawQL bridge has no such route.
-            Ok(_) | Err(Error::Unsupported) => Ok(()),
-            Err(error) => Err(error),
-        };
-        self.protocol_checked.get_or_try_init(check).await.copied()
+            Ok(_) | Err(Error::Unsupported) => self.protocol_checked.store(true, Ordering::Relaxed),
+            Err(error @ Error::Unreachable(_)) => return Err(error),
+            // The call meets the same fault, and reports it in its own terms.
+            Err(_) => {}
+        }
+        Ok(())
     }
 
     async fn open(&self, call: &Call) -> Result<Opened, Error> {

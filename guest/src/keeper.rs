@@ -91,10 +91,10 @@ impl Keeper {
         self.executor.kernels.restart().await;
     }
 
-    async fn save_variables(&self, python: &mut Slot, is_for_long: bool) -> Result<(), Failure> {
+    async fn save_variables(&self, python: &mut Slot, must_sync: bool) -> Result<(), Failure> {
         let room = if matches!(python, Slot::Live(_)) { self.disk.room() } else { Ok(0) };
         let saving =
-            self.executor.kernels.save_variables(python, room.map_err(unsaved)?, is_for_long);
+            self.executor.kernels.save_variables(python, room.map_err(unsaved)?, must_sync);
         saving.await.map_err(unsaved)
     }
 }

@@ -169,6 +169,9 @@ pub struct TokenHolder {
     pub name: User,
     /// When the user was added, in milliseconds since the Unix epoch.
     pub added_at: u64,
+    /// When their token was last replaced, if it has been.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rotated_at: Option<u64>,
     /// The clients that are signed in with this user's token, by the names that they gave themselves.
     pub clients: Vec<String>,
 }

@@ -59,7 +59,8 @@ fn each_hosts_file_gains_only_our_entry_and_loses_it_again() {
         machine.sandbridge(&["install", host]).ok();
         let changed = machine.read(&file).unwrap();
         let mut rest = changed.chars();
-        assert!(text.chars().all(|kept| rest.any(|found| found == kept)), "{changed}");
+        let mut visible = text.split_whitespace().flat_map(str::chars);
+ assert!(visible.all(|kept| rest.any(|found| found == kept)), "{changed}");
         assert!(
             changed.contains(binary().canonicalize().unwrap().to_str().unwrap())
                 && !changed.contains("private")

@@ -52,7 +52,7 @@ async function borrow(libraries) {
     settings.split("\n").every((line) => NEUTRAL.test(line) || line === `registry=${env.SANDBRIDGE_LOCKFILE_REGISTRY}`);
   if (!layers || !isFirst || !isUsual || !libraries.every((it) => FROM_REGISTRY.test(it))) return null;
   /** @type {Terms} */
-  const terms = { libraries: libraries.toSorted(), platform: PLATFORM, legacyPeers: /^legacy-peer-deps *= *true/m.test(settings) };
+  const terms = { libraries: libraries.toSorted(), platform: PLATFORM, legacyPeers: /^legacy-peer-deps *= *"?true/m.test(settings) };
   const order = JSON.stringify({ language: "javascript", terms: JSON.stringify(terms) });
   const answer = await new Promise((resolve, reject) => {
     http.request(`${mirror}/layer`, { method: "POST", agent: false }, resolve).on("error", reject).end(order);

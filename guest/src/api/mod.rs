@@ -170,7 +170,7 @@ fn start_run(sandbox: &Sandbox, id: Uuid, request: RunRequest) -> Result<Respons
     let run = sandbox.executor.start(id, request)?;
     Ok(events(|events| {
         run.report_to(&events);
-        sandbox.asks.send_runs_to(&run, run.request.packages, &events);
+        sandbox.asks.send_asks_of_run_to(&run, run.request.packages, &events);
         jobs::follow(run, Rc::clone(&sandbox.jobs), events)
     }))
 }
@@ -184,7 +184,7 @@ async fn steer_job(
     job.steer(&steering).await?;
     Ok(events(|events| {
         if steering.carries_asks {
-            sandbox.asks.send_runs_to(&job.run, false, &events);
+            sandbox.asks.send_asks_of_run_to(&job.run, false, &events);
         }
         job.wait(steering, events)
     }))

@@ -79,7 +79,7 @@ impl Drop for Waiting<'_> {
 
 impl Asks {
     /// Uses `events` to deliver the `mcp.call`s of `run` and any HTTP requests, and downloads too if `takes_packages`.
-    pub fn send_runs_to(&self, run: &Run, takes_packages: bool, events: &Events) {
+    pub fn send_asks_of_run_to(&self, run: &Run, takes_packages: bool, events: &Events) {
         self.add(Carrier { listener: events.listener(), run: Some(run.id), takes_packages });
     }
 

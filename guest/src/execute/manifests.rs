@@ -44,7 +44,7 @@ impl Manifests {
             SETTINGS.iter().map(|name| place.join(name)).chain(list)
         });
         let texts: Vec<_> =
-            files.filter_map(|file| wishes_in(&file)).chain([command.to_owned()]).collect();
+            files.filter_map(|file| dependencies_in(&file)).chain([command.to_owned()]).collect();
         let has_failed = exit.code != Some(0);
         if has_sign(&texts, OF_REGISTRY)
             && (!self.has_mentioned_registry.replace(true) || has_failed)
@@ -57,7 +57,7 @@ impl Manifests {
     }
 }
 
-fn wishes_in(file: &Path) -> Option<String> {
+fn dependencies_in(file: &Path) -> Option<String> {
     file.metadata().ok().filter(|found| found.is_file() && found.len() <= MAX_FILE)?;
     let text = fs::read_to_string(file).ok()?;
     if !file.ends_with("package.json") {

@@ -66,7 +66,7 @@ impl Watchdog {
             // The likeliest suspects go first: open runs, then processes that runs have left, and
             // last the idle interpreters.
             suspects
-                .sort_by_key(|tree| (self.runs.answering_for(tree).is_none(), tree.is_running()));
+                .sort_by_key(|tree| (self.runs.owner_of(tree).is_none(), tree.is_running()));
             self.trial.replace(Some(Trial::begin(everyone, suspects, self.turn_length.get())));
             self.wake();
         }
@@ -90,14 +90,14 @@ impl Watchdog {
     }
 
     fn is_being_ended(&self, tree: &Rc<ProcessTree>) -> bool {
-        self.runs.answering_for(tree).is_some_and(|run| run.is_stopped())
+        self.runs.owner_of(tree).is_some_and(|run| run.is_stopped())
     }
 
     /// Whether `tree` is a script's, and has written more than half of the disk limit. Cells and jobs never match: an
     /// interpreter's count includes its earlier cells, and a job's includes files that it deleted long ago.
     fn has_written_most(&self, tree: &Rc<ProcessTree>) -> bool {
         self.runs
-            .answering_for(tree)
+            .owner_of(tree)
             .is_some_and(|run| !run.request.rules().is_cell && run.job().is_none())
             && tree.living().iter().map(Process::written).sum::<u64>() > self.disk.limit / 2
     }

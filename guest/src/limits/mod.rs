@@ -188,7 +188,7 @@ impl Watchdog {
     /// Records `observation` on the run that owns `tree`, and returns that run.
     /// If there is none, the observation is kept for a run that ends later.
     fn pin(&self, tree: Option<&Rc<ProcessTree>>, observation: Observation) -> Option<Rc<Run>> {
-        let run = tree.and_then(|tree| self.runs.answering_for(tree));
+        let run = tree.and_then(|tree| self.runs.owner_of(tree));
         match &run {
             Some(run) => run.observe(observation),
             None => self.leave_unclaimed(observation),

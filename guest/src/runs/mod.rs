@@ -57,7 +57,7 @@ impl Runs {
         self.open.borrow().iter().find(|run| wanted(run)).cloned()
     }
 
-    pub fn answering_for(&self, tree: &Rc<ProcessTree>) -> Option<Rc<Run>> {
+    pub fn owner_of(&self, tree: &Rc<ProcessTree>) -> Option<Rc<Run>> {
         self.find(|run| run.tree().is_some_and(|own| Rc::ptr_eq(&own, tree)))
     }
 
@@ -77,7 +77,7 @@ impl Runs {
     pub fn leftovers(&self, wanted: impl Fn(&ProcessTree) -> bool) -> Vec<Process> {
         let mut trees = self.processes.trees();
         trees.retain(|tree| {
-            tree.has_run_code.get() && wanted(tree) && self.answering_for(tree).is_none()
+            tree.has_run_code.get() && wanted(tree) && self.owner_of(tree).is_none()
         });
         let table = (!trees.is_empty()).then(|| self.processes.table());
         table.iter().flat_map(|table| trees.iter().flat_map(|tree| tree.followers(table))).collect()

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::Uuid;
 
 /// The header that holds a [`ResponseHead`], on a message whose body is the body of that response.
-pub const RESPONSE_HEAD: &str = "x-package-head";
+pub const RESPONSE_HEAD: &str = "x-response-head";
 
 const MAX_HEADERS: usize = 256;
 /// Headers that describe a single connection, and so are never passed on.

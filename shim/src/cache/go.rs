@@ -49,7 +49,8 @@ impl GoBuilds {
 pub fn size_of(directory: &Path) -> u64 {
     let noted =
         fs::read_to_string(directory.join(COMPLETE)).ok().and_then(|size| size.parse().ok());
-    noted.unwrap_or_else(|| dir_tree::size(directory).unwrap_or(0))
+    let is_empty = || directory.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+    noted.unwrap_or_else(|| if is_empty() { 0 } else { dir_tree::size(directory).unwrap_or(0) })
 }
 
 /// Removes all that is in `directory`. A sandbox that is using it compiles what it then lacks.

@@ -62,7 +62,7 @@ pub async fn mcp(mut config: Config) -> Result<()> {
     );
     let stop = stop_signal()?;
     let chain = config.chain();
-    Router::scope(config, chain, async |router| {
+    Router::run(config, chain, async |router| {
         let shim = Rc::new(Shim::new(router)?);
         if shim.server.tools.contains(&mcp::Tool::ExecutePython) {
             router.expect_session();

@@ -72,7 +72,7 @@ pub async fn run(arguments: Arguments, config: Config) -> Result<ExitCode> {
     let checked = check(&mut call, &config.shared);
     let mut stop = pin!(stop_signal()?);
     let chain = config.chain();
-    let status = Router::scope(config.without_spares(), chain, async |router| {
+    let status = Router::run(config.without_spares(), chain, async |router| {
         let sandbox = call.sandbox.clone();
         let id = call.id;
         let running = async {

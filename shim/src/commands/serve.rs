@@ -31,7 +31,7 @@ pub async fn serve(mut config: Config, address: &str) -> Result<()> {
     let stop = stop_signal()?;
     let longest_call = config.shared.longest_call();
 
-    Router::scope(config, chain, async |router| {
+    Router::run(config, chain, async |router| {
         log(format_args!("listening on http://{}", listener.local_addr()?));
         let connections = server::serve(listener, bridge::over(router, secrets), stop).await;
         let stop_now = stop_signal()?;

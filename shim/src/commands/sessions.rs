@@ -61,7 +61,7 @@ impl Sessions {
             // Only `serve` has users, so `--user` implies its scope.
             config.shim.scope.get_or_insert(BRIDGE_SCOPE.to_owned());
         }
-        Router::scope(config, chain, async |router| match self {
+        Router::run(config, chain, async |router| match self {
             Self::List { json } => list(router, has_bridge, json).await,
             Self::End { sandbox, user } => {
                 if end(router, has_bridge, &sandbox, user.as_ref()).await? {
@@ -85,8 +85,8 @@ impl Sessions {
 }
 
 async fn list(router: &Router, has_bridge: bool, as_json: bool) -> Result<()> {
-    if let Some(shelf) = router.machine.kept_sessions()? {
-        shelf.sweep().await;
+    if let Some(on_disk) = router.machine.kept_sessions()? {
+        on_disk.sweep().await;
     }
     let mut all = Vec::new();
     // If a bridge is set, only the operator's local sessions are listed. Its users' sessions are for it to list.

@@ -47,9 +47,12 @@ impl Tokens {
     }
 }
 
-fn line(TokenHolder { name, added_at, clients, .. }: &TokenHolder) -> String {
-    let added = Timestamp::from_second((added_at / 1000).cast_signed()).unwrap_or_default();
-    let clients =
-        if clients.is_empty() { String::new() } else { format!("\tsigned in from {clients:?}") };
-    format!("{name}\tadded {added}{clients}")
+fn line(TokenHolder { name, added_at, rotated_at, clients }: &TokenHolder) -> String {
+    let shown = |time: u64| Timestamp::from_second((time / 1000).cast_signed()).unwrap_or_default();
+    let mut fields = vec![name.to_string(), format!("added {}", shown(*added_at))];
+    fields.extend(rotated_at.map(|time| format!("rotated {}", shown(time))));
+    if !clients.is_empty() {
+        fields.push(format!("signed in from {clients:?}"));
+    }
+    fields.join("\t")
 }

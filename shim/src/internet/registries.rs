@@ -40,10 +40,10 @@ impl RegistryClient for Registries {
         if request.uri().scheme_str() == Some(FOLDER) {
             return folder::serve(request.uri().path());
         }
-        let client = self.client(Arc::clone(access), request.uri()).map_err(plain)?;
+        let client = self.client(Arc::clone(access), request.uri()).map_err(without_address)?;
         let wants_gzip = request.headers().get(ACCEPT_ENCODING).is_some_and(|it| it == "gzip");
-        let request = request.map(|()| Vec::new()).try_into().map_err(plain)?;
-        let response = Response::from(client.execute(request).await.map_err(plain)?);
+        let request = request.map(|()| Vec::new()).try_into().map_err(without_address)?;
+        let response = Response::from(client.execute(request).await.map_err(without_address)?);
         let mut response = response.map(crate::body::received);
         if wants_gzip
             && response.headers_mut().remove(CONTENT_ENCODING).is_some_and(|it| it == "gzip")
@@ -105,6 +105,6 @@ fn identity(pem: &str) -> reqwest::Result<Identity> {
 }
 
 /// Converts an error, leaving out its URL. The sandbox reads the error, and a signed download URL is a secret.
-fn plain(error: reqwest::Error) -> io::Error {
+fn without_address(error: reqwest::Error) -> io::Error {
     io::Error::other(describe_error(&error.without_url()))
 }

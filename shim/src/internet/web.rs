@@ -49,9 +49,9 @@ impl WebClient for Web {
         if let (Reach::Public, true, Some(name)) = (reach, is_proxied, url.domain()) {
             resolve(name).await.err().filter(is_refusal).map_or(Ok(()), Err)?;
         }
-        let request = request.map(sendable).try_into().map_err(plain)?;
+        let request = request.map(sendable).try_into().map_err(without_address)?;
         let response =
-            Response::from(client.map_err(plain)?.execute(request).await.map_err(plain)?);
+            Response::from(client.map_err(without_address)?.execute(request).await.map_err(without_address)?);
         Ok(response.map(crate::body::received))
     }
 }
@@ -102,14 +102,17 @@ fn is_refusal(error: &io::Error) -> bool {
 
 /// Converts a body for reqwest. A stream goes through a channel, since reqwest needs a body that is `Send`.
 fn sendable(body: Body) -> reqwest::Body {
-    let Body::Streamed(chunks) = body else { return Vec::new().into() };
+    let chunks = match body {
+ Body::Whole(bytes) => return bytes.into(),
+ Body::Streamed(chunks) => chunks,
+};
     let (sender, receiver) = mpsc::channel(0);
     let pump = AbortOnDropHandle::new(spawn_local(chunks.map(Ok).forward(sender)));
     reqwest::Body::wrap_stream(receiver.inspect(move |_| _ = &pump))
 }
 
 /// Converts an error, leaving out its URL. The sandbox reads the error, and must not learn where a name is routed.
-fn plain(error: reqwest::Error) -> io::Error {
+fn without_address(error: reqwest::Error) -> io::Error {
     let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
     let is_refused = causes.any(|cause| cause.downcast_ref().is_some_and(is_refusal));
     let kind = if is_refused { io::ErrorKind::PermissionDenied } else { io::ErrorKind::Other };

@@ -28,10 +28,10 @@ pub use rights::Rights;
 pub use session_dir::{SessionDir, SessionFile};
 
 /// How long to wait for a session that is awake in another shim, which may be about to exit.
-const BRIEFLY: Duration = Duration::from_secs(3);
+const AWAKE_ELSEWHERE_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long another shim may take to put a session to sleep, on top of the time for saving its variables.
 const CLOSING: Duration = Duration::from_secs(30);
-const MOMENT: Duration = Duration::from_millis(250);
+const RELEASE_TIMEOUT: Duration = Duration::from_millis(250);
 const SESSION: &str = "session-";
 
 /// The session for calls that name none.
@@ -90,7 +90,7 @@ impl KeptOnDisk {
                 return Ok(session_dir.into());
             }
             let is_awake = self.record(sandbox).is_none_or(|it| it.kept.state == State::Awake);
-            if began.elapsed() > if is_awake { BRIEFLY } else { self.closing_timeout } {
+            if began.elapsed() > if is_awake { AWAKE_ELSEWHERE_TIMEOUT } else { self.closing_timeout } {
                 bail!(
                     "that session is awake in another Sandbridge on this machine. Use it there, or \
                      wait until it sleeps, or choose another name"
@@ -152,7 +152,7 @@ impl KeptOnDisk {
     /// Deletes expired sessions, and marks as interrupted those whose shim was killed.
     pub async fn sweep(&self) {
         let disk = self.clone();
-        let sweep = move || disk.directories().for_each(|directory| drop(tend(&directory)));
+        let sweep = move || disk.directories().for_each(|directory| drop(sweep_one(&directory)));
         let _ = spawn_blocking(sweep).await;
     }
 
@@ -172,8 +172,8 @@ impl KeptOnDisk {
             let lock = self.directory.join(format!("default-{:032x}", u128::from_be_bytes(lock)));
             let Some(claim) = SessionDir::lock(&lock)? else {
                 // Retry briefly, since a shim that has just been told to stop releases its lock in a moment.
-                if began.elapsed() < MOMENT {
-                    std::thread::sleep(MOMENT / 50);
+                if began.elapsed() < RELEASE_TIMEOUT {
+                    std::thread::sleep(RELEASE_TIMEOUT / 50);
                 } else {
                     number += 1;
                 }
@@ -234,7 +234,7 @@ impl KeptOnDisk {
     }
 }
 
-fn tend(directory: &Path) -> io::Result<()> {
+fn sweep_one(directory: &Path) -> io::Result<()> {
     let now = Tokio.now();
     let is_due = |record: &SessionFile| record.kept.is_in_use() || record.kept.has_expired(now);
     if SessionFile::read(directory)?.is_some_and(|record| !is_due(&record)) {

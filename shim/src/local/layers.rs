@@ -137,7 +137,8 @@ impl LocalSandbox {
     ) -> Option<u64> {
         let builder = Rc::new(self.clean_twin().ok()?);
         let built = builder.directories.workspace.join("layer");
-        let consulted = layer::build(&self.services, builder, spec, caller, budget).await?;
+        // `builder` must outlive the copying below, since its directories go with it.
+        let consulted = layer::build(&self.services, builder.clone(), spec, caller, budget).await?;
         let source = built.clone();
         let place = place.to_owned();
         let may_link = self.may_link();

@@ -27,7 +27,7 @@ use crate::body::{Outgoing, incoming};
 use crate::machine::Machine;
 
 /// How long a guest has to leave by itself once its stdin has closed.
-const NOTICE: Duration = Duration::from_secs(5);
+const EXIT_GRACE: Duration = Duration::from_secs(5);
 const MAX_LAST_WORDS: u64 = 2000;
 
 /// The connection to a guest that is a child process. Dropping it ends the guest too.
@@ -132,16 +132,16 @@ fn spawn(mut command: Command) -> Result<Child> {
 }
 
 async fn end(child: &mut Child, force: Option<Command>) {
-    if timeout(NOTICE, child.wait()).await.is_ok() {
+    if timeout(EXIT_GRACE, child.wait()).await.is_ok() {
         return;
     }
     if let Some(mut force) = force {
-        let _ = timeout(NOTICE, force.output()).await;
+        let _ = timeout(EXIT_GRACE, force.output()).await;
     }
     if let Some(group) = child.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
         let _ = kill_process_group(group, Signal::KILL);
     }
-    let _ = timeout(NOTICE, child.wait()).await;
+    let _ = timeout(EXIT_GRACE, child.wait()).await;
 }
 
 async fn read_complaints(mut stderr: ChildStderr) -> String {

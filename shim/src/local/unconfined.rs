@@ -24,7 +24,7 @@ impl Launcher for Unconfined {
     ) -> Result<Launch> {
         let toolchain = self.0.toolchain().await?;
         directories.use_in_place(setup)?;
-        toolchain.describe(setup, &toolchain.tools, &self.0.path.to_string_lossy());
+        toolchain.apply_to(setup, &toolchain.tools, &self.0.path.to_string_lossy());
         let mut command = self.0.command(&self.0.guest()?);
         command.arg("--stdio").env_clear();
         Ok(command.into())

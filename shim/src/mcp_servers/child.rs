@@ -15,7 +15,7 @@ use crate::platform::stdio::{Line, id_in, read_line};
 
 const MAX_REPLY: u64 = 16 << 20;
 /// How long a server has to exit once its stdin has closed, and again after SIGTERM.
-const NOTICE: Duration = Duration::from_secs(2);
+const EXIT_GRACE: Duration = Duration::from_secs(2);
 
 /// A server's process.
 /// Dropping it kills the whole process group, since a launcher such as npx is not the server itself.
@@ -38,9 +38,9 @@ impl Child {
     }
 
     pub async fn let_leave(mut self) {
-        if timeout(NOTICE, self.process.wait()).await.is_err() {
+        if timeout(EXIT_GRACE, self.process.wait()).await.is_err() {
             let _ = kill_process_group(self.group, Signal::TERM);
-            let _ = timeout(NOTICE, self.process.wait()).await;
+            let _ = timeout(EXIT_GRACE, self.process.wait()).await;
         }
     }
 }

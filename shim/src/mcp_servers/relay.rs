@@ -53,7 +53,7 @@ impl McpCallRelay {
             Event::Ask { id, request } => self.answer(*id, request.clone()),
             Event::Done(outcome) if self.may_ask && outcome.running == Some(true) => {
                 let answering =
-                    self.of(self.call).answer_job(outcome.job_id.clone().unwrap_or_default());
+                    self.for_call(self.call).answer_job(outcome.job_id.clone().unwrap_or_default());
                 spawn_local(
                     self.router.machine.closing.clone().run_until_cancelled_owned(answering),
                 );
@@ -63,7 +63,7 @@ impl McpCallRelay {
     }
 
     /// Makes a relay for a later call about the same cell.
-    fn of(&self, call: Uuid) -> Self {
+    fn for_call(&self, call: Uuid) -> Self {
         let router = self.router.clone();
         let servers = Rc::clone(&self.servers);
         let over = Rc::clone(&self.over);
@@ -86,7 +86,7 @@ impl McpCallRelay {
         while failures < RETRIES {
             let request = AnswerJob { job_id: job.clone(), wait_ms: millis(JOB_WAIT) };
             let call = Call { answers_asks: true, ..Call::new(self.sandbox.clone(), request) };
-            let relay = self.of(call.id);
+            let relay = self.for_call(call.id);
             let events = self.router.call(call).inspect(move |event| relay.observe(event));
             match final_result(events.boxed_local()).await {
                 Ok(outcome) if outcome.running == Some(true) => failures = 0,

@@ -46,7 +46,7 @@ struct BackendChoice {
 
 impl Router {
     /// Makes a router and does `work` with it. It then closes its local sandboxes and removes its temporary files.
-    pub async fn scope<T>(
+    pub async fn run<T>(
         config: Config,
         chain: Chain,
         work: impl AsyncFnOnce(&Self) -> Result<T>,

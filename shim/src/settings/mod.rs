@@ -51,7 +51,7 @@ declare_settings! {
         /// Where the persistent workspace, sleeping sessions and `serve`'s tokens are kept. The default is `sandbridge` in
         /// your data directory.
         data_dir: Option<PathBuf>, "DIR" = "";
-        /// Share kept sessions with every shim of this scope. The default is the directory that it is started in.
+        /// Share kept sessions with every `sandbridge` of this scope. The default is the directory that it is started in.
         scope: Option<String>, "NAME" = "";
         /// Where packages are kept between sandboxes. The default is `sandbridge` in your cache directory.
         cache_dir: Option<PathBuf>, "DIR" = "";

@@ -117,7 +117,7 @@ impl Channel {
     }
 
     /// Tells Python to save or load its variables. `kind` is `save` or `load`.
-    pub fn send_order(&self, kind: &str, order: &Value) {
+    pub fn send_request(&self, kind: &str, order: &Value) {
         let body = order.to_string();
         let _ = self.outbox.send(format!("{kind} {}\n{body}", body.len()));
     }

@@ -37,13 +37,13 @@ struct Saved {
 type Setback = (Loss, Option<String>);
 
 impl Kernels {
-    /// Has Python save its variables in at most `room` bytes, and sync them to disk if `is_for_long`.
+    /// Has Python save its variables in at most `room` bytes, and sync them to disk if `must_sync`.
     /// If there is no live interpreter, any variables that were saved earlier are kept.
     pub async fn save_variables(
         &self,
         slot: &mut Slot,
         room: u64,
-        is_for_long: bool,
+        must_sync: bool,
     ) -> io::Result<()> {
         let Slot::Live(kernel) = slot else { return Ok(()) };
         let time = self.time();
@@ -52,8 +52,8 @@ impl Kernels {
         let draft = drafts.join(Uuid::random().to_string());
         dir_tree::remove(&drafts).and_then(|()| fs::create_dir_all(&draft))?;
         let limit = room.min(self.launcher.setup.limits.variables);
-        let order = json!({"directory": draft, "limit": limit, "seconds": time.as_secs_f64(), "sync": is_for_long});
-        kernel.channel.send_order("save", &order);
+        let order = json!({"directory": draft, "limit": limit, "seconds": time.as_secs_f64(), "sync": must_sync});
+        kernel.channel.send_request("save", &order);
         let saving = async {
             loop {
                 match kernel.channel.receive().await {
@@ -103,7 +103,7 @@ impl Kernels {
         while !saved.is_empty() && !resets {
             run.wait_behind(Obstacle::Variables);
             let names: Vec<_> = saved.iter().map(|it| &it.name).collect();
-            kernel.channel.send_order("load", &json!({"directory": self.place(), "names": names}));
+            kernel.channel.send_request("load", &json!({"directory": self.place(), "names": names}));
             let loaded = tokio::select! {
                 loaded = kernel.load(run, deadline) => loaded.map(Some),
                 () = run.stopped() => Ok(None),

@@ -139,7 +139,7 @@ declare_settings! {
         max_stored_size: Option<Size>, "SIZE" = "";
         /// A session ends or falls asleep after this long without a call or a job; 0 is never.
         idle_timeout: Duration, "SECONDS" = "600";
-        /// How long a session is kept asleep once it is idle or its shim exits; 0 deletes it then.
+        /// How long a session is kept asleep once it is idle or Sandbridge exits; 0 deletes it then.
         keep_for: Duration, "SECONDS" = "0";
         /// Storage for one user's sessions that are kept. At the limit, new ones are not.
         max_kept_size: Size, "SIZE" = "20GiB";

@@ -36,6 +36,9 @@ pub struct Member {
     #[serde(default)]
     pub(super) rotation: u32,
     added_at: u64,
+    /// When their token was last replaced.
+    #[serde(default)]
+    rotated_at: Option<u64>,
     /// The member's OAuth sign-ins, least recently used first.
     pub(super) grants: Vec<Grant>,
 }
@@ -123,7 +126,7 @@ impl RosterCommand {
             }
             Self::Add { name, token } => {
                 let user = name.with_new_id();
-                let member = Member { user, token, rotation: 0, added_at: now, grants: Vec::new() };
+                let member = Member { user, token, rotation: 0, added_at: now, rotated_at: None, grants: Vec::new() };
                 roster.put(&member).map_err(broken)?;
                 members.push(member);
             }
@@ -133,6 +136,7 @@ impl RosterCommand {
                     member.ok_or_else(|| Failure::not_found(format!("{name} has no token")))?;
                 member.token = token;
                 member.rotation += 1;
+                member.rotated_at = Some(now);
                 member.grants.clear();
                 roster.put(member).map_err(broken)?;
             }
@@ -177,6 +181,7 @@ impl Member {
         TokenHolder {
             name: self.user.without_id(),
             added_at: self.added_at,
+            rotated_at: self.rotated_at,
             clients: signed_in.map(|grant| grant.client_name.clone()).collect(),
         }
     }

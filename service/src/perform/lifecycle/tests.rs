@@ -21,7 +21,7 @@ struct World {
     is_leased: Cell<bool>,
     is_full: Cell<bool>,
     keep_for: Duration,
-    shelf: RefCell<Option<KeptSession>>,
+    on_disk: RefCell<Option<KeptSession>>,
     /// The total size of the user's other kept sessions.
     others: Cell<u64>,
 }
@@ -35,16 +35,16 @@ struct Process {
 #[async_trait(?Send)]
 impl KeptSessions for Process {
     async fn take(&self, _: &SandboxKey) -> Result<Option<KeptSession>, Failure> {
-        Ok(self.world.shelf.borrow().clone())
+        Ok(self.world.on_disk.borrow().clone())
     }
 
     async fn put(&self, kept: &KeptSession) -> Result<(), Failure> {
-        self.world.shelf.replace(Some(kept.clone()));
+        self.world.on_disk.replace(Some(kept.clone()));
         Ok(())
     }
 
     async fn remove(&self, _: &SandboxKey) {
-        self.world.shelf.take();
+        self.world.on_disk.take();
     }
 
     async fn size_without(&self, _: &SandboxKey) -> Result<u64, Failure> {
@@ -131,7 +131,7 @@ impl Trial {
             is_leased: Cell::default(),
             is_full: Cell::default(),
             keep_for,
-            shelf: RefCell::default(),
+            on_disk: RefCell::default(),
             others: Cell::default(),
         }))
     }
@@ -175,7 +175,7 @@ impl Trial {
     }
 
     fn state(&self) -> Option<State> {
-        self.world.shelf.borrow().as_ref().map(|kept| kept.state)
+        self.world.on_disk.borrow().as_ref().map(|kept| kept.state)
     }
 
     fn is_live(&self) -> bool {
@@ -372,7 +372,7 @@ fn a_session_in_use_does_not_expire() {
         let trial = Trial::keeping(SECOND, 2 * IDLE);
         let watching = async {
             trial.pass(IDLE + IDLE / 2).await;
-            trial.world.shelf.borrow().as_ref().unwrap().has_expired(trial.lifecycle.now())
+            trial.world.on_disk.borrow().as_ref().unwrap().has_expired(trial.lifecycle.now())
         };
         assert!(!tokio::join!(trial.notices(), watching).1);
     });
@@ -384,11 +384,11 @@ fn a_session_that_could_not_wake_sleeps_on() {
         let trial = Trial::keeping(DAY, SECOND);
         trial.notices().await;
         trial.lifecycle.sleep_if_kept().await;
-        let asleep = trial.world.shelf.borrow().clone();
+        let asleep = trial.world.on_disk.borrow().clone();
         trial.pass(IDLE).await;
         trial.world.guest.cannot_start.set(true);
         assert_eq!(trial.perform(call()).await.unwrap_err().kind, FailureKind::Unavailable);
-        assert_eq!((&*trial.world.shelf.borrow(), trial.is_live()), (&asleep, false));
+        assert_eq!((&*trial.world.on_disk.borrow(), trial.is_live()), (&asleep, false));
     });
 }
 

@@ -11,7 +11,7 @@ use super::guest::MAX_DOWNLOADS;
 use super::guests::{Guests, Start};
 use super::pending::Pending;
 use super::services::Services;
-use super::watch::{End, Terms, Watch};
+use super::watch::{End, WatchLimits, Watch};
 use crate::Caller;
 use crate::backend::SandboxBackend;
 use crate::mirror::{Consultations, Consulted};
@@ -59,7 +59,7 @@ pub async fn build(
         .get(Start { image: None, expect: None, keeps_running: false }, &caller)
         .await
         .ok()?;
-    let terms = Terms { is_preparation: true, ..Terms::of(&request) };
+    let terms = WatchLimits { is_preparation: true, ..WatchLimits::of(&request) };
     let end = Watch::new(&Rc::new(asks), &guest, &caller, terms).follow(&request, || ()).await;
     guests.close(async |_| Ok(None)).await;
     if !matches!(end, Ok(End::Exit(exit)) if exit.code == Some(0)) {

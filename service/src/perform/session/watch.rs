@@ -24,7 +24,7 @@ const MAX_OBSERVATIONS: usize = 16;
 type GuestEvents = LocalBoxStream<'static, std::io::Result<GuestEvent>>;
 
 /// The limits that a guest must keep to in answering one request.
-pub struct Terms {
+pub struct WatchLimits {
     pub output_limit: usize,
     pub value_limit: usize,
     pub allowed_asks: AllowedAsks,
@@ -38,7 +38,7 @@ pub struct Terms {
     pub is_preparation: bool,
 }
 
-impl Terms {
+impl WatchLimits {
     pub fn of(request: &RunRequest) -> Self {
         let wait_ms = request.wait_ms.filter(|_| !request.may_keep_waiting);
         let within_wait = |ms: u64| Duration::from_millis(ms.min(wait_ms.unwrap_or(ms)));
@@ -74,7 +74,7 @@ enum Phase {
 pub struct Watch<'a> {
     guest: &'a Guest,
     caller: &'a Caller,
-    terms: Terms,
+    terms: WatchLimits,
     answerer: Answerer,
     /// The result so far. It holds only the output; the other fields are filled in later.
     outcome: Outcome,
@@ -89,7 +89,7 @@ impl<'a> Watch<'a> {
         asks: &Rc<Asks>,
         guest: &'a Rc<Guest>,
         caller: &'a Rc<Caller>,
-        terms: Terms,
+        terms: WatchLimits,
     ) -> Self {
         Self {
             guest,

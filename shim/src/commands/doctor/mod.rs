@@ -43,7 +43,7 @@ pub async fn doctor(config: Config, is_full: bool, as_json: bool) -> Result<Exit
     let stop = stop_signal()?;
     let chain = config.chain();
     let config = if is_full { full::for_trials(config) } else { config };
-    Router::scope(config.without_spares(), chain, async |router| {
+    Router::run(config.without_spares(), chain, async |router| {
         tokio::select! {
             status = full::doctor(router, as_json), if is_full => status,
             status = start_each(router, as_json), if !is_full => status,

@@ -61,7 +61,7 @@ impl Launcher for Bubblewrap {
         let machine = &self.machine;
         let user = self.machine.user;
         let toolchain = machine.toolchain().await?;
-        toolchain.describe(setup, Path::new(TOOLS), "/usr/local/bin:/usr/bin:/bin");
+        toolchain.apply_to(setup, Path::new(TOOLS), "/usr/local/bin:/usr/bin:/bin");
         directories.use_own_path(setup);
         if is_reserved(&directories.workspace) {
             for path in setup.python.iter_mut().chain(&mut setup.environments) {

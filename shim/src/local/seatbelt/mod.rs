@@ -42,7 +42,7 @@ impl Launcher for Seatbelt {
         let machine = &self.machine;
         let toolchain = machine.toolchain().await?;
         directories.use_in_place(setup)?;
-        toolchain.describe(setup, &toolchain.tools, SYSTEM_PATH);
+        toolchain.apply_to(setup, &toolchain.tools, SYSTEM_PATH);
         let python = toolchain.python.as_ref().map(|python| python.base.as_path());
         for (name, value) in variables(&setup.state, python) {
             setup.env.entry(name.to_owned()).or_insert(value);

@@ -77,7 +77,7 @@ impl Inherited {
     }
 
     /// Adds the inherited settings to `setup`. Returns what the session should be told.
-    pub fn describe(&self, setup: &mut Setup, backend: Backend) -> Vec<Notice> {
+    pub fn apply_to(&self, setup: &mut Setup, backend: Backend) -> Vec<Notice> {
         let is_native = !backend.abilities().uses_image;
         if self.umask.is_some() {
             setup.files.clone_from(&self.files);
@@ -96,8 +96,8 @@ impl Inherited {
         }
         // Variables that are in `setup` already come from our own settings, so they win.
         setup.env = self.env.clone().into_iter().chain(std::mem::take(&mut setup.env)).collect();
-        let obstacle = self.network.describe(setup, is_native);
-        self.packages.describe(setup, self.network.is_on && obstacle.is_none(), is_native);
+        let obstacle = self.network.apply_to(setup, is_native);
+        self.packages.apply_to(setup, self.network.is_on && obstacle.is_none(), is_native);
         self.notices.iter().chain(&self.packages.notices).cloned().chain(obstacle).collect()
     }
 

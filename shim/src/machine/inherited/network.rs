@@ -80,7 +80,7 @@ impl Network {
     }
 
     /// Adds the proxies and certificates to `setup`. Returns a notice if a proxy may not work for the code.
-    pub fn describe(&self, setup: &mut Setup, is_native: bool) -> Option<Notice> {
+    pub fn apply_to(&self, setup: &mut Setup, is_native: bool) -> Option<Notice> {
         setup.files.extend(self.authorities.iter().cloned());
         let mut obstacle = None;
         for (variable, address) in &self.proxies {

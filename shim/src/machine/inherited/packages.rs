@@ -50,7 +50,7 @@ impl Packages {
 
     /// Adds these settings to `setup`.
     /// pnpm and Yarn record their registry's address, so they bypass the mirror where they can.
-    pub fn describe(&self, setup: &mut Setup, has_network: bool, is_native: bool) {
+    pub fn apply_to(&self, setup: &mut Setup, has_network: bool, is_native: bool) {
         setup.env.extend(self.env.clone());
         setup.files.extend(self.files.iter().cloned());
         let is_in_reach =

@@ -44,10 +44,10 @@ pub async fn read(reader: &mut Reader<'_>, chosen: Option<String>) {
             reader.authorize(&format!("{}/", place.trim_end_matches('/')), false, &credential);
         }
         let host = place.split('/').next().unwrap_or(place);
-        reader.identify(host, ["certfile", "keyfile"].into_iter().filter_map(of_place));
+        reader.add_client_certificate(host, ["certfile", "keyfile"].into_iter().filter_map(of_place));
     }
-    reader.trust(get("cafile"));
-    reader.trust(variable("NODE_EXTRA_CA_CERTS"));
+    reader.add_authorities(get("cafile"));
+    reader.add_authorities(variable("NODE_EXTRA_CA_CERTS"));
     reader.access.authorities.extend(get("ca").or_else(|| get("ca[]")));
     reader.access.proxy = get("https-proxy").or_else(|| get("proxy"));
     reader.access.no_proxy = get("noproxy");

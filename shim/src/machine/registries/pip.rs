@@ -43,13 +43,13 @@ impl PipSettings {
                 )),
             }
         }
-        reader.trust(
+        reader.add_authorities(
             settings
                 .get("cert")
                 .or_else(|| variable("REQUESTS_CA_BUNDLE"))
                 .or_else(|| variable("CURL_CA_BUNDLE")),
         );
-        reader.identify(RegistryAccess::ANY_HOST, settings.get("client-cert"));
+        reader.add_client_certificate(RegistryAccess::ANY_HOST, settings.get("client-cert"));
         reader.access.proxy = settings.get("proxy");
         reader.access.unverified.extend(settings.list("trusted-host"));
         settings

@@ -118,7 +118,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn trust(&mut self, authorities: Option<impl AsRef<str>>) {
+    pub fn add_authorities(&mut self, authorities: Option<impl AsRef<str>>) {
         let Some(path) = authorities.map(|path| expanded(path.as_ref())) else { return };
         // The system's own bundle is trusted already, and slow to read twice.
         if !path.starts_with("/etc/ssl/certs/ca-certificates.crt") {
@@ -128,7 +128,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Sets the client certificate for `host`. `files` hold the certificate and its key.
-    pub fn identify(&mut self, host: &str, files: impl IntoIterator<Item = impl AsRef<str>>) {
+    pub fn add_client_certificate(&mut self, host: &str, files: impl IntoIterator<Item = impl AsRef<str>>) {
         let texts: Vec<_> =
             files.into_iter().map(|file| self.text(&expanded(file.as_ref()))).collect();
         if texts.iter().any(|text| !text.is_empty()) {

@@ -55,7 +55,7 @@ pub async fn read(reader: &mut Reader<'_>, chosen: Option<String>) {
         reader.sources.tiers = tiers;
         netrc::read(reader);
     }
-    reader.identify(RegistryAccess::ANY_HOST, variable("SSL_CLIENT_CERT"));
+    reader.add_client_certificate(RegistryAccess::ANY_HOST, variable("SSL_CLIENT_CERT"));
     let insecure = settings.words("UV_INSECURE_HOST", "allow-insecure-host");
     let host =
         |it: &String| it.rsplit("://").next().map(|host| host.trim_end_matches('/').to_owned());

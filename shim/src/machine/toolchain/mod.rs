@@ -60,7 +60,7 @@ impl Toolchain {
         if let Some(uv) = machine
             .find("uv")
             .and_then(|uv| uv.canonicalize().ok())
-            .filter(|uv| !is_proxy(uv, "uv"))
+            .filter(|uv| !is_wrapper(uv, "uv"))
         {
             toolchain.link("uv", &uv);
             toolchain.readable.push(uv);
@@ -76,7 +76,7 @@ impl Toolchain {
     }
 
     /// Adds these programs to `setup`. `tools` is where the sandbox sees their links, and `system` ends its `PATH`.
-    pub fn describe(&self, setup: &mut Setup, tools: &Path, system: &str) {
+    pub fn apply_to(&self, setup: &mut Setup, tools: &Path, system: &str) {
         let real = self.python.as_ref().and_then(|python| python.program.canonicalize().ok());
         // The Python's own `bin` goes on `PATH`, for the scripts of the packages that it already has.
         let scripts = real.as_deref().and_then(Path::parent).filter(|bin| !bin.starts_with("/usr"));
@@ -168,7 +168,7 @@ fn prefix(program: &Path) -> Option<&Path> {
 async fn locate(machine: &Machine, name: &str, question: &[&str], rest: &str) -> Option<PathBuf> {
     let found = machine.find(name)?;
     let real = found.canonicalize().ok()?;
-    if !is_proxy(&real, name) {
+    if !is_wrapper(&real, name) {
         return Some(real);
     }
     let mut answer = PathBuf::from(machine.ask(&found, question).await.ok()?);
@@ -177,7 +177,7 @@ async fn locate(machine: &Machine, name: &str, question: &[&str], rest: &str) ->
 }
 
 /// Whether `real` is only a wrapper for another program, as pyenv's scripts, mise's links and Apple's stubs are.
-fn is_proxy(real: &Path, name: &str) -> bool {
+fn is_wrapper(real: &Path, name: &str) -> bool {
     let mut start = [0; 2];
     let is_script = fs::File::open(real).and_then(|mut file| file.read_exact(&mut start)).is_ok()
         && start == *b"#!";

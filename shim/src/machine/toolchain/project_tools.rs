@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::{Machine, Python, Toolchain, is_proxy, python};
+use super::{Machine, Python, Toolchain, is_wrapper, python};
 use crate::settings::{base_directory, variable};
 
 /// The tools to look for. They are often installed under the user's home, and need nothing else from it.
@@ -53,7 +53,7 @@ impl Toolchain {
                 return false;
             };
             self.show_python(&python);
-        } else if is_proxy(real, name) {
+        } else if is_wrapper(real, name) {
             return false;
         } else {
             self.readable.push(real.to_owned());

@@ -8,7 +8,7 @@ use sandbridge_protocol::{Notice, NoticeKind};
 use sandbridge_service::settings::name;
 
 use super::installations::{self, WHERE_ARE_YOU, is_installed_python};
-use super::{Machine, Toolchain, is_proxy, prefix};
+use super::{Machine, Toolchain, is_wrapper, prefix};
 use crate::git::read_planted;
 
 const MAX_LINKS: usize = 16;
@@ -133,7 +133,7 @@ async fn named(machine: &Machine, program: &Path) -> Option<Python> {
         return Python::at(machine, program).await;
     }
     let mut real = program.canonicalize().ok()?;
-    if is_proxy(&real, "python") {
+    if is_wrapper(&real, "python") {
         real = Path::new(&machine.ask(program, WHERE_ARE_YOU).await.ok()?).canonicalize().ok()?;
     }
     Some(Python { program: real.clone(), base: real })

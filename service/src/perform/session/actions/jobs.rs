@@ -13,7 +13,7 @@ use crate::check::job_and_position;
 use crate::session::asks::AllowedAsks;
 use crate::session::guest::{Fault, Guest};
 use crate::session::guests::Guests;
-use crate::session::watch::{End, Terms, Watch, out_of_turn};
+use crate::session::watch::{End, WatchLimits, Watch, out_of_turn};
 use crate::{Caller, notices};
 
 /// How long to wait for a job's response to input, or for a stopped job's end, when the caller has not asked to wait.
@@ -137,7 +137,7 @@ fn steering(request: &ManageJob, position: Option<Position>) -> Steering {
 
 fn watch<'a>(context: &Context<'a>, guest: &'a Rc<Guest>, steering: &Steering) -> Watch<'a> {
     let settings = &context.services.settings;
-    let terms = Terms {
+    let terms = WatchLimits {
         output_limit: settings.max_output.bytes().max(settings.max_exec_output.bytes()),
         value_limit: settings.max_value.bytes(),
         allowed_asks: AllowedAsks { packages: false, mcp: steering.carries_asks },

@@ -12,7 +12,7 @@ use crate::Settings;
 use crate::notices::{self, RunFacts};
 use crate::session::guest::Fault;
 use crate::session::guests::Start;
-use crate::session::watch::{End, STILL_WAITING, Terms, Watch, out_of_turn};
+use crate::session::watch::{End, STILL_WAITING, WatchLimits, Watch, out_of_turn};
 
 /// How long a call that cannot become a job may queue.
 const QUEUE_TIMEOUT: Duration = Duration::from_hours(1);
@@ -45,7 +45,7 @@ pub async fn run(context: &Context<'_>, run: &Run) -> Result<Outcome, Failure> {
         if caller.is_cancelled() {
             break;
         }
-        let mut watch = Watch::new(asks, &guest, caller, Terms::of(&request));
+        let mut watch = Watch::new(asks, &guest, caller, WatchLimits::of(&request));
         let end = watch.follow(&request, || drop(turn.take())).await;
         let output = watch.into_outcome();
         if keeps_running {

@@ -147,14 +147,16 @@ impl Answerer {
             }),
             Ask::Http(head, has_body) => {
                 let abandoned = CancellationToken::new();
-                guest.wanted.borrow_mut().insert(id, abandoned.clone().drop_guard());
+                let wanted = abandoned.clone().drop_guard();
                 self.begin(true, size, async move {
                     let Services { runtime, settings, .. } = &*asks.services;
                     let sending = asks.send_request(&guest, &caller, id, &head, has_body);
                     let longest_run = settings.job_time().max(settings.max_timeout);
                     abandoned.run_until_cancelled(runtime.timeout(longest_run, sending)).await;
                     guest.wanted.borrow_mut().remove(&id);
-                })
+                })?;
+                self.guest.wanted.borrow_mut().insert(id, wanted);
+                Ok(())
             }
             Ask::Mcp(request) => {
                 let call_ended = self.call_ended.token().clone();
