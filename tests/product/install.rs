@@ -60,7 +60,7 @@ fn each_hosts_file_gains_only_our_entry_and_loses_it_again() {
         let changed = machine.read(&file).unwrap();
         let mut rest = changed.chars();
         let mut visible = text.split_whitespace().flat_map(str::chars);
- assert!(visible.all(|kept| rest.any(|found| found == kept)), "{changed}");
+        assert!(visible.all(|kept| rest.any(|found| found == kept)), "{changed}");
         assert!(
             changed.contains(binary().canonicalize().unwrap().to_str().unwrap())
                 && !changed.contains("private")

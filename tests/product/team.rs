@@ -427,7 +427,9 @@ fn rotating_keeps_the_data_and_ends_all_that_the_old_token_began(server: Server)
         assert_eq!(status(user.bridge.get("/v1/info")), 401);
         traces.assert_ended();
         let list = operator.client().sandbridge(&["tokens", "list"]);
-        assert!(list.ok().lines().any(|line| line.starts_with(&user.name) && line.contains("rotated")));
+        assert!(
+            list.ok().lines().any(|line| line.starts_with(&user.name) && line.contains("rotated"))
+        );
 
         rotated.ok().trim_end().clone_into(&mut user.bridge.secret);
         assert_eq!(listed(&user.bridge)[0]["owner"], *user.name);

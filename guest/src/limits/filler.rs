@@ -65,8 +65,7 @@ impl Watchdog {
         if !suspects.is_empty() {
             // The likeliest suspects go first: open runs, then processes that runs have left, and
             // last the idle interpreters.
-            suspects
-                .sort_by_key(|tree| (self.runs.owner_of(tree).is_none(), tree.is_running()));
+            suspects.sort_by_key(|tree| (self.runs.owner_of(tree).is_none(), tree.is_running()));
             self.trial.replace(Some(Trial::begin(everyone, suspects, self.turn_length.get())));
             self.wake();
         }

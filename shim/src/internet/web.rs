@@ -50,8 +50,9 @@ impl WebClient for Web {
             resolve(name).await.err().filter(is_refusal).map_or(Ok(()), Err)?;
         }
         let request = request.map(sendable).try_into().map_err(without_address)?;
-        let response =
-            Response::from(client.map_err(without_address)?.execute(request).await.map_err(without_address)?);
+        let response = Response::from(
+            client.map_err(without_address)?.execute(request).await.map_err(without_address)?,
+        );
         Ok(response.map(crate::body::received))
     }
 }
@@ -103,9 +104,9 @@ fn is_refusal(error: &io::Error) -> bool {
 /// Converts a body for reqwest. A stream goes through a channel, since reqwest needs a body that is `Send`.
 fn sendable(body: Body) -> reqwest::Body {
     let chunks = match body {
- Body::Whole(bytes) => return bytes.into(),
- Body::Streamed(chunks) => chunks,
-};
+        Body::Whole(bytes) => return bytes.into(),
+        Body::Streamed(chunks) => chunks,
+    };
     let (sender, receiver) = mpsc::channel(0);
     let pump = AbortOnDropHandle::new(spawn_local(chunks.map(Ok).forward(sender)));
     reqwest::Body::wrap_stream(receiver.inspect(move |_| _ = &pump))

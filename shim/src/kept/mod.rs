@@ -90,7 +90,9 @@ impl KeptOnDisk {
                 return Ok(session_dir.into());
             }
             let is_awake = self.record(sandbox).is_none_or(|it| it.kept.state == State::Awake);
-            if began.elapsed() > if is_awake { AWAKE_ELSEWHERE_TIMEOUT } else { self.closing_timeout } {
+            if began.elapsed()
+                > if is_awake { AWAKE_ELSEWHERE_TIMEOUT } else { self.closing_timeout }
+            {
                 bail!(
                     "that session is awake in another Sandbridge on this machine. Use it there, or \
                      wait until it sleeps, or choose another name"

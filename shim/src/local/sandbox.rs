@@ -105,7 +105,7 @@ impl SandboxBackend for LocalSandbox {
             let protection = protection(&self.machine, grants, has_alias).await;
             setup.protection =
                 protection.map_err(|error| Failure::refused(format!("{error:#}")))?;
-            self.notices.replace(inherited.describe(setup, self.backend));
+            self.notices.replace(inherited.apply_to(setup, self.backend));
         }
         // In a user's workspace, the usual variables for version limits would override the project's own settings.
         // So there the limits come in files, and in prefixed variables for `libraries`, whose installer reads no file.

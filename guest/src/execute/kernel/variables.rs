@@ -103,7 +103,9 @@ impl Kernels {
         while !saved.is_empty() && !resets {
             run.wait_behind(Obstacle::Variables);
             let names: Vec<_> = saved.iter().map(|it| &it.name).collect();
-            kernel.channel.send_request("load", &json!({"directory": self.place(), "names": names}));
+            kernel
+                .channel
+                .send_request("load", &json!({"directory": self.place(), "names": names}));
             let loaded = tokio::select! {
                 loaded = kernel.load(run, deadline) => loaded.map(Some),
                 () = run.stopped() => Ok(None),

@@ -126,7 +126,14 @@ impl RosterCommand {
             }
             Self::Add { name, token } => {
                 let user = name.with_new_id();
-                let member = Member { user, token, rotation: 0, added_at: now, rotated_at: None, grants: Vec::new() };
+                let member = Member {
+                    user,
+                    token,
+                    rotation: 0,
+                    added_at: now,
+                    rotated_at: None,
+                    grants: Vec::new(),
+                };
                 roster.put(&member).map_err(broken)?;
                 members.push(member);
             }

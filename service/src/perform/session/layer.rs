@@ -11,7 +11,7 @@ use super::guest::MAX_DOWNLOADS;
 use super::guests::{Guests, Start};
 use super::pending::Pending;
 use super::services::Services;
-use super::watch::{End, WatchLimits, Watch};
+use super::watch::{End, Watch, WatchLimits};
 use crate::Caller;
 use crate::backend::SandboxBackend;
 use crate::mirror::{Consultations, Consulted};

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use http::{StatusCode, Response};
+use http::{Response, StatusCode};
 use sandbridge_protocol::{
     BridgeInfo, Call, Failure, PROTOCOL, PROTOCOL_HEADER, SandboxId, SandboxKey, Signal, User,
     Uuid, protocol_mismatch,
@@ -35,7 +35,9 @@ impl Exchange {
         if let Some(theirs) = self.request.header(PROTOCOL_HEADER).and_then(|it| it.parse().ok())
             && theirs != PROTOCOL
         {
-            return Err(reply::json(StatusCode::BAD_REQUEST, &protocol_mismatch(theirs, PROTOCOL)).into());
+            return Err(
+                reply::json(StatusCode::BAD_REQUEST, &protocol_mismatch(theirs, PROTOCOL)).into()
+            );
         }
         let mut call: Call =
             crate::json::parse(&bytes).and_then(serde_json::from_value).map_err(|error| {

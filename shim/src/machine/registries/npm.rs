@@ -44,7 +44,8 @@ pub async fn read(reader: &mut Reader<'_>, chosen: Option<String>) {
             reader.authorize(&format!("{}/", place.trim_end_matches('/')), false, &credential);
         }
         let host = place.split('/').next().unwrap_or(place);
-        reader.add_client_certificate(host, ["certfile", "keyfile"].into_iter().filter_map(of_place));
+        reader
+            .add_client_certificate(host, ["certfile", "keyfile"].into_iter().filter_map(of_place));
     }
     reader.add_authorities(get("cafile"));
     reader.add_authorities(variable("NODE_EXTRA_CA_CERTS"));

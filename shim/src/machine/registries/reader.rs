@@ -128,7 +128,11 @@ impl<'a> Reader<'a> {
     }
 
     /// Sets the client certificate for `host`. `files` hold the certificate and its key.
-    pub fn add_client_certificate(&mut self, host: &str, files: impl IntoIterator<Item = impl AsRef<str>>) {
+    pub fn add_client_certificate(
+        &mut self,
+        host: &str,
+        files: impl IntoIterator<Item = impl AsRef<str>>,
+    ) {
         let texts: Vec<_> =
             files.into_iter().map(|file| self.text(&expanded(file.as_ref()))).collect();
         if texts.iter().any(|text| !text.is_empty()) {

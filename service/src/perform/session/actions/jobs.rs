@@ -13,7 +13,7 @@ use crate::check::job_and_position;
 use crate::session::asks::AllowedAsks;
 use crate::session::guest::{Fault, Guest};
 use crate::session::guests::Guests;
-use crate::session::watch::{End, WatchLimits, Watch, out_of_turn};
+use crate::session::watch::{End, Watch, WatchLimits, out_of_turn};
 use crate::{Caller, notices};
 
 /// How long to wait for a job's response to input, or for a stopped job's end, when the caller has not asked to wait.

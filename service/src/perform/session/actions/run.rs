@@ -12,7 +12,7 @@ use crate::Settings;
 use crate::notices::{self, RunFacts};
 use crate::session::guest::Fault;
 use crate::session::guests::Start;
-use crate::session::watch::{End, STILL_WAITING, WatchLimits, Watch, out_of_turn};
+use crate::session::watch::{End, STILL_WAITING, Watch, WatchLimits, out_of_turn};
 
 /// How long a call that cannot become a job may queue.
 const QUEUE_TIMEOUT: Duration = Duration::from_hours(1);
