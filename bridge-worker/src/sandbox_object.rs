@@ -86,6 +86,7 @@ impl Object {
                 Ok(reply::ok(&self.lifecycle.end_on_request(&sandbox).await?))
             }
             SandboxRequest::Suspend => Ok(reply::ok(&self.lifecycle.suspend().await?)),
+            SandboxRequest::Evict => Ok(reply::ok(&self.lifecycle.evict().await)),
             SandboxRequest::Adopt { sandbox, snapshot } => {
                 Ok(reply::ok(&self.lifecycle.adopt(&sandbox, snapshot).await?))
             }

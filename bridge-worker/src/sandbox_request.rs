@@ -19,6 +19,7 @@ pub enum SandboxRequest {
     },
     End(SandboxKey),
     Suspend,
+    Evict,
     Visit(Visit),
     Adopt {
         sandbox: SandboxKey,

@@ -84,6 +84,11 @@ impl Sandboxes for ObjectSandboxes {
         objects::read(SandboxRequest::Suspend.send(&self.env, sandbox).await?).await
     }
 
+    async fn evict(&self, sandbox: &SandboxKey) -> bool {
+        let Ok(reply) = SandboxRequest::Evict.send(&self.env, sandbox).await else { return false };
+        objects::read(reply).await.unwrap_or(false)
+    }
+
     async fn visit(&self, sandbox: &SandboxKey, visit: Visit) -> Result<Response<Body>, Failure> {
         SandboxRequest::Visit(visit).send(&self.env, sandbox).await
     }

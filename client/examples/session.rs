@@ -1,4 +1,5 @@
 //! Sums a column on a bridge, and follows a job. It reads `SANDBRIDGE_BRIDGE_URL` and `SANDBRIDGE_TOKEN`.
+//! `sandbridge serve` starts a bridge on this machine.
 
 use std::env;
 
@@ -12,9 +13,11 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let demo = client.session("demo")?;
 
     demo.upload("prices.txt", "3\n4.5\n").await?;
-    demo.python("prices = [float(line) for line in open('files/prices.txt')]").await?;
-    let total = demo.python("sum(prices)").await?;
-    println!("total: {}", total.value.unwrap_or(total.stderr));
+    let cell = demo.python("sum(float(line) for line in open('files/prices.txt'))").await?;
+    if !cell.exit.success() {
+        return Err(cell.stderr.into());
+    }
+    println!("total: {}", cell.value.unwrap_or_default());
 
     let mut job =
         demo.command("for step in 1 2 3; do echo step $step; sleep 1; done").spawn().await?;

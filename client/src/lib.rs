@@ -49,10 +49,11 @@ use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, RequestBuilder};
 use sandbridge_protocol::guest::Visit;
 pub use sandbridge_protocol::{
-    Abilities, Action, Activity, Allowance, AnswerJob, Backend, BridgeInfo, Call, EditFile, Event,
-    Export, Failure, FailureKind, Image, InlineFile, Job, Language, LiveSandbox, ManageJob,
-    ManageSession, Mode, NamedSession, Notice, NoticeKind, Outcome, Preview, ReadFile, Rules, Run,
-    SandboxId, SandboxState, SessionId, Signal, Sleep, Stream, TokenHolder, Upload, User, Uuid,
+    Abilities, Action, Activity, Allowance, AnswerJob, Backend, BridgeInfo, Budget, Call,
+    Conditions, EditFile, Event, Export, Failure, FailureKind, Image, InlineFile, Job, Language,
+    LiveSandbox, ManageJob, ManageSession, Mode, NamedSession, Notice, NoticeKind, Outcome,
+    Preview, ReadFile, Rules, Run, SandboxId, SandboxState, SessionId, Signal, Sleep, Stream,
+    TokenHolder, Upload, User, Uuid,
 };
 use sandbridge_protocol::{PROTOCOL, PROTOCOL_HEADER, protocol_mismatch, sse};
 use secrecy::{ExposeSecret, SecretString};

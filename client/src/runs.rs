@@ -66,7 +66,7 @@ pub struct Command {
 
 impl Command {
     pub(crate) fn new(sandbox: Sandbox, language: Language, code: String) -> Self {
-        Self { sandbox, run: Run::new(Mode::Terminal, language, code) }
+        Self { sandbox, run: Run::new(Mode::Raw, language, code) }
     }
 
     /// Installs these packages of the program's language first, unless the session has them.

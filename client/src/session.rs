@@ -1,6 +1,8 @@
 //! One named sandbox, with its files and its live interpreters.
 
-use sandbridge_protocol::{EditFile, Export, Language, ManageSession, Preview, SandboxId, Upload};
+use sandbridge_protocol::{
+    EditFile, Export, Failure, Language, ManageSession, Preview, SandboxId, Upload,
+};
 
 use crate::runs::{Cell, Command};
 use crate::{Client, Error, Sandbox};
@@ -60,6 +62,12 @@ impl Session {
         let exported = self.0.call(Export::new(path)).await?;
         let url = exported.url.ok_or_else(|| lacking("a link"))?;
         Ok(self.0.client.download(&url).await?.bytes().await?.into())
+    }
+
+    /// The whole of the UTF-8 file at `path` in the workspace.
+    pub async fn read_text(&self, path: &str) -> Result<String, Error> {
+        let not_text = |_| Error::Failed(Failure::refused(format!("{path:?} is not UTF-8")));
+        String::from_utf8(self.download(path).await?).map_err(not_text)
     }
 
     /// Makes or replaces the text file at `path` in the workspace, and any directories on the way to it.

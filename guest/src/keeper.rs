@@ -1,17 +1,19 @@
 //! What happens to a session as a whole: it sleeps, wakes, forks or restarts.
 
 use std::cell::Cell;
-use std::io;
-use std::path::PathBuf;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
 use futures::future::join_all;
 use http::Response;
-use sandbridge_protocol::guest::{Loss, Setup, Woken};
+use sandbridge_protocol::guest::{LeftBehind, Loss, Setup, Woken};
 use sandbridge_protocol::{Failure, Language};
 use tokio::time::timeout;
 
+use crate::dir_tree;
 use crate::execute::{Executor, Slot};
 use crate::files::{Snapshots, Workspace};
 use crate::layout::Layout;
@@ -23,6 +25,8 @@ use crate::web::Body;
 /// How long a fork waits for a cell to end.
 const CELL_END_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_LOST_PACKAGES: usize = 200;
+const LEFT_BEHIND: &str = "left-behind.json";
+const MAX_NOTE: u64 = 100_000;
 
 /// Puts the session to sleep, wakes it, forks it and restarts its interpreters.
 pub struct Keeper {
@@ -37,7 +41,8 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    pub async fn sleep(&self) -> Result<(), Failure> {
+    pub async fn sleep(&self, left_behind: &LeftBehind) -> Result<(), Failure> {
+        self.note(left_behind);
         let was_busy = self.runs.find(|run| is_python_cell(run) && run.tree().is_some()).is_some();
         self.runs.stop(|_| true);
         let mut python = self.executor.kernels.turn(Language::Python).await;
@@ -65,12 +70,23 @@ impl Keeper {
         }
         ours.is_restored.set(true);
         let set_aside = set_aside.or(self.set_aside.take()).map(|path| path.display().to_string());
-        Ok(Woken { variables: self.executor.kernels.saved_variables(), lost_packages, set_aside })
+        // A session that was cut off may have the note of an earlier sleep.
+        let left_behind = self.take_note().filter(|_| keeps_variables);
+        Ok(Woken {
+            variables: self.executor.kernels.saved_variables(),
+            lost_packages,
+            set_aside,
+            left_behind,
+        })
     }
 
     /// Takes a snapshot of the whole session, with Python's variables.
     /// The future must not be dropped early, or a cell could begin while Python is still saving.
-    pub async fn fork(&self, ours: &Workspace) -> Result<Response<Body>, Failure> {
+    pub async fn fork(
+        &self,
+        ours: &Workspace,
+        left_behind: &LeftBehind,
+    ) -> Result<Response<Body>, Failure> {
         let job = self.runs.find(|run| is_python_cell(run) && run.job().is_some());
         let wait = if job.is_some() { Duration::ZERO } else { CELL_END_TIMEOUT };
         let turn = timeout(wait, self.executor.kernels.turn(Language::Python)).await;
@@ -78,6 +94,7 @@ impl Keeper {
             "a Python cell is running, so its variables cannot be copied. Wait for it, or stop it";
         let mut python = turn.map_err(|_| Failure::refused(busy))?;
         self.save_variables(&mut python, false).await?;
+        self.note(left_behind);
         let copy = self.snapshots.copy(ours, self.setup.limits.disk.saturating_mul(2)).await;
         // The interpreter keeps running, so the variables that were saved for the copy would go stale here.
         if matches!(*python, Slot::Live(_)) {
@@ -89,6 +106,21 @@ impl Keeper {
     pub async fn restart(&self) {
         self.runs.stop(|run| run.request.rules().is_cell);
         self.executor.kernels.restart().await;
+    }
+
+    /// Notes in the private directory what the next guest will lack. Without the note, its notice is only vaguer.
+    fn note(&self, left_behind: &LeftBehind) {
+        let path = Path::new(&self.setup.state).join(LEFT_BEHIND);
+        // Code may have put a link or a pipe there.
+        let file = dir_tree::remove(&path).and_then(|()| File::create_new(path));
+        let _ = file.and_then(|mut file| file.write_all(&serde_json::to_vec(left_behind)?));
+    }
+
+    fn take_note(&self) -> Option<LeftBehind> {
+        let path = Path::new(&self.setup.state).join(LEFT_BEHIND);
+        path.symlink_metadata().ok().filter(|file| file.is_file() && file.len() < MAX_NOTE)?;
+        let note = serde_json::from_slice(&fs::read(&path).ok()?).ok();
+        fs::remove_file(path).ok().and(note)
     }
 
     async fn save_variables(&self, python: &mut Slot, must_sync: bool) -> Result<(), Failure> {

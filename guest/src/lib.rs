@@ -17,13 +17,15 @@
 //! | `asks` | What the sandbox asks of its host, through the package mirror or the proxy |
 //! | `runs` | What is known of each run, and its input |
 //! | `output` | Pipes, the terminal's view of them, and their logs |
+//! | `pictures`, `budget` | Scaling pictures; sharing a result's room among its parts |
 //! | `process` | Starting, finding and ending trees of processes |
 //! | `layout` | The private directory, and each language's programs |
-//! | `web`, `fatal` | Bodies and servers of HTTP; ending the sandbox on a panic |
+//! | `web`, `fatal`, `thread` | Bodies and servers of HTTP; ending the sandbox on a panic; blocking work |
 //! | [`locked`], [`dir_tree`] | Locked directories; removing and measuring directories. The shim uses both too. |
 
 mod api;
 mod asks;
+mod budget;
 pub mod dir_tree;
 mod execute;
 mod fatal;
@@ -36,10 +38,12 @@ mod layout;
 mod limits;
 pub mod locked;
 mod output;
+mod pictures;
 mod previews;
 mod process;
 mod runs;
 mod sandbox;
+mod thread;
 mod web;
 
 use std::ffi::OsString;

@@ -4,8 +4,8 @@ use std::io;
 use std::rc::Rc;
 
 use rustix::fs::{Mode, RawMode};
-use sandbridge_protocol::guest::{RefusedWrite, Setup, Survey};
-use sandbridge_protocol::millis;
+use sandbridge_protocol::guest::{LeftBehind, RefusedWrite, Setup, Survey};
+use sandbridge_protocol::{Language, millis};
 use tokio::task::spawn_local;
 
 use crate::asks::{Asks, Loopback};
@@ -32,6 +32,7 @@ pub struct Sandbox {
     pub jobs: Rc<Jobs>,
     pub workspace: Workspace,
     pub keeper: Keeper,
+    watchdog: Rc<Watchdog>,
     #[cfg(target_os = "linux")]
     guard: Option<Guard>,
 }
@@ -71,7 +72,8 @@ impl Sandbox {
         let snapshots = Snapshots::new(Rc::clone(&layout), Rc::clone(&processes));
         let launcher =
             Launcher::new(setup.clone(), layout, Rc::clone(&processes), &loopback.mirror)?;
-        let executor = Executor::new(launcher, Rc::clone(&runs), Rc::clone(&asks), watchdog);
+        let executor =
+            Executor::new(launcher, Rc::clone(&runs), Rc::clone(&asks), Rc::clone(&watchdog));
         let keeper = Keeper {
             snapshots,
             setup,
@@ -90,6 +92,7 @@ impl Sandbox {
             jobs,
             workspace,
             keeper,
+            watchdog,
             #[cfg(target_os = "linux")]
             guard,
         })
@@ -100,6 +103,15 @@ impl Sandbox {
         cfg_select! {
             target_os = "linux" => self.guard.as_ref()?.take_own_refusal(),
             _ => None,
+        }
+    }
+
+    /// What the sandbox has now that no snapshot would hold.
+    pub fn left_behind(&self) -> LeftBehind {
+        LeftBehind {
+            had_javascript: self.executor.kernels.is_in_use(Language::JavaScript),
+            had_tmp_files: !self.watchdog.tmp.entries().is_empty(),
+            survey: self.survey(),
         }
     }
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AnswerJob, EditFile, Export, Failure, Image, Language, ManageJob, ManageSession, Mode, Outcome,
-    Preview, ReadFile, SandboxId, Upload, Uuid, millis,
+    AnswerJob, Budget, EditFile, Export, Failure, Image, Language, ManageJob, ManageSession, Mode,
+    Outcome, Preview, ReadFile, SandboxId, Upload, Uuid, millis,
 };
 
 /// One thing to do in one sandbox.
@@ -20,11 +20,19 @@ pub struct Call {
     /// Whether the caller will answer [`Event::Ask`].
     #[serde(default)]
     pub answers_asks: bool,
+    #[serde(default)]
+    pub budget: Budget,
 }
 
 impl Call {
     pub fn new(sandbox: SandboxId, action: impl Into<Action>) -> Self {
-        Self { id: Uuid::random(), sandbox, action: action.into(), answers_asks: false }
+        Self {
+            id: Uuid::random(),
+            sandbox,
+            action: action.into(),
+            answers_asks: false,
+            budget: Budget::default(),
+        }
     }
 }
 
@@ -109,6 +117,10 @@ pub struct Run {
     /// Otherwise the run is stopped then.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_keep_waiting: bool,
+    /// Whether output that is too long for the result is kept as a job, which [`ManageJob`] can read.
+    /// It always is for a run that [asks for a job](Self::asks_for_job).
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_output: bool,
     /// Text for the run's standard input, followed by end of file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stdin: Option<String>,
@@ -127,6 +139,7 @@ impl Run {
             libraries: Vec::new(),
             wait_ms: None,
             may_keep_waiting: false,
+            keeps_output: false,
             stdin: None,
             interactive: false,
         }
@@ -166,7 +179,7 @@ impl Run {
 
     /// Whether this run uses only features that ClawQL has.
     pub fn suits_clawql(&self) -> bool {
-        matches!(self.mode, Mode::Exec | Mode::Terminal)
+        matches!(self.mode, Mode::Exec | Mode::Raw)
             && self.language != Language::Go
             && self.libraries.is_empty()
             && !self.asks_for_job()

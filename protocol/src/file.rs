@@ -82,15 +82,18 @@ pub struct ReadFile {
     pub offset: Option<u64>,
     /// The most lines to give.
     pub limit: Option<u64>,
+    /// The number of the first character to give of the first line, counting from 1.
+    #[serde(default)]
+    pub column: Option<u64>,
 }
 
 impl ReadFile {
     pub fn new(path: impl Into<String>) -> Self {
-        Self { path: path.into(), offset: None, limit: None }
+        Self { path: path.into(), offset: None, limit: None, column: None }
     }
 }
 
-/// Changes a text file, wholly or not at all. The file keeps its line endings, encoding and mode.
+/// Writes a text file, or replaces some text in it. The file keeps its encoding, its mode and its links.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct EditFile {

@@ -18,6 +18,12 @@ impl Image {
     pub const MAX_DATA: usize = 1_000_000;
     pub const MAX_PER_CALL: usize = 8;
 
+    /// Whether `bytes` begin as a kind of picture that models can see.
+    #[doc(hidden)]
+    pub fn is_picture(bytes: &[u8]) -> bool {
+        mime_type(bytes).is_some()
+    }
+
     /// Makes an image of `bytes`, or gives `None` unless they start like a format that models can view.
     #[doc(hidden)]
     pub fn of(bytes: &[u8]) -> Option<Self> {

@@ -39,6 +39,8 @@ pub struct BridgeInfo {
     pub abilities: Abilities,
     #[serde(default)]
     pub allowance: Allowance,
+    #[serde(default)]
+    pub conditions: Conditions,
     /// The groups of tools and routes that the bridge offers, such as `jobs`.
     #[serde(default)]
     pub features: Vec<String>,
@@ -58,4 +60,33 @@ pub struct Allowance {
     pub network: bool,
     /// Whether the package mirror is on.
     pub packages: bool,
+}
+
+/// What the settings in force mean for code, as far as a model needs to know.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+#[expect(clippy::struct_excessive_bools, reason = "independent switches")]
+pub struct Conditions {
+    /// Whether code has the whole network.
+    pub network: bool,
+    /// Whether the package mirror is on.
+    pub packages: bool,
+    pub allowed_hosts: Vec<String>,
+    /// For each key, its variable and its host. No key's value is here.
+    pub keys: Vec<(String, String)>,
+    /// Whether the workspace is a directory of the user's.
+    pub users_workspace: bool,
+    /// Whether code can change any directory of the user's.
+    pub changes_users_files: bool,
+    /// Whether `/tmp` is emptied between calls.
+    pub fresh_tmp: bool,
+    pub previews: bool,
+    /// How long a session may be idle, or 0 for no limit.
+    pub idle_timeout_ms: u64,
+    /// Whether an idle session sleeps, rather than ends.
+    pub sleeps: bool,
+    pub max_timeout_ms: u64,
+    pub max_job_time_ms: u64,
+    pub max_file_bytes: u64,
+    pub link_life_ms: u64,
 }

@@ -10,12 +10,13 @@
 //! | `call` | A [`Call`], its [`Action`] and its [`Event`]s. A new tool begins here. |
 //! | `outcome`, `info` | A call's result; what a bridge says of itself |
 //! | `file`, `job`, `session`, `preview` | The arguments and results of each kind of action |
-//! | `mode`, `language`, `image` | The ways to run code; its languages; the pictures that it draws |
+//! | `budget`, `mode`, `language`, `image` | The size of a result; the ways to run code; its languages; the pictures that it draws |
 //! | `user`, `ids` | The names of users, sessions and sandboxes |
 //! | `failure`, `notice`, `backend` | Why a call was not run; what else its caller is told; where code runs |
 //! | [`sse`], `loopback` | The framing of events; the names of this machine |
 
 mod backend;
+mod budget;
 mod call;
 mod failure;
 mod file;
@@ -35,12 +36,13 @@ pub mod sse;
 mod user;
 
 pub use backend::{Abilities, Backend};
+pub use budget::{Budget, json_width};
 pub use call::*;
 pub use failure::{Failure, FailureKind, describe_error};
 pub use file::{EditFile, Export, InlineFile, ReadFile, Upload};
 pub use ids::{SandboxId, SessionId, Uuid, random_bytes};
 pub use image::Image;
-pub use info::{Allowance, BridgeInfo, PROTOCOL, PROTOCOL_HEADER, protocol_mismatch};
+pub use info::{Allowance, BridgeInfo, Conditions, PROTOCOL, PROTOCOL_HEADER, protocol_mismatch};
 pub use job::{AnswerJob, Job, ManageJob};
 pub use language::Language;
 pub use loopback::is_loopback;

@@ -14,8 +14,9 @@ pub enum Mode {
     Exec,
     /// A fresh process that can install packages. The shell is bash where there is one.
     Script,
-    /// `sandbridge run`: as `Script`, but with the output limit and the default timeout of `Exec`.
-    Terminal,
+    /// As `Script`, but for a program: the output is the bytes written, with the limit and the default timeout of `Exec`.
+    #[serde(rename = "terminal")]
+    Raw,
     /// A cell of the session's live interpreter.
     Cell { reset: bool },
 }
@@ -33,7 +34,7 @@ impl Mode {
     pub fn tool(self, language: Language) -> &'static str {
         match (self, language) {
             (Self::Exec, _) => "sandbox_exec",
-            (Self::Terminal, _) => "run",
+            (Self::Raw, _) => "run",
             (Self::Script, Language::Shell) => "execute_command",
             (Self::Script, Language::Python | Language::JavaScript | Language::Go) => {
                 "execute_code"
@@ -84,7 +85,7 @@ impl Rules {
         match mode {
             Mode::Script => script,
             Mode::Cell { reset } => Self { is_cell: true, resets: reset, ..patient },
-            Mode::Terminal => raw,
+            Mode::Raw => raw,
             Mode::Exec => {
                 Self { prefers_bash: false, packages: false, clamps_timeout: true, ..raw }
             }

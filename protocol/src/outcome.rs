@@ -59,6 +59,9 @@ pub struct Outcome {
     /// Whether that job is still going.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub running: Option<bool>,
+    /// While the job is going, how long it may run in all before it is stopped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout_seconds: Option<u64>,
     /// The position in the job's output at which this page starts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cursor: Option<String>,
@@ -100,6 +103,7 @@ impl Default for Outcome {
             path: None,
             job_id: None,
             running: None,
+            timeout_seconds: None,
             cursor: None,
             more: false,
             jobs: None,

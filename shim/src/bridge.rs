@@ -9,13 +9,14 @@ use async_trait::async_trait;
 use http::Response;
 use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::{
-    Abilities, Activity, Failure, LiveSandbox, SandboxId, SandboxKey, Signal, User, Uuid,
+    Abilities, Activity, Conditions, Failure, LiveSandbox, SandboxId, SandboxKey, Signal, User,
+    Uuid,
 };
 use sandbridge_service::platform::Runtime;
 use sandbridge_service::routes::{Bridge, KeyState, Sandboxes, Secrets};
 use sandbridge_service::settings::name;
 use sandbridge_service::team::{Member, RosterCommand};
-use sandbridge_service::{Body, Events, ReceivedCall};
+use sandbridge_service::{Body, Events, ReceivedCall, Settings};
 use tokio::task::spawn_local;
 
 use crate::internet::Web;
@@ -53,6 +54,10 @@ impl Sandboxes for LocalSandboxes {
         self.router.abilities()
     }
 
+    fn conditions(&self, _: &Settings) -> Conditions {
+        self.router.conditions()
+    }
+
     fn call(&self, received: ReceivedCall) -> Events {
         self.router.call(received)
     }
@@ -81,6 +86,12 @@ impl Sandboxes for LocalSandboxes {
         let Some(lifecycle) = self.router.pool.find(sandbox) else { return Ok(()) };
         // This runs as its own task, because the caller may hang up and a sandbox must not be left half asleep.
         spawn_local(async move { lifecycle.suspend().await }).await.unwrap_or(Ok(()))
+    }
+
+    async fn evict(&self, sandbox: &SandboxKey) -> bool {
+        let Some(lifecycle) = self.router.pool.find(sandbox) else { return false };
+        // This too must finish if the caller hangs up.
+        spawn_local(async move { lifecycle.evict().await }).await.unwrap_or(false)
     }
 
     async fn visit(&self, sandbox: &SandboxKey, visit: Visit) -> Result<Response<Body>, Failure> {

@@ -12,8 +12,8 @@ use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
 use hyper::body::Incoming;
 use sandbridge_protocol::guest::{
-    Cause, Endpoint, GuestEvent, Hello, JobId, Refusal, RunRequest, SETUP_PATH, Setup, Steering,
-    VERSION,
+    Cause, Endpoint, GuestEvent, Hello, JobId, PageRequest, Refusal, RunRequest, SETUP_PATH, Setup,
+    Steering, VERSION,
 };
 use sandbridge_protocol::{Export, Failure, Uuid, sse};
 use subtle::ConstantTimeEq;
@@ -107,10 +107,11 @@ async fn perform(
         }
         Endpoint::ReadPage(id) => {
             let job = jobs.find(id)?;
-            job.seek(read_json(request.into_body()).await?)?;
+            let wanted: PageRequest = read_json(request.into_body()).await?;
+            job.check(wanted.position)?;
             // The page is sent before any await, so that another reader cannot move the position after the seek.
             events(|events| {
-                job.send_page(&events);
+                job.send_page(wanted, &events);
                 ready(())
             })
         }
@@ -137,10 +138,10 @@ async fn perform(
             files::send(workspace, &path, &exclude).await?
         }
         Endpoint::ReadFile => {
-            json(&files::read(workspace, &read_json(request.into_body()).await?)?)
+            json(&files::read(workspace, &read_json(request.into_body()).await?).await?)
         }
         Endpoint::EditFile => {
-            json(&files::edit(workspace, &read_json(request.into_body()).await?)?)
+            json(&files::edit(workspace, &read_json(request.into_body()).await?).await?)
         }
 
         Endpoint::TakeSnapshot => {
@@ -153,12 +154,14 @@ async fn perform(
         Endpoint::Wake => {
             json(&keeper.wake(workspace, read_json(request.into_body()).await?).await?)
         }
-        Endpoint::Sleep => json(&keeper.sleep().await?),
+        Endpoint::Sleep => json(&keeper.sleep(&sandbox.left_behind()).await?),
         Endpoint::Fork => {
             // The fork runs in its own task, so that it finishes even if the host hangs up.
             // Otherwise a cell could begin while Python was still saving.
             let sandbox = Rc::clone(sandbox);
-            let forking = spawn_local(async move { sandbox.keeper.fork(&sandbox.workspace).await });
+            let forking = spawn_local(async move {
+                sandbox.keeper.fork(&sandbox.workspace, &sandbox.left_behind()).await
+            });
             forking.await.map_err(|error| Failure::unknown(error.to_string()))??
         }
         Endpoint::EndInterpreters => json(&keeper.restart().await),

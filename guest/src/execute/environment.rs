@@ -54,7 +54,15 @@ const IN_STATE: [(&str, &str); 17] = [
 ];
 
 /// Variables for a run that has a terminal. Paging is off, since nobody is there to press a key after each screen.
-pub const ON_TERMINAL: [(&str, &str); 1] = [("PAGER", "cat")];
+pub const ON_TERMINAL: [(&str, &str); 5] = [
+    ("PAGER", "cat"),
+    // Full-screen programs need a real terminal's name. This one uses only the controls that we carry out.
+    ("TERM", "screen"),
+    // These line editors would draw each line again as it is typed, or wait for an answer from the terminal.
+    ("PYTHON_BASIC_REPL", "1"),
+    ("NODE_NO_READLINE", "1"),
+    ("PROMPT_TOOLKIT_NO_CPR", "1"),
+];
 
 /// Sets `command` to run in the workspace, and replaces its environment with the one that all code gets.
 pub fn reset(command: &mut Command, setup: &Setup, layout: &Layout, scratch: &Scratch) {

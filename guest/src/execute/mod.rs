@@ -95,6 +95,7 @@ impl Executor {
 
     async fn see_through(self: Rc<Self>, run: Rc<Run>) {
         let result = self.perform(&run).await;
+        run.fit_pictures().await;
         if let Ok(exit) = &result {
             self.watchdog.settle(&run, exit.code != Some(0));
         }

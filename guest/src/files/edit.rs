@@ -1,84 +1,134 @@
-//! Reads and edits one file. Neither awaits anything, so edits that arrive together cannot undo each other.
+//! Edits one file.
+//!
+//! A file that exists is changed in place, so that watchers go on seeing it and its hard links stay one file.
+//! It is locked meanwhile, so that two sandboxes which share it cannot undo each other's edits.
 
-use std::fs::Permissions;
-use std::io::{self, Read, Write};
+use std::fs::{File, Metadata, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
+use std::time::{Duration, Instant};
 
-use cap_std::fs::OpenOptions;
-use sandbridge_protocol::guest::{Content, Reading, Refusal};
-use sandbridge_protocol::{EditFile, Failure, Image};
+use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
+use sandbridge_protocol::guest::Refusal;
+use sandbridge_protocol::{EditFile, Failure};
+use tokio::time::sleep;
 
+use super::read::load;
 use super::staging::Staging;
 use super::text::Text;
 use super::{Workspace, failure, open_file};
 
-/// The largest file that can be read or edited.
-/// The whole file is held in memory, which counts toward the sandbox's limit.
-const LARGEST: u64 = 16 << 20;
+/// How long to go on trying while other programs have the file locked, or keep changing it.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+const RETRY: Duration = Duration::from_millis(2);
 
-pub fn read(ours: &Workspace, reading: &Reading) -> Result<Content, Failure> {
-    let Reading { file, max_bytes } = reading;
-    let (bytes, _) = ours.locate(&file.path).and_then(|path| load(ours, &path)).map_err(failure)?;
-    match Image::of(&bytes) {
-        Some(image) if image.data.len() <= Image::MAX_DATA => Ok(Content::Picture(image)),
-        Some(_) => Err(Failure::refused(format!(
-            "it is a picture too large to show, at {} bytes. Save a copy of under {}, or use export_file",
-            bytes.len(),
-            Image::MAX_DATA / 4 * 3
-        ))),
-        None => {
-            Ok(Content::Text(Text::decode(bytes)?.excerpt(file.offset, file.limit, *max_bytes)))
+/// Makes `edit`, and returns the path that was written.
+pub async fn edit(ours: &Workspace, edit: &EditFile) -> Result<String, Refusal> {
+    let ours = &ours.holding(&edit.path).map_err(failure)?;
+    let began = Instant::now();
+    loop {
+        let path = ours.locate(&edit.path).map_err(failure)?;
+        if try_edit(ours, &path, edit)? {
+            return Ok(ours.shown(&path));
         }
+        if began.elapsed() > BUSY_TIMEOUT {
+            return Err(Failure::refused(
+                "another program has it locked, or keeps changing it. Nothing was changed",
+            )
+            .into());
+        }
+        sleep(RETRY).await;
     }
 }
 
-pub fn edit(ours: &Workspace, edit: &EditFile) -> Result<String, Refusal> {
-    let path = ours.locate(&edit.path).map_err(failure)?;
-    let (bytes, permissions) = match load(ours, &path) {
-        Ok((_, permissions)) if permissions.readonly() => {
-            return Err(Failure::refused("it is read-only. Use chmod first").into());
-        }
-        Ok((bytes, permissions)) => (bytes, Some(permissions)),
+/// Returns whether the edit was made. If another program is using the file, nothing is changed.
+fn try_edit(ours: &Workspace, path: &Path, edit: &EditFile) -> Result<bool, Refusal> {
+    let root = ours.open().map_err(failure)?;
+    let file = match open_file(&root, path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound && edit.old_text.is_none() => {
-            (Vec::new(), None)
+            let _room = reserve(ours, path, edit.new_text.as_bytes())?;
+            return Ok(create(ours, path, edit.new_text.as_bytes())
+                .map(|()| true)
+                .map_err(failure)?);
         }
-        Err(error) => return Err(failure(error).into()),
+        opened => opened.map_err(failure)?.0,
     };
-    let mut text = Text::decode(bytes)?;
+    // Any other error means a filesystem without locks, where the check for a change below must do.
+    if let Err(TryLockError::WouldBlock) = file.try_lock() {
+        return Ok(false);
+    }
+    let before = file.metadata().map_err(failure)?;
+    if before.permissions().readonly() {
+        return Err(Failure::refused("it is read-only. Use chmod first").into());
+    }
+    let old = load(ours, &file).map_err(failure)?;
+    let mut text = Text::decode(old.clone())?;
     text.replace(edit.old_text.as_deref(), &edit.new_text)?;
-    let bytes = text.encode();
+    let new = text.encode();
+    let _room = reserve(ours, path, &new)?;
+    let writable = open_to_write(&root, path).map_err(failure)?;
+    if version(&writable.metadata().map_err(failure)?) != version(&before) {
+        return Ok(false);
+    }
+    overwrite(&writable, &old, &new).map_err(failure)?;
+    if path.extension().is_some_and(|extension| extension == "py") {
+        outdate_bytecode(&writable, &before).map_err(failure)?;
+    }
+    Ok(true)
+}
+
+fn reserve<'a>(
+    ours: &'a Workspace,
+    path: &Path,
+    bytes: &[u8],
+) -> Result<impl Sized + use<'a>, Refusal> {
     if bytes.len() as u64 > ours.max_file_size {
         return Err(failure(io::ErrorKind::FileTooLarge.into()).into());
     }
-    let _room = ours.reserve(bytes.len() as u64, &path)?;
-    store(ours, &path, &bytes, permissions).map_err(failure)?;
-    Ok(ours.shown(&path))
+    ours.reserve(bytes.len() as u64, path)
 }
 
-fn load(ours: &Workspace, path: &Path) -> io::Result<(Vec<u8>, Permissions)> {
-    let (file, size) = open_file(&ours.open()?, path)?;
-    if size > LARGEST.min(ours.max_file_size) {
-        let limit = LARGEST.min(ours.max_file_size);
-        return Err(io::Error::other(format!(
-            "it is too large, at {size} bytes: the limit is {limit}. Use a command such as head, grep or sed"
-        )));
-    }
-    let mut bytes = Vec::new();
-    (&file).take(size).read_to_end(&mut bytes)?;
-    Ok((bytes, file.metadata()?.permissions()))
-}
-
-fn store(
-    ours: &Workspace,
-    path: &Path,
-    bytes: &[u8],
-    permissions: Option<Permissions>,
-) -> io::Result<()> {
+fn create(ours: &Workspace, path: &Path, bytes: &[u8]) -> io::Result<()> {
     let staging = Staging::new(ours)?;
-    let file =
-        staging.directory.open_with(Staging::NEW, OpenOptions::new().write(true).create_new(true));
-    let mut file = file?.into_std();
-    permissions.map_or(Ok(()), |permissions| file.set_permissions(permissions))?;
-    file.write_all(bytes)?;
+    staging
+        .directory
+        .open_with(Staging::NEW, OpenOptions::new().write(true).create_new(true))?
+        .write_all(bytes)?;
     staging.commit(path)
+}
+
+fn open_to_write(root: &Dir, path: &Path) -> io::Result<File> {
+    let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
+    Ok(root.open_with(path, OpenOptions::new().write(true).custom_flags(flags))?.into_std())
+}
+
+/// What differs once a file has been written to or replaced.
+fn version(file: &Metadata) -> impl PartialEq + use<> {
+    (file.dev(), file.ino(), file.len(), file.ctime(), file.ctime_nsec())
+}
+
+/// Turns a file that holds `old` into one that holds `new`. A reader never finds it emptied.
+fn overwrite(file: &File, old: &[u8], new: &[u8]) -> io::Result<()> {
+    // What makes it longer is written first, so that a full disk leaves it as it was.
+    let (within, beyond) = new.split_at(old.len().min(new.len()));
+    if let Err(error) = file.write_all_at(beyond, old.len() as u64) {
+        return file.set_len(old.len() as u64).and(Err(error));
+    }
+    let unchanged = old.iter().zip(within).take_while(|(old, new)| old == new).count();
+    file.write_all_at(&within[unchanged..], unchanged as u64)?;
+    if new.len() < old.len() {
+        file.set_len(new.len() as u64)?;
+    }
+    Ok(())
+}
+
+/// Python trusts its bytecode while the source has the same size and the same second, so that second is moved on.
+fn outdate_bytecode(file: &File, before: &Metadata) -> io::Result<()> {
+    let after = file.metadata()?;
+    let is_recent = (0..5).contains(&(before.mtime() - after.mtime()));
+    if is_recent && after.len() == before.len() {
+        file.set_modified(before.modified()? + Duration::from_secs(1))?;
+    }
+    Ok(())
 }

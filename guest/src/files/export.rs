@@ -46,6 +46,7 @@ async fn export(
     requested: &str,
     exclude: Gitignore,
 ) -> io::Result<Response<Body>> {
+    let ours = &ours.holding(requested)?;
     let workspace = ours.open()?;
     let limit = ours.max_file_size;
     let root = ours.root().canonicalize()?;

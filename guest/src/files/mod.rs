@@ -1,8 +1,9 @@
-//! Moves files into and out of the workspace, and nowhere else.
+//! Moves files into and out of the workspace and the sandbox's other directories, and nowhere else.
 
 pub mod archive;
 mod edit;
 mod export;
+mod read;
 mod snapshot;
 mod staging;
 mod text;
@@ -22,17 +23,21 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use sandbridge_protocol::Failure;
 use sandbridge_protocol::guest::{Cause, FILE_SIZE, Refusal, Setup, WORKSPACE};
-use tokio::sync::oneshot;
 
 use crate::layout::{Layout, Scratch};
 use crate::limits::{Disk, Reservation};
+use crate::thread::in_thread;
 use crate::web::{self, Body};
-pub use edit::{edit, read};
+pub use edit::edit;
 pub use export::send;
+pub use read::read;
 pub use snapshot::Snapshots;
 pub use upload::{receive, receive_directory};
 
+#[derive(Clone)]
 pub struct Workspace {
+    /// The directory that paths are relative to.
+    root: PathBuf,
     layout: Rc<Layout>,
     disk: Rc<Disk>,
     /// Whether the workspace is a directory of the user's. If so, it does not count toward the disk limit.
@@ -48,6 +53,7 @@ impl Workspace {
     pub fn new(setup: &Setup, layout: Rc<Layout>, disk: Rc<Disk>) -> Self {
         staging::sweep(&layout.workspace);
         Self {
+            root: layout.workspace.clone(),
             layout,
             disk,
             is_users: setup.workspace_is_users,
@@ -58,7 +64,24 @@ impl Workspace {
     }
 
     fn root(&self) -> &Path {
-        &self.layout.workspace
+        &self.root
+    }
+
+    /// The place that a caller's `path` is in: the workspace, or else the sandbox's own `/tmp` or private directory.
+    fn holding(&self, path: &str) -> io::Result<Self> {
+        let path = without_alias(path);
+        let tmp = self.has_usual_path.then_some(Path::new("/tmp"));
+        let own_places = [&*self.layout.state, &self.layout.runs].into_iter().chain(tmp);
+        let mut holding =
+            own_places.filter(|place| path.starts_with(place) && !path.starts_with(&self.root));
+        let Some(place) = holding.next() else { return Ok(self.clone()) };
+        // A path of the user's machine may begin with /tmp too, and must not be made anew here.
+        if !path.parent().is_some_and(Path::is_dir) {
+            return Err(io::Error::other(
+                "it is outside the workspace, and the sandbox has no such directory",
+            ));
+        }
+        Ok(Self { root: place.to_owned(), is_users: false, ..self.clone() })
     }
 
     /// Opens the workspace as a handle through which no path, link or `..` can lead outside it.
@@ -74,7 +97,8 @@ impl Workspace {
 
     /// Formats `path` for a caller: under `/workspace` if that really exists, and otherwise as a relative path.
     fn shown(&self, path: &Path) -> String {
-        let root = Path::new(if self.has_usual_path { WORKSPACE } else { "" });
+        let workspace = Path::new(if self.has_usual_path { WORKSPACE } else { "" });
+        let root = if self.root == self.layout.workspace { workspace } else { &self.root };
         root.join(path.strip_prefix(".").unwrap_or(path)).display().to_string()
     }
 
@@ -102,7 +126,7 @@ fn without_alias(path: &str) -> &Path {
 
 /// Where `path` really leads, relative to the workspace at `root`.
 fn resolve(root: &Path, path: &Path) -> io::Result<PathBuf> {
-    let outside = || io::Error::other("it is outside the workspace");
+    let outside = || io::Error::other("it is outside the workspace. Use a command to reach it");
     let path = root.join(path);
     let present = path.ancestors().find(|up| up.symlink_metadata().is_ok()).unwrap_or(root);
     let absent = path.strip_prefix(present).map_err(|_| outside())?;
@@ -239,13 +263,4 @@ fn file_response((file, size): (File, u64)) -> Response<Body> {
     let mut response = web::streamed(stream::iter(chunks));
     response.headers_mut().insert(FILE_SIZE, size.into());
     response
-}
-
-/// Runs `work` on a new thread. Unlike tokio's `spawn_blocking`, it fails rather than panics at the limit on processes.
-async fn in_thread<T: Send + 'static>(
-    work: impl FnOnce() -> io::Result<T> + Send + 'static,
-) -> io::Result<T> {
-    let (sender, result) = oneshot::channel();
-    std::thread::Builder::new().spawn(move || sender.send(work()).is_ok())?;
-    result.await.map_err(io::Error::other)?
 }

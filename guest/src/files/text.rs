@@ -5,9 +5,26 @@ use std::ops::Range;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use memchr::memmem;
 use sandbridge_protocol::Failure;
-use sandbridge_protocol::guest::Excerpt;
+use sandbridge_protocol::guest::{Excerpt, Reading};
+
+use crate::budget::{json_size, start_within};
 
 const MARK: char = '\u{feff}';
+/// Kinds of file that people take for readable: how each starts, what it is, and how to read it.
+const DOCUMENTS: [(&[u8], &str, &str); 6] = [
+    (b"%PDF-", "a PDF", "in Python, with pypdf in `libraries`"),
+    (
+        b"PK\x03\x04",
+        "a ZIP archive or an Office document",
+        "in Python, with zipfile, openpyxl or python-docx",
+    ),
+    (b"\xd0\xcf\x11\xe0", "an old Office document", "in Python, with xlrd or olefile"),
+    (b"SQLite format 3\0", "an SQLite database", "in Python, with sqlite3"),
+    (b"PAR1\x15", "a Parquet table", "in Python, with pandas and pyarrow"),
+    (b"\x1f\x8b", "compressed with gzip", "with zcat"),
+];
+/// In ISO 2022, ASCII bytes that follow this stand for other characters.
+const SHIFT_TO_WIDE: &[u8] = b"\x1b$";
 
 pub struct Text {
     /// The text as UTF-8, or the file's own bytes if they are not valid text. Any byte order mark has been removed.
@@ -19,8 +36,14 @@ pub struct Text {
 
 impl Text {
     pub fn decode(mut raw: Vec<u8>) -> Result<Self, Failure> {
+        if let Some((_, what, how)) = DOCUMENTS.iter().find(|(start, ..)| raw.starts_with(start)) {
+            return Err(Failure::refused(format!(
+                "it is {what}, which is a binary file. Read it {how}"
+            )));
+        }
         let (text, encoding, is_lossy) = UTF_8.decode(&raw);
-        if text.contains('\0') || is_lossy && encoding != UTF_8 {
+        let controls = raw.iter().filter(|byte| matches!(byte, 1..=6 | 0x0e..=0x19)).count();
+        if text.contains('\0') || is_lossy && (encoding != UTF_8 || controls > raw.len() / 50) {
             return Err(Failure::refused("it is a binary file. Use code or a command on it"));
         }
         let (marked_as, length) = Encoding::for_bom(&raw).unzip();
@@ -47,50 +70,80 @@ impl Text {
         }
     }
 
-    /// Returns as many whole lines, starting at line `first`, as `limit` and `max_bytes` allow.
-    pub fn excerpt(&self, first: Option<u64>, limit: Option<u64>, max_bytes: usize) -> Excerpt {
-        let first = first.unwrap_or(1).max(1);
-        let wanted = first
-            ..limit
-                .filter(|limit| *limit > 0)
-                .map_or(u64::MAX, |limit| first.saturating_add(limit));
+    /// The whole lines that `reading` asks for, as many as fit. Of a first line that does not, it gives what does.
+    pub fn excerpt(&self, Reading { file, max_bytes, budget }: &Reading) -> Excerpt {
+        let first = file.offset.unwrap_or(1).max(1);
+        let end = file
+            .limit
+            .filter(|limit| *limit > 0)
+            .map_or(u64::MAX, |limit| first.saturating_add(limit));
+        let skipped =
+            usize::try_from(file.column.unwrap_or(1).saturating_sub(1)).unwrap_or(usize::MAX);
+        let mut json_room = budget.text.unwrap_or(usize::MAX);
         let mut excerpt = Excerpt { is_lossy: self.is_lossy, ..Excerpt::default() };
-        for (number, line) in (1..).zip(String::from_utf8_lossy(&self.bytes).split_inclusive('\n'))
+        for (number, mut line) in
+            (1..).zip(String::from_utf8_lossy(&self.bytes).split_inclusive('\n'))
         {
             excerpt.lines = number;
-            if !wanted.contains(&number) || excerpt.cut_at.is_some() {
+            if !(first..end).contains(&number) || excerpt.cut_at.is_some() {
                 continue;
             }
-            if excerpt.text.len() + line.len() <= max_bytes {
-                excerpt.text += line;
-                continue;
-            }
-            excerpt.cut_at = Some(number);
             if number == first {
-                excerpt.text += &line[..line.floor_char_boundary(max_bytes)];
+                line = line.char_indices().nth(skipped).map_or("", |(start, _)| &line[start..]);
+            }
+            let fitting = start_within(
+                &line[..line.floor_char_boundary(max_bytes - excerpt.text.len())],
+                json_room,
+            );
+            if fitting.len() == line.len() {
+                excerpt.text += line;
+                json_room -= json_size(line);
+            } else if number == first {
+                excerpt.text += fitting;
+                excerpt.cut_at = Some((number, (skipped + fitting.chars().count()) as u64 + 1));
+            } else {
+                excerpt.cut_at = Some((number, 1));
             }
         }
         excerpt
     }
 
-    /// Replaces `old` with `new`, or the whole text if `old` is `None`.
-    /// `new` gets the line endings of the text around it.
+    /// Replaces `old` with `new`, which gets the line endings of the text around it.
+    /// Without `old`, the whole text becomes `new`, with the line endings that it has.
     pub fn replace(&mut self, old: Option<&str>, new: &str) -> Result<(), Failure> {
+        let needs_code = |why: &str| {
+            Failure::refused(format!("it is not UTF-8, {why}. Use code that knows its encoding"))
+        };
         if self.is_lossy && !new.is_ascii() {
-            return Err(Failure::refused(
-                "it is not UTF-8, so only ASCII can be put in it. Use code that knows its encoding",
+            return Err(needs_code("so only ASCII can be put in it"));
+        }
+        let Some(old) = old else {
+            let new = new.strip_prefix(MARK).filter(|_| self.marked_as.is_some()).unwrap_or(new);
+            self.bytes = new.into();
+            return Ok(());
+        };
+        let place = self.find(old)?;
+        if self.may_split_character(place.start) {
+            return Err(needs_code(
+                "and old_text may begin in the middle of one of its characters",
             ));
         }
-        let place = old.map_or(Ok(0..self.bytes.len()), |old| self.find(old))?;
         let new = match self.line_end_near(place.start) {
-            // If the whole file is replaced by text with carriage returns, they are deliberate and are kept.
-            Some(_) if old.is_none() && new.contains('\r') => new.to_owned(),
             Some(line_end) => new.replace("\r\n", "\n").replace('\n', line_end),
             None => new.to_owned(),
         };
-        let new = new.strip_prefix(MARK).filter(|_| self.marked_as.is_some()).unwrap_or(&new);
         self.bytes.splice(place, new.bytes());
         Ok(())
+    }
+
+    /// Whether the ASCII byte at `at` could be a part of a wider character, as it can in Shift JIS, GBK, Big5 and ISO 2022.
+    fn may_split_character(&self, at: usize) -> bool {
+        let before = &self.bytes[..at];
+        let follows_lead_byte =
+            before.last().is_some_and(|last| !last.is_ascii()) && self.bytes[at] >= b'0';
+        let last_shift = memchr::memrchr(0x1b, before).map(|escape| &self.bytes[escape..]);
+        self.is_lossy && follows_lead_byte
+            || last_shift.is_some_and(|shift| shift.starts_with(SHIFT_TO_WIDE))
     }
 
     /// Finds `old`, which must occur exactly once. `\n` and `\r\n` match each other.
@@ -134,6 +187,7 @@ impl Text {
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
+    use sandbridge_protocol::{Budget, ReadFile};
 
     use super::*;
 
@@ -176,13 +230,16 @@ mod tests {
         }
 
         #[test]
-        fn excerpts_that_follow_each_other_add_up_to_the_file(whole in "([aé]{0,3}\n){0,9}a?", max_bytes in 7..20_usize) {
+        fn excerpts_that_follow_each_other_add_up_to_the_file(
+            whole in "([aé\"]{0,30}\n){0,5}a?", max_bytes in 7..40_usize, budget in 7..40_usize,
+        ) {
             let text = Text::decode(whole.clone().into()).unwrap();
             let mut read = String::new();
-            let mut next = Some(1);
-            while next.is_some() {
-                let excerpt = text.excerpt(next, None, max_bytes);
-                prop_assert!(excerpt.text.len() <= max_bytes);
+            let mut next = Some((1, 1));
+            while let Some((line, column)) = next {
+                let file = ReadFile { offset: Some(line), column: Some(column), ..ReadFile::new("") };
+                let excerpt = text.excerpt(&Reading { file, max_bytes, budget: Budget { text: Some(budget), pictures: None } });
+                prop_assert!(excerpt.text.len() <= max_bytes && json_size(&excerpt.text) <= budget);
                 read += &excerpt.text;
                 next = excerpt.cut_at;
             }

@@ -1,122 +1,86 @@
 //! The reply to the call that started a run: its output, until it ends or becomes a job.
 //!
-//! Output is sent as it is written, up to half of the output limit.
-//! The rest is sent when the run ends, since only then is it known what must be left out.
+//! The start of the output is sent as it is written. Which part of the rest to keep is known only at the end.
 
 use std::future::pending;
 use std::rc::Rc;
 use std::time::Duration;
 
 use sandbridge_protocol::Stream;
-use sandbridge_protocol::guest::{Exit, GuestEvent, Observation, Offsets};
+use sandbridge_protocol::guest::{GuestEvent, Observation};
 use tokio::time::{Instant, sleep, timeout};
 
+use super::reply::Reply;
 use super::{Jobs, quiet};
-use crate::output::Excerpt;
 use crate::runs::{Events, Run};
 
 /// Output is gathered for this long, so that many small writes make few events.
 const BATCH: Duration = Duration::from_millis(20);
-/// How often a row that is still being drawn is sent as a draft.
+/// A row that is still being drawn is shown this often, as a draft.
 const DRAFTS: Duration = Duration::from_millis(500);
 
-/// How much of each stream a reply has sent: the offset that it has reached, and the bytes of text.
-#[derive(Default)]
-pub(super) struct Sent {
-    pub to: Offsets,
-    pub text: [usize; 2],
-}
-
-impl Sent {
-    pub fn send(&mut self, events: &Events, stream: Stream, Excerpt { text, next, .. }: Excerpt) {
-        self.to[stream as usize] = next;
-        self.text[stream as usize] += text.len();
-        if !text.is_empty() {
-            events.send(GuestEvent::Output { stream, text });
-        }
-    }
-
-    /// Where the next excerpt starts, and how much of `limit` is left for it.
-    pub fn rest(&self, stream: Stream, limit: usize) -> (u64, usize) {
-        (self.to[stream as usize], limit.saturating_sub(self.text[stream as usize]))
-    }
-}
+/// How often a run that waits to become a job looks for room.
+const ROOM_POLL: Duration = Duration::from_millis(500);
 
 pub async fn follow(run: Rc<Run>, jobs: Rc<Jobs>, events: Events) {
-    let mut sent = Sent::default();
+    let mut reply = Reply::new(&run, &events, run.request.budget, [0, 0]);
     tokio::select! {
         biased;
         _ = run.ended() => {}
         () = outlasts_call(&run, &jobs) => {
             if !jobs.is_full() {
-                return jobs.adopt(&run).send_rest_of_page(sent, &events);
+                return jobs.adopt(&run).send_rest_of_page(reply, &events);
             }
             run.stop(Observation::TooManyJobs);
         }
-        () = send_start(&run, &mut sent, &events) => {}
+        () = stream_start(&run, &mut reply, &events) => {}
     }
     let mut exit = match run.ended().await {
         Ok(exit) => exit.clone(),
         Err(refusal) => return events.send(GuestEvent::Failed(refusal.clone())),
     };
-    send_start_so_far(&run, &mut sent, &events);
-    let is_cut = send_end(&run, &mut sent, &events, &mut exit);
-    run.images.take().into_iter().for_each(|image| events.send(GuestEvent::Image(image)));
-    if is_cut && run.request.wait_ms.is_some() {
+    reply.send_start();
+    let is_cut = reply.send_ends(&mut exit);
+    reply.send_pictures();
+    if is_cut && run.request.keeps_output {
         let job = jobs.adopt(&run);
         job.mark_as_read();
+        run.images.take();
         exit.kept_as = Some(job.id);
     }
     events.send(GuestEvent::Exit(exit));
 }
 
+/// Waits until the run should become a job.
 async fn outlasts_call(run: &Run, jobs: &Jobs) {
     match run.request.wait_ms {
         None => pending().await,
         Some(0) => {}
+        // Only a run on a terminal can go quiet. Any other waits out the whole time.
         Some(wait) => drop(timeout(Duration::from_millis(wait), quiet::quiet(run)).await),
     }
     while run.request.may_keep_waiting && jobs.is_full() {
-        sleep(DRAFTS).await;
+        sleep(ROOM_POLL).await;
     }
 }
 
-/// Sends the first half of the output limit as it is written, and drafts. It loops until it is dropped.
-async fn send_start(run: &Run, sent: &mut Sent, events: &Events) {
+/// Sends the start of the output, and drafts of its last rows, as they are written. It never ends.
+async fn stream_start(run: &Run, reply: &mut Reply<'_>, events: &Events) {
     let mut writes = run.transcript.writes();
     let mut next_draft = Instant::now() + DRAFTS;
     writes.mark_changed();
     loop {
-        // This wakes even without a new write, since a draft of the last write may still be due.
+        // The wait is bounded because a draft may be owed for the last write.
         let _ = timeout(DRAFTS, writes.changed()).await;
         sleep(BATCH).await;
-        send_start_so_far(run, sent, events);
+        reply.send_start();
         if Instant::now() >= next_draft {
             next_draft = Instant::now() + DRAFTS;
-            let drafts =
-                Stream::BOTH.into_iter().filter_map(|stream| run.transcript.take_draft(stream));
-            drafts.for_each(|text| events.send(GuestEvent::Draft { text }));
+            for text in
+                Stream::BOTH.into_iter().filter_map(|stream| run.transcript.take_draft(stream))
+            {
+                events.send(GuestEvent::Draft { text });
+            }
         }
     }
-}
-
-fn send_start_so_far(run: &Run, sent: &mut Sent, events: &Events) {
-    for stream in Stream::BOTH {
-        let (from, room) = sent.rest(stream, run.request.output_limit / 2);
-        sent.send(events, stream, run.transcript.settled(stream).read(from, room));
-    }
-}
-
-/// Sends the end of each stream. Returns whether any output was left out.
-fn send_end(run: &Run, sent: &mut Sent, events: &Events, exit: &mut Exit) -> bool {
-    let observed = exit.observed.len();
-    for stream in Stream::BOTH {
-        let (from, room) = sent.rest(stream, run.request.output_limit);
-        let end = run.transcript.whole(stream).ending(from, room);
-        if end.omitted > 0 {
-            exit.observed.push(Observation::OutputCut { stream, bytes: end.omitted });
-        }
-        sent.send(events, stream, end);
-    }
-    exit.observed.len() > observed
 }

@@ -6,13 +6,13 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use sandbridge_protocol::guest::{
-    GuestEvent, JobId, JobInfo, Observation, Offsets, Page, Position, Refusal, Steering, Task,
-    Until,
+    GuestEvent, JobId, JobInfo, Observation, Offsets, Page, PageRequest, Position, Refusal,
+    Steering, Task, Until,
 };
 use sandbridge_protocol::{Failure, Stream};
 use tokio::time::timeout;
 
-use super::follow::Sent;
+use super::reply::Reply;
 use super::{quiet, title};
 use crate::runs::{Events, Run};
 
@@ -45,7 +45,7 @@ impl Job {
     }
 
     pub async fn steer(&self, steering: &Steering) -> Result<(), Refusal> {
-        self.locate(steering.position)?;
+        self.check(steering.position)?;
         if let Some(text) = &steering.input {
             let reason = if self.is_running() {
                 "takes no input: it was not started with `interactive`"
@@ -84,13 +84,19 @@ impl Job {
         events.send(GuestEvent::Ready { is_running: self.is_running() });
     }
 
-    pub fn seek(&self, position: Option<Position>) -> Result<(), Refusal> {
-        self.read_to.set(self.locate(position)?);
-        Ok(())
-    }
-
-    pub fn send_page(&self, events: &Events) {
-        self.send_rest_of_page(Sent { to: self.read_to.get(), ..Sent::default() }, events);
+    /// Sends the page that `request` asks for, whose position must have been [checked](Self::check).
+    pub fn send_page(&self, request: PageRequest, events: &Events) {
+        let from = match request.position {
+            None => self.read_to.get(),
+            Some(Position::At(offsets)) => offsets,
+            Some(Position::End) => [0, 0],
+        };
+        let mut reply = Reply::new(&self.run, events, request.budget, from);
+        if request.position == Some(Position::End) {
+            reply.skip_to_last_page();
+        }
+        self.read_to.set(reply.position);
+        self.send_rest_of_page(reply, events);
     }
 
     /// Marks the most recently read page as unread, because it never reached the caller.
@@ -106,26 +112,16 @@ impl Job {
         self.is_read_out.set(true);
     }
 
-    /// Sends the rest of a page that began where the previous one ended. `sent` is what the reply already has of it.
-    pub(super) fn send_rest_of_page(&self, mut sent: Sent, events: &Events) {
-        let lost = Stream::BOTH.map(|stream| {
-            let (from, room) = sent.rest(stream, self.run.request.output_limit);
-            let page = self.run.transcript.whole(stream).page(from, room);
-            let lost = page.omitted;
-            sent.send(events, stream, page);
-            lost
-        });
-        let start = self.read_to.replace(sent.to);
+    /// Completes a page that began where the last one ended. `reply` may have sent its start.
+    pub(super) fn send_rest_of_page(&self, mut reply: Reply, events: &Events) {
+        let (lost, ending) = reply.send_page();
+        let start = self.read_to.replace(reply.position);
         self.read_from.set(start);
         let has_more = self.has_more();
-        let end = self.run.ending().filter(|_| !has_more).cloned();
+        let end = ending.filter(|_| !has_more);
         if end.is_some() {
             self.is_read_out.set(true);
-            self.run
-                .images
-                .borrow()
-                .iter()
-                .for_each(|image| events.send(GuestEvent::Image(image.clone())));
+            reply.send_pictures();
         }
         self.report_end();
         let page =
@@ -174,23 +170,18 @@ impl Job {
         self.run.transcript.has_more(stream, self.read_to.get()[stream as usize])
     }
 
-    fn locate(&self, position: Option<Position>) -> Result<Offsets, Failure> {
-        let transcript = &self.run.transcript;
-        let limit = self.run.request.output_limit;
-        let is_written = |offsets: &Offsets| {
-            Stream::BOTH
-                .into_iter()
-                .all(|stream| offsets[stream as usize] <= transcript.settled(stream).len())
-        };
-        match position {
-            None => Ok(self.read_to.get()),
-            Some(Position::End) => {
-                Ok(Stream::BOTH.map(|stream| transcript.whole(stream).start_of_ending(0, limit)))
-            }
-            Some(Position::At(offsets)) => Some(offsets).filter(is_written).ok_or_else(|| {
-                Failure::invalid(format!("cursor is past the end of the output of {}", self.id))
-            }),
+    /// Refuses a position that is past the end of the output.
+    pub fn check(&self, position: Option<Position>) -> Result<(), Failure> {
+        let Some(Position::At(offsets)) = position else { return Ok(()) };
+        let is_written =
+            |stream| offsets[stream as usize] <= self.run.transcript.settled(stream).len();
+        if !Stream::BOTH.into_iter().all(is_written) {
+            return Err(Failure::invalid(format!(
+                "cursor is past the end of the output of {}",
+                self.id
+            )));
         }
+        Ok(())
     }
 
     async fn reaches(&self, until: Until) {

@@ -3,6 +3,7 @@
 mod follow;
 mod job;
 mod quiet;
+mod reply;
 
 use std::cell::RefCell;
 use std::rc::Rc;

@@ -7,6 +7,7 @@
 //! | `home/` | `$HOME`, where the workspace is the user's |
 //! | `runtimes/` | The launchers and kernels |
 //! | `runs/` | Each run's source and `$TMPDIR` |
+//! | `left-behind.json` | From sleep until waking, what the session had that no snapshot holds |
 //! | `variables/` | Python's, from when they are saved until its next cell. They are written in `drafts/`. |
 
 mod languages;

@@ -38,7 +38,7 @@ impl SharedTmp {
     }
 
     /// The entries that the code has put in `/tmp`.
-    pub(super) fn entries(&self) -> Vec<PathBuf> {
+    pub fn entries(&self) -> Vec<PathBuf> {
         let Some(fixtures) = &self.fixtures else { return Vec::new() };
         list().filter(|path| !fixtures.contains(path)).collect()
     }

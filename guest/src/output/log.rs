@@ -9,6 +9,7 @@ use std::path::Path;
 use tempfile::SpooledTempFile;
 
 use super::text;
+use crate::budget::marker;
 
 const WIDEST_CHARACTER: usize = 4;
 
@@ -122,7 +123,7 @@ impl Log {
         self.read(start, room).after_omitting(start - from)
     }
 
-    pub fn start_of_ending(&mut self, from: u64, room: usize) -> u64 {
+    fn start_of_ending(&mut self, from: u64, room: usize) -> u64 {
         let earliest =
             self.gap().map_or(0, |gap| gap.end).max(self.len.saturating_sub(room as u64));
         let start = if earliest > from { self.character_at(earliest) } else { from };
@@ -182,10 +183,6 @@ impl Excerpt {
         }
         Self { omitted, ..self }
     }
-}
-
-fn marker(omitted: u64) -> String {
-    format!("\n[... {omitted} bytes omitted ...]\n")
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Reads a process's output for as long as anything can write it, whether or not a run keeps it.
 
+mod full_screen;
 mod log;
 mod screen;
 mod text;
@@ -16,6 +17,7 @@ use tokio::net::unix::pipe;
 use tokio::task::{spawn_local, yield_now};
 use tokio_util::task::TaskTracker;
 
+pub use full_screen::{COLUMNS, ROWS};
 pub use log::Excerpt;
 pub use transcript::Transcript;
 

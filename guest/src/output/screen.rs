@@ -1,12 +1,13 @@
 //! Reduces a stream to what a terminal would show, so that a progress bar is one line and not thousands.
 //!
-//! Text that is never drawn over passes through unchanged, with its colours and its `\r\n`.
+//! Text that is never drawn over passes through with its `\r\n`, and without its colours or other escape sequences.
 
 use std::mem;
 use std::ops::Range;
 
 use memchr::{memchr, memchr3, memrchr};
 
+use super::full_screen::FullScreen;
 use super::text::unfinished_character;
 
 const ESCAPE: u8 = 0x1b;
@@ -14,7 +15,7 @@ const BACKSPACE: u8 = 0x08;
 /// The longest row, which is wider than any terminal. In a longer row, control characters are kept as plain bytes.
 const MAX_ROW: usize = 4 << 10;
 const MAX_HELD: usize = 32 << 10;
-const MAX_SEQUENCE: usize = 256;
+const MAX_SEQUENCE: usize = 2048;
 
 /// A minimal terminal emulator, which holds rows for as long as they may be drawn over.
 #[derive(Default)]
@@ -32,6 +33,8 @@ pub struct Screen {
     unfinished: Vec<u8>,
     /// Whether the start of the last row has been flushed, and nothing has followed it.
     is_mid_row: bool,
+    /// The other screen, while a program is using that.
+    alternate: Option<Box<FullScreen>>,
 }
 
 #[derive(Clone, Copy)]
@@ -53,6 +56,10 @@ enum Control {
     EraseRight,
     EraseRow,
     EraseBelow,
+    /// A move to this column of some row. Which row that is here cannot be known, so a new one is begun.
+    NewRow(usize),
+    /// A switch to the other screen, or back from it.
+    FullScreen(bool),
 }
 
 impl Screen {
@@ -93,6 +100,12 @@ impl Screen {
         self.text.drain(..first_held).collect()
     }
 
+    /// Whether a flush would give anything.
+    pub fn has_more(&self) -> bool {
+        !self.text.is_empty()
+            || self.alternate.as_ref().is_some_and(|screen| screen.has_new_frame())
+    }
+
     /// The rows that may yet change.
     pub fn held(&self) -> &[u8] {
         &self.text
@@ -101,17 +114,24 @@ impl Screen {
     /// Removes and returns every row. Text that would have been drawn over the last row will start a new one.
     pub fn flush(&mut self) -> Vec<u8> {
         self.cursor = None;
+        self.take_frame();
         self.is_mid_row = self.text.last().map_or(self.is_mid_row, |last| *last != b'\n');
         mem::take(&mut self.text)
     }
 
     pub fn finish(mut self) -> Vec<u8> {
-        self.text.extend(self.unfinished.iter().filter(|byte| **byte != b'\r'));
+        self.take_frame();
+        if !self.unfinished.contains(&ESCAPE) {
+            self.text.extend(self.unfinished.iter().filter(|byte| **byte != b'\r'));
+        }
         self.text
     }
 
     /// Handles one control or one stretch of text, and returns its length. Gives `None` if more input must come first.
     fn take(&mut self, input: &[u8]) -> Option<usize> {
+        if self.alternate.is_some() {
+            return self.take_full_screen(input);
+        }
         let (length, control) = match input {
             [] | [b'\r'] => return None,
             [b'\r', b'\n', ..] if self.cursor.is_none() => (2, None),
@@ -140,19 +160,54 @@ impl Screen {
         {
             self.text.push(b'\n');
         }
-        match (control, self.cursor) {
-            (Some(control), Some(cursor)) => self.apply(control, cursor),
-            // Colours are dropped while drawing over text, or they would pile up in a row that is redrawn many times.
-            (None, Some(_)) => {}
-            (None | Some(Control::EraseRight | Control::EraseBelow), None) => {
-                self.text.extend_from_slice(&input[..length]);
+        let is_escape = input[0] == ESCAPE;
+        match (control, self.cursor.or_else(|| control.and_then(|_| self.end()))) {
+            (Some(Control::FullScreen(is_on)), _) => self.alternate = is_on.then(FullScreen::new),
+            (Some(Control::NewRow(column)), _) => {
+                self.end_row();
+                self.text.extend(std::iter::repeat_n(b' ', column));
             }
-            (Some(control), None) => match self.end() {
-                Some(end) => self.apply(control, end),
-                None => self.text.extend_from_slice(&input[..length]),
-            },
+            (Some(Control::EraseRight | Control::EraseBelow), _) if self.cursor.is_none() => {}
+            (Some(control), Some(cursor)) => self.apply(control, cursor),
+            _ if is_escape => {}
+            _ => self.text.extend_from_slice(&input[..length]),
         }
         Some(length)
+    }
+
+    /// As [`Self::take`], while a program is using the other screen.
+    fn take_full_screen(&mut self, input: &[u8]) -> Option<usize> {
+        let (length, control) = match input.first()? {
+            &ESCAPE => sequence(input)?,
+            _ => (memchr(ESCAPE, input).unwrap_or(input.len()), None),
+        };
+        if let Some(Control::FullScreen(is_on)) = control {
+            if !is_on {
+                // A terminal would hide the last frame, but it may be all that a caller ever sees of the program.
+                self.take_frame();
+                self.alternate = None;
+            }
+        } else {
+            self.alternate.as_mut()?.write(&input[..length]);
+        }
+        Some(length)
+    }
+
+    /// Adds the other screen's rows to the text, if they have changed.
+    fn take_frame(&mut self) {
+        let frame = self.alternate.as_mut().map(|screen| screen.take_frame()).unwrap_or_default();
+        if !frame.is_empty() {
+            self.end_row();
+            self.text.extend(frame);
+        }
+    }
+
+    /// Moves to the start of a new row at the end of the text, unless the last row is empty.
+    fn end_row(&mut self) {
+        self.cursor = None;
+        if self.text.last().map_or(mem::take(&mut self.is_mid_row), |last| *last != b'\n') {
+            self.text.push(b'\n');
+        }
     }
 
     fn end(&self) -> Option<Cursor> {
@@ -188,6 +243,7 @@ impl Screen {
                 self.text.drain(self.span(Cursor { column: 0, ..cursor }, usize::MAX).0);
             }
             Control::EraseBelow => self.text.truncate(self.span(cursor, 0).0.start),
+            Control::NewRow(_) | Control::FullScreen(_) => {}
         }
         self.cursor = Some(cursor);
     }
@@ -244,20 +300,39 @@ fn sequence(input: &[u8]) -> Option<(usize, Option<Control>)> {
         b'[' => count(|byte| (0x20..0x40).contains(byte)),
         // This sequence sets a link or a title. It ends with a bell character, or at the next sequence.
         b']' => {
-            let count = count(|byte| (0x20..0x7f).contains(byte));
+            let count = count(|byte| *byte >= 0x20);
             return Some((count + 2 + usize::from(*parameters.get(count)? == 0x07), None));
         }
-        b'(' => return Some((2 + usize::from(parameters.first()?.is_ascii_alphanumeric()), None)),
-        other => return Some((1 + usize::from(*other == b'\\'), None)),
+        // These take one more character, which chooses a character set.
+        b'(' | b')' | b'#' => {
+            return Some((2 + usize::from(parameters.first()?.is_ascii_graphic()), None));
+        }
+        other => return Some((1 + usize::from(other.is_ascii_graphic()), None)),
     };
-    if !parameters.get(count)?.is_ascii_alphabetic() {
+    let command = *parameters.get(count)?;
+    if !(0x40..0x7f).contains(&command) {
         return Some((1, None));
+    }
+    match (&parameters[..count], command) {
+        (b"?1049" | b"?1047" | b"?47", b'h' | b'l') => {
+            return Some((count + 3, Some(Control::FullScreen(command == b'h'))));
+        }
+        (place, b'H' | b'f') => {
+            let column = str::from_utf8(place)
+                .ok()
+                .and_then(|place| place.split_once(';')?.1.parse::<u8>().ok());
+            return Some((
+                count + 3,
+                Some(Control::NewRow(column.map_or(0, |column| column.saturating_sub(1).into()))),
+            ));
+        }
+        _ => {}
     }
     let number = match &parameters[..count] {
         [] => Some(0),
         digits => str::from_utf8(digits).ok().and_then(|digits| digits.parse::<u8>().ok()),
     };
-    let control = number.map(usize::from).and_then(|number| match (parameters[count], number) {
+    let control = number.map(usize::from).and_then(|number| match (command, number) {
         (b'A', _) => Some(Control::Up(number.max(1))),
         (b'B', _) => Some(Control::Down(number.max(1))),
         (b'C', _) => Some(Control::Right(number.max(1))),
@@ -272,13 +347,11 @@ fn sequence(input: &[u8]) -> Option<(usize, Option<Control>)> {
     Some((count + 3, control))
 }
 
-/// Where each visible character of `row` ends.
+/// Where each character of `row` ends.
 fn character_ends(row: &[u8]) -> impl Iterator<Item = usize> {
     let mut at = 0;
     std::iter::from_fn(move || {
-        while *row.get(at)? == ESCAPE {
-            at += sequence(&row[at..]).map_or(1, |(length, _)| length);
-        }
+        row.get(at)?;
         at += 1 + row[at + 1..].iter().take(3).take_while(|byte| *byte & 0xC0 == 0x80).count();
         Some(at)
     })
@@ -314,6 +387,9 @@ mod tests {
             ("\router 0\n\rinner 0\x1b[A\n\rinner 1\x1b[A\router 1\n", "outer 1\ninner 1"),
             ("one\ntwo\nthree\x1b[1F\x1b[Jnew", "one\nnew"),
             ("a\x1b[3Cb", "a   b"),
+            ("\x1b[31mFAILED\x1b[0m\x1b[K \x1b]0;tïtle\x07\x1b[?2004h\x1b=x\x1b[", "FAILED x"),
+            ("one\x1b[2J\x1b[Htwo\x1b[5;3Hthree", "one\ntwo\n  three"),
+            ("$ \x1b[?1049h\x1b[2;3Hlow\x1b[1;1Hold\x1b[Hnew\x1b[?1049lbye", "$ \nnew\n  low\nbye"),
             ("x\r\x1b]8;;http://u\x1b\\link\x1b]8;;\x07\x1b(B!", "link!"),
         ] {
             for chunk in [1, 100] {
@@ -349,10 +425,13 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn text_that_never_moves_back_is_unchanged(
-            text in "([a-cé🦀\t\n]|\r\n|\x1b\\[[0-9;]{0,4}m|\x1b\\[K|\x1b)*", chunk in 1..9_usize,
+        fn text_that_never_moves_back_loses_only_its_escapes(
+            pieces in prop::collection::vec(("([a-cé🦀\t\n]|\r\n){0,3}", "(\x1b\\[[0-9;]{0,4}m|\x1b\\[K)?"), 0..9),
+            chunk in 1..9_usize,
         ) {
-            prop_assert_eq!(shown(text.as_bytes(), chunk, true), text.as_bytes());
+            let written: String = pieces.iter().flat_map(|(text, escape)| [&**text, escape]).collect();
+            let plain: String = pieces.iter().map(|(text, _)| &**text).collect();
+            prop_assert_eq!(shown(written.as_bytes(), chunk, true), plain.as_bytes());
         }
 
         #[test]
@@ -362,6 +441,14 @@ mod tests {
             let whole = shown(text.as_bytes(), usize::MAX, false);
             prop_assert_eq!(&shown(text.as_bytes(), chunk, false), &whole);
             prop_assert!(str::from_utf8(&shown(text.as_bytes(), chunk, true)).is_ok());
+        }
+
+        #[test]
+        fn no_full_screen_program_causes_a_panic(
+            drawn in "([aé🦀\u{301}\r\n\t\x08]|\x1b[78DMc]|\x1b\\[[0-9]{0,3}(;[0-9]{0,3})?[@A-PSTXdr]|a{199})*",
+        ) {
+            let shown = shown(format!("\x1b[?1049h{drawn}").as_bytes(), 7, true);
+            prop_assert!(str::from_utf8(&shown).is_ok() && !shown.contains(&ESCAPE));
         }
 
         #[test]

@@ -98,8 +98,7 @@ impl Transcript {
     /// Whether anything has been written past `offset`.
     pub fn has_more(&self, stream: Stream, offset: u64) -> bool {
         let written = &mut *self.of(stream);
-        written.log.has_more(offset)
-            || written.screen.as_ref().is_some_and(|screen| !screen.held().is_empty())
+        written.log.has_more(offset) || written.screen.as_ref().is_some_and(Screen::has_more)
     }
 
     pub fn is_mid_line(&self, stream: Stream) -> bool {

@@ -19,13 +19,14 @@ use tokio::task::yield_now;
 use tokio::time::{Instant, timeout_at};
 
 use crate::layout::{Layout, Scratch};
+use crate::output::{COLUMNS, ROWS};
 use crate::process::Stdin;
 
 /// The longest line that a terminal in line mode accepts. It drops the rest of a longer one.
 const LONGEST_LINE: usize = if cfg!(target_os = "macos") { 1023 } else { 4095 };
 /// How long typing waits for a program to read from a terminal whose buffer is full.
 const TYPING_TIMEOUT: Duration = Duration::from_secs(5);
-const SIZE: Winsize = Winsize { ws_row: 50, ws_col: 200, ws_xpixel: 0, ws_ypixel: 0 };
+const SIZE: Winsize = Winsize { ws_row: ROWS, ws_col: COLUMNS, ws_xpixel: 0, ws_ypixel: 0 };
 
 #[derive(Default)]
 pub enum Input {

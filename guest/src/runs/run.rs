@@ -20,6 +20,7 @@ use super::input::Terminal;
 use super::{Events, Input, Listener};
 use crate::layout::Layout;
 use crate::output::Transcript;
+use crate::pictures;
 use crate::process::ProcessTree;
 
 /// The longest that a run waits behind a job, if it cannot become one itself.
@@ -56,7 +57,7 @@ impl Run {
             id,
             transcript: Rc::new(Transcript::new(
                 &request,
-                request.wait_ms.and(Some(&layout.state)),
+                request.keeps_output.then_some(&layout.state),
             )),
             input: Input::new(&request, layout)?.into(),
             request,
@@ -159,10 +160,23 @@ impl Run {
         Some(Rc::clone(terminal))
     }
 
-    pub fn show(&self, image: Image) {
-        match self.request.wait_ms {
-            Some(_) => self.images.borrow_mut().push(image),
-            None => self.report(GuestEvent::Image(image)),
+    /// Adds a picture to the run's result, scaled down if need be.
+    pub async fn show(&self, image: Image) {
+        if self.images.borrow().len() >= Image::MAX_PER_CALL {
+            return self.observe(Observation::ImagesDropped);
+        }
+        match async { pictures::fit(pictures::bytes_of(&image)?, Image::MAX_DATA).await }.await {
+            Ok(picture) => self.images.borrow_mut().push(picture.image),
+            Err(_) => self.observe(Observation::ImageUnreadable),
+        }
+    }
+
+    /// Scales the run's pictures down to fit its budget together.
+    pub async fn fit_pictures(&self) {
+        let Some(room) = self.request.budget.pictures else { return };
+        match pictures::fit_together(self.images.take(), room).await {
+            Ok(fitted) => *self.images.borrow_mut() = fitted,
+            Err(_) => self.observe(Observation::ImagesDropped),
         }
     }
 

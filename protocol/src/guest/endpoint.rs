@@ -21,7 +21,7 @@ pub enum Endpoint {
     Survey,
     /// Takes a [`Steering`]. Gives events, up to `Ready`.
     SteerJob(JobId),
-    /// Takes a [`Position`], or null for the start of the unread output. Gives events, up to `Page`.
+    /// Takes a [`PageRequest`]. Gives events, up to `Page`.
     ReadPage(JobId),
     /// Marks the page that was last read from the job as unread again.
     UnreadPage(JobId),

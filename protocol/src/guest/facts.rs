@@ -69,7 +69,10 @@ pub enum Observation {
     ValueCut {
         bytes: u64,
     },
+    /// There were more pictures than a result may hold.
     ImagesDropped,
+    /// A picture was cut short or damaged, or too large to decode.
+    ImageUnreadable,
     OutOfMemory,
     TooManyProcesses,
     DiskFull,

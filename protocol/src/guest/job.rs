@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::{Exit, Obstacle, Refusal};
-use crate::{Failure, Language, Mode};
+use crate::{Budget, Failure, Language, Mode};
 
 /// Identifies a job within its session. It is random, so that an old id does not match a job in a new sandbox.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -112,7 +112,15 @@ impl JobInfo {
     pub const MAX_TITLE: usize = 80;
 }
 
-/// Describes one page of a job's output. The text itself is sent before this, as `Output` events.
+/// Asks for a page of a job's output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PageRequest {
+    /// Where the page starts. Without it, that is where the last one ended.
+    pub position: Option<Position>,
+    pub budget: Budget,
+}
+
+/// What is known of a job after one page of its output.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Page {
     pub job: JobInfo,

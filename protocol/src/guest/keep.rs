@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Survey;
+
 /// The header that gives the id of a snapshot's parent, if it builds on one.
 pub const PARENT: &str = "x-parent";
 /// The header that gives the number of changes in a snapshot.
@@ -30,6 +32,18 @@ pub struct Woken {
     pub lost_packages: Vec<String>,
     /// Where the private directory's contents were moved, if they kept the sandbox from starting.
     pub set_aside: Option<String>,
+    /// What the session had that could not come with it, if that was noted.
+    pub left_behind: Option<LeftBehind>,
+}
+
+/// What a session had, as it fell asleep or was forked, that no snapshot holds.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LeftBehind {
+    pub had_javascript: bool,
+    pub had_tmp_files: bool,
+    /// Its jobs and its background processes.
+    pub survey: Survey,
 }
 
 /// How many of Python's variables were kept, and which were lost.

@@ -21,9 +21,11 @@ use serde::{Deserialize, Serialize};
 use crate::{Language, Mode};
 pub use endpoint::Endpoint;
 pub use facts::{Cause, Hint, Observation, Obstacle, Refusal, Versions};
-pub use file::{Content, Excerpt, Reading};
-pub use job::{Endings, JobId, JobInfo, Offsets, Page, Position, Steering, Survey, Until};
-pub use keep::{CHANGES, Capture, Loss, Lost, PARENT, Variables, Woken};
+pub use file::{Content, Excerpt, Picture, Reading};
+pub use job::{
+    Endings, JobId, JobInfo, Offsets, Page, PageRequest, Position, Steering, Survey, Until,
+};
+pub use keep::{CHANGES, Capture, LeftBehind, Loss, Lost, PARENT, Variables, Woken};
 pub use package::{LayerSpec, PackageRequest, Registries, Registry};
 pub use protection::{Protected, ProtectedDirectory, Protection, RefusedWrite};
 pub use run::{Exit, GuestEvent, Input, RunRequest, Task};

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Ask, Hint, JobId, Observation, Obstacle, Page, Refusal, Variables};
-use crate::{Image, Language, Mode, Rules, Stream};
+use crate::{Budget, Image, Language, Mode, Rules, Stream};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(clippy::struct_excessive_bools, reason = "independent switches")]
 pub struct RunRequest {
     pub language: Language,
     pub task: Task,
@@ -16,6 +17,9 @@ pub struct RunRequest {
     /// The most bytes to return of each stream.
     pub output_limit: usize,
     pub value_limit: usize,
+    pub budget: Budget,
+    /// Whether output that is cut is kept as a job.
+    pub keeps_output: bool,
     /// Whether its processes may use the package mirror.
     pub packages: bool,
     /// Whether to keep what a terminal would show rather than the bytes, and to send drafts.
@@ -54,6 +58,8 @@ impl RunRequest {
             libraries: Vec::new(),
             input: Input::Empty,
             wait_ms: None,
+            budget: Budget::default(),
+            keeps_output: false,
             ..*self
         }
     }
@@ -130,6 +136,8 @@ pub struct Exit {
     pub value: Option<String>,
     pub observed: Vec<Observation>,
     pub hints: BTreeSet<Hint>,
+    /// The workspace's modules whose files have changed since the interpreter loaded them.
+    pub stale_modules: Vec<String>,
     /// The job that the run had to wait for, if any.
     pub waited_for: Option<JobId>,
     /// The job under which the run is kept if its output was cut, so that the rest can still be read.

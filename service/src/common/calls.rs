@@ -17,6 +17,8 @@ pub struct ReceivedCall {
     pub rotation: u32,
     /// Whether the session's pending notices wait for a later call, because no model will read this one's result.
     pub defers_notices: bool,
+    /// Whether the call named no session, so that one was made up for it.
+    pub session_is_made_up: bool,
     /// The idempotency key claimed for the call, in the form that is unique across users.
     pub idempotency_key: Option<Uuid>,
     /// The paths on the user's machine that an upload names. The shim turns them into stored files.
@@ -39,6 +41,7 @@ impl From<Call> for ReceivedCall {
             user: User::OPERATOR,
             rotation: 0,
             defers_notices,
+            session_is_made_up: false,
             idempotency_key: None,
             local_paths: Vec::new(),
         }

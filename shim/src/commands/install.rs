@@ -6,25 +6,27 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
-use sandbridge_protocol::Backend;
+use sandbridge_protocol::{Backend, Outcome};
+use sandbridge_service::Settings;
 use sandbridge_service::mcp::Tool;
 use sandbridge_service::settings::Declaration;
 use serde_json::{Value, json};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Command;
 
 use super::print;
 use crate::mcp_hosts::{McpHost, SettingsFile};
 use crate::platform::say;
 use crate::remote::Connection;
-use crate::settings::{Config, Grants, base_directory};
+use crate::settings::{Config, Grants, McpSettings, ShimSettings, base_directory};
 
 /// The default `--wait`, in seconds. The most impatient MCP hosts give up on a call after 60.
 const WAIT: &str = "45";
 const A_WEEK: &str = "604800";
 /// The tools that are left out by default, since `execute_command` and the live interpreters do all that they do.
 const OVERLAPPING: [Tool; 2] = [Tool::SandboxExec, Tool::ExecuteCode];
-const START_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long the trial may take. A container's image may have to be pulled first.
+const CHECK_TIMEOUT: Duration = Duration::from_mins(15);
 
 #[derive(Args)]
 #[command(
@@ -60,7 +62,7 @@ pub async fn install(
     let untouched = || format!("{} was left as it is", path.display());
     if let Some(server) = server.as_ref().filter(|_| !dry_run) {
         plan().with_context(untouched)?;
-        server.check().await.context("the server did not start").with_context(untouched)?;
+        server.check().await.context("the server does not work").with_context(untouched)?;
     }
     // The file is read again after the check, since a running MCP host may write to it at any time.
     let (file, text) = plan().with_context(untouched)?;
@@ -81,15 +83,23 @@ pub async fn install(
         },
         (false, false) => {
             let backup = file.write(text.as_deref()).with_context(untouched)?;
-            let done =
-                if remove { "Removed Sandbridge from" } else { "The server starts. Added it to" };
+            let done = match &server {
+                None => "Removed Sandbridge from",
+                Some(Server { is_local: true, .. }) => {
+                    "The server starts, and its sandbox works. Added it to"
+                }
+                Some(_) => "The server starts. Added it to",
+            };
             print(format_args!("{done} {path}. Restart {name} for that to take effect."))?;
             backup.iter().try_for_each(|backup| {
                 print(format_args!("The earlier file is at {}.", backup.display()))
             })?;
+            if let Some(how) = host.how_to_approve().filter(|_| !remove) {
+                print(format_args!("{name} may ask before each call. To stop that, {how}."))?;
+            }
         }
     }
-    server.inspect(|server| server.warn(config, &file));
+    server.inspect(|server| server.warn(host, config, &file));
     Ok(())
 }
 
@@ -118,6 +128,8 @@ fn list() -> Result<()> {
 struct Server {
     command: String,
     arguments: Vec<String>,
+    /// Whether its sandboxes are on this machine.
+    is_local: bool,
 }
 
 impl Server {
@@ -151,49 +163,55 @@ impl Server {
         if let Some(text) = arguments.iter().chain([&command]).find(|text| host.would_expand(text))
         {
             bail!(
-                "{} would take the $ in {text:?} for a variable. Use a path without one",
+                "{} would take a part of {text:?} for a variable. Use a path without $ or {{",
                 host.name()
             );
         }
-        Ok(Self { command, arguments })
+        Ok(Self { command, arguments, is_local: !is_flag("bridge_url") })
     }
 
-    /// Checks that the server lists its tools when started as an MCP host would: without this shell's settings.
+    /// Starts the server as an MCP host would, without this shell's settings, and has a local one run a command.
     async fn check(&self) -> Result<()> {
         let mut command = Command::new(&self.command);
         command
             .args(&self.arguments)
+            .args(["--tools", "execute_command", "--keep-for", "0", "--spares", "0"])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         shell_settings().for_each(|name| _ = command.env_remove(name));
         let mut server = command.kill_on_drop(true).spawn()?;
-        let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"});
+        let method = if self.is_local { "tools/call" } else { "ping" };
+        let params = json!({"name": "execute_command", "arguments": {"command": "true"}});
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        let mut input = server.stdin.take().context("it has no input")?;
+        let mut output = BufReader::new(server.stdout.take().context("it has no output")?);
         // A failed write is ignored. If the server has exited, its stderr says why, and is reported below.
-        let _ = server
-            .stdin
-            .take()
-            .context("it has no input")?
-            .write_all(format!("{request}\n").as_bytes())
-            .await;
-        let output = tokio::time::timeout(START_TIMEOUT, server.wait_with_output()).await??;
-        let reply: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
-        ensure!(
-            reply["result"]["tools"].is_array(),
-            "{}",
-            String::from_utf8_lossy(&output.stderr).trim()
-        );
+        let _ = input.write_all(format!("{request}\n").as_bytes()).await;
+        let mut reply = String::new();
+        tokio::time::timeout(CHECK_TIMEOUT, output.read_line(&mut reply)).await??;
+        drop(input);
+        let said = server.wait_with_output().await?.stderr;
+        let result = &serde_json::from_str::<Value>(&reply).unwrap_or_default()["result"];
+        ensure!(result.is_object(), "{}", String::from_utf8_lossy(&said).trim());
+        let Some(text) = result["content"][0]["text"].as_str() else { return Ok(()) };
+        let Outcome { success, error, stderr, .. } = serde_json::from_str(text)?;
+        ensure!(success, "{}", error.unwrap_or(stderr));
         Ok(())
     }
 
-    fn warn(&self, config: &Config, earlier: &SettingsFile) {
-        let mut dropped = earlier.flags();
-        dropped.retain(|flag| !self.arguments.contains(flag));
+    fn warn(&self, host: McpHost, config: &Config, earlier: &SettingsFile) {
+        let dropped = dropped_flags(&earlier.arguments(), &self.arguments);
         if !dropped.is_empty() {
             say(format_args!(
                 "note: the earlier entry had {}, and this one does not. To keep a flag, give it again.",
                 dropped.join(", ")
             ));
+        }
+        if host.has_plugin() {
+            say(
+                "note: the Sandbridge plugin is on too, so each tool will be offered twice. Switch the plugin off, or use --remove.",
+            );
         }
         let has = |flag: &str| config.flags.iter().any(|(given, _)| given.field == flag);
         if has("bridge_url") && !has("token_file") {
@@ -217,6 +235,36 @@ impl Server {
             );
         }
     }
+}
+
+/// The flags in `earlier` that `now` lacks, and the values that a list such as `--allow-host` has lost.
+fn dropped_flags(earlier: &[String], now: &[String]) -> Vec<String> {
+    let now = flags_in(now);
+    let declarations =
+        [ShimSettings::DECLARATIONS, McpSettings::DECLARATIONS, Settings::DECLARATIONS].concat();
+    let is_list = |flag: &str| {
+        declarations.iter().any(|it| it.is_list && it.flag() == flag && flag != "tools")
+    };
+    let describe = |(flag, value): (&str, &str)| {
+        if is_list(flag) {
+            // What follows a `=` is an address, which may hold a password.
+            let shown = value.split('=').next().unwrap_or_default();
+            (!now.contains(&(flag, value))).then(|| format!("--{flag} {shown}"))
+        } else {
+            now.iter().all(|(kept, _)| *kept != flag).then(|| format!("--{flag}"))
+        }
+    };
+    flags_in(earlier).into_iter().filter_map(describe).collect()
+}
+
+/// Each flag in `words`, without its dashes, and the word that would be its value.
+fn flags_in(words: &[String]) -> Vec<(&str, &str)> {
+    let flags = words.iter().enumerate().filter_map(|(index, word)| {
+        let flag = word.strip_prefix("--")?;
+        let next = words.get(index + 1).map_or("", String::as_str);
+        Some(flag.split_once('=').unwrap_or((flag, next)))
+    });
+    flags.collect()
 }
 
 fn shell_settings() -> impl Iterator<Item = String> {

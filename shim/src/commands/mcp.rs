@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use futures::future::join;
 use futures::{StreamExt, stream};
-use sandbridge_protocol::{Notice, NoticeKind, SandboxId, SessionId, Uuid};
+use sandbridge_protocol::{Notice, NoticeKind, PROTOCOL, SandboxId, SessionId, Uuid};
 use sandbridge_service::mcp::{self, Dispatch, Responder, Server};
 use sandbridge_service::{ReceivedCall, events_from, json, settings};
 use serde_json::Value;
@@ -30,6 +30,8 @@ use crate::user_files::UserFiles;
 
 /// How long calls may go on once stdin has closed, and how long closing bridge sessions and MCP servers may take.
 const GRACE: Duration = Duration::from_secs(5);
+/// How long a bridge may take to say what its settings are. An MCP host allows a server ten seconds to start.
+const BRIDGE_TIMEOUT: Duration = Duration::from_secs(3);
 /// The most calls that may be under way or have unread replies, unless `--max-sandboxes` is higher.
 /// Further calls wait their turn.
 const MAX_CALLS: usize = 256;
@@ -38,7 +40,7 @@ type Outbox = mpsc::Sender<Value>;
 
 /// The state of the MCP server on stdio.
 struct Shim {
-    server: Server,
+    server: RefCell<Server>,
     router: Router,
     files: UserFiles,
     servers: Rc<McpServers>,
@@ -64,7 +66,7 @@ pub async fn mcp(mut config: Config) -> Result<()> {
     let chain = config.chain();
     Router::run(config, chain, async |router| {
         let shim = Rc::new(Shim::new(router)?);
-        if shim.server.tools.contains(&mcp::Tool::ExecutePython) {
+        if shim.server.borrow().tools.contains(&mcp::Tool::ExecutePython) {
             router.expect_session();
         }
         let (replies, outbox) = mpsc::channel(64);
@@ -90,9 +92,11 @@ impl Shim {
     fn new(router: &Router) -> Result<Self> {
         let config = &router.machine.config;
         let servers = Rc::new(McpServers::open(router)?);
-        let mut server = Server::new(Rc::clone(&config.shared), router.abilities());
+        let mut server =
+            Server::new(Rc::clone(&config.shared), router.abilities(), router.conditions());
         server.on_stdio = true;
-        server.users_workspace = config.shim.workspace.is_some();
+        // Only a bridge itself knows what its code can reach.
+        server.describes_network = !router.prefers_bridge();
         server.mcp_servers = servers.names();
         let session = OnceCell::new();
         if let Some(clawql) = &config.clawql {
@@ -102,7 +106,7 @@ impl Shim {
         }
         server.tools.retain(|tool| config.mcp.tools.is_empty() || config.mcp.tools.contains(tool));
         Ok(Self {
-            server,
+            server: server.into(),
             router: router.clone(),
             files: UserFiles::new(router)?,
             servers,
@@ -116,7 +120,7 @@ impl Shim {
 
     async fn read(self: &Rc<Self>, replies: Outbox) -> io::Result<()> {
         let mut stdin = BufReader::with_capacity(64 << 10, tokio::io::stdin());
-        let limit = self.server.settings.max_request();
+        let limit = self.router.machine.config.shared.max_request();
         loop {
             // Wait for room in the outbox, so that an MCP host that reads no replies cannot send more requests.
             drop(replies.reserve().await);
@@ -166,7 +170,14 @@ impl Shim {
 
     async fn answer(self: &Rc<Self>, message: &Value, progress: &Outbox, replies: &Outbox) {
         let session = (message["method"] == "tools/call").then(|| self.session());
-        match self.server.dispatch(message, session) {
+        if matches!(
+            message["method"].as_str(),
+            Some("initialize" | "server/discover" | "tools/list")
+        ) {
+            self.learn_of_bridge().await;
+        }
+        let dispatch = self.server.borrow().dispatch(message, session);
+        match dispatch {
             Dispatch::Reply(reply) | Dispatch::Reject(reply) => _ = replies.send(reply).await,
             Dispatch::Nothing => {}
             Dispatch::Cancel(request) => {
@@ -193,6 +204,19 @@ impl Shim {
                     shim.calls.borrow_mut().remove(&id);
                 });
             }
+        }
+    }
+
+    /// Makes the descriptions true of the bridge that calls go to, if there is one and it has not answered yet.
+    async fn learn_of_bridge(&self) {
+        if self.server.borrow().describes_network {
+            return;
+        }
+        let Ok(client) = self.router.remote.connection.client() else { return };
+        if let Ok(Ok(info)) = timeout(BRIDGE_TIMEOUT, client.info()).await
+            && info.protocol == PROTOCOL
+        {
+            self.server.borrow_mut().describe(info.abilities, info.conditions);
         }
     }
 
@@ -234,7 +258,7 @@ impl Shim {
         let asks = McpCallRelay::new(&self.router, &self.servers, &received.call);
         let is_default = received.call.sandbox == SandboxId::Session(self.session().clone());
         let events = events_from(|emitter| async move {
-            let mut outcome = shim.files.call(received, &emitter).await?;
+            let mut outcome = shim.files.route(received, &emitter).await?;
             if is_default {
                 outcome.notices.extend(shim.first_notice.take());
             }

@@ -105,7 +105,7 @@ impl Arguments {
             _ => read_code(io::stdin()).context("stdin")?,
         };
         let language = self.language.or_else(|| language_of(self.file.as_ref()?, &code));
-        let run = Run::new(Mode::Terminal, language.unwrap_or(Language::Python), code);
+        let run = Run::new(Mode::Raw, language.unwrap_or(Language::Python), code);
         let sandbox = self
             .session
             .as_deref()

@@ -33,6 +33,8 @@ const AWAKE_ELSEWHERE_TIMEOUT: Duration = Duration::from_secs(3);
 const CLOSING: Duration = Duration::from_secs(30);
 const RELEASE_TIMEOUT: Duration = Duration::from_millis(250);
 const SESSION: &str = "session-";
+/// The name of a directory that holds a directory for each copy of an exported file.
+pub const EXPORTS: &str = "exports";
 
 /// The session for calls that name none.
 pub struct DefaultSession {
@@ -48,6 +50,7 @@ pub struct DefaultSession {
 pub struct KeptOnDisk {
     directory: PathBuf,
     closing_timeout: Duration,
+    keep_for: Duration,
     /// This shim's directory or `--scope`.
     pub scope: String,
     workspace: Option<PathBuf>,
@@ -62,6 +65,7 @@ impl KeptOnDisk {
             SESSIONS.open(config, grants).map(|directory| Self {
                 directory,
                 closing_timeout,
+                keep_for: config.shared.keep_for,
                 scope: config.scope(),
                 workspace: grants.workspace.clone(),
             })
@@ -74,6 +78,15 @@ impl KeptOnDisk {
 
     pub fn has(&self, sandbox: &SandboxKey) -> bool {
         self.directory_of(sandbox).exists()
+    }
+
+    /// Where the exports of `sandbox` are copied, if they must outlast this shim. Those of a session that is not
+    /// here, such as one on a bridge, are deleted when they are as old as `--keep-for`.
+    pub fn exports_of(&self, sandbox: &SandboxKey) -> Option<PathBuf> {
+        if self.has(sandbox) {
+            return Some(self.directory_of(sandbox).join(EXPORTS));
+        }
+        (!self.keep_for.is_zero()).then(|| self.directory.join(EXPORTS))
     }
 
     /// Locks a session's directory for this shim. It waits if another shim is putting the session to sleep.
@@ -154,8 +167,21 @@ impl KeptOnDisk {
     /// Deletes expired sessions, and marks as interrupted those whose shim was killed.
     pub async fn sweep(&self) {
         let disk = self.clone();
-        let sweep = move || disk.directories().for_each(|directory| drop(sweep_one(&directory)));
+        let sweep = move || {
+            disk.directories().for_each(|directory| drop(sweep_one(&directory)));
+            disk.sweep_exports();
+        };
         let _ = spawn_blocking(sweep).await;
+    }
+
+    fn sweep_exports(&self) {
+        for copy in self.directory.join(EXPORTS).read_dir().into_iter().flatten().flatten() {
+            let age =
+                copy.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
+            if !self.keep_for.is_zero() && age > Some(self.keep_for) {
+                let _ = std::fs::remove_dir_all(copy.path());
+            }
+        }
     }
 
     /// Chooses and locks the session for calls that name none.

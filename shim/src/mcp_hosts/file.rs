@@ -35,12 +35,12 @@ impl SettingsFile {
         Ok(self.host.entry_in(self.text.as_deref().unwrap_or_default())?.is_some())
     }
 
-    /// The names of the flags in our entry, without their values.
-    pub fn flags(&self) -> Vec<String> {
+    /// The words of our entry's command line.
+    pub fn arguments(&self) -> Vec<String> {
         let entry = self.host.entry_in(self.text.as_deref().unwrap_or_default()).ok().flatten();
-        let arguments = entry.iter().filter_map(|entry| entry.get("args")?.as_array()).flatten();
-        let names = arguments.filter_map(|argument| argument.as_str()?.split('=').next());
-        names.filter(|name| name.starts_with("--")).map(str::to_owned).collect()
+        let words =
+            entry.iter().filter_map(|entry| entry.get("args").or(entry.get("command"))?.as_array());
+        words.flatten().filter_map(|word| Some(word.as_str()?.to_owned())).collect()
     }
 
     pub fn with(&self, entry: &Map<String, Value>) -> Result<String> {

@@ -7,13 +7,14 @@ mod json;
 mod tests;
 mod toml;
 
+use std::fs::File;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use serde_json::{Map, Value};
 
-use crate::settings::{config_directory, home, variable};
+use crate::settings::{config_directory, home, read_text, variable};
 pub use file::SettingsFile;
 
 /// Our server's name in an MCP host's list of servers.
@@ -29,6 +30,7 @@ pub enum McpHost {
     Vscode,
     #[value(alias = "gemini-cli")]
     Gemini,
+    Opencode,
 }
 
 impl McpHost {
@@ -58,6 +60,13 @@ impl McpHost {
                 None => (chosen("VSCODE_APPDATA").or_else(applications), "Code/User/mcp.json"),
             },
             Self::Gemini => (chosen("GEMINI_CLI_HOME").or_else(home), ".gemini/settings.json"),
+            Self::Opencode => {
+                // opencode reads both files, and prefers this one.
+                let commented = "opencode/opencode.jsonc";
+                let has_it =
+                    config_directory().is_some_and(|config| config.join(commented).exists());
+                (config_directory(), if has_it { commented } else { "opencode/opencode.json" })
+            }
         };
         Ok(directory.context("there is no home directory")?.join(file))
     }
@@ -76,10 +85,18 @@ impl McpHost {
             Self::ClaudeDesktop | Self::Codex => false,
             Self::ClaudeCode | Self::Cursor | Self::Vscode => argument.contains("${"),
             Self::Gemini => argument.contains('$'),
+            Self::Opencode => argument.contains("{env:") || argument.contains("{file:"),
         }
     }
 
     pub fn entry(self, command: &str, arguments: &[String]) -> Map<String, Value> {
+        if self == Self::Opencode {
+            let words = std::iter::once(command).chain(arguments.iter().map(String::as_str));
+            return Map::from_iter([
+                ("type".to_owned(), "local".into()),
+                ("command".to_owned(), words.collect()),
+            ]);
+        }
         let kind = matches!(self, Self::ClaudeCode | Self::Cursor | Self::Vscode)
             .then(|| ("type", "stdio".into()));
         let fields =
@@ -87,10 +104,42 @@ impl McpHost {
         fields.map(|(name, value)| (name.to_owned(), value)).collect()
     }
 
+    /// How the user can tell this MCP host to stop asking before each call, where that is a setting.
+    pub fn how_to_approve(self) -> Option<&'static str> {
+        match self {
+            Self::ClaudeCode => {
+                Some(r#"add "mcp__sandbridge" to permissions.allow in its settings.json"#)
+            }
+            Self::Codex => Some(
+                r#"put default_tools_approval_mode = "approve" under [mcp_servers.sandbridge]"#,
+            ),
+            Self::Gemini => Some(r#"put "trust": true in the server's entry"#),
+            Self::ClaudeDesktop | Self::Cursor | Self::Vscode | Self::Opencode => None,
+        }
+    }
+
+    /// Whether this MCP host has our plugin switched on, which gives it the same tools.
+    pub fn has_plugin(self) -> bool {
+        let directory = variable("CLAUDE_CONFIG_DIR")
+            .map(PathBuf::from)
+            .or_else(|| Some(home()?.join(".claude")));
+        let is_on = |file: &str, list: &str| {
+            let text = read_text(File::open(directory.as_ref()?.join(file)).ok()?).ok()?;
+            let settings = self.syntax().read(&text).ok()?;
+            let mut plugins = settings[list].as_object()?.iter();
+            let (_, state) = plugins.find(|(id, _)| id.split('@').next() == Some(NAME))?;
+            Some(*state != false)
+        };
+        let installed = || is_on("plugins/installed_plugins.json", "plugins");
+        self == Self::ClaudeCode
+            && is_on("settings.json", "enabledPlugins").or_else(installed) == Some(true)
+    }
+
     fn section(self) -> &'static str {
         match self {
             Self::Codex => "mcp_servers",
             Self::Vscode => "servers",
+            Self::Opencode => "mcp",
             Self::ClaudeCode | Self::ClaudeDesktop | Self::Cursor | Self::Gemini => "mcpServers",
         }
     }

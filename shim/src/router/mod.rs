@@ -7,8 +7,8 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use sandbridge_protocol::{
-    Abilities, Action, Backend, Call, Failure, FailureKind, ManageSession, Notice, NoticeKind,
-    Outcome, SandboxId, SandboxKey, Signal, Uuid,
+    Abilities, Action, Backend, Call, Conditions, Failure, FailureKind, ManageSession, Notice,
+    NoticeKind, Outcome, SandboxId, SandboxKey, Signal, Uuid,
 };
 use sandbridge_service::{Emitter, Events, ReceivedCall, Services, Store, events_from};
 use tokio::task::spawn_local;
@@ -104,6 +104,21 @@ impl Router {
     pub fn abilities(&self) -> Abilities {
         let each = self.choice.chain.backends.iter().map(|backend| backend.abilities());
         each.reduce(Abilities::shared_with).unwrap_or(Backend::Host.abilities())
+    }
+
+    /// What this machine's settings mean for code in a local sandbox.
+    pub fn conditions(&self) -> Conditions {
+        let Machine { config, grants, .. } = &*self.machine;
+        Conditions {
+            users_workspace: grants.workspace.is_some(),
+            changes_users_files: grants.writable().next().is_some(),
+            ..config.shared.conditions()
+        }
+    }
+
+    /// Whether calls go to a bridge, unless it fails.
+    pub fn prefers_bridge(&self) -> bool {
+        self.choice.chain.backends.first() == Some(&Backend::Bridge)
     }
 
     pub fn call(&self, call: impl Into<ReceivedCall>) -> Events {

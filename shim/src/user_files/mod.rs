@@ -13,7 +13,9 @@ use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use sandbridge_protocol::{Action, Backend, Failure, Notice, NoticeKind, Outcome, Uuid};
+use sandbridge_protocol::{
+    Action, Backend, Failure, Notice, NoticeKind, Outcome, SandboxKey, Uuid,
+};
 use sandbridge_service::routes::Secrets;
 use sandbridge_service::{Emitter, ReceivedCall, Store};
 use tokio::net::TcpListener;
@@ -21,6 +23,7 @@ use tokio::sync::OnceCell;
 use tokio::task::spawn_local;
 
 use crate::blobs::write_file;
+use crate::kept::EXPORTS;
 use crate::previews::Previews;
 use crate::router::Router;
 use crate::{body, bridge, server};
@@ -49,8 +52,8 @@ impl UserFiles {
         })
     }
 
-    /// Performs `call`, with whatever it needs from this machine or leaves on it.
-    pub async fn call(
+    /// Sends any call on to the router, with whatever it needs from this machine or leaves on it.
+    pub async fn route(
         &self,
         mut received: ReceivedCall,
         emitter: &Emitter,
@@ -67,6 +70,7 @@ impl UserFiles {
             );
             return Ok(outcome);
         }
+        let sandbox = received.key();
         let mut staged = Staged::new(&self.router);
         if let Action::Upload(upload) = &mut received.call.action {
             staged.add_all(&received.local_paths, upload, &self.allowed).await?;
@@ -79,7 +83,7 @@ impl UserFiles {
                 .map_err(|error| Failure::refused(format!("links cannot be served: {error}")))?;
             Store::publish(&mut outcome, origin);
         }
-        match self.copy_export(outcome.url.as_deref().unwrap_or_default()).await {
+        match self.copy_export(&sandbox, outcome.url.as_deref().unwrap_or_default()).await {
             Ok(path) => outcome.path = path,
             Err(error) => {
                 let message =
@@ -99,8 +103,8 @@ impl UserFiles {
     }
 
     /// Copies an exported file to the user's machine and returns its path, or `None` if `url` is not an export's.
-    /// Copies last as long as the shim, but the oldest are deleted to stay within one sandbox's disk limit.
-    async fn copy_export(&self, url: &str) -> Result<Option<String>> {
+    /// Copies last as long as their session, but this shim's oldest are deleted to stay within one sandbox's disk limit.
+    async fn copy_export(&self, sandbox: &SandboxKey, url: &str) -> Result<Option<String>> {
         let Some((key, name)) = Store::download_of(url) else { return Ok(None) };
         let store = &self.router.store;
         let body = if let Some(blob) = store.blobs.get(&key).await? {
@@ -108,7 +112,10 @@ impl UserFiles {
         } else {
             body::received(self.router.remote.connection.client()?.download(url).await?.into())
         };
-        let directory = self.router.machine.root.join(key);
+        let machine = &self.router.machine;
+        let lasting = machine.kept_sessions()?.and_then(|disk| disk.exports_of(sandbox));
+        let directory =
+            lasting.unwrap_or_else(|| machine.root.join(EXPORTS)).join(Uuid::random().to_string());
         // Only the name's last part is used, since a bridge chose it and it could hold a path.
         let path = directory.join(Path::new(&name).file_name().context("the export has no name")?);
         std::fs::create_dir_all(&directory)?;

@@ -69,7 +69,7 @@ fn the_enums_have_their_variants_and_spellings() {
     assert_eq!(json!(backends), json!(spelt));
     let languages = [Language::Python, Language::JavaScript, Language::Shell, Language::Go];
     assert_eq!(json!(languages), json!(["python", "javascript", "shell", "go"]));
-    let modes = [Mode::Exec, Mode::Script, Mode::Terminal, Mode::Cell { reset: true }];
+    let modes = [Mode::Exec, Mode::Script, Mode::Raw, Mode::Cell { reset: true }];
     assert_eq!(json!(modes), json!(["exec", "script", "terminal", {"cell": {"reset": true}}]));
 
     let failures = [Invalid, TooLarge, NotFound, Refused, Busy, Unavailable, Unknown];

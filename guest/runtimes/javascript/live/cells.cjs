@@ -95,6 +95,8 @@ class Cell {
       running = undefined;
       input.detach();
       output.writeAll(2, Buffer.from(reason));
+      const names = loading.staleModules(report.sources.get(this.name) ?? "");
+      if (names.length > 0) channel.send({ type: "staleModules", names });
       channel.send({ type: "done", exitCode: exitCode & 0xff, ...valueFields });
     });
   }

@@ -5,6 +5,7 @@ const path = require("node:path");
 const { pathToFileURL } = require("node:url");
 const { Module, commonJsScope, mainModule, requiresOwnFile } = require("../modules/workspace.cjs");
 const scope = require("./scope.cjs");
+const stale = require("./stale.cjs");
 
 const filename = path.resolve("<cell>");
 const main = mainModule(filename);
@@ -16,7 +17,7 @@ let hasHooks = false;
 
 /** Installs the module hooks. This is put off until they are needed, since before Node 22.15 they cost a thread. */
 function installHooks() {
-  if (!hasHooks) require("../modules/hooks.cjs").install();
+  if (!hasHooks) require("../modules/hooks.cjs").install(undefined, stale.noteImport);
   hasHooks = true;
 }
 
@@ -28,6 +29,8 @@ function prepareFor(code) {
 /** @type {typeof importFromWorkspace} */
 function importModule(specifier, options) {
   if (!Module.isBuiltin(String(specifier))) installHooks();
+  // Hooks that run on a thread of their own cannot tell us what they resolve.
+  if (!Module.registerHooks && /^[./]/.test(specifier)) stale.noteImport(new URL(specifier, meta.url).href);
   return importFromWorkspace(specifier, options);
 }
 
@@ -47,4 +50,9 @@ async function importInto(specifier, attributes, bindings) {
   }
 }
 
-module.exports = { importInto, importModule, meta, prepareFor, variables: () => commonJsScope(main) };
+/** @param {string} code A cell that has just run. Without the hooks, no cell has loaded a file of the workspace. */
+function staleModules(code) {
+  return hasHooks ? stale.changedModules(code) : [];
+}
+
+module.exports = { staleModules, importInto, importModule, meta, prepareFor, variables: () => commonJsScope(main) };

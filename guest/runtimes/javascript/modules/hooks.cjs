@@ -60,8 +60,11 @@ function withoutOurFrames(error) {
   return error;
 }
 
-/** @param {Main} [main] */
-function installInThisThread(main) {
+/**
+ * @param {Main} [main]
+ * @param {(url: string) => void} [onResolved]
+ */
+function installInThisThread(main, onResolved) {
   /** @type {Hook} */
   const resolve = (specifier, context, next) => {
     const limit = Error.stackTraceLimit;
@@ -70,6 +73,7 @@ function installInThisThread(main) {
       const steps = resolution(main, specifier, context, next);
       let step = steps.next();
       while (!step.done) step = steps.next(step.value);
+      onResolved?.(/** @type {{ url: string }} */ (step.value).url);
       return step.value;
     } finally {
       Error.stackTraceLimit = limit;
@@ -89,9 +93,12 @@ function installInThisThread(main) {
   });
 }
 
-/** @param {Main} [main] */
-function install(main) {
-  if (Module.registerHooks) installInThisThread(main);
+/**
+ * @param {Main} [main]
+ * @param {(url: string) => void} [onResolved] Is told of each module, where the hooks run in this thread.
+ */
+function install(main, onResolved) {
+  if (Module.registerHooks) installInThisThread(main, onResolved);
   else if (Module.register) Module.register(THREAD_URL, { data: main });
   else require("./version.cjs").refuseIfOld();
 }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import site
 import sys
+import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,6 +15,10 @@ if TYPE_CHECKING:
     from typing import Any
 
 _callbacks: dict[str, Callable[[Any], None]] = {}
+#: When each module was last looked for, in order to be imported or reloaded. Those outside the workspace are dropped.
+_looked_for: dict[str, int] = {}
+#: For each module that has been reported as stale, the time of the change that it was reported for.
+_reported: dict[str, int] = {}
 
 
 def after_import(name: str, callback: Callable[[Any], None]) -> None:
@@ -22,6 +27,28 @@ def after_import(name: str, callback: Callable[[Any], None]) -> None:
         callback(sys.modules[name])
     else:
         _callbacks[name] = callback
+
+
+def stale_modules(workspace: str, source: str) -> list[str]:
+    """The workspace's modules whose files have changed since they were loaded.
+
+    Each change is given once, and again whenever the cell in `source` names its module.
+    """
+    stale = []
+    for name, looked_for in list(_looked_for.items()):
+        try:
+            # This way of reading it does not make a lazy module load.
+            file = object.__getattribute__(sys.modules[name], "__dict__")["__file__"]
+            is_own = file.startswith(f"{workspace}/") and "site-packages" not in file
+            changed = os.stat(file).st_ctime_ns if is_own else None
+        except (AttributeError, KeyError, OSError):
+            changed = None
+        if changed is None:
+            del _looked_for[name]
+        elif changed > looked_for and (_reported.get(name) != changed or name.rpartition(".")[2] in source):
+            _reported[name] = changed
+            stale.append(name)
+    return stale
 
 
 def _find(name: str, path: Sequence[str] | None, target: ModuleType | None) -> ModuleSpec | None:
@@ -72,6 +99,7 @@ class _Announcer:
         self._sites = sites
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        _looked_for[name] = time.time_ns()
         has_changed = path is None and self._sites.catch_up()
         spec = _find(name, path, target) if has_changed or name in _callbacks else None
         if spec and spec.loader and name in _callbacks:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import binascii
-import contextlib
 import io
 import sys
 from typing import Any
@@ -12,9 +11,8 @@ from . import channel, interrupts
 from .cells import own
 
 MAX_SIDE = 2000
-MAX_BYTES = 750_000  # a million characters of base64
-# The largest image that is sent to the guest at all. The guest itself reports one that is too large to show.
-MAX_SENT_BYTES = 5_900_000
+#: The largest picture whose base64 fits in one message to the guest.
+MAX_BYTES = 20_000_000
 METHODS = {"image/png": "_repr_png_", "image/jpeg": "_repr_jpeg_"}
 #: Packages whose charts only a browser can draw.
 BROWSER_CHARTS = ("altair", "bokeh", "folium", "holoviews", "plotly", "pyecharts")
@@ -95,40 +93,14 @@ def show_open_figures(*, draw: bool = True) -> None:
 
 
 def send(mime_type: str, data: bytes) -> None:
-    # If Pillow is missing or cannot read the picture, the picture is sent as it is.
-    with contextlib.suppress(ImportError, OSError):
-        mime_type, data = _fit(mime_type, data)
-    if len(data) > MAX_SENT_BYTES:
-        _warn(f"A picture of {len(data)} bytes is too large to show. With Pillow installed it would be scaled down.")
+    """Gives a picture to the guest, which checks it and scales it down."""
+    if len(data) > MAX_BYTES:
+        _warn(f"A picture of {len(data)} bytes is too large to show. Save a smaller copy.")
     elif not interrupts.armed:
         _warn("A picture was not shown, because no cell was running.")
     else:
         encoded = binascii.b2a_base64(data, newline=False).decode()
         channel.send(f'{{"type":"image","mimeType":"{mime_type}","data":"{encoded}"}}')
-
-
-def _fit(mime_type: str, data: bytes) -> tuple[str, bytes]:
-    """Scales an image down to a size that MCP hosts accept."""
-    from PIL import Image  # type: ignore[import-not-found, unused-ignore]
-
-    image: Any = Image.open(io.BytesIO(data))
-    if len(data) <= MAX_BYTES and max(image.size) <= MAX_SIDE:
-        return mime_type, data
-
-    image = image.convert("RGBA")
-    image.thumbnail((MAX_SIDE, MAX_SIDE))
-    if mime_type == "image/png" and len(data := _encode(image, "PNG")) <= MAX_BYTES:
-        return mime_type, data
-    image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
-    while len(data := _encode(image, "JPEG")) > MAX_BYTES:
-        image.thumbnail((max(image.size) * 3 // 4,) * 2)
-    return "image/jpeg", data
-
-
-def _encode(image: Any, image_format: str) -> bytes:
-    encoded = io.BytesIO()
-    image.save(encoded, image_format, quality=85)
-    return encoded.getvalue()
 
 
 def _warn(message: str) -> None:

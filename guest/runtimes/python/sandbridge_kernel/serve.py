@@ -105,6 +105,8 @@ def serve_cell(notebook: Notebook, code: str, input_path: str, reset: bool, valu
         questions.end_cell()
     if stdin := loaded("stdin"):
         stdin.detach()
+    if stale := imports.stale_modules(notebook.workspace, code):
+        channel.send(__import__("json").dumps({"type": "staleModules", "names": stale}))
     channel.send(f'{{"type":"done","exitCode":{exit_code}{value}}}')
 
 

@@ -143,6 +143,18 @@ def _report_exit(request: SystemExit) -> None:
     cells.own("tracebacks").write_error(note)
 
 
+@contextlib.contextmanager
+def _other_loop_set_aside() -> Iterator[None]:
+    """Lets our loop run although a library has left its own marked as running, as Playwright's greenlets do."""
+    other = asyncio._get_running_loop()
+    asyncio._set_running_loop(None)
+    try:
+        yield
+    finally:
+        asyncio._set_running_loop(other)
+
+
+@_other_loop_set_aside()
 def run_cell(parts: list[CodeType], names: dict[str, Any]) -> object:
     loop = _kernel_loop()
     cell = _Cell()
@@ -170,6 +182,7 @@ def run_cell(parts: list[CodeType], names: dict[str, Any]) -> object:
     return cell.value
 
 
+@_other_loop_set_aside()
 def run_until_message() -> None:
     """Runs background tasks until the guest has something to say."""
     loop = _kernel_loop()
@@ -191,6 +204,7 @@ def run_until_message() -> None:
     loop.remove_reader(channel.DESCRIPTOR)
 
 
+@_other_loop_set_aside()
 def cancel_all() -> None:
     loop = _kernel_loop()
     if tasks := asyncio.all_tasks(loop):

@@ -33,6 +33,10 @@ pub enum Message {
     /// The cell has started, so an interrupt will reach it.
     Started,
     Image(Image),
+    /// The files of these modules of the workspace have changed since they were loaded.
+    StaleModules {
+        names: Vec<String>,
+    },
     Hint {
         hint: Hint,
     },

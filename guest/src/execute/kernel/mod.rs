@@ -14,7 +14,7 @@ use std::time::Duration;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use sandbridge_protocol::guest::{Exit, Expected, Hint, Observation, Refusal, Versions};
-use sandbridge_protocol::{Failure, Image, Language};
+use sandbridge_protocol::{Failure, Language};
 use tokio::sync::{Mutex, OwnedMutexGuard, oneshot};
 use tokio::time::{sleep, timeout};
 
@@ -56,6 +56,11 @@ impl Kernels {
 
     pub fn turn(&self, language: Language) -> impl Future<Output = OwnedMutexGuard<Slot>> + use<> {
         Arc::clone(self.slots.borrow_mut().entry(language).or_default()).lock_owned()
+    }
+
+    /// Whether the interpreter of `language` has run a cell, or is running one.
+    pub fn is_in_use(&self, language: Language) -> bool {
+        self.turn(language).now_or_never().is_none_or(|slot| matches!(*slot, Slot::Live(_)))
     }
 
     pub fn warm(&self, next: Expected) {
@@ -195,7 +200,7 @@ impl Kernel {
             }
         });
         let mut answers = FuturesUnordered::new();
-        let mut images = 0;
+        let mut stale_modules = Vec::new();
         loop {
             let message = tokio::select! {
                 message = self.channel.receive() => message,
@@ -209,14 +214,8 @@ impl Kernel {
             match message {
                 Message::Hello { version } => check_version(run, version)?,
                 Message::Started => drop(started.take().map(|started| started.send(()))),
-                Message::Image(image) => {
-                    if images < Image::MAX_PER_CALL && image.data.len() <= Image::MAX_DATA {
-                        images += 1;
-                        run.show(image);
-                    } else {
-                        run.observe(Observation::ImagesDropped);
-                    }
-                }
+                Message::Image(image) => run.show(image).await,
+                Message::StaleModules { names } => stale_modules = names,
                 Message::Hint { hint } => run.hint(hint),
                 Message::Ask { id, request } => {
                     answers.push(asks.call_mcp(run, request).map(move |answer| (id, answer)));
@@ -227,7 +226,12 @@ impl Kernel {
                     if value_omitted > 0 {
                         run.observe(Observation::ValueCut { bytes: value_omitted });
                     }
-                    return Ok(Some(Exit { code: Some(exit_code), value, ..Exit::default() }));
+                    return Ok(Some(Exit {
+                        code: Some(exit_code),
+                        value,
+                        stale_modules,
+                        ..Exit::default()
+                    }));
                 }
             }
         }

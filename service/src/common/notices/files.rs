@@ -3,17 +3,14 @@
 use sandbridge_protocol::guest::Excerpt;
 use sandbridge_protocol::{Failure, Notice, NoticeKind};
 
-use crate::settings::{Settings, name};
-
 /// The notices for an excerpt that was cut, is past the end or is not UTF-8. `first` is the line that was asked for.
-pub(crate) fn about_excerpt(excerpt: &Excerpt, first: u64, settings: &Settings) -> Vec<Notice> {
+pub(crate) fn about_excerpt(excerpt: &Excerpt, first: u64) -> Vec<Notice> {
     let lines = excerpt.lines;
-    let limit = format!("{}, the limit set by {}", settings.max_output, name("max_output"));
-    let cut = excerpt.cut_at.map(|line| {
+    let cut = excerpt.cut_at.map(|(line, column)| {
         if line <= first {
-            format!("Line {first} of {lines} is longer than {limit}, so this is its start. Use a command for the rest.")
+            format!("Line {first} of {lines} is longer than a page. Go on with offset {first} and column {column}.")
         } else {
-            format!("These are lines {first} to {} of {lines}: more would pass {limit}. Go on with offset {line}.", line - 1)
+            format!("These are lines {first} to {} of {lines}. Go on with offset {line}.", line - 1)
         }
     });
     let past_end = (first > lines.max(1)).then(|| format!("The file has only {lines} lines."));
@@ -22,6 +19,15 @@ pub(crate) fn about_excerpt(excerpt: &Excerpt, first: u64, settings: &Settings) 
     });
     let hints = past_end.into_iter().chain(lossy).map(|hint| Notice::new(NoticeKind::Hint, hint));
     cut.map(|cut| Notice::new(NoticeKind::Truncated, cut)).into_iter().chain(hints).collect()
+}
+
+/// The notice for a picture that is shown smaller than it is, since positions in it then differ from the file's.
+pub(crate) fn scaled(real: [u32; 2], shown: [u32; 2]) -> Option<Notice> {
+    let message = format!(
+        "The picture is {}×{}, and is shown at {}×{}. To see a detail, crop it with code.",
+        real[0], real[1], shown[0], shown[1]
+    );
+    (real != shown).then(|| Notice::new(NoticeKind::Hint, message))
 }
 
 pub(crate) fn left_out_of_archive(count: u64) -> Notice {

@@ -66,18 +66,17 @@ pub(super) fn too_many(settings: &Settings) -> String {
 
 /// The sentences that list the jobs and processes that ended with a session, or an empty string if none did.
 pub(super) fn ended_with_session(survey: &Survey) -> String {
+    let advice = "Only a running job keeps a session awake: start long work with `wait`.";
+    listed(survey).map_or_else(String::new, |ended| format!(" With it went {ended}. {advice}"))
+}
+
+/// Names the jobs that are running or unread and the background processes, if there are any.
+pub(super) fn listed(survey: &Survey) -> Option<String> {
     let jobs = survey.jobs.iter().filter(|job| job.is_running || job.has_unread).map(named);
-    let ended: Vec<_> =
-        jobs.chain(survey.leftovers.iter().map(|command| quoted(command))).collect();
-    let (first, rest) = ended.split_at(ended.len().min(NAMED));
+    let all: Vec<_> = jobs.chain(survey.leftovers.iter().map(|command| quoted(command))).collect();
+    let (first, rest) = all.split_at(all.len().min(NAMED));
     let rest = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
-    if first.is_empty() {
-        return String::new();
-    }
-    format!(
-        " With it went {}{rest}. Only a running job keeps a session awake: start long work with `wait`.",
-        first.join(", ")
-    )
+    (!first.is_empty()).then(|| first.join(", ") + &rest)
 }
 
 pub(crate) fn title(text: &str) -> &str {

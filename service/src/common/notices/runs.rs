@@ -26,7 +26,7 @@ pub(crate) struct RunFacts {
 
 pub(crate) fn observed(
     observation: Observation,
-    RunFacts { mode, timeout, may_be_job, .. }: RunFacts,
+    RunFacts { mode, language, timeout, may_be_job }: RunFacts,
     settings: &Settings,
 ) -> Notice {
     let (kind, message) = match observation {
@@ -62,18 +62,22 @@ pub(crate) fn observed(
         Observation::ValueCut { bytes } => (
             NoticeKind::Truncated,
             format!(
-                "{bytes} bytes were left out of the middle of the value. Look at a part of it, or raise {}.",
+                "{bytes} bytes were left out of the middle of the value. Look at a part of it{}, or raise {} and {}.",
+                if language == Language::Python { " (it is in `_`)" } else { "" },
+                name("max_output"),
                 name("max_value"),
             ),
         ),
         Observation::ImagesDropped => (
             NoticeKind::Truncated,
             format!(
-                "Some pictures were left out: a call returns at most {}, of about {} KB each. Save \
-                 them to files and export those.",
+                "Some pictures were left out: a call returns at most {}. Save them to files, and read those.",
                 Image::MAX_PER_CALL,
-                Image::MAX_DATA * 3 / 4000,
             ),
+        ),
+        Observation::ImageUnreadable => (
+            NoticeKind::Truncated,
+            "A picture was left out, because it is damaged or too large to decode.".to_owned(),
         ),
         Observation::OutOfMemory => (
             NoticeKind::OutOfMemory,
@@ -122,8 +126,8 @@ pub(crate) fn hint(hint: Hint, language: Language, settings: &Settings) -> Optio
                 .to_owned()
         }
         Hint::NewerInterpreter => format!(
-            "Cells are supported on {}, and this sandbox has a newer one. If they misbehave, use \
-             execute_code, or upgrade Sandbridge.",
+            "Cells are supported on {}, and this sandbox has a newer one. If they misbehave, run \
+             the code as a script, or upgrade Sandbridge.",
             Versions::of(language),
         ),
         Hint::NeedsInput => {
@@ -158,6 +162,21 @@ pub(crate) fn hint(hint: Hint, language: Language, settings: &Settings) -> Optio
         ),
     };
     Some(Notice::new(NoticeKind::Hint, message))
+}
+
+/// The notice for modules whose files have changed since the interpreter loaded them, if there are any.
+pub(crate) fn stale_modules(names: &[String], language: Language) -> Option<Notice> {
+    let remedy = if language == Language::Python {
+        "Call importlib.reload on each, and import their names again"
+    } else {
+        "Delete each from require.cache, or import it with a new query such as `?2`"
+    };
+    let message = format!(
+        "These modules have changed since they were imported, and the interpreter still has the old code: {}. \
+         {remedy}, or pass `reset`.",
+        shortened(&names.join(", ")),
+    );
+    (!names.is_empty()).then(|| Notice::new(NoticeKind::Hint, message))
 }
 
 fn state_lost(when: &str) -> String {

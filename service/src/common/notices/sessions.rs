@@ -1,7 +1,7 @@
 //! Notices about sessions that stopped, ended, woke, were forked or could not be saved.
 
 use jiff::Timestamp;
-use sandbridge_protocol::guest::{Survey, Woken};
+use sandbridge_protocol::guest::{LeftBehind, Survey, Woken};
 use sandbridge_protocol::{Failure, Notice, NoticeKind, SandboxId};
 
 use super::{jobs, variables};
@@ -32,6 +32,14 @@ pub(crate) fn session_expired(files: Files, survey: &Survey, settings: &Settings
         name("idle_timeout"),
         loss(files),
         jobs::ended_with_session(survey),
+    );
+    Notice::new(NoticeKind::SessionExpired, message)
+}
+
+pub(crate) fn session_evicted(files: Files) -> Notice {
+    let message = format!(
+        "The session was ended to make room, since no call had used its sessionId. This call began a new one. {}",
+        loss(files)
     );
     Notice::new(NoticeKind::SessionExpired, message)
 }
@@ -113,11 +121,27 @@ pub(crate) fn resumed(
         (None, None) if *was_interrupted => " Python's variables are gone.".to_owned(),
         (None, None) => String::new(),
     };
-    let message = format!(
-        "The session {how}. {files}{}{python} JavaScript's variables, any jobs or background processes, and /tmp are gone.",
-        lost_packages(woken),
-    );
+    let packages = lost_packages(woken);
+    let rest = left_behind(woken, "gone");
+    let message = format!("The session {how}. {files}{packages}{python}{rest}");
     Notice::new(NoticeKind::Resumed, message)
+}
+
+/// The sentence about what no snapshot holds, or nothing if the session is known to have had none of it.
+fn left_behind(woken: &Woken, fate: &str) -> String {
+    let Some(LeftBehind { had_javascript, had_tmp_files, survey }) = &woken.left_behind else {
+        return format!(
+            " Any JavaScript variables, jobs, background processes and files in /tmp are {fate}."
+        );
+    };
+    let javascript = had_javascript.then(|| "JavaScript's variables".to_owned());
+    let tmp = had_tmp_files.then(|| "the files in /tmp".to_owned());
+    let things: Vec<_> = [javascript, tmp, jobs::listed(survey)].into_iter().flatten().collect();
+    if things.is_empty() {
+        String::new()
+    } else {
+        format!(" These are {fate}: {}.", things.join(", "))
+    }
 }
 
 fn has_packages(woken: &Woken) -> bool {
@@ -139,13 +163,16 @@ fn lost_packages(woken: &Woken) -> String {
 }
 
 pub(crate) fn forked(to: &SandboxId, woken: &Woken, settings: &Settings) -> Notice {
-    let python =
-        woken.variables.as_ref().map(|it| variables::sentences(it, "copied", settings) + " ");
+    let python = woken
+        .variables
+        .as_ref()
+        .map(|it| format!(" {}", variables::sentences(it, "copied", settings)));
     let message = format!(
-        "The session {:?} now has a copy of this one's files and packages. {}JavaScript's variables, jobs \
-         and /tmp are not copied. Pass its name as sessionId to use it, and end it when you are done.",
+        "The session {:?} now has a copy of this one's files and packages.{}{} \
+         Pass its name as sessionId to use it, and end it when you are done.",
         name_of(to),
         python.unwrap_or_default(),
+        left_behind(woken, "not copied"),
     );
     Notice::new(NoticeKind::NewSession, message)
 }

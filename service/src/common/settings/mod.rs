@@ -2,6 +2,7 @@
 
 mod hosts;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -9,7 +10,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use http::HeaderName;
 use sandbridge_protocol::guest::{Limits, Registries};
-use sandbridge_protocol::{Allowance, Mode, millis};
+use sandbridge_protocol::{Allowance, Conditions, Mode, millis};
 
 pub use hosts::{AllowedHost, Secret};
 
@@ -119,9 +120,10 @@ declare_settings! {
         wait: Option<Duration>, "SECONDS" = "";
         /// The largest upload or export, and on the Worker the largest persistent workspace.
         max_file_size: Size, "SIZE" = "100MB";
-        /// Output kept of each stream: its start and its end.
-        max_output: Size, "SIZE" = "50KB";
-        /// The same for `sandbox_exec`, `POST /exec` and `run`.
+        /// Output kept of each stream: its start and its end. The default is 50KB, and over MCP 32,000
+        /// characters for a whole result.
+        max_output: Option<Size>, "SIZE" = "";
+        /// Output kept of each stream of `sandbox_exec`, `POST /exec` and `run`.
         max_exec_output: Size, "SIZE" = "1MiB";
         /// Text kept of a cell's value.
         max_value: Size, "SIZE" = "20KB";
@@ -228,6 +230,29 @@ impl Settings {
         }
     }
 
+    /// What these settings mean for code that has no directory of the user's.
+    pub fn conditions(&self) -> Conditions {
+        let hosts: BTreeSet<_> =
+            self.allowed_hosts().map(|host| host.pattern.to_string()).collect();
+        let key = |secret: &Secret| (secret.variable.clone(), secret.host.pattern.to_string());
+        Conditions {
+            network: self.allow_network,
+            packages: !self.no_packages,
+            allowed_hosts: hosts.into_iter().collect(),
+            keys: self.secret.iter().map(key).collect(),
+            users_workspace: false,
+            changes_users_files: false,
+            fresh_tmp: self.fresh_tmp,
+            previews: !self.no_previews,
+            idle_timeout_ms: millis(self.idle_timeout),
+            sleeps: !self.keep_for.is_zero(),
+            max_timeout_ms: millis(self.max_timeout),
+            max_job_time_ms: millis(self.job_time()),
+            max_file_bytes: self.max_file_size.0,
+            link_life_ms: millis(self.link_ttl),
+        }
+    }
+
     pub fn registries(&self) -> Registries {
         Registries {
             pip: self.pip_index.clone(),
@@ -247,8 +272,12 @@ impl Settings {
         if mode.rules().long_output {
             (self.max_exec_output, "max_exec_output")
         } else {
-            (self.max_output, "max_output")
+            (self.max_output(), "max_output")
         }
+    }
+
+    pub fn max_output(&self) -> Size {
+        self.max_output.unwrap_or(Size(50_000))
     }
 
     pub fn stored_size(&self) -> Size {

@@ -88,6 +88,20 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
         activity
     }
 
+    /// Gives up the sandbox's place if it is idle and its caller seems to have forgotten it. Returns whether it did.
+    pub async fn evict(&self) -> bool {
+        let _gate = self.gate.lock().await;
+        let is_unclaimed = self.current().is_some_and(|session| session.is_unclaimed.get());
+        let Some(sandbox) = self.platform.record().live.filter(|_| is_unclaimed) else {
+            return false;
+        };
+        if self.activity().await.state != SandboxState::Idle {
+            return false;
+        }
+        self.let_go(&sandbox, |files| Some(notices::session_evicted(files))).await;
+        true
+    }
+
     /// When the sandbox was last used, or `None` if it is not live.
     pub(super) fn last_use(&self) -> Option<u64> {
         let LifecycleRecord { live, last_used, .. } = self.platform.record();

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use futures::future::join_all;
 use sandbridge_protocol::guest::{Input, LayerSpec, RunRequest, Task};
-use sandbridge_protocol::millis;
+use sandbridge_protocol::{Budget, millis};
 
 use super::asks::Asks;
 use super::guest::MAX_DOWNLOADS;
@@ -39,6 +39,8 @@ pub async fn build(
         timeout_ms,
         output_limit: MAX_OUTPUT,
         value_limit: 0,
+        budget: Budget::default(),
+        keeps_output: false,
         packages: true,
         as_on_terminal: true,
         queue_timeout_ms: timeout_ms,

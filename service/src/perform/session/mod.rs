@@ -27,6 +27,7 @@ mod watch;
 #[cfg(test)]
 mod hostile_tests;
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use http::Response;
@@ -51,6 +52,8 @@ pub struct Session {
     pub(crate) guests: Guests,
     pub(crate) pending: Rc<Pending>,
     pub(crate) usage: Rc<Usage>,
+    /// Whether the session was made up for a call that named none, and no call has named it since.
+    pub(crate) is_unclaimed: Cell<bool>,
     asks: Rc<Asks>,
     cell_order: CellOrder,
 }
@@ -72,6 +75,7 @@ impl Session {
             )),
             guests: Guests::new(services, backend, Rc::clone(&pending), saves),
             pending,
+            is_unclaimed: Cell::new(false),
             cell_order: CellOrder::default(),
         })
     }
@@ -85,6 +89,7 @@ impl Session {
     ) -> impl Future<Output = Result<Outcome, Failure>> + use<> {
         let session = Rc::clone(self);
         let busy = self.usage.begin();
+        self.is_unclaimed.set(received.session_is_made_up);
         async move {
             let _busy = busy;
             let result = session.perform(&received, &caller).await;
@@ -163,6 +168,7 @@ impl Session {
             cell_order: &self.cell_order,
             caller,
             sandbox: received.key(),
+            budget: received.call.budget,
             user_store: services.store.user_store(identity),
         };
         actions::perform(&context, &received.call.action).await

@@ -20,6 +20,10 @@ pub const STILL_WAITING: Duration = Duration::from_secs(20);
 /// Extra bytes allowed beyond a limit, for the line that says how much was left out.
 const MARKER: usize = 100;
 const MAX_OBSERVATIONS: usize = 16;
+/// A guest may send this many output and progress events, and one more for every so many milliseconds that it works or waits.
+const FIRST_PIECES: u64 = 1000;
+const WORKING_MS_PER_PIECE: u64 = 5;
+const WAITING_MS_PER_PIECE: u64 = 50;
 
 type GuestEvents = LocalBoxStream<'static, std::io::Result<GuestEvent>>;
 
@@ -74,7 +78,7 @@ enum Phase {
 pub struct Watch<'a> {
     guest: &'a Guest,
     caller: &'a Caller,
-    terms: WatchLimits,
+    limits: WatchLimits,
     answerer: Answerer,
     /// The result so far. It holds only the output; the other fields are filled in later.
     outcome: Outcome,
@@ -89,17 +93,17 @@ impl<'a> Watch<'a> {
         asks: &Rc<Asks>,
         guest: &'a Rc<Guest>,
         caller: &'a Rc<Caller>,
-        terms: WatchLimits,
+        limits: WatchLimits,
     ) -> Self {
         Self {
             guest,
             caller,
-            answerer: Answerer::new(asks, guest, caller, terms.allowed_asks),
+            answerer: Answerer::new(asks, guest, caller, limits.allowed_asks),
             outcome: Outcome::default(),
             phase: Phase::Sent,
-            pieces: millis(terms.time) / 5 + 1000,
+            pieces: millis(limits.time) / WORKING_MS_PER_PIECE + FIRST_PIECES,
             images: 0,
-            terms,
+            limits,
         }
     }
 
@@ -119,10 +123,10 @@ impl<'a> Watch<'a> {
             .guest
             .services
             .runtime
-            .deadline(self.terms.time.saturating_add(MARGIN), posting)
+            .deadline(self.limits.time.saturating_add(MARGIN), posting)
             .await;
         // JSON escapes can turn one byte into six.
-        let longest_text = self.terms.output_limit.max(self.terms.value_limit).saturating_mul(6);
+        let longest_text = self.limits.output_limit.max(self.limits.value_limit).saturating_mul(6);
         let longest_event = longest_text.max(Ask::MAX_BYTES).saturating_add(4096);
         Ok(response.ok_or_else(too_slow)??.into_body().events(longest_event))
     }
@@ -160,7 +164,7 @@ impl<'a> Watch<'a> {
         let status = RefCell::new(None::<String>);
         let end = loop {
             let is_waiting = self.phase == Phase::Waiting;
-            let time = if is_waiting { self.terms.waiting_time } else { self.terms.time };
+            let time = if is_waiting { self.limits.waiting_time } else { self.limits.time };
             let reminding = async {
                 loop {
                     runtime.sleep(STILL_WAITING).await;
@@ -230,7 +234,7 @@ impl<'a> Watch<'a> {
         };
         let is_past_limits = |exit: &Exit| {
             exit.value.as_ref().map_or(0, String::len)
-                > self.terms.value_limit.saturating_add(MARKER)
+                > self.limits.value_limit.saturating_add(MARKER)
                 || exit.observed.len() > MAX_OBSERVATIONS
         };
         if exit.is_some_and(is_past_limits) {
@@ -252,18 +256,18 @@ impl<'a> Watch<'a> {
         self.count_piece(true)?;
         if self.phase == Phase::Sent {
             self.phase = Phase::Waiting;
-            self.pieces += millis(self.terms.waiting_time) / 50;
+            self.pieces += millis(self.limits.waiting_time) / WAITING_MS_PER_PIECE;
         }
-        let status = notices::waiting(obstacle, &self.terms.libraries);
+        let status = notices::waiting(obstacle, &self.limits.libraries);
         self.caller.events.progress(&status);
         Ok(status)
     }
 
     fn take_output(&mut self, stream: Stream, text: String) -> Result<(), Fault> {
         let length = self.kept(stream).len() + text.len();
-        self.count_piece(length <= self.terms.output_limit.saturating_add(MARKER))?;
+        self.count_piece(length <= self.limits.output_limit.saturating_add(MARKER))?;
         self.kept(stream).push_str(&text);
-        if self.terms.is_preparation {
+        if self.limits.is_preparation {
             self.caller.events.progress(text.trim_end());
         } else {
             self.caller.events.emit(Event::Output { stream, text });

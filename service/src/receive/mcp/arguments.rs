@@ -4,13 +4,16 @@
 
 use std::time::Duration;
 
-use sandbridge_protocol::{Failure, Notice, NoticeKind};
+use sandbridge_protocol::Failure;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use crate::json;
 use crate::text::shortened;
+
+/// Arguments that an MCP host adds to every tool's schema for its own use, and then passes on. This one is Gemini CLI's.
+const ADDED_BY_HOSTS: [&str; 1] = ["wait_for_previous"];
 
 pub struct Parameter {
     name: &'static str,
@@ -136,16 +139,14 @@ impl<'a> Arguments<'a> {
         self.declared.iter().map(|parameter| parameter.name)
     }
 
-    /// A notice about the first unknown argument. Without it, a misspelt `sessionId` would silently put a call in
-    /// another sandbox.
-    pub fn note_unknown(&self) -> Option<Notice> {
-        let unknown =
-            self.given.as_object()?.keys().find(|name| self.names().all(|known| known != *name))?;
-        let message = format!(
-            "The argument {:?} was ignored: this tool has none of that name.",
-            shortened(unknown)
-        );
-        Some(Notice::new(NoticeKind::Hint, message))
+    /// The first argument that was not read, and that the model meant something by.
+    pub fn unknown(&self) -> Option<String> {
+        let is_unknown = |(name, value): &(&String, &Value)| {
+            let is_from_host = name.starts_with('_') || ADDED_BY_HOSTS.contains(&name.as_str());
+            !is_from_host && !value.is_null() && self.names().all(|known| known != *name)
+        };
+        let (name, _) = self.given.as_object()?.iter().find(is_unknown)?;
+        Some(shortened(name).to_owned())
     }
 
     /// The JSON schema of all the listed parameters that have been read.

@@ -1,49 +1,56 @@
-//! The description of each tool that a model is given.
+//! What a model is told: the server's instructions, which hold what all tools share, and each tool's description.
 
-use std::collections::BTreeSet;
+use std::time::Duration;
 
 use super::{Server, Tool};
+use crate::settings::Size;
 use crate::text::shortened;
 
+pub fn instructions(server: &Server) -> String {
+    let what = if server.abilities.confined {
+        "Sandbridge runs code in a sandbox, which can reach only what the user has given it."
+    } else {
+        "Sandbridge runs code."
+    };
+    let installs = server.tools != [Tool::SandboxExec];
+    let jobs = "For a server, or work that may take over a minute, pass `wait`: you get a jobId for manage_job.";
+    let parts = [
+        what,
+        "Use it for commands, tests, calculations, data analysis and charts.",
+        &workspace(server),
+        &network(server, installs),
+        "Calls with one sessionId share files, packages and variables.",
+        &life(server),
+        if server.offers_jobs() { jobs } else { "" },
+        "Each result is JSON: read its `success` and any `notices` first.",
+    ];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
 pub fn of(tool: Tool, server: &Server) -> String {
-    let settings = &server.settings;
-    let workspace = workspace(server);
-    let network = if server.describes_network {
-        network(server, tool != Tool::SandboxExec)
-    } else {
-        String::new()
-    };
-    let size = settings.max_file_size;
-    let minutes = settings.link_ttl.as_secs().div_ceil(60);
-    let jobs = if server.offers_jobs() {
-        "For work that may take over a minute, or a server, pass `wait`. "
-    } else {
-        ""
-    };
+    let size = Size(server.conditions.max_file_bytes);
+    let minutes = server.conditions.link_life_ms.div_ceil(60_000);
     match tool {
-        Tool::SandboxExec => format!(
-            "Runs a Python, JavaScript or sh snippet as a fresh process and returns its output and exit code. {workspace} {network}"
-        ),
-        Tool::ExecuteCode => format!(
-            "Runs a whole Python, JavaScript (require, import and top-level await work) or Go program as a \
-             fresh process. Files last between calls; variables do not. {jobs}{workspace} {network}"
-        ),
-        Tool::ExecuteCommand => format!(
-            "Runs a command in a fresh shell (bash where there is one). Files and background \
-             processes last between calls; variables and `cd` do not. {jobs}{workspace} {network}"
-        ),
+        Tool::SandboxExec => "Runs a Python, JavaScript or sh snippet as a fresh process and returns its output and exit \
+            code. The package mirror is closed to it."
+            .to_owned(),
+        Tool::ExecuteCode => "Runs a whole Python, JavaScript (require, import and top-level await work) or Go program \
+            as a fresh process. Files last between calls; variables do not."
+            .to_owned(),
+        Tool::ExecuteCommand => "Runs a command in a fresh shell (bash where there is one). Files and background \
+            processes last between calls; variables and `cd` do not."
+            .to_owned(),
         Tool::ExecutePython => format!(
             "Runs a cell in a live Python, as in a notebook: variables, imports and functions last between \
              calls, and `value` is the last expression. Top-level await works, and matplotlib figures come \
              back as images. sh(\"command\") returns a command's stdout, and json is already imported. A \
-             timeout interrupts the cell and keeps the variables. {jobs}{}{workspace} {network}",
+             timeout interrupts the cell and keeps the variables.{}",
             mcp_servers(server),
         ),
-        Tool::ExecuteJavascript => format!(
-            "Runs a cell in a live Node.js: variables last between calls and may be declared again, and \
-             `value` is the last expression. require, import and top-level await work. A timeout interrupts \
-             the cell and keeps the variables. {jobs}{workspace} {network}"
-        ),
+        Tool::ExecuteJavascript => "Runs a cell in a live Node.js: variables last between calls and may be declared \
+            again, and `value` is the last expression. require, import and top-level await work. A timeout \
+            interrupts the cell and keeps the variables."
+            .to_owned(),
         Tool::UploadFiles => format!(
             "Puts files of up to {size} into {}, and returns their paths. With no source it returns an \
              upload link, good for {minutes} minutes, and the curl command for it: use that for large \
@@ -65,19 +72,20 @@ pub fn of(tool: Tool, server: &Server) -> String {
         Tool::PreviewPort => "Gives a `url` at which the user can open a web server that runs in the sandbox. Start \
             the server first, with `wait`."
             .to_owned(),
-        Tool::ReadFile => "Reads a text file of the workspace as `content`, or shows a picture.".to_owned(),
-        Tool::EditFile => "Writes a text file in the workspace, or replaces text that occurs once in it. Give \
-            `content`, or `old_text` and `new_text`. The file keeps its line ends, encoding and mode."
+        Tool::ReadFile => "Reads a text file as `content`, or shows a picture.".to_owned(),
+        Tool::EditFile => "Writes a text file, or replaces text that occurs once in it. Give `content`, or \
+            `old_text` and `new_text`. The file keeps its encoding and mode."
             .to_owned(),
         Tool::ExportFile => format!(
-            "Gives the user a file from the workspace, or a directory as ZIP, of up to {size}. Returns a \
-             Markdown download link that works for {minutes} minutes; show it to the user."
+            "Gives the user a file, or a directory as ZIP, of up to {size}. Returns a Markdown download link that \
+             works for {minutes} minutes{}; show it to the user.",
+            if server.on_stdio { ", and the `path` of a copy that lasts as long as the session" } else { "" },
         ),
     }
 }
 
 fn workspace(server: &Server) -> String {
-    let directory = match (server.abilities.own_filesystem, server.users_workspace) {
+    let directory = match (server.abilities.own_filesystem, server.conditions.users_workspace) {
         (true, false) => "The working and home directory is /workspace.",
         (true, true) => "The working directory, also at /workspace, is the user's own.",
         (false, false) => {
@@ -87,24 +95,33 @@ fn workspace(server: &Server) -> String {
             "The working directory is the user's own. There is no /workspace. Use $TMPDIR, not /tmp."
         }
     };
-    let is_emptied = server.abilities.own_filesystem && server.settings.fresh_tmp;
+    let is_emptied = server.abilities.own_filesystem && server.conditions.fresh_tmp;
     let tmp = if is_emptied { " /tmp does not last between calls." } else { "" };
-    let life = server.settings.idle_limit().map_or_else(String::new, |idle| {
-        let fate = if server.settings.keep_for.is_zero() { "ends" } else { "sleeps" };
-        format!(" A session {fate} after {} idle seconds.", idle.as_secs_f64())
-    });
-    format!("{directory}{tmp}{life}")
+    format!("{directory}{tmp}")
+}
+
+fn life(server: &Server) -> String {
+    let idle = Duration::from_millis(server.conditions.idle_timeout_ms).as_secs_f64();
+    match (server.conditions.idle_timeout_ms, server.conditions.sleeps) {
+        (0, _) => String::new(),
+        (_, true) => {
+            format!("A session sleeps after {idle} idle seconds, and the next call wakes it.")
+        }
+        (_, false) => format!("A session ends after {idle} idle seconds."),
+    }
 }
 
 fn network(server: &Server, installs: bool) -> String {
-    let settings = &server.settings;
-    let hosts: BTreeSet<_> =
-        settings.allowed_hosts().map(|host| host.pattern.to_string()).collect();
-    let hosts = Vec::from_iter(hosts).join(", ");
+    if !server.describes_network {
+        return String::new();
+    }
+    let conditions = &server.conditions;
+    let hosts = conditions.allowed_hosts.join(", ");
+    let hosts = shortened(&hosts);
     let reach = match (
         server.abilities.confined,
-        settings.allow_network,
-        installs && !settings.no_packages,
+        conditions.network,
+        installs && conditions.packages,
     ) {
         (false, ..) => {
             "There is no isolation: the code runs on the host machine, with its files and network."
@@ -118,17 +135,14 @@ fn network(server: &Server, installs: bool) -> String {
             "There is no network, and packages cannot be installed.".to_owned()
         }
         (true, false, true) => {
-            format!("Packages can be downloaded, and HTTP(S) reaches only {}.", shortened(&hosts))
+            format!("Packages can be downloaded, and HTTP(S) reaches only {hosts}.")
         }
         (true, false, false) => {
-            format!("Packages cannot be installed, and HTTP(S) reaches only {}.", shortened(&hosts))
+            format!("Packages cannot be installed, and HTTP(S) reaches only {hosts}.")
         }
     };
-    let keys: Vec<_> = settings
-        .secret
-        .iter()
-        .map(|it| format!("${} for {}", it.variable, it.host.pattern))
-        .collect();
+    let keys: Vec<_> =
+        conditions.keys.iter().map(|(variable, host)| format!("${variable} for {host}")).collect();
     if keys.is_empty() {
         return reach;
     }
@@ -141,7 +155,7 @@ fn mcp_servers(server: &Server) -> String {
     }
     let names = server.mcp_servers.join(", ");
     format!(
-        "mcp.call(server, tool, **arguments) calls the user's MCP servers ({}); mcp.help() lists their tools. ",
+        " mcp.call(server, tool, **arguments) calls the user's MCP servers ({}); mcp.help() lists their tools.",
         shortened(&names)
     )
 }

@@ -36,7 +36,9 @@ fn any_json() -> impl Strategy<Value = Value> {
 }
 
 fn server() -> Server {
-    Server::new(Rc::new(Settings::read(|_| Vec::new()).unwrap()), Backend::Host.abilities())
+    let settings = Settings::read(|_| Vec::new()).unwrap();
+    let conditions = settings.conditions();
+    Server::new(Rc::new(settings), Backend::Host.abilities(), conditions)
 }
 
 fn any_name() -> impl Strategy<Value = &'static str> {

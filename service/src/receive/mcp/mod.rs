@@ -2,18 +2,20 @@
 //!
 //! Nothing is remembered between messages: each one shows for itself whether it uses the stateless revision.
 
+mod annotations;
 mod arguments;
 mod descriptions;
 #[cfg(test)]
 mod fuzz_tests;
 mod remarks;
 mod responder;
+mod result_text;
 mod tools;
 
 use std::rc::Rc;
 use std::time::Duration;
 
-use sandbridge_protocol::{Abilities, Failure, SessionId};
+use sandbridge_protocol::{Abilities, Conditions, Failure, SessionId};
 use serde_json::{Value, json};
 
 use crate::text::shortened;
@@ -22,6 +24,7 @@ use arguments::Arguments;
 pub(crate) use arguments::seconds;
 pub(crate) use remarks::Remarks;
 pub use responder::Responder;
+use result_text::Style;
 pub use tools::{ExecDefaults, Persistence, Tool};
 
 /// The revision without `initialize`, in which each request names its version.
@@ -45,14 +48,14 @@ pub const UNSUPPORTED_VERSION: i32 = -32022;
 pub struct Server {
     pub settings: Rc<Settings>,
     pub tools: Vec<Tool>,
-    pub abilities: Abilities,
+    abilities: Abilities,
+    conditions: Conditions,
     pub exec_defaults: ExecDefaults,
     /// Whether this is a shim on the user's machine, which can read files there.
     pub on_stdio: bool,
-    /// Whether the workspace is a directory of the user's.
-    pub users_workspace: bool,
     /// The MCP servers that Python can call.
     pub mcp_servers: Vec<String>,
+    /// Whether descriptions say what the code can reach. They do not where that is unknown or private.
     pub describes_network: bool,
 }
 
@@ -91,18 +94,32 @@ pub fn batch_in(message: &Value) -> Option<&[Value]> {
 }
 
 impl Server {
-    pub fn new(settings: Rc<Settings>, abilities: Abilities) -> Self {
-        let is_offered = |tool: &Tool| *tool != Tool::PreviewPort || !settings.no_previews;
-        Self {
-            tools: Tool::ALL.iter().copied().filter(is_offered).collect(),
+    pub fn new(settings: Rc<Settings>, abilities: Abilities, conditions: Conditions) -> Self {
+        let mut server = Self {
+            tools: Tool::ALL.to_vec(),
             settings,
             abilities,
+            conditions: Conditions::default(),
             exec_defaults: ExecDefaults::default(),
             on_stdio: false,
-            users_workspace: false,
             mcp_servers: Vec::new(),
             describes_network: true,
-        }
+        };
+        server.describe(abilities, conditions);
+        server
+    }
+
+    /// Makes the tools and their descriptions true of a sandbox with these abilities and conditions.
+    pub fn describe(&mut self, abilities: Abilities, conditions: Conditions) {
+        self.tools.retain(|tool| *tool != Tool::PreviewPort || conditions.previews);
+        self.abilities = abilities;
+        self.conditions = conditions;
+        self.describes_network = true;
+    }
+
+    /// What a model is told once, about all the tools.
+    pub(crate) fn instructions(&self) -> String {
+        descriptions::instructions(self)
     }
 
     fn offers_jobs(&self) -> bool {
@@ -165,15 +182,25 @@ impl Server {
         Dispatch::Reply(match method {
             "tools/call" => return self.call(envelope, params, session),
             "tools/list" => {
-                let tools: Vec<_> = self.tools.iter().map(|tool| tool.definition(self)).collect();
+                let has_default_session = self.on_stdio || session.is_some();
+                let listing = |tool: &Tool| tool.listing(self, has_default_session);
+                let tools: Vec<_> = self.tools.iter().map(listing).collect();
                 envelope.cacheable(json!({"tools": tools}))
             }
-            "server/discover" => envelope
-                .cacheable(json!({"supportedVersions": VERSIONS, "capabilities": capabilities})),
+            "server/discover" => envelope.cacheable(json!({
+                "supportedVersions": VERSIONS,
+                "capabilities": capabilities,
+                "instructions": self.instructions(),
+            })),
             "initialize" if !stateless => {
                 let known = VERSIONS[1..].iter().find(|known| params["protocolVersion"] == **known);
                 let version = known.unwrap_or(&VERSIONS[1]);
-                envelope.result(json!({"protocolVersion": version, "capabilities": capabilities, "serverInfo": identity()}))
+                envelope.result(json!({
+                    "protocolVersion": version,
+                    "capabilities": capabilities,
+                    "serverInfo": identity(),
+                    "instructions": self.instructions(),
+                }))
             }
             "ping" if !stateless => envelope.result(json!({})),
             _ => {
@@ -190,7 +217,11 @@ impl Server {
             return Dispatch::Reply(error(&envelope.id, INVALID_PARAMS, message));
         };
         match self.prepare(tool, &params["arguments"], session) {
-            Ok((call, remarks)) => Dispatch::Call(call, Responder::new(envelope, remarks, params)),
+            Ok((mut received, remarks)) => {
+                let style = Style::of(tool, &self.settings);
+                received.call.budget = style.budget();
+                Dispatch::Call(received, Responder::new(envelope, remarks, style, params))
+            }
             Err(failure) => {
                 Dispatch::Reply(envelope.result(responder::bad_arguments(tool, failure)))
             }
@@ -212,6 +243,15 @@ impl Server {
         let mut arguments = Arguments::new(arguments);
         let mut received = tool.read(&mut arguments, self, &usual);
         let call = &mut received.call;
+        // ClawQL's tool ignores unknown arguments silently, so `sandbox_exec` does too.
+        let unknown = arguments.unknown().filter(|_| tool != Tool::SandboxExec);
+        if let Some(name) = &unknown
+            && tool.refuses_unknown_arguments()
+        {
+            let known = arguments.names().collect::<Vec<_>>().join(", ");
+            arguments
+                .refuse(format!("nothing was done: there is no argument {name:?}, only {known}"));
+        }
         arguments.finish()?;
         check(call, &self.settings)?;
         call.answers_asks = !self.mcp_servers.is_empty();
@@ -224,9 +264,9 @@ impl Server {
             session: call.sandbox.session_id().filter(|_| !(is_minted && begins_none)).cloned(),
             is_named: is_named || begins_none,
             is_minted,
-            // ClawQL's tool ignores unknown arguments silently, so `sandbox_exec` does too.
-            hint: arguments.note_unknown().filter(|_| tool != Tool::SandboxExec),
+            unknown_argument: unknown,
         };
+        received.session_is_made_up = is_minted;
         Ok((received, remarks))
     }
 }

@@ -13,7 +13,7 @@ pub struct Remarks {
     pub(super) is_named: bool,
     /// Whether the session's name was generated for this call.
     pub(super) is_minted: bool,
-    pub(super) hint: Option<Notice>,
+    pub(super) unknown_argument: Option<String>,
 }
 
 impl Remarks {
@@ -21,7 +21,7 @@ impl Remarks {
     pub fn add_to(&self, result: Result<Outcome, Failure>) -> Outcome {
         let (has_session, mut outcome) = match result {
             Ok(mut outcome) => {
-                outcome.notices.extend(self.hint.clone());
+                outcome.notices.extend(self.unknown_argument.as_deref().map(ignored));
                 let has_failed_here = !outcome.success && outcome.backend != Some(Backend::Bridge);
                 if self.tool == Tool::SandboxExec && has_failed_here && outcome.error.is_none() {
                     outcome.error = Some(clawql_error(&outcome));
@@ -59,6 +59,13 @@ impl Remarks {
         };
         Some(Notice::new(NoticeKind::NewSession, message))
     }
+}
+
+/// The notice for an unknown argument. Without it, a misspelt `sessionId` would silently put a call in another sandbox.
+fn ignored(argument: &str) -> Notice {
+    let message =
+        format!("The argument {argument:?} was ignored: this tool has none of that name.");
+    Notice::new(NoticeKind::Hint, message)
 }
 
 /// What ClawQL puts in `error` when a local run fails.

@@ -4,10 +4,10 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use futures::stream::{self, LocalBoxStream, StreamExt};
-use sandbridge_protocol::{Event, Failure, Outcome};
+use sandbridge_protocol::{Event, Failure};
 use serde_json::{Value, json};
 
-use super::{Envelope, INVALID_PARAMS, Remarks, Tool};
+use super::{Envelope, INVALID_PARAMS, Remarks, Style, Tool};
 use crate::Events;
 use crate::platform::Runtime;
 
@@ -17,16 +17,17 @@ const PULSE: Duration = Duration::from_secs(3);
 pub struct Responder {
     envelope: Envelope,
     remarks: Remarks,
+    style: Style,
     progress_token: Option<Value>,
     steps: u64,
     images: Vec<Value>,
 }
 
 impl Responder {
-    pub(super) fn new(envelope: Envelope, remarks: Remarks, params: &Value) -> Self {
+    pub(super) fn new(envelope: Envelope, remarks: Remarks, style: Style, params: &Value) -> Self {
         let token = &params["_meta"]["progressToken"];
         let progress_token = (token.is_string() || token.is_number()).then(|| token.clone());
-        Self { envelope, remarks, progress_token, steps: 0, images: Vec::new() }
+        Self { envelope, remarks, style, progress_token, steps: 0, images: Vec::new() }
     }
 
     pub fn request_id(&self) -> &Value {
@@ -82,7 +83,7 @@ impl Responder {
             event => {
                 let result = event.into_result()?;
                 let is_error = result.is_err() && self.remarks.tool != Tool::SandboxExec;
-                let text = pretty(&self.remarks.add_to(result));
+                let text = self.style.write(&self.remarks.add_to(result));
                 Some(self.envelope.result(content(text, self.images.drain(..), is_error)))
             }
         }
@@ -94,13 +95,9 @@ pub(super) fn bad_arguments(tool: Tool, failure: Failure) -> Value {
         Tool::SandboxExec => {
             format!("MCP error {INVALID_PARAMS}: Input validation error: {failure}")
         }
-        _ => pretty(&failure.into()),
+        _ => Style::Bounded.write(&failure.into()),
     };
     content(text, [], true)
-}
-
-fn pretty(outcome: &Outcome) -> String {
-    serde_json::to_string_pretty(outcome).unwrap_or_default()
 }
 
 fn content(text: String, images: impl IntoIterator<Item = Value>, is_error: bool) -> Value {

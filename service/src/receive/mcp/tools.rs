@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::arguments::{Arguments, Parameter, seconds};
-use super::{Server, descriptions};
+use super::{Server, annotations, descriptions};
 use crate::{ReceivedCall, settings};
 
 /// The `persistenceMode` argument: which kind of sandbox a call runs in.
@@ -74,6 +74,31 @@ impl Tool {
         json!({"name": self.name(), "description": description, "inputSchema": schema})
     }
 
+    /// The tool's entry in `tools/list`. Without a default session, a model must name one or it would get a new one each time.
+    pub(super) fn listing(self, server: &Server, has_default_session: bool) -> Value {
+        let mut listing = self.definition(server);
+        listing["title"] = annotations::title(self).into();
+        listing["annotations"] = annotations::hints(self, server);
+        if matches!(self, Self::ExecuteCommand | Self::ExecutePython) {
+            // Claude Code otherwise shows a model only the tool's name.
+            listing["_meta"] = json!({"anthropic/alwaysLoad": true});
+        }
+        let schema = &mut listing["inputSchema"];
+        if !has_default_session && self != Self::SandboxExec {
+            let help = "Make up a name for this task, and pass it in every call.";
+            schema["properties"]["sessionId"]["description"] = help.into();
+            if let Some(required) = schema["required"].as_array_mut() {
+                required.push("sessionId".into());
+            }
+        }
+        listing
+    }
+
+    /// Whether to refuse an unknown argument, such as `append`, since ignoring it could destroy something.
+    pub(super) fn refuses_unknown_arguments(self) -> bool {
+        matches!(self, Self::EditFile | Self::UploadFiles | Self::ManageSession)
+    }
+
     /// Builds a call from `arguments`. The call is valid only if `arguments` has recorded no error. `usual` is the
     /// session for a call that names none.
     pub(super) fn read(
@@ -100,14 +125,16 @@ impl Tool {
         let persistence = reader.persistence(self);
         let sandbox = reader.sandbox(persistence, usual);
         if let Action::Run(run) = &mut action
-            && let Some(wait) = server.usual_wait()
-            && run.wait_ms.is_none()
+            && server.offers_jobs()
             && self != Self::SandboxExec
             && !sandbox.is_ephemeral()
         {
-            run.wait_ms = Some(millis(wait));
-            // The caller has not asked for a job, so a lack of room for one must not stop the run.
-            run.may_keep_waiting = !run.interactive;
+            run.keeps_output = true;
+            if let (None, Some(wait)) = (run.wait_ms, server.usual_wait()) {
+                run.wait_ms = Some(millis(wait));
+                // The caller has not asked for a job, so a lack of room for one must not stop the run.
+                run.may_keep_waiting = !run.interactive;
+            }
         }
         ReceivedCall { local_paths: reader.local_paths, ..Call::new(sandbox, action).into() }
     }
@@ -136,10 +163,7 @@ impl Reader<'_, '_> {
             "timeoutMs",
             json!({"type": "integer", "minimum": 1000}),
             "a whole number of milliseconds, at least 1000",
-            &format!(
-                "Milliseconds; held to at most {}.",
-                self.server.settings.max_timeout.as_millis()
-            ),
+            &format!("Milliseconds; held to at most {}.", self.server.conditions.max_timeout_ms),
         );
         let whole = |ms: f64| (ms >= 1000.0 && ms.fract() == 0.0).then(|| seconds(ms / 1000.0));
         let timeout =
@@ -186,14 +210,15 @@ impl Reader<'_, '_> {
             .listed_if(run.language != Language::Shell);
         run.libraries = self.arguments.optional(libraries).unwrap_or_default();
 
-        let settings = &self.server.settings;
+        let max_timeout = Duration::from_millis(self.server.conditions.max_timeout_ms);
+        let job_time = Duration::from_millis(self.server.conditions.max_job_time_ms);
         let has_jobs = self.server.offers_jobs();
         let usual_wait = self.server.usual_wait();
-        let usual = run.mode.default_timeout().min(settings.max_timeout).as_secs_f64();
-        let cap = settings.max_timeout.as_secs_f64();
+        let usual = run.mode.default_timeout().min(max_timeout).as_secs_f64();
+        let cap = max_timeout.as_secs_f64();
         let help = match (usual_wait, has_jobs) {
             (Some(_), _) => {
-                format!("Seconds; {} by default and at most.", settings.job_time().as_secs_f64())
+                format!("Seconds; {} by default and at most.", job_time.as_secs_f64())
             }
             (None, true) => format!(
                 "Seconds; {usual} by default and at most {cap}. With `wait`, as long as a job may run."
@@ -205,9 +230,7 @@ impl Reader<'_, '_> {
 
         let usual = usual_wait
             .map_or_else(String::new, |wait| format!(" {} by default.", wait.as_secs_f64()));
-        let help = format!(
-            "If it is still going after this many seconds, return a jobId for manage_job and let it run on.{usual}"
-        );
+        let help = format!("Seconds after which it goes on as a job.{usual}");
         run.wait_ms = self.wait(Parameter::seconds("wait", &help).listed_if(has_jobs));
         run.stdin = self.arguments.optional(Parameter::text("stdin", "Text for it to read."));
         let help = "Keep its input open, and return a job once it goes quiet.";
@@ -326,6 +349,8 @@ impl Reader<'_, '_> {
         file.offset =
             self.arguments.optional(Parameter::count("offset", "The first line, from 1."));
         file.limit = self.arguments.optional(Parameter::count("limit", "How many lines."));
+        let help = "Where to start in the first line, from 1.";
+        file.column = self.arguments.optional(Parameter::count("column", help));
         file
     }
 
@@ -357,7 +382,7 @@ impl Reader<'_, '_> {
             "file_path",
             schema,
             expected,
-            "A path in the workspace.",
+            "A path in the workspace or /tmp.",
         ))
     }
 
@@ -374,20 +399,18 @@ impl Reader<'_, '_> {
         }
         let help = "`persistent` reaches sandbox_exec's persistent workspace.";
         let moves_files = matches!(tool, Tool::UploadFiles | Tool::ExportFile);
+        let is_of_use = moves_files && self.server.tools.contains(&Tool::SandboxExec);
         let parameter = Parameter::choice(NAME, &["session", "persistent"], help);
-        self.arguments.optional(parameter.listed_if(moves_files)).unwrap_or_default()
+        self.arguments.optional(parameter.listed_if(is_of_use)).unwrap_or_default()
     }
 
     fn sandbox(&mut self, persistence: Persistence, usual: &SessionId) -> SandboxId {
-        let help = format!(
-            "Calls with one id share files, packages and variables. {}",
-            if self.server.on_stdio {
-                "Leave it out for the usual one."
-            } else {
-                "Reuse the one that an earlier result gave."
-            },
-        );
-        let parameter = Parameter::text("sessionId", &help);
+        let help = if self.server.on_stdio {
+            "Leave it out for the usual session."
+        } else {
+            "Reuse the one that an earlier result gave."
+        };
+        let parameter = Parameter::text("sessionId", help);
         let unused = match persistence {
             Persistence::Ephemeral => SandboxId::ephemeral(),
             Persistence::Persistent => SandboxId::Persistent,

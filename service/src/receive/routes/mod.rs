@@ -128,9 +128,7 @@ impl Bridge {
         };
         match route {
             Route::Health => Ok(reply::ok(&json!({"status": "ok"}))),
-            Route::OpenApi => {
-                Ok(reply::ok(&openapi::document(request, self.sandboxes.abilities())))
-            }
+            Route::OpenApi => Ok(reply::ok(&openapi::document(request, &*self.sandboxes))),
             Route::OAuth(step) => {
                 let team = self.team();
                 let web = &*self.web;

@@ -4,18 +4,24 @@ use async_trait::async_trait;
 use http::Response;
 use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::{
-    Abilities, Activity, Failure, LiveSandbox, SandboxId, SandboxKey, Signal, User, Uuid,
+    Abilities, Activity, Conditions, Failure, LiveSandbox, SandboxId, SandboxKey, Signal, User,
+    Uuid,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::team::{Member, RosterCommand};
-use crate::{Body, Events, ReceivedCall};
+use crate::{Body, Events, ReceivedCall, Settings};
 
 /// All users' sandboxes and idempotency keys, as a bridge reaches them. A handler gets only one user's `View` of them.
 #[async_trait(?Send)]
 pub trait Sandboxes {
     /// The abilities of every sandbox that a call might run in.
     fn abilities(&self) -> Abilities;
+
+    /// What `settings` mean for code in these sandboxes.
+    fn conditions(&self, settings: &Settings) -> Conditions {
+        settings.conditions()
+    }
 
     fn call(&self, received: ReceivedCall) -> Events;
 
@@ -31,6 +37,9 @@ pub trait Sandboxes {
 
     /// Asks the sandbox's lifecycle to [suspend](crate::lifecycle::Lifecycle::suspend) it.
     async fn suspend(&self, sandbox: &SandboxKey) -> Result<(), Failure>;
+
+    /// Asks the sandbox's lifecycle to [evict](crate::lifecycle::Lifecycle::evict) it.
+    async fn evict(&self, sandbox: &SandboxKey) -> bool;
 
     /// Passes on a browser's request to one of the sandbox's previews.
     async fn visit(&self, sandbox: &SandboxKey, visit: Visit) -> Result<Response<Body>, Failure>;

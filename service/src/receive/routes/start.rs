@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::view::uuid_for;
 use super::{EarlyResponse, Exchange, KeyState};
 use crate::calls::cut_short;
-use crate::{Events, ReceivedCall, Store, detached, events_from, reply};
+use crate::{Emitter, Events, ReceivedCall, Store, detached, events_from, reply};
 
 /// What happens to a call when its HTTP client disconnects.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,8 +36,7 @@ impl Exchange {
         let mut events = events_from(|emitter| async move {
             let session =
                 received.call.sandbox.session_id().map(|session| session.as_str().to_owned());
-            let mut result =
-                async { emitter.relay(exchange.view.call(received).await?).await }.await;
+            let mut result = exchange.perform(received, &emitter).await;
             if let Some(key) = key {
                 let never_ran = result.as_ref().is_err_and(|failure| failure.kind.never_started());
                 exchange.view.settle(key, !never_ran).await;
@@ -57,6 +56,17 @@ impl Exchange {
             Some(first) => Ok(stream::iter([first]).chain(events).boxed_local()),
             None => Err(cut_short()),
         })
+    }
+
+    /// Performs a call. If there is no room for its sandbox, it takes the place of one that the user has forgotten.
+    async fn perform(&self, received: ReceivedCall, emitter: &Emitter) -> Result<Outcome, Failure> {
+        loop {
+            match emitter.relay(self.view.call(received.clone()).await?).await {
+                Err(failure)
+                    if failure.kind == FailureKind::Busy && self.view.make_room().await => {}
+                result => return result,
+            }
+        }
     }
 
     async fn claim(&self) -> Result<Option<Uuid>, EarlyResponse> {

@@ -49,6 +49,7 @@ impl Exchange {
     }
 
     pub(super) fn server(&self) -> Server {
-        Server::new(Rc::clone(self.settings()), self.view.abilities())
+        let settings = self.settings();
+        Server::new(Rc::clone(settings), self.view.abilities(), self.view.conditions(settings))
     }
 }

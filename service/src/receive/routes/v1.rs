@@ -26,6 +26,7 @@ impl Exchange {
             user: self.view.user().without_id(),
             abilities: self.view.abilities(),
             allowance: self.settings().allowance(),
+            conditions: self.view.conditions(self.settings()),
             features: ["jobs", "files", "sessions", "web", "team"].map(str::to_owned).into(),
         })
     }

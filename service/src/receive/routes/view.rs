@@ -7,14 +7,15 @@ use futures::future::join_all;
 use http::Response;
 use sandbridge_protocol::guest::Visit;
 use sandbridge_protocol::{
-    Abilities, Failure, LiveSandbox, SandboxId, SandboxKey, Signal, User, Uuid,
+    Abilities, Conditions, Failure, LiveSandbox, SandboxId, SandboxKey, SessionId, Signal, User,
+    Uuid,
 };
 use sha2::{Digest, Sha256};
 
 use super::{KeyState, Sandboxes};
 use crate::store::UserStore;
 use crate::team::{Identity, RosterCommand, Team};
-use crate::{Body, Events, ReceivedCall, Store, notices};
+use crate::{Body, Events, ReceivedCall, Settings, Store, notices};
 
 /// How long a listing waits for a sandbox to say what it is doing.
 const BRIEFLY: Duration = Duration::from_secs(2);
@@ -65,6 +66,26 @@ impl View {
 
     pub fn abilities(&self) -> Abilities {
         self.sandboxes.abilities()
+    }
+
+    pub fn conditions(&self, settings: &Settings) -> Conditions {
+        self.sandboxes.conditions(settings)
+    }
+
+    /// Evicts the oldest sandbox that the user has forgotten. Returns whether there was one.
+    pub async fn make_room(&self) -> bool {
+        let mut list = self.sandboxes.list().await.unwrap_or_default();
+        list.retain(|listed| {
+            let is_made_up = listed.sandbox_id.session_id().is_some_and(SessionId::is_made_up);
+            is_made_up && listed.asleep.is_none() && listed.owner == *self.user()
+        });
+        list.sort_by_key(|listed| listed.started_at);
+        for listed in list {
+            if self.sandboxes.evict(&listed.key()).await {
+                return true;
+            }
+        }
+        false
     }
 
     pub async fn call(&self, mut received: ReceivedCall) -> Result<Events, Failure> {

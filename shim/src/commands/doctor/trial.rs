@@ -59,13 +59,13 @@ impl TestSession {
     }
 
     pub async fn sh(&self, command: &str) -> Result<Outcome> {
-        self.run(Run::new(Mode::Terminal, Language::Shell, command)).await
+        self.run(Run::new(Mode::Raw, Language::Shell, command)).await
     }
 
     /// Runs `code` in a fresh Python process. If the sandbox has no Python, the check counts as untried.
     pub async fn python(&self, code: &str) -> Result<Outcome> {
         self.needs("python3").await?;
-        self.run(Run::new(Mode::Terminal, Language::Python, code)).await
+        self.run(Run::new(Mode::Raw, Language::Python, code)).await
     }
 
     pub async fn cell(

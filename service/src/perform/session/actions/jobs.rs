@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use sandbridge_protocol::guest::{
-    Endings, Endpoint, JobId, JobInfo, Page, Position, Steering, Survey, Until,
+    Endings, Endpoint, JobId, JobInfo, Page, PageRequest, Position, Steering, Survey, Until,
 };
 use sandbridge_protocol::{AnswerJob, Failure, Job, ManageJob, Outcome, millis};
 
@@ -32,7 +32,8 @@ pub async fn manage(context: &Context<'_>, request: &ManageJob) -> Result<Outcom
         if steering.wait_ms > 0 || steering.input.is_some() {
             steer(&mut watch, caller, job, &steering).await?;
         }
-        let page = read_page(&mut watch, job, position).await?;
+        let page =
+            read_page(&mut watch, job, PageRequest { position, budget: context.budget }).await?;
         if caller.is_cancelled() {
             guest.query::<()>(Endpoint::UnreadPage(job)).await?;
             return Err(cancelled());
@@ -137,8 +138,8 @@ fn steering(request: &ManageJob, position: Option<Position>) -> Steering {
 
 fn watch<'a>(context: &Context<'a>, guest: &'a Rc<Guest>, steering: &Steering) -> Watch<'a> {
     let settings = &context.services.settings;
-    let terms = WatchLimits {
-        output_limit: settings.max_output.bytes().max(settings.max_exec_output.bytes()),
+    let limits = WatchLimits {
+        output_limit: settings.max_output().bytes().max(settings.max_exec_output.bytes()),
         value_limit: settings.max_value.bytes(),
         allowed_asks: AllowedAsks { packages: false, mcp: steering.carries_asks },
         time: Duration::from_millis(steering.wait_ms),
@@ -146,7 +147,7 @@ fn watch<'a>(context: &Context<'a>, guest: &'a Rc<Guest>, steering: &Steering) -
         libraries: Vec::new(),
         is_preparation: false,
     };
-    Watch::new(context.asks, guest, context.caller, terms)
+    Watch::new(context.asks, guest, context.caller, limits)
 }
 
 /// Sends `steering` to a job, and waits as it says. Returns whether the job is still running.
@@ -166,12 +167,8 @@ async fn steer(
     }
 }
 
-async fn read_page(
-    watch: &mut Watch<'_>,
-    job: JobId,
-    position: Option<Position>,
-) -> Result<Page, Fault> {
-    let events = watch.post(Endpoint::ReadPage(job), &position).await?;
+async fn read_page(watch: &mut Watch<'_>, job: JobId, request: PageRequest) -> Result<Page, Fault> {
+    let events = watch.post(Endpoint::ReadPage(job), &request).await?;
     match watch.read(events).await? {
         End::Page(page) => Ok(*page),
         End::Exit(_) | End::Ready { .. } => Err(out_of_turn()),

@@ -11,7 +11,7 @@ mod upload;
 
 use std::rc::Rc;
 
-use sandbridge_protocol::{Action, Failure, Outcome, SandboxId, SandboxKey};
+use sandbridge_protocol::{Action, Budget, Failure, Outcome, SandboxId, SandboxKey};
 
 use super::asks::Asks;
 use super::guest::Guest;
@@ -31,6 +31,7 @@ pub struct Context<'a> {
     pub cell_order: &'a CellOrder,
     pub caller: &'a Rc<Caller>,
     pub sandbox: SandboxKey,
+    pub budget: Budget,
     /// The stored files and links of the caller.
     pub user_store: UserStore,
 }

@@ -36,6 +36,7 @@ pub fn of_exit(
     for hint in exit.hints {
         told.extend(notices::hint(hint, subject.language, settings));
     }
+    told.extend(notices::stale_modules(&exit.stale_modules, subject.language));
     if let Some(job) = exit.kept_as {
         told.push(notices::kept_as(job));
         outcome.job_id = Some(job.to_string());
@@ -65,6 +66,7 @@ pub fn of_page(mut outcome: Outcome, page: Page, settings: &Settings) -> Result<
     outcome.job_id = Some(job.id.to_string());
     outcome.cursor = Some(Position::cursor(job.id, start));
     outcome.running = Some(job.is_running);
+    outcome.timeout_seconds = job.is_running.then(|| job.timeout_ms.div_ceil(1000));
     outcome.more = has_more;
     Ok(outcome)
 }

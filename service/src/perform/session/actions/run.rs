@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use sandbridge_protocol::guest::{Exit, Expected, Input, Obstacle, RunRequest, Task};
-use sandbridge_protocol::{Failure, Language, Outcome, Run, millis};
+use sandbridge_protocol::{Budget, Failure, Language, Outcome, Run, millis};
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::{Context, results};
@@ -38,7 +38,7 @@ pub async fn run(context: &Context<'_>, run: &Run) -> Result<Outcome, Failure> {
     if !caller.is_cancelled() {
         guests.backend.prepare(run.language, caller).await;
     }
-    let request = request(run, &services.settings);
+    let request = request(run, context.budget, &services.settings);
     let mut may_retry = true;
     while !caller.is_cancelled() {
         let guest = guests.get(start, caller).await?;
@@ -113,7 +113,7 @@ fn describe(context: &Context<'_>, output: Outcome, exit: Exit, run: &Run) -> Ou
     outcome
 }
 
-fn request(run: &Run, settings: &Settings) -> RunRequest {
+fn request(run: &Run, budget: Budget, settings: &Settings) -> RunRequest {
     let Expected { mode, language, packages } = expectation(settings, run);
     let queue_timeout = if run.asks_for_job() { settings.job_time() } else { QUEUE_TIMEOUT };
     let input = match &run.stdin {
@@ -127,6 +127,8 @@ fn request(run: &Run, settings: &Settings) -> RunRequest {
         timeout_ms: millis(timeout(run, settings)),
         output_limit: settings.output_limit(mode).0.bytes(),
         value_limit: settings.max_value.bytes(),
+        budget,
+        keeps_output: run.keeps_output || run.asks_for_job(),
         packages,
         as_on_terminal: mode.rules().as_on_terminal,
         queue_timeout_ms: millis(queue_timeout),

@@ -27,6 +27,7 @@ impl Flow<'_> {
         let answer = |field: (&str, &str)| {
             let mut back = redirect.clone();
             let state = form.get("state").map(|it| ("state", it));
+            // `iss` is sent but not advertised, since some versions of Codex drop it and then insist on it.
             back.query_pairs_mut().extend_pairs([field, ("iss", &origin)].into_iter().chain(state));
             back
         };

@@ -78,11 +78,14 @@ impl Client {
         {
             return Err(unknown("its client_id must be a public https address"));
         }
-        // Every failure gives the same error, so that the sender learns nothing about what is at that address.
         let metadata = runtime.timeout(FETCH_TIMEOUT, fetch(&address, web)).await.flatten();
-        let metadata = metadata.filter(|metadata| metadata.client_id.as_deref() == Some(id));
-        let metadata = metadata
-            .ok_or_else(|| unknown("its client_id is not the public address of its metadata"))?;
+        let Some(metadata) = metadata.filter(|metadata| metadata.client_id.as_deref() == Some(id))
+        else {
+            // Some sites refuse requests from data centres. Such a client is trusted no more than one that registers itself.
+            let client_name = address.host_str().map(str::to_owned);
+            let metadata = Metadata { client_id: None, client_name, redirect_uris: Vec::new() };
+            return Ok(Self { id: id.to_owned(), metadata, publisher: None });
+        };
         Ok(Self { id: id.to_owned(), metadata, publisher: address.host_str().map(str::to_owned) })
     }
 
@@ -96,16 +99,28 @@ impl Client {
         Some(name.trim()).filter(|name| !name.is_empty()).unwrap_or("An unnamed client").to_owned()
     }
 
-    /// Checks that `uri` is exactly one of the client's redirect addresses. A loopback address may add a port.
+    /// Checks that `uri` is exactly one of the client's redirect addresses, except that a loopback address may have any
+    /// port. A client whose metadata could not be fetched may return to its own site, or to the user's machine.
     pub fn redirect(&self, uri: &str) -> Result<Url, Denial> {
         let url = safe_redirect(uri)?;
-        let port = url.port().filter(|_| is_local_program(&url));
-        let portless = port.map(|port| uri.replacen(&format!(":{port}"), "", 1));
-        let is_own = |own: &String| own == uri || Some(own) == portless.as_ref();
+        let is_allowed = match &self.metadata.redirect_uris[..] {
+            [] => {
+                is_local_program(&url)
+                    || Url::parse(&self.id).is_ok_and(|id| id.origin() == url.origin())
+            }
+            own => own.iter().any(|own| {
+                own == uri || is_local_program(&url) && without_port(own) == without_port(uri)
+            }),
+        };
         let refusal =
             || Denial::invalid("the redirect_uri is not one that the client has registered");
-        self.metadata.redirect_uris.iter().any(is_own).then_some(url).ok_or_else(refusal)
+        is_allowed.then_some(url).ok_or_else(refusal)
     }
+}
+
+fn without_port(uri: &str) -> Option<Url> {
+    let mut url = Url::parse(uri).ok()?;
+    url.set_port(None).ok().and(Some(url))
 }
 
 async fn fetch(address: &Url, web: &dyn WebClient) -> Option<Metadata> {
@@ -188,10 +203,20 @@ mod tests {
             (client.unwrap().publisher.as_deref(), &requests[..]),
             (Some("chat.test"), &[true][..])
         );
-        assert!(find(id, StatusCode::FOUND, document(id)).0.is_none());
-        assert!(find(id, StatusCode::OK, document("https://other.test/client.json")).0.is_none());
         let huge = json!({"client_id": id, "redirect_uris": vec!["https://chat.test/"; 1000]});
-        assert!(find(id, StatusCode::OK, huge).0.is_none());
+        let foreign = document("https://other.test/client.json");
+        for (status, document) in [
+            (StatusCode::FORBIDDEN, document(id)),
+            (StatusCode::FOUND, document(id)),
+            (StatusCode::OK, foreign),
+            (StatusCode::OK, huge),
+        ] {
+            let client = find(id, status, document).0.unwrap();
+            assert_eq!((client.name().as_str(), &client.publisher), ("chat.test", &None));
+            let returns =
+                ["https://chat.test/any", "http://localhost:7/back", "https://other.test/back"];
+            assert_eq!(returns.map(|uri| client.redirect(uri).is_ok()), [true, true, false]);
+        }
         for id in [
             "http://chat.test/c",
             "https://127.1/c",
@@ -205,7 +230,7 @@ mod tests {
     }
 
     #[test]
-    fn only_a_loopback_address_without_a_port_matches_another() {
+    fn only_a_loopback_address_may_have_another_port() {
         let own = [
             "https://chat.test/back",
             "http://127.0.0.1/back",
@@ -216,14 +241,15 @@ mod tests {
         let registering = json!({"client_name": name, "redirect_uris": own}).to_string();
         let client = Client::register(registering.as_bytes()).ok().unwrap();
         assert_eq!(client.name(), "Chat \"é\"");
-        for uri in own.into_iter().chain(["http://127.0.0.1:4000/back"]) {
+        for uri in own.into_iter().chain(["http://127.0.0.1:4000/back", "http://localhost:6/back"])
+        {
             assert!(client.redirect(uri).is_ok(), "{uri}");
         }
         for uri in [
             "https://chat.test:8/back",
             "https://chat.test/back/",
             "https://chat.test/back?a",
-            "http://localhost:6/back",
+            "http://localhost:6/other",
         ] {
             assert!(client.redirect(uri).is_err(), "{uri}");
         }

@@ -73,7 +73,6 @@ impl Flow<'_> {
                 "code_challenge_methods_supported": ["S256"],
                 "token_endpoint_auth_methods_supported": ["none"],
                 "client_id_metadata_document_supported": true,
-                "authorization_response_iss_parameter_supported": true,
             }))),
             OAuth::Register => {
                 let client = Client::register(&read(body).await?)?;

@@ -5,15 +5,15 @@ mod schemas;
 
 use std::rc::Rc;
 
-use sandbridge_protocol::Abilities;
 use serde_json::{Map, Value, json};
 
-use super::Inbound;
 use super::table::{Guarded, Route, Row, TABLE};
+use super::{Inbound, Sandboxes};
 use crate::mcp::Server;
 
-pub fn document(request: &Inbound, abilities: Abilities) -> Value {
-    let mut server = Server::new(Rc::clone(&request.settings), abilities);
+pub fn document(request: &Inbound, sandboxes: &dyn Sandboxes) -> Value {
+    let conditions = sandboxes.conditions(&request.settings);
+    let mut server = Server::new(Rc::clone(&request.settings), sandboxes.abilities(), conditions);
     // Anybody may read the document, so it does not say which hosts the code can reach, or with what keys.
     server.describes_network = false;
     let mut paths = Map::new();
@@ -32,7 +32,7 @@ pub fn document(request: &Inbound, abilities: Abilities) -> Value {
         "info": {
             "title": "Sandbridge",
             "version": env!("CARGO_PKG_VERSION"),
-            "description": "Runs untrusted code in sandboxes. Begin with the routes under /v1/tools/.",
+            "description": format!("{} Begin with the routes under /v1/tools/.", server.instructions()),
         },
         "servers": [{"url": request.origin()}],
         "security": [{"bearer": []}],
