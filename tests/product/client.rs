@@ -53,7 +53,8 @@ fn files_are_bytes_and_forks_have_them(server: Server) {
         session.write_text("notes/é.txt", "text").await?;
         let copy = session.fork(&unique()).await?;
         assert_eq!(copy.download(&path).await?, bytes);
-        assert_eq!(copy.download("notes/é.txt").await?, b"text");
+        assert_eq!(copy.read_text("notes/é.txt").await?, "text");
+        assert!(copy.read_text(&path).await.is_err());
         let missing = copy.download("absent").await;
         assert!(
             matches!(&missing, Err(Error::Failed(it)) if it.kind == FailureKind::NotFound),
