@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::TryStreamExt;
 use sandbridge_client::{Client, Error, Exit, FailureKind, JobEvent, Language, Session};
-use sandbridge_tests::{Bridge, Server, block_on, unique};
+use sandbridge_tests::{Bridge, Server, block_on, picture, unique};
 
 use crate::closed_port;
 
@@ -29,8 +29,10 @@ fn runs_have_typed_results(server: Server) {
         assert_eq!(session.python("x * 7").await?.value.as_deref(), Some("42"));
         let raised = session.javascript("throw new RangeError('far')").await?;
         assert!(raised.exit == Exit::Code(1) && raised.stderr.contains("RangeError"), "{raised:?}");
-        let picture = "class Picture:\n    def _repr_png_(self): return b'\\x89PNG\\r\\n\\x1a\\n' + bytes(30)\nPicture()";
-        assert_eq!(session.python(picture).await?.images.len(), 1);
+        let png = picture("png", 2, 2);
+        let drawing =
+            format!("class Picture:\n    def _repr_png_(self): return bytes({png:?})\nPicture()");
+        assert_eq!(session.python(drawing).await?.images.len(), 1);
         session.restart().await?;
         assert!(session.python("x").await?.stderr.contains("NameError"));
 

@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 
 const APPLICATIONS: &str =
     if cfg!(target_os = "macos") { "Library/Application Support" } else { ".config" };
+/// A backend that cannot start on this system.
+const FOREIGN: &str = if cfg!(target_os = "macos") { "bubblewrap" } else { "seatbelt" };
 const CURSOR: &str = "home/.cursor/mcp.json";
 
 fn machine() -> Machine {
@@ -43,6 +45,7 @@ fn each_hosts_file_gains_only_our_entry_and_loses_it_again() {
         ("cursor", ".cursor/mcp.json".to_owned(), json("mcpServers")),
         ("vscode", format!("{APPLICATIONS}/Code/User/mcp.json"), json("servers")),
         ("gemini", ".gemini/settings.json".to_owned(), json("other")),
+        ("opencode", ".config/opencode/opencode.jsonc".to_owned(), json("mcp")),
     ] {
         let machine = machine().set(&[("token", "private")]);
         let file = format!("home/{file}");
@@ -133,7 +136,8 @@ fn nothing_is_changed_unless_all_is_well() {
         (&b"{\n\"a\": 1\n\"b\": 2}"[..], 0o600, &[][..], "line 2"),
         (b"\xff\xfe{\0}\0", 0o600, &[], "UTF-8"),
         (b"{}", 0o400, &[], "cannot be written"),
-        (b"{}", 0o600, &["--workspace", "missing"], "did not start"),
+        (b"{}", 0o600, &["--workspace", "missing"], "does not work"),
+        (b"{}", 0o600, &["--backend", FOREIGN], FOREIGN),
         (b"{}", 0o600, &["--pip-index", "https://me:private@index.test/"], "password"),
         (b"{}", 0o600, &["--token-file", "private"], "no file"),
         (b"{}", 0o600, &["--bridge-url", "https://bridge.test", "--project"], "cannot honour"),
@@ -171,5 +175,24 @@ fn help_shows_what_applies_to_its_command() {
     ] {
         let help = Machine::default().sandbridge(&[command, &["--help"]].concat());
         assert!(help.ok().contains(shown) && !help.ok().contains(hidden), "{}", help.ok());
+    }
+}
+
+#[test]
+fn it_says_what_it_drops_what_it_doubles_and_how_to_approve() {
+    let machine = machine();
+    let install = |host| machine.sandbridge(&["install", "claude-code", "--allow-host", host]);
+    let first = install("a.test");
+    assert!(
+        first.ok().contains("permissions.allow") && !first.stderr.contains("earlier entry"),
+        "{}",
+        first.stderr
+    );
+    assert_eq!(machine.read("home/.claude/settings.json"), None);
+    install("b.test").exited(0, &["had --allow-host a.test"]);
+    for is_on in [true, false] {
+        let settings = json!({"enabledPlugins": {"sandbridge@sandbridge": is_on}});
+        machine.write("home/.claude/settings.json", settings.to_string());
+        assert_eq!(install("b.test").stderr.contains("offered twice"), is_on);
     }
 }

@@ -115,3 +115,11 @@ fn files_do_not_count_as_memory_where_tmpdir_is_in_memory() {
     assert_eq!(outside.ok(), "tmpfs\n");
     assert!(!session.sh("stat -f -c %T . /tmp \"$TMPDIR\"").ok().contains("tmpfs"));
 }
+
+#[test]
+fn a_jobs_first_result_states_its_deadline() {
+    let session = Session::on(Host::stdio(&native(), &["--wait", "0.1", "--max-job-time", "900"]));
+    assert_eq!(session.sh("sleep 60")["timeoutSeconds"], 900);
+    let given = session.call("execute_command", json!({"command": "sleep 60", "timeout": 50}));
+    assert_eq!(given["timeoutSeconds"], 50);
+}

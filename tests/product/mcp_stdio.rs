@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{ChildStdin, ChildStdout};
 
-use sandbridge_tests::{Bridge, Host, Machine, Process, Server};
+use sandbridge_tests::{Bridge, Host, Machine, Process, Server, assert_mentions, plugin_flags};
 use serde_json::{Value, json};
 
 use crate::native;
@@ -136,7 +136,7 @@ fn every_tool_has_its_arguments_in_a_schema_that_hosts_accept() {
         "upload_files": "file_ids files paths persistenceMode sessionId",
         "export_file": "exclude file_path! persistenceMode sessionId",
         "manage_job": "cursor input jobId sessionId stop wait",
-        "read_file": "file_path! limit offset sessionId",
+        "read_file": "column file_path! limit offset sessionId",
         "edit_file": "content file_path! new_text old_text sessionId",
         "manage_session": "action! sessionId to",
         "preview_port": "port! sessionId",
@@ -166,7 +166,7 @@ fn every_tool_has_its_arguments_in_a_schema_that_hosts_accept() {
     }
     // Every conversation pays for it.
     let size = json!(tools).to_string().len();
-    assert!(size < 13_000, "{size} bytes");
+    assert!(size < 12_000, "{size} bytes");
 }
 
 #[test]
@@ -178,4 +178,59 @@ fn a_subset_of_the_tools_can_be_offered() {
     assert_eq!(names, ["sandbox_exec", "export_file"]);
     let hidden = json!({"name": "execute_command", "arguments": {"command": "true"}});
     assert_eq!(wire.ask(stateless("tools/call", hidden))["error"]["code"], -32602);
+}
+
+#[test]
+fn annotations_follow_the_settings() {
+    let hints = |host: &Host, name: &str| {
+        let tool = host.tools().into_iter().find(|tool| tool["name"] == name).unwrap();
+        assert!(tool["title"].is_string(), "{tool}");
+        ["readOnlyHint", "destructiveHint", "openWorldHint"]
+            .map(|hint| tool["annotations"][hint] == true)
+    };
+    for (flags, destroys, reaches_out) in [
+        (&[][..], false, false),
+        (&["--project"], true, false),
+        (&["--allow-host", "api.test"], false, true),
+        (&["--allow-network"], false, true),
+        (&["--backend", "host"], true, true),
+    ] {
+        let host = Host::stdio(&native(), flags);
+        assert_eq!(hints(&host, "execute_python"), [false, destroys, reaches_out], "{flags:?}");
+        assert_eq!(hints(&host, "read_file"), [true, false, false]);
+    }
+}
+
+#[test]
+fn a_shim_describes_its_bridges_settings() {
+    let settings = [
+        ("idle-timeout", "77"),
+        ("keep-for", "60"),
+        ("allow-host", "api.test"),
+        ("no-previews", "true"),
+    ];
+    let bridge = Bridge::private(Server::Serve, &settings);
+    let host = Host::stdio(&bridge.client(), &[]);
+    assert_mentions(&host.instructions(), &["sleeps after 77", "api.test"]);
+    let tools = json!(host.tools()).to_string();
+    assert!(
+        tools.contains(r#""openWorldHint":true"#) && !tools.contains("preview_port"),
+        "{tools}"
+    );
+}
+
+#[test]
+fn a_tool_that_is_not_offered_is_never_mentioned() {
+    let host = Host::stdio(&native(), &plugin_flags());
+    let told = host.instructions() + &json!(host.tools()).to_string();
+    assert!(!told.contains("sandbox_exec") && !told.contains("execute_code"), "{told}");
+}
+
+#[test]
+fn the_users_own_limit_on_output_wins() {
+    let host = Host::stdio(&native(), &["--max-output", "100KB"]);
+    assert_eq!(
+        host.call("execute_python", json!({"code": "print('x' * 90000)"})).quiet().ok().len(),
+        90_001
+    );
 }

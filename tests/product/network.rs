@@ -48,7 +48,8 @@ fn a_bad_setting_stops_the_start_and_repeats_no_key() {
 #[test]
 fn tools_name_the_hosts_and_the_variables_and_previews_can_be_off() {
     let flags = ["--allow-host", "*.files.test", "--secret", "KEY@api.test", "--no-previews"];
-    let tools = json!(Host::stdio(&native().env("KEY", "real-key"), &flags).tools()).to_string();
+    let host = Host::stdio(&native().env("KEY", "real-key"), &flags);
+    let tools = host.instructions() + &json!(host.tools()).to_string();
     assert_mentions(&tools, &["*.files.test, api.test", "$KEY for api.test"]);
     assert!(!tools.contains("real-key") && !tools.contains("preview_port"));
 }

@@ -1,6 +1,7 @@
 //! Letting code work on the user's own project, and keeping what it plants there from running.
 
 use std::net::TcpListener;
+use std::ops::Range;
 
 use sandbridge_tests::{Finished, Host, Machine, NATIVE, Registries, Session, mock, requests};
 use serde_json::json;
@@ -213,4 +214,23 @@ fn uploads_come_from_named_places_and_by_default_not_from_home() {
     upload(&machine, &["--upload-dir", &machine.path("far")], &far).ok();
     upload(&machine.clone().env("HOME", machine.path("work")), &[], &diary)
         .refused(&["upload-dir"]);
+}
+
+#[test]
+fn two_shims_that_edit_one_file_lose_nothing() {
+    let machine = native();
+    let words =
+        |letter: char, numbers: Range<u32>| numbers.map(move |number| format!("{letter}{number};"));
+    machine.write("work/file", words('a', 0..200).collect::<String>());
+    std::thread::scope(|scope| {
+        for numbers in [0..100, 100..200] {
+            let session = Session::on(Host::stdio(&machine, &["--project"]));
+            scope.spawn(move || {
+                for (old, new) in words('a', numbers.clone()).zip(words('b', numbers)) {
+                    session.edit("file", &old, &new).ok();
+                }
+            });
+        }
+    });
+    assert_eq!(machine.read("work/file").unwrap(), words('b', 0..200).collect::<String>());
 }

@@ -340,3 +340,16 @@ fn a_server_that_stops_puts_its_sessions_to_sleep() {
     ask("value = 1").ok();
     assert_eq!(ask("value").value(), Some("1"));
 }
+
+#[test]
+fn an_exports_copy_lasts_as_long_as_its_session() {
+    let machine = native();
+    let host = keeping(&machine);
+    let session = named(&host, "report");
+    session.write("report.txt", "kept").ok();
+    let path = session.export("report.txt").text("path").to_owned();
+    quit(&host);
+    assert_eq!(std::fs::read_to_string(&path).unwrap(), "kept");
+    named(&keeping(&machine), "report").manage("end").ok();
+    assert!(!std::path::Path::new(&path).exists());
+}

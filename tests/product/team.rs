@@ -21,8 +21,16 @@ on_both_servers!(
     a_name_that_is_given_out_again_is_a_new_user,
     rotating_keeps_the_data_and_ends_all_that_the_old_token_began,
     each_has_their_own_limits,
+    forgotten_sandboxes_do_not_lock_a_user_out,
     tokens_are_hashed_and_outlast_a_restart_and_a_rotation,
 );
+
+/// A link that downloads `file` from the session `work`, and one that uploads to it.
+fn links(bridge: &Bridge) -> [String; 2] {
+    let export = tool(bridge, "export_file", &json!({"sessionId": "work", "file_path": "file"}));
+    let upload = tool(bridge, "upload_files", &json!({"sessionId": "work"}));
+    [export, upload].map(|result| result["url"].as_str().unwrap().to_owned())
+}
 
 fn limited(server: Server) -> &'static Bridge {
     Bridge::shared(
@@ -275,12 +283,7 @@ fn revoking_ends_a_users_sandboxes_and_links(server: Server) {
     let job = Sleeper::default();
     sh(&ben.bridge, "work", "echo kept > file");
     sh(&ann.bridge, "work", "touch file");
-    let [download, upload] =
-        [("export_file", "url"), ("upload_files", "url")].map(|(name, field)| {
-            let result =
-                tool(&ann.bridge, name, &json!({"sessionId": "work", "file_path": "file"}));
-            result[field].as_str().unwrap().to_owned()
-        });
+    let [download, upload] = links(&ann.bridge);
     let standing = || {
         [
             ann.bridge.get("/v1/info"),
@@ -355,12 +358,7 @@ impl Traces {
         sh(bridge, "work", &format!("echo mine > file; {job} > /dev/null 2>&1 &"));
         tool(bridge, "execute_python", &json!({"sessionId": "work", "code": "kept = 42"}));
         bridge.exec(&json!({"code": "echo mine > file", "language": "shell", "persistenceMode": "persistent"}));
-        let links = ["export_file", "upload_files"].map(|name| {
-            tool(bridge, name, &json!({"sessionId": "work", "file_path": "file"}))["url"]
-                .as_str()
-                .unwrap()
-                .to_owned()
-        });
+        let links = links(bridge);
         let file_id = bridge.store("stored", "mine");
         let slow = vec![
             SlowRequest::begin(
@@ -459,6 +457,34 @@ fn once_revoke_returns_no_other_process_of_the_bridge_takes_the_token() {
     assert_eq!(elsewhere(), 200);
     one.client().sandbridge(&["tokens", "revoke", "ann"]).ok();
     assert_eq!(elsewhere(), 401);
+}
+
+fn forgotten_sandboxes_do_not_lock_a_user_out(server: Server) {
+    let ann = User::of(limited(server));
+    let unnamed = |command: &str| {
+        let result = tool(&ann.bridge, "execute_command", &json!({"command": command}));
+        result["sessionId"].as_str().unwrap().to_owned()
+    };
+    sh(&ann.bridge, "named", "echo named > file");
+    let reused = unnamed("echo reused > file");
+    sh(&ann.bridge, &reused, "true");
+    let forgotten = unnamed("echo forgotten > file");
+    for _ in 0..3 {
+        unnamed("true");
+    }
+    // This bridge keeps sessions, so one that gave up its place only fell asleep.
+    for (session, text) in
+        [("named", "named\n"), (&reused, "reused\n"), (&forgotten, "forgotten\n")]
+    {
+        let result = tool(
+            &ann.bridge,
+            "execute_command",
+            &json!({"command": "cat file", "sessionId": session}),
+        );
+        assert_eq!(result["stdout"], text);
+        assert_eq!(result["notices"].is_array(), session == forgotten, "{result}");
+    }
+    assert_eq!(ann.bridge.tool("execute_command", &json!({"command": "true"})).0, 429);
 }
 
 fn each_has_their_own_limits(server: Server) {

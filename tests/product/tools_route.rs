@@ -1,7 +1,9 @@
 //! `POST /v1/tools/NAME`, its description, and what every result over HTTP says of its session.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::Method;
-use sandbridge_tests::{Bridge, Finished, Host, Server, assert_mentions, unique};
+use reqwest::blocking::RequestBuilder;
+use sandbridge_tests::{Bridge, Finished, Host, Server, assert_mentions, picture, unique};
 use serde_json::{Value, json};
 
 use crate::configured;
@@ -30,7 +32,9 @@ fn the_examples_run(server: Server) {
 
 fn a_result_or_a_refusal_has_its_status(server: Server) {
     let user = User::of(configured(server));
-    let drawing = json!({"command": r"printf 'GIF89a\1\0\1\0' > a.gif; exit 3", "sessionId": "a"});
+    let gif = BASE64_STANDARD.encode(picture("gif", 2, 2));
+    let drawing =
+        json!({"command": format!("echo {gif} | base64 -d > a.gif; exit 3"), "sessionId": "a"});
     for (tool, arguments, status, pointer, expected) in [
         ("execute_command", drawing, 200, "/exitCode", json!(3)),
         (
@@ -66,8 +70,12 @@ fn the_document_has_the_tools_that_mcp_has(server: Server) {
     let bridge = Bridge::shared(server, &[]);
     let document: Value =
         bridge.anonymous(Method::GET, "/v1/openapi.json").send().unwrap().json().unwrap();
-    let listing: Value =
-        bridge.post("/mcp").json(&legacy("tools/list", &json!({}))).send().unwrap().json().unwrap();
+    let list = |request: RequestBuilder| -> Value {
+        request.json(&legacy("tools/list", &json!({}))).send().unwrap().json().unwrap()
+    };
+    let required = &list(bridge.post("/mcp"))["result"]["tools"][3]["inputSchema"]["required"];
+    assert_eq!(*required, json!(["code", "sessionId"]), "there is no default session");
+    let listing = list(bridge.post("/mcp").header("mcp-session-id", "any"));
     let tools = listing["result"]["tools"].as_array().unwrap();
     assert_eq!(tools.len(), Host::through(bridge).tools().len());
     for tool in tools {

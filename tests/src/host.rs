@@ -162,6 +162,14 @@ impl Host {
         self.client.cancellation_token().cancel();
     }
 
+    /// What the server tells a model about all its tools.
+    pub fn instructions(&self) -> String {
+        self.client
+            .peer_info()
+            .and_then(|server| server.instructions.clone())
+            .expect("instructions")
+    }
+
     /// The tools on offer, as JSON.
     pub fn tools(&self) -> Vec<Value> {
         let tools = block_on(self.client.list_all_tools()).expect("a list of tools");

@@ -9,6 +9,8 @@ use crate::{assert_mentions, http};
 pub struct Reply {
     /// The object in the first content block.
     pub object: Value,
+    /// That block's text.
+    pub raw: String,
     /// MCP's `isError`.
     pub is_error: bool,
     /// The media type and bytes of each image block.
@@ -30,6 +32,7 @@ impl Reply {
             text.starts_with("MCP error").then(|| json!({"success": false, "error": text}));
         Self {
             object: refusal.unwrap_or_else(|| serde_json::from_str(text).expect(text)),
+            raw: text.into(),
             is_error: result["isError"] == true,
             images: blocks[1..].iter().map(image).collect(),
         }

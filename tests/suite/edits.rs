@@ -1,7 +1,7 @@
 //! `read_file` and `edit_file`.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use sandbridge_tests::{Session, target};
+use sandbridge_tests::{Session, eventually, picture, size_of_picture, target};
 use serde_json::json;
 
 use crate::SMALL;
@@ -47,7 +47,7 @@ fn an_edit_keeps_line_ends_encoding_and_mode() {
     }
     assert_eq!(session.read("link").quiet()["content"], "é a\r\nx\r\ny\r\n");
     session.write("link", "whole\n").ok();
-    assert_eq!(session.export("link").download(), wide("\u{feff}whole\r\n"));
+    assert_eq!(session.export("link").download(), wide("\u{feff}whole\n"));
     session.read(&put(&session, "old", b"caf\xe9")).noticed("hint", &["not UTF-8"]);
 }
 
@@ -114,23 +114,87 @@ fn a_long_file_is_read_in_whole_lines() {
     assert_eq!(part(1001, 1).noticed("hint", &["1000 lines"])["content"], "");
     part(-1, 1).refused(&["offset"]);
     let first = session.read("lines");
-    assert!(
-        first
-            .noticed("truncated", &["offset 278", "max-output"])
-            .text("content")
-            .ends_with("\n277\n")
+    assert!(first.noticed("truncated", &["offset 278"]).text("content").ends_with("\n277\n"));
+    assert_eq!(
+        session.read("wide").noticed("truncated", &["column 1001"]).text("content").len(),
+        1000
     );
-    assert_eq!(session.read("wide").noticed("truncated", &["Line 1 "]).text("content").len(), 1000);
+    let rest = session.call("read_file", json!({"file_path": "wide", "column": 2991}));
+    assert_eq!(rest.quiet()["content"], "0".repeat(10));
 }
 
 #[test]
 fn a_picture_is_an_image_block_whatever_its_name() {
     let session = Session::start();
-    let png = [&b"\x89PNG\r\n\x1a\n"[..], &[0; 40]].concat();
+    let png = picture("png", 8, 8);
     let reply = session.read(&put(&session, "chart.txt", &png));
     assert_eq!(reply.images, [("image/png".to_owned(), png.clone())], "{reply}");
     assert_eq!(session.read(&put(&session, "not.png", b"text"))["content"], "text");
-    session.read(&put(&session, "large.png", &png.repeat(20_000))).refused(&["picture too large"]);
+}
+
+#[test]
+fn a_large_picture_is_scaled_and_a_damaged_one_is_refused() {
+    let session = Session::start();
+    for (kind, width, height) in [("png", 200, 9000), ("png", 800, 600), ("jpg", 3000, 600)] {
+        let whole = picture(kind, width, height);
+        let reply = session.read(&put(&session, "whole", &whole));
+        let [(_, shown)] = &reply.images[..] else { panic!("{reply}") };
+        let (shown_width, shown_height) = size_of_picture(shown);
+        assert!(shown.len() <= 675_000 && shown_width.max(shown_height) <= 2000, "{reply}");
+        assert!((shown_width * height / shown_height).abs_diff(width) <= width / 20, "{reply}");
+        if shown_width != width {
+            reply.noticed("hint", &[&format!("{width}×{height}")]);
+        }
+        session.read(&put(&session, "half", &whole[..whole.len() / 2])).refused(&["cut short"]);
+    }
+}
+
+#[test]
+fn a_document_is_refused_with_a_way_to_read_it() {
+    let session = Session::start();
+    session.read(&put(&session, "a.txt", b"%PDF-1.4\n1 0 obj\n")).refused(&["PDF", "pypdf"]);
+    session.read(&put(&session, "a.xlsx", b"PK\x03\x04\x14")).refused(&["openpyxl"]);
+}
+
+#[test]
+fn the_sandboxs_own_tmp_can_be_read_and_edited() {
+    let session = Session::start();
+    session.sh("echo note > /tmp/note; ln -s /etc/passwd /tmp/away").ok();
+    session.edit("/tmp/note", "note", "edited").ok();
+    assert_eq!(session.read("/tmp/note")["content"], "edited\n");
+    assert_eq!(session.export("/tmp/note").download(), b"edited\n");
+    session.read("/tmp/away").refused(&[]);
+}
+
+#[test]
+fn an_edit_is_seen_by_a_watcher_and_through_a_hard_link() {
+    let session = Session::start();
+    session.sh("echo v0 > file; ln file twin").ok();
+    session.js("const fs = require('fs'); let seen; fs.watch('file', () => { seen = fs.readFileSync('file', 'utf8') })").ok();
+    for (old, new) in [("v0", "v1"), ("v1", "v2")] {
+        session.edit("file", old, new).ok();
+        eventually("it has seen the edit", || session.js("seen").text("value").contains(new));
+    }
+    assert_eq!(session.sh("cat twin").ok(), "v2\n");
+}
+
+#[test]
+fn an_edit_never_damages_another_encoding() {
+    let session = Session::start();
+    // In Shift JIS the second byte of this character is that of a backslash.
+    let path = put(&session, "sjis", b"\x95\x5c = 1\n");
+    session.edit(&path, "\\ =", "/ =").refused(&["not UTF-8"]);
+    session.edit(&path, "= 1", "= 2").ok();
+    assert_eq!(session.export(&path).download(), b"\x95\x5c = 2\n");
+}
+
+#[test]
+fn an_unknown_argument_refuses_an_edit_unless_the_host_added_it() {
+    let session = Session::start();
+    let with = |name: &str| json!({"file_path": "file", "content": name, name: true});
+    session.call("edit_file", with("wait_for_previous")).quiet().ok();
+    session.call("edit_file", with("append")).refused(&["append"]);
+    assert_eq!(session.read("file")["content"], "wait_for_previous");
 }
 
 #[test]

@@ -189,3 +189,17 @@ fn a_cancellation_never_reaches_the_next_cell() {
         assert_eq!((next.quiet().value(), next.text("stderr")), (Some("1"), ""), "round {round}");
     }
 }
+
+#[test]
+fn a_module_that_was_edited_is_named() {
+    let session = Session::start();
+    for (file, source, load) in [
+        ("calc.cjs", "exports.vat = 20", "require('./calc.cjs').vat"),
+        ("rate.mjs", "export const vat = 20", "(await import('./rate.mjs')).vat"),
+    ] {
+        session.write(file, source).ok();
+        assert_eq!(session.js(load).quiet().value(), Some("20"));
+        session.edit(file, "20", "21").ok();
+        session.js(load).noticed("hint", &[file, "old code"]);
+    }
+}

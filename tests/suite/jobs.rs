@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use sandbridge_tests::{Session, Sleeper, assert_mentions, eventually, pause};
+use sandbridge_tests::{Session, Sleeper, assert_mentions, eventually, pause, picture};
 use serde_json::json;
 
 use crate::{AWAIT_GO, PAST_BRIEF, SMALL, brief, mirrored};
@@ -88,11 +88,12 @@ fn a_cell_gives_its_value_and_pictures_with_the_last_page() {
     let session = Session::start();
     let code = "import os, time
 class Dot:
-    def _repr_png_(self): return b'\\x89PNG\\r\\n\\x1a\\n' + bytes(40)
+    def _repr_png_(self): return bytes(PNG)
 display(Dot()); print('drawn')
 while not os.path.exists('go'): time.sleep(0.05)
 answer = 42
-answer";
+answer"
+        .replace("PNG", &format!("{:?}", picture("png", 2, 2)));
     let job = session.call("execute_python", json!({"code": code, "wait": 0}));
     let mut drawn = job.running().to_owned();
     eventually("it has drawn", || {

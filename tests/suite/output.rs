@@ -10,7 +10,7 @@ fn output_is_kept_byte_for_byte_and_stays_text() {
     let session = Session::start();
     for (command, stdout, exit_code) in [
         (r"printf 'top\n\n\nk=7'; exit 3", "top\n\n\nk=7", 3),
-        (r"printf ' a\r\n\tb \033[1m\000'", " a\r\n\tb \u{1b}[1m\0", 0),
+        (r"printf ' a\r\n\tb \000'", " a\r\n\tb \0", 0),
         (r"printf 'a\377b'", "a\u{fffd}b", 0),
         (r"printf 'cut\360\237'", "cut\u{fffd}", 0),
         (r"printf '\n\ndata: {}\n\n'", "\n\ndata: {}\n\n", 0),
@@ -70,7 +70,7 @@ fn a_flood_keeps_its_start_and_end_in_flat_memory() {
     });
     let stdout = reply.noticed("truncated", &["max-output"]).ok();
     assert!(stdout.starts_with("FIRST\nzzz") && stdout.ends_with("zzz\nLAST\n"));
-    assert!((45_000..50_500).contains(&stdout.len()), "kept {} bytes", stdout.len());
+    assert!((28_000..30_000).contains(&stdout.len()), "kept {} bytes", stdout.len());
     let marker = stdout["FIRST\n".len()..stdout.len() - "\nLAST\n".len()].trim_matches('z');
     assert!(marker.contains("499") || marker.contains("500"), "no amount left out in {marker:?}");
     session.assert_alive();
@@ -96,4 +96,63 @@ fn each_cap_is_a_setting_and_cuts_between_characters() {
         assert!(kept.len().abs_diff(cap) < 200, "{setting} kept {} bytes", kept.len());
     }
     assert_eq!(session.code("python", "print('x' * 999)").quiet().ok().len(), 1000);
+}
+
+#[test]
+fn colours_and_other_sequences_are_left_out_except_for_a_program() {
+    let session = Session::start();
+    let command =
+        r"printf '\033[31mFAILED\033[0m \033]8;;http://a.test/\033\\link\033]8;;\033\\\033(B\n'";
+    assert_eq!(session.sh(command).ok(), "FAILED link\n");
+    assert!(session.exec("shell", command).ok().starts_with("\u{1b}[31mFAILED"));
+}
+
+#[test]
+fn a_full_screen_program_gives_its_rows() {
+    let session = Session::start();
+    let command = r"printf '\033[?1049h\033[2J\033[2;3Hsecond\033[1;1Hfirst\033[50;200H'; read key; printf '\033[?1049lbye\n'";
+    let mut page =
+        session.call("execute_command", json!({"command": command, "interactive": true}));
+    eventually("it has drawn", || {
+        if page.running().is_empty() {
+            page = session.job(&page, json!({"wait": 1}));
+        }
+        !page.running().is_empty()
+    });
+    assert_eq!(page.running(), "first\n  second\n");
+}
+
+#[test]
+fn a_result_fits_every_host_with_its_status_first_and_the_rest_can_be_read() {
+    let session = Session::start();
+    let cell = r#"import sys
+for n in range(5000): print(f'"{n}"\tpassed'); print('\x01' * 9, file=sys.stderr)
+raise ValueError('the cause')"#;
+    let reply = session.py(cell);
+    assert!(reply.raw.len() <= 32_000 && !reply.raw.contains('\n'), "{} bytes", reply.raw.len());
+    assert!(reply.raw.starts_with(r#"{"success":false,"exitCode":1,"#), "{:.200}", reply.raw);
+    reply.failed(&["ValueError: the cause"]).noticed("hint", &["manage_job"]);
+
+    let mut page = session.job(&reply, json!({"cursor": "start"}));
+    let mut stdout = page.text("stdout").to_owned();
+    while page["more"] == true {
+        page = session.job(&reply, json!({}));
+        assert!(
+            page.raw.len() <= 32_000 && !page.raw.contains("[...]"),
+            "{} bytes",
+            page.raw.len()
+        );
+        stdout += page.text("stdout");
+    }
+    assert!(stdout.lines().eq((0..5000).map(|number| format!("\"{number}\"\tpassed"))));
+
+    let everything =
+        session.py("print('a' * 40000); print('b' * 40000, file=sys.stderr); '\"' * 40000");
+    session.sh("yes '\"\"' | head -c 90000 > quotes").ok();
+    for reply in [everything, session.read("quotes")] {
+        assert!(
+            (25_000..=32_000).contains(&reply.raw.len()) && !reply.raw.contains("[...]"),
+            "{reply}"
+        );
+    }
 }

@@ -1,6 +1,7 @@
 //! Pictures come back as image blocks, in the call that drew them.
 
-use sandbridge_tests::{Reply, Session};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use sandbridge_tests::{Reply, Session, picture, size_of_picture};
 use serde_json::json;
 
 const PNG: &[u8] = b"\x89PNG\r\n\x1a\n";
@@ -56,14 +57,30 @@ fn a_chart_that_needs_a_browser_says_so() {
 #[test]
 fn an_object_with_a_picture_of_itself_is_shown() {
     let session = Session::start();
-    let jpeg = b"\xff\xd8\xff\xe0";
-    for (kind, bytes) in [("png", PNG), ("jpeg", jpeg)] {
+    for kind in ["png", "jpeg"] {
+        let bytes = picture(kind, 8, 8);
         let reply = session.py(&format!(
             "class Art:\n    def _repr_{kind}_(self): return bytes({bytes:?})\nArt()"
         ));
-        assert_eq!(reply.images, [(format!("image/{kind}"), bytes.to_vec())], "{reply}");
+        assert_eq!(reply.images, [(format!("image/{kind}"), bytes)], "{reply}");
     }
     let huge = session
         .py(&format!("class Art:\n    def _repr_png_(self): return bytes({PNG:?}) * 10**6\nArt()"));
     assert!(huge.images.is_empty() && huge.to_string().contains("picture"), "{huge}");
+}
+
+#[test]
+fn many_large_pictures_fit_one_result_together() {
+    let session = Session::start();
+    let content = BASE64_STANDARD.encode(picture("png", 500, 490));
+    session
+        .call(
+            "upload_files",
+            json!({"files": [{"name": "a.png", "content": content, "encoding": "base64"}]}),
+        )
+        .ok();
+    let reply = session.py("class Art:\n    def _repr_png_(self): return open('files/a.png', 'rb').read()\nfor _ in range(8): display(Art())");
+    assert_eq!(reply.images.len(), 8, "{reply}");
+    assert!(reply.images.iter().all(|(_, bytes)| size_of_picture(bytes).0 > 100));
+    assert!(reply.images.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() <= 675_000);
 }

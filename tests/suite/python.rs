@@ -278,3 +278,32 @@ fn variables_lost_to_a_cancellation_are_reported_by_the_next_call() {
     session.begin("execute_python", json!({"code": deaf})).showing("deaf").cancel();
     session.py("1").noticed("state_lost", &[]);
 }
+
+#[test]
+fn a_module_that_was_edited_is_named_until_it_is_reloaded() {
+    let session = Session::start();
+    session.write("calc.py", "VAT = 20\n").ok();
+    assert_eq!(session.py("import calc; calc.VAT").quiet().value(), Some("20"));
+    session.edit("calc.py", "20", "175").ok();
+    assert_eq!(
+        session.py("import calc; calc.VAT").noticed("hint", &["calc", "reload"]).value(),
+        Some("20")
+    );
+    session.py("1").quiet();
+    assert_eq!(
+        session.py("import importlib; importlib.reload(calc).VAT").quiet().value(),
+        Some("175")
+    );
+}
+
+#[test]
+fn a_library_that_leaves_its_own_event_loop_running_does_no_harm() {
+    let session = Session::start();
+    // Playwright's synchronous API does this, through greenlets.
+    session
+        .py("import asyncio; k = 7; asyncio._set_running_loop(theirs := asyncio.new_event_loop())")
+        .ok();
+    assert_eq!(session.py("k").quiet().value(), Some("7"));
+    assert_eq!(session.py("await asyncio.sleep(0, k)").quiet().value(), Some("7"));
+    assert_eq!(session.py("asyncio._get_running_loop() is theirs").value(), Some("True"));
+}

@@ -163,8 +163,6 @@ fn clawqls_tool_never_carries_the_mirror() {
 
 #[test]
 fn the_descriptions_say_that_there_is_no_other_network() {
-    let tools = Session::start().host.tools();
-    let command = tools.iter().find(|tool| tool["name"] == "execute_command").unwrap();
     let truth = if target().is_confined() { "network" } else { "isolation" };
-    assert_mentions(command["description"].as_str().unwrap(), &[truth]);
+    assert_mentions(&Session::start().host.instructions(), &[truth]);
 }

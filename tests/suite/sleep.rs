@@ -26,7 +26,7 @@ subprocess.Popen('{job}', shell=True)"
     let reply = session.py("rows.append(2); same, tiny.__name__, open('log').read()");
     assert_eq!(reply.value(), Some("([1, 2], 'tiny', 'unflushed')"));
     assert_eq!(
-        reply.noticed("resumed", &["gone: log (", "JavaScript", "jobs"]).notices(),
+        reply.noticed("resumed", &["gone: log (", "JavaScript", &job.to_string()]).notices(),
         ["resumed"]
     );
     session.js("require('tiny'); script").failed(&["ReferenceError"]);
@@ -34,6 +34,12 @@ subprocess.Popen('{job}', shell=True)"
     // Through a waking in which Python is not needed.
     session.doze();
     session.sh("true").noticed("resumed", &["next cell"]);
+    session.doze();
+    let woken = session.sh("true");
+    assert!(
+        !["JavaScript", "/tmp", "job"].iter().any(|absent| woken.raw.contains(absent)),
+        "{woken}"
+    );
     session.doze();
     assert_eq!(session.py("same").value(), Some("[1, 2]"));
 }

@@ -8,6 +8,10 @@ use serde_json::Value;
 use super::of_each_release;
 use crate::native;
 
+/// The defaults and fields that have changed on purpose, as the changelog says.
+const CHANGED: [&str; 2] =
+    ["SANDBRIDGE_MAX_OUTPUT", "authorization_response_iss_parameter_supported"];
+
 on_both_servers!(every_route_answers_as_it_did);
 
 fn list(value: &Value) -> &[Value] {
@@ -66,6 +70,7 @@ fn every_variable_is_read_and_has_the_default_that_it_had() {
     let releases = of_each_release("commands.json");
     for (variable, default) in releases.iter().flat_map(|it| it["variables"].as_object().unwrap()) {
         let expected = match default.as_str().unwrap() {
+            _ if CHANGED.contains(&variable.as_str()) => format!("[env: {variable}]"),
             "" => format!("[env: {variable}]"),
             default => format!("[default: {default}] [env: {variable}]"),
         };
@@ -78,7 +83,8 @@ fn every_variable_is_read_and_has_the_default_that_it_had() {
 fn assert_as_full(then: &Value, now: &Value, place: &str) {
     const STEADY: [&str; 7] = ["stdout", "exitCode", "success", "value", "type", "ended", "files"];
     assert_eq!(discriminant(now), discriminant(then), "{place}: {now}, which was {then}");
-    for (name, field) in then.as_object().into_iter().flatten() {
+    let fields = then.as_object().into_iter().flatten();
+    for (name, field) in fields.filter(|(name, _)| !CHANGED.contains(&name.as_str())) {
         assert!(
             !STEADY.contains(&name.as_str()) || now[name] == *field,
             "{place}: {name} in {now}"

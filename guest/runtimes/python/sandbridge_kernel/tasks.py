@@ -154,8 +154,13 @@ def _other_loop_set_aside() -> Iterator[None]:
         asyncio._set_running_loop(other)
 
 
-@_other_loop_set_aside()
 def run_cell(parts: list[CodeType], names: dict[str, Any]) -> object:
+    # As a decorator, this would leave a frame of contextlib's in the cell's traceback.
+    with _other_loop_set_aside():
+        return _run_as_task(parts, names)
+
+
+def _run_as_task(parts: list[CodeType], names: dict[str, Any]) -> object:
     loop = _kernel_loop()
     cell = _Cell()
     task = loop.create_task(cell.run(parts, names))
