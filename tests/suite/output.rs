@@ -110,7 +110,7 @@ fn colours_and_other_sequences_are_left_out_except_for_a_program() {
 #[test]
 fn a_full_screen_program_gives_its_rows() {
     let session = Session::start();
-    let command = r"printf '\033[?1049h\033[2J\033[2;3Hsecond\033[1;1Hfirst\033[50;200H'; read key; printf '\033[?1049lbye\n'";
+    let command = r"printf '\033[?1049h\033[2J\033[2;3Hsecond\nthird\033[1;1Hfirst\033[50;200H'; read key; printf '\033[?1049lbye\n'";
     let mut page =
         session.call("execute_command", json!({"command": command, "interactive": true}));
     eventually("it has drawn", || {
@@ -119,7 +119,7 @@ fn a_full_screen_program_gives_its_rows() {
         }
         !page.running().is_empty()
     });
-    assert_eq!(page.running(), "first\n  second\n");
+    assert_eq!(page.running(), "first\n  second\nthird\n");
 }
 
 #[test]

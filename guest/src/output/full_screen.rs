@@ -9,15 +9,29 @@ pub struct FullScreen {
     terminal: vt100::Parser,
     /// The frame that was last taken.
     taken: Vec<u8>,
+    /// Whether a line feed only moves down. The run's terminal adds no carriage return to one, which curses and editors
+    /// know and rely on. They show themselves by setting a scrolling region. Any other program expects a new line.
+    feeds_lines_only: bool,
 }
 
 impl FullScreen {
     pub fn new() -> Box<Self> {
-        Box::new(Self { terminal: vt100::Parser::new(ROWS, COLUMNS, 0), taken: Vec::new() })
+        Box::new(Self {
+            terminal: vt100::Parser::new(ROWS, COLUMNS, 0),
+            taken: Vec::new(),
+            feeds_lines_only: false,
+        })
     }
 
+    /// Takes one escape sequence, or one stretch of text.
     pub fn write(&mut self, bytes: &[u8]) {
-        self.terminal.process(bytes);
+        self.feeds_lines_only |= bytes.starts_with(b"\x1b[") && bytes.ends_with(b"r");
+        for line in bytes.split_inclusive(|byte| *byte == b'\n') {
+            self.terminal.process(line);
+            if line.ends_with(b"\n") && !self.feeds_lines_only {
+                self.terminal.process(b"\r");
+            }
+        }
     }
 
     pub fn has_new_frame(&self) -> bool {
