@@ -89,7 +89,8 @@ def pass_through() -> Iterator[Once]:
         "input": "Empty",
         "libraries": [],
         **dict.fromkeys(("timeout_ms", "queue_timeout_ms", "install_timeout_ms", "output_limit", "value_limit"), 9000),
-        **dict.fromkeys(("packages", "as_on_terminal", "may_keep_waiting"), False),
+        **dict.fromkeys(("packages", "as_on_terminal", "may_keep_waiting", "keeps_output"), False),
+        "budget": {},
     }
 
     def once() -> str:
