@@ -156,3 +156,12 @@ raise ValueError('the cause')"#;
         );
     }
 }
+
+#[test]
+fn output_that_is_left_on_the_other_screen_is_kept_and_cannot_stall_the_sandbox() {
+    let session = Session::start();
+    let reply = session
+        .sh(r"printf '\033[?1049h'; for n in $(seq 500); do printf '\033[65535@'; done; seq 300");
+    assert!(reply.ok().lines().eq((1..=300).map(|number| number.to_string())), "{reply}");
+    assert_eq!(session.sh(r"printf 'a\n\033Mb\033[m\017\033ktitle\033\\\n'").ok(), "b\n");
+}

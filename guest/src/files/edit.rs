@@ -108,19 +108,19 @@ fn version(file: &Metadata) -> impl PartialEq + use<> {
     (file.dev(), file.ino(), file.len(), file.ctime(), file.ctime_nsec())
 }
 
-/// Turns a file that holds `old` into one that holds `new`. A reader never finds it emptied.
+/// Turns a file that holds `old` into one that holds `new`. A reader never finds it emptied, and a failed write is undone.
 fn overwrite(file: &File, old: &[u8], new: &[u8]) -> io::Result<()> {
-    // What makes it longer is written first, so that a full disk leaves it as it was.
-    let (within, beyond) = new.split_at(old.len().min(new.len()));
-    if let Err(error) = file.write_all_at(beyond, old.len() as u64) {
-        return file.set_len(old.len() as u64).and(Err(error));
-    }
-    let unchanged = old.iter().zip(within).take_while(|(old, new)| old == new).count();
-    file.write_all_at(&within[unchanged..], unchanged as u64)?;
-    if new.len() < old.len() {
-        file.set_len(new.len() as u64)?;
-    }
-    Ok(())
+    let unchanged = old.iter().zip(new).take_while(|(old, new)| old == new).count();
+    let write = |bytes: &[u8], is_shorter: bool| {
+        file.write_all_at(&bytes[unchanged..], unchanged as u64)?;
+        if is_shorter { file.set_len(bytes.len() as u64) } else { Ok(()) }
+    };
+    write(new, new.len() < old.len()).map_err(|error| match write(old, true) {
+        Ok(()) => error,
+        Err(_) => {
+            io::Error::other(format!("{error}. It could not be put back, so it may be damaged"))
+        }
+    })
 }
 
 /// Python trusts its bytecode while the source has the same size and the same second, so that second is moved on.

@@ -114,7 +114,8 @@ impl Text {
         let needs_code = |why: &str| {
             Failure::refused(format!("it is not UTF-8, {why}. Use code that knows its encoding"))
         };
-        if self.is_lossy && !new.is_ascii() {
+        let is_shifted = memmem::find(&self.bytes, SHIFT_TO_WIDE).is_some();
+        if (self.is_lossy || is_shifted) && !new.is_ascii() {
             return Err(needs_code("so only ASCII can be put in it"));
         }
         let Some(old) = old else {

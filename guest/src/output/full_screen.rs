@@ -9,6 +9,8 @@ pub struct FullScreen {
     terminal: vt100::Parser,
     /// The frame that was last taken.
     taken: Vec<u8>,
+    /// The rows that have left the top of the screen since they were last taken.
+    pub scrolled_off: Vec<u8>,
     /// Whether a line feed only moves down. The run's terminal adds no carriage return to one, which curses and editors
     /// know and rely on. They show themselves by setting a scrolling region. Any other program expects a new line.
     feeds_lines_only: bool,
@@ -19,6 +21,7 @@ impl FullScreen {
         Box::new(Self {
             terminal: vt100::Parser::new(ROWS, COLUMNS, 0),
             taken: Vec::new(),
+            scrolled_off: Vec::new(),
             feeds_lines_only: false,
         })
     }
@@ -26,9 +29,26 @@ impl FullScreen {
     /// Takes one escape sequence, or one stretch of text.
     pub fn write(&mut self, bytes: &[u8]) {
         self.feeds_lines_only |= bytes.starts_with(b"\x1b[") && bytes.ends_with(b"r");
+        // The emulator repeats some commands as often as their number says, and none needs more than the screen's width.
+        if bytes.starts_with(b"\x1b[")
+            && bytes.windows(4).any(|four| four.iter().all(u8::is_ascii_digit))
+            && !bytes.contains(&b'?')
+        {
+            return;
+        }
         for line in bytes.split_inclusive(|byte| *byte == b'\n') {
-            self.terminal.process(line);
-            if line.ends_with(b"\n") && !self.feeds_lines_only {
+            // A program that only prints lines may have been left on this screen, so what scrolls off it is kept.
+            let (text, is_fed) =
+                line.strip_suffix(b"\n").map_or((line, false), |text| (text, true));
+            self.terminal.process(text);
+            let screen = self.terminal.screen();
+            if is_fed && !self.feeds_lines_only && screen.cursor_position().0 == ROWS - 1 {
+                self.scrolled_off
+                    .extend(screen.rows(0, COLUMNS).next().unwrap_or_default().trim_end().bytes());
+                self.scrolled_off.push(b'\n');
+            }
+            self.terminal.process(&line[text.len()..]);
+            if is_fed && !self.feeds_lines_only {
                 self.terminal.process(b"\r");
             }
         }

@@ -11,6 +11,7 @@ use super::full_screen::FullScreen;
 use super::text::unfinished_character;
 
 const ESCAPE: u8 = 0x1b;
+const SHIFT_IN: u8 = 0x0f;
 const BACKSPACE: u8 = 0x08;
 /// The longest row, which is wider than any terminal. In a longer row, control characters are kept as plain bytes.
 const MAX_ROW: usize = 4 << 10;
@@ -141,6 +142,9 @@ impl Screen {
                 self.cursor_is_hidden = *switch == b'l';
                 (6, None)
             }
+            // A terminal's own reset ends with a switch of character sets.
+            [ESCAPE, b'[', b'm', SHIFT_IN, ..] => (4, None),
+            [ESCAPE, b'M', ..] => (2, Some(Control::Up(1))),
             [ESCAPE, ..] => sequence(input)?,
             [b'\n', ..] if self.cursor.is_some() => {
                 self.next_row();
@@ -188,7 +192,9 @@ impl Screen {
                 self.alternate = None;
             }
         } else {
-            self.alternate.as_mut()?.write(&input[..length]);
+            let screen = self.alternate.as_mut()?;
+            screen.write(&input[..length]);
+            self.text.append(&mut screen.scrolled_off);
         }
         Some(length)
     }
@@ -298,8 +304,8 @@ fn sequence(input: &[u8]) -> Option<(usize, Option<Control>)> {
     };
     let count = match input.get(1)? {
         b'[' => count(|byte| (0x20..0x40).contains(byte)),
-        // This sequence sets a link or a title. It ends with a bell character, or at the next sequence.
-        b']' => {
+        // These carry a text, such as a link or a title. It ends with a bell character, or at the next sequence.
+        b']' | b'P' | b'k' | b'_' | b'^' => {
             let count = count(|byte| *byte >= 0x20);
             return Some((count + 2 + usize::from(*parameters.get(count)? == 0x07), None));
         }

@@ -42,7 +42,7 @@ impl Transcript {
         Self { streams: Stream::BOTH.map(written), last_write: watch::Sender::new(Instant::now()) }
     }
 
-    pub(super) fn write(&self, stream: Stream, bytes: &[u8]) {
+    pub fn write(&self, stream: Stream, bytes: &[u8]) {
         let written = &mut *self.of(stream);
         match &mut written.screen {
             Some(screen) => written.log.push(&screen.write(bytes)),

@@ -9,23 +9,32 @@ const { Module } = require("../modules/workspace.cjs");
 const workspace = path.resolve(".") + path.sep;
 
 /**
- * By file: what stands for the copy that was loaded, when that was first seen, and the last change that was reported.
- * @type {Map<string, { copy: unknown, seen: number, reported?: number }>}
+ * When each copy of a module was loaded: by its address if it was imported, and by its object if it was required.
+ * @type {Map<unknown, number>}
+ */
+const loadedAt = new Map();
+
+/**
+ * By file: when the copy that was last asked for was loaded, and the last change that was reported.
+ * @type {Map<string, { seen: number, reported?: number }>}
  */
 const loaded = new Map();
 
 /**
  * @param {string} file
  * @param {unknown} copy
+ * @param {number} time When it was loaded, if this is the first that is seen of it.
  */
-function note(file, copy) {
-  const isOwn = file.startsWith(workspace) && !file.includes(`${path.sep}node_modules${path.sep}`);
-  if (isOwn && loaded.get(file)?.copy !== copy) loaded.set(file, { copy, seen: Date.now() + 1 });
+function note(file, copy, time) {
+  if (!file.startsWith(workspace) || file.includes(`${path.sep}node_modules${path.sep}`)) return;
+  const seen = loadedAt.get(copy) ?? time;
+  loadedAt.set(copy, seen);
+  if (loaded.get(file)?.seen !== seen) loaded.set(file, { seen });
 }
 
 /** @param {string} url A module that is being imported. Node loads each address once, query and all. */
 function noteImport(url) {
-  if (url.startsWith("file:") && !(fileURLToPath(url) in Module._cache)) note(fileURLToPath(url), url);
+  if (url.startsWith("file:") && !(fileURLToPath(url) in Module._cache)) note(fileURLToPath(url), url, Date.now() + 1);
 }
 
 /**
@@ -34,7 +43,7 @@ function noteImport(url) {
  * @returns {string[]} Paths in the workspace.
  */
 function changedModules(code) {
-  for (const file in Module._cache) note(file, Module._cache[file]);
+  for (const file in Module._cache) note(file, Module._cache[file], Date.now() + 1);
   const stale = [];
   for (const [file, entry] of loaded) {
     const changed = fs.existsSync(file) ? fs.statSync(file).ctimeMs : 0;

@@ -38,7 +38,8 @@ pub fn hints(tool: Tool, server: &Server) -> Value {
         | Tool::ExecutePython
         | Tool::ExecuteJavascript
         | Tool::ManageJob => (escapes || conditions.changes_users_files, reaches_out),
-        Tool::UploadFiles | Tool::EditFile => (conditions.users_workspace, false),
+        Tool::UploadFiles => (conditions.users_workspace, false),
+        Tool::EditFile => (conditions.changes_users_files, false),
         Tool::ExportFile | Tool::PreviewPort => (false, false),
         Tool::ManageSession => (true, false),
     };

@@ -16,6 +16,9 @@ const MAX_OUTPUT: usize = 29_000;
 /// The most base64 in a result's pictures. Claude Desktop drops a result of over 1 MB.
 const MAX_PICTURES: usize = 900_000;
 
+/// A notice of at most this many bytes is never cut.
+const SHORT_NOTICE: usize = 600;
+
 const FIRST_FIELDS: [&str; 8] =
     ["success", "exitCode", "error", "running", "jobId", "timeoutSeconds", "more", "notices"];
 const LAST_FIELDS: [&str; 4] = ["value", "stderr", "stdout", "content"];
@@ -71,7 +74,19 @@ fn ordered(outcome: &Outcome) -> Map<String, Value> {
 }
 
 /// Cuts the longest fields of a result that is too long despite its budget, as one with thousands of files is.
+/// Notices give way first, since a page of output that was cut here could not be read again.
 fn shortened(mut outcome: Outcome) -> String {
+    while serde_json::to_string(&ordered(&outcome)).is_ok_and(|text| text.len() > MAX_TEXT) {
+        let longest = outcome.notices.iter_mut().max_by_key(|notice| notice.message.len());
+        match longest.filter(|notice| notice.message.len() > SHORT_NOTICE) {
+            Some(notice) => cut_middle(&mut notice.message, SHORT_NOTICE / 2),
+            None => return with_fields_cut(outcome),
+        }
+    }
+    serde_json::to_string(&ordered(&outcome)).unwrap_or_default()
+}
+
+fn with_fields_cut(mut outcome: Outcome) -> String {
     let message = "This result was too long, so the middle of its longest text or the end of its longest list is left out.";
     outcome.notices.insert(0, Notice::new(NoticeKind::Truncated, message));
     let mut fields = ordered(&outcome);
@@ -87,17 +102,18 @@ fn shortened(mut outcome: Outcome) -> String {
 
 /// Takes about `excess` bytes out of `value`, but no more than half, since another field may then be the longest.
 fn shrink(value: &mut Value, excess: usize) {
-    const MARKER: &str = "[...]";
     match value {
-        Value::String(text) => {
-            let kept = text.len().saturating_sub(excess + MARKER.len()).max(text.len() / 2);
-            let middle =
-                text.floor_char_boundary(kept / 2)..text.ceil_char_boundary(text.len() - kept / 2);
-            text.replace_range(middle, MARKER);
-        }
+        Value::String(text) => cut_middle(text, excess),
         Value::Array(items) => items.truncate(items.len() * 9 / 10),
         _ => *value = json!({}),
     }
+}
+
+fn cut_middle(text: &mut String, excess: usize) {
+    const MARKER: &str = "[...]";
+    let kept = text.len().saturating_sub(excess + MARKER.len()).max(text.len() / 2);
+    let middle = text.floor_char_boundary(kept / 2)..text.ceil_char_boundary(text.len() - kept / 2);
+    text.replace_range(middle, MARKER);
 }
 
 #[cfg(test)]

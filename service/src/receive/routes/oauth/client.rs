@@ -86,6 +86,9 @@ impl Client {
             let metadata = Metadata { client_id: None, client_name, redirect_uris: Vec::new() };
             return Ok(Self { id: id.to_owned(), metadata, publisher: None });
         };
+        if metadata.redirect_uris.is_empty() {
+            return Err(unknown("its metadata has no redirect_uris"));
+        }
         Ok(Self { id: id.to_owned(), metadata, publisher: address.host_str().map(str::to_owned) })
     }
 
