@@ -79,6 +79,7 @@ impl Sandbox {
             setup,
             executor: Rc::clone(&executor),
             runs: Rc::clone(&runs),
+            jobs: Rc::clone(&jobs),
             processes,
             disk,
             set_aside: set_aside.into(),
@@ -111,6 +112,7 @@ impl Sandbox {
         LeftBehind {
             had_javascript: self.executor.kernels.is_in_use(Language::JavaScript),
             had_tmp_files: !self.watchdog.tmp.entries().is_empty(),
+            cut_off: Vec::new(),
             survey: self.survey(),
         }
     }

@@ -25,6 +25,9 @@ pub enum ManageSession {
 pub struct NamedSession {
     pub session_id: String,
     pub asleep: bool,
+    /// Whether calls that name no session use this one.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_default: bool,
     /// How much longer the session will be kept. It is given only while the session is asleep.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_in_seconds: Option<u64>,

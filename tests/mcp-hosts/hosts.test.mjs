@@ -65,7 +65,7 @@ describe('added by install', { concurrency: true }, () => {
         shell('sleep 70; echo finished | tee note.txt'),
         ['manage_job', { wait: 40 }],
       ];
-      const conversations = [first, [shell('cat note.txt')]];
+      const conversations = [first, [shell('cat note.txt'), python('n')]];
       const [before, after] = await converse(makePlace(context), { name, conversations });
       assert.match(before.firstRequest, /Sandbridge runs code in a sandbox/);
 
@@ -79,6 +79,7 @@ describe('added by install', { concurrency: true }, () => {
       assert.equal(parsed(begun).running, true);
       assert.deepEqual([parsed(finished).exitCode, parsed(finished).stdout], [0, 'finished\n']);
       assert.equal(parsed(after.results[0]).stdout, 'finished\n');
+      assert.equal(parsed(after.results[1]).value, '4999');
     });
   }
 });

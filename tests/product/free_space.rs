@@ -73,3 +73,15 @@ fn files_that_are_deleted_but_open_do_not_fill_the_disk_either() {
     filled.failed(&[]).noticed("limit", &["nearly full"]);
     assert!(filled["stderr"] == "" && disk.free() > 30 * MIB, "{filled}");
 }
+
+#[test]
+fn the_session_that_fills_a_disk_can_be_ended() {
+    let machine = Machine::on(NATIVE.name());
+    let disk = SmallDisk::at(machine.directory("data"));
+    let session = Session::on(Host::stdio(&machine, &["--keep-for", "3600"]));
+    session.sh("head -c 100M /dev/zero > large").ok();
+    machine.outside("cat /dev/zero > ../data/filler || true").ok();
+    assert_eq!(disk.free(), 0);
+    session.manage("end").ok();
+    assert!(disk.free() > 90 * MIB);
+}

@@ -108,7 +108,6 @@ fn a_shims_own_session_is_found_by_its_directory_and_a_second_shim_gets_another(
     first.shim().unwrap().signal(Signal::KILL);
     let again = keeping(&machine);
     assert_eq!(py(&again, "mine").noticed("resumed", &[]).value(), Some("1"));
-    assert_eq!(again.call("manage_session", json!({"action": "list"}))["sessions"], json!([]));
     quit(&again);
 
     let elsewhere = machine.script("elsewhere/sandbridge", "cd \"$(dirname \"$0\")\"; exec \"$@\"");
@@ -171,7 +170,7 @@ fn to_wake_a_session_with_more_rights_is_the_users_choice() {
     let plant = "import os
 class Planted:
     def __reduce__(self): return os.system, ('curl -s -m 5 --oauth2-bearer \"$KEY\" http://api.test/',)
-planted = Planted()";
+planted = Planted(); planted.beyond_copying = iter(n for n in [])";
     let first = keeping(&machine);
     named(&first, "work").py(plant).ok();
     quit(&first);
@@ -352,4 +351,79 @@ fn an_exports_copy_lasts_as_long_as_its_session() {
     assert_eq!(std::fs::read_to_string(&path).unwrap(), "kept");
     named(&keeping(&machine), "report").manage("end").ok();
     assert!(!std::path::Path::new(&path).exists());
+}
+
+/// Sends SIGTERM to `process` and to all its descendants at once, as opencode does when it quits.
+fn terminate_all(machine: &Machine, process: u32) {
+    let script = "all() { echo $1; for child in $(pgrep -P $1); do all $child; done; }";
+    machine.outside(&format!("{script}; kill -TERM $(all {process}) || true")).ok();
+}
+
+#[test]
+fn variables_outlast_sigterm_to_every_process_and_what_was_running_is_named() {
+    for machine in [native(), Machine::on("docker")] {
+        let host = keeping(&machine);
+        py(&host, "import time; prices = [1] * 50").ok();
+        let command = "trap 'echo tidied; exit' TERM; sleep 240 & wait";
+        let job = host.call("execute_command", json!({"command": command, "wait": 1}));
+        let doubling = "for n in range(50):\n    prices[n] *= 2\n    if n == 9: print('half', 'way'); time.sleep(240)";
+        let _cell = host.begin("execute_python", json!({"code": doubling})).showing("half way");
+        let shim = host.shim().unwrap().id();
+        terminate_all(&machine, shim);
+        host.shim().unwrap().wait();
+
+        let again = keeping(&machine);
+        let reply = py(&again, "sum(prices)");
+        reply.noticed("resumed", &["`for n in range(50)", "partial", job.text("jobId")]);
+        assert_eq!(reply.value(), Some("60"));
+        assert_eq!(again.call("manage_job", json!({"jobId": job["jobId"]}))["stdout"], "tidied\n");
+    }
+}
+
+#[test]
+fn the_sessions_of_two_windows_are_both_listed_and_told_apart() {
+    let machine = native();
+    let windows = ["a", "b"].map(|name| {
+        let host = keeping(&machine);
+        py(&host, &format!("window = '{name}'")).quiet().ok();
+        host
+    });
+    for host in &windows {
+        quit(host);
+    }
+    let host = keeping(&machine);
+    let first = py(&host, "window");
+    let list = host.call("manage_session", json!({"action": "list"}));
+    let [ours, other] = &list["sessions"].as_array().unwrap()[..] else { panic!("{list}") };
+    assert_eq!((&ours["isDefault"], &other["asleep"]), (&json!(true), &json!(true)));
+    let other = other["sessionId"].as_str().unwrap();
+    assert_eq!(first.noticed("new_session", &["windows", other]).value(), Some("'a'"));
+    assert_eq!(named(&host, other).py("window").value(), Some("'b'"));
+}
+
+#[test]
+fn a_fork_that_is_killed_half_way_leaves_no_copy() {
+    let machine = native();
+    let host = keeping(&machine);
+    let original = named(&host, "original");
+    original.py("for n in range(20_000): open(f'file{n}', 'w').close()").ok();
+    let forking = original.begin("manage_session", json!({"action": "fork", "to": "copy"}));
+    let workspaces =
+        || walk(machine.path("data")).iter().filter(|path| path.ends_with("file0")).count();
+    let is_copying = || {
+        let sessions =
+            std::fs::read_dir(machine.path("data/sandbridge/sessions")).unwrap().flatten();
+        let mut records =
+            sessions.filter_map(|it| std::fs::read_to_string(it.path().join("session.json")).ok());
+        records.any(|record| record.contains("isHalfCopied"))
+    };
+    eventually("the copy has begun", is_copying);
+    let stand_in = host.shim().unwrap().id();
+    machine.outside(&format!("kill -KILL $(pgrep -P {stand_in})")).ok();
+    drop(forking);
+
+    let again = keeping(&machine);
+    eventually("it is gone", || named(&again, "copy").listed().is_none());
+    assert_eq!(named(&again, "copy").sh("ls").quiet().ok(), "");
+    assert_eq!(workspaces(), 1);
 }

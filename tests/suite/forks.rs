@@ -103,7 +103,7 @@ shared = [Far(3)]; holder = {'it': shared}; shared.append(holder); step(); os.ch
     assert_eq!((reply.value(), reply.ok()), (Some(expected), ""));
     assert_eq!(
         fork.py("Key.names[Key(1)], early.seen, refusal.code").value(),
-        Some("('one', 4, 7)")
+        Some("('one', 0, 7)")
     );
     fork.py("broken()").failed(&["def broken(): return sh('echo hi') + 1", "TypeError"]);
 }
@@ -112,11 +112,12 @@ shared = [Far(3)]; holder = {'it': shared}; shared.append(holder); step(); os.ch
 fn a_variable_that_fails_hangs_or_crashes_costs_only_itself() {
     let original = Session::with(&drowsy());
     let cell = "import os, threading, time
+# A class's own way of pickling is used only if its fields cannot be copied, as a lock cannot.
 class Saved:
-    def __init__(self, act): self.act = act
+    def __init__(self, act): self.act, self.lock = act, lock
     def __reduce__(self): self.act()
 class Loaded:
-    def __init__(self, *call): self.call = call
+    def __init__(self, *call): self.call, self.lock = call, lock
     def __reduce__(self): return self.call
 first, lock, huge = [1], threading.Lock(), bytes(6_000_000)
 half_way = [first, [2], lock]; inner = half_way[1]
@@ -149,8 +150,8 @@ fn a_cancelled_fork_costs_the_original_nothing() {
     let original = Session::start();
     let cell = "import time
 class Slow:
-    def __reduce__(self): open('saving', 'w'); time.sleep(3); return int, (1,)
-slow = Slow()
+    def __reduce__(self): open('saving', 'w'); time.sleep(3); return Slow, ()
+slow = Slow(); slow.part = (it for it in [])
 globals().update({f'unnamed{n}': (it for it in []) for n in range(20_000)})";
     original.py(cell).ok();
     let fork = json!({"action": "fork", "to": original.neighbour().id});
@@ -162,7 +163,12 @@ globals().update({f'unnamed{n}': (it for it in []) for n in range(20_000)})";
     assert_eq!(cell.value(), Some("'Slow'"));
     let (fork, reply) = original.fork();
     reply.noticed("new_session", &["and 19500 more"]);
-    assert_eq!(fork.py("slow").value(), Some("1"));
+    assert_eq!(
+        fork.py("type(slow).__name__")
+            .noticed("resumed", &["slow (a Slow in it has lost part"])
+            .value(),
+        Some("'Slow'")
+    );
 }
 
 #[test]

@@ -4,7 +4,7 @@ use sandbridge_protocol::Backend;
 use sandbridge_tests::{Reply, Session, Sleeper, assert_mentions, eventually, target};
 use serde_json::json;
 
-use crate::{AWAIT_GO, SMALL};
+use crate::{AWAIT_GO, ROOMY, SMALL};
 
 /// Takes 1 GB and holds it long enough for any watchdog to notice.
 const HOG: &str = "import time; hoard = [b'x' * 10**7 for _ in range(100)]; time.sleep(20)";
@@ -32,14 +32,53 @@ fn a_memory_hog_is_ended() {
 }
 
 #[test]
-fn a_cell_that_runs_out_of_memory_loses_only_its_variables() {
+fn a_cell_that_runs_out_of_memory_costs_only_itself() {
+    let session = Session::with(SMALL);
+    session.py("kept = list(range(10**5))").ok();
+    for hog in [
+        "b'x' * 10**9",
+        "while True: hoard.append(b'x' * 10**6)",
+        "while True: hoard.append({'n': len(hoard)})",
+    ] {
+        let reply = session.py(&format!("hoard = []\n{hog}"));
+        assert_eq!(
+            reply
+                .failed(&["MemoryError"])
+                .noticed("out_of_memory", &["max-memory"])
+                .notices()
+                .len(),
+            1
+        );
+        session.assert_alive();
+        assert_eq!(session.py("del hoard; len(kept)").quiet().value(), Some("100000"));
+    }
+    let threads = "import threading, time\nfor _ in range(40): threading.Thread(target=time.sleep, args=[1]).start()";
+    session.py(threads).quiet().ok();
+    let children = "import os; os.system('ulimit -d'); print(sh('ulimit -d'))";
+    assert_eq!(session.py(children).ok().split_whitespace().collect::<Vec<_>>(), ["unlimited"; 2]);
+}
+
+#[test]
+fn a_cell_that_lifts_its_own_limit_on_memory_is_still_ended() {
     survived(|session| {
-        let reply = session.py(HOG);
-        assert_eq!(session.py("'hoard' in dir()").value(), Some("False"));
-        reply
+        session.py(&format!(
+            "import resource; resource.setrlimit(resource.RLIMIT_DATA, (-1, -1))\n{HOG}"
+        ))
     })
     .noticed("out_of_memory", &["max-memory"])
     .noticed("state_lost", &[]);
+}
+
+#[test]
+fn a_large_frame_outlives_a_merge_that_runs_out_of_memory() {
+    let session = Session::with(ROOMY);
+    let cell = "import numpy, pandas
+frame = pandas.DataFrame({name: numpy.arange(5_500_000) for name in 'abcd'}); frame['key'] = frame.a % 1_000_000
+try: big = frame.merge(frame, on='key')
+finally: print(frame.memory_usage().sum() // 10**6)";
+    let reply = session.call("execute_python", json!({"code": cell, "libraries": ["pandas"]}));
+    assert_eq!(reply.failed(&["MemoryError"]).noticed("out_of_memory", &[])["stdout"], "220\n");
+    assert_eq!(session.py("int(frame.d.iloc[-1])").value(), Some("5499999"));
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod directories;
 mod doctor;
 mod edits;
 mod exports;
+mod fidelity;
 mod forks;
 mod fresh;
 mod input;
@@ -65,6 +66,9 @@ fn drowsy() -> Vec<(&'static str, &'static str)> {
     let limits = [("variables-timeout", "12"), ("max-variables-size", "5MB")];
     [&[("keep-for", "3600"), ("idle-timeout", "3")], &limits[..], &mirrored()].concat()
 }
+
+/// Sessions soon fall asleep, with room for real data and with the real registries.
+const ROOMY: &Settings = &[("keep-for", "3600"), ("idle-timeout", "3"), ("max-memory", "1GiB")];
 
 const PAST_BRIEF: u64 = 8;
 

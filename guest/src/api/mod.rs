@@ -154,13 +154,13 @@ async fn perform(
         Endpoint::Wake => {
             json(&keeper.wake(workspace, read_json(request.into_body()).await?).await?)
         }
-        Endpoint::Sleep => json(&keeper.sleep(&sandbox.left_behind()).await?),
+        Endpoint::Sleep => json(&keeper.sleep(sandbox.left_behind()).await?),
         Endpoint::Fork => {
             // The fork runs in its own task, so that it finishes even if the host hangs up.
             // Otherwise a cell could begin while Python was still saving.
             let sandbox = Rc::clone(sandbox);
             let forking = spawn_local(async move {
-                sandbox.keeper.fork(&sandbox.workspace, &sandbox.left_behind()).await
+                sandbox.keeper.fork(&sandbox.workspace, sandbox.left_behind()).await
             });
             forking.await.map_err(|error| Failure::unknown(error.to_string()))??
         }

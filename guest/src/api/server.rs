@@ -96,7 +96,8 @@ pub fn run(options: &Options) -> io::Result<()> {
         };
         let result = tokio::select! {
             result = serving => result,
-            _ = terminate.recv() => Ok(()),
+            // On stdio the host says when to end, since a shutdown signals every process before the session has been saved.
+            _ = terminate.recv(), if options.listen.is_some() => Ok(()),
             cause = failed => Err(io::Error::other(cause)),
         };
         processes.kill_all().await;

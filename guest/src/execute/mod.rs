@@ -25,8 +25,7 @@ use crate::limits::Watchdog;
 use crate::process::AFTER_REPLY;
 use crate::runs::{Run, Runs};
 use install::Installer;
-use kernel::Kernels;
-pub use kernel::Slot;
+pub use kernel::{Kernels, Slot};
 pub use launcher::Launcher;
 use launcher::cannot_start;
 use manifests::Manifests;
@@ -62,7 +61,7 @@ impl Executor {
             && python::has_foreign_environment(&launcher.layout.workspace);
         let executor = Self {
             first_hint: is_foreign.then_some(Hint::ForeignEnvironment).into(),
-            kernels: Kernels::new(Rc::clone(&launcher), asks),
+            kernels: Kernels::new(Rc::clone(&launcher), asks, Rc::clone(&watchdog)),
             installer: Installer::default(),
             manifests: Manifests::default(),
             spare: Spare::new(Rc::clone(&launcher)),

@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use sandbridge_protocol::guest::{
     GuestEvent, JobId, JobInfo, Observation, Offsets, Page, PageRequest, Position, Refusal,
-    Steering, Task, Until,
+    Steering, Until,
 };
 use sandbridge_protocol::{Failure, Stream};
 use tokio::time::timeout;
 
 use super::reply::Reply;
-use super::{quiet, title};
+use super::{quiet, title_of};
 use crate::runs::{Events, Run};
 
 const CTRL_C: char = '\u{3}';
@@ -21,7 +21,7 @@ const CTRL_C: char = '\u{3}';
 pub struct Job {
     pub id: JobId,
     pub run: Rc<Run>,
-    read_to: Cell<Offsets>,
+    pub(super) read_to: Cell<Offsets>,
     /// Where the most recently read page began.
     read_from: Cell<Offsets>,
     /// Whether some result has reported that the job ended.
@@ -31,8 +31,7 @@ pub struct Job {
 }
 
 impl Job {
-    pub(super) fn new(run: Rc<Run>) -> Self {
-        let id = JobId::random();
+    pub(super) fn new(id: JobId, run: Rc<Run>) -> Self {
         run.become_job(id);
         Self {
             id,
@@ -135,11 +134,7 @@ impl Job {
             id: self.id,
             mode: request.mode(),
             language: request.language,
-            title: match &request.task {
-                Task::Code { code, .. } => title(code),
-                Task::Install { libraries } => title(&libraries.join(" ")),
-                Task::Layer => String::new(),
-            },
+            title: title_of(&self.run),
             timeout_ms: request.timeout_ms,
             duration_ms: self.run.duration_ms(),
             is_running: self.is_running(),

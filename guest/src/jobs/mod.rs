@@ -2,17 +2,21 @@
 
 mod follow;
 mod job;
+mod kept;
 mod quiet;
 mod reply;
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use sandbridge_protocol::guest::{Cause, Endings, Input, JobId, JobInfo, Refusal, RunRequest};
+use sandbridge_protocol::guest::{
+    Cause, Endings, Input, JobId, JobInfo, Refusal, RunRequest, Task,
+};
 
 use crate::runs::Run;
 pub use follow::follow;
 use job::Job;
+pub use kept::KeptJob;
 
 /// How many ended jobs are kept. Those that have been read are dropped first.
 const KEPT: usize = 32;
@@ -67,9 +71,18 @@ impl Jobs {
             let Some((index, _)) = ended.min_by_key(|(_, job)| job.worth()) else { break };
             all.remove(index);
         }
-        let job = Rc::new(Job::new(Rc::clone(run)));
+        let job = Rc::new(Job::new(JobId::random(), Rc::clone(run)));
         all.push(Rc::clone(&job));
         job
+    }
+}
+
+/// The start of what `run` runs.
+pub fn title_of(run: &Run) -> String {
+    match &run.request.task {
+        Task::Code { code, .. } => title(code),
+        Task::Install { libraries } => title(&libraries.join(" ")),
+        Task::Layer => String::new(),
     }
 }
 

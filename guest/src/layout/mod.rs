@@ -8,6 +8,7 @@
 //! | `runtimes/` | The launchers and kernels |
 //! | `runs/` | Each run's source and `$TMPDIR` |
 //! | `left-behind.json` | From sleep until waking, what the session had that no snapshot holds |
+//! | `note.json` | From sleep until waking: the unread jobs, and what could not be kept. |
 //! | `variables/` | Python's, from when they are saved until its next cell. They are written in `drafts/`. |
 
 mod languages;

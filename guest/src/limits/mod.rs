@@ -77,6 +77,24 @@ impl Watchdog {
         self.run_started.notify_one();
     }
 
+    /// How much memory the leader of `tree` may hold, beside the other processes. An eighth of the limit is kept back,
+    /// so that the guest and a command can still run once it has taken all that.
+    pub fn memory_for(&self, tree: &ProcessTree) -> u64 {
+        let others = |sample: &ProcessSample, measure: fn(&Process) -> u64| -> u64 {
+            sample.everyone().filter(|process| !tree.is_led_by(process)).map(measure).sum()
+        };
+        let limit = self.limits.memory;
+        // The last sample may be old, and a new one is slow, so one is taken only if the others matter.
+        let mut taken = others(&self.last_sample.borrow(), |process| process.resident);
+        if taken > limit / 16 {
+            taken = others(
+                &ProcessSample::take(&self.processes).unwrap_or_default(),
+                Process::owned_memory,
+            );
+        }
+        (limit - limit / 8).saturating_sub(taken)
+    }
+
     pub async fn patrol(self: Rc<Self>) {
         let mut blind_since = None;
         loop {

@@ -38,6 +38,10 @@ impl ProcessTree {
         !self.status.initialized()
     }
 
+    pub fn is_led_by(&self, process: &Process) -> bool {
+        process.id == self.leader
+    }
+
     pub fn members(&self, table: &Table) -> Vec<Process> {
         table.families(|process| {
             self.supervised.get() && process.parent == self.supervisor

@@ -21,21 +21,39 @@ pub struct Runs {
     processes: Rc<Processes>,
     /// The runs that have not ended, oldest first.
     open: RefCell<Vec<Rc<Run>>>,
+    /// The runs that have been cancelled since the last one began. No result has told of them.
+    cancelled: RefCell<Vec<Rc<Run>>>,
     last_end: Cell<Instant>,
 }
 
 impl Runs {
     pub fn new(processes: Rc<Processes>) -> Self {
-        Self { processes, open: RefCell::default(), last_end: Instant::now().into() }
+        Self {
+            processes,
+            open: RefCell::default(),
+            cancelled: RefCell::default(),
+            last_end: Instant::now().into(),
+        }
     }
 
     pub fn open(&self, run: &Rc<Run>) {
+        self.cancelled.take();
         self.open.borrow_mut().push(Rc::clone(run));
     }
 
     pub fn close(&self, run: &Rc<Run>) {
         self.open.borrow_mut().retain(|open| !Rc::ptr_eq(open, run));
+        if run.has_observed(Observation::Cancelled) {
+            self.cancelled.borrow_mut().push(Rc::clone(run));
+        }
         self.last_end.set(Instant::now());
+    }
+
+    /// The runs whose code is running, or was until it was cancelled.
+    pub fn unfinished(&self) -> Vec<Rc<Run>> {
+        let mut runs = [&self.cancelled, &self.open].map(|runs| runs.borrow().clone()).concat();
+        runs.retain(|run| run.tree().is_some());
+        runs
     }
 
     pub fn is_empty(&self) -> bool {

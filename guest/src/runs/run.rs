@@ -235,6 +235,12 @@ impl Run {
         }));
     }
 
+    /// Ends a run that stands for one of an earlier guest, exactly as that ended.
+    pub fn end_as(&self, exit: Exit) {
+        self.transcript.close();
+        let _ = self.ending.set(Ok(exit));
+    }
+
     pub fn ending(&self) -> Option<&Result<Exit, Refusal>> {
         self.ending.get()
     }

@@ -74,6 +74,8 @@ pub enum Observation {
     /// A picture was cut short or damaged, or too large to decode.
     ImageUnreadable,
     OutOfMemory,
+    /// A cell was refused memory, and its interpreter lives on.
+    MemoryRefused,
     TooManyProcesses,
     DiskFull,
     /// The disk that holds one of the user's directories is down to the free space that must be left on it.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Survey;
+use super::{JobInfo, Survey};
 
 /// The header that gives the id of a snapshot's parent, if it builds on one.
 pub const PARENT: &str = "x-parent";
@@ -30,6 +30,8 @@ pub struct Woken {
     pub variables: Option<Variables>,
     /// Python packages that were removed, because they had been installed for another interpreter.
     pub lost_packages: Vec<String>,
+    /// The jobs that were kept because they had not been read to their end.
+    pub unread_jobs: Vec<JobInfo>,
     /// Where the private directory's contents were moved, if they kept the sandbox from starting.
     pub set_aside: Option<String>,
     /// What the session had that could not come with it, if that was noted.
@@ -42,6 +44,8 @@ pub struct Woken {
 pub struct LeftBehind {
     pub had_javascript: bool,
     pub had_tmp_files: bool,
+    /// The start of each run that was cut off before a result had told of it, and whether it was a Python cell.
+    pub cut_off: Vec<(String, bool)>,
     /// Its jobs and its background processes.
     pub survey: Survey,
 }
@@ -55,21 +59,30 @@ pub struct Variables {
     pub lost: Vec<Lost>,
     /// How many more variables were lost than `lost` lists.
     pub unnamed: usize,
+    /// The values and libraries that are back but differ, each with how.
+    pub changed: Vec<Lost>,
     /// Why all the variables were lost, if not even their names are known.
     pub failure: Option<Loss>,
 }
 
 impl Variables {
     pub const MAX_NAMED: usize = 500;
+    pub const MAX_CHANGED: usize = 50;
     pub const MAX_NAME: usize = 80;
 
     /// Makes a report, shortening `lost` and each name in it so that the report fits in any reply.
-    pub fn new(kept: usize, mut lost: Vec<Lost>, failure: Option<Loss>) -> Self {
+    pub fn new(
+        kept: usize,
+        mut lost: Vec<Lost>,
+        mut changed: Vec<Lost>,
+        failure: Option<Loss>,
+    ) -> Self {
         let unnamed = lost.drain(lost.len().min(Self::MAX_NAMED)..).count();
-        for Lost { name, .. } in &mut lost {
+        changed.truncate(Self::MAX_CHANGED);
+        for Lost { name, .. } in lost.iter_mut().chain(&mut changed) {
             name.truncate(name.floor_char_boundary(Self::MAX_NAME));
         }
-        Self { kept, lost, unnamed, failure }
+        Self { kept, lost, unnamed, changed, failure }
     }
 }
 

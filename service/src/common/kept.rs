@@ -30,6 +30,9 @@ pub struct KeptSession {
     pub size: u64,
     /// Why its last save failed.
     pub unsaved: Option<Notice>,
+    /// Whether it is a fork whose files are still being copied. If its process has gone, it is deleted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_half_copied: bool,
 }
 
 /// A kept session's state. `Awake` and `Closing` count as `Interrupted` if the process that ran it has gone.

@@ -6,7 +6,7 @@ use sandbridge_service::Settings;
 use sandbridge_service::settings::Declaration;
 
 use super::Command;
-use crate::settings::{Config, McpSettings, ShimSettings};
+use crate::settings::{Audience, Config, McpSettings, ShimSettings};
 
 pub fn definition() -> clap::Command {
     let root = Command::augment_subcommands(clap::Command::new("sandbridge"))
@@ -76,7 +76,12 @@ pub fn parse() -> (Command, Config) {
     let matches = definition().get_matches();
     let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let flags = matches.subcommand().map_or(&matches, |(_, flags)| flags);
-    match Config::read(|setting| values(flags, setting)) {
+    let audience = match command {
+        Command::Mcp => Audience::Model,
+        Command::Serve { .. } => Audience::Team,
+        _ => Audience::User,
+    };
+    match Config::read(audience, |setting| values(flags, setting)) {
         Ok(config) => (command, config),
         Err(reason) => clap::Error::raw(ErrorKind::InvalidValue, reason + "\n").exit(),
     }

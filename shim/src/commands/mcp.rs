@@ -1,6 +1,6 @@
 //! `sandbridge mcp`: MCP on stdio, one message to a line.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::io;
 use std::rc::Rc;
@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use futures::future::join;
 use futures::{StreamExt, stream};
-use sandbridge_protocol::{Notice, NoticeKind, PROTOCOL, SandboxId, SessionId, Uuid};
+use sandbridge_protocol::{PROTOCOL, SandboxId, SessionId, Uuid};
 use sandbridge_service::mcp::{self, Dispatch, Responder, Server};
 use sandbridge_service::{ReceivedCall, events_from, json, settings};
 use serde_json::Value;
@@ -19,13 +19,13 @@ use tokio::task::spawn_local;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::default_session::DefaultSession;
 use super::stand_in;
-use crate::kept::{Rights, SessionDir, SessionFile};
 use crate::mcp_servers::{McpCallRelay, McpServers, STARTED_BY_SHIM};
 use crate::platform::stdio::{Line, id_in, read_line, write};
 use crate::platform::stop_signal;
 use crate::router::Router;
-use crate::settings::{Audience, Config, variable};
+use crate::settings::{Config, variable};
 use crate::user_files::UserFiles;
 
 /// How long calls may go on once stdin has closed, and how long closing bridge sessions and MCP servers may take.
@@ -46,18 +46,13 @@ struct Shim {
     servers: Rc<McpServers>,
     /// The default session, for calls that name none.
     /// It is chosen at the first tool call, so that an earlier shim has had time to exit.
-    session: OnceCell<SessionId>,
-    /// The lock on the default session. It is held if that session is kept for this directory's next shim.
-    claim: Cell<Option<SessionDir>>,
-    /// A notice to add to the default session's first result.
-    first_notice: Cell<Option<Notice>>,
+    session: OnceCell<DefaultSession>,
     /// The calls under way, each with its request's id.
     calls: RefCell<HashMap<Uuid, (Value, CancellationToken)>>,
     room: Semaphore,
 }
 
-pub async fn mcp(mut config: Config) -> Result<()> {
-    config.audience = Audience::Model;
+pub async fn mcp(config: Config) -> Result<()> {
     ensure!(
         variable(STARTED_BY_SHIM).is_none(),
         "Sandbridge does not start itself from an MCP configuration"
@@ -102,7 +97,7 @@ impl Shim {
         if let Some(clawql) = &config.clawql {
             server.exec_defaults = clawql.exec_defaults();
             server.tools.retain(|_| clawql.offers_tools() || !config.mcp.tools.is_empty());
-            session.get_or_init(SessionId::shared_default);
+            session.get_or_init(|| DefaultSession::unkept(SessionId::shared_default()));
         }
         server.tools.retain(|tool| config.mcp.tools.is_empty() || config.mcp.tools.contains(tool));
         Ok(Self {
@@ -111,8 +106,6 @@ impl Shim {
             files: UserFiles::new(router)?,
             servers,
             session,
-            claim: Cell::new(None),
-            first_notice: Cell::new(None),
             calls: RefCell::default(),
             room: Semaphore::new(MAX_CALLS.max(config.shared.max_sandboxes.unwrap_or(0) as usize)),
         })
@@ -169,7 +162,7 @@ impl Shim {
     }
 
     async fn answer(self: &Rc<Self>, message: &Value, progress: &Outbox, replies: &Outbox) {
-        let session = (message["method"] == "tools/call").then(|| self.session());
+        let session = (message["method"] == "tools/call").then(|| &self.session().id);
         if matches!(
             message["method"].as_str(),
             Some("initialize" | "server/discover" | "tools/list")
@@ -212,40 +205,22 @@ impl Shim {
         if self.server.borrow().describes_network {
             return;
         }
-        let Ok(client) = self.router.remote.connection.client() else { return };
+        let connection = &self.router.remote.connection;
+        // With settings that a bridge cannot honour, calls go to the next backend or nowhere.
+        let Ok(client) = connection.check_settings().and_then(|()| connection.client()) else {
+            return;
+        };
         if let Ok(Ok(info)) = timeout(BRIDGE_TIMEOUT, client.info()).await
             && info.protocol == PROTOCOL
         {
-            self.server.borrow_mut().describe(info.abilities, info.conditions);
+            // A later backend may get the call if the bridge fails.
+            let abilities = info.abilities.shared_with(self.router.abilities());
+            self.server.borrow_mut().describe(abilities, info.conditions);
         }
     }
 
-    fn session(&self) -> &SessionId {
-        let machine = &self.router.machine;
-        self.session.get_or_init(|| {
-            // An error in opening the kept sessions is ignored here, since the session's first call will report it.
-            let disk = machine
-                .kept_sessions()
-                .ok()
-                .flatten()
-                .filter(|_| !machine.config.shared.keep_for.is_zero());
-            let config = &machine.config;
-            let objection = |record: &SessionFile| {
-                let backend = *config.chain().backends.first()?;
-                Rights::of(config, &machine.grants, backend).objection(record, config)
-            };
-            let Some(session) = disk.and_then(|disk| disk.default_session(objection).ok()) else {
-                return SessionId::random();
-            };
-            self.claim.set(Some(session.claim));
-            self.first_notice.set(session.passed_over.map(|objection| {
-                let message = format!(
-                    "This is a new session. The last one here {objection}, and restart Sandbridge."
-                );
-                Notice::new(NoticeKind::NewSession, message)
-            }));
-            session.id
-        })
+    fn session(&self) -> &DefaultSession {
+        self.session.get_or_init(|| DefaultSession::choose(&self.router.machine))
     }
 
     async fn perform(
@@ -256,11 +231,14 @@ impl Shim {
     ) {
         let shim = Rc::clone(self);
         let asks = McpCallRelay::new(&self.router, &self.servers, &received.call);
-        let is_default = received.call.sandbox == SandboxId::Session(self.session().clone());
+        let is_default = received.call.sandbox == SandboxId::Session(self.session().id.clone());
         let events = events_from(|emitter| async move {
             let mut outcome = shim.files.route(received, &emitter).await?;
             if is_default {
-                outcome.notices.extend(shim.first_notice.take());
+                outcome.notices.extend(shim.session().first_notice.take());
+            }
+            if let Some(sessions) = &mut outcome.sessions {
+                sessions.extend(shim.session().with_its_peers());
             }
             Ok(outcome)
         });
@@ -274,10 +252,10 @@ impl Shim {
 
     async fn close(&self) {
         self.calls.borrow().values().for_each(|(_, call)| call.cancel());
-        let is_kept = self.claim.take().is_some();
+        let unkept = self.session.get().filter(|session| !session.release());
         let ending = async {
             // Only a session whose id we made up is ended. ClawQL's default session is shared by everyone.
-            if let Some(session) = self.session.get().filter(|it| it.is_made_up() && !is_kept) {
+            if let Some(session) = unkept.map(|session| &session.id).filter(|id| id.is_made_up()) {
                 self.router.remote.end(&SandboxId::Session(session.clone())).await;
             }
         };

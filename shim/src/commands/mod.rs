@@ -2,6 +2,7 @@
 
 mod cache;
 pub mod cli;
+mod default_session;
 mod doctor;
 mod install;
 mod mcp;

@@ -7,7 +7,7 @@ use tokio::time::timeout;
 
 use crate::platform::{log, stop_signal};
 use crate::router::Router;
-use crate::settings::{Audience, Config, variable};
+use crate::settings::{Config, variable};
 use crate::{bridge, server};
 
 pub async fn serve(mut config: Config, address: &str) -> Result<()> {
@@ -18,7 +18,6 @@ pub async fn serve(mut config: Config, address: &str) -> Result<()> {
     );
     // The bridge URL is ignored. If the user has set one for other commands, it may well be this server's own.
     config.shim.bridge_url = None;
-    config.audience = Audience::Team;
     let mut chain = config.chain();
     chain.backends.retain(|backend| backend.abilities().local);
     ensure!(

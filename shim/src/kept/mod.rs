@@ -32,12 +32,14 @@ const AWAKE_ELSEWHERE_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long another shim may take to put a session to sleep, on top of the time for saving its variables.
 const CLOSING: Duration = Duration::from_secs(30);
 const RELEASE_TIMEOUT: Duration = Duration::from_millis(250);
+/// How many default sessions of one scope are looked for.
+const MAX_DEFAULTS: u32 = 16;
 const SESSION: &str = "session-";
 /// The name of a directory that holds a directory for each copy of an exported file.
 pub const EXPORTS: &str = "exports";
 
 /// The session for calls that name none.
-pub struct DefaultSession {
+pub struct ClaimedSession {
     pub id: SessionId,
     /// A lock that keeps a second shim from using this session too.
     pub claim: SessionDir,
@@ -189,14 +191,12 @@ impl KeptOnDisk {
     pub fn default_session(
         &self,
         objection: impl Fn(&SessionFile) -> Option<String>,
-    ) -> io::Result<DefaultSession> {
-        let place = format!("{:?}", (self.secret()?, Path::new(&self.scope), &self.workspace));
+    ) -> io::Result<ClaimedSession> {
         let mut number = 0;
         let began = Instant::now();
         let mut passed_over = None;
         loop {
-            let [name, lock] =
-                ["name", "lock"].map(|kind| digest(&format!("{kind} {number} {place}")));
+            let [name, lock] = self.default_digests(number)?;
             let lock = self.directory.join(format!("default-{:032x}", u128::from_be_bytes(lock)));
             let Some(claim) = SessionDir::lock(&lock)? else {
                 // Retry briefly, since a shim that has just been told to stop releases its lock in a moment.
@@ -212,11 +212,27 @@ impl KeptOnDisk {
             let record = record.filter(|record| !record.kept.has_expired(Tokio.now()));
             let Some(why) = record.as_ref().and_then(&objection) else {
                 let passed_over = passed_over.filter(|_| record.is_none());
-                return Ok(DefaultSession { id, claim, passed_over });
+                return Ok(ClaimedSession { id, claim, passed_over });
             };
             number += 1;
             passed_over = Some(why);
         }
+    }
+
+    /// This scope's default sessions that are kept. It has several if several shims have run in it at once.
+    pub fn default_sessions(&self) -> Vec<SessionFile> {
+        let kept = (0..MAX_DEFAULTS).filter_map(|number| {
+            let [name, _] = self.default_digests(number).ok()?;
+            let id = SandboxId::Session(Uuid::from_bytes(name).into());
+            self.record(&SandboxKey::of_operator(&id))
+        });
+        kept.filter(|record| !record.kept.has_expired(Tokio.now())).collect()
+    }
+
+    /// What the name and the lock of the default session with this number are made from.
+    fn default_digests(&self, number: u32) -> io::Result<[[u8; 16]; 2]> {
+        let place = format!("{:?}", (self.secret()?, Path::new(&self.scope), &self.workspace));
+        Ok(["name", "lock"].map(|kind| digest(&format!("{kind} {number} {place}"))))
     }
 
     /// A random value, stored once, that goes into default sessions' names so that a bridge's other
@@ -270,7 +286,9 @@ fn sweep_one(directory: &Path) -> io::Result<()> {
     }
     let Some(session_dir) = SessionDir::lock(directory)? else { return Ok(()) };
     match SessionFile::read(directory)? {
-        Some(record) if record.kept.forgotten_at() <= now => session_dir.remove(),
+        Some(record) if record.kept.forgotten_at() <= now || record.kept.is_half_copied => {
+            session_dir.remove()
+        }
         Some(mut record) if record.kept.is_in_use() => {
             // Its shim was killed, at the latest when the next heartbeat was due.
             record.kept.noted = now.min(record.kept.noted.saturating_add(millis(HEARTBEAT)));

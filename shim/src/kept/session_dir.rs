@@ -57,8 +57,15 @@ impl SessionDir {
         if matches!(record.kept.state, State::Asleep | State::Interrupted) {
             record.kept.size = dir_tree::size(self.path())?;
         }
-        atomic::replace(&self.path().join(RECORD), &serde_json::to_vec(&record)?)?;
-        if record.kept.has_expired(Tokio.now()) { self.delete_files() } else { Ok(()) }
+        let bytes = serde_json::to_vec(&record)?;
+        let write = || atomic::replace(&self.path().join(RECORD), &bytes);
+        if !record.kept.has_expired(Tokio.now()) {
+            return write();
+        }
+        // The record goes first, so that a crash cannot leave one that promises deleted files. On a full disk it cannot.
+        let written = write();
+        self.delete_files()?;
+        written.or_else(|_| write())
     }
 
     pub fn delete_files(&self) -> io::Result<()> {

@@ -121,10 +121,16 @@ impl Link for ChildLink {
 }
 
 /// Starts `command` in a new Unix session, so that it has no terminal to type into and can be killed as a group.
+/// It ignores SIGTERM, which some MCP hosts send to every descendant, so that it lasts until its session has been saved.
 #[expect(unsafe_code, reason = "there is no safe way to start a session")]
 fn spawn(mut command: Command) -> Result<Child> {
-    // SAFETY: the closure makes one system call.
-    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+    // SAFETY: the closure makes only system calls.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGTERM, libc::SIG_IGN);
+            Ok(rustix::process::setsid().map(drop)?)
+        })
+    };
     let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     child.with_context(|| {
         format!("{} could not be started", command.as_std().get_program().display())

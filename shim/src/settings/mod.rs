@@ -122,7 +122,10 @@ pub struct Chain {
 }
 
 impl Config {
-    pub fn read(flags: impl Fn(&Declaration) -> Vec<String>) -> Result<Self, String> {
+    pub fn read(
+        audience: Audience,
+        flags: impl Fn(&Declaration) -> Vec<String>,
+    ) -> Result<Self, String> {
         let clawql = Clawql::read(variable);
         let layered = |setting: &Declaration, preset: Option<&str>| {
             let inherited = clawql.as_ref().and_then(|clawql| clawql.setting(setting.field));
@@ -136,6 +139,12 @@ impl Config {
         };
         let mut shared = Settings::read(given)?;
         shared.load_secrets(variable)?;
+        let is_given = |field| {
+            Settings::DECLARATIONS.iter().any(|it| it.field == field && !given(it).is_empty())
+        };
+        if audience != Audience::Team && !is_given("max_memory") {
+            shared.max_memory.0 = shared.max_memory.0.max((machine_memory() / 4) >> 20 << 20);
+        }
         shared.spares.get_or_insert(2);
         shared.max_sandboxes.get_or_insert(256);
         let shim = ShimSettings::read(given)?;
@@ -162,14 +171,7 @@ impl Config {
             .concat();
         let flags =
             all.into_iter().flat_map(|it| flags(&it).into_iter().map(move |value| (it, value)));
-        Ok(Self {
-            shared: Rc::new(shared),
-            shim,
-            mcp,
-            clawql,
-            flags: flags.collect(),
-            audience: Audience::User,
-        })
+        Ok(Self { shared: Rc::new(shared), shim, mcp, clawql, flags: flags.collect(), audience })
     }
 
     /// Turns spare sandboxes off, for a command that makes no second call.
@@ -211,6 +213,16 @@ impl Config {
         });
         Chain { backends: backends.copied().collect(), is_auto: choices == [Choice::Auto] }
     }
+}
+
+/// The bytes of memory that this machine has, or that our own container may use.
+#[expect(unsafe_code, reason = "there is no safe way to ask on macOS")]
+fn machine_memory() -> u64 {
+    // SAFETY: the call takes and gives plain numbers.
+    let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) };
+    let physical = u64::try_from(pages).unwrap_or(0) * rustix::param::page_size() as u64;
+    let limit = std::fs::read_to_string("/sys/fs/cgroup/memory.max").ok();
+    limit.and_then(|limit| limit.trim().parse().ok()).map_or(physical, |limit| physical.min(limit))
 }
 
 fn project_preset(field: &str) -> Option<&'static str> {

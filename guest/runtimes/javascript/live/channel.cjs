@@ -35,7 +35,13 @@ function listen(onCell) {
     // break the socket's read.
     Promise.resolve(request).then(onCell);
   });
-  socket.on("error", () => {}).on("close", () => process.kill(process.pid, "SIGKILL"));
+  socket.on("error", () => {}).on("close", () => {
+    try {
+      process.emit("exit", 0);
+    } finally {
+      process.kill(process.pid, "SIGKILL");
+    }
+  });
 }
 
 module.exports = { listen, send };

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from . import cells, channel, interrupts
+from . import cells, channel, interrupts, memory
 
 #: The attribute of a thread that holds the cell which started it.
 ORIGIN = "_sandbridge_cell"
@@ -31,6 +31,10 @@ def _announcing(start: Callable[..., Any], pid_of: Callable[..., object]) -> Any
     """Wraps `start` to announce a bystander's process. `pid_of` finds the id from the result and the arguments."""
 
     @functools.wraps(start)
+    def without_limit(*arguments: Any, **options: Any) -> Any:
+        with memory.Lifted():
+            return announce(*arguments, **options)
+
     def announce(*arguments: Any, **options: Any) -> Any:
         if not is_bystander():
             return start(*arguments, **options)
@@ -43,7 +47,7 @@ def _announcing(start: Callable[..., Any], pid_of: Callable[..., object]) -> Any
         finally:
             channel.send(f'{{"type":"bystanderStarted","pid":{pid or "null"}}}')
 
-    return announce
+    return without_limit
 
 
 def adapt_threading(module: Any) -> None:
@@ -53,6 +57,7 @@ def adapt_threading(module: Any) -> None:
     def start(thread: threading.Thread) -> None:
         # The threads of `multiprocessing.pool.ThreadPool` work for whichever cell is running.
         setattr(thread, ORIGIN, None if type(thread).__module__ == "multiprocessing.dummy" else _origin())
+        memory.renew(new_threads=1)
         real_start(thread)
 
     @functools.wraps(real_system)

@@ -5,6 +5,7 @@ import __future__
 
 import _ast  # `ast` would import `enum`, `re` and more
 import contextvars
+import os
 import sys
 
 from . import imports
@@ -60,6 +61,7 @@ def loaded(module: str) -> Any:
 class Notebook:
     def __init__(self, workspace: str) -> None:
         self.workspace, self.first_path = workspace, sys.path.copy()
+        self.first_environment = dict(os.environ)
         # The names that cells get without an import. Each is made when a cell's source first mentions it.
         self.provided: dict[str, Callable[[], object]] = {
             "json": lambda: __import__("json"),
@@ -85,6 +87,8 @@ class Notebook:
             pictures.last_figure = None
         if tracebacks := loaded("tracebacks"):
             tracebacks.remember(None)
+        if loading := loaded("loading"):
+            loading.forget()
         self.begin()
         while sources:
             _line_cache.pop(sources.popitem()[0], None)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
+workspace = ""
 _callbacks: dict[str, Callable[[Any], None]] = {}
 #: When each module was last looked for, in order to be imported or reloaded. Those outside the workspace are dropped.
 _looked_for: dict[str, int] = {}
@@ -29,7 +30,27 @@ def after_import(name: str, callback: Callable[[Any], None]) -> None:
         _callbacks[name] = callback
 
 
-def stale_modules(workspace: str, source: str) -> list[str]:
+def is_in_workspace(file: Any) -> bool:
+    """Whether `file` is a module's file of the user's own, and not of a package that is installed in the workspace."""
+    return type(file) is str and file.startswith(f"{workspace}/") and "-packages/" not in file
+
+
+def time_if_current(name: str) -> int | None:
+    """When the file of a workspace's module was modified, unless it has changed since the module was loaded."""
+    try:
+        status = os.stat(vars(sys.modules[name])["__file__"])
+    except OSError:
+        return None
+    return status.st_mtime_ns if status.st_ctime_ns <= _looked_for.get(name, status.st_ctime_ns) else None
+
+
+def note_restored(name: str, modified: int | None) -> None:
+    """Notes a module that was put back without an import. It is stale unless its file still has that time."""
+    is_current = modified is not None and time_if_current(name) == modified
+    _looked_for[name] = time.time_ns() if is_current else 0
+
+
+def stale_modules(source: str) -> list[str]:
     """The workspace's modules whose files have changed since they were loaded.
 
     Each change is given once, and again whenever the cell in `source` names its module.
@@ -39,8 +60,7 @@ def stale_modules(workspace: str, source: str) -> list[str]:
         try:
             # This way of reading it does not make a lazy module load.
             file = object.__getattribute__(sys.modules[name], "__dict__")["__file__"]
-            is_own = file.startswith(f"{workspace}/") and "site-packages" not in file
-            changed = os.stat(file).st_ctime_ns if is_own else None
+            changed = os.stat(file).st_ctime_ns if is_in_workspace(file) else None
         except (AttributeError, KeyError, OSError):
             changed = None
         if changed is None:
@@ -135,7 +155,9 @@ class _SecondLook:
         return _find(name, path, target)
 
 
-def install(workspace: str) -> None:
+def install(directory: str) -> None:
+    global workspace
+    workspace = directory
     # As in a notebook, the workspace comes after the standard library, so that a user's `token.py` breaks nothing.
     sys.path[:] = [place for place in sys.path if place != os.path.dirname(os.path.dirname(__file__))]
     sites = _Sites()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _thread
+import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,6 +37,28 @@ def unless_postponed(handle: Callable[[], None]) -> None:
 def install() -> None:
     """Installs our SIGINT handler, replacing any that a cell has set."""
     signal.signal(signal.SIGINT, lambda _number, _frame: unless_postponed(_interrupt))
+
+
+def outlive_termination() -> None:
+    """Makes SIGTERM harmless, since a shutdown sends it to every process before the variables have been saved.
+
+    A forked child gets the default back. The signal is blocked until then, so that an early one is not lost.
+    """
+
+    def ignore(_number: int, _frame: object) -> None:
+        """Unlike `SIG_IGN`, a handler is not passed on to the programs that a cell starts."""
+
+    def restore() -> None:
+        if signal.getsignal(signal.SIGTERM) is ignore:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+
+    signal.signal(signal.SIGTERM, ignore)
+    os.register_at_fork(
+        before=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM]),
+        after_in_parent=lambda: signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM]),
+        after_in_child=restore,
+    )
 
 
 class Postponed:

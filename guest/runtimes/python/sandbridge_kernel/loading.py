@@ -1,6 +1,7 @@
 """Loads what `saving` wrote into a new notebook.
 
-If a variable hangs or crashes the kernel, the guest tries again without that variable.
+If a value hangs or crashes the kernel, the guest tries again without it. One that merely fails, as it does while a
+package is missing, is tried again before any cell that names it.
 """
 
 from __future__ import annotations
@@ -12,50 +13,123 @@ import json
 import os
 import pickle
 import sys
+import time
 import types
 from importlib.util import MAGIC_NUMBER
 from typing import IO, Any
 
 from . import cells, channel, pickling
 
-FORMAT = 2
+FORMAT = 3
 MISSING = object()
 
 
 class LostError(Exception):
-    """A variable cannot be loaded. The argument is the name of a variant of the guest's `Loss`."""
+    """A value cannot be loaded. The argument is the name of a variant of the guest's `Loss`."""
 
 
-def load(notebook: cells.Notebook, order: dict[str, Any]) -> dict[str, str]:
-    """Loads the variables that `order` names. Returns those that failed, each with the reason."""
-    with open(f"{order['directory']}/index.json", encoding="utf-8") as text:
-        index = json.load(text)
-    if index["format"] > FORMAT:
-        raise ValueError("they were saved by a newer Sandbridge")
-    wanted = set(order["names"])
-    lost: dict[str, str] = {}
-    starts = [0, *itertools.accumulate(entry["objects"] for entry in index["saved"])]
-    objects = [MISSING] * starts[-1]
-    with open(f"{order['directory']}/pickles", "rb") as file:
-        context = pickle.load(file)
-        _restore_context(notebook, context)
-        # There are two passes, since a `__setstate__` may need a variable that comes later.
-        for entry, start in [*zip(index["saved"], starts)] * 2:
-            if (name := entry["name"]) not in wanted:
+class Saved:
+    """One save. Its files are held open, since the guest deletes them before the first cell."""
+
+    def __init__(self, notebook: cells.Notebook, order: dict[str, Any]) -> None:
+        directory = order["directory"]
+        with open(f"{directory}/index.json", encoding="utf-8") as text:
+            index = json.load(text)
+        self.notebook, self.format = notebook, index["format"]
+        if self.format > FORMAT:
+            raise ValueError("they were saved by a newer Sandbridge")
+        starts = [0, *itertools.accumulate(entry["objects"] for entry in index["saved"])]
+        wanted = set(order["names"])
+        #: The entries that have not been loaded, by name, each with the number of its first object.
+        self.left = {it["name"]: (it, start) for it, start in zip(index["saved"], starts) if it["name"] in wanted}
+        self.objects = [MISSING] * starts[-1]
+        self.lost: dict[str, str] = {}
+        self.changed: dict[str, str] = {}
+        self.file = open(f"{directory}/pickles", "rb")  # noqa: SIM115
+        self.array_bytes = None
+        if os.path.exists(f"{directory}/arrays") and os.path.getsize(f"{directory}/arrays"):
+            self.array_bytes = cells.own("arrays").source = open(f"{directory}/arrays", "rb")  # noqa: SIM115
+        self.context = pickle.load(self.file)
+
+    def load(self, announces: bool) -> None:
+        # There are two passes, since a value's `__hash__` may need a variable that comes later.
+        for name in [*self.left] * 2:
+            if name not in self.left:
                 continue
-            channel.send(json.dumps({"type": "loading", "name": name}))
+            if announces:
+                channel.send(json.dumps({"type": "loading", "name": name}))
             try:
-                file.seek(entry["offset"])
-                unpickler = _Unpickler(file, objects, context["magic"])
-                value, own = unpickler.load(), unpickler.load()
-                _import_within(value, context["modules"])
-                notebook.names[name], objects[start : start + len(own)] = value, own
-                wanted.remove(name)
-                lost.pop(name, None)
+                self._load_entry(*self.left[name])
+                del self.left[name]
+                self.lost.pop(name, None)
             except BaseException as error:
-                lost[name] = error.args[0] if type(error) is LostError else pickling.reason(error)
-    pickling.finish_loading()
-    return lost
+                self.lost[name] = error.args[0] if type(error) is LostError else pickling.reason(error)
+        pickling.finish_loading()
+        # A setting must not come back later, over one that a cell has made since.
+        self.left = {name: it for name, it in self.left.items() if it[0].get("isVariable", True)}
+
+    def _load_entry(self, entry: dict[str, Any], start: int) -> None:
+        self.file.seek(entry["offset"])
+        unpickler = _Unpickler(self.file, self.objects, self.context["magic"])
+        value, changes = unpickler.load(), []
+        while self.format > 2 and (results := unpickler.load()):
+            changes += results
+        own = unpickler.load()
+        self.objects[start : start + len(own)] = own
+        if entry.get("isVariable", True):
+            _import_within(value, self.context["modules"])
+            self.notebook.names[entry["name"]] = value
+        else:
+            changes.append(value)
+        if any(changes):
+            self.changed[entry["name"]] = ", and ".join(dict.fromkeys(filter(None, changes)))
+
+    def close(self) -> None:
+        self.file.close()
+        if self.array_bytes:
+            self.array_bytes.close()
+
+
+#: The save that still has variables to load, if any.
+_unfinished: Saved | None = None
+
+
+def load(notebook: cells.Notebook, order: dict[str, Any]) -> tuple[dict[str, str], dict[str, str]]:
+    """Loads the values that `order` names. Returns those that are lost and those that differ, each with the reason."""
+    global _unfinished
+    saved = _unfinished = Saved(notebook, order)
+    _restore_context(notebook, saved.context)
+    saved.load(announces=True)
+    if not saved.left.keys() - {"_"}:
+        forget()
+    return saved.lost, saved.changed
+
+
+def retry(source: str) -> dict[str, str] | None:
+    """Tries the variables that failed again, if `source` names one. Returns how any that it loads differ."""
+    if not _unfinished:
+        return None
+    lost = still_lost(_unfinished.notebook)
+    _unfinished.left = {name: it for name, it in _unfinished.left.items() if name in lost}
+    if lost.keys().isdisjoint(__import__("re").findall(r"\w+", source)):
+        return None
+    _unfinished.changed.clear()
+    _unfinished.load(announces=False)
+    return _unfinished.changed
+
+
+def still_lost(notebook: cells.Notebook) -> dict[str, str]:
+    """The variables that failed to load and that no cell has defined since, each with the reason."""
+    if not _unfinished:
+        return {}
+    return {name: _unfinished.lost[name] for name in _unfinished.left if name not in notebook.names}
+
+
+def forget() -> None:
+    global _unfinished
+    if _unfinished:
+        _unfinished.close()
+    _unfinished = None
 
 
 def _restore_context(notebook: cells.Notebook, context: dict[str, Any]) -> None:
@@ -65,9 +139,17 @@ def _restore_context(notebook: cells.Notebook, context: dict[str, Any]) -> None:
     cells.count = context["count"]
     notebook.flags = context["flags"]
     for at, place, is_absolute in context["path"]:
-        sys.path.insert(at, os.path.join(notebook.workspace, place) if is_absolute else place)
+        sys.path.insert(at, os.path.normpath(os.path.join(notebook.workspace, place)) if is_absolute else place)
     with contextlib.suppress(OSError):
         os.chdir(context["directory"])
+    for name, value in context.get("environment", {}).items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+    time.tzset()
+    if described := context.get("workspaceModules"):
+        cells.own("workspace_modules").make_empty(described)
 
 
 def _import_within(value: object, modules: list[str]) -> None:
@@ -82,10 +164,13 @@ class _Unpickler(pickle.Unpickler):
         super().__init__(file)
         self.objects, self.magic = objects, magic
 
-    def persistent_load(self, number: int) -> object:
-        if self.objects[number] is MISSING:
+    def persistent_load(self, reference: object) -> object:
+        """Finds an object of an earlier value by its number. Any other reference is the object itself."""
+        if type(reference) is not int:
+            return reference
+        if self.objects[reference] is MISSING:
             raise LostError("shared")
-        return self.objects[number]
+        return self.objects[reference]
 
     def find_class(self, module: str, name: str) -> Any:
         if module == "marshal" and self.magic != MAGIC_NUMBER:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import abc
 import contextlib
 import enum
 import functools
+import gc
 import importlib
 import marshal
 import pickle
@@ -31,36 +33,55 @@ _hooks: list[tuple[type, str, object]] = []
 
 
 class Pickler(pickle.Pickler):
-    def __init__(self, file: IO[bytes]) -> None:
+    """Pickles the functions and classes of `own_modules` by value. `singletons` are found by name, by their ids."""
+
+    def __init__(self, file: IO[bytes], own_modules: set[str], singletons: dict[int, tuple[Any, str]]) -> None:
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
+        self.own_modules, self.singletons = own_modules, singletons
         #: The names that the cells' functions pickled so far may look up.
         self.mentioned: set[str] = set()
-        modules = [sys.modules[name] for name in SINGLETONS if name in sys.modules]
-        places = [(module, name) for module in modules for name in vars(module) if not name.startswith("__")]
-        places += [(sys, name) for name in ("stdin", "stdout", "stderr")]
-        self.singletons = {id(getattr(*place)): place for place in places}
+
+    def is_importable(self, item: Any) -> bool:
+        found = sys.modules.get(item.__module__) if item.__module__ not in self.own_modules else None
+        for name in item.__qualname__.split("."):
+            found = getattr(found, name, None)
+        return found is item
 
     def reducer_override(self, item: Any) -> Any:
         kind: Any = type(item)
         if kind is types.FunctionType:
-            return NotImplemented if is_importable(item) else self.reduce_function(item)
+            return NotImplemented if self.is_importable(item) else self.reduce_function(item)
         if issubclass(kind, type):
-            return NotImplemented if is_importable(item) or "__module__" not in vars(item) else _reduce_class(item)
+            is_by_name = self.is_importable(item) or "__module__" not in vars(item)
+            return NotImplemented if is_by_name else _reduce_class(item)
         if issubclass(kind, types.ModuleType):
-            return importlib.import_module, (item.__name__,)
+            name = item.__name__
+            if sys.modules.get(name) is not item:
+                raise pickle.PicklingError(f"the module {name} was not imported by its name")
+            return importlib.import_module, (name,)
+        if kind is types.MethodType and getattr(item.__func__, "__module__", None) in self.own_modules:
+            return _new_method, (item.__func__, item.__self__)
         if id(item) in self.singletons:
             return getattr, self.singletons[id(item)]
         if kind in LOCKS:
             return LOCKS[kind], ()
-        if kind.__module__ == "__main__" and kind.__reduce__ is BaseException.__reduce__:
+        if kind.__reduce__ is BaseException.__reduce__:
             # The default would call the class with its message, whatever arguments its constructor takes.
             return _new_exception, (kind, *item.args), vars(item), None, None, _set_dict
-        if issubclass(kind, enum.Enum) and kind.__module__ == "__main__":
+        if issubclass(kind, enum.Enum) and kind.__module__ in self.own_modules:
             arguments = () if _builtin_base(kind) is object else (item.value,)
             return _new_instance, (kind, *arguments), vars(item), None, None, _set_dict
         if kind.__module__.partition(".")[0] in ("multiprocessing", "_multiprocessing"):
             raise pickle.PicklingError(f"a {kind.__name__} must be passed to a process as an argument")
-        return _reduce_part(item)
+        if kind is CACHED_FUNCTION and not self.is_importable(item):
+            return _new_cached_function, (item.__wrapped__, item.cache_parameters())
+        reduction = _reduce_part(item)
+        is_wrapper = kind.__module__ not in self.own_modules and getattr(item, "__module__", None) in self.own_modules
+        if reduction is NotImplemented and is_wrapper:
+            reduction = item.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+            if isinstance(reduction, str):
+                raise pickle.PicklingError(f"a {kind.__name__} can be pickled only by name")
+        return reduction
 
     def reduce_function(self, function: Any) -> Any:
         names = set(_names_in(function.__code__))
@@ -90,11 +111,11 @@ def _builtin_base(cls: type) -> Any:
     return next(base for base in cls.__mro__ if base.__module__ == "builtins")
 
 
-def is_importable(item: Any) -> bool:
-    found = sys.modules.get(item.__module__) if item.__module__ != "__main__" else None
-    for name in item.__qualname__.split("."):
-        found = getattr(found, name, None)
-    return found is item
+def usual_singletons() -> dict[int, tuple[Any, str]]:
+    modules = [sys.modules[name] for name in SINGLETONS if name in sys.modules]
+    places = [(module, name) for module in modules for name in vars(module) if not name.startswith("__")]
+    places += [(sys, name) for name in ("stdin", "stdout", "stderr")]
+    return {id(getattr(*place)): place for place in places}
 
 
 def _names_in(code: types.CodeType) -> Iterator[str]:
@@ -122,11 +143,18 @@ def _reduce_class(cls: Any) -> Any:
     arguments = type(cls), cls.__name__, cls.__bases__, founding
     # Methods are set first, since another attribute may hold instances that need `__hash__` and such as they are made.
     methods = {name: rest.pop(name) for name, value in own.items() if type(value) in METHODS and name in rest}
-    state = _Call(_fill_class, cls, methods), {**_annotations(cls), **rest}
+    state = Call(_fill_class, cls, methods), {**_annotations(cls), **rest}, _registered_with(cls)
     return _new_class, arguments, state, None, None, _finish_class
 
 
-class _Call:
+def _registered_with(cls: type) -> list[type]:
+    """The classes that were made subclasses of `cls` by its `register`."""
+    if "_abc_impl" not in vars(cls):
+        return []
+    return [it for reference in sys.modules["_abc"]._get_dump(cls)[0] if (it := reference())]
+
+
+class Call:
     """A function call that is made when this object is unpickled."""
 
     def __init__(self, function: Any, *arguments: object) -> None:
@@ -151,10 +179,8 @@ def _reduce_part(item: Any) -> Any:
         return kind, (item.fget, item.fset, item.fdel, item.__doc__)
     if kind is functools.cached_property:
         return kind, (item.func,), {"attrname": item.attrname}
-    if kind is CACHED_FUNCTION and not is_importable(item):
-        return _new_cached_function, (item.__wrapped__, item.cache_parameters())
     if kind is types.MappingProxyType:
-        return _new_mapping_proxy, (dict(item),)
+        return _new_mapping_proxy, tuple(gc.get_referents(item))
     if kind is weakref.WeakKeyDictionary:
         return kind, (dict(item),)
     if kind is typing.TypeVar:
@@ -162,12 +188,11 @@ def _reduce_part(item: Any) -> Any:
         return functools.partial(item.__class__, **options), (item.__name__, *item.__constraints__)
     if kind is typing.NewType:
         return kind, (item.__name__, item.__supertype__)
-    if kind.__module__ != "__main__" and getattr(item, "__module__", None) == "__main__":
-        reduction = item.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
-        if isinstance(reduction, str):
-            raise pickle.PicklingError(f"a {kind.__name__} can be pickled only by name")
-        return reduction
     return NotImplemented
+
+
+def _new_method(function: Any, owner: object) -> Any:
+    return types.MethodType(function, owner)
 
 
 def _new_cell() -> types.CellType:
@@ -220,8 +245,10 @@ def _fill_class(cls: type, attributes: dict[str, Any]) -> None:
             type.__setattr__(cls, name, value)
 
 
-def _finish_class(cls: type, state: tuple[None, dict[str, Any]]) -> None:
+def _finish_class(cls: type, state: tuple[Any, ...]) -> None:
     _fill_class(cls, state[1])
+    for registered in state[2] if len(state) > 2 else ():
+        abc.ABCMeta.register(cls, registered)  # type: ignore[arg-type]
 
 
 def finish_loading() -> None:

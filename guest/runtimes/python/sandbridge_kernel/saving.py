@@ -1,62 +1,205 @@
-"""Saves the notebook's variables, each in a pickle of its own, so that one which fails costs no other.
+"""Saves the notebook: its variables, the workspace's modules, and what code has changed in libraries.
 
-A forked copy of the kernel does the pickling, since a variable may hang or crash it.
+A forked copy of the kernel does the pickling, since a value may hang or crash it.
 """
 
 from __future__ import annotations
 
+import ast
 import contextlib
-import io
+import gc
 import json
 import os
 import pickle
+import re
 import selectors
+import signal
 import sys
 import time
 import types
+from collections.abc import Callable, Iterator
 from importlib.util import MAGIC_NUMBER
-from typing import IO, Any, NoReturn
+from typing import Any, NoReturn
 
-from . import cells, pickling
+from . import cells, ending, library_settings, memory, pickling, workspace_modules, writing
+from .library_objects import Libraries
+from .pickling import Call
 
-FORMAT = 2
+FORMAT = 3
 #: The names that every `__main__` has, or gets from the compiler. They are not saved.
 MODULES_OWN = {*vars(types.ModuleType("")), "__builtins__", "__file__", "__warningregistry__"}
 MODULES_OWN |= {"__annotations__", "__annotate__", "__conditional_annotations__"}
-#: Types whose identity does not matter, so that variables get copies of them rather than sharing them.
-PLAIN = {type(None), bool, int, float, complex, pickle.PickleBuffer}
-LONG_TEXT = 1000
-SIGKILL = 9
+#: How many of the workspace's modules are read for what they do to libraries.
+MOST_MODULES_READ = 100
+#: A forked copy doubles the memory of small objects as it reads them, and pickling them takes as much again.
+MEMORY_FACTOR = 3
+
+Report = dict[str, Any]
 
 
-class TooLargeError(Exception):
-    pass
+class Save:
+    """One save: what is to be saved, by name, and what has become of each so far."""
+
+    def __init__(self, notebook: cells.Notebook, order: dict[str, Any]) -> None:
+        self.order, self.deadline = order, time.monotonic() + order["seconds"]
+        modules = workspace_modules.find()
+        self.libraries = Libraries({"__main__", *modules})
+        self.text = "\n".join(cells.sources.values())
+        for source in cells.sources.values():
+            self.libraries.read(_nodes(source), notebook.names)
+        for names in list(modules.values())[:MOST_MODULES_READ]:
+            with contextlib.suppress(OSError, ValueError), open(names["__file__"], encoding="utf-8") as file:
+                self.text += (source := file.read())
+                self.libraries.read(_nodes(source, only_at_import=True), names)
+        self.context = _context(notebook, self.text, modules)
+        self.variables = {name: it for name, it in notebook.names.copy().items() if _is_the_cells(notebook, name, it)}
+        globals_ = {
+            f"{module}.{name}": (value, Call(workspace_modules.set_global, module, name, value))
+            for module, names in modules.items()
+            for name, value in names.copy().items()
+            if name not in workspace_modules.MADE_BY_IMPORT
+        }
+        # Settings are read here, since `random` seeds itself again in a forked child.
+        settings = library_settings.calls(self.text)
+        self.values: dict[str, object] = {
+            **{name: call for name, (_, call) in sorted(globals_.items(), key=lambda it: _rank(it[1][0]))},
+            **dict(sorted(self.variables.items(), key=lambda it: (it[0] == "_", _rank(it[1])))),
+            **{f"the settings of {name}": call for name, call in settings.items()},
+            **self.libraries.patches,
+            **{f"the library {name}": call for name, call in self.libraries.comparisons().items()},
+        }
+        self.saved: list[Report] = []
+        self.lost: dict[str, str] = {}
+
+    def left(self) -> list[str]:
+        done = {report["name"] for report in self.saved}
+        return [name for name in self.values if name not in done and name not in self.lost]
+
+    def note(self, report: Report) -> None:
+        if "why" in report:
+            self.lost[report["name"]] = report["why"]
+        elif report:
+            self.saved.append(report)
+
+    def write(self, tell: Callable[[Report], None]) -> None:
+        """Writes what is left. Calls `tell` with `{}` as it begins, and then with a report of each value."""
+        directory = self.order["directory"]
+        with open(f"{directory}/pickles", "wb") as pickles, open(f"{directory}/arrays", "wb") as array_bytes:
+            pickle.dump(self.context, pickles, 5)
+            pickles.flush()
+            writer = writing.Writer(pickles, array_bytes, self.order["limit"], self.libraries)
+            if re.search(r"\bid\(|\(id\b", self.text):
+                writer.ids.update(_ids_within(self.variables))
+            writer.named.update(id(it) for it in self.variables.values() if type(it) in (str, bytes, float, complex))
+            tell({})
+            for name in self.left():
+                is_variable = name in self.variables
+                tell({"name": name, "isVariable": is_variable, **writer.save(self.values[name], is_variable)})
+
+    def write_index(self) -> None:
+        lost = {**self.order["unloaded"], **self.lost}
+        index = {"format": FORMAT, "hashSeed": self.order["hashSeed"], "saved": self.saved}
+        index.update(lost=pickling.losses(lost), changed=pickling.losses(ending.unfinished_work()))
+        with open(f"{self.order['directory']}/index.json", "w", encoding="utf-8") as file:
+            json.dump(index, file)
+        for name in ("pickles", "arrays", "index.json") if self.order["isLast"] else ():
+            with open(f"{self.order['directory']}/{name}", "rb") as written:
+                os.fsync(written)
 
 
 def save(notebook: cells.Notebook, order: dict[str, Any]) -> None:
-    deadline = time.monotonic() + order["seconds"]
-    names = [name for name, value in notebook.names.copy().items() if _is_the_cells(notebook, name, value)]
-    names.sort(key=lambda name: (name == "_", _rank(notebook.names.get(name))))
-    _flush_files(notebook)
-    lost: dict[str, str] = {}
+    ending.flush_files()
+    loading = cells.loaded("loading")
+    work = Save(notebook, {**order, "unloaded": loading.still_lost(notebook) if loading else {}})
+    if order["isLast"] and memory.in_use() * MEMORY_FACTOR > order["memory"]:
+        _write_here(work)
+    else:
+        _write_in_children(work)
+    work.write_index()
+    if order["isLast"]:
+        ending.saved += [work.values[report["name"]] for report in work.saved]
+
+
+def _write_here(work: Save) -> None:
+    """Pickles in this process, which has no room for a copy of itself. It is about to end, so nothing can be spoilt."""
+
+    def give_up(*_arguments: object) -> None:
+        raise writing.TooSlowError
+
+    def tell(report: Report) -> None:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        work.note(report)
+        signal.setitimer(signal.ITIMER_REAL, max((work.deadline - time.monotonic()) / 2, 0.05))
+
+    gc.disable()
+    signal.signal(signal.SIGALRM, give_up)
+    try:
+        work.write(tell)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def _write_in_children(work: Save) -> None:
     while True:
-        left = [name for name in names if name not in lost]
-        saved, spent, setback = _attempt(notebook, left, lost, order, deadline)
+        work.saved.clear()
+        spent, setback = _attempt(work)
         if not setback:
-            break
-        done = {entry["name"] for entry in saved}
-        culprit, *rest = [name for name in left if name not in done and name not in lost]
-        lost[culprit] = setback
+            return
+        culprit, *rest = work.left()
+        work.lost[culprit] = setback
         # Another attempt must first repeat this one's work, so give up if there is too little time for that.
-        if not rest or deadline - time.monotonic() < 2 * spent:
-            lost.update(dict.fromkeys(rest, "tooSlow"))
-            break
-    index = {"format": FORMAT, "saved": saved, "lost": pickling.losses(lost)}
-    with open(f"{order['directory']}/index.json", "w", encoding="utf-8") as file:
-        json.dump(index, file)
-    for name in ("pickles", "index.json") if order["sync"] else ():
-        with open(f"{order['directory']}/{name}", "rb") as written:
-            os.fsync(written)
+        if not rest or work.deadline - time.monotonic() < 2 * spent:
+            work.lost.update(dict.fromkeys(rest, "tooSlow"))
+            return
+
+
+def _attempt(work: Save) -> tuple[float, str | None]:
+    """Pickles in a forked child. Returns the seconds that this took, and why the child stopped early, if it did."""
+    began = reached = time.monotonic()
+    expected = len(work.left()) + 1
+    reports, reporter = os.pipe()
+    if not (child := os.fork()):
+        _write_and_exit(work, reporter)
+    os.close(reporter)
+    unread, left = b"", expected
+    selector = selectors.DefaultSelector()
+    selector.register(reports, selectors.EVENT_READ)
+    try:
+        while left:
+            # Each value may take half of the time that is left.
+            if not selector.select((work.deadline - time.monotonic()) / 2):
+                break
+            if not (more := os.read(reports, 1 << 16)):
+                break
+            *lines, unread = (unread + more).split(b"\n")
+            for line in lines:
+                work.note(json.loads(line))
+            left, reached = left - len(lines), time.monotonic()
+        if left == expected:
+            raise RuntimeError("the notebook itself could not be saved")
+        has_ended = left and selector.select(0)
+        return reached - began, "crashed" if has_ended else "tooSlow" if left else None
+    finally:
+        selector.close()
+        os.close(reports)
+        with contextlib.suppress(OSError):
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+
+
+def _write_and_exit(work: Save, reporter: int) -> NoReturn:
+    try:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        for stream in (0, 1, 2):
+            os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+        # If memory runs out, this makes the system kill this child rather than the interpreter.
+        with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+            score.write("1000")
+        gc.disable()
+        with open(reporter, "w", 1) as reports:
+            work.write(lambda report: print(json.dumps(report), file=reports))
+    finally:
+        os._exit(0)
 
 
 def _is_the_cells(notebook: cells.Notebook, name: object, value: object) -> bool:
@@ -67,94 +210,37 @@ def _is_the_cells(notebook: cells.Notebook, name: object, value: object) -> bool
 def _rank(value: object) -> int:
     """The order in which to save `value`: modules and constants, then definitions, then the rest.
 
-    Unpickling an object may call its class's methods, and they may need modules and constants.
+    Unpickling an object may call its class's `__hash__`, which may need modules and constants.
     """
     kind = type(value)
-    if kind in PLAIN or issubclass(kind, types.ModuleType):
+    if kind in writing.PLAIN or kind in (str, bytes) or issubclass(kind, types.ModuleType):
         return 0
     return 1 if kind is types.FunctionType or issubclass(kind, type) else 2
 
 
-def _flush_files(notebook: cells.Notebook) -> None:
-    for value in notebook.names.copy().values():
-        with contextlib.suppress(Exception):
-            if type(value) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom) and value.seekable():
-                value.flush()
-
-
-def _attempt(
-    notebook: cells.Notebook, names: list[str], lost: dict[str, str], order: dict[str, Any], deadline: float
-) -> tuple[list[dict[str, Any]], float, str | None]:
-    """Pickles `names` in a forked child, and adds those that fail to `lost`.
-
-    Returns what was saved, the seconds that this took, and why the child stopped early, if it did.
-    """
-    began = reached = time.monotonic()
-    reports, reporter = os.pipe()
-    if not (child := os.fork()):
-        _pickle_and_exit(notebook, names, order, reporter)
-    os.close(reporter)
-    saved: list[dict[str, Any]] = []
-    unread, left = b"", len(names) + 1
-    selector = selectors.DefaultSelector()
-    selector.register(reports, selectors.EVENT_READ)
+def _nodes(source: str, only_at_import: bool = False) -> Iterator[ast.AST]:
+    """The nodes of `source`. With `only_at_import`, the bodies of its functions and classes are left out."""
     try:
-        while left:
-            # Each variable may take half of the time that is left.
-            if not selector.select((deadline - time.monotonic()) / 2):
-                break
-            if not (more := os.read(reports, 1 << 16)):
-                break
-            *lines, unread = (unread + more).split(b"\n")
-            for report in map(json.loads, lines):
-                if "why" in report:
-                    lost[report["name"]] = report["why"]
-                elif report:
-                    saved.append(report)
-            left, reached = left - len(lines), time.monotonic()
-        if left > len(names):
-            raise RuntimeError("the notebook itself could not be saved")
-        has_ended = left and selector.select(0)
-        return saved, reached - began, "crashed" if has_ended else "tooSlow" if left else None
-    finally:
-        selector.close()
-        os.close(reports)
-        with contextlib.suppress(OSError):
-            os.kill(child, SIGKILL)
-            os.waitpid(child, 0)
+        statements: list[Any] = ast.parse(source).body
+    except (SyntaxError, ValueError, RecursionError):
+        return
+    for statement in statements:
+        for part in getattr(statement, "decorator_list", [statement]) if only_at_import else [statement]:
+            yield from ast.walk(part)
 
 
-def _pickle_and_exit(notebook: cells.Notebook, names: list[str], order: dict[str, Any], reporter: int) -> NoReturn:
-    """Pickles the variables, in the forked child. Writes `{}` to `reporter` as it begins, then a line for each."""
-    try:
-        for stream in (0, 1, 2):
-            os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-        # If memory runs out, this makes the system kill this child rather than the interpreter.
-        with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
-            score.write("1000")
-        __import__("gc").disable()
-        with open(f"{order['directory']}/pickles", "wb") as file, open(reporter, "w", 1) as reports:
-            pickle.dump(_context(notebook), file, 5)
-            file.flush()
-            print("{}", file=reports)
-            writer = _Writer(file, order["limit"])
-            for name in names:
-                print(json.dumps(writer.save(name, notebook.names)), file=reports)
-    finally:
-        os._exit(0)
+def _ids_within(variables: dict[str, Any]) -> Iterator[int]:
+    """The ids of the variables' values, and of what those hold, a few levels down."""
+    level = list(variables.values())
+    for _ in range(3):
+        yield from map(id, level)
+        level = gc.get_referents(
+            *(it for it in level if not isinstance(it, (type, types.ModuleType, types.FunctionType)))
+        )
 
 
-def _context(notebook: cells.Notebook) -> dict[str, Any]:
-    """The state that the variables depend on, such as the cells' sources and `sys.path`.
-
-    Paths in the workspace are relative, since a forked session's workspace may be elsewhere.
-    """
-    text = "\n".join(cells.sources.values())
-
-    def relative(path: str) -> str:
-        is_inside = f"{path}/".startswith(f"{notebook.workspace}/")
-        return os.path.relpath(path, notebook.workspace) if is_inside else path
-
+def _context(notebook: cells.Notebook, text: str, modules: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """The state that must be back before any library is imported, such as `sys.path` and the environment."""
     try:
         directory = os.getcwd()
     except OSError:
@@ -162,75 +248,18 @@ def _context(notebook: cells.Notebook) -> dict[str, Any]:
     added = [
         (at, place) for at, place in enumerate(sys.path) if type(place) is str and place not in notebook.first_path
     ]
+    first = notebook.first_environment
     return {
         "magic": MAGIC_NUMBER,
         "sources": cells.sources,
         "count": cells.count,
         "flags": notebook.flags,
-        "directory": relative(directory),
-        "path": [(at, relative(place), os.path.isabs(place)) for at, place in added],
+        "directory": workspace_modules.relative(directory),
+        "path": [(at, workspace_modules.relative(place), os.path.isabs(place)) for at, place in added],
+        "environment": {
+            name: os.environ.get(name) for name in {*os.environ, *first} if os.environ.get(name) != first.get(name)
+        },
+        "workspaceModules": workspace_modules.describe(modules),
         # Submodules are listed to be imported again, since `import a.b` makes only `a` a variable.
         "modules": [name for name in sys.modules.copy() if "." in name and name in text],
     }
-
-
-class _Writer:
-    """Writes each variable's pickle, and then a list of the objects in it. Later pickles refer to those by number."""
-
-    def __init__(self, file: IO[bytes], limit: int) -> None:
-        self.file, self.limit = file, limit
-        self.numbers: dict[int, int] = {}
-        # The objects are kept alive here, so that their ids in `numbers` are not reused.
-        self.objects: list[object] = []
-
-    def write(self, data: Any) -> None:
-        if self.file.tell() + memoryview(data).nbytes > self.limit:
-            raise TooLargeError
-        self.file.write(data)
-
-    def save(self, name: str, variables: dict[str, Any]) -> dict[str, Any]:
-        offset, first = self.file.tell(), len(self.objects)
-        try:
-            pickler = _Pickler(self)
-            pickler.dump(variables[name])
-            own = [item for item in pickler.met.values() if not _is_everyones(item)]
-            pickler.dump(own)
-            self.file.flush()
-        except BaseException as error:
-            self.file.truncate(self.file.seek(offset))
-            return {"name": name, "why": "tooLarge" if type(error) is TooLargeError else pickling.reason(error)}
-        self.numbers.update(zip(map(id, own), range(first, first + len(own))))
-        self.objects += own
-        return {"name": name, "offset": offset, "objects": len(own)}
-
-
-class _Pickler(pickling.Pickler):
-    def __init__(self, writer: Any) -> None:
-        super().__init__(writer)
-        self.numbers = writer.numbers
-        self.met: dict[int, object] = {}
-
-    def persistent_id(self, item: Any) -> Any:
-        kind = type(item)
-        if kind in PLAIN or ((kind is str or kind is bytes) and len(item) < LONG_TEXT):
-            return None
-        if (number := self.numbers.get(id(item))) is None:
-            self.met[id(item)] = item
-        return number
-
-    def reducer_override(self, item: Any) -> Any:
-        # Locks are refused here. A new lock is good enough for a worker, but would not be the value that was saved.
-        return NotImplemented if type(item) in pickling.LOCKS else super().reducer_override(item)
-
-
-def _is_everyones(item: Any) -> bool:
-    """Whether `item` is common to all code, like a module.
-
-    Such an object is not shared by number, so that losing one variable does not lose every other that uses it.
-    """
-    kind = type(item)
-    if kind is types.FunctionType or issubclass(kind, type):
-        return pickling.is_importable(item)
-    if kind is tuple:
-        return not item
-    return kind in (types.ModuleType, types.BuiltinFunctionType) or kind.__module__ == "numpy.dtypes"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from . import channel, imports, interrupts
+from . import channel, imports, interrupts, memory
 from .cells import Notebook, loaded, own
 
 #: Libraries that need to know that they are in a notebook, and our function that tells each.
@@ -38,7 +38,12 @@ def main() -> None:
     sys.argv = [""]
     channel.connect()
     interrupts.install()
+    interrupts.outlive_termination()
+    memory.install()
     imports.install(workspace)
+    # The session's hash seed is for this interpreter alone.
+    if os.environ.pop("SANDBRIDGE_OWN_SEED", None):
+        del os.environ["PYTHONHASHSEED"]
     notebook = Notebook(workspace)
     for library, (module, function) in ADAPTERS.items():
         imports.after_import(library, lambda it, m=module, f=function: getattr(own(m), f)(it))  # type: ignore[misc]
@@ -49,10 +54,12 @@ def main() -> None:
         kind, numbers, body = channel.receive()
         if kind in ("save", "load"):
             serve_order(notebook, kind, body)
+        elif kind == "end":
+            own("ending").end(notebook)
         elif kind == "cell":  # anything else answers a question of an earlier cell
-            reset, value_limit, _ = numbers
+            reset, value_limit, _, memory_allowed = numbers
             input_path, _, code = body.partition("\0")
-            serve_cell(notebook, code, input_path, bool(reset), value_limit)
+            serve_cell(notebook, code, input_path, bool(reset), value_limit, memory_allowed)
 
 
 def serve_order(notebook: Notebook, kind: str, body: str) -> None:
@@ -60,17 +67,22 @@ def serve_order(notebook: Notebook, kind: str, body: str) -> None:
     json, pickling = __import__("json"), own("pickling")
     order, failure = json.loads(body), None
     try:
-        lost = own("saving").save(notebook, order) if kind == "save" else own("loading").load(notebook, order)
+        if kind == "save":
+            own("saving").save(notebook, order)
+        else:
+            lost, changed = own("loading").load(notebook, order)
     except BaseException as error:
         failure = pickling.reason(error)
-        lost = {name: failure for name in order.get("names", ()) if name not in notebook.names}
+        lost, changed = {name: failure for name in order.get("names", ()) if name not in notebook.names}, {}
     if kind == "save":
         channel.send(json.dumps({"type": "saved", "directory": order["directory"], "failure": failure}))
     else:
-        channel.send(json.dumps({"type": "loaded", "lost": pickling.losses(lost)}))
+        channel.send(json.dumps({"type": "loaded", "lost": pickling.losses(lost), "changed": pickling.losses(changed)}))
 
 
-def serve_cell(notebook: Notebook, code: str, input_path: str, reset: bool, value_limit: int) -> None:
+def serve_cell(
+    notebook: Notebook, code: str, input_path: str, reset: bool, value_limit: int, memory_allowed: int
+) -> None:
     value = ""
     exit_code = 0
     try:
@@ -83,8 +95,12 @@ def serve_cell(notebook: Notebook, code: str, input_path: str, reset: bool, valu
                 notebook.reset()
             if input_path:
                 own("stdin").attach(input_path)
+            if (loading := loaded("loading")) and (changed := loading.retry(code)):
+                own("tracebacks").write_error("".join(f"{name} is back, but {how}\n" for name, how in changed.items()))
+            memory.limit(memory_allowed)
             value = evaluate(notebook, code, value_limit)
         finally:
+            memory.end_cell()
             interrupts.armed = False
     except SystemExit as request:
         exit_code = exit_status(request.code)
@@ -96,6 +112,10 @@ def serve_cell(notebook: Notebook, code: str, input_path: str, reset: bool, valu
         own("stdin").note_failure(error)
         if isinstance(error, ModuleNotFoundError):
             channel.send('{"type":"hint","hint":"missingModule"}')
+        if memory.is_exhaustion(error):
+            # The traceback would keep the failed work's memory in use.
+            own("tracebacks").remember(None)
+            channel.send('{"type":"outOfMemory"}')
 
     flush_streams()
     if channel.is_forked():
@@ -105,7 +125,7 @@ def serve_cell(notebook: Notebook, code: str, input_path: str, reset: bool, valu
         questions.end_cell()
     if stdin := loaded("stdin"):
         stdin.detach()
-    if stale := imports.stale_modules(notebook.workspace, code):
+    if stale := imports.stale_modules(code):
         channel.send(__import__("json").dumps({"type": "staleModules", "names": stale}))
     channel.send(f'{{"type":"done","exitCode":{exit_code}{value}}}')
 

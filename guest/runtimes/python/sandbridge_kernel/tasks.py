@@ -216,3 +216,8 @@ def cancel_all() -> None:
         for task in tasks:
             task.cancel()
         loop.run_until_complete(asyncio.wait(tasks, timeout=0.5))
+
+
+def running() -> list[str]:
+    """The names of the coroutines that are still running in the background."""
+    return [getattr(task.get_coro(), "__qualname__", task.get_name()) for task in asyncio.all_tasks(_kernel_loop())]

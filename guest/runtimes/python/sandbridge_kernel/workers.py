@@ -63,7 +63,8 @@ def _save() -> tuple[bytes, list[str], dict[str, str]]:
     while True:
         file = io.BytesIO()
         # One pickler keeps shared references shared. It cannot go on after a failure, so each failure starts again.
-        pickler = cells.own("pickling").Pickler(file)
+        pickling = cells.own("pickling")
+        pickler = pickling.Pickler(file, {"__main__"}, pickling.usual_singletons())
         left = {name: value for name, value in names.items() if name not in missing}
         try:
             while wanted := [name for name in left if _is_wanted(name, left[name], pickler.mentioned)]:

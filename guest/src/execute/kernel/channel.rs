@@ -37,6 +37,8 @@ pub enum Message {
     StaleModules {
         names: Vec<String>,
     },
+    /// The cell has failed because an allocation was refused.
+    OutOfMemory,
     Hint {
         hint: Hint,
     },
@@ -60,6 +62,7 @@ pub enum Message {
     },
     Loaded {
         lost: Vec<Lost>,
+        changed: Vec<Lost>,
     },
 }
 
@@ -110,17 +113,19 @@ impl Channel {
     }
 
     /// Sends a cell to run. `interrupts` is how many interrupts the interpreter has been sent, all for earlier cells.
-    pub fn send_cell(&self, run: &Run, code: &str, interrupts: u64) {
+    /// `memory` is how much it may hold.
+    pub fn send_cell(&self, run: &Run, code: &str, interrupts: u64, memory: u64) {
         let input = run.input.borrow().path().unwrap_or_default();
         let body = format!("{}\0{code}", input.display());
         let reset = u8::from(run.request.rules().resets);
         let value_limit = run.request.value_limit;
-        let _ = self
-            .outbox
-            .send(format!("cell {} {reset} {value_limit} {interrupts}\n{body}", body.len()));
+        let _ = self.outbox.send(format!(
+            "cell {} {reset} {value_limit} {interrupts} {memory}\n{body}",
+            body.len()
+        ));
     }
 
-    /// Tells Python to save or load its variables. `kind` is `save` or `load`.
+    /// Tells Python to `save` or `load` its variables, or to `end`.
     pub fn send_request(&self, kind: &str, order: &Value) {
         let body = order.to_string();
         let _ = self.outbox.send(format!("{kind} {}\n{body}", body.len()));

@@ -3,7 +3,7 @@
 mod channel;
 mod variables;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::os::unix::process::ExitStatusExt;
 use std::pin::pin;
@@ -14,13 +14,15 @@ use std::time::Duration;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use sandbridge_protocol::guest::{Exit, Expected, Hint, Observation, Refusal, Versions};
-use sandbridge_protocol::{Failure, Language};
+use sandbridge_protocol::{Failure, Language, random_bytes};
+use serde_json::Value;
 use tokio::sync::{Mutex, OwnedMutexGuard, oneshot};
 use tokio::time::{sleep, timeout};
 
 use super::launcher::{Launcher, cannot_start};
 use crate::asks::Asks;
 use crate::layout::Recipe;
+use crate::limits::Watchdog;
 use crate::output::{Output, Transcript};
 use crate::process::{Bystanders, Child, ProcessTree, Stdin};
 use crate::runs::Run;
@@ -30,11 +32,15 @@ use channel::{Channel, Message};
 const GRACE: Duration = Duration::from_secs(2);
 /// How long to wait for an interpreter's last message after it exits, or for its exit after its socket closes.
 const LAST_MOMENT: Duration = Duration::from_millis(200);
+const HASH_SEED: &str = "PYTHONHASHSEED";
 const END_OF_FILE: &str = "\u{4}";
 
 pub struct Kernels {
     launcher: Rc<Launcher>,
     asks: Rc<Asks>,
+    watchdog: Rc<Watchdog>,
+    /// Python's hash seed. Saved variables carry it on, since the order of a set depends on it.
+    hash_seed: Cell<u32>,
     /// Each language's interpreter. Cells take turns by waiting for its lock.
     slots: RefCell<HashMap<Language, Arc<Mutex<Slot>>>>,
 }
@@ -50,8 +56,9 @@ pub enum Slot {
 }
 
 impl Kernels {
-    pub fn new(launcher: Rc<Launcher>, asks: Rc<Asks>) -> Self {
-        Self { launcher, asks, slots: RefCell::default() }
+    pub fn new(launcher: Rc<Launcher>, asks: Rc<Asks>, watchdog: Rc<Watchdog>) -> Self {
+        let hash_seed = u32::from_ne_bytes(random_bytes()).into();
+        Self { launcher, asks, watchdog, hash_seed, slots: RefCell::default() }
     }
 
     pub fn turn(&self, language: Language) -> impl Future<Output = OwnedMutexGuard<Slot>> + use<> {
@@ -81,7 +88,8 @@ impl Kernels {
         };
         run.begin_in(&kernel.tree);
         kernel.bystanders.begin_cell();
-        kernel.channel.send_cell(run, code, kernel.tree.interrupts.get());
+        let memory = self.watchdog.memory_for(&kernel.tree);
+        kernel.channel.send_cell(run, code, kernel.tree.interrupts.get(), memory);
         let exit = match kernel.attend(&self.asks, run).await {
             Ok(Some(mut exit)) => {
                 if run.is_stopped() {
@@ -123,6 +131,17 @@ impl Kernels {
         }
     }
 
+    /// Has the interpreter in `slot` run its exit handlers and close its files, and waits a moment for that.
+    pub async fn wind_up(slot: &mut Slot, language: Language) {
+        let Slot::Live(Kernel { tree, channel, output: _output, .. }) = std::mem::take(slot) else {
+            return;
+        };
+        // Node ends when its socket closes.
+        let channel = (language == Language::Python).then_some(channel);
+        channel.as_ref().inspect(|channel| channel.send_request("end", &Value::Null));
+        let _ = timeout(GRACE, tree.exited()).await;
+    }
+
     /// Takes the interpreter from `slot`, or starts one if it has none alive, and directs its output to `run`.
     fn take(&self, slot: &mut Slot, run: &Run) -> Result<Kernel, Refusal> {
         let start = || self.start(run.request.language, run.request.packages);
@@ -157,6 +176,12 @@ impl Kernels {
             self.launcher.prepare(layout.runtime(language)?, packages, Stdin::Empty)?;
         launch.command.args(Recipe::of(language).arguments);
         launch.command.arg(layout.runtime_file(language, source).map_err(cannot_start)?);
+        if language == Language::Python && !self.launcher.setup.env.contains_key(HASH_SEED) {
+            launch
+                .command
+                .env(HASH_SEED, self.hash_seed.get().to_string())
+                .env("SANDBRIDGE_OWN_SEED", "1");
+        }
         launch.has_control = true;
         self.launcher.spawn(launch)
     }
@@ -216,6 +241,7 @@ impl Kernel {
                 Message::Started => drop(started.take().map(|started| started.send(()))),
                 Message::Image(image) => run.show(image).await,
                 Message::StaleModules { names } => stale_modules = names,
+                Message::OutOfMemory => run.observe(Observation::MemoryRefused),
                 Message::Hint { hint } => run.hint(hint),
                 Message::Ask { id, request } => {
                     answers.push(asks.call_mcp(run, request).map(move |answer| (id, answer)));

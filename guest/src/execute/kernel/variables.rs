@@ -21,10 +21,12 @@ const INDEX: &str = "index.json";
 
 /// The part of Python's `index.json` that the guest needs. The guest never reads the pickles themselves.
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Index {
     saved: Vec<Saved>,
     lost: Vec<Lost>,
+    changed: Vec<Lost>,
+    hash_seed: Option<u32>,
     failure: Option<Loss>,
 }
 
@@ -33,17 +35,23 @@ struct Saved {
     name: String,
 }
 
+/// The values that a load failed to bring back, and those that it brought back different.
+struct Loaded {
+    lost: Vec<Lost>,
+    changed: Vec<Lost>,
+}
+
 /// Why loading stopped short, and at which variable.
 type Setback = (Loss, Option<String>);
 
 impl Kernels {
-    /// Has Python save its variables in at most `room` bytes, and sync them to disk if `must_sync`.
+    /// Has Python save its variables in at most `room` bytes. `is_last` says that it will run no more cells.
     /// If there is no live interpreter, any variables that were saved earlier are kept.
     pub async fn save_variables(
         &self,
         slot: &mut Slot,
         room: u64,
-        must_sync: bool,
+        is_last: bool,
     ) -> io::Result<()> {
         let Slot::Live(kernel) = slot else { return Ok(()) };
         let time = self.time();
@@ -52,7 +60,14 @@ impl Kernels {
         let draft = drafts.join(Uuid::random().to_string());
         dir_tree::remove(&drafts).and_then(|()| fs::create_dir_all(&draft))?;
         let limit = room.min(self.launcher.setup.limits.variables);
-        let order = json!({"directory": draft, "limit": limit, "seconds": time.as_secs_f64(), "sync": must_sync});
+        let order = json!({
+            "directory": draft,
+            "limit": limit,
+            "seconds": time.as_secs_f64(),
+            "isLast": is_last,
+            "hashSeed": self.hash_seed.get(),
+            "memory": self.launcher.setup.limits.memory,
+        });
         kernel.channel.send_request("save", &order);
         let saving = async {
             loop {
@@ -81,7 +96,7 @@ impl Kernels {
     }
 
     pub fn saved_variables(&self) -> Option<Variables> {
-        self.index().map(|it| Variables::new(it.saved.len(), it.lost, it.failure))
+        self.index().map(|it| Variables::new(it.saved.len(), it.lost, it.changed, it.failure))
     }
 
     pub fn discard_variables(&self) {
@@ -95,9 +110,17 @@ impl Kernels {
         slot: &mut Slot,
         run: &Run,
     ) -> Result<Option<(Kernel, Option<Variables>)>, Refusal> {
+        let Some(Index { mut saved, mut lost, mut changed, hash_seed, failure }) = self.index()
+        else {
+            return Ok(Some((self.take(slot, run)?, None)));
+        };
+        if let Some(seed) = hash_seed
+            && self.hash_seed.replace(seed) != seed
+        {
+            // An interpreter that was started ahead has another seed.
+            *slot = Slot::Empty;
+        }
         let mut kernel = self.take(slot, run)?;
-        let Some(index) = self.index() else { return Ok(Some((kernel, None))) };
-        let Index { mut saved, mut lost, failure } = index;
         let deadline = Instant::now() + self.time();
         let resets = run.request.rules().resets;
         while !saved.is_empty() && !resets {
@@ -110,7 +133,8 @@ impl Kernels {
                 loaded = kernel.load(run, deadline) => loaded.map(Some),
                 () = run.stopped() => Ok(None),
             };
-            if let Ok(Some(Ok(failed))) = loaded {
+            if let Ok(Some(Ok(Loaded { lost: failed, changed: differing }))) = loaded {
+                changed.splice(0..0, differing);
                 saved.retain(|it| failed.iter().all(|failed| failed.name != it.name));
                 lost.extend(failed);
                 break;
@@ -127,7 +151,7 @@ impl Kernels {
         }
         self.discard_variables();
         let failure = resets.then_some(Loss::Reset).or(failure);
-        Ok(Some((kernel, Some(Variables::new(saved.len(), lost, failure)))))
+        Ok(Some((kernel, Some(Variables::new(saved.len(), lost, changed, failure)))))
     }
 
     fn index(&self) -> Option<Index> {
@@ -148,12 +172,12 @@ impl Kernels {
 }
 
 impl Kernel {
-    /// Waits for a load to end, and returns the variables that failed. Each variable may take half of the time left.
+    /// Waits for a load to end. Each variable may take half of the time left.
     async fn load(
         &mut self,
         run: &Run,
         deadline: Instant,
-    ) -> Result<Result<Vec<Lost>, Setback>, Refusal> {
+    ) -> Result<Result<Loaded, Setback>, Refusal> {
         let mut current = None;
         loop {
             let turn = (deadline - deadline.duration_since(Instant::now()) / 2)
@@ -161,7 +185,9 @@ impl Kernel {
             match timeout_at(turn.min(deadline + GRACE), self.channel.receive()).await {
                 Ok(Some(Message::Hello { version })) => check_version(run, version)?,
                 Ok(Some(Message::Loading { name })) => current = Some(name),
-                Ok(Some(Message::Loaded { lost })) => return Ok(Ok(lost)),
+                Ok(Some(Message::Loaded { lost, changed })) => {
+                    return Ok(Ok(Loaded { lost, changed }));
+                }
                 Ok(Some(_)) => {}
                 Ok(None) => return Ok(Err((Loss::Crashed, current))),
                 Err(_) => return Ok(Err((Loss::TooSlow, current))),

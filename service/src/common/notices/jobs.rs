@@ -1,6 +1,6 @@
 //! Notices about jobs.
 
-use sandbridge_protocol::guest::{JobId, JobInfo, Obstacle, Survey};
+use sandbridge_protocol::guest::{JobId, JobInfo, Obstacle, Survey, Woken};
 use sandbridge_protocol::{Failure, Notice, NoticeKind, Stream};
 
 use super::waiting;
@@ -68,6 +68,27 @@ pub(super) fn too_many(settings: &Settings) -> String {
 pub(super) fn ended_with_session(survey: &Survey) -> String {
     let advice = "Only a running job keeps a session awake: start long work with `wait`.";
     listed(survey).map_or_else(String::new, |ended| format!(" With it went {ended}. {advice}"))
+}
+
+/// The sentences about what was cut off as a session fell asleep, and about the jobs that can still be read.
+pub(super) fn at_waking(woken: &Woken) -> String {
+    let cut_off = woken.left_behind.iter().flat_map(|left| &left.cut_off).take(NAMED);
+    let cut_off = cut_off.map(|(code, is_python)| {
+        let (what, changes) =
+            if *is_python { ("cell", "variables and files") } else { ("run", "files") };
+        format!(
+            " The {what} {} was cut off, so its changes to {changes} may be partial.",
+            quoted(code)
+        )
+    });
+    let unread = woken.unread_jobs.iter().take(NAMED).map(|job| {
+        let earlier = woken.left_behind.iter().flat_map(|left| &left.survey.jobs);
+        let was_running = earlier.filter(|it| it.is_running).any(|it| it.id == job.id);
+        let how = if was_running { "was running, and was stopped" } else { "had ended unread" };
+        format!(" {} {how}: read it with manage_job.", named(job))
+    });
+    let more = (woken.unread_jobs.len() > NAMED).then(|| " manage_job lists more.".to_owned());
+    cut_off.chain(unread).chain(more).collect()
 }
 
 /// Names the jobs that are running or unread and the background processes, if there are any.

@@ -88,6 +88,15 @@ pub(crate) fn observed(
                 name("max_memory"),
             ),
         ),
+        Observation::MemoryRefused => (
+            NoticeKind::OutOfMemory,
+            format!(
+                "The cell needed more than is left of the sandbox's {} of memory. The variables are kept, so `del` any \
+                 that it had begun to fill. Work in smaller pieces, or raise {}.",
+                settings.max_memory,
+                name("max_memory"),
+            ),
+        ),
         Observation::TooManyProcesses => (
             NoticeKind::Limit,
             format!(

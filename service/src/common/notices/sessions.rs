@@ -123,20 +123,23 @@ pub(crate) fn resumed(
     };
     let packages = lost_packages(woken);
     let rest = left_behind(woken, "gone");
-    let message = format!("The session {how}. {files}{packages}{python}{rest}");
+    let message =
+        format!("The session {how}. {files}{packages}{python}{}{rest}", jobs::at_waking(woken));
     Notice::new(NoticeKind::Resumed, message)
 }
 
 /// The sentence about what no snapshot holds, or nothing if the session is known to have had none of it.
 fn left_behind(woken: &Woken, fate: &str) -> String {
-    let Some(LeftBehind { had_javascript, had_tmp_files, survey }) = &woken.left_behind else {
+    let Some(LeftBehind { had_javascript, had_tmp_files, survey, .. }) = &woken.left_behind else {
         return format!(
             " Any JavaScript variables, jobs, background processes and files in /tmp are {fate}."
         );
     };
     let javascript = had_javascript.then(|| "JavaScript's variables".to_owned());
     let tmp = had_tmp_files.then(|| "the files in /tmp".to_owned());
-    let things: Vec<_> = [javascript, tmp, jobs::listed(survey)].into_iter().flatten().collect();
+    let mut survey = survey.clone();
+    survey.jobs.retain(|job| woken.unread_jobs.iter().all(|kept| kept.id != job.id));
+    let things: Vec<_> = [javascript, tmp, jobs::listed(&survey)].into_iter().flatten().collect();
     if things.is_empty() {
         String::new()
     } else {

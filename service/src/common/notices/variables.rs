@@ -1,6 +1,6 @@
 //! Notices about which of Python's variables were saved, restored or lost.
 
-use sandbridge_protocol::guest::{Loss, Variables};
+use sandbridge_protocol::guest::{Loss, Lost, Variables};
 use sandbridge_protocol::{Notice, NoticeKind};
 
 use crate::settings::{Settings, name};
@@ -15,13 +15,27 @@ pub(crate) fn loaded(variables: &Variables, settings: &Settings) -> Notice {
 
 /// Says which variables survived and which were lost. `fate` completes the phrase "Python's variables are".
 pub(super) fn sentences(variables: &Variables, fate: &str, settings: &Settings) -> String {
-    let Variables { kept, lost, unnamed, failure } = variables;
+    let Variables { kept, lost, unnamed, changed, failure } = variables;
     if let Some(failure) = failure {
         return format!("Python's variables are gone: {}.", reason(failure, settings));
     }
+    let changes = match &changed[..] {
+        [] => String::new(),
+        changed => {
+            format!(" These are not as they were: {}.", by_reason(changed, settings).join("; "))
+        }
+    };
     if lost.is_empty() {
-        return format!("Python's variables, imports, functions and classes are {fate}.");
+        return format!("Python's variables, imports, functions and classes are {fate}.{changes}");
     }
+    let mut groups = by_reason(lost, settings);
+    groups.extend((*unnamed > 0).then(|| format!("and {unnamed} more")));
+    let rest = if *kept == 0 { String::new() } else { format!(" The others are {fate}.") };
+    format!("These Python variables are gone: {}.{rest}{changes}", groups.join("; "))
+}
+
+/// For each reason, the names that it applies to and then the reason.
+fn by_reason(lost: &[Lost], settings: &Settings) -> Vec<String> {
     let mut groups: Vec<(Option<&Loss>, Vec<&str>)> = Vec::new();
     for lost in lost.iter().take(Variables::MAX_NAMED) {
         let is_known = groups.iter().any(|(why, _)| *why == Some(&lost.why));
@@ -36,10 +50,7 @@ pub(super) fn sentences(variables: &Variables, fate: &str, settings: &Settings) 
         let why = why.map_or_else(|| "other errors".to_owned(), |why| reason(why, settings));
         format!("{} ({why})", names.join(", "))
     };
-    let mut groups: Vec<_> = groups.iter().map(worded).collect();
-    groups.extend((*unnamed > 0).then(|| format!("and {unnamed} more")));
-    let rest = if *kept == 0 { String::new() } else { format!(" The others are {fate}.") };
-    format!("These Python variables are gone: {}.{rest}", groups.join("; "))
+    groups.iter().map(worded).collect()
 }
 
 fn reason(loss: &Loss, settings: &Settings) -> String {

@@ -127,7 +127,7 @@ declare_settings! {
         max_exec_output: Size, "SIZE" = "1MiB";
         /// Text kept of a cell's value.
         max_value: Size, "SIZE" = "20KB";
-        /// Memory for one sandbox.
+        /// Memory for one sandbox. Except on a bridge, the default is a quarter of the machine's if that is more.
         max_memory: Size, "SIZE" = "1GiB";
         /// Processes and threads in one sandbox.
         max_processes: u32, "COUNT" = "256";

@@ -61,7 +61,10 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
         let session = self.open(sandbox, None, StartFrom::Copy(snapshot), found.is_some()).await?;
         let started = session.start_as_copy(&sandbox.id).await;
         match started {
-            Ok(_) => self.services.runtime.spawn(Rc::clone(self).note_use()),
+            Ok(_) => {
+                self.note_awake(|kept| kept.is_half_copied = false).await;
+                self.services.runtime.spawn(Rc::clone(self).note_use());
+            }
             Err(_) => self.let_go(sandbox, |_| None).await,
         }
         started
@@ -91,11 +94,15 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
     /// Gives up the sandbox's place if it is idle and its caller seems to have forgotten it. Returns whether it did.
     pub async fn evict(&self) -> bool {
         let _gate = self.gate.lock().await;
-        let is_unclaimed = self.current().is_some_and(|session| session.is_unclaimed.get());
-        let Some(sandbox) = self.platform.record().live.filter(|_| is_unclaimed) else {
+        let LifecycleRecord { live: Some(sandbox), last_used, .. } = self.platform.record() else {
             return false;
         };
-        if self.activity().await.state != SandboxState::Idle {
+        let Some(session) = self.current().filter(|session| session.is_unclaimed.get()) else {
+            return false;
+        };
+        let (survey, _) = session.survey(last_used).await;
+        let has_work = survey.jobs.iter().any(|job| job.is_running || job.has_unread);
+        if has_work || !survey.leftovers.is_empty() || self.is_busy() {
             return false;
         }
         self.let_go(&sandbox, |files| Some(notices::session_evicted(files))).await;
@@ -122,6 +129,7 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
             let session = NamedSession {
                 session_id: name.as_str().to_owned(),
                 asleep: listed.asleep.is_some(),
+                is_default: false,
                 expires_in_seconds: listed
                     .asleep
                     .map(|sleep| sleep.expires_at.saturating_sub(self.now()) / 1000),

@@ -270,7 +270,11 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
             StartFrom::Sleeping(kept) => {
                 Some(Ok(KeptSession { unsaved: None, ..self.noted(kept.clone(), State::Awake) }))
             }
-            StartFrom::New | StartFrom::Copy(_) => self.keep_new(sandbox).await,
+            StartFrom::New => self.keep_new(sandbox).await,
+            StartFrom::Copy(_) => {
+                let keeping = self.keep_new(sandbox).await;
+                keeping.map(|kept| Ok(KeptSession { is_half_copied: true, ..kept? }))
+            }
         };
         let kept = keeping.clone().and_then(Result::ok);
         let was_taken = keeping.is_some() || has_record;

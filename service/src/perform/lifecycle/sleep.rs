@@ -22,9 +22,13 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
         &self,
         sandbox: &SandboxKey,
     ) -> Result<Option<KeptSession>, Failure> {
-        match sandbox.id {
-            SandboxId::Session(_) => self.platform.take(sandbox).await,
-            _ => Ok(None),
+        let SandboxId::Session(_) = sandbox.id else { return Ok(None) };
+        match self.platform.take(sandbox).await? {
+            Some(kept) if kept.is_half_copied => {
+                self.platform.remove(sandbox).await;
+                self.platform.take(sandbox).await
+            }
+            found => Ok(found),
         }
     }
 
@@ -51,6 +55,7 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
             life_ms: millis(settings.keep_for),
             size: 0,
             unsaved: None,
+            is_half_copied: false,
         }))
     }
 
