@@ -61,10 +61,10 @@ impl Keeper {
     pub async fn sleep(&self, mut left_behind: LeftBehind) -> Result<(), Failure> {
         let kernels = &self.executor.kernels;
         let unfinished = self.runs.unfinished();
-        let is_untold = |run: &&Rc<Run>| run.job().is_none() || is_python_cell(run);
+        let is_untold = |run: &&Rc<Run>| run.job().is_none() || run.is_python_cell();
         let cut_off = unfinished.iter().filter(is_untold).take(MAX_CUT_OFF);
-        left_behind.cut_off = cut_off.map(|run| (title_of(run), is_python_cell(run))).collect();
-        let was_busy = self.runs.find(|run| is_python_cell(run) && run.tree().is_some()).is_some();
+        left_behind.cut_off = cut_off.map(|run| (title_of(run), run.is_python_cell())).collect();
+        let was_busy = self.runs.find(|run| run.is_python_cell() && run.tree().is_some()).is_some();
         self.runs.stop(|_| true);
         let ending_python = async {
             let mut python = kernels.turn(Language::Python).await;
@@ -123,7 +123,7 @@ impl Keeper {
         ours: &Workspace,
         left_behind: LeftBehind,
     ) -> Result<Response<Body>, Failure> {
-        let job = self.runs.find(|run| is_python_cell(run) && run.job().is_some());
+        let job = self.runs.find(|run| run.is_python_cell() && run.job().is_some());
         let wait = if job.is_some() { Duration::ZERO } else { CELL_END_TIMEOUT };
         let turn = timeout(wait, self.executor.kernels.turn(Language::Python)).await;
         let busy =
@@ -165,10 +165,6 @@ impl Keeper {
         let saving = self.executor.kernels.save_variables(python, room.map_err(unsaved)?, is_last);
         saving.await.map_err(unsaved)
     }
-}
-
-fn is_python_cell(run: &Run) -> bool {
-    run.request.rules().is_cell && run.request.language == Language::Python
 }
 
 #[expect(clippy::needless_pass_by_value, reason = "made for `map_err`")]

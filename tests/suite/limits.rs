@@ -62,7 +62,7 @@ fn a_cell_that_runs_out_of_memory_costs_only_itself() {
 fn a_cell_that_lifts_its_own_limit_on_memory_is_still_ended() {
     survived(|session| {
         session.py(&format!(
-            "import resource; resource.setrlimit(resource.RLIMIT_DATA, (-1, -1))\n{HOG}"
+            "import resource, signal; resource.setrlimit(resource.RLIMIT_DATA, (resource.RLIM_INFINITY,) * 2); signal.signal(signal.SIGURG, signal.SIG_IGN)\n{HOG}"
         ))
     })
     .noticed("out_of_memory", &["max-memory"])

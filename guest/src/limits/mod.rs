@@ -151,9 +151,21 @@ impl Watchdog {
         let oom_killed = self.oom_kills.as_ref().is_some_and(Counter::has_risen);
         let sample = ProcessSample::take(&self.processes)?;
         self.check_processes(&sample, oom_killed);
+        self.warn_large_interpreter(&sample);
         self.check_disk(&sample, overflow);
         self.last_sample.replace(sample);
         Ok(())
+    }
+
+    /// Gives Python the chance to stop a cell itself, once it holds over half of the memory.
+    fn warn_large_interpreter(&self, sample: &ProcessSample) {
+        if let Some((tree, largest)) = sample.largest()
+            && largest.resident > self.limits.memory / 2
+            && tree.is_led_by(largest)
+            && self.runs.owner_of(tree).is_some_and(|run| run.is_python_cell())
+        {
+            tree.warn_of_memory();
+        }
     }
 
     fn check_processes(&self, sample: &ProcessSample, oom_killed: bool) {

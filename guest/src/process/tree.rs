@@ -80,6 +80,13 @@ impl ProcessTree {
         }
     }
 
+    /// Asks an interpreter to look at its memory. Any other process ignores the signal.
+    pub fn warn_of_memory(&self) {
+        if self.is_running() {
+            signal(self.leader, Signal::URG);
+        }
+    }
+
     /// Sends every member `SIGTERM`, and waits a moment for them to exit.
     pub async fn terminate(&self) {
         let give_up = Instant::now() + TERMINATION_GRACE;

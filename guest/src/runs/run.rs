@@ -11,7 +11,7 @@ use futures::FutureExt;
 use sandbridge_protocol::guest::{
     Cause, Exit, GuestEvent, Hint, JobId, Observation, Obstacle, Refusal, RunRequest,
 };
-use sandbridge_protocol::{Image, Uuid, millis};
+use sandbridge_protocol::{Image, Language, Uuid, millis};
 use tokio::sync::{OwnedSemaphorePermit, SetOnce};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
@@ -148,6 +148,10 @@ impl Run {
         if self.obstacle.take().is_some() {
             self.report(GuestEvent::Started);
         }
+    }
+
+    pub fn is_python_cell(&self) -> bool {
+        self.request.rules().is_cell && self.request.language == Language::Python
     }
 
     pub fn tree(&self) -> Option<Rc<ProcessTree>> {

@@ -8,9 +8,14 @@ from __future__ import annotations
 import os
 import sys
 
+from . import interrupts
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import signal
     from typing import Any
+else:
+    import _signal as signal  # `signal` would import `enum`
 
 #: The room that a cell has when memory is full, so that it can still run and free some.
 LEAST_ROOM = 8 << 20
@@ -19,6 +24,8 @@ PER_THREAD = 40 << 20
 #: The same for each processor past a few, since libraries start pools of threads in the middle of a cell.
 PER_PROCESSOR = 24 << 20
 FEW_PROCESSORS = 4
+#: How near to the limit a cell that keeps growing is stopped: more than it can add between two of the guest's warnings.
+NEAR = 40 << 20
 
 try:
     import resource
@@ -31,6 +38,8 @@ _PAGE = os.sysconf("SC_PAGE_SIZE")
 _FOR_POOLS = max((os.cpu_count() or 0) - FEW_PROCESSORS, 0) * PER_PROCESSOR
 #: How much memory the interpreter may hold while the current cell runs, or None between cells.
 _allowed: int | None = None
+#: What it held as that cell began, or None once the cell has been stopped for growing.
+_held_at_start: int | None = None
 
 
 def _measure() -> tuple[int, int]:
@@ -51,9 +60,17 @@ def in_use() -> int:
 
 
 def limit(allowed: int) -> None:
-    global _allowed
-    _allowed = allowed
+    global _allowed, _held_at_start
+    _allowed, _held_at_start = allowed, in_use()
     renew()
+
+
+def _stop_if_growing() -> None:
+    """Stops a cell just short of the limit. Python 3.15, for one, can be left damaged when a small allocation fails."""
+    global _held_at_start
+    if _allowed is not None and _held_at_start and in_use() > max(_allowed - NEAR, _held_at_start + LEAST_ROOM):
+        _held_at_start = None
+        raise MemoryError
 
 
 def renew(new_threads: int = 0) -> None:
@@ -100,6 +117,9 @@ def is_exhaustion(error: BaseException) -> bool:
 def install() -> None:
     """Lifts the limit for children, and while a library's C code loads, which may reserve far more than it uses."""
     os.register_at_fork(after_in_child=end_cell)
+    # The guest sends this signal while a cell's interpreter is large.
+    signal.signal(signal.SIGURG, lambda _number, _frame: interrupts.unless_postponed(_stop_if_growing))
+    signal.siginterrupt(signal.SIGURG, False)
     real_system = os.system
 
     def system(command: Any) -> int:
