@@ -76,7 +76,7 @@ function printHostSettings(url, secretPath) {
 
 ${JSON.stringify({ mcpServers: { sandbridge: remote } }, null, 2)}
 
-Or through `sandbridge mcp`, which can also upload local files, and follows a rotation without a restart:
+Or through "sandbridge mcp", which can also upload local files, and follows a rotation without a restart:
 
 ${JSON.stringify({ mcpServers: { sandbridge: shim } }, null, 2)}
 

@@ -84,19 +84,20 @@ describe('added by install', { concurrency: true }, () => {
   }
 });
 
-describe('claude-code by URL keeps a variable', () => {
-  async function countToTwenty(context, place, url, secret) {
-    const socket = join(place, 'bridge.sock');
-    const { port, hostname } = new URL(url);
-    const relay = net.createServer((near) => near.pipe(net.connect(port, hostname)).pipe(near).on('error', () => {}));
-    await once(relay.listen(socket), 'listening');
-    context.after(() => relay.close());
-    const steps = [python('x = 0'), ...Array.from({ length: 20 }, () => python('x += 1; x'))];
-    const bridge = { url, secret, socket, session: randomUUID() };
-    const [{ results }] = await converse(place, { name: 'claude-code', conversations: [steps], bridge });
-    assert.equal(parsed(results.at(-1)).value, '20');
-  }
+/** Has Claude Code add to a variable twenty times, on the bridge at `url`. */
+async function countToTwenty(context, place, url, secret) {
+  const socket = join(place, 'bridge.sock');
+  const { port, hostname } = new URL(url);
+  const relay = net.createServer((near) => near.pipe(net.connect(port, hostname)).pipe(near).on('error', () => {}));
+  await once(relay.listen(socket), 'listening');
+  context.after(() => relay.close());
+  const steps = [python('x = 0'), ...Array.from({ length: 20 }, () => python('x += 1; x'))];
+  const bridge = { url, secret, socket, session: randomUUID() };
+  const [{ results }] = await converse(place, { name: 'claude-code', conversations: [steps], bridge });
+  assert.equal(parsed(results.at(-1)).value, '20');
+}
 
+describe('claude-code by URL keeps a variable', () => {
   test('serve', async (context) => {
     const place = makePlace(context);
     const secret = randomUUID();
