@@ -56,15 +56,20 @@ fn run(
 
 fn compare(table: &'static str, libraries: &[&str]) {
     let cases = cases(table);
-    let (straight, _) = run(&cases, libraries, |session| session);
-    assert_eq!(straight.len(), cases.len());
-    assert!(straight.iter().all(|result| !result.starts_with("raised")), "{straight:#?}");
     let sleep = |session: Session| {
         session.doze();
         session
     };
     let fork = |session: Session| session.fork().0;
-    for (results, notices) in [run(&cases, libraries, sleep), run(&cases, libraries, fork)] {
+    // The first run fills the package cache, and the other two then mostly wait.
+    let (straight, _) = run(&cases, libraries, |session| session);
+    assert_eq!(straight.len(), cases.len());
+    assert!(straight.iter().all(|result| !result.starts_with("raised")), "{straight:#?}");
+    let interrupted = std::thread::scope(|scope| {
+        let sleeping = scope.spawn(|| run(&cases, libraries, sleep));
+        [run(&cases, libraries, fork), sleeping.join().unwrap()]
+    });
+    for (results, notices) in interrupted {
         println!("{notices}");
         assert!(!notices.contains("variables are gone"), "{notices}");
         let mut differences = Vec::new();

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import array as array_module
 import importlib
 import mmap
 import os
@@ -16,17 +17,23 @@ from typing import IO, Any
 from . import workspace_modules
 from .pickling import Call
 
+UNSHARED = "an array in it no longer shares memory with the one that it was a part of"
+#: The buffers of the standard library that an array can be a view of.
+BUFFERS = (bytearray, array_module.array)
+
 #: The file of the arrays' bytes, while variables are being loaded. Reading it straight into an array saves a copy.
 source: IO[bytes] | None = None
 #: For each group of pandas's objects that share memory, the list of references that it has been given in this process.
-_groups: dict[int, Any] = {}
+_groups: dict[str, Any] = {}
 
 
-def reduce(array: Any, store: Callable[[memoryview], int]) -> Any:
+def reduce(array: Any, store: Callable[[memoryview], int], report: Callable[[str], None]) -> Any:
     """Reduces an array of any class. `store` writes bytes to the arrays' file, and returns their offset."""
     numpy, kind = sys.modules["numpy"], type(array)
     plain = numpy.ndarray.view(array, numpy.ndarray)
     owner = _owner(array)
+    if owner is array and plain.size and isinstance(array.base, numpy.ndarray) and array.base.dtype.hasobject:
+        report(UNSHARED)
     if owner is not array:
         start = _address(owner if isinstance(owner, numpy.ndarray) else numpy.frombuffer(owner, "u1"))
         made = Call(_view, owner, _address(plain) - start, plain.shape, plain.strides, plain.dtype)
@@ -46,7 +53,7 @@ def reduce(array: Any, store: Callable[[memoryview], int]) -> Any:
 
 
 def _owner(array: Any) -> Any:
-    """The furthest array or `bytearray` whose memory `array` lies in, and that a view can be made of again."""
+    """The furthest array or buffer whose memory `array` lies in, and that a view can be made of again."""
     numpy = sys.modules["numpy"]
     owner = link = array
     while link is not None:
@@ -57,7 +64,7 @@ def _owner(array: Any) -> Any:
             if is_alike and plain.transpose(_axes(plain)).flags.c_contiguous:
                 owner = link
             link = link.base
-        elif type(link) is bytearray:
+        elif type(link) in BUFFERS:
             return link
         elif type(link) is memoryview:
             link = link.obj
@@ -105,7 +112,7 @@ def _read(offset: int, shape: tuple[int, ...], dtype: Any, axes: list[int]) -> A
 
 def _view(owner: Any, offset: int, shape: tuple[int, ...], strides: tuple[int, ...], dtype: Any) -> Any:
     numpy = sys.modules["numpy"]
-    flat = owner if type(owner) is bytearray else numpy.ndarray.view(owner, numpy.ndarray).ravel("K")
+    flat = owner if type(owner) in BUFFERS else numpy.ndarray.view(owner, numpy.ndarray).ravel("K")
     if dtype.hasobject:
         tricks = importlib.import_module("numpy.lib.stride_tricks")
         return tricks.as_strided(flat[offset // dtype.itemsize :], shape, strides)
@@ -125,7 +132,7 @@ def _set_attributes(array: Any, attributes: dict[str, Any]) -> None:
 
 def sharing_in_pandas(item: Any) -> Call | None:
     """The call that tells a loaded frame, series or index what it shares memory with, so that a write copies first."""
-    groups = [id(references) if references is not None else None for references in map(_references, _parts(item))]
+    groups = [hex(id(references)) if references is not None else None for references in map(_references, _parts(item))]
     return Call(_join_groups, item, groups) if any(groups) else None
 
 
@@ -138,7 +145,7 @@ def _references(part: Any) -> Any:
     return vars(part).get("_references") if is_index else getattr(part, "refs", None)
 
 
-def _join_groups(item: Any, groups: list[int | None]) -> None:
+def _join_groups(item: Any, groups: list[str | None]) -> None:
     for part, group in zip(_parts(item), groups):
         if group is None or (own := _references(part)) is None or _groups.setdefault(group, own) is own:
             continue

@@ -20,6 +20,8 @@ CO_COROUTINE = 0x80
 
 #: The source of each cell, by the name that tracebacks give it.
 sources: dict[str, str] = {}
+#: The names of the cells that ran before the session last woke.
+restored: set[str] = set()
 _line_cache: dict[str, Any] = {}
 #: `count` is the number of the latest cell, and `origin` that of the cell which the running code descends from.
 count = 0

@@ -38,6 +38,8 @@ def unfinished_work() -> dict[str, str]:
                 and (is_the_cells or isinstance(thread, threading.Timer))
             ):
                 work[f"the thread {thread.name}"] = "it is not running"
+    if any("atexit" in source for name, source in cells.sources.items() if name not in cells.restored):
+        work["the exit handlers"] = "they run as a session falls asleep, and are not registered again"
     if tasks := cells.loaded("tasks"):
         work.update({f"the task {name}": "it is not running" for name in tasks.running()})
     return work
@@ -46,6 +48,7 @@ def unfinished_work() -> dict[str, str]:
 def end(notebook: cells.Notebook) -> NoReturn:
     """Runs the exit handlers, and finalises what was not saved. Python's own exit would first wait for every thread."""
     try:
+        _spare_temporary_directories()
         atexit._run_exitfuncs()
         flush_files()
         alive = set(map(id, saved))
@@ -58,3 +61,12 @@ def end(notebook: cells.Notebook) -> NoReturn:
         flush_files()
     finally:
         os._exit(0)
+
+
+def _spare_temporary_directories() -> None:
+    """Keeps each `TemporaryDirectory`, since later cells may use what is in one that is in the workspace."""
+    if "tempfile" in sys.modules:
+        for finalizer in list(sys.modules["weakref"].finalize._registry):
+            _, function, *_ = finalizer.peek() or (None, None)
+            if getattr(function, "__qualname__", "") == "TemporaryDirectory._cleanup":
+                finalizer.detach()

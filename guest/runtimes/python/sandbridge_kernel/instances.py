@@ -68,9 +68,38 @@ def _reduce_fields(item: Any, base: Any, slots: list[tuple[str, Any]]) -> Any:
     for name, slot in slots:
         with contextlib.suppress(AttributeError):  # it is empty
             filled.append((slot.__objclass__, name, slot.__get__(item)))
+    if base is object and has_own_hash(type(item)):
+        # In a cycle it may be hashed before it is whole, so it begins with the fields that cannot lead back to it.
+        early = {
+            name: it
+            for name, it in [*(_attributes(item) or {}).items(), *(it[1:] for it in filled)]
+            if _is_constant(it)
+        }
+        return _new_with, (type(item), early), (base, None, filled, _attributes(item)), None, None, _fill
     if base is object and not filled:
         return _new, (base, type(item)), _attributes(item), None, None, _set_attributes
     return _new, (base, type(item), *arguments), (base, contents, filled, _attributes(item)), None, None, _fill
+
+
+def has_own_hash(cls: type) -> bool:
+    return type(cls.__hash__) is types.FunctionType
+
+
+def _is_constant(value: Any) -> bool:
+    return type(value) in SIMPLE or (type(value) is tuple and all(type(part) in SIMPLE for part in value))
+
+
+def check_of_keys(container: Any, hashed: set[type]) -> Call | None:
+    """The call that fills a dict or a set again, if a key of it may have been hashed before that was whole."""
+    parts = (part for key in container for part in (key if type(key) is tuple else (key,)))
+    if not any(type(part) in hashed for part in parts):
+        return None
+    return Call(_fill_again, container, list(container.items() if type(container) is dict else container))
+
+
+def _fill_again(container: Any, contents: list[Any]) -> None:
+    container.clear()
+    container.update(contents)
 
 
 def is_whole(reduction: Any) -> bool:
@@ -102,6 +131,17 @@ def _attributes(item: Any) -> dict[str, Any] | None:
 
 def _new(base: Any, cls: type, *arguments: Any) -> Any:
     return object.__new__(cls) if base is object else base.__new__(cls, *arguments)
+
+
+def _new_with(cls: type, fields: dict[str, Any]) -> Any:
+    item: Any = object.__new__(cls)
+    for name, value in fields.items():
+        slot = getattr(cls, name, None)
+        if type(slot) is types.MemberDescriptorType:
+            slot.__set__(item, value)
+        else:
+            object.__getattribute__(item, "__dict__")[name] = value
+    return item
 
 
 def _construct(maker: Any, initialiser: Any, cls: type, *arguments: Any) -> Any:

@@ -26,7 +26,7 @@ CONTAINERS = (dict, list, set)
 NOT_SAVED = {"path", "modules", "meta_path", "path_hooks", "path_importer_cache", "stdin"}
 #: Packages whose globals are not outlined: they hold only caches and this process's details, or are saved elsewhere.
 NOT_OUTLINED = {"os", "re", "tempfile", "uuid", "subprocess", "threading", "asyncio", "importlib", "typing", "platform"}
-NOT_OUTLINED |= {"multiprocessing", "concurrent", "inspect", "shutil", "seaborn", *library_settings.READERS}
+NOT_OUTLINED |= {"multiprocessing", "concurrent", "inspect", "shutil", "base64", "seaborn", *library_settings.READERS}
 PASSING = re.compile("cache|lock|logger|^_?log$|^__", re.IGNORECASE)
 #: The names of functions that usually change state which cannot be seen, as one in C keeps it.
 SETTER = re.compile(r"set_|set(trace|profile|rlimit|itimer)$|(register|seed|enable|disable)(_|$)|(signal|alarm)$")
@@ -47,11 +47,13 @@ class Libraries:
         # Those objects are kept alive here, since a fork replaces some, and their ids would be used again.
         self._placed: list[object] = []
         self._followed: set[int] = set()
+        self._is_new = True
         for name, module in sys.modules.copy().items():
             if self._is_library(module) and not name.startswith(f"{__package__}."):
                 for attribute, value in _names(module).copy().items():
                     if _has_identity(value) and not str(attribute).startswith(("__", "last_")):
                         self._place(value, module, attribute)
+                self._find_users_code(module, name)
         for stream in ("stdin", "stdout", "stderr"):
             self.places.pop(id(getattr(sys, stream)), None)
             self.places[id(getattr(sys, f"__{stream}__"))] = (sys, f"__{stream}__")
@@ -59,14 +61,21 @@ class Libraries:
     def reference(self, item: Any) -> Call:
         return Call(_look_up, *self.places[id(item)], type(item).__qualname__)
 
-    def read(self, nodes: Iterator[ast.AST], names: dict[str, Any]) -> None:
-        """Notes what code does with libraries. `names` are that code's globals."""
+    def read(self, nodes: Iterator[ast.AST], names: dict[str, Any], is_new: bool) -> None:
+        """Notes what code does with libraries. `names` are its globals. `is_new` says that it has run since waking."""
+        self._is_new = is_new
+        names = names.copy()
         for node in nodes:
-            if isinstance(node, ast.Attribute) and self._is_library(owner := self._resolve(node.value, names)):
-                if isinstance(node.ctx, ast.Load):
-                    self._note_use(owner, node.attr)
-                else:
-                    self._note_change(owner, node.attr)
+            if isinstance(node, ast.Import):  # it may be inside a function
+                for alias in node.names:
+                    module = alias.name if alias.asname else _package(alias.name)
+                    names.setdefault(alias.asname or module, sys.modules.get(module))
+            elif isinstance(node, ast.Attribute):
+                owner = self._resolve(node.value, names)
+                if self._is_library(owner):
+                    (self._note_use if isinstance(node.ctx, ast.Load) else self._note_change)(owner, node.attr)
+                elif id(owner) in self.places and SETTER.match(node.attr):
+                    self._note_setter(_package(type(owner).__module__), node.attr)
             elif isinstance(node, ast.Name) and (value := names.get(node.id)) is not None:
                 if place := self.places.get(id(value)):
                     self._note_use(*place)
@@ -78,6 +87,8 @@ class Libraries:
                 owner, attribute = self._resolve(node.args[0], names), getattr(node.args[1], "value", None)
                 if self._is_library(owner) and isinstance(attribute, str):
                     self._note_change(owner, attribute)
+                elif self._is_library(owner):
+                    self._note_setter(_package(getattr(owner, "__module__", owner.__name__)), "setattr")
 
     def comparisons(self) -> dict[str, Call]:
         """For each library that may have lost state, the call that says whether it has."""
@@ -112,6 +123,22 @@ class Libraries:
         change = Call(_delete, owner, attribute) if value is MISSING else Call(setattr, owner, attribute, value)
         self.patches[f"{owner.__name__}.{attribute}"] = change
 
+    def _note_setter(self, package: str, function: str) -> None:
+        # What an earlier cell set up was lost, and named, when the session last woke.
+        if self._is_new and package != "atexit":
+            self.setters.setdefault(package, set()).add(function)
+
+    def _find_users_code(self, module: Any, name: str) -> None:
+        """Notes the user's functions and mocks in a library's module and its classes, however they got there."""
+        classes = [it for it in list(_names(module).values()) if issubclass(type(it), type)]
+        classes = [it for it in classes if vars(it).get("__module__") == name]
+        for owner in (module, *classes):
+            for attribute, value in list(_names(owner).items()):
+                is_users = type(value) is types.FunctionType and value.__globals__.get("__name__") in self.own_modules
+                is_mock = type(value).__module__ == "unittest.mock" != name
+                if (is_users or is_mock) and attribute != "_":
+                    self._note_change(owner, attribute)
+
     def _note_use(self, owner: Any, attribute: str) -> None:
         value, label = _names(owner).get(attribute), f"{owner.__name__}.{attribute}"
         if attribute.startswith("__") or (owner is sys and attribute in NOT_SAVED) or label in self.patches:
@@ -126,7 +153,7 @@ class Libraries:
             uses_default_database = package == "duckdb" and attribute != "connect"
             is_covered = attribute in library_settings.COVERED and package in NOT_OUTLINED
             if uses_default_database or (SETTER.match(attribute) and not is_covered):
-                self.setters.setdefault(package, set()).add(attribute)
+                self._note_setter(package, attribute)
             self._follow(value, 3)
         elif is_module:
             self._outline(owner.__name__, attribute)
@@ -221,5 +248,5 @@ def _compare(outlines: dict[tuple[str, str], str], setters: list[str]) -> str | 
         if _outline_of(_names(sys.modules[module]).get(name)) != outline:
             differing.append(name)
     if setters:
-        return f"what {', '.join(setters)} had set up is gone"
+        return f"anything that {', '.join(setters)} set up is gone"
     return f"its own state is gone: {', '.join(differing[:5])}" if differing else None

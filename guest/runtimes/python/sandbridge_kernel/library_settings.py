@@ -91,7 +91,10 @@ def _logging(logging: Any, text: str) -> Call:
         # A library sets up its own loggers as it is imported.
         if isinstance(logger, logging.Logger) and (name in text or name.partition(".")[0] not in libraries):
             loggers[name] = {field: getattr(logger, field) for field in FIELDS_OF_LOGGER}
-    return Call(_set_loggers, logging, loggers, dict(logging._levelToName), logging.root.manager.disable)
+    return _each(
+        Call(_set_loggers, logging, loggers, dict(logging._levelToName), logging.root.manager.disable),
+        _method(logging, "captureWarnings", logging._warnings_showwarning is not None),
+    )
 
 
 def _set_loggers(logging: Any, loggers: dict[str, dict[str, Any]], levels: dict[int, str], disabled: int) -> None:

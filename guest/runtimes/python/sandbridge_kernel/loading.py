@@ -136,6 +136,7 @@ def _restore_context(notebook: cells.Notebook, context: dict[str, Any]) -> None:
     for name, source in context["sources"].items():
         cells.remember(name, source)
         notebook.provide_for(source)
+    cells.restored.update(context["sources"])
     cells.count = context["count"]
     notebook.flags = context["flags"]
     for at, place, is_absolute in context["path"]:

@@ -80,6 +80,8 @@ def renew(new_threads: int = 0) -> None:
     try:
         held, reserved = _measure()
         room = max(_allowed - held, LEAST_ROOM) + _FOR_POOLS + new_threads * PER_THREAD
+        if "polars" in sys.modules:  # it reserves far more than it uses, and aborts if it is refused
+            room += 2 * _allowed
         resource.setrlimit(resource.RLIMIT_DATA, (reserved + room, _UNLIMITED[1]))
     except (OSError, ValueError):  # descriptors have run out, or the hard limit is lower
         lift()

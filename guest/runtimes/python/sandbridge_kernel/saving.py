@@ -45,12 +45,12 @@ class Save:
         modules = workspace_modules.find()
         self.libraries = Libraries({"__main__", *modules})
         self.text = "\n".join(cells.sources.values())
-        for source in cells.sources.values():
-            self.libraries.read(_nodes(source), notebook.names)
+        for name, source in cells.sources.items():
+            self.libraries.read(_nodes(source), notebook.names, is_new=name not in cells.restored)
         for names in list(modules.values())[:MOST_MODULES_READ]:
             with contextlib.suppress(OSError, ValueError), open(names["__file__"], encoding="utf-8") as file:
                 self.text += (source := file.read())
-                self.libraries.read(_nodes(source, only_at_import=True), names)
+                self.libraries.read(_nodes(source, is_module=True), names, is_new=not cells.restored)
         self.context = _context(notebook, self.text, modules)
         self.variables = {name: it for name, it in notebook.names.copy().items() if _is_the_cells(notebook, name, it)}
         globals_ = {
@@ -83,12 +83,13 @@ class Save:
 
     def write(self, tell: Callable[[Report], None]) -> None:
         """Writes what is left. Calls `tell` with `{}` as it begins, and then with a report of each value."""
+        _allow_deep_values()
         directory = self.order["directory"]
         with open(f"{directory}/pickles", "wb") as pickles, open(f"{directory}/arrays", "wb") as array_bytes:
             pickle.dump(self.context, pickles, 5)
             pickles.flush()
             writer = writing.Writer(pickles, array_bytes, self.order["limit"], self.libraries)
-            if re.search(r"\bid\(|\(id\b", self.text):
+            if re.search(r"(?<![\w.])id\(|\bmap\(id\b", self.text):
                 writer.ids.update(_ids_within(self.variables))
             writer.named.update(id(it) for it in self.variables.values() if type(it) in (str, bytes, float, complex))
             tell({})
@@ -99,7 +100,10 @@ class Save:
     def write_index(self) -> None:
         lost = {**self.order["unloaded"], **self.lost}
         index = {"format": FORMAT, "hashSeed": self.order["hashSeed"], "saved": self.saved}
-        index.update(lost=pickling.losses(lost), changed=pickling.losses(ending.unfinished_work()))
+        changed = ending.unfinished_work()
+        for module in {name.rpartition(".")[0] for name in self.lost} & self.libraries.own_modules:
+            changed[f"the module {module}"] = "it lacks globals until importlib.reload runs its file again"
+        index.update(lost=pickling.losses(lost), changed=pickling.losses(changed))
         with open(f"{self.order['directory']}/index.json", "w", encoding="utf-8") as file:
             json.dump(index, file)
         for name in ("pickles", "arrays", "index.json") if self.order["isLast"] else ():
@@ -202,6 +206,16 @@ def _write_and_exit(work: Save, reporter: int) -> NoReturn:
         os._exit(0)
 
 
+def _allow_deep_values() -> None:
+    """Gives `pickle` the stack for a long chain of objects. Only Linux lets a running process's stack grow."""
+    if sys.platform == "linux":
+        with contextlib.suppress(ImportError, ValueError):
+            import resource
+
+            resource.setrlimit(resource.RLIMIT_STACK, (120 << 20, resource.getrlimit(resource.RLIMIT_STACK)[1]))
+            sys.setrecursionlimit(100_000)
+
+
 def _is_the_cells(notebook: cells.Notebook, name: object, value: object) -> bool:
     is_provided = name in notebook.provided and type(value).__module__ == f"{__package__}.mcp"
     return isinstance(name, str) and name not in MODULES_OWN and not is_provided
@@ -218,15 +232,22 @@ def _rank(value: object) -> int:
     return 1 if kind is types.FunctionType or issubclass(kind, type) else 2
 
 
-def _nodes(source: str, only_at_import: bool = False) -> Iterator[ast.AST]:
-    """The nodes of `source`. With `only_at_import`, the bodies of its functions and classes are left out."""
+def _nodes(source: str, is_module: bool = False) -> Iterator[ast.AST]:
+    """The nodes of `source`. Much of a module may never have run, so of its definitions only some are given."""
     try:
         statements: list[Any] = ast.parse(source).body
     except (SyntaxError, ValueError, RecursionError):
         return
     for statement in statements:
-        for part in getattr(statement, "decorator_list", [statement]) if only_at_import else [statement]:
-            yield from ast.walk(part)
+        if is_module and hasattr(statement, "decorator_list"):
+            yield from (node for decorator in statement.decorator_list for node in ast.walk(decorator))
+            yield from (node for node in ast.walk(statement) if _may_change_a_library(node))
+        else:
+            yield from ast.walk(statement)
+
+
+def _may_change_a_library(node: ast.AST) -> bool:
+    return isinstance(node, ast.Import) or (isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store))
 
 
 def _ids_within(variables: dict[str, Any]) -> Iterator[int]:

@@ -15,12 +15,13 @@ import types
 from collections.abc import Callable
 from typing import IO, Any
 
-from . import arrays, instances, library_settings, pickling, sets
+from . import arrays, instances, library_settings, odd_values, pickling, sets
 from .library_objects import Libraries
 from .pickling import Call
 
 #: Types whose identity does not matter, so that variables get copies of them rather than sharing them.
 PLAIN = {type(None), bool, int, float, complex, pickle.PickleBuffer, Call}
+DICT_ITERATORS: set[type] = {type(iter({}.values())), type(iter({}.items()))}
 LONG_TEXT = 1000
 LOWEST_ADDRESS = 1 << 32
 
@@ -40,6 +41,8 @@ class Writer:
         # The objects are kept alive here, so that their ids in `numbers` are not reused.
         self.objects: list[object] = []
         self.reducers: dict[type, Callable[[Any], Any]] = {}
+        #: The user's classes that have a `__hash__` of their own.
+        self.hashed: set[type] = set()
         #: The ids of objects that were alive before saving, if code may have stored one. They mean nothing later.
         self.ids: set[int] = set()
         #: The ids of the texts and numbers that variables hold directly. These stay shared, and all others are copied.
@@ -97,6 +100,11 @@ class _Pickler(pickling.Pickler):
     def dump_whole(self, value: object) -> list[object]:
         """Writes all the pickles of `value`, and returns the objects in it."""
         self.dump(value)
+        if hashed := self.writer.hashed:
+            containers = [
+                item for item in self.met.values() if type(item) in (dict, set) and id(item) not in self.places
+            ]
+            self.checks[:0] = filter(None, [instances.check_of_keys(item, hashed) for item in containers])
         while self.checks:
             checks, self.checks = self.checks, []
             self.dump(checks)
@@ -147,7 +155,13 @@ class _Pickler(pickling.Pickler):
         if _is_of(kind, "weakref", "finalize"):
             raise pickle.PicklingError("it cleans up when its process ends")
         if _is_of(kind, "numpy", "ndarray"):
-            return arrays.reduce(item, self.writer.store_array)
+            return arrays.reduce(item, self.writer.store_array, self._report)
+        if _is_of(kind, "numpy", "void") and item.base is not None:
+            self._report(arrays.UNSHARED)
+        if kind in DICT_ITERATORS:
+            self._report("an iterator in it no longer follows its dict")
+        if (reduction := odd_values.reduce(item)) is not NotImplemented:
+            return reduction
         if _is_of(kind, "logging", "Handler"):
             return library_settings.reduce_log_handler(item)
         is_in_pandas = _is_of(kind, "pandas.core.generic", "NDFrame") or _is_of(kind, "pandas", "Index")
@@ -161,6 +175,8 @@ class _Pickler(pickling.Pickler):
     def _reduce_instance(self, item: Any) -> Any:
         kind = type(item)
         is_own = kind.__module__ in self.own_modules
+        if is_own and instances.has_own_hash(kind):
+            self.writer.hashed.add(kind)
         if not instances.has_hooks(kind):
             if is_own:
                 self.writer.reducers[kind] = instances.reducer(kind, self._is_own)
