@@ -157,7 +157,7 @@ fn the_model_is_told_where_there_is_no_real_workspace() {
     } else {
         reply.failed(&[]).noticed("hint", &["$WORKSPACE"]);
         session.sh("cat no-such-file").failed(&[]).quiet();
-        assert_mentions(&json!(session.host.tools()).to_string(), &["relative"]);
+        assert_mentions(&session.host.instructions(), &["relative"]);
     }
 }
 

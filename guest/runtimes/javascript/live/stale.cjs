@@ -9,32 +9,34 @@ const { Module } = require("../modules/workspace.cjs");
 const workspace = path.resolve(".") + path.sep;
 
 /**
- * When each copy of a module was loaded: by its address if it was imported, and by its object if it was required.
+ * When each copy's file had last changed as it was loaded: by its address if it was imported, and by its object if it was required.
  * @type {Map<unknown, number>}
  */
 const loadedAt = new Map();
 
 /**
- * By file: when the copy that was last asked for was loaded, and the last change that was reported.
+ * By file: that time for the copy that was last asked for, and the last change that was reported.
  * @type {Map<string, { seen: number, reported?: number }>}
  */
 const loaded = new Map();
 
+/** @param {string} file */
+const changedAt = (file) => (fs.existsSync(file) ? fs.statSync(file).ctimeMs : 0);
+
 /**
  * @param {string} file
  * @param {unknown} copy
- * @param {number} time When it was loaded, if this is the first that is seen of it.
  */
-function note(file, copy, time) {
+function note(file, copy) {
   if (!file.startsWith(workspace) || file.includes(`${path.sep}node_modules${path.sep}`)) return;
-  const seen = loadedAt.get(copy) ?? time;
+  const seen = loadedAt.get(copy) ?? changedAt(file);
   loadedAt.set(copy, seen);
   if (loaded.get(file)?.seen !== seen) loaded.set(file, { seen });
 }
 
 /** @param {string} url A module that is being imported. Node loads each address once, query and all. */
 function noteImport(url) {
-  if (url.startsWith("file:") && !(fileURLToPath(url) in Module._cache)) note(fileURLToPath(url), url, Date.now() + 1);
+  if (url.startsWith("file:") && !(fileURLToPath(url) in Module._cache)) note(fileURLToPath(url), url);
 }
 
 /**
@@ -43,10 +45,10 @@ function noteImport(url) {
  * @returns {string[]} Paths in the workspace.
  */
 function changedModules(code) {
-  for (const file in Module._cache) note(file, Module._cache[file], Date.now() + 1);
+  for (const file in Module._cache) note(file, Module._cache[file]);
   const stale = [];
   for (const [file, entry] of loaded) {
-    const changed = fs.existsSync(file) ? fs.statSync(file).ctimeMs : 0;
+    const changed = changedAt(file);
     if (changed > entry.seen && (entry.reported !== changed || code.includes(path.parse(file).name))) {
       entry.reported = changed;
       stale.push(file.slice(workspace.length));

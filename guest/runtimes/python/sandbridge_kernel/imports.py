@@ -18,6 +18,8 @@ workspace = ""
 _callbacks: dict[str, Callable[[Any], None]] = {}
 #: When each module was last looked for, in order to be imported or reloaded. Those outside the workspace are dropped.
 _looked_for: dict[str, int] = {}
+#: For each module and the time that it was looked for, when its file had last changed. None if that was since.
+_changed_as_loaded: dict[tuple[str, int], int | None] = {}
 #: For each module that has been reported as stale, the time of the change that it was reported for.
 _reported: dict[str, int] = {}
 
@@ -35,13 +37,22 @@ def is_in_workspace(file: Any) -> bool:
     return type(file) is str and file.startswith(f"{workspace}/") and "-packages/" not in file
 
 
+def _has_changed(name: str, changed: int) -> bool:
+    """Whether a module's file, which last changed at `changed`, is not the one that was loaded.
+
+    Files are stamped by a slower clock than ours, so a change just after an import can seem to come before it.
+    """
+    looked_for = _looked_for.get(name, changed)
+    return _changed_as_loaded.setdefault((name, looked_for), changed if changed <= looked_for else None) != changed
+
+
 def time_if_current(name: str) -> int | None:
     """When the file of a workspace's module was modified, unless it has changed since the module was loaded."""
     try:
         status = os.stat(vars(sys.modules[name])["__file__"])
     except OSError:
         return None
-    return status.st_mtime_ns if status.st_ctime_ns <= _looked_for.get(name, status.st_ctime_ns) else None
+    return None if _has_changed(name, status.st_ctime_ns) else status.st_mtime_ns
 
 
 def note_restored(name: str, modified: int | None) -> None:
@@ -56,7 +67,7 @@ def stale_modules(source: str) -> list[str]:
     Each change is given once, and again whenever the cell in `source` names its module.
     """
     stale = []
-    for name, looked_for in list(_looked_for.items()):
+    for name in list(_looked_for):
         try:
             # This way of reading it does not make a lazy module load.
             file = object.__getattribute__(sys.modules[name], "__dict__")["__file__"]
@@ -65,7 +76,7 @@ def stale_modules(source: str) -> list[str]:
             changed = None
         if changed is None:
             del _looked_for[name]
-        elif changed > looked_for and (_reported.get(name) != changed or name.rpartition(".")[2] in source):
+        elif _has_changed(name, changed) and (_reported.get(name) != changed or name.rpartition(".")[2] in source):
             _reported[name] = changed
             stale.append(name)
     return stale
