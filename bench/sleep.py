@@ -44,7 +44,7 @@ class Laptop:
     def __init__(self, backend: str, home: str) -> None:
         self.home = home
         self.plain = partial(shim, backend, "--cache-dir", f"{home}/cache", "--data-dir", f"{home}/data")
-        self.keeping = partial(self.plain, "--keep-for", "3600")
+        self.keeping = partial(self.plain, "--keep-for", "3600", "--scope", "bench")
         with self.keeping() as server:
             for name, code in ("small", SMALL), ("frame", FRAME):
                 expect(cell(server, code, name, libraries=["pandas"]), "")
