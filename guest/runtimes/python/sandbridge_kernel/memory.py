@@ -61,8 +61,8 @@ def in_use() -> int:
 
 def limit(allowed: int) -> None:
     global _allowed, _held_at_start
-    _allowed, _held_at_start = allowed, in_use()
-    renew()
+    _allowed = allowed
+    _held_at_start = renew()
 
 
 def _stop_if_growing() -> None:
@@ -73,10 +73,13 @@ def _stop_if_growing() -> None:
         raise MemoryError
 
 
-def renew(new_threads: int = 0) -> None:
-    """Limits further reservations to the room that is left. Earlier ones that are unused do not count."""
+def renew(new_threads: int = 0) -> int | None:
+    """Limits further reservations to the room that is left, and returns the memory that is held, if it can.
+
+    Earlier reservations that are unused do not count.
+    """
     if _allowed is None or resource is None or sys.platform != "linux":
-        return
+        return None
     try:
         held, reserved = _measure()
         room = max(_allowed - held, LEAST_ROOM) + _FOR_POOLS + new_threads * PER_THREAD
@@ -85,6 +88,8 @@ def renew(new_threads: int = 0) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (reserved + room, _UNLIMITED[1]))
     except (OSError, ValueError):  # descriptors have run out, or the hard limit is lower
         lift()
+        return None
+    return held
 
 
 def lift() -> None:
