@@ -165,3 +165,12 @@ fn output_that_is_left_on_the_other_screen_is_kept_and_cannot_stall_the_sandbox(
     assert!(reply.ok().lines().eq((1..=300).map(|number| number.to_string())), "{reply}");
     assert_eq!(session.sh(r"printf 'a\n\033Mb\033[m\017\033ktitle\033\\\n'").ok(), "b\n");
 }
+
+#[test]
+fn a_value_that_is_cut_to_fit_beside_the_output_can_be_read_whole() {
+    let session = Session::start();
+    let reply = session.py("print('a' * 13000); 'b' * 19000");
+    assert!(reply.noticed("truncated", &["value"]).text("value").len() < 19_000);
+    let (_, last) = session.finish(&reply);
+    assert_eq!(last.quiet().value(), Some(&*format!("'{}'", "b".repeat(19_000))));
+}

@@ -116,7 +116,8 @@ impl Job {
         let (lost, ending) = reply.send_page();
         let start = self.read_to.replace(reply.position);
         self.read_from.set(start);
-        let has_more = self.has_more();
+        let is_exit_left = ending.is_none() && !self.is_running();
+        let has_more = self.has_more() || is_exit_left;
         let end = ending.filter(|_| !has_more);
         if end.is_some() {
             self.is_read_out.set(true);

@@ -54,7 +54,7 @@ impl<'a> Reply<'a> {
         }
     }
 
-    /// Sends the end of each stream, and notes in `exit` what is left out. Returns whether any output is.
+    /// Sends the end of each stream, and notes in `exit` what is left out. Returns whether anything is.
     pub fn send_ends(&mut self, exit: &mut Exit) -> bool {
         let (ends, shares) = self.ends();
         let mut is_cut = false;
@@ -65,8 +65,7 @@ impl<'a> Reply<'a> {
             }
             self.send(stream, end);
         }
-        cut_value(exit, shares.value);
-        is_cut
+        cut_value(exit, shares.value) || is_cut
     }
 
     /// Skips to where the last page starts.
@@ -78,7 +77,7 @@ impl<'a> Reply<'a> {
     }
 
     /// Sends as much of each stream as fits, with nothing left out. Returns how many bytes the logs had lost, and
-    /// the run's exit if it has ended, with its value cut to fit beside this page.
+    /// the run's exit if it has ended, unless its value would not fit beside this page and so needs the next.
     pub fn send_page(&mut self) -> (Offsets, Option<Result<Exit, Refusal>>) {
         let page = |stream, room| self.run.transcript.whole(stream).page(self.from(stream), room);
         let mut pages = Stream::BOTH.map(|stream| page(stream, self.room(stream)));
@@ -94,8 +93,11 @@ impl<'a> Reply<'a> {
             self.send(stream, page);
         }
         let mut ending = self.run.ending().cloned();
-        if let Some(Ok(exit)) = &mut ending {
-            cut_value(exit, shares.value);
+        if let Some(Ok(exit)) = &mut ending
+            && cut_value(exit, shares.value)
+            && self.sent_bytes != [0; 2]
+        {
+            ending = None;
         }
         (lost, ending)
     }
@@ -157,9 +159,11 @@ impl<'a> Reply<'a> {
     }
 }
 
-/// Cuts the middle out of a cell's value, if it takes more than `room` bytes of JSON.
-fn cut_value(exit: &mut Exit, room: usize) {
-    let Some(value) = exit.value.as_mut().filter(|value| json_size(value) > room) else { return };
+/// Cuts the middle out of a cell's value, if it takes more than `room` bytes of JSON. Returns whether it did.
+fn cut_value(exit: &mut Exit, room: usize) -> bool {
+    let Some(value) = exit.value.as_mut().filter(|value| json_size(value) > room) else {
+        return false;
+    };
     let half = room.saturating_sub(MARKER_ROOM) / 2;
     let start = start_within(value, half);
     let end = end_within(value, half);
@@ -174,4 +178,5 @@ fn cut_value(exit: &mut Exit, room: usize) {
     });
     exit.observed.push(Observation::ValueCut { bytes: omitted });
     *value = [start, &marker(omitted), end].concat();
+    true
 }
