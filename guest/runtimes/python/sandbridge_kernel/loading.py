@@ -7,6 +7,7 @@ package is missing, is tried again before any cell that names it.
 from __future__ import annotations
 
 import contextlib
+import gc
 import importlib
 import itertools
 import json
@@ -15,6 +16,7 @@ import pickle
 import sys
 import time
 import types
+from collections.abc import Iterator
 from importlib.util import MAGIC_NUMBER
 from typing import IO, Any
 
@@ -71,12 +73,14 @@ class Saved:
     def _load_entry(self, entry: dict[str, Any], start: int) -> None:
         self.file.seek(entry["offset"])
         unpickler = _Unpickler(self.file, self.objects, self.context["magic"])
-        value, changes = unpickler.load(), []
+        is_variable = entry.get("isVariable", True)
+        with _uncollected() if is_variable else contextlib.nullcontext():
+            value, changes = unpickler.load(), []
         while self.format > 2 and (results := unpickler.load()):
             changes += results
         own = unpickler.load()
         self.objects[start : start + len(own)] = own
-        if entry.get("isVariable", True):
+        if is_variable:
             _import_within(value, self.context["modules"])
             self.notebook.names[entry["name"]] = value
         else:
@@ -140,7 +144,7 @@ def _restore_context(notebook: cells.Notebook, context: dict[str, Any]) -> None:
     cells.count = context["count"]
     notebook.flags = context["flags"]
     for at, place, is_absolute in context["path"]:
-        sys.path.insert(at, os.path.normpath(os.path.join(notebook.workspace, place)) if is_absolute else place)
+        sys.path.insert(at, cells.own("workspace_modules").absolute(place) if is_absolute else place)
     with contextlib.suppress(OSError):
         os.chdir(context["directory"])
     for name, value in context.get("environment", {}).items():
@@ -151,6 +155,18 @@ def _restore_context(notebook: cells.Notebook, context: dict[str, Any]) -> None:
     time.tzset()
     if described := context.get("workspaceModules"):
         cells.own("workspace_modules").make_empty(described)
+
+
+@contextlib.contextmanager
+def _uncollected() -> Iterator[None]:
+    """Pauses the garbage collector. Loading a value and importing its libraries make much, and free little."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _import_within(value: object, modules: list[str]) -> None:

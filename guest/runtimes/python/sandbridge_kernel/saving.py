@@ -61,7 +61,10 @@ class Save:
         }
         # Settings are read here, since `random` seeds itself again in a forked child.
         settings = library_settings.calls(self.text)
+        self.constants = _constants([*self.variables.values(), *(value for value, _ in globals_.values())])
         self.values: dict[str, object] = {
+            # The constants come first, so that a value which shares one does not depend on another that may fail.
+            **({"the constants": Call(list.clear, self.constants)} if self.constants else {}),
             **{name: call for name, (_, call) in sorted(globals_.items(), key=lambda it: _rank(it[1][0]))},
             **dict(sorted(self.variables.items(), key=lambda it: (it[0] == "_", _rank(it[1])))),
             **{f"the settings of {name}": call for name, call in settings.items()},
@@ -91,7 +94,7 @@ class Save:
             writer = writing.Writer(pickles, array_bytes, self.order["limit"], self.libraries)
             if re.search(r"(?<![\w.])id\(|\bmap\(id\b", self.text):
                 writer.ids.update(_ids_within(self.variables))
-            writer.named.update(id(it) for it in self.variables.values() if type(it) in (str, bytes, float, complex))
+            writer.named.update(map(id, self.constants))
             tell({})
             for name in self.left():
                 is_variable = name in self.variables
@@ -221,15 +224,36 @@ def _is_the_cells(notebook: cells.Notebook, name: object, value: object) -> bool
     return isinstance(name, str) and name not in MODULES_OWN and not is_provided
 
 
-def _rank(value: object) -> int:
+def _rank(value: Any) -> tuple[int, ...]:
     """The order in which to save `value`: modules and constants, then definitions, then the rest.
 
     Unpickling an object may call its class's `__hash__`, which may need modules and constants.
     """
     kind = type(value)
     if kind in writing.PLAIN or kind in (str, bytes) or issubclass(kind, types.ModuleType):
-        return 0
-    return 1 if kind is types.FunctionType or issubclass(kind, type) else 2
+        return (0,)
+    if issubclass(kind, type):
+        return (1, *_birth_order(value))
+    return (1,) if kind is types.FunctionType else (2,)
+
+
+def _birth_order(cls: type) -> list[int]:
+    """A key that sorts classes as their bases list them, so that `__subclasses__()` comes back in the same order."""
+    base = cls.__base__
+    siblings = [id(it) for it in type.__subclasses__(base)] if base else []
+    return [*_birth_order(base), siblings.index(id(cls))] if base and id(cls) in siblings else []
+
+
+def _constants(values: list[Any]) -> list[object]:
+    """The numbers and short texts that have a name, as a variable, a class's attribute or a default argument does.
+
+    Code may compare these with `is`, as in `task.state is Task.DONE`.
+    """
+    classes = [it for it in values if issubclass(type(it), type)]
+    values = values + [attribute for cls in classes for attribute in vars(cls).values()]
+    for function in [it for it in values if type(it) is types.FunctionType]:
+        values += [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    return [it for it in values if writing.is_copied(it)]
 
 
 def _nodes(source: str, is_module: bool = False) -> Iterator[ast.AST]:

@@ -26,6 +26,14 @@ LONG_TEXT = 1000
 LOWEST_ADDRESS = 1 << 32
 
 
+def is_copied(item: Any) -> bool:
+    """Whether each value that holds `item` would get a copy of it. Python has only one of each small integer."""
+    kind = type(item)
+    if kind in (str, bytes):
+        return len(item) < LONG_TEXT
+    return kind in (float, complex) or (kind is int and not -5 <= item <= 256)
+
+
 class TooLargeError(Exception):
     pass
 
@@ -45,7 +53,7 @@ class Writer:
         self.hashed: set[type] = set()
         #: The ids of objects that were alive before saving, if code may have stored one. They mean nothing later.
         self.ids: set[int] = set()
-        #: The ids of the texts and numbers that variables hold directly. These stay shared, and all others are copied.
+        #: The ids of the numbers and short texts that stay shared. All others are copied.
         self.named: set[int] = set()
 
     def write(self, data: Any) -> None:
@@ -164,6 +172,8 @@ class _Pickler(pickling.Pickler):
             return reduction
         if _is_of(kind, "logging", "Handler"):
             return library_settings.reduce_log_handler(item)
+        if _is_of(kind, "polars", "Expr") or _is_of(kind, "polars", "LazyFrame"):
+            return self._reduce_query(item)
         is_in_pandas = _is_of(kind, "pandas.core.generic", "NDFrame") or _is_of(kind, "pandas", "Index")
         if is_in_pandas and (sharing := arrays.sharing_in_pandas(item)):
             self.checks.append(sharing)
@@ -185,6 +195,13 @@ class _Pickler(pickling.Pickler):
         reduction = instances.reducer(kind, self._is_own)(item) if is_own and not self.uses_hooks else NotImplemented
         if not instances.is_whole(reduction) and (check := instances.check_of(item, is_own and self.uses_hooks)):
             self.checks.append(check)
+        return reduction
+
+    def _reduce_query(self, query: Any) -> Any:
+        """Polars pickles a Python function in a query by itself, along with a copy of the globals that it uses."""
+        reduction = query.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+        if isinstance(state := reduction[2], bytes) and b"cloudpickle" in state:
+            self._report("a Python function in it no longer sees changes to the variables that it uses")
         return reduction
 
     def _reduce_lock(self, lock: Any) -> Any:
