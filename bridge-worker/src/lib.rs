@@ -58,7 +58,7 @@ async fn fetch(request: web_sys::Request, env: Env, context: Context) -> Result<
         Rc::new(ObjectSandboxes { env: env.clone(), runtime: Rc::clone(&store.runtime) });
     let secrets = Secrets::read(|name| variable(&env, name));
     let roster_cache = ROSTER_CACHE.with(Rc::clone);
-    let web = Rc::new(Internet);
+    let web = Internet::new();
     let bridge = Rc::new(Bridge { sandboxes, store, secrets, roster_cache, web, audits: true });
 
     // A call is cancelled by being dropped, but the runtime abandons a request without dropping anything. So the

@@ -52,8 +52,8 @@ impl ObjectPlatform {
             let container = container.clone();
             store.runtime.spawn(async move { container.outlive_eviction().await });
         }
-        let services =
-            Services::new(store, Rc::new(Internet), Rc::new(Internet), None, link_secret);
+        let internet = Internet::new();
+        let services = Services::new(store, internet.clone(), internet, None, link_secret);
         Ok(Self { env, services, container, stored, storage, link_secret })
     }
 }

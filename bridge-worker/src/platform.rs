@@ -16,6 +16,7 @@ use sandbridge_service::platform::Runtime;
 use sandbridge_service::registries::{RegistryAccess, RegistryClient};
 use sandbridge_service::settings::Declaration;
 use sandbridge_service::{Body, Settings, Store};
+use tokio::sync::Semaphore;
 use wasm_bindgen::{JsCast, JsValue};
 use worker::js_sys::{self, Reflect};
 use worker::web_sys::WorkerGlobalScope;
@@ -112,14 +113,32 @@ impl<F: Fn(LocalBoxFuture<'static, ()>)> Runtime for Workers<F> {
 }
 
 /// An HTTP client that uses the runtime's `fetch`. The platform itself keeps that from reaching private addresses.
-pub struct Internet;
+pub struct Internet {
+    /// Holds back requests while others await their headers. The platform would do so from the seventh on, and would
+    /// then hold back the object's own too, such as a save's to R2.
+    awaiting_headers: Semaphore,
+}
+
+impl Internet {
+    const MOST_AWAITING_HEADERS: usize = 5;
+
+    pub fn new() -> Rc<Self> {
+        Rc::new(Self { awaiting_headers: Semaphore::new(Self::MOST_AWAITING_HEADERS) })
+    }
+
+    async fn fetch(&self, request: Request<Body>) -> io::Result<Response<Body>> {
+        let _room = self.awaiting_headers.acquire().await;
+        let global: WorkerGlobalScope = js_sys::global().unchecked_into();
+        js::fetch(request, |request| Ok(global.fetch_with_request(request))).await
+    }
+}
 
 #[async_trait(?Send)]
 impl WebClient for Internet {
     async fn send(&self, mut request: Request<Body>, _: Reach) -> io::Result<Response<Body>> {
         // Only gzip is requested, since the runtime decodes only some encodings and does not say whether it has.
         request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
-        fetch(request).await
+        self.fetch(request).await
     }
 }
 
@@ -130,11 +149,6 @@ impl RegistryClient for Internet {
         request: Request<()>,
         _: &Arc<RegistryAccess>,
     ) -> io::Result<Response<Body>> {
-        fetch(request.map(|()| Body::empty())).await
+        self.fetch(request.map(|()| Body::empty())).await
     }
-}
-
-async fn fetch(request: Request<Body>) -> io::Result<Response<Body>> {
-    let global: WorkerGlobalScope = js_sys::global().unchecked_into();
-    js::fetch(request, |request| Ok(global.fetch_with_request(request))).await
 }
