@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import os
 import py_compile
+import re
 import shutil
 import subprocess
 import sys
@@ -21,6 +22,13 @@ STAND_IN = "stand-in"
 FOR_LIBRARIES = "SANDBRIDGE_LIBRARIES_"
 #: How many processes install or compile at once. More would strain the sandbox's limits.
 WORKERS = min(os.cpu_count() or 1, 4)
+MOST_FILES_COPIED = 400
+MOST_BYTES_COPIED = 32 << 20
+FINDS_ITSELF = re.compile(rb"__file__|__path__|__spec__|resources|inspect\.getfile")
+WRITES = re.compile(
+    rb"""open\(.*["'](?:[wax][bt+]*|r[bt]?\+[bt]?)["']|write_(?:text|bytes)\(|O_(?:WRONLY|RDWR)|sqlite3\.connect\("""
+    rb"|\.(?:chmod|mkdir|makedirs|touch|unlink|rename|extractall)\(|os\.(?:replace|remove)\(|shutil\.(?:copy|move)"
+)
 
 
 def build(terms: Terms, root: str, *, may_use_uv: bool) -> None:
@@ -40,6 +48,16 @@ def build(terms: Terms, root: str, *, may_use_uv: bool) -> None:
     for record in records.all_in(root):
         compiled = [cache_from_source(path) for path in records.read(record) if path.endswith(".py")]
         records.append(record, [path for path in compiled if (layer / SITE / path).exists()])
+        if may_write_itself([layer / SITE / path for path in records.read(record)]):
+            Path(record, records.WRITES_ITSELF).touch()
+
+
+def may_write_itself(files: list[Path]) -> bool:
+    """Whether a project both finds its own files and writes some. One too large to copy quickly does not count."""
+    if len(files) > MOST_FILES_COPIED or sum(it.stat().st_size for it in files if it.exists()) > MOST_BYTES_COPIED:
+        return False
+    source = b"\n".join(it.read_bytes() for it in files if it.suffix == ".py" and it.exists())
+    return bool(FINDS_ITSELF.search(source) and WRITES.search(source))
 
 
 def make_environment(layer: Path, terms: Terms) -> Path:

@@ -24,7 +24,7 @@ def install(wanted: terms.Terms) -> None:
     is_usual = not is_pip_steered()
     if is_usual and wanted.names_only() and (lent := borrow(wanted)):
         # A writable layer is a copy made for this sandbox, so its files can be moved rather than linked.
-        (place.move if os.access(lent, os.W_OK) else place.link)(lent)
+        (place.move if is_writable(lent) else place.link)(lent)
     else:
         from . import build
 
@@ -37,6 +37,15 @@ def install(wanted: terms.Terms) -> None:
 
         sys.pycache_prefix = prefix
         build.compile_below(place.OURS)
+
+
+def is_writable(directory: str) -> bool:
+    """It tries, since `os.access` does not know of every kind of sandbox."""
+    try:
+        os.mkdir(f"{directory}/writable")
+    except OSError:
+        return False
+    return True
 
 
 def build_for_host(wanted: terms.Terms) -> None:

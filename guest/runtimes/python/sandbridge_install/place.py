@@ -10,6 +10,7 @@ from . import records
 from .terms import SITE
 
 OURS = os.path.join(sys.prefix, SITE)
+LONGEST_INTERPRETER = 250
 
 
 def move(layer: str) -> None:
@@ -20,10 +21,18 @@ def move(layer: str) -> None:
 
 
 def link(layer: str) -> None:
-    """Links a lent layer into the environment. Each RECORD lists the links, so that uninstalling removes them."""
+    """Links a lent layer into the environment. Each RECORD lists the links, so that uninstalling removes them.
+
+    A project that seems to write among its own files is copied instead.
+    """
     remove_replaced(layer)
     projects = {record: records.read(record) for record in records.all_in(layer)}
     for record, paths in projects.items():
+        if os.path.exists(f"{record}/{records.WRITES_ITSELF}"):
+            import shutil
+
+            put_all(paths, layer, shutil.copy2)
+            continue
         others = {os.path.dirname(path) for other in projects if other != record for path in projects[other]}
         entries = [entry for entry in fewest_entries(paths, others) if not entry.endswith(".dist-info/RECORD")]
         put_all(entries, layer, os.symlink)
@@ -62,7 +71,7 @@ def ancestors(path: str) -> list[str]:
     return [path[:end] for end, letter in enumerate(path) if letter == "/"]
 
 
-def put_all(entries: list[str], layer: str, put: Callable[[str, str], None]) -> None:
+def put_all(entries: list[str], layer: str, put: Callable[[str, str], object]) -> None:
     made = {""}
     # The `.dist-info` files come last, so that an install which is cut short does not look complete.
     for entry in sorted(set(entries), key=lambda entry: ".dist-info/" in entry):
@@ -96,9 +105,19 @@ def copy_script(source: str, target: str, layer: str) -> None:
     with open(os.path.join(layer, records.ORIGIN), "rb") as origin, open(source, "rb") as script:
         built_for, content = origin.read() + b"/bin/python", script.read()
     if content.startswith(b"#!"):
-        content = content.replace(built_for, os.fsencode(sys.executable), 1)
+        content = started_by(os.fsencode(sys.executable), content, built_for)
     with open(target, "wb", opener=lambda path, flags: os.open(path, flags, 0o777)) as copy:
         copy.write(content)
+
+
+def started_by(python: bytes, script: bytes, earlier: bytes) -> bytes:
+    """`script`, with `python` in place of `earlier`. A `#!` line ends at a space, so a shell starts such a path."""
+    first, _, rest = script.partition(b"\n")
+    if first != b"#!" + earlier or (len(python.split()) == 1 and len(python) < LONGEST_INTERPRETER):
+        return script.replace(earlier, python, 1)
+    # The shell takes these lines for a command, and Python for a string.
+    quoted = python.replace(b"'", b"'\"'\"'")
+    return b"#!/bin/sh\n'''exec' '%b' \"$0\" \"$@\"\n' '''\n%b" % (quoted, rest)
 
 
 def remove_replaced(layer: str) -> None:

@@ -9,6 +9,8 @@ from .terms import SITE, usual
 
 #: The name of the file in which a layer records where it was built. Its scripts name the Python at that place.
 ORIGIN = "origin"
+#: The name of the file that marks the record of a project which may write among its own files.
+WRITES_ITSELF = "writes-itself"
 
 
 def all_in(root: str) -> list[str]:

@@ -9,6 +9,8 @@ import sys
 
 #: The path of site-packages, relative to the root of an environment or a layer.
 SITE = "lib/python{}.{}{}/site-packages".format(*sys.version_info[:2], "t" * ("t" in sys.abiflags))
+#: Raise this when layers are built differently, so that those in a cache are not used.
+LAYER_FORMAT = "2"
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9._-]*"
 RECORD_NAME = re.compile(r"([\w.]+)-(\d[\d.!]*(?:(?:a|b|rc)\d+)?(?:\.?(?:post|dev)\d+)*(?:\+[\w.]+)?)(?:-py[\d.]+)?")
@@ -30,7 +32,7 @@ def platform() -> list[str]:
         libraries = os.confstr("CS_GNU_LIBC_VERSION")
     except (OSError, ValueError):  # musl, macOS
         libraries = system.release
-    return [sys.version, os.path.realpath(sys.executable), system.machine, str(libraries)]
+    return [sys.version, os.path.realpath(sys.executable), system.machine, str(libraries), LAYER_FORMAT]
 
 
 class Terms:
@@ -43,8 +45,8 @@ class Terms:
     @classmethod
     def of_session(cls, libraries: list[str]) -> Terms:
         installed: dict[str, list[str]] = {}
-        for directory in filter(os.path.isdir, sys.path):
-            for entry in sorted(os.listdir(directory)):
+        for directory in sys.path:
+            for entry in entries(directory):
                 stem, kind = os.path.splitext(entry)
                 if kind in (".dist-info", ".egg-info") and (match := RECORD_NAME.fullmatch(stem)):
                     installed.setdefault(usual(match[1]), [match[2], *needs(f"{directory}/{entry}/METADATA")])
@@ -67,6 +69,13 @@ class Terms:
     def is_met(self) -> bool:
         """Whether every library is a plain name that is installed already, which needs no resolver to check."""
         return all(re.fullmatch(NAME, library) and usual(library) in self.installed for library in self.libraries)
+
+
+def entries(directory: str) -> list[str]:
+    try:
+        return sorted(os.listdir(directory))
+    except OSError:  # it is an archive, or is missing, or is a directory of the user's that the sandbox may not read
+        return []
 
 
 def needs(metadata: str) -> list[str]:
