@@ -22,6 +22,8 @@ pub enum Hint {
     ForeignEnvironment,
     /// A cell failed to import something that is not installed.
     MissingModule,
+    /// A JavaScript cell has TypeScript that Node could not take out.
+    TypeScript,
     /// An install command, or its project's settings, names a package registry of its own.
     OwnRegistry,
     /// An install failed, and one of its dependencies comes from a Git repository.

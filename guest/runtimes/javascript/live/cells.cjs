@@ -14,6 +14,7 @@ const owners = require("./owners.cjs");
 const report = require("./report.cjs");
 const { mark, rewrite } = require("./rewrite.cjs");
 const scope = require("./scope.cjs");
+const typescript = require("./typescript.cjs");
 const values = require("./values.cjs");
 const watchdog = require("./watchdog.cjs");
 
@@ -66,6 +67,7 @@ class Cell {
   async run({ code, inputPath, valueLimit }) {
     try {
       input.attach(inputPath);
+      report.sources.set(this.name, code);
       const returned = await compile(code, this)();
       const value = this.#awaitsValue ? await this.#value : (returned ?? this.#value);
       if (!this.stopped) this.end(Number(process.exitCode ?? 0), values.fields(value, valueLimit));
@@ -109,7 +111,6 @@ class Cell {
  */
 function compile(code, cell) {
   const filename = cell.name;
-  report.sources.set(filename, code);
   try {
     const { declared, assigned, isStrict, hoisted, body } = rewrite(code);
     scope.declare(declared);
@@ -121,6 +122,9 @@ function compile(code, cell) {
   } catch (error) {
     const { message, loc } = /** @type {Error & { loc?: { line: number } }} */ (error);
     if (!loc) throw error;
+    const untyped = typescript.withoutTypes(code);
+    if (untyped !== undefined && untyped !== code) return compile(untyped, cell);
+    if (typescript.seemsTyped(code)) channel.send({ type: "hint", hint: "typeScript" });
     // A new error is made, since the parser's own has a stack of only the parser's frames.
     const mistake = new SyntaxError(message.replace(/ \(\d+:\d+\)$/, ""));
     mistake.stack = `${mistake}\n    at ${filename}:${loc.line}`;

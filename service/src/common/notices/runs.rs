@@ -150,6 +150,11 @@ pub(crate) fn hint(hint: Hint, language: Language, settings: &Settings) -> Optio
             Python is installed on their machine."
                 .to_owned()
         }
+        Hint::TypeScript => {
+            "This looks like TypeScript. A cell may have types only on Node 22.13 or later, and never an enum. \
+            Write plain JavaScript, or save it to a file and run `npx tsx FILE`."
+                .to_owned()
+        }
         Hint::MissingModule if settings.no_packages && !settings.allow_network => return None,
         Hint::MissingModule => {
             "A module is not installed. If it is from a package, run the cell again with that package's name in \
