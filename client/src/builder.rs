@@ -98,11 +98,10 @@ impl Builder {
     }
 }
 
-/// An HTTP client with this platform's TLS, which follows no redirect and repeats no request.
+/// An HTTP client that trusts the system's authorities, follows no redirect and repeats no request.
 #[doc(hidden)]
 pub fn http_client() -> reqwest::ClientBuilder {
     // This fails only if the program has already installed a provider, which works just as well.
-    #[cfg(not(target_os = "macos"))]
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds without CMake")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     reqwest::Client::builder()

@@ -19,7 +19,7 @@
 //! | [`settings`] | Flags and variables, and what they grant |
 //! | [`git`] | Reading a checkout that code may have written |
 //! | [`server`], [`internet`], [`blobs`] | Our HTTP server, our HTTP clients, and stored files |
-//! | [`platform`], [`body`], [`atomic`], [`recent`], [`shell`] | This process; bodies of HTTP; writing a file whole; a map that forgets; quoting |
+//! | [`platform`], [`mac`], [`body`], [`atomic`], [`recent`], [`shell`] | This process; what a Mac has; bodies of HTTP; writing a file whole; a map that forgets; quoting |
 
 mod atomic;
 mod blobs;
@@ -32,6 +32,7 @@ mod git;
 mod internet;
 mod kept;
 mod local;
+mod mac;
 mod machine;
 mod mcp_hosts;
 mod mcp_servers;

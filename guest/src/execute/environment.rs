@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use sandbridge_protocol::guest::{GivenFile, Setup};
+use sandbridge_protocol::guest::{GivenFile, PNPM_STORE, Setup};
 
 use crate::layout::{Layout, Scratch, python};
 
@@ -31,7 +31,7 @@ const IN_OWN_WORKSPACE: [(&str, &str); 3] =
 
 /// Variables that point into the private directory, each with its path there.
 /// The workspace may be the home directory, and these keep tools' caches and settings out of it.
-const IN_STATE: [(&str, &str); 17] = [
+const IN_STATE: [(&str, &str); 18] = [
     ("NODE_PATH", "node_modules"),
     ("XDG_CACHE_HOME", "cache"),
     ("XDG_CONFIG_HOME", "config"),
@@ -43,9 +43,10 @@ const IN_STATE: [(&str, &str); 17] = [
     ("npm_config_cache", "cache/npm"),
     ("GIT_CONFIG_GLOBAL", GivenFile::GIT_CONFIG),
     ("npm_config_prefix", ""),
-    // Without these, pnpm would put its store in the workspace, to have it on the same mount.
-    ("PNPM_CONFIG_STORE_DIR", "pnpm"),
-    ("npm_config_store_dir", "pnpm"),
+    // Without this, pnpm would put its store in the workspace, to have it on the same mount.
+    (PNPM_STORE, "pnpm"),
+    ("CARGO_HOME", "cargo"),
+    ("CARGO_INSTALL_ROOT", ""),
     // pip runs rustc to ask for its version, which makes rustup write here.
     ("RUSTUP_HOME", "data/rustup"),
     ("GOPATH", "go"),

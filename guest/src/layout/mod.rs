@@ -3,7 +3,7 @@
 //! | Path | Holds |
 //! |---|---|
 //! | `bin/`, `real/` | Wrappers for the package managers, links to what they wrap, and the proxy's files |
-//! | `python/`, `node_modules/`, `go/` | The session's packages |
+//! | `python/`, `node_modules/`, `go/`, `cargo/` | The session's packages |
 //! | `home/` | `$HOME`, where the workspace is the user's |
 //! | `runtimes/` | The launchers and kernels |
 //! | `runs/` | Each run's source and `$TMPDIR` |
@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use include_dir::{Dir, DirEntry, include_dir};
-use sandbridge_protocol::guest::{Registries, Setup};
+use sandbridge_protocol::guest::{PNPM_STORE, Registries, Setup};
 use sandbridge_protocol::{Failure, Language};
 
 use crate::dir_tree;
@@ -99,7 +99,9 @@ impl Layout {
         if setup.workspace_is_users {
             layout.home = layout.state.join("home");
             fs::create_dir_all(&layout.home)?;
-            fs::create_dir_all(layout.state.join("pnpm"))?;
+            for store in ["pnpm", "cargo/registry", "cargo/git"] {
+                fs::create_dir_all(layout.state.join(store))?;
+            }
         }
         for file in &setup.files {
             // This fails if an earlier guest wrote the file, which keeps any changes that code has made to it.
@@ -115,6 +117,14 @@ impl Layout {
             let prefix = node.as_deref().and_then(|node| node.ancestors().nth(2));
             layout.node_prefix =
                 prefix.filter(|it| it.join("include/node/node.h").exists()).map(Path::to_owned);
+            // Before version 11, pnpm reads only npm's variables, and npm warns of any that it does not know.
+            let store =
+                setup.env.get(PNPM_STORE).cloned().unwrap_or(format!("{}/pnpm", setup.state));
+            layout.add_file(
+                layout.vacate("config/pnpm/rc"),
+                &format!("store-dir={store}\n"),
+                0o644,
+            )?;
             layout.add_tool("npm", include_str!("../../tools/npm"))?;
             layout.add_tool("npm-lockfile.cjs", include_str!("../../tools/npm-lockfile.cjs"))?;
         }

@@ -22,7 +22,8 @@ impl Layout {
     pub(super) fn add_python(&mut self, python: &Path, projects: &[String]) -> io::Result<()> {
         let outer = python.ancestors().nth(2).filter(|root| root.join("pyvenv.cfg").exists());
         let real = python.canonicalize()?;
-        let library = Path::new("lib").join(versioned_name(&real)?).join("site-packages");
+        let Some(name) = versioned_name(&real)? else { return Ok(()) };
+        let library = Path::new("lib").join(name).join("site-packages");
         let root = self.state.join("python");
         let site_packages = root.join(&library);
         fs::create_dir_all(&site_packages)?;
@@ -108,11 +109,12 @@ fn version_in_name(python: &Path) -> Option<&str> {
 }
 
 /// The interpreter's name with its version, such as `python3.12`. An environment's package directory is named after it.
-fn versioned_name(python: &Path) -> io::Result<String> {
+/// It is `None` if `python` does not run, as Apple's stub does not without the developer tools.
+fn versioned_name(python: &Path) -> io::Result<Option<String>> {
     const ASK: &str = "import sys; print('python%d.%d' % sys.version_info[:2], end='')";
     if let Some(name) = version_in_name(python) {
-        return Ok(name.to_owned());
+        return Ok(Some(name.to_owned()));
     }
     let answer = Command::new(python).args(["-BISc", ASK]).output()?;
-    Ok(String::from_utf8_lossy(&answer.stdout).into_owned())
+    Ok(answer.status.success().then(|| String::from_utf8_lossy(&answer.stdout).into_owned()))
 }

@@ -13,7 +13,7 @@ pub struct Process {
     pub parent: i32,
     pub group: i32,
     pub threads: u64,
-    /// Resident bytes, which overstate what a process shares with others.
+    /// The bytes that it has in memory. On Linux that includes what it shares with others.
     pub resident: u64,
     /// The processor time that the process has used, in the system's own unit. `None` while it is busy.
     pub resting_at: Option<u64>,
@@ -209,10 +209,20 @@ mod system {
             parent: info.pbsd.pbi_ppid.cast_signed(),
             group: info.pbsd.pbi_pgid.cast_signed(),
             threads: info.ptinfo.pti_threadnum.try_into().ok()?,
-            resident: info.ptinfo.pti_resident_size,
+            // The resident size would count pages that have been freed, and the system's shared libraries.
+            resident: usage(id)?.ri_phys_footprint,
             resting_at: (info.ptinfo.pti_numrunning == 0)
                 .then(|| info.ptinfo.pti_total_user.wrapping_add(info.ptinfo.pti_total_system)),
         })
+    }
+
+    fn usage(id: i32) -> Option<libc::rusage_info_v2> {
+        let mut usage = MaybeUninit::<libc::rusage_info_v2>::uninit();
+        // SAFETY: the buffer is of the version that is asked for, and is read only if the call filled it.
+        unsafe {
+            let status = libc::proc_pid_rusage(id, libc::RUSAGE_INFO_V2, usage.as_mut_ptr().cast());
+            (status == 0).then(|| usage.assume_init())
+        }
     }
 
     pub fn owned_memory(_id: i32) -> Option<u64> {

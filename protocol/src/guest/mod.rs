@@ -38,6 +38,8 @@ pub const SETUP_PATH: &str = "/setup";
 
 /// The port on which the guest in a container image listens.
 pub const PORT: u16 = 8080;
+/// How many ports, from `$PORT` on, code may listen on in a sandbox that shares the user's loopback.
+pub const OWN_PORTS: u16 = 4;
 /// The environment variable that holds the bearer token for a guest that listens on a port.
 /// The guest demands the token because the code that it runs can reach that port too.
 pub const TOKEN_VARIABLE: &str = "SANDBRIDGE_GUEST_TOKEN";
@@ -53,6 +55,9 @@ pub const STATE: &str = "/sandbox";
 /// The read-only directory in which layers lent by the host appear. Its path starts with that of the session's Python
 /// environment, because Debian's pip follows a link before it checks by prefix whether the link is its own to remove.
 pub const LAYERS: &str = "/sandbox/python-layers";
+
+/// The environment variable that says where pnpm keeps packages.
+pub const PNPM_STORE: &str = "PNPM_CONFIG_STORE_DIR";
 
 /// How a sandbox is laid out and limited. Only the first `Setup` that a guest receives takes effect.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

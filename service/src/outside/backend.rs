@@ -49,12 +49,7 @@ pub trait SandboxBackend {
         Vec::new()
     }
 
-    /// The notice to add when a shell cannot find a program.
-    fn advice_on_missing_program(&self) -> Option<Notice> {
-        None
-    }
-
-    /// The notice to add when a failed run has printed "Operation not permitted".
+    /// The notice to add when a failed run has said that it was refused something.
     fn advice_on_denial(&self) -> Option<Notice> {
         None
     }

@@ -2,7 +2,7 @@
 //!
 //! An entry is made in `partial/` and renamed into place, so nobody sees half of one. Each carries a
 //! check of its own contents, and one that fails it is deleted. No sandbox is shown this directory,
-//! apart from a read-only view of what Go has compiled.
+//! apart from read-only views of what Go has compiled and of the public part of `/etc`.
 
 mod downloads;
 mod go;
@@ -123,7 +123,7 @@ impl Cache {
     }
 
     /// Makes a directory of the cache, if need be.
-    fn directory(&self, part: impl AsRef<Path>) -> io::Result<PathBuf> {
+    pub fn directory(&self, part: impl AsRef<Path>) -> io::Result<PathBuf> {
         let path = self.root.join(part);
         DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
         Ok(path)

@@ -83,7 +83,7 @@ fn connect_by(key: &ClientKey) -> reqwest::Result<Client> {
         client = client.tls_certs_merge(Certificate::from_pem_bundle(bundle.as_bytes())?);
     }
     if let Some(pem) = &key.identity {
-        client = client.identity(identity(pem)?);
+        client = client.identity(Identity::from_pem(pem.as_bytes())?);
     }
     if let Some(proxy) = &access.proxy {
         let exceptions =
@@ -91,17 +91,6 @@ fn connect_by(key: &ClientKey) -> reqwest::Result<Client> {
         client = client.proxy(Proxy::all(proxy)?.no_proxy(exceptions));
     }
     client.build()
-}
-
-#[cfg(not(target_os = "macos"))]
-fn identity(pem: &str) -> reqwest::Result<Identity> {
-    Identity::from_pem(pem.as_bytes())
-}
-
-#[cfg(target_os = "macos")]
-fn identity(pem: &str) -> reqwest::Result<Identity> {
-    let key = pem.find("-----BEGIN PRIVATE KEY-----").map_or("", |start| &pem[start..]);
-    Identity::from_pkcs8_pem(pem.as_bytes(), key.as_bytes())
 }
 
 /// Converts an error, leaving out its URL. The sandbox reads the error, and a signed download URL is a secret.

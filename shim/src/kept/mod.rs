@@ -3,6 +3,7 @@
 //!
 //! A kept session runs in its own directory here, so its files need no saving, and outlast a kill.
 
+pub mod outside_home;
 mod rights;
 mod session_dir;
 

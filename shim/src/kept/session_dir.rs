@@ -1,19 +1,23 @@
 //! The directory of one kept session. Whoever runs or changes it holds its lock.
 
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use sandbridge_guest::dir_tree;
 use sandbridge_guest::locked::LockedDir;
+use sandbridge_protocol::Uuid;
 use sandbridge_service::kept::{KeptSession, State};
 use sandbridge_service::platform::Runtime;
 use serde::{Deserialize, Serialize};
 
-use super::Rights;
+use super::{Rights, outside_home};
 use crate::atomic;
 use crate::platform::Tokio;
 
 const RECORD: &str = "session.json";
+/// The link to the session's files, where those are [outside the user's home](outside_home).
+const FILES: &str = "files";
 
 /// The contents of a kept session's `session.json`.
 #[derive(Clone, Serialize, Deserialize)]
@@ -51,11 +55,33 @@ impl SessionDir {
         self.0.path()
     }
 
+    /// The directory of the session's workspace and packages. A session that has none yet gets one in `outside`.
+    /// No other is moved, since its files may hold their own paths.
+    pub fn files(&self, outside: Option<&Path>) -> io::Result<PathBuf> {
+        let is_new = [FILES, "state", "workspace"]
+            .iter()
+            .all(|name| self.path().join(name).symlink_metadata().is_err());
+        if let Some(outside) = outside.filter(|_| is_new) {
+            symlink(outside.join(Uuid::random().to_string()), self.path().join(FILES))?;
+        }
+        let Some(files) = self.files_outside()? else { return Ok(self.path().to_owned()) };
+        fs::create_dir_all(&files).map(|()| files)
+    }
+
+    fn files_outside(&self) -> io::Result<Option<PathBuf>> {
+        let Ok(files) = self.path().join(FILES).read_link() else { return Ok(None) };
+        files.parent().map(outside_home::claim).transpose()?;
+        Ok(Some(files))
+    }
+
     /// Stores `record`, with a fresh size if the session is asleep or interrupted.
     /// It then deletes the session's files if it has expired.
     pub fn write(&self, mut record: SessionFile) -> io::Result<()> {
         if matches!(record.kept.state, State::Asleep | State::Interrupted) {
             record.kept.size = dir_tree::size(self.path())?;
+            if let Some(files) = self.files_outside()?.filter(|files| files.exists()) {
+                record.kept.size += dir_tree::size(&files)?;
+            }
         }
         let bytes = serde_json::to_vec(&record)?;
         let write = || atomic::replace(&self.path().join(RECORD), &bytes);
@@ -69,6 +95,9 @@ impl SessionDir {
     }
 
     pub fn delete_files(&self) -> io::Result<()> {
+        if let Ok(Some(files)) = self.files_outside() {
+            dir_tree::remove(&files)?;
+        }
         let entries = self.path().read_dir()?.flatten();
         entries
             .filter(|it| it.file_name() != RECORD)

@@ -151,9 +151,10 @@ impl LocalSandbox {
         size.ok()
     }
 
-    /// Whether layers may be hard-linked. Only a read-only mount is known to keep code from writing through a link.
+    /// Whether layers may be hard-linked, which is so where code cannot write through a link.
+    /// Beside saving a copy, that spares macOS from checking each native library again in every session.
     fn may_link(&self) -> bool {
-        self.backend.abilities().own_filesystem
+        self.backend.abilities().confined && !self.machine.config.leaves_files_open(self.backend)
     }
 }
 

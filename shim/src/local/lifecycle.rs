@@ -219,9 +219,15 @@ impl LifecyclePlatform for LocalPlatform {
     ) -> Result<Rc<Session>, Failure> {
         let backend = self.backend.get();
         let session_dir = self.session_dir.borrow();
+        let files;
         let life = match session_dir.as_ref().filter(|_| kept.is_some()) {
             Some(session_dir) => {
-                self.check_waking(session_dir).map(|()| Life::Kept(session_dir.path()))?
+                self.check_waking(session_dir)?;
+                let machine = &self.pool.machine;
+                let outside = kept::outside_home::place(&machine.config, &machine.grants, backend);
+                files =
+                    session_dir.files(outside.as_deref()).map_err(|it| unavailable(&it.into()))?;
+                Life::Kept(&files)
             }
             None if sandbox.id == SandboxId::Persistent => Life::Persistent(&sandbox.user),
             None => match first.and_then(|call| self.pool.spare_for(backend, call)) {

@@ -28,6 +28,7 @@ use tokio::process::Command;
 use directories::Directories;
 pub use pool::Pool;
 
+use crate::mac;
 use crate::machine::Machine;
 
 /// One local backend's way of making the command that starts a guest.
@@ -69,7 +70,7 @@ fn launcher(backend: Backend, machine: &Rc<Machine>) -> Result<Rc<dyn Launcher>>
     Ok(match backend {
         Backend::Host => Rc::new(unconfined::Unconfined(machine)),
         Backend::Docker | Backend::Podman => Rc::new(container::Containers::new(backend, machine)?),
-        Backend::Seatbelt if cfg!(target_os = "macos") => Rc::new(seatbelt::Seatbelt::new(machine)),
+        Backend::Seatbelt if mac::is_this_machine() => Rc::new(seatbelt::Seatbelt::new(machine)),
         Backend::Seatbelt => bail!("Seatbelt requires macOS (darwin)"),
         #[cfg(target_os = "linux")]
         Backend::Bubblewrap => Rc::new(bubblewrap::Bubblewrap::new(machine)?),

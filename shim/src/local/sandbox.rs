@@ -16,7 +16,7 @@ use tokio::sync::Mutex;
 use super::link::ChildLink;
 use super::protection::protection;
 use super::{Directories, Launcher, Pool};
-use crate::machine::{Machine, inherited};
+use crate::machine::Machine;
 
 pub struct LocalSandbox {
     pub(super) backend: Backend,
@@ -148,12 +148,6 @@ impl SandboxBackend for LocalSandbox {
 
     fn take_notices(&self) -> Vec<Notice> {
         self.notices.take()
-    }
-
-    fn advice_on_missing_program(&self) -> Option<Notice> {
-        let abilities = self.backend.abilities();
-        let hides_programs = abilities.confined && !abilities.uses_image;
-        (hides_programs && self.machine.grants.workspace.is_some()).then(inherited::missing_program)
     }
 
     fn advice_on_denial(&self) -> Option<Notice> {

@@ -22,6 +22,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::cache::{Cache, OpenCache};
 use crate::kept::KeptOnDisk;
+use crate::mac;
 use crate::private_dir::PrivateDir;
 use crate::settings::planted::{active_environment, is_dependencies_bin, passes_through, steps};
 use crate::settings::{Config, Grants};
@@ -104,7 +105,9 @@ impl Machine {
         };
         let mut candidates =
             std::env::split_paths(&self.path).map(|directory| directory.join(&program));
-        candidates.find(|path| is_program(path) && !self.grants.may_be_planted(path))
+        candidates.find(|path| {
+            is_program(path) && !self.grants.may_be_planted(path) && !mac::is_empty_stub(path)
+        })
     }
 
     /// The text of a file of the user's, unless code could have chosen which file that is.

@@ -14,6 +14,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use serde_json::{Map, Value};
 
+use crate::mac;
 use crate::settings::{config_directory, home, read_text, variable};
 pub use file::SettingsFile;
 
@@ -42,7 +43,7 @@ impl McpHost {
     pub fn file(self) -> Result<PathBuf> {
         let chosen = |name| variable(name).map(PathBuf::from);
         let applications = || {
-            if cfg!(target_os = "macos") {
+            if mac::is_this_machine() {
                 Some(home()?.join("Library/Application Support"))
             } else {
                 config_directory()

@@ -15,6 +15,8 @@ use sandbridge_service::mcp::Tool;
 use sandbridge_service::settings::{Declaration, Size, name};
 use sandbridge_service::{Settings, declare_settings};
 
+use crate::mac;
+
 pub use clawql::Clawql;
 pub use grants::Grants;
 pub use values::{Choice, Cpus, Mount, SeatbeltProfile};
@@ -145,6 +147,9 @@ impl Config {
         if audience != Audience::Team && !is_given("max_memory") {
             shared.max_memory.0 = shared.max_memory.0.max((machine_memory() / 4) >> 20 << 20);
         }
+        if !is_given("max_processes") {
+            shared.max_processes = shared.max_processes.max(machine_tasks());
+        }
         shared.spares.get_or_insert(2);
         shared.max_sandboxes.get_or_insert(256);
         let shim = ShimSettings::read(given)?;
@@ -193,6 +198,11 @@ impl Config {
         }
     }
 
+    /// Whether `backend` confines only the network, as ClawQL's profile for Seatbelt does.
+    pub fn leaves_files_open(&self, backend: Backend) -> bool {
+        backend == Backend::Seatbelt && self.shim.seatbelt_profile == SeatbeltProfile::Clawql
+    }
+
     pub fn chain(&self) -> Chain {
         use Backend::{Bridge, Bubblewrap, Docker, Podman, Seatbelt};
         let choices = match (&self.shim.backend[..], &self.clawql) {
@@ -201,7 +211,7 @@ impl Config {
             ([], None) => vec![Choice::Auto],
             (choices, _) => choices.to_vec(),
         };
-        let auto: &[Backend] = match (cfg!(target_os = "macos"), &self.clawql) {
+        let auto: &[Backend] = match (mac::is_this_machine(), &self.clawql) {
             (true, None) => &[Seatbelt, Docker, Podman, Bridge],
             (false, None) => &[Bubblewrap, Docker, Podman, Bridge],
             (true, Some(_)) => &[Seatbelt, Docker, Bridge],
@@ -223,6 +233,20 @@ fn machine_memory() -> u64 {
     let physical = u64::try_from(pages).unwrap_or(0) * rustix::param::page_size() as u64;
     let limit = std::fs::read_to_string("/sys/fs/cgroup/memory.max").ok();
     limit.and_then(|limit| limit.trim().parse().ok()).map_or(physical, |limit| physical.min(limit))
+}
+
+/// The processes and threads that ordinary work needs here. Each data library starts a pool or two as large as the machine.
+#[expect(
+    unsafe_code,
+    reason = "the standard library counts only our share of the processors, and libraries count all"
+)]
+fn machine_tasks() -> u32 {
+    const PER_PROCESSOR: u32 = 16;
+    // SAFETY: the call takes and gives plain numbers.
+    let processors = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
+    // macOS allows a user as few as 1,333 processes in all, so there the limit is no higher than it must be.
+    let least = if mac::is_this_machine() { 0 } else { 64 };
+    u32::try_from(processors).unwrap_or(0).max(least).saturating_mul(PER_PROCESSOR)
 }
 
 fn project_preset(field: &str) -> Option<&'static str> {
@@ -267,7 +291,7 @@ pub fn user_directory(xdg_variable: &str, on_linux: &str, on_macos: &str) -> Opt
 }
 
 pub fn base_directory(xdg_variable: &str, on_linux: &str, on_macos: &str) -> Option<PathBuf> {
-    let usual = || Some(home()?.join(if cfg!(target_os = "macos") { on_macos } else { on_linux }));
+    let usual = || Some(home()?.join(if mac::is_this_machine() { on_macos } else { on_linux }));
     let chosen = variable(xdg_variable).map(PathBuf::from).filter(|path| path.is_absolute());
     chosen.or_else(usual)
 }

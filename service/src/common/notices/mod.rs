@@ -1,5 +1,6 @@
 //! The wording of notices. Each says what happened and what to do.
 
+mod advice;
 mod files;
 mod jobs;
 mod network;
@@ -11,6 +12,7 @@ mod variables;
 use sandbridge_protocol::{Failure, FailureKind, Notice, NoticeKind};
 
 use crate::settings::{Settings, name};
+pub(crate) use advice::Attempt;
 pub(crate) use files::*;
 pub(crate) use jobs::*;
 pub(crate) use network::*;
@@ -23,12 +25,6 @@ pub(crate) use variables::loaded;
 /// Quotes the reason that a sandbox gave when it stopped between calls.
 pub(crate) fn last_words(words: &str) -> Notice {
     Notice::new(NoticeKind::Hint, format!("As it stopped, it said: {words}."))
-}
-
-pub(crate) fn no_real_workspace() -> Notice {
-    let message = "This backend has no /workspace directory. Use relative paths, or the environment \
-                   variable $WORKSPACE.";
-    Notice::new(NoticeKind::Hint, message)
 }
 
 pub(crate) fn too_many_sandboxes(limit: u32) -> Failure {

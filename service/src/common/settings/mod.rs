@@ -129,7 +129,8 @@ declare_settings! {
         max_value: Size, "SIZE" = "20KB";
         /// Memory for one sandbox. Except on a bridge, the default is a quarter of the machine's if that is more.
         max_memory: Size, "SIZE" = "1GiB";
-        /// Processes and threads in one sandbox.
+        /// Processes and threads in one sandbox. Except on the Worker, the default is 16 for each processor if that is
+        /// more, and on Linux at least 1,024.
         max_processes: u32, "COUNT" = "256";
         /// Disk for one sandbox, packages included.
         max_disk: Size, "SIZE" = "2GiB";

@@ -69,9 +69,11 @@ pub fn of(tool: Tool, server: &Server) -> String {
             stay. `end` deletes the session. `fork` copies its files, packages and Python variables to a new one, \
             to try something risky there."
             .to_owned(),
-        Tool::PreviewPort => "Gives a `url` at which the user can open a web server that runs in the sandbox. Start \
-            the server first, with `wait`."
-            .to_owned(),
+        Tool::PreviewPort => format!(
+            "Gives a `url` at which the user can open a web server that runs in the sandbox. Start the server \
+             first, with `wait`{}.",
+            if has_few_ports(server) { ", on $PORT" } else { "" },
+        ),
         Tool::ReadFile => "Reads a text file as `content`, or shows a picture.".to_owned(),
         Tool::EditFile => "Writes a text file, or replaces text that occurs once in it. Give `content`, or \
             `old_text` and `new_text`. The file keeps its encoding and mode."
@@ -82,6 +84,10 @@ pub fn of(tool: Tool, server: &Server) -> String {
             if server.on_stdio { ", and the `path` of a copy that lasts as long as the session" } else { "" },
         ),
     }
+}
+
+fn has_few_ports(server: &Server) -> bool {
+    server.abilities.confined && !server.abilities.own_filesystem && !server.conditions.network
 }
 
 fn workspace(server: &Server) -> String {

@@ -1,13 +1,17 @@
 //! The checks that code runs, fails and is stopped as it should. All use one session, which must survive them.
 
+use std::net::Ipv4Addr;
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use futures::FutureExt;
-use sandbridge_protocol::{Language, ManageJob, Mode, NoticeKind, Run};
+use reqwest::Url;
+use sandbridge_protocol::{Language, ManageJob, Mode, NoticeKind, Preview, Run};
 use sandbridge_service::settings::Size;
 
 use super::trial::{Check, TestSession, expect, expect_notice, only_if, printed, summary};
+use crate::user_files::UserFiles;
 
 pub const ALL: &[Check] = &[
     ("failing run", |subject| failing_run(subject).boxed_local()),
@@ -17,12 +21,18 @@ pub const ALL: &[Check] = &[
     ("process pool", |subject| process_pool(subject).boxed_local()),
     ("terminal", |subject| terminal(subject).boxed_local()),
     ("interactive job", |subject| interactive_job(subject).boxed_local()),
+    ("input in a cell", |subject| input_in_a_cell(subject).boxed_local()),
+    ("watcher", |subject| watcher(subject).boxed_local()),
+    ("preview", |subject| preview(subject).boxed_local()),
     ("git", |subject| git(subject).boxed_local()),
     ("install", |subject| install(subject).boxed_local()),
+    ("library's command", |subject| librarys_command(subject).boxed_local()),
+    ("plotting script", |subject| plotting_script(subject).boxed_local()),
     ("memory limit", |subject| memory_limit(subject).boxed_local()),
     ("process limit", |subject| process_limit(subject).boxed_local()),
     ("disk limit", |subject| disk_limit(subject).boxed_local()),
     ("session survives", |subject| session_survives(subject).boxed_local()),
+    ("kept session", |subject| kept_session(subject).boxed_local()),
 ];
 
 const BRIEF: Duration = Duration::from_secs(2);
@@ -88,6 +98,48 @@ async fn interactive_job(subject: &TestSession) -> Result<String> {
     Ok("it outlasted its call, and read what the next one typed".into())
 }
 
+async fn input_in_a_cell(subject: &TestSession) -> Result<String> {
+    subject.needs("python3").await?;
+    let asking = Run::new(Mode::Cell { reset: false }, Language::Python, "len(input('Name? '))");
+    let started = subject.run(asking.interactive()).await?;
+    let job = started.job_id.as_ref().with_context(|| summary(&started))?;
+    expect(&subject.run(ManageJob::read(job).input("seven..\n").wait(10 * BRIEF)).await?, "7")?;
+    Ok("input() read what the next call typed".into())
+}
+
+async fn watcher(subject: &TestSession) -> Result<String> {
+    let code = "const fs = require('fs'); fs.mkdirSync('watched');
+fs.watch('watched', {recursive: true}, () => { console.log('seen'); process.exit() });
+setInterval(() => fs.writeFileSync('watched/file', '.'), 100)";
+    subject.needs("node").await?;
+    let watching = Run::new(Mode::Script, Language::JavaScript, code).timeout(10 * BRIEF);
+    expect(&subject.run(watching).await?, "seen")?;
+    Ok("Node saw a file change".into())
+}
+
+async fn preview(subject: &TestSession) -> Result<String> {
+    let code = "import http.server, os, threading
+server = http.server.HTTPServer(('127.0.0.1', int(os.environ.get('PORT', 0))), http.server.SimpleHTTPRequestHandler)
+threading.Thread(target=server.serve_forever, daemon=True).start()
+server.server_port";
+    only_if(!subject.router.machine.config.shared.no_previews, "previews are turned off")?;
+    subject.needs("python3").await?;
+    let port = printed(&subject.cell(Language::Python, code, None).await?)?.parse()?;
+    let user_files = Rc::new(UserFiles::new(&subject.router)?);
+    let opened = subject.run_through(&user_files, Preview::new(port)).await?;
+    let address =
+        Url::parse(opened.url.as_ref().with_context(|| summary(&opened))?)?.join("first")?;
+    // Browsers know by themselves that such a name is this machine, and not every resolver does.
+    let loopback = (Ipv4Addr::LOCALHOST, 0).into();
+    let name =
+        address.host_str().filter(|name| name.ends_with(".localhost")).unwrap_or("localhost");
+    let browser = sandbridge_client::http_client().no_proxy().resolve(name, loopback).build()?;
+    let page = browser.get(address).send().await?.text().await?;
+    ensure!(page == "kept\n", "it gave {page:?}");
+    printed(&subject.cell(Language::Python, "server.shutdown()", None).await?)?;
+    Ok("a server in the sandbox answered at its address".into())
+}
+
 async fn git(subject: &TestSession) -> Result<String> {
     subject.needs("git").await?;
     let commit = "git init -q repository && cd repository && touch file && git add file &&
@@ -97,14 +149,32 @@ async fn git(subject: &TestSession) -> Result<String> {
 }
 
 async fn install(subject: &TestSession) -> Result<String> {
-    let may_install = subject.allowance.packages || subject.allowance.network;
-    only_if(may_install, "packages are turned off")?;
-    subject.needs("python3").await?;
+    subject.needs_packages().await?;
     // The package is installed even where the system has it, so that the download is tried.
     printed(&subject.sh("pip install --quiet --no-deps --ignore-installed six").await?)?;
     let place = "import six, sys; print(six.__file__.startswith(sys.prefix))";
     expect(&subject.python(place).await?, "True")?;
     Ok("pip installed six, and it imports".into())
+}
+
+async fn librarys_command(subject: &TestSession) -> Result<String> {
+    subject.needs_packages().await?;
+    let installing = Run::new(Mode::Script, Language::Python, "pass").libraries(["pyflakes"]);
+    printed(&subject.run(installing).await?)?;
+    printed(&subject.sh("cd $WORKSPACE && pyflakes --version").await?)?;
+    Ok("`libraries` installed pyflakes, and its command runs".into())
+}
+
+async fn plotting_script(subject: &TestSession) -> Result<String> {
+    let python = |code| Run::new(Mode::Script, Language::Python, code).timeout(60 * BRIEF);
+    subject.needs_packages().await?;
+    let looking =
+        python("import importlib.util; print(bool(importlib.util.find_spec('matplotlib.pyplot')))");
+    let found = subject.run(looking.libraries(["matplotlib"])).await?;
+    only_if(printed(&found)? == "True", "the package index has no whole matplotlib")?;
+    let code = "import matplotlib.pyplot as plt; plt.plot([1, 2]); plt.savefig('a.png'); print(open('a.png', 'rb').read(4)[1:])";
+    expect(&subject.run(python(code)).await?, "b'PNG'")?;
+    Ok("matplotlib saved a chart, and opened no window".into())
 }
 
 async fn memory_limit(subject: &TestSession) -> Result<String> {
@@ -145,4 +215,14 @@ async fn session_survives(subject: &TestSession) -> Result<String> {
     subject.needs("python3").await?;
     expect(&subject.cell(Language::Python, "kept", None).await?, "6")?;
     Ok("the first file and variable are still there".into())
+}
+
+/// The session of all these checks is a kept one, so they have run where the sessions of `install` do.
+async fn kept_session(subject: &TestSession) -> Result<String> {
+    only_if(subject.backend.abilities().local, "a bridge's sessions sleep when it decides")?;
+    subject.sleep().await;
+    let woken = subject.sh("true").await?;
+    ensure!(woken.has_notice(NoticeKind::Resumed), "it did not sleep: {}", summary(&woken));
+    session_survives(subject).await?;
+    Ok("it slept, and woke with its file and variable".into())
 }

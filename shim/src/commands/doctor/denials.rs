@@ -12,7 +12,6 @@ use futures::FutureExt;
 use sandbridge_protocol::{Backend, Uuid};
 use serde_json::json;
 
-use super::is_loose;
 use super::trial::{Check, TestSession, only_if, printed, summary};
 use crate::shell::quoted;
 
@@ -32,7 +31,9 @@ async fn deny(subject: &TestSession, probe: &str) -> Result<()> {
         "import os, socket\ntry: {probe}\nexcept OSError: print('denied')\nelse: print('reached')"
     );
     ensure!(printed(&subject.python(&code).await?)? == "denied", "this was allowed: {probe}");
-    let control = subject.neighbour(Backend::Host).python(&code).await;
+    let unconfined = subject.neighbour(Backend::Host);
+    let control = unconfined.python(&code).await;
+    unconfined.end().await;
     only_if(
         control.is_ok_and(|control| control.stdout == "reached\n"),
         "it was denied, but this machine's own Python could not confirm the probe",
@@ -41,7 +42,7 @@ async fn deny(subject: &TestSession, probe: &str) -> Result<()> {
 
 fn only_if_strict(subject: &TestSession) -> Result<()> {
     only_if(
-        !is_loose(subject.backend, &subject.router.machine.config),
+        !subject.router.machine.config.leaves_files_open(subject.backend),
         "this profile leaves them open",
     )
 }

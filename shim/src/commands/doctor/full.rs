@@ -3,7 +3,7 @@
 use std::fmt;
 use std::process::ExitCode;
 use std::rc::Rc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use sandbridge_protocol::{Allowance, Backend};
@@ -45,11 +45,13 @@ enum CheckResult {
 }
 
 /// Lowers the limits to ones that are quick to reach, and keeps the checks out of the user's files.
+/// Sessions are kept, as `install` has them.
 pub fn for_trials(mut config: Config) -> Config {
     let shared = Rc::make_mut(&mut config.shared);
     shared.max_memory = Size(shared.max_memory.0.min(256 << 20));
     shared.max_processes = shared.max_processes.min(64);
-    shared.max_disk = Size(shared.max_disk.0.min(128 << 20));
+    shared.max_disk = Size(shared.max_disk.0.min(384 << 20));
+    shared.keep_for = Duration::from_mins(5);
     config.shim.project = false;
     config.shim.workspace = None;
     config

@@ -15,9 +15,10 @@ use sandbridge_service::{check, final_result};
 use serde::Serialize;
 
 use super::print;
+use crate::mac;
 use crate::platform::{say, stop_signal};
 use crate::router::Router;
-use crate::settings::{Config, SeatbeltProfile};
+use crate::settings::Config;
 
 const KERNEL_LIMITS: &str = "kernel-limits";
 const PROBE: &str = r#"
@@ -92,8 +93,8 @@ async fn examine(router: &Router, backend: Backend) -> Finding {
         }
         Err(error)
             if backend == Backend::Seatbelt
-                && cfg!(target_os = "macos")
-                && !is_loose(backend, config) =>
+                && mac::is_this_machine()
+                && !config.leaves_files_open(backend) =>
         {
             finding.problem = Some(format!(
                 "{error}. `--seatbelt-profile clawql` may start; it blocks only the network"
@@ -124,10 +125,6 @@ async fn probe(router: &Router, backend: Backend) -> Result<String> {
     Ok(outcome.stdout)
 }
 
-fn is_loose(backend: Backend, config: &Config) -> bool {
-    backend == Backend::Seatbelt && config.shim.seatbelt_profile == SeatbeltProfile::Clawql
-}
-
 fn enforced(backend: Backend, config: &Config, has_kernel_limits: bool) -> Vec<&'static str> {
     let abilities = backend.abilities();
     let is_local_jail = abilities.confined && abilities.local;
@@ -141,7 +138,10 @@ fn enforced(backend: Backend, config: &Config, has_kernel_limits: bool) -> Vec<&
     let promises = [
         (!abilities.confined, "no isolation"),
         (!abilities.local, "runs on another machine, under the bridge's own settings"),
-        (is_local_jail && !is_loose(backend, config), "hides your files, variables and processes"),
+        (
+            is_local_jail && !config.leaves_files_open(backend),
+            "hides your files, variables and processes",
+        ),
         (is_local_jail && !has_network, "no network"),
         (is_local_jail && has_kernel_limits, "memory and process limits by the kernel"),
         (is_local_jail && !has_kernel_limits, "memory and process limits by polling"),

@@ -11,7 +11,6 @@ use anyhow::{Context, Result, ensure};
 use futures::FutureExt;
 use tempfile::TempDir;
 
-use super::is_loose;
 use super::trial::{Check, TestSession, Untried, only_if};
 use crate::shell::quoted;
 
@@ -36,7 +35,7 @@ impl<'a> Project<'a> {
         let machine = &subject.router.machine;
         only_if(abilities.local, "a bridge is given no directory of yours")?;
         only_if(
-            abilities.confined && !is_loose(subject.backend, &machine.config),
+            abilities.confined && !machine.config.leaves_files_open(subject.backend),
             "it leaves your files open",
         )?;
         // The directory is made beside the shim's own, where a container engine can mount it.

@@ -1,17 +1,19 @@
 //! What the checks of `doctor --full` run in, and how they say what they found.
 
 use std::fmt;
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use futures::future::LocalBoxFuture;
 use sandbridge_protocol::{
-    Action, Allowance, Backend, Call, Language, Mode, NoticeKind, Outcome, Run, SandboxId,
-    SessionId,
+    Action, Allowance, Backend, Call, Language, ManageSession, Mode, NoticeKind, Outcome, Run,
+    SandboxId, SandboxKey, SessionId,
 };
-use sandbridge_service::{check, final_result};
+use sandbridge_service::{check, events_from, final_result};
 
 use crate::router::Router;
+use crate::user_files::UserFiles;
 
 /// A check's name and its function, which returns what it saw, or an error that says why the check failed.
 pub type Check = (&'static str, fn(&TestSession) -> LocalBoxFuture<'_, Result<String>>);
@@ -58,6 +60,25 @@ impl TestSession {
         Ok(final_result(self.router.call(call)).await?)
     }
 
+    /// Makes a call as `sandbridge mcp` does. A preview is served for as long as `user_files` lasts.
+    pub async fn run_through(
+        &self,
+        user_files: &Rc<UserFiles>,
+        action: impl Into<Action>,
+    ) -> Result<Outcome> {
+        let call = Call::new(self.sandbox.clone(), action);
+        let user_files = Rc::clone(user_files);
+        let events =
+            events_from(|emitter| async move { user_files.route(call.into(), &emitter).await });
+        Ok(final_result(events).await?)
+    }
+
+    pub async fn sleep(&self) {
+        if let Some(lifecycle) = self.router.pool.find(&SandboxKey::of_operator(&self.sandbox)) {
+            lifecycle.sleep_if_kept().await;
+        }
+    }
+
     pub async fn sh(&self, command: &str) -> Result<Outcome> {
         self.run(Run::new(Mode::Raw, Language::Shell, command)).await
     }
@@ -83,11 +104,13 @@ impl TestSession {
         only_if(!printed(&search)?.is_empty(), &format!("the sandbox has no {program}"))
     }
 
+    pub async fn needs_packages(&self) -> Result<()> {
+        only_if(self.allowance.packages || self.allowance.network, "packages are turned off")?;
+        self.needs("python3").await
+    }
+
     pub async fn end(&self) {
-        // Only a bridge's session needs ending. A local one ends when this command does.
-        if self.backend == Backend::Bridge {
-            self.router.remote.end(&self.sandbox).await;
-        }
+        let _ = self.run(ManageSession::End).await;
     }
 }
 

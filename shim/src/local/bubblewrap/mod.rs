@@ -1,12 +1,15 @@
 //! bubblewrap: new namespaces around an empty root, a system-call filter and a control group.
 
 mod cgroup;
+mod etc;
 mod policy;
 mod seccomp;
+mod system;
 
 use std::fs;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -15,7 +18,7 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use rustix::io::{FdFlags, fcntl_setfd};
 use sandbridge_protocol::Language;
-use sandbridge_protocol::guest::{STATE, Setup, WORKSPACE};
+use sandbridge_protocol::guest::{Setup, WORKSPACE};
 use sandbridge_service::Emitter;
 use tokio::process::Command;
 
@@ -24,9 +27,12 @@ use super::{Directories, Launch, Launcher};
 use crate::machine::{Machine, User};
 use cgroup::Cgroup;
 pub use cgroup::sweep;
-use policy::{Policy, System, TOOLS};
+use policy::{Policy, TOOLS};
+use system::System;
 
-const PNPM_STORE: [&str; 2] = ["PNPM_CONFIG_STORE_DIR", "npm_config_store_dir"];
+const NO_NAMESPACES: &str = "This system forbids new namespaces, as ordinary containers and WSL 1 do, so bubblewrap \
+    cannot work here. Run Sandbridge outside, or give it a bridge with --bridge-url. If the container holds nothing that \
+    code must not have, --backend host runs code in it with no further isolation";
 
 pub struct Bubblewrap {
     machine: Rc<Machine>,
@@ -37,14 +43,13 @@ pub struct Bubblewrap {
 
 impl Bubblewrap {
     pub fn new(machine: Rc<Machine>) -> Result<Self> {
-        let program =
-            machine.find("bwrap").context("bwrap not found. Install the bubblewrap package")?;
+        let program = machine.find("bwrap").with_context(|| {
+            let fix =
+                if allows_namespaces() { "Install the bubblewrap package" } else { NO_NAMESPACES };
+            format!("bwrap not found. {fix}")
+        })?;
         check_mount_points(&machine.grants)?;
-        let etc = machine.root.join("etc");
-        let home =
-            if machine.grants.workspace.is_some() { &format!("{STATE}/home") } else { WORKSPACE };
-        write_etc(&etc, machine.user, home)?;
-        let system = System::survey(&etc, &machine.grants);
+        let system = System::survey(&machine)?;
         Ok(Self { machine, program, system, filter: seccomp::filter()? })
     }
 }
@@ -60,7 +65,8 @@ impl Launcher for Bubblewrap {
     ) -> Result<Launch> {
         let machine = &self.machine;
         let user = self.machine.user;
-        let toolchain = machine.toolchain().await?;
+        let (toolchain, etc) =
+            tokio::try_join!(machine.toolchain(), etc::public_copy(machine, &self.system))?;
         toolchain.apply_to(setup, Path::new(TOOLS), "/usr/local/bin:/usr/bin:/bin");
         directories.use_own_path(setup);
         if is_reserved(&directories.workspace) {
@@ -70,13 +76,14 @@ impl Launcher for Bubblewrap {
                 }
             }
         }
-        if let Some(store) = &toolchain.pnpm_store {
-            setup.env.extend(PNPM_STORE.map(|name| (name.to_owned(), store.display().to_string())));
+        for (name, path) in &toolchain.store_variables {
+            setup.env.entry((*name).to_owned()).or_insert(path.display().to_string());
         }
         let (filter, mut writer) = io::pipe()?;
         writer.write_all(&self.filter)?;
         let mut policy = Policy {
             system: &self.system,
+            etc,
             toolchain,
             grants: &directories.grants,
             layers: directories.layers.as_deref(),
@@ -133,12 +140,19 @@ fn counts_by_namespace() -> bool {
     version[..] >= [5, 14][..] && !User::current().is_root()
 }
 
-/// Writes the sandbox's `passwd`, `group` and `hosts`. The real files would name the machine's users and neighbours.
-fn write_etc(directory: &Path, User { uid, gid }: User, home: &str) -> io::Result<()> {
-    fs::create_dir_all(directory)?;
-    fs::write(directory.join("passwd"), format!("sandbox:x:{uid}:{gid}::{home}:/bin/sh\n"))?;
-    fs::write(directory.join("group"), format!("sandbox:x:{gid}:\n"))?;
-    fs::write(directory.join("hosts"), "127.0.0.1 localhost sandbox\n::1 localhost\n")
+/// Whether a process of ours may make the namespaces that bubblewrap would.
+#[expect(unsafe_code, reason = "it must be tried between fork and exec, where there is one thread")]
+fn allows_namespaces() -> bool {
+    let user = if User::current().is_root() { 0 } else { libc::CLONE_NEWUSER };
+    let mut shell = std::process::Command::new("/bin/sh");
+    // SAFETY: the closure makes one system call, which takes only a number.
+    unsafe {
+        shell.pre_exec(move || match libc::unshare(user | libc::CLONE_NEWNS) {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        });
+    }
+    shell.args(["-c", ":"]).status().is_ok()
 }
 
 fn advice(complaint: &str) -> Option<&'static str> {
@@ -149,9 +163,7 @@ fn advice(complaint: &str) -> Option<&'static str> {
              run `apparmor_parser -r /usr/share/apparmor/extra-profiles/bwrap-userns-restrict`",
         )
     } else if has(&["namespace", "mount proc"]) {
-        Some(
-            "This system forbids new namespaces, as containers and WSL 1 do. Allow them, or choose another backend",
-        )
+        Some(NO_NAMESPACES)
     } else {
         None
     }

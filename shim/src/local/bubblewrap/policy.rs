@@ -1,13 +1,12 @@
 //! What a bubblewrap sandbox can see, as bubblewrap's arguments.
 
 use std::collections::HashSet;
-use std::fs;
 use std::os::fd::RawFd;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use sandbridge_protocol::guest::{LAYERS, STATE, WORKSPACE};
 
+use super::system::System;
 use crate::local::Arguments;
 use crate::local::directories::is_reserved;
 use crate::machine::User;
@@ -17,96 +16,11 @@ use crate::settings::Grants;
 pub const TOOLS: &str = "/sandbridge/bin";
 const GUEST: &str = "/sandbridge/guest";
 
-const PROGRAMS: [&str; 8] = [
-    "/usr",
-    "/bin",
-    "/sbin",
-    "/lib",
-    "/lib64",
-    "/nix/store",
-    "/home/linuxbrew/.linuxbrew",
-    "/etc/alternatives",
-];
-/// The files of `/etc` that interpreters and common libraries read. None of them is private.
-const CONFIGURATION: [&str; 9] = [
-    "/etc/ld.so.cache",
-    "/etc/localtime",
-    "/etc/fonts",
-    "/etc/matplotlibrc",
-    "/etc/ssl/certs",
-    "/etc/ssl/cert.pem",
-    "/etc/pki/tls/certs",
-    "/etc/pki/ca-trust",
-    "/etc/ca-certificates/extracted",
-];
-/// The files in `/etc` that other installed programs need to start. `*` matches any text within one name.
-/// They are listed singly because files with passwords lie beside some, such as Maven's `settings.xml`.
-#[rustfmt::skip]
-const PROGRAMS_CONFIGURATION: &[&str] = &[
-    "java*/security", "java*/*.cfg", "java*/*.properties", "java/java-*", "pki/java", "crypto-policies",
-    "maven/m2.conf", "maven/logging", "R/Renviron", "R/Makeconf", "R/ldpaths", "R/repositories",
-    "texmf", "ghostscript", "ImageMagick-*", "libreoffice", "groff", "terminfo", "magic",
-    "os-release", "timezone", "locale.alias", "mime.types", "protocols", "services", "ld.so.conf*",
-];
-const NETWORK: [&str; 3] = ["/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf"];
-
-/// The parts of the operating system that every sandbox gets.
-pub struct System {
-    /// The read-only mounts, each as its source and its path in the sandbox.
-    readable: Vec<(PathBuf, PathBuf)>,
-    /// The symbolic links, each as its target and its path in the sandbox.
-    links: Vec<(PathBuf, PathBuf)>,
-}
-
-impl System {
-    /// Finds which of those parts the user's machine has. `etc` holds our replacements for files of `/etc`.
-    pub fn survey(etc: &Path, grants: &Grants) -> Self {
-        let network = grants.network;
-        let mut system = Self { readable: Vec::new(), links: Vec::new() };
-        let wanted =
-            PROGRAMS.iter().chain(&CONFIGURATION).chain(NETWORK.iter().filter(|_| network));
-        for path in wanted.map(PathBuf::from).filter(|path| path.exists()) {
-            match fs::read_link(&path) {
-                Ok(target) if !path.starts_with("/etc") => system.links.push((target, path)),
-                _ => system.readable.push((path.clone(), path)),
-            }
-        }
-        // Each mount slows every start, so these are added only where there may be a project to build.
-        if grants.directories().next().is_some() {
-            let found = PROGRAMS_CONFIGURATION
-                .iter()
-                .flat_map(|pattern| matching(Path::new("/etc"), pattern));
-            system.readable.extend(found.map(|path| (path.clone(), path)));
-        }
-        let ours = ["passwd", "group"].into_iter().chain((!network).then_some("hosts"));
-        system.readable.extend(ours.map(|name| (etc.join(name), Path::new("/etc").join(name))));
-        system
-    }
-}
-
-/// The paths in `directory` that fit `pattern`, and that anyone may read.
-fn matching(directory: &Path, pattern: &str) -> Vec<PathBuf> {
-    let (name, rest) = pattern.split_once('/').unwrap_or((pattern, ""));
-    let mut found = vec![directory.join(name)];
-    if let Some((start, end)) = name.split_once('*') {
-        let fits = |name: &str| name.starts_with(start) && name.ends_with(end);
-        let entries = fs::read_dir(directory).into_iter().flatten().flatten();
-        found = entries
-            .filter(|entry| entry.file_name().to_str().is_some_and(fits))
-            .map(|entry| entry.path())
-            .collect();
-    }
-    found.retain(|path| path.metadata().is_ok_and(|found| found.mode() & 0o004 != 0));
-    if rest.is_empty() {
-        found
-    } else {
-        found.iter().flat_map(|inner| matching(inner, rest)).collect()
-    }
-}
-
 /// All that decides bubblewrap's arguments for one sandbox.
 pub struct Policy<'a> {
     pub system: &'a System,
+    /// The copy of the public part of `/etc`.
+    pub etc: PathBuf,
     pub toolchain: &'a Toolchain,
     pub grants: &'a Grants,
     pub guest: PathBuf,
@@ -183,6 +97,7 @@ impl Policy<'_> {
         put("--bind", &self.shm, "/dev/shm".as_ref());
         // ES imports ignore NODE_PATH, but do find a node_modules above the workspace.
         put("--symlink", &Path::new(STATE).join("node_modules"), "/node_modules".as_ref());
+        put("--ro-bind", &self.etc, "/etc".as_ref());
         for (source, path) in self.system.readable.iter().chain(&self.cgroup) {
             put("--ro-bind", source, path);
         }
@@ -194,12 +109,15 @@ impl Policy<'_> {
         let given: Vec<_> =
             self.grants.directories().filter(|mount| !is_reserved(&mount.path)).collect();
         let system = self.system.readable.iter().chain(&self.system.links).map(|(_, path)| path);
-        let mut shown: Vec<_> = system.chain(given.iter().map(|mount| &mount.path)).collect();
+        let etc = PathBuf::from("/etc");
+        let mut shown: Vec<_> =
+            system.chain([&etc]).chain(given.iter().map(|mount| &mount.path)).collect();
         let tools = self.toolchain.readable.iter().map(|path| ("--ro-bind", path, path));
         let aliases = self.toolchain.aliases.iter().map(|(link, real)| ("--symlink", real, link));
-        let store = Path::new(STATE).join("pnpm");
-        let pnpm = self.toolchain.pnpm_store.iter().map(|link| ("--symlink", &store, link));
-        for (flag, source, path) in tools.chain(aliases).chain(pnpm) {
+        let stores = self.toolchain.stores.iter();
+        let stores: Vec<_> = stores.map(|(link, own)| (link, Path::new(STATE).join(own))).collect();
+        let stores = stores.iter().map(|(link, own)| ("--symlink", own, *link));
+        for (flag, source, path) in tools.chain(aliases).chain(stores) {
             if !is_reserved(path) && !shown.iter().any(|outer| path.starts_with(outer)) {
                 put(flag, source, path);
                 shown.push(path);

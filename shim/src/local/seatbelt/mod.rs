@@ -1,5 +1,6 @@
 //! Seatbelt, the sandbox of macOS. It filters what a process may touch, and remaps nothing.
 
+mod ports;
 mod protection;
 
 use std::net::{Ipv4Addr, TcpListener};
@@ -8,14 +9,17 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use futures::FutureExt;
 use sandbridge_protocol::Language;
-use sandbridge_protocol::guest::Setup;
+use sandbridge_protocol::guest::{GivenFile, Setup};
 use sandbridge_service::Emitter;
 use tokio::sync::OnceCell;
 
 use super::{Arguments, Directories, Launch, Launcher};
+use crate::mac;
 use crate::machine::Machine;
 use crate::settings::{Mount, SeatbeltProfile};
+use ports::Ports;
 
 const SYSTEM_PATH: &str = "/opt/homebrew/bin:/usr/local/bin:/usr/bin:/bin";
 
@@ -47,8 +51,14 @@ impl Launcher for Seatbelt {
         for (name, value) in variables(&setup.state, python) {
             setup.env.entry(name.to_owned()).or_insert(value);
         }
-        // The mirror's port is chosen here, since the profile names it and cannot be widened later.
+        // matplotlib would otherwise open a window, and AppKit aborts under Seatbelt.
+        setup.files.push(GivenFile::new("cache/matplotlib/matplotlibrc", "backend: agg\n"));
+        // The ports are chosen here, since the profile names them and cannot be widened later.
         setup.mirror_port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
+        let ports = (!directories.grants.network).then(Ports::claim).flatten();
+        if let Some(ports) = &ports {
+            setup.env.insert("PORT".to_owned(), ports.numbers.start.to_string());
+        }
         let guest = machine.guest()?;
         let xcode = self.xcode.get_or_init(|| selected_xcode(machine)).await;
         let readable = [&guest, &toolchain.tools, &directories.root].into_iter();
@@ -63,13 +73,18 @@ impl Launcher for Seatbelt {
             profile: machine.config.shim.seatbelt_profile,
             paths: paths.chain(directories.grants.mounts.iter().cloned()).collect(),
             protection: protection::rules(&setup.protection),
-            mirror_port: setup.mirror_port,
+            ports: ports
+                .iter()
+                .flat_map(|it| it.numbers.clone())
+                .chain([setup.mirror_port])
+                .collect(),
             network: directories.grants.network,
             guest,
         };
-        let mut command = machine.command(Path::new("/usr/bin/sandbox-exec"));
+        let mut command = machine.command(&mac::path("/usr/bin/sandbox-exec"));
         command.env_clear().current_dir(&directories.root).args(policy.arguments().0);
-        Ok(Launch { advice, ..command.into() })
+        let cleanup = Some(async { drop(ports) }.boxed_local());
+        Ok(Launch { advice, cleanup, ..command.into() })
     }
 }
 
@@ -106,7 +121,7 @@ struct Policy {
     profile: SeatbeltProfile,
     paths: Vec<Mount>,
     protection: Vec<protection::Rule>,
-    mirror_port: u16,
+    ports: Vec<u16>,
     network: bool,
     guest: PathBuf,
 }
@@ -119,7 +134,10 @@ impl Policy {
             SeatbeltProfile::Strict => include_str!("strict.sb"),
             SeatbeltProfile::Clawql => include_str!("clawql.sb"),
         })];
-        arguments.set("-D", format!("MIRROR=localhost:{}", self.mirror_port));
+        for (index, port) in self.ports.iter().enumerate() {
+            arguments.set("-D", format!("PORT_{index}=localhost:{port}"));
+            profile.push(format!("(own-port \"PORT_{index}\")"));
+        }
         for (index, Mount { path, writable }) in self.paths.iter().enumerate() {
             arguments.set("-D", format!("PATH_{index}={}", path.display()));
             profile.push(format!(
@@ -156,7 +174,7 @@ mod tests {
             profile,
             paths,
             protection,
-            mirror_port: 50000,
+            ports: vec![50000],
             network,
             guest: "/bin/sandbridge".into(),
         }

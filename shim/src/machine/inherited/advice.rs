@@ -64,14 +64,6 @@ pub fn on_checkout(
     Some(hint(message))
 }
 
-pub fn missing_program() -> Notice {
-    hint(format!(
-        "If that program is installed on the user's machine, it is outside what the sandbox is shown. The user \
-         can show its directory with {}.",
-        name("mount")
-    ))
-}
-
 fn hint(message: String) -> Notice {
     Notice::new(NoticeKind::Hint, message)
 }

@@ -15,7 +15,6 @@ use super::registries::{go_variables, version_limits};
 use crate::git;
 use crate::machine::git_settings::GitSettings;
 use crate::settings::variable;
-pub use advice::missing_program;
 use network::Network;
 use packages::Packages;
 

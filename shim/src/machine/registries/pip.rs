@@ -7,6 +7,7 @@ use sandbridge_service::registries::{RegistryAccess, Source};
 
 use super::reader::{Reader, lines};
 use super::{Machine, netrc};
+use crate::mac;
 use crate::machine::toolchain::trusted_python;
 use crate::settings::{base_directory, config_directory, expanded, variable};
 
@@ -105,7 +106,7 @@ fn files(python: Option<&Path>) -> Vec<PathBuf> {
     if named.as_deref() == Some(Path::new("/dev/null")) {
         return Vec::new();
     }
-    let usual = if cfg!(target_os = "macos") { "/Library/Application Support" } else { "/etc/xdg" };
+    let usual = if mac::is_this_machine() { "/Library/Application Support" } else { "/etc/xdg" };
     let systems = variable("XDG_CONFIG_DIRS").unwrap_or(usual.to_owned());
     let mut files: Vec<_> =
         std::env::split_paths(&systems).map(|path| path.join("pip/pip.conf")).collect();

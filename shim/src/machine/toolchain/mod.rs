@@ -4,6 +4,7 @@ mod go_cache;
 mod installations;
 mod project_tools;
 mod python;
+mod rust;
 
 use std::fs;
 use std::io::Read;
@@ -15,6 +16,7 @@ use sandbridge_protocol::Notice;
 use sandbridge_protocol::guest::Setup;
 
 use super::Machine;
+use crate::mac;
 use crate::settings::home;
 use go_cache::GoCache;
 pub use installations::on_path as trusted_python;
@@ -34,8 +36,12 @@ pub struct Toolchain {
     environments: Vec<PathBuf>,
     /// The entries of the user's `PATH` that the sandbox is shown anyway.
     path: Vec<PathBuf>,
-    /// Where the user's pnpm keeps packages. It refuses a project that was installed from another path.
-    pub pnpm_store: Option<PathBuf>,
+    /// Where the user's tools keep packages, each with the path in the private directory that stands in for it.
+    /// Those tools note such a path in a project, and object or start again if it changes.
+    pub stores: Vec<(PathBuf, String)>,
+    /// The variables that point the tools at `stores`.
+    pub store_variables: Vec<(&'static str, PathBuf)>,
+    has_rustup: bool,
     pub go_cache: Option<GoCache>,
     /// What a session is told at its start.
     pub notices: Vec<Notice>,
@@ -57,6 +63,7 @@ impl Toolchain {
         if let Some(go) = go {
             toolchain.add_go(machine, &go);
         }
+        toolchain.add_rust(machine)?;
         if let Some(uv) = machine
             .find("uv")
             .and_then(|uv| uv.canonicalize().ok())
@@ -87,6 +94,11 @@ impl Toolchain {
         setup.environments =
             self.environments.iter().map(|root| root.display().to_string()).collect();
         setup.python = self.python.as_ref().map(|python| python.program.display().to_string());
+        if self.has_rustup {
+            let home = tools.join(rust::RUSTUP_HOME).display().to_string();
+            setup.env.entry("RUSTUP_HOME".to_owned()).or_insert(home);
+            setup.env.entry("RUSTUP_AUTO_INSTALL".to_owned()).or_insert("0".to_owned());
+        }
         setup.go_cache =
             self.go_cache.as_ref().map(|cache| cache.directory().display().to_string());
     }
@@ -183,7 +195,7 @@ fn is_wrapper(real: &Path, name: &str) -> bool {
         && start == *b"#!";
     let has_its_name =
         real.file_name().is_some_and(|file| file.as_encoded_bytes().starts_with(name.as_bytes()));
-    is_script || !has_its_name || cfg!(target_os = "macos") && real.starts_with("/usr/bin")
+    is_script || !has_its_name || mac::is_this_machine() && real.starts_with(mac::path("/usr/bin"))
 }
 
 #[test]

@@ -4,14 +4,19 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::{Machine, Python, Toolchain, is_wrapper, python};
+use crate::mac;
 use crate::settings::{base_directory, variable};
+
+use sandbridge_protocol::guest::PNPM_STORE;
 
 /// The tools to look for. They are often installed under the user's home, and need nothing else from it.
 #[rustfmt::skip]
 const TOOLS: &[&str] = &[
     "pnpm", "pnpx", "yarn", "corepack", "bun", "deno", "poetry", "pdm", "hatch", "tox", "uvx", "ruff", "just", "rg", "fd",
 ];
-const SYSTEM: [&str; 3] = ["/usr", "/nix/store", "/home/linuxbrew/.linuxbrew"];
+const SYSTEM: &[&str] = &["/usr", "/nix/store", "/home/linuxbrew/.linuxbrew"];
+/// The same on a Mac. It lacks `/usr/sbin`, where matplotlib would find `system_profiler` and wait seconds for it.
+const SYSTEM_ON_A_MAC: &[&str] = &["/opt/homebrew", "/usr/local", "/usr/bin"];
 
 impl Toolchain {
     pub(super) async fn add_project_tools(&mut self, machine: &Machine) {
@@ -22,8 +27,9 @@ impl Toolchain {
                 self.link(name, &real);
             }
         }
+        let system = if mac::is_this_machine() { SYSTEM_ON_A_MAC } else { SYSTEM };
         let is_shown = |entry: &Path| {
-            SYSTEM.iter().any(|system| entry.starts_with(system))
+            system.iter().any(|system| entry.starts_with(system))
                 || machine.grants.directories().any(|mount| entry.starts_with(mount.path))
         };
         let path = std::env::var_os("PATH").unwrap_or_default();
@@ -37,8 +43,10 @@ impl Toolchain {
             || Some(base_directory("XDG_DATA_HOME", ".local/share", "Library")?.join("pnpm"));
         let home =
             variable("PNPM_HOME").map(Into::into).or_else(usual).filter(|home| home.is_absolute());
-        self.pnpm_store =
-            home.filter(|_| machine.grants.workspace.is_some()).map(|home| home.join("store"));
+        if let Some(home) = home.filter(|_| machine.grants.workspace.is_some()) {
+            self.stores.push((home.join("store"), "pnpm".to_owned()));
+            self.store_variables.push((PNPM_STORE, home.join("store")));
+        }
     }
 
     /// Makes the files of the tool at `real` readable. Returns `false` if we cannot tell which files it needs.

@@ -49,7 +49,7 @@ pub async fn manage(context: &Context<'_>, request: &ManageJob) -> Result<Outcom
     if lacks_line_end && outcome.running == Some(true) {
         outcome.notices.push(notices::no_line_end());
     }
-    Ok(outcome)
+    Ok(results::with_advice(outcome, None, context))
 }
 
 /// Waits on a job, and passes its `mcp.call`s to the caller meanwhile.

@@ -2,21 +2,14 @@
 
 use http::Response;
 use sandbridge_protocol::guest::{Endpoint, RESPONSE_HEAD, Visit};
-use sandbridge_protocol::{Backend, Failure, FailureKind, Outcome, Preview, Uuid};
+use sandbridge_protocol::{Failure, FailureKind, Outcome, Preview, Uuid};
 
 use super::Context;
+use crate::Body;
 use crate::session::guest::Guest;
-use crate::{Body, settings};
 
 pub async fn open(context: &Context<'_>, preview: Preview) -> Result<Outcome, Failure> {
-    let Context { services, guests, caller, .. } = *context;
-    if guests.backend.backend() == Backend::Seatbelt && !services.settings.allow_network {
-        return Err(Failure::refused(format!(
-            "Seatbelt gives a sandbox no loopback of its own, so code there can listen on a port only with {}. \
-             Docker and Podman need no such thing",
-            settings::name("allow_network")
-        )));
-    }
+    let Context { guests, caller, .. } = *context;
     let Some(guest) = guests.existing(caller).await? else {
         return Err(Failure::refused(
             "nothing is running in this session. Start the server first, with `wait`",

@@ -4,10 +4,11 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use sandbridge_protocol::guest::{Exit, Observation, Page, Position};
-use sandbridge_protocol::{Failure, Outcome, Stream};
+use sandbridge_protocol::{Failure, Outcome, Run, Stream};
 
+use super::Context;
 use crate::Settings;
-use crate::notices::{self, RunFacts};
+use crate::notices::{self, Attempt, RunFacts};
 use crate::session::guest::{Fault, Guest};
 use crate::session::guests::Guests;
 
@@ -69,6 +70,19 @@ pub fn of_page(mut outcome: Outcome, page: Page, settings: &Settings) -> Result<
     outcome.timeout_seconds = job.is_running.then(|| job.timeout_ms.div_ceil(1000));
     outcome.more = has_more;
     Ok(outcome)
+}
+
+/// Adds any advice for a run that has ended.
+pub fn with_advice(mut outcome: Outcome, run: Option<&Run>, context: &Context<'_>) -> Outcome {
+    if outcome.running != Some(true) {
+        let backend = &context.guests.backend;
+        let settings = &context.services.settings;
+        let attempt = Attempt { run, outcome: &outcome, backend: backend.backend(), settings };
+        let on_denial = || backend.advice_on_denial().filter(|_| attempt.was_denied());
+        let advice = attempt.advice().or_else(on_denial);
+        outcome.notices.extend(advice);
+    }
+    outcome
 }
 
 /// Builds the result of a run that `fault` cut short. `guest` is destroyed, unless it only refused the request.

@@ -18,7 +18,6 @@ use crate::session::watch::{End, STILL_WAITING, Watch, WatchLimits, out_of_turn}
 const QUEUE_TIMEOUT: Duration = Duration::from_hours(1);
 /// The default wait for an interactive run. One that has not gone quiet by then becomes a job anyway.
 const INTERACTIVE_WAIT: Duration = Duration::from_secs(10);
-const COMMAND_NOT_FOUND: i32 = 127;
 
 /// Keeps each interpreter's cells in the order of their calls. A cell holds its lock until the guest has queued it.
 #[derive(Default)]
@@ -55,7 +54,8 @@ pub async fn run(context: &Context<'_>, run: &Run) -> Result<Outcome, Failure> {
             Ok(End::Exit(exit)) => Ok(describe(context, output, exit, run)),
             Ok(End::Page(page)) => {
                 guest.jobs_begun.update(|count| count + 1);
-                results::of_page(output, *page, &services.settings)
+                let outcome = results::of_page(output, *page, &services.settings)?;
+                Ok(results::with_advice(outcome, Some(run), context))
             }
             // The code has provably not started, so a new guest may have it.
             Err(Fault::Undelivered(_)) if may_retry => {
@@ -89,28 +89,16 @@ async fn wait_for_turn<'a>(context: &Context<'a>, language: Language) -> MutexGu
     }
 }
 
-/// The result of a run that has ended within its call, with any advice on its failure.
+/// The result of a run that has ended within its call.
 fn describe(context: &Context<'_>, output: Outcome, exit: Exit, run: &Run) -> Outcome {
     let settings = &context.services.settings;
-    let backend = &context.guests.backend;
     let subject = RunFacts {
         mode: run.mode,
         language: run.language,
         timeout: timeout(run, settings),
         may_be_job: run.asks_for_job(),
     };
-    let mut outcome = results::of_exit(output, exit, subject, settings);
-    let has_real_workspace = backend.backend().abilities().own_filesystem;
-    if !outcome.success && !has_real_workspace && run.code.contains("/workspace") {
-        outcome.notices.push(notices::no_real_workspace());
-    }
-    if run.language == Language::Shell && outcome.exit_code == COMMAND_NOT_FOUND {
-        outcome.notices.extend(backend.advice_on_missing_program());
-    }
-    if !outcome.success && outcome.stderr.contains("Operation not permitted") {
-        outcome.notices.extend(backend.advice_on_denial());
-    }
-    outcome
+    results::with_advice(results::of_exit(output, exit, subject, settings), Some(run), context)
 }
 
 fn request(run: &Run, budget: Budget, settings: &Settings) -> RunRequest {
