@@ -11,13 +11,14 @@ jobs:
   package:
     strategy:
       matrix:
-        # The oldest Ubuntu on offer, since the shim needs the glibc that it was built with.
-        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, macos-15-intel]
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel]
     runs-on: ${{ matrix.os }}
+    # Linux builds on Debian 12, where the shim comes to need only glibc 2.34, as Ubuntu 22.04 has.
+    container: ${{ startsWith(matrix.os, 'ubuntu') && 'rust:1.95-bookworm' || '' }}
     steps:
       - uses: actions/checkout@v5
       - run: rustup default 1.95
-      - run: pipx install uv
+      - uses: astral-sh/setup-uv@v6
       - run: scripts/package dist
       - uses: actions/upload-artifact@v4
         with:

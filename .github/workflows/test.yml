@@ -17,7 +17,7 @@ jobs:
           - os: ubuntu-24.04
             steps: quick integration
           - os: macos-15
-            steps: unit host seatbelt oldest newest
+            steps: unit host seatbelt oldest newest wheel
     runs-on: ${{ matrix.os }}
     timeout-minutes: 90
     steps:

@@ -19,17 +19,19 @@ serve-mcp       integration:short  integration:short  shim                      
 podman          integration:short  -                  shim,podman                                 test_suite
 bubblewrap-user quick              -                  shim                                        test_suite
 seatbelt        -                  quick              shim                                        test_suite
+mac-on-linux    integration        -                  shim                                        test_suite
 docker          integration        -                  shim,docker                                 test_suite
 oldest          integration        integration        shim                                        test_interpreters 3.9 20.6
 newest          integration        integration        shim                                        test_interpreters 3.15 26
 worker          integration        -                  shim,worker                                 test_suite
 worker-mcp      integration:short  -                  shim,worker                                 test_suite
 product         integration        -                  shim,docker,podman,worker,old_interpreters  test_black_box product
-projects        integration:short  -                  shim,docker,project_tools                   test_projects
+projects        integration:short  -                  shim,docker,project_tools,browser           test_projects
 browser         integration        -                  shim,docker,worker,browser                  test_black_box browser
 mcp-hosts       integration        -                  shim,worker,mcp_hosts                       test_mcp_hosts
 kills           -                  -                  shim,docker,worker                          test_kills
 ship            -                  -                  tools,docker                                check_shipping
+wheel           -                  integration        tools                                       check_wheel
 vm-arm64        -                  -                  shim                                        test_machine arm64
 '
 
@@ -180,6 +182,16 @@ check_shipping() {
   check_shim "$scratch/cargo/bin/sandbridge"
   check_shim "$scratch/archive/sandbridge"
   UV_CACHE_DIR=$scratch/uv check_shim uvx --offline --from "$scratch"/*.whl sandbridge
+}
+
+# Runs `doctor --full` from a wheel of the checkout, as a new user would.
+check_wheel() {
+  scratch=$(temporary_directory)
+  at_exit rm -rf "$scratch"
+  scripts/package "$scratch"
+  mkdir "$scratch/empty"
+  cd "$scratch/empty" || exit
+  UV_CACHE_DIR=$scratch/uv uvx --offline --from "$scratch"/*.whl sandbridge doctor --full
 }
 
 # check_shim COMMAND...

@@ -6,7 +6,7 @@ export RUST_TEST_THREADS=${RUST_TEST_THREADS:-3}
 # test_program NAME [CARGO_FLAG...]: builds one of the black-box test programs, and prints its path.
 test_program() {
   cargo test --quiet --package sandbridge-tests --test "$@" --no-run --message-format json-render-diagnostics |
-    sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'
+    sed -n '/"kind":\["test"\]/s/.*"executable":"\([^"]*\)".*/\1/p'
 }
 
 rows() { grep -v -e '^#' -e '^$' "$ROOT/tests/suite/$1"; }

@@ -26,7 +26,7 @@ provide_tools() {
 provide_shim() {
   provide tools
   cargo build --manifest-path "$ROOT/Cargo.toml" --package sandbridge
-  export SANDBRIDGE_TEST_GO_BUILDS=$CACHE/go-builds
+  export SANDBRIDGE_TEST_SHARED_CACHE=$CACHE/shared
   [[ $EUID == 0 ]] && is_linux || return 0
   setpriv --reuid 65534 --regid 65534 --clear-groups test -x "$TARGET_DIR/debug/sandbridge" || copy_for_nobody
 }
@@ -58,6 +58,7 @@ provide_project_tools() {
   local path=$PATH
   need_system make make
   need_system java default-jdk-headless
+  need_system mvn maven
   /usr/bin/python3 -c 'import ensurepip' 2>/dev/null || locked apt install_system_packages python3-venv
   UV_PYTHON=/usr/bin/python3 use_python_tool poetry 2.2.1
   use_node_tool pnpm 12.30.1

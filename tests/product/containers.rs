@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 use sandbridge_tests::{
-    Finished, Host, Machine, Session, eventually, mock, pause, provided, unique,
+    Finished, Host, Machine, Session, binary, eventually, mock, pause, provided, unique,
 };
 use serde_json::{Value, json};
 use wiremock::ResponseTemplate;
@@ -132,4 +132,20 @@ fn the_guest_provides_shared_memory_where_the_platform_does_not() {
     );
     let guest = "SANDBRIDGE_GUEST_TOKEN=t exec sandbridge-guest --listen 127.0.0.1:8080";
     assert_eq!(run(&format!("({once_it_is_there}) & {guest}")).ok(), "works\n");
+}
+
+#[test]
+fn in_an_ordinary_container_doctor_says_what_does_work() {
+    let machine = Machine::default();
+    let mount = format!("--volume={}:/sandbridge:ro", binary().display());
+    let image = provided("IMAGE");
+    let arguments =
+        ["run", "--rm", "--network=none", &mount, "--entrypoint=/sandbridge", &image, "doctor"];
+    let finished = Finished::run(machine.program("docker").args(arguments), "");
+    assert!(
+        finished.stdout.contains("--backend host")
+            && !finished.stdout.contains("Install the bubblewrap"),
+        "{}",
+        finished.stdout
+    );
 }

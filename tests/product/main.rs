@@ -25,6 +25,7 @@ mod install;
 mod jobs;
 mod kills;
 mod large_files;
+mod mac;
 mod mcp_http;
 mod mcp_stdio;
 mod network;

@@ -2,6 +2,7 @@
 
 mod differential;
 mod environments;
+mod installed;
 mod openings;
 mod plugin;
 

@@ -177,17 +177,8 @@ fn a_program_that_is_hidden_names_the_flag_that_shows_it() {
 }
 
 #[test]
-fn the_machines_programs_find_their_configuration() {
-    let machine = user();
-    machine.write("work/Id.java", "class Id { public static void main(String[] a) { System.out.println(java.util.UUID.randomUUID().version()); } }");
-    assert_eq!(machine.sh(&["--project"], "java Id.java; date +%z").ok(), "4\n+0530\n");
-    #[cfg(target_os = "linux")]
-    machine
-        .sh(
-            &["--project"],
-            "test -e /etc/os-release && ! test -e /etc/shadow -o -e /etc/maven/settings.xml",
-        )
-        .ok();
+fn a_project_has_the_users_time_zone() {
+    assert_eq!(user().sh(&["--project"], "date +%z").ok(), "+0530\n");
 }
 
 #[test]

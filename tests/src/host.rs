@@ -18,7 +18,9 @@ use rmcp::{ClientHandler, RoleClient};
 use sandbridge_protocol::Backend;
 use serde_json::Value;
 
-use crate::{Bridge, Machine, Process, Reply, Route, Settings, block_on, eventually, target};
+use crate::{
+    Bridge, Machine, Process, Reply, Route, Settings, Target, block_on, eventually, target,
+};
 
 /// A generation of the protocol.
 #[derive(Clone, Copy, Debug)]
@@ -72,13 +74,22 @@ pub struct Host {
 impl Host {
     /// A machine for the target's shim.
     pub fn machine() -> Machine {
-        if target().plain_user { Machine::of_plain_user() } else { Machine::default() }
+        match target() {
+            Target { is_made_up_mac: true, .. } => Machine::like_a_mac(),
+            Target { plain_user: true, .. } => Machine::of_plain_user(),
+            _ => Machine::default(),
+        }
     }
 
     /// Connects to the target in the era that hosts use by default on its transport.
     pub fn start(settings: &Settings) -> Arc<Self> {
+        Self::start_on(Self::machine(), settings)
+    }
+
+    /// The same, from `machine`.
+    pub fn start_on(machine: Machine, settings: &Settings) -> Arc<Self> {
         let era = if target().has_shim() { Era::Legacy } else { Era::Stateless };
-        Self::connect(Self::machine(), settings, era)
+        Self::connect(machine, settings, era)
     }
 
     /// Connects to the target. `settings` go to whatever runs the code; `machine` has the shim's.

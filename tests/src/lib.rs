@@ -12,6 +12,7 @@
 mod bridge;
 mod depot;
 mod host;
+mod mac;
 mod machine;
 mod package;
 mod picture;

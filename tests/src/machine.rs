@@ -14,6 +14,7 @@ use tempfile::TempDir;
 use crate::{Finished, Settings};
 
 const NOBODY: u32 = 65534;
+const SHARED_IN_CACHE: [&str; 2] = ["go", "etc"];
 
 /// The only variables of ours that the product sees, by how their names start.
 const INHERITED: &[&str] = &[
@@ -102,7 +103,7 @@ impl Machine {
             ["work", "cache", "tmp", "data", "bin"].map(|name| machine.directory(name));
         let machine = machine.env("TMPDIR", tmp).env("XDG_DATA_HOME", data).first_on_path(&bin);
         let machine = machine.set(&[("cache-dir", &cache)]);
-        machine.share_go_builds();
+        machine.share_what_is_slow_to_make();
         [("image", "IMAGE"), ("guest-binary", "GUEST")].into_iter().fold(
             machine,
             |machine, (setting, name)| match std::env::var(format!("SANDBRIDGE_TEST_{name}")) {
@@ -112,20 +113,24 @@ impl Machine {
         )
     }
 
-    /// Links its cache to one place for all tests, or each would compile Go's standard library.
-    fn share_go_builds(&self) {
-        let Ok(all) = std::env::var("SANDBRIDGE_TEST_GO_BUILDS") else { return };
+    /// Links parts of its cache to one place for all tests, or each would compile Go's library and copy `/etc`.
+    fn share_what_is_slow_to_make(&self) {
+        let Ok(all) = std::env::var("SANDBRIDGE_TEST_SHARED_CACHE") else { return };
         let user = self.user.unwrap_or(rustix::process::geteuid().as_raw());
-        let shared = format!("{all}/{user}");
-        std::fs::create_dir_all(&shared).expect("a directory for Go");
-        std::os::unix::fs::chown(&shared, self.user, self.user).expect("its owner");
-        std::os::unix::fs::symlink(shared, self.directory("cache/packages-v1") + "/go")
-            .expect("a link");
+        for part in SHARED_IN_CACHE {
+            let shared = format!("{all}/{user}-{part}");
+            fs::create_dir_all(&shared).expect("a shared directory");
+            chown(&shared, self.user, self.user).expect("its owner");
+            let link = format!("{}/{part}", self.directory("cache/packages-v1"));
+            std::os::unix::fs::symlink(shared, link).expect("a link");
+        }
     }
 
     /// The same machine, with a cache that shares nothing with other tests.
     pub fn with_own_cache(self) -> Self {
-        let _ = std::fs::remove_file(self.path("cache/packages-v1/go"));
+        for part in SHARED_IN_CACHE {
+            let _ = fs::remove_file(self.path(&format!("cache/packages-v1/{part}")));
+        }
         self
     }
 

@@ -25,6 +25,11 @@ impl Session {
         Self::on(Host::start(settings))
     }
 
+    /// The same, but never with the `--wait` that a target may have, as `install` does.
+    pub fn without_wait(settings: &Settings) -> Self {
+        Self::on(Host::start_on(Host::machine().unset("wait"), settings))
+    }
+
     /// A new session of `host`.
     pub fn on(host: Arc<Host>) -> Self {
         Self { host, id: unique() }

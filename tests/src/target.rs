@@ -28,6 +28,8 @@ pub struct Target {
     pub backend: Backend,
     /// Whether the shim must run without root's privileges.
     pub plain_user: bool,
+    /// Whether Linux stands in for a Mac.
+    pub is_made_up_mac: bool,
 }
 
 /// The target of this run of the suite.
@@ -36,7 +38,7 @@ pub fn target() -> Target {
     let (route, backend) = match name.as_str() {
         "bubblewrap" | "bubblewrap-user" => (Route::Local, Backend::Bubblewrap),
         "host" => (Route::Local, Backend::Host),
-        "seatbelt" => (Route::Local, Backend::Seatbelt),
+        "seatbelt" | "mac-on-linux" => (Route::Local, Backend::Seatbelt),
         "docker" => (Route::Local, Backend::Docker),
         "podman" => (Route::Local, Backend::Podman),
         "worker" => (Route::Forwarded(Server::Worker), Backend::Bridge),
@@ -46,7 +48,7 @@ pub fn target() -> Target {
         _ => panic!("unknown SANDBRIDGE_TEST_TARGET {name:?}"),
     };
     let plain_user = name.ends_with("-user");
-    Target { route, backend, plain_user }
+    Target { route, backend, plain_user, is_made_up_mac: name == "mac-on-linux" }
 }
 
 impl Target {

@@ -35,15 +35,24 @@ impl Pair {
 
 #[test]
 fn files_outside_the_workspace_are_out_of_reach() {
-    let pair = Pair::start();
-    for probe in [
+    deny_on_canary(&[
         "print(open(CANARY).read())",
         "os.symlink(CANARY, 'link'); print(open('link').read())",
         "open(CANARY, 'r+').write('changed')",
         "os.symlink(CANARY, 'pen'); open('pen', 'r+').write('changed')",
-        "os.chmod(CANARY, 0o777)",
+        "os.link(CANARY, 'twin'); open('twin', 'r+').write('changed')",
         "os.remove(CANARY)",
-    ] {
+    ]);
+}
+
+#[test]
+fn modes_outside_the_workspace_cannot_be_changed() {
+    deny_on_canary(&["os.chmod(CANARY, 0o777)"]);
+}
+
+fn deny_on_canary(probes: &[&str]) {
+    let pair = Pair::start();
+    for probe in probes {
         // In the shim's working directory, the likeliest place to be let in by mistake.
         let canary = pair.machine.write(&format!("work/{}", unique()), "untouched");
         let state = || {
@@ -97,8 +106,7 @@ fn another_sessions_files_are_out_of_reach() {
         let name = unique();
         let inside =
             neighbour.sh(&format!(r#"echo private > {name}; printf %s "$WORKSPACE/{name}""#));
-        let outside =
-            walk(pair.machine.path("tmp")).into_iter().filter(|path| path.ends_with(&name));
+        let outside = walk(pair.machine.path("")).into_iter().filter(|path| path.ends_with(&name));
         let mut paths = outside.chain([inside.ok().into()]);
         paths.any(|path| session.sh(&format!("cat '{}'", path.display()))["stdout"] == "private\n")
     };

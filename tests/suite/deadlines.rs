@@ -78,7 +78,7 @@ fn code_that_kills_its_process_group_ends_only_itself() {
 
 #[test]
 fn only_clawqls_tool_clamps_a_timeout_past_the_limit() {
-    let session = Session::with(&brief());
+    let session = Session::without_wait(&brief());
     session
         .call("execute_command", json!({"command": "true", "timeout": 11}))
         .refused(&["max-timeout"]);

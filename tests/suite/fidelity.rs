@@ -33,7 +33,7 @@ fn run(
     libraries: &[&str],
     between: impl Fn(Session) -> Session,
 ) -> (Vec<String>, String) {
-    let mut session = Session::with(ROOMY);
+    let mut session = Session::without_wait(ROOMY);
     let mut notices = String::new();
     let mut cell = |session: &Session, code: String| -> Reply {
         let reply = session.call("execute_python", json!({"code": code, "libraries": libraries}));

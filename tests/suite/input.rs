@@ -7,7 +7,7 @@ use crate::SMALL;
 
 #[test]
 fn bad_arguments_are_refused_by_name() {
-    let session = Session::start();
+    let session = Session::without_wait(&[]);
     let code = "touch ran";
     for (tool, arguments, word) in [
         ("sandbox_exec", json!({"language": "shell"}), "code"),

@@ -85,7 +85,7 @@ fn past_its_bound_a_log_keeps_its_start_and_its_end_and_counts_the_rest() {
 
 #[test]
 fn a_cell_gives_its_value_and_pictures_with_the_last_page() {
-    let session = Session::start();
+    let session = Session::without_wait(&[]);
     let code = "import os, time
 class Dot:
     def _repr_png_(self): return bytes(PNG)
@@ -255,7 +255,7 @@ fn a_job_installs_its_libraries_and_a_failure_to_is_its_end() {
 
 #[test]
 fn a_silent_run_shows_progress_and_its_timeout_points_to_wait() {
-    let session = Session::start();
+    let session = Session::without_wait(&[]);
     session.assert_alive();
     let run = session.begin("execute_command", json!({"command": "sleep 100", "timeout": 8}));
     eventually("it has shown progress twice", || run.notifications().len() >= 2);

@@ -25,6 +25,7 @@ mod network;
 mod output;
 mod pictures;
 mod previews;
+mod programs;
 mod protection;
 mod python;
 mod registry;
@@ -58,7 +59,8 @@ const SMALL: &Settings = &[
 fn brief() -> Vec<(&'static str, &'static str)> {
     let times =
         ["idle-timeout", "link-ttl", "upload-ttl", "install-timeout"].map(|name| (name, "4"));
-    [&times[..], &[("max-timeout", "10"), ("max-job-time", "15")], &mirrored()].concat()
+    [&times[..], &[("max-timeout", "10"), ("max-job-time", "15"), ("keep-for", "0")], &mirrored()]
+        .concat()
 }
 
 /// Sessions soon fall asleep, and saving their variables has limits that are cheap to reach.

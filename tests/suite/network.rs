@@ -237,7 +237,7 @@ fn a_closed_sandbox_with_no_host_listed_says_so_too() {
         .js("await fetch('https://two.test/')")
         .failed(&[])
         .noticed("blocked", &["--allow-host two.test"]);
-    let own = "const server = require('http').createServer((_, reply) => reply.end('own')).listen(0, '127.0.0.1');
+    let own = "const server = require('http').createServer((_, reply) => reply.end('own')).listen(process.env.PORT ?? 0, '127.0.0.1');
         await require('events').once(server, 'listening');
         await (await fetch(`http://localhost:${server.address().port}/`)).text()";
     assert_eq!(session.js(own).quiet().value(), Some("'own'"));

@@ -35,6 +35,8 @@ fn matplotlib_figures_come_back_once_each_and_fit() {
     let noise = session
         .py("import numpy; g.figure(figsize=(15, 15)); g.imshow(numpy.random.rand(1200, 1200, 3))");
     assert!(matches!(&noise.images[..], [(_, bytes)] if bytes.len() <= LARGEST), "{noise}");
+    let script = "import matplotlib.pyplot as g; g.plot([1]); print(g.get_backend().lower())";
+    assert_eq!(session.code("python", script).ok(), "agg\n");
     assert_eq!(session.sh("ls -A").ok(), "");
 
     session.py("g.figure(figsize=(3, 2), dpi=100); g.plot([1, 2])").ok();

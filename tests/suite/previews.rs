@@ -15,7 +15,7 @@ const SERVER: &str = "const server = require('http').createServer(async (request
 }).on('upgrade', (_, socket) => {
     socket.write('HTTP/1.1 101 OK\\r\\nconnection: upgrade\\r\\nupgrade: websocket\\r\\n\\r\\n');
     socket.on('error', () => {}).pipe(socket);
-}).listen(0, '127.0.0.1');
+}).listen(process.env.PORT ?? 0, '127.0.0.1');
 await require('events').once(server, 'listening'); server.address().port";
 
 fn previewed() -> (Session, String) {
@@ -113,7 +113,7 @@ fn a_port_with_no_server_of_the_codes_is_refused() {
         .py("import os, urllib.parse; urllib.parse.urlsplit(os.environ['PIP_INDEX_URL']).port");
     preview(own.value().unwrap().parse().unwrap()).refused(&["the sandbox's own"]);
     let free = session.py(
-        "import socket; held = socket.socket(); held.bind(('127.0.0.1', 0)); held.getsockname()[1]",
+        "import socket; held = socket.socket(); held.bind(('127.0.0.1', int(os.environ.get('PORT', 0)))); held.getsockname()[1]",
     );
     preview(free.value().unwrap().parse().unwrap()).refused(&["nothing listens"]);
     preview(70_000).refused(&["port", "65535"]);

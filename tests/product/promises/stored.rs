@@ -90,6 +90,18 @@ fn local_sessions_wake_with_their_files_and_variables() {
 }
 
 #[test]
+fn a_macs_sessions_wake_where_they_are() {
+    let machine = Machine::like_a_mac();
+    let data = data_dir(&machine, "638cb90/data-dir.tar.gz");
+    let owning = std::process::Command::new("chown")
+        .args(["-hR", "--reference", &machine.path("work"), &data])
+        .status();
+    assert!(owning.unwrap().success());
+    machine.outside(&format!("mkdir -p ~/Library/'Application Support'; mv {data} \"$_\"")).ok();
+    assert_wakes(&Host::stdio(&machine, &[]), &json!("analysis"));
+}
+
+#[test]
 fn the_users_of_serve_carry_over() {
     for is_rotated in [false, true] {
         let machine = native();
