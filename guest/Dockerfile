@@ -45,10 +45,13 @@ RUN python3 -m compileall -q -x '/tests?/' "$(python3 -c 'import sysconfig; prin
  && chmod -R a+rX /opt/sandbridge
 
 # ES imports ignore NODE_PATH, but do find a node_modules above the workspace.
+# The policy has any Chromium that is added later trust the sandbox's proxy.
 COPY guest/image/registries.py /opt/sandbridge/
 RUN python3 /opt/sandbridge/registries.py >/opt/sandbridge/registries.json \
  && mkdir -m 1777 /workspace /sandbox \
- && ln -s /sandbox/node_modules /node_modules
+ && ln -s /sandbox/node_modules /node_modules \
+ && for browser in chromium opt/chrome opt/chrome_for_testing; do mkdir -p /etc/$browser/policies/managed \
+    && ln -s /sandbox/real/chromium.json /etc/$browser/policies/managed/sandbridge.json; done
 
 WORKDIR /workspace
 EXPOSE 8080

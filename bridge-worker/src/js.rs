@@ -4,7 +4,7 @@ use std::io;
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
-use http::header::{CONTENT_ENCODING, CONTENT_LENGTH};
+use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, UPGRADE};
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
 use sandbridge_service::Body;
 use wasm_bindgen::{JsCast, JsValue};
@@ -14,6 +14,9 @@ use worker::web_sys::{
     self, AbortSignal, Headers, ReadableStream, RequestInit, RequestRedirect, ResponseInit,
 };
 use worker::worker_sys::FixedLengthStream;
+use worker::worker_sys::ext::ResponseExt;
+
+use crate::websocket;
 
 /// Converts a thrown JavaScript value to an error with the same message.
 pub fn error(thrown: impl Into<JsValue>) -> io::Error {
@@ -26,12 +29,19 @@ pub fn error(thrown: impl Into<JsValue>) -> io::Error {
 
 /// Sends `request` with one of the runtime's several `fetch` functions.
 pub async fn fetch(
-    request: Request<Body>,
+    mut request: Request<Body>,
     send: impl FnOnce(&web_sys::Request) -> Result<Promise, JsValue>,
 ) -> io::Result<Response<Body>> {
+    let to_send = request
+        .headers()
+        .contains_key(UPGRADE)
+        .then(|| std::mem::replace(request.body_mut(), Body::empty()));
     let reply = to_request(request).and_then(|request| send(&request)).map_err(error)?;
     let received: web_sys::Response = JsFuture::from(reply).await.map_err(error)?.unchecked_into();
-    let mut response = Response::new(from_stream(received.body()));
+    let mut response = Response::new(match to_send.zip(received.websocket()) {
+        Some((to_send, socket)) => websocket::relay(socket.into(), to_send),
+        None => from_stream(received.body()),
+    });
     *response.status_mut() = StatusCode::from_u16(received.status()).map_err(io::Error::other)?;
     *response.headers_mut() = from_headers(&received.headers());
     // The runtime decodes these two, after which the headers no longer describe the body.

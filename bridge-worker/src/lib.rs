@@ -30,6 +30,7 @@ mod sandbox_object;
 mod sandbox_request;
 mod sandboxes;
 mod timer;
+mod websocket;
 
 use std::rc::Rc;
 

@@ -2,7 +2,7 @@
 # Adds what ordinary software work needs to a Debian image that has Python. What is there stays as it is.
 set -eu
 
-programs='ca-certificates curl g++ gcc git jq libc6-dev make patch procps ripgrep tzdata unzip'
+programs='ca-certificates curl g++ gcc git jq libc6-dev make patch procps ripgrep tzdata unzip wget'
 packages='matplotlib numpy openpyxl pandas requests'
 
 # shellcheck disable=SC2086 # One word for each.

@@ -23,4 +23,9 @@ registries = {
     "go": ask("go env GOPROXY", r"(https?://[^,|\s]+)"),
     "sumdb": "https://" + ask("go env GOSUMDB", r"([^+\s]+)"),
 }
-print(json.dumps(registries))
+built_in_npm = ask("npm config get registry --userconfig=/dev/null --globalconfig=/dev/null/none", r"(\S+)")
+changed = {
+    "Uv": "index-url" in ask("python3 -m pip config list", r"(?s)(.*)"),
+    "Npm": registries["npm"] != built_in_npm or "npm_config_registry" in map(str.lower, os.environ),
+}
+print(json.dumps({**registries, "changed": [tool for tool in changed if changed[tool]]}))

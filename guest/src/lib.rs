@@ -21,7 +21,7 @@
 //! | `process` | Starting, finding and ending trees of processes |
 //! | `layout` | The private directory, and each language's programs |
 //! | `web`, `fatal`, `thread` | Bodies and servers of HTTP; ending the sandbox on a panic; blocking work |
-//! | [`locked`], [`dir_tree`] | Locked directories; removing and measuring directories. The shim uses both too. |
+//! | [`locked`], [`dir_tree`], [`websocket`] | Locked directories; removing and measuring directories; relaying a WebSocket. The shim uses these too. |
 
 mod api;
 mod asks;
@@ -45,6 +45,7 @@ mod runs;
 mod sandbox;
 mod thread;
 mod web;
+pub mod websocket;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

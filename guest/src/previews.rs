@@ -2,8 +2,10 @@
 
 use std::cell::RefCell;
 use std::collections::{HashMap, VecDeque};
-use std::io;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
 use std::rc::{Rc, Weak};
 
 use bytes::Bytes;
@@ -22,12 +24,17 @@ use tokio_util::io::ReaderStream;
 use crate::web::{self, Body};
 
 const MAX_PREVIEWS: usize = 256;
+const MAX_UPLOADS: usize = 8;
 
 type Input = Mutex<WriteHalf<TokioIo<Upgraded>>>;
 
-#[derive(Default)]
 pub struct Previews {
     own_ports: Vec<u16>,
+    /// Where large bodies are kept, and how large one may be.
+    scratch: PathBuf,
+    max_body: u64,
+    /// The bodies that are still arriving, newest first.
+    uploads: RefCell<VecDeque<(Uuid, File)>>,
     /// The open previews, newest first, each with its port.
     open: RefCell<VecDeque<(Uuid, u16)>>,
     /// The input side of each WebSocket. An entry is valid for as long as the connection's output is being read.
@@ -35,8 +42,9 @@ pub struct Previews {
 }
 
 impl Previews {
-    pub fn new(own_ports: Vec<u16>) -> Self {
-        Self { own_ports, ..Self::default() }
+    pub fn new(own_ports: Vec<u16>, scratch: PathBuf, max_body: u64) -> Self {
+        let (uploads, open, connections) = Default::default();
+        Self { own_ports, scratch, max_body, uploads, open, connections }
     }
 
     pub async fn open(&self, id: Uuid, port: u16) -> Result<(), Failure> {
@@ -57,31 +65,83 @@ impl Previews {
             self.open.borrow().iter().find(|(id, _)| *id == visit.preview).map(|(_, port)| *port);
         let port = port.ok_or_else(|| Failure::not_found("no such preview"))?;
         let answer = match &visit.step {
-            Step::Request(head) => self.request(connect(port).await?, head, visit.body()).await,
+            Step::Request(head) => {
+                self.request(connect(port).await?, head, self.body_of(visit)?).await
+            }
+            Step::Upload => return self.keep(visit).map(|()| web::json(&())),
             Step::Send { connection } => self.send(*connection, &visit.body()).await,
         };
         answer
             .map_err(|error| Failure::refused(format!("the server on port {port} failed: {error}")))
     }
 
+    /// Adds the piece that `visit` brings to its upload.
+    fn keep(&self, visit: &Visit) -> Result<(), Failure> {
+        let id = visit.upload.ok_or_else(|| Failure::invalid("it names no upload"))?;
+        let mut uploads = self.uploads.borrow_mut();
+        let earlier =
+            uploads.iter().position(|(other, _)| *other == id).and_then(|it| uploads.remove(it));
+        let append = || {
+            let mut file = match earlier {
+                Some((_, file)) => file,
+                None => fs::create_dir_all(&self.scratch)
+                    .and_then(|()| tempfile::tempfile_in(&self.scratch))?,
+            };
+            file.write_all(&visit.body())?;
+            io::Result::Ok((file.stream_position()?, file))
+        };
+        let (size, file) = append()
+            .map_err(|error| Failure::refused(format!("the request cannot be kept: {error}")))?;
+        if size > self.max_body {
+            return Err(Failure::too_large(format!(
+                "a request may have at most {} bytes",
+                self.max_body
+            )));
+        }
+        uploads.push_front((id, file));
+        uploads.truncate(MAX_UPLOADS);
+        Ok(())
+    }
+
+    /// The whole body of the request in `visit`, and its length.
+    fn body_of(&self, visit: &Visit) -> Result<(Body, u64), Failure> {
+        if visit.upload.is_none() {
+            let body = Some(Bytes::from(visit.body())).filter(|it| !it.is_empty());
+            let length = body.as_ref().map_or(0, Bytes::len);
+            return Ok((web::body(stream::iter(body.map(Ok))), length as u64));
+        }
+        self.keep(visit)?;
+        let kept = self.uploads.borrow_mut().pop_front().and_then(|(_, mut file)| {
+            let length = file.stream_position().ok()?;
+            file.rewind().ok().map(|()| (file, length))
+        });
+        let (mut file, length) =
+            kept.ok_or_else(|| Failure::refused("the request has been lost"))?;
+        let pieces = std::iter::from_fn(move || {
+            let mut piece = Vec::new();
+            let read = Read::by_ref(&mut file).take(256 << 10).read_to_end(&mut piece);
+            read.map(|length| (length > 0).then(|| piece.into())).transpose()
+        });
+        Ok((web::body(stream::iter(pieces)), length))
+    }
+
     async fn request(
         &self,
         socket: TcpStream,
         head: &RequestHead,
-        body: Vec<u8>,
+        (content, length): (Body, u64),
     ) -> io::Result<Response<Body>> {
         let mut headers = head.headers.to_map().ok_or(io::ErrorKind::InvalidInput)?;
-        // `Host` and `Origin` are set to localhost, since development servers answer only to the name that they print.
         let host = format!("localhost:{}", socket.peer_addr()?.port());
-        for (name, value) in
-            [(HOST, host.clone()), (http::header::ORIGIN, format!("http://{host}"))]
-        {
-            if name == HOST || headers.contains_key(&name) {
-                headers.insert(name, value.try_into().map_err(io::Error::other)?);
-            }
+        // A shim passes on the preview's own name, from which servers make their links. A bridge's link has none.
+        headers.entry(HOST).or_insert(host.parse().map_err(io::Error::other)?);
+        if headers.get(CONTENT_LENGTH).is_some_and(|given| *given != length.to_string()) {
+            return Err(io::Error::other(
+                "a part of the request was lost, since too many came at once",
+            ));
         }
-        if !body.is_empty() {
-            headers.insert(CONTENT_LENGTH, body.len().into());
+        if length > 0 || head.method != "GET" {
+            headers.insert(CONTENT_LENGTH, length.into());
         }
         if head.upgrades {
             headers.extend(
@@ -89,13 +149,8 @@ impl Previews {
                     .map(|(name, value)| (name, HeaderValue::from_static(value))),
             );
         }
-        let content =
-            web::body(stream::iter(Some(Bytes::from(body)).filter(|it| !it.is_empty()).map(Ok)));
         let request = Request::builder().method(&*head.method).uri(&head.target);
         let mut request = request.body(content).map_err(io::Error::other)?;
-        if !headers.contains_key(CONTENT_LENGTH) && request.method() != http::Method::GET {
-            headers.insert(CONTENT_LENGTH, 0.into());
-        }
         *request.headers_mut() = headers;
 
         let response = web::send(socket, request).await?;

@@ -4,7 +4,7 @@ use std::io;
 use std::rc::Rc;
 
 use rustix::fs::{Mode, RawMode};
-use sandbridge_protocol::guest::{LeftBehind, RefusedWrite, Setup, Survey};
+use sandbridge_protocol::guest::{LeftBehind, RefusedWrite, Setup, Survey, trust};
 use sandbridge_protocol::{Language, millis};
 use tokio::task::spawn_local;
 
@@ -61,8 +61,12 @@ impl Sandbox {
             .transpose()?;
         let runs = Rc::new(Runs::new(Rc::clone(&processes)));
         let loopback = Loopback::start(&mut setup, Rc::clone(&asks), Rc::clone(&runs))?;
-        let previews = Previews::new(own_port.into_iter().chain([loopback.port]).collect());
         let (layout, set_aside) = Layout::take_over(&setup)?;
+        if let Some(store) = &loopback.java_key_store {
+            std::fs::write(layout.state.join(trust::FOR_JAVA), store)?;
+        }
+        let own_ports = own_port.into_iter().chain([loopback.port]).collect();
+        let previews = Previews::new(own_ports, layout.runs.clone(), setup.limits.file);
         let layout = Rc::new(layout);
         let watchdog = Rc::new(Watchdog::new(&setup, Rc::clone(&runs), Rc::clone(&processes)));
         spawn_local(Rc::clone(&watchdog).patrol());

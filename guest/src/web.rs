@@ -28,6 +28,14 @@ where
     H: Fn(Request<Incoming>) -> R + Clone + 'static,
     R: Future<Output = Response<Body>> + 'static,
 {
+    accept_each(listener, |socket| serve_connection(socket, handle.clone())).await;
+}
+
+/// Gives each connection to `serve`, in a task of its own.
+pub async fn accept_each<S: Future + 'static>(
+    listener: TcpListener,
+    serve: impl Fn(TcpStream) -> S,
+) {
     loop {
         let Ok((socket, _)) = listener.accept().await else {
             // Accepting most likely failed for lack of descriptors, which is temporary.
@@ -35,7 +43,7 @@ where
             continue;
         };
         let _ = socket.set_nodelay(true);
-        spawn_local(serve_connection(socket, handle.clone()));
+        spawn_local(serve(socket));
     }
 }
 

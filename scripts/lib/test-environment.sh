@@ -62,6 +62,7 @@ provide_project_tools() {
   /usr/bin/python3 -c 'import ensurepip' 2>/dev/null || locked apt install_system_packages python3-venv
   UV_PYTHON=/usr/bin/python3 use_python_tool poetry 2.2.1
   use_node_tool pnpm 12.30.1
+  use_node_tool yarn 1.22.22
   export SANDBRIDGE_TEST_PROJECT_TOOLS=${PATH%":$path"}
   PATH=$path
 }

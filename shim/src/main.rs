@@ -14,13 +14,14 @@
 //! | [`local`], [`remote`] | The backends on this machine, and their sandboxes; a bridge |
 //! | [`roster`] | The personal tokens of `serve` |
 //! | [`machine`] | The user's programs, and their tools' settings |
-//! | [`kept`], [`cache`] | Kept sessions; downloaded packages |
+//! | [`kept`], [`cache`], [`allowed`] | Kept sessions; downloaded packages; the hosts that are allowed for a directory |
 //! | [`data_dir`], [`private_dir`] | The directory that outlasts a shim, and the one that does not |
 //! | [`settings`] | Flags and variables, and what they grant |
 //! | [`git`] | Reading a checkout that code may have written |
 //! | [`server`], [`internet`], [`blobs`] | Our HTTP server, our HTTP clients, and stored files |
 //! | [`platform`], [`mac`], [`body`], [`atomic`], [`recent`], [`shell`] | This process; what a Mac has; bodies of HTTP; writing a file whole; a map that forgets; quoting |
 
+mod allowed;
 mod atomic;
 mod blobs;
 mod body;

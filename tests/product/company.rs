@@ -34,7 +34,7 @@ fn gateway(machine: &Machine, kind: &str, depot: &Depot) -> (Process, String) {
         kind,
         &depot.server.address().port().to_string(),
     ]);
-    let mut process = Process::logged(command.args(["server.pem", "authority.pem"]));
+    let mut process = Process::logged(command.args(["server.pem", "authority.crt"]));
     let port = process.announced("listening on ");
     (process, port)
 }
@@ -208,14 +208,7 @@ fn go_tries_its_proxies_in_turn_and_tells_none_of_a_private_module() {
 fn the_users_authority_certificate_and_proxy_are_used() {
     let depot = Depot::start(None, [one("ours", "1.0.0")]);
     let machine = employee();
-    machine.outside(
-        "new() { openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=$1 -keyout $1.key -out $1.crt \"${@:2}\"; }
-        new authority; cp authority.crt authority.pem
-        for name in server client; do
-            new $name -CA authority.crt -CAkey authority.key -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1
-            cat $name.crt $name.key > $name.pem
-        done",
-    ).ok();
+    machine.make_certificates();
     let (_tls, secure) = gateway(&machine, "tls", &depot);
     let (_proxy, proxy) = gateway(&machine, "proxy", &depot);
     let work = machine.path("work");
@@ -240,8 +233,8 @@ fn the_users_authority_certificate_and_proxy_are_used() {
     let results = [
         try_with(
             &origin,
-            &format!("{pips}cert = {work}/authority.pem"),
-            &format!("{npms}cafile={work}/authority.pem"),
+            &format!("{pips}cert = {work}/authority.crt"),
+            &format!("{npms}cafile={work}/authority.crt"),
         ),
         try_with(
             &origin,

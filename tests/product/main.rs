@@ -12,10 +12,12 @@ macro_rules! on_both_servers {
     };
 }
 
+mod allow;
 mod cache;
 mod clawql;
 mod cli;
 mod client;
+mod clients;
 mod company;
 mod containers;
 mod durability;

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 
-use sandbridge_tests::{Machine, Registries, walk};
+use sandbridge_tests::{Machine, Registries, plugin_flags, walk};
 use serde_json::json;
 
+use crate::installed::rustacean;
 use crate::{furnished, session, user};
 
 /// Shell, in the project's directory.
@@ -46,6 +47,17 @@ const PNPM: Project = Project {
     work: "pnpm install --frozen-lockfile; pnpm test; pnpm add two",
     afterwards: "pnpm add three; node -r two -e 0",
 };
+const YARN: Project = Project {
+    files: r#"echo '{"name": "app", "scripts": {"test": "node -r one -e 0"}}' > package.json; yarn add one; rm -r node_modules
+        echo node_modules > .gitignore"#,
+    work: "yarn install --frozen-lockfile; yarn test; yarn add two",
+    afterwards: "yarn check --integrity; grep -c $REGISTRY yarn.lock | grep -x 2",
+};
+const CARGO: Project = Project {
+    files: "cargo init -q --name app; cargo add -q one; cargo generate-lockfile -q; echo 'fn main() { print!(\"{}\", one::NAME) }' > src/main.rs",
+    work: "cargo run --locked > printed; cargo add two; cargo test; rm -r target",
+    afterwards: "cargo build --locked",
+};
 const GO: Project = Project {
     files: r#"printf 'module app\n\ngo 1.21\n\nrequire example.test/one v1.0.0\n' > go.mod
         printf 'package app\n\nimport "example.test/one"\n\nconst Name = one.NAME\n' > app.go"#,
@@ -83,33 +95,31 @@ const WITH_SUBMODULE: Project = Project {
 /// Lines that hold a time, and venv's note of how it was started, which nothing reads.
 const UNCOMPARED: [&str; 3] = ["prunedAt", "uv_cache.json", " -m venv /"];
 
-const OFFLINE: [&str; 1] = ["--project"];
-/// These tools write their registry's address into the lockfile, so they cannot use the mirror.
-const ONLINE: [&str; 2] = ["--project", "--allow-network"];
-
 macro_rules! same_inside {
     ($($name:ident: $project:ident, $flags:expr, $($machine:ident)+;)+) => {$(
         mod $name {
-            #[allow(unused_imports, reason = "each has only one set of flags")]
-            use super::{ONLINE, OFFLINE};
+            #[allow(unused_imports, reason = "some have flags of their own")]
+            use super::plugin_flags;
             $(#[test] fn $machine() { super::compare(&super::$machine(), &super::$project, &$flags) })+
         }
     )+};
 }
 
 same_inside! {
-    pip: PIP, OFFLINE, plain_user own_user docker;
+    pip: PIP, plugin_flags(), plain_user own_user docker;
     pip_in_workspace: PIP, ["--workspace", "."], plain_user;
-    uv: UV, ONLINE, plain_user own_user;
-    poetry: POETRY, ONLINE, plain_user own_user;
-    npm: NPM, OFFLINE, plain_user own_user docker;
-    npm_online: NPM, ONLINE, plain_user docker;
-    pnpm: PNPM, OFFLINE, plain_user own_user;
-    go: GO, OFFLINE, plain_user own_user;
-    make: MAKE, OFFLINE, plain_user own_user;
-    git: PLAIN, OFFLINE, plain_user own_user docker;
-    git_worktree: WORKTREE, OFFLINE, plain_user own_user docker;
-    git_submodule: SUBMODULE, OFFLINE, plain_user own_user docker;
+    uv: UV, plugin_flags(), plain_user own_user;
+    poetry: POETRY, plugin_flags(), plain_user own_user;
+    npm: NPM, plugin_flags(), plain_user own_user docker;
+    npm_online: NPM, ["--project", "--allow-network"], plain_user docker;
+    pnpm: PNPM, plugin_flags(), plain_user own_user;
+    yarn: YARN, plugin_flags(), plain_user own_user;
+    cargo: CARGO, plugin_flags(), rust_user;
+    go: GO, plugin_flags(), plain_user own_user;
+    make: MAKE, plugin_flags(), plain_user own_user;
+    git: PLAIN, plugin_flags(), plain_user own_user docker;
+    git_worktree: WORKTREE, plugin_flags(), plain_user own_user docker;
+    git_submodule: SUBMODULE, plugin_flags(), plain_user own_user docker;
     git_with_submodule: WITH_SUBMODULE, ["--workspace", "."], plain_user own_user docker;
 }
 
@@ -120,6 +130,10 @@ fn plain_user() -> (Machine, bool) {
 /// In CI that is root.
 fn own_user() -> (Machine, bool) {
     (furnished(Machine::default()), true)
+}
+
+fn rust_user() -> (Machine, bool) {
+    (rustacean(user()), true)
 }
 
 fn docker() -> (Machine, bool) {

@@ -40,6 +40,13 @@ fn furnished(machine: Machine) -> Machine {
             ".config/uv/uv.toml",
             format!("[[index]]\nurl = '{registry}/pip/simple/'\ndefault = true\n"),
         ),
+        (".yarnrc", format!("registry \"{registry}/npm/\"\n")),
+        (
+            ".cargo/config.toml",
+            format!(
+                "[source]\ncrates-io.replace-with = 'team'\nteam.registry = 'sparse+{registry}/cargo/'\n"
+            ),
+        ),
         (".config/pypoetry/config.toml", "[virtualenvs]\nin-project = true\n".to_owned()),
     ] {
         machine.write(&format!("home/{name}"), text);

@@ -23,7 +23,7 @@ fn settings_come_in_without_their_secrets() {
         let authorities = machine.write("home/ca.pem", authorities);
         let machine = machine
             .env("REQUESTS_CA_BUNDLE", authorities)
-            .env("HTTPS_PROXY", format!("http://me:{SECRET}@proxy.invalid:1"))
+            .env("HTTPS_PROXY", format!("socks5://me:{SECRET}@proxy.invalid:1"))
             .env("UV_INDEX", format!("team=https://me:{SECRET}@team.invalid/simple https://{SECRET}@extra.invalid/simple"));
         let reply = session(&machine, &["--project", "--allow-network"]).sh(GIVEN);
         let given = reply.noticed("hint", &["--env HTTPS_PROXY"]).ok();

@@ -9,6 +9,7 @@
     reason = "these are assertions: they panic by design, and what they return is optional"
 )]
 
+mod api;
 mod bridge;
 mod depot;
 mod host;
@@ -25,6 +26,7 @@ mod target;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use api::Api;
 pub use bridge::{Bridge, Lease, Server, http};
 pub use depot::{Depot, Shelf};
 pub use host::{Era, Host, Pending};

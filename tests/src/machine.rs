@@ -243,6 +243,19 @@ impl Machine {
         Finished::run(self.program("bash").args(["-ec", script]), "")
     }
 
+    /// Makes an `authority` in the working directory, and from it a `server` and a `client` for 127.0.0.1.
+    /// Each has a `.key` and a `.crt`, and the last two have both in a `.pem`.
+    pub fn make_certificates(&self) {
+        self.outside(
+        "new() { openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=$1 -keyout $1.key -out $1.crt \"${@:2}\"; }
+        new authority
+        for name in server client; do
+            new $name -CA authority.crt -CAkey authority.key -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1
+            cat $name.crt $name.key > $name.pem
+        done",
+    ).ok();
+    }
+
     /// Runs a shell snippet with `sandbridge run`.
     pub fn sh(&self, flags: &[&str], code: &str) -> Finished {
         self.sandbridge(&[&["run", "-l", "shell", "-c", code], flags].concat())

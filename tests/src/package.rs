@@ -1,4 +1,4 @@
-//! One version of a package, as a wheel, a source archive or an npm tarball.
+//! One version of a package, as a wheel, a source archive, an npm tarball or a crate.
 
 use std::io::{Cursor, Write};
 
@@ -117,6 +117,15 @@ def build_wheel(directory, config_settings=None, metadata_directory=None):
             .chain(&self.files)
             .map(|(path, text)| (format!("package/{path}"), text.clone()));
         tarball(&files.collect::<Vec<_>>())
+    }
+
+    pub(crate) fn for_cargo(&self) -> Vec<u8> {
+        let Self { name, version, .. } = self;
+        let manifest = format!("[package]\nname = {name:?}\nversion = {version:?}\n");
+        tarball(&[
+            (format!("{name}-{version}/Cargo.toml"), manifest),
+            (format!("{name}-{version}/src/lib.rs"), format!("pub const NAME: &str = {name:?};")),
+        ])
     }
 
     /// Its entry on a registry's page.

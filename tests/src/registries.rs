@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
+use sha2::{Digest, Sha256};
 use wiremock::{MockServer, Request, ResponseTemplate};
 
 use crate::package::zip;
@@ -57,13 +58,16 @@ impl Registries {
         &SHARED
     }
 
-    /// One server that wants no credentials, and keeps npm's tarballs at their usual paths.
+    /// One server that wants no credentials, keeps npm's tarballs at their usual paths, and has crates too.
     pub fn public() -> &'static MockServer {
         static PUBLIC: LazyLock<MockServer> = LazyLock::new(|| {
             mock(|request: &Request| {
                 let host = request.headers["host"].to_str().expect("a host");
                 match request.url.path().split('/').collect::<Vec<_>>()[..] {
                     ["", "npm", _, "-", _] | ["", "files", _] => file(request),
+                    ["", "cargo", .., item] => crate_index(item, host),
+                    ["", "crates", name, "1.0.0", "download"] => ResponseTemplate::new(200)
+                        .set_body_bytes(Package::new(name, "1.0.0").for_cargo()),
                     ["", "npm", name] => page(request, &format!("http://{host}/npm/{name}/-")),
                     _ => page(request, &format!("http://{host}/files")),
                 }
@@ -152,6 +156,15 @@ fn range(request: &Request, length: usize) -> Option<(usize, usize)> {
     let header = request.headers.get("range")?.to_str().ok()?;
     let (first, last) = header.strip_prefix("bytes=")?.split_once('-')?;
     Some((first.parse().ok()?, last.parse().unwrap_or(length).min(length - 1)))
+}
+
+fn crate_index(item: &str, host: &str) -> ResponseTemplate {
+    ResponseTemplate::new(200).set_body_json(if item == "config.json" {
+        json!({"dl": format!("http://{host}/crates")})
+    } else {
+        let checksum = format!("{:x}", Sha256::digest(Package::new(item, "1.0.0").for_cargo()));
+        json!({"name": item, "vers": "1.0.0", "deps": [], "features": {}, "cksum": checksum})
+    })
 }
 
 fn go_module(module: &str, name: &str, item: &str) -> ResponseTemplate {

@@ -278,21 +278,25 @@ fn a_native_addon_is_built_against_nodes_own_headers() {
 #[test]
 fn what_the_mirror_cannot_serve_gets_a_notice_that_names_the_flag() {
     let session = Session::with(&mirrored());
-    let git = "git+http://127.0.0.1:1/absent.git";
-    install(&session, git).refused(&[]).noticed("hint", &["Git", "--allow-network"]);
+    let git = "git+https://forge.test/absent.git";
+    install(&session, git).refused(&[]).noticed("blocked", &["--allow-host forge.test"]);
     session.write("app/requirements.txt", &format!("absent @ {git}\n"));
     session
         .sh("cd app && pip install -r requirements.txt")
         .failed(&[])
-        .noticed("hint", &["Git", "--allow-network"]);
+        .noticed("blocked", &["--allow-host forge.test"]);
 
     session.write(
         "web/package.json",
         &json!({"repository": git, "dependencies": {"tiny": "*"}}).to_string(),
     );
     session.sh("cd web && npm install").quiet().ok();
-    session.write("web/.npmrc", "@team:registry=http://127.0.0.1:1/\n");
+    session.write("web/.npmrc", "@team:registry=https://team.test/\n");
     session.sh("cd web && npm install").noticed("hint", &["--npm-registry"]).ok();
+    session
+        .sh("cd web && npm install @team/one")
+        .failed(&[])
+        .noticed("blocked", &["--allow-host team.test"]);
 }
 
 #[test]

@@ -1,25 +1,14 @@
 //! `--allow-host` and `--secret`. Every name leads to a mock on loopback.
 
-use std::io::{BufRead, BufReader};
-use std::process::Command;
-use std::sync::LazyLock;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
-use sandbridge_tests::{Process, Session, assert_mentions, eventually, http, unique};
+use sandbridge_tests::{Api, Session, assert_mentions, eventually, target, unique};
 use serde_json::{Value, json};
 
 const KEY: &str = "real-key/5d1e+0b7a";
 
-static API: LazyLock<String> = LazyLock::new(|| {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/suite/api-mock.cjs");
-    let (process, stdin, stdout) = Process::piped(Command::new("node").arg(script));
-    std::mem::forget((process, stdin));
-    BufReader::new(stdout).lines().next().unwrap().unwrap()
-});
-
 fn connected() -> Session {
     let hosts = ["api.test", "other.test", "*.wild.test", "ported.test:8443"]
-        .map(|name| format!("{name}={}", *API));
+        .map(|name| format!("{name}={}", Api::shared().plain));
     Session::with(&[
         ("allow-host", &hosts.join(",")),
         ("secret", "SANDBRIDGE_KEY@api.test"),
@@ -28,11 +17,8 @@ fn connected() -> Session {
     ])
 }
 
-/// The headers of each request whose address has `mark`.
 fn seen(mark: &str) -> Vec<Value> {
-    let all: Vec<Value> = http().get(format!("{}/seen", *API)).send().unwrap().json().unwrap();
-    let marked = all.into_iter().filter(|request| request["url"].as_str().unwrap().contains(mark));
-    marked.map(|request| request["headers"].clone()).collect()
+    Api::shared().seen(mark)
 }
 
 #[test]
@@ -146,7 +132,7 @@ class Stay(web.HTTPRedirectHandler):
     redirect_request = lambda *_: None
 request = web.Request('https://api.test/quote?{query}', headers={{'x-api-key': {credential}, 'accept-encoding': 'gzip, br, zstd'}})
 try: web.build_opener(Stay).open(request)
-except urllib.error.HTTPError as reply: print(reply.code, reply.headers['location'], reply.read())"
+except urllib.error.HTTPError as reply: print(reply.code, reply.headers['location'], reply.read1() if reply.code == 403 else reply.read())"
         );
         session.py(&code)
     };
@@ -172,6 +158,32 @@ except urllib.error.HTTPError as reply: print(reply.code, reply.headers['locatio
     }
     let control = fetch("'not-the-key'", "spelling=plain&delivery=gzip");
     assert_eq!(control.quiet().ok(), "401 /again?key=not-the-key b'no such key: <not-the-key>'\n");
+}
+
+#[test]
+fn a_websocket_passes_under_the_same_rules_for_keys() {
+    let session = connected();
+    let mark = unique();
+    let cell = format!(
+        "import os, websocket
+def greeted(host):
+    socket = websocket.create_connection(f'wss://{{host}}/{mark}', header={{'x-api-key': os.environ['SANDBRIDGE_KEY']}})
+    print(socket.recv())
+    return socket
+socket = greeted('api.test')
+for message in ['naïve', os.urandom(900_000), '']:
+    (socket.send if isinstance(message, str) else socket.send_binary)(message)
+    assert socket.recv() == message
+socket.send('bye')
+socket.recv_data()"
+    );
+    let reply =
+        session.call("execute_python", json!({"code": cell, "libraries": ["websocket-client"]}));
+    assert_eq!(reply.value(), Some(r"(8, b'\x0f\xa0bye')"));
+    assert_eq!(reply.noticed("blocked", &["asterisks"]).ok().trim_start_matches('*'), "\n");
+    session.py("greeted('other.test')").noticed("blocked", &["other.test", "--secret"]).ok();
+    let [own, other] = &seen(&mark)[..] else { panic!("not two requests") };
+    assert!(own["x-api-key"] == KEY && other["x-api-key"] != KEY);
 }
 
 #[test]
@@ -217,13 +229,16 @@ fn a_closed_sandbox_refuses_what_is_not_listed_and_says_what_would_allow_it() {
     ] {
         curl(rest).failed(&["403"]).noticed("blocked", &[words]);
     }
-    curl(&format!("--noproxy '' {}", *API)).failed(&[]);
+    curl(&format!("--noproxy '' {}", Api::shared().plain)).failed(&[]);
     assert_eq!(seen(&mark), [] as [Value; 0]);
     curl("https://api.test/redirect?to=https://away.test")
         .failed(&["403"])
         .noticed("blocked", &["away.test"]);
     assert_eq!(curl("https://api.test/redirect?to=https://other.test").quiet().ok(), "hello");
-    session.sh("curl -fsS -x \"${HTTPS_PROXY#*@}\" https://api.test/").failed(&["407"]);
+    if !target().has_own_filesystem() {
+        // There the user's other programs can reach the proxy's port too.
+        session.sh("curl -fsS -x \"${HTTPS_PROXY#*@}\" https://api.test/").failed(&["407"]);
+    }
 }
 
 #[test]
@@ -234,7 +249,7 @@ fn a_closed_sandbox_with_no_host_listed_says_so_too() {
         .failed(&[])
         .noticed("blocked", &["--allow-host one.test"]);
     session
-        .js("await fetch('https://two.test/')")
+        .js("await (await fetch('https://two.test/')).text()")
         .failed(&[])
         .noticed("blocked", &["--allow-host two.test"]);
     let own = "const server = require('http').createServer((_, reply) => reply.end('own')).listen(process.env.PORT ?? 0, '127.0.0.1');

@@ -16,6 +16,8 @@ const PLATFORM = [process.version, process.execPath, process.arch];
 const FROM_REGISTRY = /^(@[\w.~-]+\/)?\w[\w.~-]*(@(?![.~]*$)[\w.^~<>=|*+ -]+)?(?<!\.(tgz|tar|gz))$/;
 /** Matches a line of `.npmrc` that does not affect which packages are chosen, or whose setting is in the terms. */
 const NEUTRAL = /^\s*($|[;#]|init-|save-|package-lock|lockfile-|omit-lockfile|legacy-peer|install-links|engine-strict|ignore-scripts|install-strategy="?hoisted)/;
+/** Matches the lines of `.npmrc` that name the user's own registries, which the mirror uses too. */
+const USERS_OWN = /^; the user's own\n.*$/gm;
 
 /**
  * @param {string} prefix
@@ -48,8 +50,7 @@ async function borrow(libraries) {
   const isFirst = fs.readdirSync(`${STATE}/node_modules`).length === 0 && !fs.existsSync(`${STATE}/package.json`);
   const settings = fs.existsSync(`${env.HOME}/.npmrc`) ? fs.readFileSync(`${env.HOME}/.npmrc`, "utf8") : "";
   const isUsual =
-    (!registry || registry === `${mirror}/npm/`) &&
-    settings.split("\n").every((line) => NEUTRAL.test(line) || line === `registry=${env.SANDBRIDGE_LOCKFILE_REGISTRY}`);
+    registry === `${mirror}/npm/` && settings.replace(USERS_OWN, "").split("\n").every((line) => NEUTRAL.test(line));
   if (!layers || !isFirst || !isUsual || !libraries.every((it) => FROM_REGISTRY.test(it))) return null;
   /** @type {Terms} */
   const terms = { libraries: libraries.toSorted(), platform: PLATFORM, legacyPeers: /^legacy-peer-deps *= *"?true/m.test(settings) };

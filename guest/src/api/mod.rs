@@ -24,7 +24,7 @@ use crate::files::archive;
 use crate::process::Processes;
 use crate::runs::Events;
 use crate::sandbox::Sandbox;
-use crate::web::{Body, chunks, json, read_json, reply, streamed};
+use crate::web::{Body, json, read_json, reply, streamed};
 use crate::{fatal, files, jobs, layout};
 
 pub struct Api {
@@ -121,7 +121,7 @@ async fn perform(
         Endpoint::Asks => events(|events| Rc::clone(&sandbox.loopback).carry(events)),
         Endpoint::Answer(id) => json(&asks.answer(id, request).await),
         Endpoint::AskBody(id) => {
-            streamed(chunks(asks.take_body(id).ok_or_else(|| Failure::not_found("no such ask"))?))
+            Response::new(asks.take_body(id).ok_or_else(|| Failure::not_found("no such ask"))?)
         }
 
         Endpoint::OpenPreview(id) => {

@@ -7,7 +7,6 @@ use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
     KeyPair, KeyUsagePurpose,
 };
-use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
@@ -34,7 +33,11 @@ impl Authority {
         self.issuer.pem()
     }
 
-    pub fn pose_as(&self, host: &str) -> io::Result<TlsAcceptor> {
+    pub fn der(&self) -> &[u8] {
+        self.issuer.der()
+    }
+
+    pub fn pose_as(&self, host: &str) -> io::Result<Arc<ServerConfig>> {
         let mut server = CertificateParams::new([host.trim_matches(['[', ']']).to_owned()])
             .map_err(io::Error::other)?;
         server.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
@@ -53,6 +56,6 @@ impl Authority {
             .and_then(|it| {
                 it.with_no_client_auth().with_single_cert(vec![certificate.into()], key.into())
             });
-        Ok(Arc::new(config.map_err(io::Error::other)?).into())
+        Ok(Arc::new(config.map_err(io::Error::other)?))
     }
 }

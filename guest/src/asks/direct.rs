@@ -33,6 +33,12 @@ impl Direct {
         Self(matcher.http(get("http_proxy")).https(get("https_proxy")).build())
     }
 
+    /// Whether the user's proxy, if they have one, is of a kind that we can use.
+    pub fn works(&self) -> bool {
+        let proxy = self.0.intercept(&Uri::from_static("https://any.invalid"));
+        proxy.is_none_or(|proxy| proxy.uri().scheme_str() == Some("http"))
+    }
+
     fn proxy_for(&self, address: &Uri) -> Option<Intercept> {
         self.0.intercept(address).filter(|_| !address.host().is_some_and(is_local))
     }

@@ -1,4 +1,4 @@
-//! The guest's end of the package mirror, which passes every request to the host.
+//! The package mirror's own address in the sandbox. Every request to it is passed to the host.
 //!
 //! The host decides what is allowed. Nothing here is trusted.
 
@@ -11,7 +11,7 @@ use std::{fs, io};
 use http::header::{ACCEPT, RANGE};
 use http::{Request, Response, StatusCode};
 use hyper::body::Incoming;
-use sandbridge_protocol::guest::{Ask, PackageRequest, Setup};
+use sandbridge_protocol::guest::{Ask, PackageRequest, Registry, Setup};
 use tokio::time::timeout;
 
 use super::{Answer, Asks, no_answer, secret};
@@ -49,33 +49,50 @@ impl Mirror {
         format!("{}/{}/", self.base(), if setup.has_uv_index { "uv" } else { "pip" })
     }
 
-    /// The environment variables that only our own installers are given.
+    /// The environment variables that only our own installers are given. Those always use the mirror's own address.
     pub fn own_variables(&self, setup: &Setup) -> Vec<(&'static str, String)> {
-        let mut variables =
-            vec![("SANDBRIDGE_MIRROR", self.base()), ("SANDBRIDGE_UV_INDEX", self.uv_index(setup))];
+        let mut variables = self.variables_for(Registry::Npm, setup);
+        variables.extend([
+            ("SANDBRIDGE_MIRROR", self.base()),
+            ("SANDBRIDGE_UV_INDEX", self.uv_index(setup)),
+        ]);
         variables.extend(setup.layers.clone().map(|layers| ("SANDBRIDGE_LAYERS", layers)));
+        variables.retain(|(name, _)| !setup.env.contains_key(*name));
         variables
     }
 
-    pub fn variables(&self, setup: &Setup) -> [(&'static str, String); 9] {
-        let base = self.base();
-        [
-            ("PIP_INDEX_URL", format!("{base}/pip/")),
+    /// The environment variables for any run that may install. Each of `tools` is pointed at the mirror's own address.
+    pub fn variables(&self, tools: &[Registry], setup: &Setup) -> Vec<(&'static str, String)> {
+        let mut variables = vec![
             ("PIP_DEFAULT_TIMEOUT", ANSWER_TIMEOUT.as_secs().to_string()),
-            ("UV_DEFAULT_INDEX", self.uv_index(setup)),
             ("UV_HTTP_TIMEOUT", ANSWER_TIMEOUT.as_secs().to_string()),
-            ("npm_config_registry", format!("{base}/npm/")),
-            ("pnpm_config_registry", format!("{base}/npm/")),
             // npm would otherwise wait over a minute before reporting a registry's error.
             ("npm_config_fetch_retry_mintimeout", "200".to_owned()),
             ("npm_config_fetch_retry_maxtimeout", "2000".to_owned()),
-            ("GOPROXY", format!("{base}/go")),
-        ]
+        ];
+        let tools = [Registry::Pip, Registry::Go].iter().chain(tools);
+        variables.extend(tools.flat_map(|tool| self.variables_for(*tool, setup)));
+        variables
+    }
+
+    fn variables_for(&self, tool: Registry, setup: &Setup) -> Vec<(&'static str, String)> {
+        let base = self.base();
+        match tool {
+            Registry::Pip => vec![("PIP_INDEX_URL", format!("{base}/pip/"))],
+            Registry::Uv => vec![("UV_DEFAULT_INDEX", self.uv_index(setup))],
+            Registry::Go => vec![("GOPROXY", format!("{base}/go"))],
+            Registry::Npm => vec![
+                ("npm_config_registry", format!("{base}/npm/")),
+                ("pnpm_config_registry", format!("{base}/npm/")),
+                // The mirror's address means nothing outside this sandbox, so it is kept out of lockfiles.
+                ("npm_config_omit_lockfile_registry_resolved", "true".to_owned()),
+            ],
+            _ => Vec::new(),
+        }
     }
 
     /// Writes a configuration that points only `uv pip` at the mirror, and returns its directory for `XDG_CONFIG_DIRS`.
-    /// It is for a user's project, where uv's other commands would write the mirror's address into `uv.lock` and
-    /// `pyproject.toml`.
+    /// It is for a user's project, where `uv pip` follows pip's settings too, and uv's other commands use real names.
     pub fn offer_to_uv_pip(&self, setup: &Setup) -> io::Result<PathBuf> {
         let directory = Path::new(&setup.state).join(UV_PIP_CONFIG);
         fs::create_dir_all(directory.join("uv"))?;

@@ -7,9 +7,12 @@ mod authority;
 mod direct;
 mod loopback;
 mod mirror;
+mod names;
 mod proxy;
+mod trust;
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -31,6 +34,9 @@ pub use mirror::Mirror;
 const SHIM_TIMEOUT: Duration = Duration::from_secs(10);
 /// The most notifications, which are asks that need no answer, that can be waiting to be sent.
 const MAX_UNTOLD: usize = 16;
+const MAX_WANTED_HOSTS: usize = 1000;
+/// How long a lookup waits for the host. Resolvers ask again after five seconds.
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The queue of asks, and the open replies through which they can reach the host.
 #[derive(Default)]
@@ -40,6 +46,9 @@ pub struct Asks {
     /// The replies that can deliver asks, oldest first.
     carriers: RefCell<Vec<Carrier>>,
     last_id: Cell<u64>,
+    may_have_hosts: Cell<bool>,
+    /// The hosts that programs have looked up or connected to, each with its port until a request for it has come.
+    wanted: RefCell<BTreeMap<String, Option<u16>>>,
 }
 
 /// An ask that has not been answered yet.
@@ -49,7 +58,7 @@ struct Open {
     /// For an `mcp.call`, the run whose caller must answer it. Other asks are not tied to a run.
     run: Option<Uuid>,
     /// The body of an HTTP request, held until the host fetches it.
-    body: Option<Incoming>,
+    body: Option<Body>,
     is_sent: bool,
     asker: oneshot::Sender<Answer>,
 }
@@ -104,7 +113,7 @@ impl Asks {
     }
 
     /// Has the host make a request, and streams its response.
-    async fn fetch(&self, ask: Ask, body: Option<Incoming>) -> Response<Body> {
+    async fn fetch(&self, ask: Ask, body: Option<Body>) -> Response<Body> {
         let is_request = matches!(ask, Ask::Http(..));
         let (id, answer) = self.ask(None, ask, body);
         let mut waiting = Waiting(is_request.then_some((self, id)));
@@ -125,8 +134,39 @@ impl Asks {
         }
     }
 
+    /// The ports on which the host allows `name`.
+    async fn ports_of(&self, name: &str) -> Vec<u16> {
+        let asking = async {
+            self.may_have_hosts.get().then_some(())?;
+            let Answer { request, unfinished: _until_read } =
+                self.ask(None, Ask::Ports(name.to_owned()), None).1.await.ok()?;
+            web::read_json(request.into_body()).await.ok()
+        };
+        timeout(LOOKUP_TIMEOUT, asking).await.ok().flatten().unwrap_or_default()
+    }
+
+    fn expect_request(&self, host: &str, port: u16) {
+        let mut wanted = self.wanted.borrow_mut();
+        if wanted.len() < MAX_WANTED_HOSTS {
+            wanted.entry(host.to_owned()).or_insert(Some(port));
+        }
+    }
+
+    fn note_request(&self, host: &str) {
+        self.wanted.borrow_mut().get_mut(host).map(Option::take);
+    }
+
+    /// Tells the host of each name that a program wanted for something other than HTTP, as ssh and databases do.
+    pub fn tell_of_unserved(&self) {
+        let unserved: Vec<_> =
+            self.wanted.borrow_mut().extract_if(.., |_, port| port.is_some()).collect();
+        for (host, port) in unserved {
+            self.tell(Ask::Blocked(format!("{host}:{}", port.unwrap_or_default())));
+        }
+    }
+
     /// Takes the body of the HTTP request in the ask `id`. A second call gives `None`.
-    pub fn take_body(&self, id: u64) -> Option<Incoming> {
+    pub fn take_body(&self, id: u64) -> Option<Body> {
         self.open.borrow_mut().iter_mut().find(|open| open.id == id)?.body.take()
     }
 
@@ -154,7 +194,7 @@ impl Asks {
         &self,
         run: Option<Uuid>,
         ask: Ask,
-        body: Option<Incoming>,
+        body: Option<Body>,
     ) -> (u64, oneshot::Receiver<Answer>) {
         let id = self.last_id.get() + 1;
         let (asker, answer) = oneshot::channel();
@@ -177,8 +217,9 @@ impl Asks {
         let carrier_for = |ask: &Ask, run: Option<Uuid>| {
             let suits = |carrier: &&Carrier| match ask {
                 Ask::Package(_) | Ask::Layer(_) => carrier.takes_packages,
+                Ask::Http(request) => carrier.takes_packages || !request.may_download,
                 Ask::Mcp(_) => carrier.run == run,
-                Ask::Http(..) | Ask::Blocked(_) | Ask::Protected(_) | Ask::Abandoned(_) => true,
+                Ask::Ports(_) | Ask::Blocked(_) | Ask::Protected(_) | Ask::Abandoned(_) => true,
             };
             // Prefer the newest call's reply, so that a refusal by the host becomes a notice on that call's result.
             carriers

@@ -10,7 +10,7 @@ use sandbridge_protocol::guest::{Cause, Refusal, Setup};
 
 use super::environment;
 use crate::asks::Mirror;
-use crate::layout::{Layout, Scratch};
+use crate::layout::{Layout, Scratch, image_registries};
 use crate::process::{Child, Launch, Processes, Stdin};
 
 pub struct Launcher {
@@ -21,6 +21,8 @@ pub struct Launcher {
     mirror: Vec<(&'static str, OsString)>,
     /// Further variables about the mirror, which only our own installers are given.
     pub for_installers: Vec<(&'static str, String)>,
+    /// Whether those variables take the place of a registry that a project names.
+    pub overrides_projects: bool,
 }
 
 impl Launcher {
@@ -30,17 +32,15 @@ impl Launcher {
         processes: Rc<Processes>,
         mirror: &Mirror,
     ) -> io::Result<Self> {
-        let mut variables =
-            Vec::from(mirror.variables(&setup).map(|(name, value)| (name, value.into())));
-        if setup.npm_is_direct {
-            variables.retain(|(name, _)| !name.contains("npm_config_"));
-        }
+        let tools = [&setup.at_mirrors_address[..], &image_registries().changed].concat();
+        let variables = mirror.variables(&tools, &setup).into_iter();
+        let mut variables: Vec<_> = variables.map(|(name, value)| (name, value.into())).collect();
         if setup.workspace_is_users {
-            variables.retain(|(name, _)| *name != "UV_DEFAULT_INDEX");
             variables.push(("XDG_CONFIG_DIRS", mirror.offer_to_uv_pip(&setup)?.into()));
         }
+        let overrides_projects = !tools.is_empty();
         let for_installers = mirror.own_variables(&setup);
-        Ok(Self { setup, layout, processes, mirror: variables, for_installers })
+        Ok(Self { setup, layout, processes, mirror: variables, for_installers, overrides_projects })
     }
 
     /// Prepares to start `program` with the code's environment. With `packages`, it is also pointed at the mirror.

@@ -37,6 +37,7 @@ const PROCESSES_PER_RUN: u64 = 4;
 pub struct Executor {
     launcher: Rc<Launcher>,
     runs: Rc<Runs>,
+    asks: Rc<Asks>,
     watchdog: Rc<Watchdog>,
     pub kernels: Kernels,
     installer: Installer,
@@ -61,13 +62,14 @@ impl Executor {
             && python::has_foreign_environment(&launcher.layout.workspace);
         let executor = Self {
             first_hint: is_foreign.then_some(Hint::ForeignEnvironment).into(),
-            kernels: Kernels::new(Rc::clone(&launcher), asks, Rc::clone(&watchdog)),
+            kernels: Kernels::new(Rc::clone(&launcher), Rc::clone(&asks), Rc::clone(&watchdog)),
             installer: Installer::default(),
             manifests: Manifests::default(),
             spare: Spare::new(Rc::clone(&launcher)),
             room: Arc::new(Semaphore::new(room.try_into().unwrap_or(1))),
             launcher,
             runs,
+            asks,
             watchdog,
         };
         match executor.launcher.setup.expect {
@@ -98,6 +100,7 @@ impl Executor {
         if let Ok(exit) = &result {
             self.watchdog.settle(&run, exit.code != Some(0));
         }
+        self.asks.tell_of_unserved();
         self.runs.close(&run);
         if self.runs.is_empty() {
             self.watchdog.tmp.empty();
@@ -139,7 +142,10 @@ impl Executor {
                 let turn = turn.map_ok(|room| room.map(|room| run.hold_room(room)));
                 let Some(_) = self.get_ready(run, turn).await? else { return Ok(Exit::default()) };
                 let exit = script::run(&self.launcher, run, code, self.spare.take(request)).await?;
-                if request.packages && request.language == Language::Shell {
+                if request.packages
+                    && request.language == Language::Shell
+                    && self.launcher.overrides_projects
+                {
                     self.manifests.advise(run, code, &exit, &self.launcher.layout.workspace);
                 }
                 Ok(exit)

@@ -126,7 +126,6 @@ impl Layout {
                 0o644,
             )?;
             layout.add_tool("npm", include_str!("../../tools/npm"))?;
-            layout.add_tool("npm-lockfile.cjs", include_str!("../../tools/npm-lockfile.cjs"))?;
         }
         if let Some(go) = layout.find("go") {
             layout.link("real/go", &go)?;

@@ -26,8 +26,6 @@ pub enum Hint {
     TypeScript,
     /// An install command, or its project's settings, names a package registry of its own.
     OwnRegistry,
-    /// An install failed, and one of its dependencies comes from a Git repository.
-    GitDependency,
 }
 
 /// The versions of a live interpreter that are supported, and tested.

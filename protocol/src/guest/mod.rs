@@ -12,7 +12,9 @@ mod keep;
 mod package;
 pub mod protection;
 mod run;
+pub mod trust;
 mod web;
+mod websocket;
 
 use std::collections::BTreeMap;
 
@@ -29,11 +31,14 @@ pub use keep::{CHANGES, Capture, LeftBehind, Loss, Lost, PARENT, Variables, Woke
 pub use package::{LayerSpec, PackageRequest, Registries, Registry};
 pub use protection::{Protected, ProtectedDirectory, Protection, RefusedWrite};
 pub use run::{Exit, GuestEvent, Input, RunRequest, Task};
-pub use web::{Headers, HostPattern, Proxy, RESPONSE_HEAD, RequestHead, ResponseHead, Step, Visit};
+pub use web::{
+    Headers, HostPattern, Outbound, Proxy, RESPONSE_HEAD, RequestHead, ResponseHead, Step, Visit,
+};
+pub use websocket::{Message, MessageKind};
 
 /// The version of this API, which a guest and its host must share.
 /// Raise it with any change to the API, or to behaviour that the host relies on.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 pub const SETUP_PATH: &str = "/setup";
 
 /// The port on which the guest in a container image listens.
@@ -56,6 +61,8 @@ pub const STATE: &str = "/sandbox";
 /// environment, because Debian's pip follows a link before it checks by prefix whether the link is its own to remove.
 pub const LAYERS: &str = "/sandbox/python-layers";
 
+/// The `/etc/resolv.conf` of a sandbox with a network of its own, which names the guest.
+pub const RESOLV_CONF: &str = "nameserver 127.0.0.1\n";
 /// The environment variable that says where pnpm keeps packages.
 pub const PNPM_STORE: &str = "PNPM_CONFIG_STORE_DIR";
 
@@ -89,8 +96,9 @@ pub struct Setup {
     pub env: BTreeMap<String, String>,
     pub files: Vec<GivenFile>,
     pub umask: Option<u32>,
-    /// Whether npm and similar tools reach their registry directly, rather than through the mirror.
-    pub npm_is_direct: bool,
+    /// Which of [`Registry::Uv`] and [`Registry::Npm`] are pointed at the mirror's own address, as pip and Go always are.
+    /// The others use their registries' real names, which they write into lockfiles.
+    pub at_mirrors_address: Vec<Registry>,
     /// Whether the mirror has a separate index for uv, as well as pip's.
     pub has_uv_index: bool,
     /// The directory in which lent layers appear. If `None`, the host accepts no [`Ask::Layer`].
@@ -128,6 +136,9 @@ pub struct GivenFile {
 impl GivenFile {
     /// The path of Git's global configuration file.
     pub const GIT_CONFIG: &str = "gitconfig";
+
+    /// The path of cargo's configuration file.
+    pub const CARGO_CONFIG: &str = "cargo/config.toml";
 
     pub fn new(path: impl Into<String>, text: impl Into<String>) -> Self {
         Self { path: path.into(), text: text.into(), variables: Vec::new() }
@@ -182,9 +193,11 @@ pub enum Ask {
     Layer(LayerSpec),
     /// An `mcp.call`, as JSON that only the final recipient parses. The answer is a `Result<Value, String>`.
     Mcp(String),
-    /// A request to an allowed host, and whether it has a body. It is answered in the same way as `Package`.
-    Http(RequestHead, bool),
-    /// The proxy has refused this `HOST:PORT`, which is not an allowed host. There is no answer.
+    /// A request to an allowed host, or to a registry under its real name. It is answered in the same way as `Package`.
+    Http(Outbound),
+    /// A program has looked this name up. The answer is the list of ports on which it is allowed.
+    Ports(String),
+    /// A program wanted this `HOST:PORT`, and no request for it has gone to the host. There is no answer.
     Blocked(String),
     /// The guard has refused this change. There is no answer.
     Protected(RefusedWrite),

@@ -12,6 +12,9 @@ pub struct Registries {
     pub npm: Option<String>,
     pub go: Option<String>,
     pub sumdb: Option<String>,
+    pub cargo: Option<String>,
+    /// For an image, the tools that it has set to another registry than their built-in one.
+    pub changed: Vec<Registry>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -19,17 +22,36 @@ pub enum Registry {
     Pip,
     /// The same packages as pip's, from the indexes that uv is set to.
     Uv,
+    /// Python's public index, which Poetry and uv use for a project whatever pip is set to.
+    Poetry,
     Npm,
+    /// The same packages as npm's, from the registry that Yarn is set to.
+    Yarn,
+    Cargo,
     Go,
     /// Go's checksum database.
     Sumdb,
 }
 
+impl Registry {
+    pub const ALL: [Self; 8] = [
+        Self::Pip,
+        Self::Uv,
+        Self::Poetry,
+        Self::Npm,
+        Self::Yarn,
+        Self::Cargo,
+        Self::Go,
+        Self::Sumdb,
+    ];
+}
+
 impl Registries {
     pub fn get(&self, registry: Registry) -> Option<String> {
         match registry {
-            Registry::Pip | Registry::Uv => self.pip.clone(),
-            Registry::Npm => self.npm.clone(),
+            Registry::Pip | Registry::Uv | Registry::Poetry => self.pip.clone(),
+            Registry::Npm | Registry::Yarn => self.npm.clone(),
+            Registry::Cargo => self.cargo.clone(),
             Registry::Go => self.go.clone(),
             Registry::Sumdb => self.sumdb.clone(),
         }

@@ -31,8 +31,31 @@ const HOP_BY_HOP: [&str; 10] = [
 pub struct Proxy {
     /// The allowed hosts. The guest passes requests for them to its host, which checks them again.
     pub hosts: Vec<HostPattern>,
+    /// The user's own registries. Requests for these go to the host too, which has their credentials.
+    pub registries: Vec<HostPattern>,
     /// Whether the sandbox can reach all other destinations by itself.
     pub has_network: bool,
+    /// Whether the user can allow more hosts while the sandbox runs.
+    pub may_gain_hosts: bool,
+}
+
+impl Proxy {
+    /// Whether the host may let through anything but packages.
+    pub fn may_have_hosts(&self) -> bool {
+        !self.hosts.is_empty()
+            || self.may_gain_hosts
+            || self.has_network && !self.registries.is_empty()
+    }
+}
+
+/// A request of the code's, as the guest passes it to the host.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Outbound {
+    pub head: RequestHead,
+    /// Whether it has a body. That of a WebSocket is the [`Message`](super::Message)s that the code sends.
+    pub has_body: bool,
+    /// Whether the package mirror is open to it.
+    pub may_download: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,6 +99,11 @@ impl Headers {
         Self(passed.map(|(name, value)| (name.to_string(), text(value))).collect())
     }
 
+    /// The first value of the header `name`, which must be in lower case.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.iter().find(|(key, _)| key == name).map(|(_, value)| &**value)
+    }
+
     /// Converts these to a `HeaderMap`, or gives `None` if they are invalid or too many.
     /// Hop-by-hop headers are dropped again, since the sender is not trusted to have used [`Self::of`].
     pub fn to_map(&self) -> Option<HeaderMap> {
@@ -116,6 +144,14 @@ impl ResponseHead {
         Self { status, headers: Headers(headers), connection: None }
     }
 
+    /// The head of a refusal whose body is `reason`. It promises one byte more than that, so the client reports an error.
+    /// Many would otherwise take the reason for what they had asked for, as `curl -o` does.
+    pub fn refusal(reason: &str) -> Self {
+        let length = (reason.len() + 1).to_string();
+        let headers = [("content-type", "text/plain; charset=utf-8"), ("content-length", &length)];
+        Self::new(403, headers.map(|(name, value)| (name.to_owned(), value.to_owned())).into())
+    }
+
     pub fn of<B>(response: &Response<B>) -> Self {
         Self::new(response.status().as_u16(), Headers::of(response.headers()).0)
     }
@@ -147,6 +183,9 @@ impl ResponseHead {
 pub struct Visit {
     pub preview: Uuid,
     pub step: Step,
+    /// The start of the request's body, if earlier visits have brought that.
+    #[serde(default)]
+    pub upload: Option<Uuid>,
     /// The request's body or the WebSocket's input, in base64.
     body: String,
 }
@@ -156,15 +195,18 @@ pub struct Visit {
 pub enum Step {
     /// An HTTP request. The reply has [`RESPONSE_HEAD`] and the response's body.
     Request(RequestHead),
+    /// A piece of a body that is too large for one visit. The guest keeps it for the request that names its `upload`.
+    Upload,
     /// More input for an upgraded connection. It is sent separately because not every hop can stream both ways at once.
     Send { connection: Uuid },
 }
 
 impl Visit {
-    pub const MAX_BODY: u64 = 10_000_000;
+    /// How much of a body is sent in one visit.
+    pub const PIECE: usize = 4 << 20;
 
     pub fn new(preview: Uuid, step: Step, body: &[u8]) -> Self {
-        Self { preview, step, body: BASE64_STANDARD.encode(body) }
+        Self { preview, step, upload: None, body: BASE64_STANDARD.encode(body) }
     }
 
     pub fn body(&self) -> Vec<u8> {

@@ -9,6 +9,7 @@ use sandbridge_protocol::guest::{LayerSpec, Registries, Registry, Setup};
 use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, SandboxKey, Uuid};
 
 use crate::registries::{NameBudget, Sources};
+use crate::settings::Permissions;
 use crate::{Body, Caller};
 
 /// The connection to one guest.
@@ -67,6 +68,11 @@ pub trait SandboxBackend {
         _caller: &Caller,
         _budget: Rc<NameBudget>,
     ) -> Option<String> {
+        None
+    }
+
+    /// What the user has allowed for this sandbox's directory. It is `None` where they cannot, as on a bridge.
+    fn permissions(&self) -> Option<Permissions> {
         None
     }
 

@@ -66,6 +66,7 @@ fn applies(field: &str, command: &str) -> bool {
         "upload" => is_in(&[TO_REACH_A_BRIDGE, &["max_file_size"]]),
         "sessions" => is_in(&[TO_REACH_A_BRIDGE, &["data_dir", "scope"]]),
         "tokens" => is_in(&[TO_REACH_A_BRIDGE]),
+        "allow" => field == "data_dir",
         "cache" => field == "cache_dir",
         _ => false,
     }

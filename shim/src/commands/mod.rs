@@ -1,5 +1,6 @@
 //! The commands.
 
+mod allow;
 mod cache;
 pub mod cli;
 mod default_session;
@@ -30,6 +31,8 @@ pub enum Command {
     Mcp,
     /// Add Sandbridge to an MCP host's settings, or list the hosts that are here
     Install(install::Arguments),
+    /// Let code that is run from this directory reach a host, at once
+    Allow(allow::Arguments),
     /// Serve a bridge's HTTP routes over a local backend (needs a secret in the variable `BRIDGE_SECRET`)
     Serve {
         /// The address to listen on
@@ -80,6 +83,7 @@ impl Command {
             Self::Sessions(command) => command.perform(config).await?,
             Self::Tokens(command) => command.perform(config).await?,
             Self::Install(arguments) => install::install(arguments, &config).await?,
+            Self::Allow(arguments) => allow::allow(arguments, &config)?,
             Self::Cache(command) => command.perform(&config)?,
             Self::Completions { shell } => {
                 let mut script = Vec::new();

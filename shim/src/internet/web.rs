@@ -9,10 +9,14 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::StreamExt;
 use futures::channel::mpsc;
-use http::{Request, Response};
+use http::header::{
+    CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGRADE,
+};
+use http::{Request, Response, StatusCode, Version};
 use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::dns::{Name, Resolve, Resolving};
 use reqwest::{Client, ClientBuilder, Url};
+use sandbridge_guest::websocket::{self, Role};
 use sandbridge_protocol::describe_error;
 use sandbridge_service::Body;
 use sandbridge_service::addresses::{is_private, is_public};
@@ -49,12 +53,37 @@ impl WebClient for Web {
         if let (Reach::Public, true, Some(name)) = (reach, is_proxied, url.domain()) {
             resolve(name).await.err().filter(is_refusal).map_or(Ok(()), Err)?;
         }
+        let client = client.map_err(without_address)?;
+        if request.headers().contains_key(UPGRADE) {
+            return open_websocket(client, request).await;
+        }
         let request = request.map(sendable).try_into().map_err(without_address)?;
-        let response = Response::from(
-            client.map_err(without_address)?.execute(request).await.map_err(without_address)?,
-        );
+        let response = Response::from(client.execute(request).await.map_err(without_address)?);
         Ok(response.map(crate::body::received))
     }
+}
+
+async fn open_websocket(client: &Client, request: Request<Body>) -> io::Result<Response<Body>> {
+    let (head, to_send) = request.into_parts();
+    let key = websocket::generate_key();
+    let handshake =
+        client.get(head.uri.to_string()).headers(head.headers).version(Version::HTTP_11);
+    let handshake = handshake.header(CONNECTION, "upgrade").header(SEC_WEBSOCKET_VERSION, "13");
+    let reply = handshake.header(SEC_WEBSOCKET_KEY, &key).send().await.map_err(without_address)?;
+    if reply.status() != StatusCode::SWITCHING_PROTOCOLS {
+        return Ok(Response::from(reply).map(crate::body::received));
+    }
+    let accepted = websocket::derive_accept_key(key.as_bytes());
+    if reply.headers().get(SEC_WEBSOCKET_ACCEPT).is_none_or(|given| *given != accepted) {
+        return Err(io::Error::other("its answer is not a WebSocket's"));
+    }
+    let (sender, received) = mpsc::channel(0);
+    let mut response = Response::new(Body::streamed(received));
+    *response.status_mut() = reply.status();
+    *response.headers_mut() = reply.headers().clone();
+    let socket = reply.upgrade().await.map_err(without_address)?;
+    spawn_local(websocket::relay(socket, Role::Client, to_send, sender));
+    Ok(response)
 }
 
 fn client(

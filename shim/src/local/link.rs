@@ -44,7 +44,7 @@ impl ChildLink {
         directories: Rc<Directories>,
         launch: Launch,
     ) -> Result<Self> {
-        let Launch { command, advice, force, cleanup } = launch;
+        let Launch { command, advice, prepare, force, cleanup } = launch;
         let mut child = match spawn(command) {
             Ok(child) => child,
             Err(error) => {
@@ -75,6 +75,7 @@ impl ChildLink {
 
         let executor = Until(stop.clone());
         let stop = stop.drop_guard();
+        futures::future::OptionFuture::from(prepare).await;
         let handshake = http2::Builder::new(executor.clone())
             // One stalled download must not use up the window that every request shares.
             .initial_stream_window_size(512 << 10)

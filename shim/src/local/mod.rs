@@ -53,6 +53,8 @@ struct Launch {
     command: Command,
     /// Given the stderr of a command that failed, returns the fix if one is known.
     advice: fn(&str) -> Option<&'static str>,
+    /// Work to do once the command has started, before the guest is set up.
+    prepare: Option<LocalBoxFuture<'static, ()>>,
     /// A command to run if the guest has to be killed, for backends where killing `command` is not enough.
     force: Option<Command>,
     /// Work to do once the command has ended.
@@ -61,7 +63,7 @@ struct Launch {
 
 impl From<Command> for Launch {
     fn from(command: Command) -> Self {
-        Self { command, advice: |_| None, force: None, cleanup: None }
+        Self { command, advice: |_| None, prepare: None, force: None, cleanup: None }
     }
 }
 

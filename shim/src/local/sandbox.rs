@@ -10,6 +10,7 @@ use sandbridge_protocol::guest::{LAYERS, LayerSpec, Registries, Registry, Setup}
 use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, SandboxKey, Uuid};
 use sandbridge_service::backend::{Link, SandboxBackend};
 use sandbridge_service::registries::{NameBudget, Sources};
+use sandbridge_service::settings::Permissions;
 use sandbridge_service::{Caller, Services, notices};
 use tokio::sync::Mutex;
 
@@ -164,6 +165,10 @@ impl SandboxBackend for LocalSandbox {
 
     async fn sources(&self, registry: Registry, chosen: Option<String>) -> Rc<Sources> {
         let machine = &self.machine;
+        // Outside a project nothing needs the public index by name, and the user may have chosen others to avoid it.
+        if registry == Registry::Poetry && !self.has_users_workspace() {
+            return Rc::default();
+        }
         let images = self.image_registries.borrow().get(registry);
         let hosts = machine.registries.sources(machine, registry, chosen).await;
         match images {
@@ -184,6 +189,10 @@ impl SandboxBackend for LocalSandbox {
         budget: Rc<NameBudget>,
     ) -> Option<String> {
         self.machine.closing.run_until_cancelled(self.lend_layer(spec, caller, budget)).await?
+    }
+
+    fn permissions(&self) -> Option<Permissions> {
+        self.machine.permissions().filter(|_| !self.is_clean)
     }
 
     fn has_users_workspace(&self) -> bool {

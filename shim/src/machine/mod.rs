@@ -15,6 +15,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use sandbridge_service::settings::Permissions;
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
@@ -22,10 +23,11 @@ use tokio_util::task::TaskTracker;
 
 use crate::cache::{Cache, OpenCache};
 use crate::kept::KeptOnDisk;
-use crate::mac;
 use crate::private_dir::PrivateDir;
 use crate::settings::planted::{active_environment, is_dependencies_bin, passes_through, steps};
-use crate::settings::{Config, Grants};
+use crate::settings::{Audience, Config, Grants};
+use crate::shell::quoted;
+use crate::{allowed, mac};
 use inherited::Inherited;
 use own_binary::OwnBinary;
 use registries::{PackageSettings, UserRegistries};
@@ -144,6 +146,19 @@ impl Machine {
     /// Opens the directory of kept sessions. It is looked for each time, since another shim may create it.
     pub fn kept_sessions(&self) -> Result<Option<KeptOnDisk>> {
         KeptOnDisk::open(&self.config, &self.grants)
+    }
+
+    /// What the user has allowed for this shim's directory. A bridge's callers get none of it.
+    pub fn permissions(&self) -> Option<Permissions> {
+        let Self { config, grants, .. } = self;
+        let data_dir = config.shim.data_dir.as_ref().and_then(|it| std::path::absolute(it).ok());
+        (config.audience != Audience::Team).then(|| Permissions {
+            hosts: allowed::hosts(config, grants),
+            directory: config.directory.display().to_string(),
+            flags: data_dir
+                .map(|it| format!(" --data-dir {}", quoted(it.display())))
+                .unwrap_or_default(),
+        })
     }
 
     /// The program for a native sandbox to start.

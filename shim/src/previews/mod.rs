@@ -1,6 +1,7 @@
 //! Gives each preview a name and a loopback port of its own, wherever its sandbox is.
 
 mod site;
+mod sources;
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -10,13 +11,14 @@ use std::rc::Rc;
 
 use futures::FutureExt;
 use futures::future::join_all;
-use sandbridge_protocol::{Backend, SandboxId, Uuid};
+use sandbridge_protocol::{Backend, Notice, SandboxId, Uuid};
 use tokio::net::TcpListener;
 use tokio::task::spawn_local;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::router::Router;
 use site::Site;
+use sources::SessionSources;
 
 const MAX_OPEN: usize = 32;
 const MAX_TRIES: usize = 20;
@@ -51,7 +53,9 @@ impl Previews {
             return Ok(open.site.url());
         }
         let (own_port, listeners) = listen().await?;
-        let site = Rc::new(Site::new(router.clone(), sandbox, backend, id, own_port));
+        let sources = self.sources_of(&sandbox).unwrap_or_default();
+        let site =
+            Rc::new(Site::new(router.clone(), sandbox, backend, id, own_port, sources).await);
         let serving =
             join_all(listeners.into_iter().map(|listener| Rc::clone(&site).serve(listener)));
         let url = site.url();
@@ -60,6 +64,16 @@ impl Previews {
         open.push_front(Open { site, port, serving });
         open.truncate(MAX_OPEN);
         Ok(url)
+    }
+
+    /// The notice of what the pages of `sandbox` have been kept from since the last one, if anything.
+    pub fn take_notice(&self, sandbox: &SandboxId) -> Option<Notice> {
+        self.sources_of(sandbox)?.take_notice()
+    }
+
+    fn sources_of(&self, sandbox: &SandboxId) -> Option<Rc<SessionSources>> {
+        let open = self.open.borrow();
+        open.iter().find(|it| it.site.sandbox == *sandbox).map(|it| Rc::clone(&it.site.sources))
     }
 }
 

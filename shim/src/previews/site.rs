@@ -1,11 +1,11 @@
 //! Serves one preview to the user's browser. Everything that comes from the sandbox is treated as hostile.
 
-use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::cell::Cell;
+use std::io;
 use std::rc::Rc;
 
 use futures::{StreamExt, TryStreamExt};
-use http::header::{CONNECTION, CONTENT_SECURITY_POLICY, COOKIE, HOST, ORIGIN, UPGRADE};
+use http::header::{CONNECTION, CONTENT_SECURITY_POLICY, HOST, ORIGIN, UPGRADE};
 use http::{HeaderMap, Request, Response, StatusCode};
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
@@ -14,13 +14,14 @@ use sandbridge_protocol::guest::{Headers, RequestHead, ResponseHead, Step, Visit
 use sandbridge_protocol::{
     Backend, Failure, FailureKind, SandboxId, SandboxKey, Uuid, random_bytes,
 };
-use sandbridge_service::{Body, reply};
+use sandbridge_service::{Body, notices, reply};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpListener;
 use tokio::task::spawn_local;
 use tokio_util::io::ReaderStream;
 use tokio_util::sync::CancellationToken;
 
+use super::sources::{REPORT_PATH, SessionSources};
 use crate::router::Router;
 use crate::server::{self, Handler};
 
@@ -31,7 +32,7 @@ const WITHHELD: [&str; 10] = [
     "alt-svc", "clear-site-data", "content-security-policy", "content-security-policy-report-only", "link", "nel",
     "refresh", "report-to", "reporting-endpoints", "strict-transport-security",
 ];
-const MAX_COOKIES: usize = 100;
+const MAX_REPORT: u64 = 64 << 10;
 
 pub struct Site {
     router: Router,
@@ -40,10 +41,10 @@ pub struct Site {
     pub id: Cell<Uuid>,
     /// The site's random name and its port.
     /// Only those who know the name can open it, and it shares no cookies or storage with other sites.
-    host: String,
-    /// The cookies that the sandbox's server has set, by name.
-    /// Only these are passed back to it, since some browsers would add those of `localhost`.
-    cookies: RefCell<HashMap<String, String>>,
+    pub host: String,
+    pub sources: Rc<SessionSources>,
+    /// The hosts that a bridge allows, if the sandbox is on one.
+    bridges_hosts: Option<Vec<String>>,
     ended: CancellationToken,
 }
 
@@ -61,20 +62,24 @@ impl Handler for Site {
             );
             return reply::with_header(refusal, CONTENT_SECURITY_POLICY, reply::INERT_POLICY);
         }
-        let response = if self.admits(request.headers()) {
+        let response = if request.uri().path() == REPORT_PATH {
+            self.sources.note(&request.into_body().read_json(MAX_REPORT).await.unwrap_or_default());
+            reply::empty(StatusCode::NO_CONTENT)
+        } else if self.admits(request.headers()) {
             Rc::clone(&self).pass_on(request).await.unwrap_or_else(|failure| self.failed(failure))
         } else {
             reply::text(StatusCode::FORBIDDEN, "Only this preview's own pages may use it.")
         };
-        let policy = format!(
-            "default-src 'self' ws://{} 'unsafe-inline' 'unsafe-eval' data: blob:; form-action 'self'; base-uri 'self'; \
-             frame-ancestors 'self'; sandbox allow-scripts allow-same-origin allow-forms allow-modals allow-downloads",
-            self.host
-        );
+        let allowed =
+            self.bridges_hosts.clone().unwrap_or_else(|| self.router.conditions().allowed_hosts);
+        let [policy, connections] = self.sources.policy(&allowed);
         let headers = [
-            ("content-security-policy", &*policy),
-            reply::ONLY_OWN_CONNECTIONS,
-            ("referrer-policy", "same-origin"),
+            (policy.0, &*policy.1),
+            (connections.0, &*connections.1),
+            ("referrer-policy", "strict-origin-when-cross-origin"),
+            // A file from an allowed host is then fetched without the user's cookies.
+            ("cross-origin-embedder-policy", "credentialless"),
+            ("cross-origin-resource-policy", "cross-origin"),
             ("x-dns-prefetch-control", "off"),
         ];
         reply::with_headers(response, headers)
@@ -82,21 +87,28 @@ impl Handler for Site {
 }
 
 impl Site {
-    pub fn new(
+    pub async fn new(
         router: Router,
         sandbox: SandboxId,
         backend: Backend,
         id: Uuid,
         own_port: u16,
+        sources: Rc<SessionSources>,
     ) -> Self {
         let host = format!("{:032x}.localhost:{own_port}", u128::from_le_bytes(random_bytes()));
+        sources.previews.borrow_mut().insert(host.clone());
+        let bridges_hosts = match backend {
+            Backend::Bridge => Some(hosts_of_bridge(&router).await.unwrap_or_default()),
+            _ => None,
+        };
         Self {
             router,
             sandbox,
             backend,
             id: id.into(),
             host,
-            cookies: RefCell::default(),
+            sources,
+            bridges_hosts,
             ended: CancellationToken::default(),
         }
     }
@@ -111,21 +123,26 @@ impl Site {
     }
 
     fn failed(&self, failure: Failure) -> Response<Body> {
-        let has_ended = failure.kind == FailureKind::NotFound;
-        if has_ended {
+        if failure.kind == FailureKind::NotFound {
             self.ended.cancel();
         }
-        let status = if has_ended { StatusCode::GONE } else { StatusCode::BAD_GATEWAY };
+        let status = match failure.kind {
+            FailureKind::NotFound => StatusCode::GONE,
+            FailureKind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            _ => StatusCode::BAD_GATEWAY,
+        };
         reply::typed(status, "text/plain; charset=utf-8", Body::Whole(failure.message.into()))
     }
 
-    /// Whether the request comes from the user, or from one of this preview's own pages.
+    /// Whether the request comes from the user, or from a page of one of the session's previews.
     fn admits(&self, headers: &HeaderMap) -> bool {
         let get = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-        let is_own = get(ORIGIN.as_str())
-            .is_none_or(|origin| origin == format!("http://{}", self.host))
+        let is_own = get(ORIGIN.as_str()).is_none_or(|origin| self.sources.is_preview(origin))
             && (matches!(get("sec-fetch-site"), None | Some("none" | "same-origin"))
-                || get("sec-fetch-dest") == Some("document"));
+                || get("sec-fetch-dest") == Some("document")
+                || get(ORIGIN.as_str())
+                    .or(get("referer"))
+                    .is_some_and(|from| self.sources.is_preview(from)));
         // A service worker is refused, since it would stay in the browser and make replies that have no policy.
         is_own && get("service-worker").is_none()
     }
@@ -137,17 +154,14 @@ impl Site {
         let upgrade =
             request.headers().contains_key(UPGRADE).then(|| hyper::upgrade::on(&mut request));
         let (head, body) = request.into_parts();
-        let body = body.read(Visit::MAX_BODY).await;
-        let body = body.map_err(|error| {
-            Failure::too_large(format!("The request could not be read: {error}"))
-        })?;
+        let (upload, rest) = self.upload(body).await?;
         let request = RequestHead {
             method: head.method.to_string(),
             target: head.uri.path_and_query().map_or("/", |path| path.as_str()).to_owned(),
-            headers: self.with_own_cookies(Headers::of(&head.headers)),
+            headers: Headers::of(&head.headers),
             upgrades: upgrade.is_some(),
         };
-        let answer = self.visit(Step::Request(request), &body).await?;
+        let answer = self.visit(Step::Request(request), upload, &rest).await?;
 
         let malformed = || Failure::unknown("The server's answer is malformed.");
         let mut head = ResponseHead::carried_by(answer.headers()).ok_or_else(malformed)?;
@@ -157,7 +171,7 @@ impl Site {
                 "A preview may not lead to another site, as to {place}"
             )));
         }
-        self.note_cookies(&mut head.headers);
+        confine_cookies(&mut head.headers);
         let Some((upgrade, connection)) = upgrade.zip(head.connection) else {
             return head
                 .with(answer.into_body())
@@ -184,7 +198,9 @@ impl Site {
         let sending = async {
             let mut input = ReaderStream::with_capacity(from_browser, 256 << 10);
             loop {
-                self.visit(Step::Send { connection }, &input.next().await?.ok()?).await.ok()?;
+                self.visit(Step::Send { connection }, None, &input.next().await?.ok()?)
+                    .await
+                    .ok()?;
             }
         };
         let receiving = async {
@@ -198,8 +214,35 @@ impl Site {
         }
     }
 
-    async fn visit(&self, step: Step, body: &[u8]) -> Result<Response<Body>, Failure> {
-        let visit = Visit::new(self.id.get(), step, body);
+    /// Sends the sandbox all of `body` but its last piece. Returns the id of what was sent, if anything was, and that piece.
+    async fn upload(&self, body: Body) -> Result<(Option<Uuid>, Vec<u8>), Failure> {
+        let settings = &self.router.machine.config.shared;
+        let mut body = body.at_most(settings.max_file_size.0);
+        let (mut upload, mut piece) = (None, Vec::new());
+        let unread = |error: io::Error| match error.kind() {
+            io::ErrorKind::FileTooLarge => {
+                notices::file_too_large(settings).about("The request was refused")
+            }
+            _ => Failure::invalid(format!("The request could not be read: {error}")),
+        };
+        while let Some(chunk) = body.try_next().await.map_err(unread)? {
+            if piece.len() >= Visit::PIECE {
+                let id = *upload.get_or_insert_with(Uuid::random);
+                self.visit(Step::Upload, Some(id), &std::mem::take(&mut piece)).await?;
+            }
+            piece.extend_from_slice(&chunk);
+        }
+        Ok((upload, piece))
+    }
+
+    async fn visit(
+        &self,
+        step: Step,
+        upload: Option<Uuid>,
+        body: &[u8],
+    ) -> Result<Response<Body>, Failure> {
+        let mut visit = Visit::new(self.id.get(), step, body);
+        visit.upload = upload;
         if self.backend == Backend::Bridge {
             self.router.remote.visit(&self.sandbox, &visit).await
         } else {
@@ -213,42 +256,31 @@ impl Site {
         let places = headers.0.iter().filter(|(name, _)| name.eq_ignore_ascii_case("location"));
         places
             .map(|(_, place)| &**place)
-            .find(|place| !own.join(place).is_ok_and(|it| it.origin() == own.origin()))
+            .find(|place| !own.join(place).is_ok_and(|it| self.sources.is_preview(it.as_str())))
     }
+}
 
-    fn with_own_cookies(&self, mut headers: Headers) -> Headers {
-        let cookies = self.cookies.borrow();
-        let is_own = |pair: &&str| {
-            pair.split_once('=')
-                .is_some_and(|(name, value)| cookies.get(name).is_some_and(|it| it == value))
-        };
-        for (_, list) in headers.0.iter_mut().filter(|(name, _)| name == COOKIE.as_str()) {
-            *list = list.split(';').map(str::trim).filter(is_own).collect::<Vec<_>>().join("; ");
-        }
-        headers.0.retain(|(name, list)| name != COOKIE.as_str() || !list.is_empty());
-        headers
+impl Drop for Site {
+    fn drop(&mut self) {
+        self.sources.previews.borrow_mut().remove(&self.host);
     }
+}
 
-    /// Remembers the cookies that a response sets, and removes their `Domain` so that they apply only to this preview.
-    fn note_cookies(&self, headers: &mut Headers) {
-        let mut cookies = self.cookies.borrow_mut();
-        for (_, cookie) in
-            headers.0.iter_mut().filter(|(name, _)| name.eq_ignore_ascii_case("set-cookie"))
-        {
-            let is_domain = |part: &str| {
-                part.split('=').next().is_some_and(|it| it.trim().eq_ignore_ascii_case("domain"))
-            };
-            let parts = cookie
-                .split(';')
-                .enumerate()
-                .filter(|(index, part)| *index == 0 || !is_domain(part));
-            *cookie = parts.map(|(_, part)| part).collect::<Vec<_>>().join(";");
-            if let Some((name, value)) =
-                cookie.split(';').next().and_then(|pair| pair.split_once('='))
-                && (cookies.len() < MAX_COOKIES || cookies.contains_key(name.trim()))
-            {
-                cookies.insert(name.trim().to_owned(), value.trim().to_owned());
-            }
-        }
+async fn hosts_of_bridge(router: &Router) -> Option<Vec<String>> {
+    let info = router.remote.connection.client().ok()?.info().await.ok()?;
+    Some(info.conditions.allowed_hosts)
+}
+
+/// Removes the `Domain` of each cookie that a response sets, so that it applies only to this preview.
+fn confine_cookies(headers: &mut Headers) {
+    let is_domain = |part: &str| {
+        part.split('=').next().is_some_and(|it| it.trim().eq_ignore_ascii_case("domain"))
+    };
+    for (_, cookie) in
+        headers.0.iter_mut().filter(|(name, _)| name.eq_ignore_ascii_case("set-cookie"))
+    {
+        let parts =
+            cookie.split(';').enumerate().filter(|(index, part)| *index == 0 || !is_domain(part));
+        *cookie = parts.map(|(_, part)| part).collect::<Vec<_>>().join(";");
     }
 }

@@ -109,10 +109,13 @@ impl Router {
     /// What this machine's settings mean for code in a local sandbox.
     pub fn conditions(&self) -> Conditions {
         let Machine { config, grants, .. } = &*self.machine;
+        let mut shared = config.shared.conditions();
+        let later = self.machine.permissions().into_iter().flat_map(|it| it.hosts);
+        shared.allowed_hosts.extend(later.map(|host| host.pattern.to_string()));
         Conditions {
             users_workspace: grants.workspace.is_some(),
             changes_users_files: grants.writable().next().is_some(),
-            ..config.shared.conditions()
+            ..shared
         }
     }
 

@@ -102,6 +102,8 @@ pub struct Config {
     /// The settings that were given as flags, each with its value.
     pub flags: Vec<(Declaration, String)>,
     pub audience: Audience,
+    /// The directory that this process was started in.
+    pub directory: PathBuf,
 }
 
 /// Whose calls this program takes.
@@ -176,7 +178,15 @@ impl Config {
             .concat();
         let flags =
             all.into_iter().flat_map(|it| flags(&it).into_iter().map(move |value| (it, value)));
-        Ok(Self { shared: Rc::new(shared), shim, mcp, clawql, flags: flags.collect(), audience })
+        Ok(Self {
+            shared: Rc::new(shared),
+            shim,
+            mcp,
+            clawql,
+            flags: flags.collect(),
+            audience,
+            directory: std::env::current_dir().unwrap_or_default(),
+        })
     }
 
     /// Turns spare sandboxes off, for a command that makes no second call.
@@ -192,9 +202,7 @@ impl Config {
         match (&self.shim.scope, self.audience) {
             (Some(scope), _) => scope.clone(),
             (None, Audience::Team) => BRIDGE_SCOPE.to_owned(),
-            (None, Audience::User | Audience::Model) => {
-                std::env::current_dir().unwrap_or_default().display().to_string()
-            }
+            (None, Audience::User | Audience::Model) => self.directory.display().to_string(),
         }
     }
 

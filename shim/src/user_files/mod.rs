@@ -77,6 +77,7 @@ impl UserFiles {
         }
         let mut outcome = emitter.relay(self.router.call(received)).await?;
         outcome.notices.append(&mut staged.notices);
+        outcome.notices.extend(self.previews.take_notice(&sandbox.id));
         if outcome.url.as_ref().is_some_and(|url| url.starts_with('/')) {
             let origin = self.origin.get_or_try_init(|| self.serve_links()).await;
             let origin = origin

@@ -2,7 +2,6 @@
 
 use sandbridge_protocol::{Notice, NoticeKind};
 
-use crate::addresses::is_private;
 use crate::settings::name;
 use crate::text::shortened;
 
@@ -17,23 +16,6 @@ pub(crate) enum Withheld {
     NotWhole(String),
     /// The request has a credential of the code's own, in this header or parameter.
     BesideAnother(String),
-}
-
-pub(crate) fn host_not_allowed(host: &str, port: u16) -> Notice {
-    let host = shortened(host);
-    if url::Host::parse(host).is_ok_and(|host| is_private(&host)) {
-        let message = format!(
-            "A request to {host} was refused: it is a private address. The user can give it a name, with \
-             `--allow-host NAME=http://{host}:{port}`."
-        );
-        return Notice::new(NoticeKind::Blocked, message);
-    }
-    let wanted = if matches!(port, 80 | 443) { host.to_owned() } else { format!("{host}:{port}") };
-    let message = format!(
-        "A request to {wanted} was refused: it is not an allowed host. The user can allow it with \
-         `--allow-host {wanted}` (SANDBRIDGE_ALLOW_HOST)."
-    );
-    Notice::new(NoticeKind::Blocked, message)
 }
 
 pub(crate) fn private_address(host: &str) -> Notice {

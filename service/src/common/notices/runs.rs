@@ -161,18 +161,11 @@ pub(crate) fn hint(hint: Hint, language: Language, settings: &Settings) -> Optio
             `libraries`. The two names can differ: cv2 is from opencv-python."
                 .to_owned()
         }
-        Hint::OwnRegistry | Hint::GitDependency if settings.allow_network => return None,
         Hint::OwnRegistry => format!(
-            "This command or its project names a registry of its own. The sandbox reaches only those in the user's \
-             own settings. To use another, the user must give {}, {} or {}.",
+            "This command or its project names a registry of its own, but the user's registries may have been used \
+             instead. To use that one, name it on the command line, or have the user give {} or {}.",
             name("pip_index"),
             name("npm_registry"),
-            name("allow_network"),
-        ),
-        Hint::GitDependency => format!(
-            "A dependency is in a Git repository or at an address of its own, and the package mirror serves only \
-             registries. To install it, the user must give {}.",
-            name("allow_network"),
         ),
     };
     Some(Notice::new(NoticeKind::Hint, message))
@@ -267,17 +260,9 @@ pub(crate) fn refusal(Refusal { failure, cause }: Refusal, settings: &Settings) 
                 "installing {} failed, so the code was not run",
                 shortened(&libraries.join(", "))
             );
-            let mut failure = failed_install(&observed, &said, settings).about(context);
-            if libraries.iter().any(|library| is_address(library)) {
-                failure.notices.extend(hint(Hint::GitDependency, Language::Shell, settings));
-            }
-            return failure;
+            return failed_install(&observed, &said, settings).about(context);
         }
     })
-}
-
-fn is_address(library: &str) -> bool {
-    ["://", "git@", "github:", "gitlab:", "bitbucket:"].iter().any(|sign| library.contains(sign))
 }
 
 fn failed_install(observations: &[Observation], said: &str, settings: &Settings) -> Failure {

@@ -16,6 +16,15 @@ pub struct AllowedHost {
     pub destination: Option<Url>,
 }
 
+/// What the user has allowed with a command, beyond the settings.
+#[derive(Clone, Default)]
+pub struct Permissions {
+    pub hosts: Vec<AllowedHost>,
+    /// The directory in which they would run that command, and any flags that it needs.
+    pub directory: String,
+    pub flags: String,
+}
+
 impl Value for AllowedHost {
     fn parse(text: &str) -> Result<Self, String> {
         let (name, destination) =

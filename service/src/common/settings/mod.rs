@@ -12,7 +12,7 @@ use http::HeaderName;
 use sandbridge_protocol::guest::{Limits, Registries};
 use sandbridge_protocol::{Allowance, Conditions, Mode, millis};
 
-pub use hosts::{AllowedHost, Secret};
+pub use hosts::{AllowedHost, Permissions, Secret};
 
 /// One setting, as help and the manual show it.
 #[derive(Clone, Copy, Debug)]
@@ -180,6 +180,8 @@ declare_settings! {
         pip_index: Option<String>, "URL" = "";
         /// The npm registry. The default is npm's own.
         npm_registry: Option<String>, "URL" = "";
+        /// cargo's sparse index. The default is cargo's own.
+        cargo_registry: Option<String>, "URL" = "";
         /// The Go module proxy. The default is Go's own.
         go_proxy: Option<String>, "URL" = "";
         /// Go's checksum database, or `off`. The default is Go's own.
@@ -203,10 +205,6 @@ impl Settings {
 
     pub fn allowed_hosts(&self) -> impl Iterator<Item = &AllowedHost> {
         self.allow_host.iter().chain(self.secret.iter().map(|secret| &secret.host))
-    }
-
-    pub fn has_allowed_hosts(&self) -> bool {
-        self.allowed_hosts().next().is_some()
     }
 
     pub fn sandbox_limits(&self) -> Limits {
@@ -260,6 +258,11 @@ impl Settings {
             npm: self.npm_registry.clone(),
             go: self.go_proxy.clone(),
             sumdb: self.go_sumdb.clone(),
+            cargo: self
+                .cargo_registry
+                .as_ref()
+                .map(|it| it.trim_start_matches("sparse+").to_owned()),
+            changed: Vec::new(),
         }
     }
 

@@ -3,26 +3,34 @@
 //! The checks apply to the request that will really be sent, since the guest that describes it is untrusted.
 
 mod credentials;
+mod policy;
 mod redaction;
 
 use std::io;
 use std::rc::Rc;
 
 use async_trait::async_trait;
-use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, HOST, TRANSFER_ENCODING};
+use http::header::{
+    ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, HOST, SEC_WEBSOCKET_EXTENSIONS,
+    SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, TRANSFER_ENCODING, UPGRADE,
+};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
-use sandbridge_protocol::guest::{RequestHead, ResponseHead};
+use sandbridge_protocol::guest::{Outbound, ResponseHead};
 use sandbridge_protocol::{Notice, NoticeKind};
 use url::Url;
 
 use crate::addresses::is_private;
 use crate::notices::Withheld;
-use crate::settings::{AllowedHost, Secret};
+use crate::settings::Secret;
 use crate::text::shortened;
-use crate::{Body, Settings, notices, reply};
+use crate::{Body, notices, reply};
+pub(crate) use policy::Policy;
 pub(crate) use redaction::Redactor;
 
 /// Sends requests to hosts that a sandbox or an unauthenticated client has named. It follows no redirect.
+///
+/// A request with `Upgrade: websocket` opens a WebSocket. Its body is then the encoded [`Message`](sandbridge_protocol::guest::Message)s to send, and if the
+/// status is 101, the response's body is those that are received.
 #[async_trait(?Send)]
 pub trait WebClient {
     async fn send(&self, request: Request<Body>, reach: Reach) -> io::Result<Response<Body>>;
@@ -47,18 +55,20 @@ pub(crate) struct Permit {
     pub notices: Vec<Notice>,
 }
 
-pub(crate) fn permit(
-    head: &RequestHead,
-    has_body: bool,
-    settings: &Settings,
-) -> Result<Permit, Notice> {
+/// `is_open` says that the sandbox has the network, and that the request is for one of the user's own registries.
+pub(crate) fn permit(request: &Outbound, policy: &Policy, is_open: bool) -> Result<Permit, Notice> {
+    let Outbound { head, has_body, .. } = request;
+    let settings = policy.settings;
     let malformed = || blocked("A request was refused: it is malformed.");
     let url = <Url as crate::settings::Value>::parse(&head.target).map_err(|_| malformed())?;
     let (host, port) = url.host_str().zip(url.port_or_known_default()).ok_or_else(malformed)?;
     let refused =
         |why: &str| blocked(&format!("A request to {} was refused: {why}.", shortened(host)));
-    let rule =
-        rule_for(host, port, settings).ok_or_else(|| notices::host_not_allowed(host, port))?;
+    let itself = url.join("/").ok().filter(|_| is_open);
+    let destination = match policy.rule_for(host, port) {
+        Some(rule) => rule.destination.as_ref(),
+        None => Some(itself.as_ref().ok_or_else(|| policy.not_allowed(host, port))?),
+    };
     let method = Method::try_from(&*head.method).map_err(|_| malformed())?;
     let mut headers = head.headers.to_map().ok_or_else(malformed)?;
     // The `Host` header must match the address, since a server with many names answers for the one in that header.
@@ -71,18 +81,26 @@ pub(crate) fn permit(
         return Err(refused("its Host header names another"));
     }
     let is_special = |name: &&str| head.method.eq_ignore_ascii_case(name);
-    if head.upgrades || ["CONNECT", "TRACE", "TRACK"].iter().any(is_special) {
-        return Err(refused("only plain requests pass, and not WebSockets, tunnels or TRACE"));
+    if ["CONNECT", "TRACE", "TRACK"].iter().any(is_special)
+        || head.upgrades && method != Method::GET
+    {
+        return Err(refused("only plain requests and WebSockets pass, and not tunnels or TRACE"));
+    }
+    // Each hop of a WebSocket makes its own handshake. It gets no extension, since a compressed key would go unseen.
+    for name in [SEC_WEBSOCKET_EXTENSIONS, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION] {
+        headers.remove(name);
     }
     headers.remove(HOST);
     // The length must be one plain number that the body can have, or the server could read the next request as this
     // one's body.
     if let Some(length) = headers.remove(CONTENT_LENGTH) {
         let length = length.to_str().ok().and_then(|it| it.parse::<u64>().ok());
-        let length = length.filter(|length| has_body || *length == 0).ok_or_else(malformed)?;
+        let length = length
+            .filter(|length| *has_body && !head.upgrades || *length == 0)
+            .ok_or_else(malformed)?;
         headers.insert(CONTENT_LENGTH, length.into());
     }
-    let mut address = match &rule.destination {
+    let mut address = match destination {
         Some(destination) => {
             let mut address = destination.clone();
             address.set_path(&format!(
@@ -103,7 +121,7 @@ pub(crate) fn permit(
 
     let refusal = |secret: &Secret| match () {
         () if !secret.host.pattern.covers(host, port) => Some(Withheld::OtherHost),
-        () if rule.destination.is_none() && url.scheme() != "https" => Some(Withheld::PlainHttp),
+        () if destination.is_none() && url.scheme() != "https" => Some(Withheld::PlainHttp),
         () => None,
     };
     let withheld = credentials::add_keys(&mut headers, &url, settings, refusal);
@@ -115,28 +133,14 @@ pub(crate) fn permit(
         // The response is searched for keys, so it must not be compressed.
         headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     }
-    let reach = if rule.destination.is_some() { Reach::Chosen } else { Reach::Public };
+    if head.upgrades {
+        headers.insert(UPGRADE, HeaderValue::from_static("websocket"));
+    }
+    let reach = if destination.is_some() { Reach::Chosen } else { Reach::Public };
     let request = Request::builder().method(method).uri(address.as_str()).body(());
     let mut request = request.map_err(|_| malformed())?;
     *request.headers_mut() = headers;
     Ok(Permit { host: host.to_owned(), request, reach, notices })
-}
-
-/// The most specific rule that covers `host` and `port`. A rule that is only implied by a secret ranks last.
-fn rule_for<'a>(host: &str, port: u16, settings: &'a Settings) -> Option<&'a AllowedHost> {
-    let given = settings.allow_host.iter().map(|rule| (true, rule));
-    let rules =
-        given.chain(settings.secret.iter().map(|it| (it.host.destination.is_some(), &it.host)));
-    let best =
-        rules.filter(|(_, rule)| rule.pattern.covers(host, port)).max_by_key(|(is_given, rule)| {
-            (
-                *is_given,
-                rule.pattern.name.trim_start_matches('*').len(),
-                rule.pattern.port,
-                rule.destination.is_some(),
-            )
-        });
-    best.map(|(_, rule)| rule)
 }
 
 /// Returns `response` with every key removed, and calls `on_found` if its body has one. Returns `None` if the body is
@@ -168,7 +172,12 @@ pub(crate) fn redacted(
         *name = redactor.in_header(name);
         *value = redactor.in_header(value);
     }
-    Some((head, Rc::clone(redactor).in_body(response.into_body(), on_found)))
+    let redactor = Rc::clone(redactor);
+    let body = match response.status() {
+        StatusCode::SWITCHING_PROTOCOLS => redactor.in_messages(response.into_body(), on_found),
+        _ => redactor.in_body(response.into_body(), on_found),
+    };
+    Some((head, body))
 }
 
 /// The response for a request that could not be made, and a notice if it was refused.
@@ -181,7 +190,9 @@ pub(crate) fn failed(host: &str, error: &io::Error) -> (Response<Body>, Option<N
 }
 
 pub(crate) fn refusal(notice: &Notice) -> Response<Body> {
-    plain(StatusCode::FORBIDDEN, &notice.message)
+    let reason = format!("{}\n", notice.message);
+    let head = ResponseHead::refusal(&reason);
+    head.with(Body::Whole(reason.into())).unwrap_or_else(|| plain(StatusCode::FORBIDDEN, ""))
 }
 
 fn plain(status: StatusCode, text: &str) -> Response<Body> {
@@ -194,9 +205,10 @@ fn blocked(message: &str) -> Notice {
 
 #[cfg(test)]
 mod tests {
-    use sandbridge_protocol::guest::Headers;
+    use sandbridge_protocol::guest::{Headers, RequestHead};
 
     use super::*;
+    use crate::Settings;
 
     /// Where a hostile guest's request would be sent and with what key, or `None` if it is refused.
     fn judge(target: &str, headers: &[(&str, &str)]) -> Option<(String, String)> {
@@ -212,7 +224,10 @@ mod tests {
         let headers = Headers(all.map(|(name, value)| (name.into(), value.into())).collect());
         let head =
             RequestHead { method: "GET".into(), target: target.into(), headers, upgrades: false };
-        let request = permit(&head, false, &settings).ok()?.request;
+        let request = Outbound { head, has_body: false, may_download: false };
+        let request = permit(&request, &Policy { settings: &settings, permissions: None }, false)
+            .ok()?
+            .request;
         Some((
             request.uri().to_string(),
             request.headers()["x-api-key"].to_str().ok()?.replace(&placeholder, "none"),

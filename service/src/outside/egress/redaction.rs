@@ -8,6 +8,7 @@ use std::rc::Rc;
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
+use sandbridge_protocol::guest::Message;
 
 use crate::Body;
 use crate::settings::Secret;
@@ -98,6 +99,16 @@ impl Redactor {
             Bytes::from(std::mem::replace(&mut held, undecided))
         });
         Body::streamed(chunks.try_filter(|chunk| std::future::ready(!chunk.is_empty())))
+    }
+
+    /// The same for a WebSocket's encoded messages. Each is passed on whole and at once.
+    pub fn in_messages(self: Rc<Self>, body: Body, on_found: impl Fn() + 'static) -> Body {
+        Body::streamed(Message::all_in(body).map_ok(move |mut message| {
+            if self.mask(&mut message.data) {
+                on_found();
+            }
+            message.encoded().into()
+        }))
     }
 
     /// Masks each key in `bytes`, and returns whether there was one.

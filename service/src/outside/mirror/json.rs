@@ -59,6 +59,16 @@ impl<F> Rewriter<F> {
 }
 
 impl<F: Fn(&str) -> Option<String>> Rewrite for Rewriter<F> {
+    fn rewrite(&mut self, chunk: &[u8]) -> Vec<u8> {
+        let mut output = Vec::with_capacity(chunk.len());
+        for &byte in chunk {
+            self.push(byte, &mut output);
+        }
+        output
+    }
+}
+
+impl<F: Fn(&str) -> Option<String>> Rewriter<F> {
     fn push(&mut self, byte: u8, output: &mut Vec<u8>) {
         let is_text = self.in_string || byte == b'"';
         if is_text {

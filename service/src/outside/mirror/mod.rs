@@ -1,14 +1,17 @@
 //! The host's side of the package mirror, through which a sandbox with no network downloads packages.
 //!
-//! It serves GET and HEAD of package paths under the configured registries, and of the download
-//! links that it has itself put into index pages.
+//! It serves GET and HEAD of package paths under the configured registries, and of the downloads that their pages link
+//! to. A tool asks either under those registries' [real names](real_names), or at the mirror's own address, where they
+//! all appear as one.
 
 mod cached;
+mod crates;
 mod html;
 mod json;
 mod links;
 mod pages;
 mod paths;
+mod real_names;
 mod search;
 mod upstream;
 
@@ -23,6 +26,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::backend::SandboxBackend;
+use crate::egress::Policy;
 use crate::platform::Runtime;
 use crate::registries::{NameBudget, RegistryClient, Sources, is_well_known_module_host};
 use crate::settings::name;
@@ -33,12 +37,15 @@ pub use cached::{CacheMetadata, CachedDownload, DownloadCache};
 use links::Signer;
 use pages::{Fingerprint, Page, Relinker};
 use paths::Wanted;
+use real_names::Links;
+pub(crate) use real_names::installers_registries;
 use search::Search;
 use upstream::{Download, Fetched, Kind, Upstream};
 
 pub(crate) struct Mirror {
     downloads: Downloads,
     signer: Signer,
+    links: Rc<Links>,
     settings: Rc<Settings>,
 }
 
@@ -119,7 +126,7 @@ impl Mirror {
         secret: Uuid,
     ) -> Self {
         let downloads = Downloads { upstream: Upstream(fetch), cache, runtime };
-        Self { downloads, signer: Signer::new(secret), settings }
+        Self { downloads, signer: Signer::new(secret), links: Rc::default(), settings }
     }
 
     pub async fn respond(
@@ -134,14 +141,24 @@ impl Mirror {
             let request = PackageRequest { base: String::new(), ..request.clone() };
             consultations.0.borrow_mut().push((Subject::Index(request), fingerprint.clone()));
         }
-        let (status, text) = match self.find(request, asker).await {
-            Ok(found) => return self.serve(found, request, &fingerprint),
-            Err(DownloadError::Absent(status, explanation)) => (status, explanation),
-            Err(DownloadError::Failed(status, reason)) => {
+        match self.find(request, asker).await {
+            Ok(found) => self.serve(found, request, &fingerprint),
+            Err(error) => Self::refuse(error, request, asker),
+        }
+    }
+
+    fn refuse(
+        error: DownloadError,
+        request: &PackageRequest,
+        asker: Asker<'_>,
+    ) -> (ResponseHead, Body) {
+        let (status, text) = match error {
+            DownloadError::Absent(status, explanation) => (status, explanation),
+            DownloadError::Failed(status, reason) => {
                 asker.caller.fail_download(Notice::new(NoticeKind::Hint, &reason));
                 (status, reason)
             }
-            Err(DownloadError::Blocked(reason)) => {
+            DownloadError::Blocked(reason) => {
                 let message = format!(
                     "The package mirror refused {:?}: {reason}. The sandbox can download packages \
                      and has no other network.",
@@ -215,23 +232,15 @@ impl Mirror {
         sources.remarks.iter().for_each(|remark| asker.caller.notice(remark.clone()));
         let search =
             Search { downloads: &self.downloads, sources: &sources, request, caller: asker.caller };
-        let (path, kind, is_index) = match wanted {
-            Wanted::Link(url) => return self.follow_link(registry, url, &search, asker).await,
-            // If this were refused, Go would try to connect to the checksum database itself.
-            Wanted::SumdbSupport => return Ok(Found::Nothing),
-            Wanted::Index(path) => (path, Kind::Listing, true),
-            Wanted::Listing(path) => (path, Kind::Listing, false),
-            Wanted::Archive(path) if registry == Registry::Npm => (path, Kind::Archive, false),
-            Wanted::Archive(path) => (path, Kind::Checksummed, false),
-        };
-        self.check_name(registry, &path, &sources, asker)?;
-        let pages = search.under(&path, kind, is_index && registry != Registry::Npm).await;
-        match &pages {
-            Err(_) => asker.budget.record_miss(&path, self.downloads.runtime.now()),
-            Ok(_) if registry == Registry::Go => asker.budget.record_module(&path),
-            Ok(_) => {}
+        if let Wanted::Link(url) = wanted {
+            return self.follow_link(registry, url, &search, asker).await;
         }
-        let mut pages = pages?;
+        // If Go were told that the mirror lacks the checksum database, it would try to connect to that itself.
+        let Some((path, kind, is_index)) = wanted.under_registry(registry) else {
+            return Ok(Found::Nothing);
+        };
+        let searching = search.under(&path, kind, is_index && registry != Registry::Npm);
+        let mut pages = self.budgeted(registry, &path, &sources, asker, searching).await?;
         Ok(if is_index {
             Found::Pages(registry, path, pages)
         } else {
@@ -270,6 +279,25 @@ impl Mirror {
         Ok(Found::File(fetched.into()))
     }
 
+    /// Does `fetching`, which sends `path` to a registry, unless the session may not. A failure counts against it.
+    async fn budgeted<T>(
+        &self,
+        registry: Registry,
+        path: &str,
+        sources: &Sources,
+        asker: Asker<'_>,
+        fetching: impl Future<Output = Result<T, DownloadError>>,
+    ) -> Result<T, DownloadError> {
+        self.check_name(registry, path, sources, asker)?;
+        let result = fetching.await;
+        match &result {
+            Err(_) => asker.budget.record_miss(path, self.downloads.runtime.now()),
+            Ok(_) if registry == Registry::Go => asker.budget.record_module(path),
+            Ok(_) => {}
+        }
+        result
+    }
+
     /// Fails unless `path` may be sent to the registry.
     fn check_name(
         &self,
@@ -283,12 +311,12 @@ impl Mirror {
         let module = match registry {
             Registry::Go => Some(path),
             Registry::Sumdb => path.strip_prefix("lookup/"),
-            Registry::Pip | Registry::Uv | Registry::Npm => None,
+            _ => None,
         };
         let host = module.and_then(|module| module.split(['/', '@']).next());
         let is_allowed = |host: &&str| {
             is_well_known_module_host(host)
-                || settings.allowed_hosts().any(|allowed| allowed.pattern.covers(host, 443))
+                || Policy::of(settings, asker.sandbox).rule_for(host, 443).is_some()
                 || sources.is_private(module.unwrap_or_default())
         };
         let has_network = settings.allow_network || !asker.sandbox.backend().abilities().confined;
@@ -305,7 +333,8 @@ impl Mirror {
         } else if let Some(host) = host.filter(|host| !is_allowed(host)) {
             format!(
                 "a Go proxy would pass that path on to {host}, which is not a well-known host of modules. The \
-                 user can allow it with `--allow-host {host}`"
+                 user can allow it with {}",
+                Policy::of(settings, asker.sandbox).way_to_allow(host),
             )
         } else if !asker.budget.allows(path, self.downloads.runtime.now()) {
             format!(
@@ -326,32 +355,31 @@ impl Mirror {
         request: &PackageRequest,
         fingerprint: &Fingerprint,
     ) -> (ResponseHead, Body) {
-        let head = |fetched: &Fetched, kept: &[header::HeaderName]| {
-            ResponseHead::new(
-                fetched.response.status().as_u16(),
-                kept.iter()
-                    .filter_map(|name| Some((name.to_string(), fetched.header(name)?)))
-                    .collect(),
-            )
-        };
         match found {
             Found::Nothing => (ResponseHead::new(200, Vec::new()), Body::empty()),
-            Found::File(fetched) => {
-                use header::{ACCEPT_RANGES, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE};
-                let kept = [CONTENT_TYPE, CONTENT_LENGTH, CONTENT_RANGE, ACCEPT_RANGES];
-                (head(&fetched, &kept), fetched.response.into_body())
-            }
+            Found::File(fetched) => (head_of_file(&fetched), fetched.response.into_body()),
             Found::Pages(registry, path, pages) => {
                 let project = path.trim_end_matches('/').to_owned();
                 let base = request.base.clone();
                 let relinker = Relinker { registry, project, base, signer: self.signer.clone() };
                 (
-                    head(&pages[0].fetched, &[header::CONTENT_TYPE]),
+                    head_with(&pages[0].fetched, &[header::CONTENT_TYPE]),
                     relinker.join(pages, fingerprint),
                 )
             }
         }
     }
+}
+
+fn head_of_file(fetched: &Fetched) -> ResponseHead {
+    use header::{ACCEPT_RANGES, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE};
+    head_with(fetched, &[CONTENT_TYPE, CONTENT_LENGTH, CONTENT_RANGE, ACCEPT_RANGES])
+}
+
+/// The head of `fetched`, with only the headers in `kept`.
+fn head_with(fetched: &Fetched, kept: &[header::HeaderName]) -> ResponseHead {
+    let headers = kept.iter().filter_map(|name| Some((name.to_string(), fetched.header(name)?)));
+    ResponseHead::new(fetched.response.status().as_u16(), headers.collect())
 }
 
 fn is_wheel(file: &Url) -> bool {
@@ -360,8 +388,9 @@ fn is_wheel(file: &Url) -> bool {
 
 fn setting(registry: Registry) -> &'static str {
     match registry {
-        Registry::Pip | Registry::Uv => "pip_index",
-        Registry::Npm => "npm_registry",
+        Registry::Pip | Registry::Uv | Registry::Poetry => "pip_index",
+        Registry::Npm | Registry::Yarn => "npm_registry",
+        Registry::Cargo => "cargo_registry",
         Registry::Go => "go_proxy",
         Registry::Sumdb => "go_sumdb",
     }

@@ -1,4 +1,7 @@
-//! Rewrites index pages so that their links lead to the mirror.
+//! Rewrites index pages so that their links lead to the mirror's own address.
+//!
+//! A page that is asked for under its real name is not changed. Through the mirror's address, the sandbox must not
+//! learn where a file is: that may be a directory of the user's, or an address with a token in it.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -19,17 +22,29 @@ use crate::registries::{FOLDER, Source, is_web};
 pub const MAX_LINK: usize = 8 << 10;
 const MAX_FLAT_PAGE: u64 = 32 << 20;
 
-/// Replaces the links in an index page as it streams by, one byte at a time.
+/// Replaces the links in an index page as it streams by.
 pub trait Rewrite {
-    fn push(&mut self, byte: u8, output: &mut Vec<u8>);
+    fn rewrite(&mut self, chunk: &[u8]) -> Vec<u8>;
+}
 
-    fn rewrite(&mut self, chunk: &[u8]) -> Vec<u8> {
-        let mut output = Vec::with_capacity(chunk.len());
-        for &byte in chunk {
-            self.push(byte, &mut output);
+/// The rewriter for `page`, which is at `path` under a registry. `shown_base` replaces any base address that it has.
+pub fn rewriter_for(
+    registry: Registry,
+    path: &str,
+    page: &Fetched,
+    shown_base: &str,
+    relink: impl Fn(Url) -> Option<String> + 'static,
+) -> Box<dyn Rewrite> {
+    let url = page.url.clone();
+    let place = match registry {
+        Registry::Npm | Registry::Yarn if path.contains('/') => json::NPM_TARBALL,
+        Registry::Npm | Registry::Yarn => json::NPM_TARBALLS,
+        _ if page.header(&header::CONTENT_TYPE).is_some_and(|kind| kind.contains("json")) => {
+            json::PIP_FILES
         }
-        output
-    }
+        _ => return Box::new(html::Rewriter::new(url, shown_base, relink)),
+    };
+    Box::new(json::Rewriter::new(place, move |link: &str| relink(url.join(link).ok()?)))
 }
 
 /// A running hash of pages as they are read, to tell later whether they have changed.
@@ -65,9 +80,10 @@ impl Page {
                 format!("A page of links cannot be read: {error}."),
             )
         })?;
-        let is_there = Cell::new(false);
-        let look = |link: Url| {
-            is_there.set(is_there.get() || is_file_of(project, &link));
+        let is_there = Rc::new(Cell::new(false));
+        let (found, project) = (Rc::clone(&is_there), project.to_owned());
+        let look = move |link: Url| {
+            found.set(found.get() || is_file_of(&project, &link));
             None
         };
         html::Rewriter::new(url.clone(), "", look).rewrite(&text);
@@ -96,25 +112,12 @@ impl Relinker {
     }
 
     fn rewrite(&self, page: Page, fingerprint: &Fingerprint) -> Body {
-        let is_json =
-            page.fetched.header(&header::CONTENT_TYPE).is_some_and(|kind| kind.contains("json"));
-        let place = match self.registry {
-            Registry::Npm if self.project.contains('/') => Some(json::NPM_TARBALL),
-            Registry::Npm => Some(json::NPM_TARBALLS),
-            _ => is_json.then_some(json::PIP_FILES),
-        };
+        let Page { source, fetched } = page;
         let relinker = self.clone();
-        let source = page.source.clone();
-        let url = page.fetched.url.clone();
         let relink = move |link| relinker.relink(link, &source);
-        let body = fingerprint.of(page.fetched.response.into_body());
-        match place {
-            Some(place) => rewritten(
-                body,
-                json::Rewriter::new(place, move |link: &str| relink(url.join(link).ok()?)),
-            ),
-            None => rewritten(body, html::Rewriter::new(url, &self.base, relink)),
-        }
+        let mut rewriter = rewriter_for(self.registry, &self.project, &fetched, &self.base, relink);
+        let body = fingerprint.of(fetched.response.into_body());
+        Body::streamed(body.map_ok(move |chunk| rewriter.rewrite(&chunk).into()))
     }
 
     fn relink(&self, link: Url, source: &Source) -> Option<String> {
@@ -127,10 +130,6 @@ impl Relinker {
         let path = usual.flatten().or_else(|| self.signer.sign(self.registry, link))?;
         Some(format!("{}{path}", self.base))
     }
-}
-
-fn rewritten(body: Body, mut rewriter: impl Rewrite + 'static) -> Body {
-    Body::streamed(body.map_ok(move |chunk| rewriter.rewrite(&chunk).into()))
 }
 
 /// Whether `link` is a file of `project`: its name is the project's, in any spelling, followed by a version.

@@ -5,6 +5,7 @@ use sandbridge_protocol::guest::Registry;
 use url::Url;
 
 use super::links::Signer;
+use super::upstream::Kind;
 
 const MAX_PATH: usize = 400;
 
@@ -23,57 +24,90 @@ pub enum Wanted {
     SumdbSupport,
 }
 
+impl Wanted {
+    /// For what lies under a registry: its path there, how it can change, and whether it is a page of links.
+    pub fn under_registry(self, registry: Registry) -> Option<(String, Kind, bool)> {
+        Some(match self {
+            Self::Index(path) => (path, Kind::Listing, true),
+            Self::Listing(path) => (path, Kind::Listing, false),
+            Self::Archive(path) if matches!(registry, Registry::Go | Registry::Sumdb) => {
+                (path, Kind::Checksummed, false)
+            }
+            Self::Archive(path) => (path, Kind::Archive, false),
+            Self::Link(_) | Self::SumdbSupport => return None,
+        })
+    }
+}
+
 pub fn parse(path: &str, signer: &Signer) -> Option<(Registry, Wanted)> {
     if let Some((registry, url)) = signer.verify(path) {
         return Some((registry, Wanted::Link(url)));
     }
-    let path = percent_decode_str(path.strip_prefix('/')?).decode_utf8().ok()?;
+    let (kind, rest) = path.strip_prefix('/')?.split_once('/')?;
+    let (registry, rest) =
+        match (kind, rest.strip_prefix("sumdb/").and_then(|it| it.split_once('/'))) {
+            ("go", Some((_, "supported"))) => return Some((Registry::Sumdb, Wanted::SumdbSupport)),
+            ("go", Some((_, rest))) => (Registry::Sumdb, rest),
+            ("go", None) => (Registry::Go, rest),
+            ("pip", _) => (Registry::Pip, rest),
+            ("uv", _) => (Registry::Uv, rest),
+            ("npm", _) => (Registry::Npm, rest),
+            _ => return None,
+        };
+    Some((registry, under(registry, rest)?))
+}
+
+/// What `path` asks for, where it is relative to the root of a registry.
+pub fn under(registry: Registry, path: &str) -> Option<Wanted> {
+    use Registry::{Cargo, Go, Npm, Pip, Poetry, Sumdb, Uv, Yarn};
+    let path = percent_decode_str(path).decode_utf8().ok()?;
     let segments: Vec<_> = path.strip_suffix('/').unwrap_or(&path).split('/').collect();
     if path.len() > MAX_PATH || !segments.iter().copied().all(is_plain) {
         return None;
     }
-    let file = |segments: &[&str]| Wanted::Archive(segments.join("/"));
-    let listing = |segments: &[&str]| Wanted::Listing(segments.join("/"));
+    let file = || Wanted::Archive(segments.join("/"));
+    let listing = || Wanted::Listing(segments.join("/"));
     let ends_with =
         |name: &str, endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
-    Some(match segments[..] {
-        ["pip", project] if is_name(project) => {
-            (Registry::Pip, Wanted::Index(format!("{project}/")))
-        }
-        ["uv", project] if is_name(project) => (Registry::Uv, Wanted::Index(format!("{project}/"))),
-        ["npm", ref rest @ ..] => {
-            let name_length = if rest.first()?.starts_with('@') { 2 } else { 1 };
-            let (name, tail) = rest
+    Some(match (registry, &segments[..]) {
+        (Pip | Uv | Poetry, [project]) if is_name(project) => Wanted::Index(format!("{project}/")),
+        (Npm | Yarn, [first, ..]) => {
+            let name_length = if first.starts_with('@') { 2 } else { 1 };
+            let (name, tail) = segments
                 .split_at_checked(name_length)
                 .filter(|(name, _)| is_name(name[name_length - 1]))?;
             match tail {
-                [] => (Registry::Npm, Wanted::Index(name.join("%2f"))),
+                [] => Wanted::Index(name.join("%2f")),
                 [version] if is_name(version) => {
-                    (Registry::Npm, Wanted::Index(format!("{}/{version}", name.join("%2f"))))
+                    Wanted::Index(format!("{}/{version}", name.join("%2f")))
                 }
-                ["-", archive] if ends_with(archive, &[".tgz"]) => (Registry::Npm, file(rest)),
+                ["-", archive] if ends_with(archive, &[".tgz"]) => file(),
                 _ => return None,
             }
         }
-        ["go", "sumdb", _, "supported"] => (Registry::Sumdb, Wanted::SumdbSupport),
-        ["go", "sumdb", _, "latest"] | ["go", "sumdb", _, "lookup", _, ..] => {
-            (Registry::Sumdb, listing(&segments[3..]))
+        (Cargo, [directories @ .., name])
+            if is_name(name) && directories.join("/") == crate_directory(name) =>
+        {
+            listing()
         }
-        ["go", "sumdb", _, "tile", ref numbers @ ..] if is_tile(numbers) => {
-            (Registry::Sumdb, file(&segments[3..]))
-        }
-        ["go", _, .., "@latest"] | ["go", _, .., "@v", "list"] => {
-            (Registry::Go, listing(&segments[1..]))
-        }
+        (Cargo, ["config.json"])
+        | (Sumdb, ["latest"] | ["lookup", _, ..])
+        | (Go, [_, .., "@latest"] | [_, .., "@v", "list"]) => listing(),
+        (Sumdb, ["tile", numbers @ ..]) if is_tile(numbers) => file(),
         // An `.info` file can change, since its version may be a branch's name.
-        ["go", _, .., "@v", name] if ends_with(name, &[".info"]) => {
-            (Registry::Go, listing(&segments[1..]))
-        }
-        ["go", _, .., "@v", name] if ends_with(name, &[".mod", ".zip"]) => {
-            (Registry::Go, file(&segments[1..]))
-        }
+        (Go, [_, .., "@v", name]) if ends_with(name, &[".info"]) => listing(),
+        (Go, [_, .., "@v", name]) if ends_with(name, &[".mod", ".zip"]) => file(),
         _ => return None,
     })
+}
+
+/// The directory of cargo's index that lists the crate `name`, which must be in ASCII.
+pub fn crate_directory(name: &str) -> String {
+    match name.len() {
+        length @ 0..=2 => length.to_string(),
+        3 => format!("3/{}", &name[..1]),
+        _ => format!("{}/{}", &name[..2], &name[2..4]),
+    }
 }
 
 /// The mirror's plain path for `link`, if the link is where npm's registries usually keep a tarball. A lockfile need
@@ -85,7 +119,7 @@ pub fn of_usual_tarball(link: &Url, root: &Url, signer: &Signer) -> Option<Strin
 }
 
 /// Whether `segment` means the same to every server, and cannot lead upward.
-fn is_plain(segment: &str) -> bool {
+pub fn is_plain(segment: &str) -> bool {
     !segment.trim_matches('.').is_empty()
         && segment.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-~!+@".contains(&byte))
 }
@@ -100,7 +134,7 @@ fn is_tile(segments: &[&str]) -> bool {
 }
 
 /// Whether `segment` can be a package's name. Names that start with punctuation are registries' own endpoints.
-fn is_name(segment: &str) -> bool {
+pub fn is_name(segment: &str) -> bool {
     segment.starts_with(|first: char| first.is_ascii_alphanumeric())
 }
 

@@ -76,7 +76,7 @@ impl Search<'_> {
         Err(absence)
     }
 
-    async fn at(
+    pub async fn at(
         &self,
         source: &Source,
         path: &str,

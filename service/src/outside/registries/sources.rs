@@ -26,6 +26,8 @@ pub struct Sources {
     pub tiers: Vec<Vec<Source>>,
     /// The registry for each npm scope, which is used instead of the tiers.
     pub scopes: BTreeMap<String, Source>,
+    /// Registries that are used only by a project that names them.
+    pub named_only: Vec<Source>,
     /// Patterns of the Go modules whose names must not be sent to any proxy.
     pub unproxied: Vec<String>,
     /// Patterns of the Go modules that the user has marked as private.
@@ -91,6 +93,11 @@ impl Credential {
         Self { header: format!("Bearer {token}"), secret: token.to_owned() }
     }
 
+    /// A token that is the whole of its header, as cargo's is.
+    pub fn bare(token: &str) -> Self {
+        Self { header: token.to_owned(), secret: token.to_owned() }
+    }
+
     /// The credential in `address`, if any: `user:password@` is sent as Basic, and `:token@` as Bearer.
     fn in_address(address: &Url) -> Option<Self> {
         let decoded = |text| percent_decode_str(text).decode_utf8_lossy();
@@ -133,7 +140,7 @@ impl Sources {
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Source> {
-        self.tiers.iter().flatten().chain(self.scopes.values())
+        self.tiers.iter().flatten().chain(self.scopes.values()).chain(&self.named_only)
     }
 
     /// The credential whose address is the longest prefix of `url`, or else any for the same server.

@@ -10,8 +10,8 @@ use http::request::Builder;
 use http::{Request, Response, StatusCode};
 use sandbridge_protocol::Failure;
 use sandbridge_protocol::guest::{
-    Ask, Endpoint, FILE_SIZE, Hello, RESPONSE_HEAD, Refusal, ResponseHead, SETUP_PATH, Setup,
-    VERSION,
+    Ask, Endpoint, FILE_SIZE, Hello, HostPattern, RESPONSE_HEAD, Refusal, ResponseHead, SETUP_PATH,
+    Setup, VERSION,
 };
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
@@ -37,6 +37,10 @@ pub struct Guest {
     pub requests: Semaphore,
     /// The requests to allowed hosts that the guest still wants, by ask id. Removing an entry cancels its request.
     pub wanted: RefCell<HashMap<u64, DropGuard>>,
+    /// Whether anything but packages may be let through.
+    pub may_have_hosts: bool,
+    /// The registries that it could reach by itself, since it has the network, and sends here only for their credentials.
+    pub open_hosts: Vec<HostPattern>,
     /// Whether any run here has been allowed packages.
     pub has_opened_mirror: Cell<bool>,
     /// How many jobs the guest has begun.
@@ -93,13 +97,16 @@ impl From<Fault> for Failure {
 }
 
 impl Guest {
-    pub fn new(link: Rc<dyn Link>, services: Rc<Services>) -> Self {
+    pub fn new(link: Rc<dyn Link>, services: Rc<Services>, setup: &Setup) -> Self {
+        let proxy = setup.proxy.clone().unwrap_or_default();
         Self {
             link,
             services,
             downloads: Semaphore::new(MAX_DOWNLOADS),
             requests: Semaphore::new(Ask::MAX_REQUESTS),
             wanted: RefCell::default(),
+            may_have_hosts: proxy.may_have_hosts(),
+            open_hosts: if proxy.has_network { proxy.registries } else { Vec::new() },
             has_opened_mirror: Cell::new(false),
             jobs_begun: Cell::new(0),
             jobs_settled: Cell::new(0),

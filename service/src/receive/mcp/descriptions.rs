@@ -135,7 +135,7 @@ fn network(server: &Server, installs: bool) -> String {
         }
         (true, true, _) => "The network is available.".to_owned(),
         (true, false, true) if hosts.is_empty() => {
-            "pip, uv, npm and go can download packages; there is no other network.".to_owned()
+            "Package managers can download packages; there is no other network.".to_owned()
         }
         (true, false, false) if hosts.is_empty() => {
             "There is no network, and packages cannot be installed.".to_owned()

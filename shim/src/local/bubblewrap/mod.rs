@@ -2,6 +2,7 @@
 
 mod cgroup;
 mod etc;
+mod low_ports;
 mod policy;
 mod seccomp;
 mod system;
@@ -49,7 +50,7 @@ impl Bubblewrap {
             format!("bwrap not found. {fix}")
         })?;
         check_mount_points(&machine.grants)?;
-        let system = System::survey(&machine)?;
+        let system = System::survey(&machine);
         Ok(Self { machine, program, system, filter: seccomp::filter()? })
     }
 }
@@ -81,6 +82,7 @@ impl Launcher for Bubblewrap {
         }
         let (filter, mut writer) = io::pipe()?;
         writer.write_all(&self.filter)?;
+        let (report, reporter) = io::pipe()?;
         let mut policy = Policy {
             system: &self.system,
             etc,
@@ -94,6 +96,7 @@ impl Launcher for Bubblewrap {
             tmp: directories.fresh_directory("tmp", user)?,
             cgroup: Vec::new(),
             filter: filter.as_raw_fd(),
+            report: reporter.as_raw_fd(),
             drop_to: User::current().is_root().then_some(user),
             max_processes: None,
         };
@@ -112,19 +115,24 @@ impl Launcher for Bubblewrap {
         command.env_clear().args(policy.arguments().0);
         inherit(
             &mut command,
-            filter.into(),
+            [filter.into()]
+                .into_iter()
+                .chain((!directories.grants.network).then(|| reporter.into()))
+                .collect(),
             cgroup.as_mut().map(Cgroup::take_member_lists).unwrap_or_default(),
         );
         let cleanup = cgroup.map(|cgroup| cgroup.remove().boxed_local());
-        Ok(Launch { command, advice, force: None, cleanup })
+        let prepare =
+            (!directories.grants.network).then(|| low_ports::open(report).map(drop).boxed_local());
+        Ok(Launch { advice, prepare, cleanup, ..command.into() })
     }
 }
 
-/// Has the command keep `filter` open, and join a control group through `member_lists`.
+/// Has the command keep `descriptors` open, and join a control group through `member_lists`.
 #[expect(unsafe_code, reason = "both must happen between fork and exec")]
-fn inherit(command: &mut Command, filter: OwnedFd, member_lists: Vec<fs::File>) {
+fn inherit(command: &mut Command, descriptors: Vec<OwnedFd>, member_lists: Vec<fs::File>) {
     let prepare = move || {
-        fcntl_setfd(&filter, FdFlags::empty())?;
+        descriptors.iter().try_for_each(|it| fcntl_setfd(it, FdFlags::empty()))?;
         member_lists.iter().try_for_each(|mut members| members.write_all(b"0"))
     };
     // SAFETY: the closure makes only system calls.

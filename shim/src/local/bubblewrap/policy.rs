@@ -32,6 +32,8 @@ pub struct Policy<'a> {
     /// The control groups to mount, each as its source and its path in the sandbox.
     pub cgroup: Vec<(PathBuf, PathBuf)>,
     pub filter: RawFd,
+    /// Where bubblewrap is to describe a sandbox that has a network of its own.
+    pub report: RawFd,
     /// The user that the guest switches to, if root starts it.
     pub drop_to: Option<User>,
     pub max_processes: Option<u64>,
@@ -59,7 +61,7 @@ impl Policy<'_> {
             .extend(["--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"])
             .set("--hostname", "sandbox");
         if !self.grants.network {
-            arguments.add("--unshare-net");
+            arguments.add("--unshare-net").set("--info-fd", self.report.to_string());
         }
         // Root gets no user namespace, since the code would still be root to the machine's files.
         // The guest switches user instead.

@@ -5,12 +5,13 @@ mod engine;
 mod lent_guest;
 mod policy;
 
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::rc::Rc;
 
 use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
-use sandbridge_protocol::guest::Setup;
+use sandbridge_protocol::guest::{RESOLV_CONF, Setup};
 use sandbridge_protocol::{Backend, Language, Run};
 use sandbridge_service::Emitter;
 use sandbridge_service::settings::name;
@@ -87,7 +88,17 @@ impl Launcher for Containers {
         }
         directories.use_own_path(setup);
         let name = format!("{}-{}", machine.owner, short_name());
+        if let Some((proxy, clawql)) = setup.proxy.as_mut().zip(config.clawql.as_ref()) {
+            let is_named = |flag: &str| flag.starts_with("--net");
+            proxy.has_network |=
+                clawql.network().is_some_and(|it| it != "none") || clawql.run_flags().any(is_named);
+        }
+        let resolv_conf = directories.root.join("resolv.conf");
+        fs::write(&resolv_conf, RESOLV_CONF)?;
+        fs::set_permissions(&resolv_conf, Permissions::from_mode(0o644))?;
+        let is_offline = setup.proxy.as_ref().is_some_and(|proxy| !proxy.has_network);
         let policy = Policy {
+            resolv_conf: is_offline.then_some(&resolv_conf),
             name: &name,
             owner: &machine.owner,
             image: &image,
@@ -104,11 +115,6 @@ impl Launcher for Containers {
             tmp: &tmp,
         };
         setup.in_cgroup = true;
-        if let Some((proxy, clawql)) = setup.proxy.as_mut().zip(config.clawql.as_ref()) {
-            let is_named = |flag: &str| flag.starts_with("--net");
-            proxy.has_network |=
-                clawql.network().is_some_and(|it| it != "none") || clawql.run_flags().any(is_named);
-        }
         let mut command = self.engine.command();
         let mut force = self.engine.command();
         command.args(policy.arguments().0);

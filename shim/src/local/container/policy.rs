@@ -29,6 +29,8 @@ pub struct Policy<'a> {
     pub state: &'a Path,
     pub tmp: &'a Path,
     pub layers: Option<&'a Path>,
+    /// For a container with no network, the file that makes its guest the name server.
+    pub resolv_conf: Option<&'a Path>,
 }
 
 impl Policy<'_> {
@@ -56,6 +58,10 @@ impl Policy<'_> {
             .filter(|name| !self.grants.network || *name != "none");
         if let Some(network) = network.or((!self.grants.network).then_some("none")) {
             arguments.set("--network", network);
+        }
+        if let Some(file) = self.resolv_conf {
+            arguments.set("--mount", bind(file, "/etc/resolv.conf".as_ref(), false));
+            arguments.set("--sysctl", "net.ipv4.ip_unprivileged_port_start=0");
         }
         arguments
             .add("--read-only")
@@ -141,6 +147,7 @@ fn rootless_podman_keeps_the_users_identity_and_paths_stay_paths() {
         state: "/private/2/state".as_ref(),
         tmp: "/private/2/tmp".as_ref(),
         layers: Some("/private/2/layers".as_ref()),
+        resolv_conf: Some("/private/2/resolv.conf".as_ref()),
     };
     insta::assert_snapshot!(policy.arguments().listing());
 }

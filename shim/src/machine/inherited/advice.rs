@@ -10,26 +10,14 @@ use crate::git::{Checkout, Shape};
 use crate::machine::git_settings::GitSettings;
 use crate::settings::is_too_wide;
 
-/// The lockfiles whose tools cannot use the package mirror, since they would write its address into the file.
-const LOCKFILES: [&str; 3] = ["uv.lock", "poetry.lock", "yarn.lock"];
-
 pub fn on_workspace(machine: &Machine) -> Option<Notice> {
-    let Some(workspace) = &machine.grants.workspace else {
-        return machine.config.shim.project.then(|| {
-            hint(format!(
-                "Sandbridge was started in the user's home directory, or above it, so --project has no project \
-                 and the workspace is an empty one. The user can start it in a project, or name one with {}.",
-                name("workspace")
-            ))
-        });
-    };
-    let lockfile =
-        LOCKFILES.iter().find(|file| !machine.grants.network && workspace.join(file).exists())?;
-    Some(hint(format!(
-        "{lockfile} records where its packages come from, so its tool cannot use the package mirror. To \
-         install with it, the user must give {}.",
-        name("allow_network")
-    )))
+    (machine.grants.workspace.is_none() && machine.config.shim.project).then(|| {
+        hint(format!(
+            "Sandbridge was started in the user's home directory, or above it, so --project has no project \
+             and the workspace is an empty one. The user can start it in a project, or name one with {}.",
+            name("workspace")
+        ))
+    })
 }
 
 pub fn on_checkout(

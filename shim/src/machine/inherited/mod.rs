@@ -55,6 +55,7 @@ impl Inherited {
         let mut inherited = Self::default();
         inherited.env.extend(go_variables(machine));
         inherited.version_limits = version_limits(machine);
+        inherited.packages = Packages::read(machine);
         if grants.network {
             inherited.network = Network::read(machine);
         }
@@ -63,12 +64,8 @@ impl Inherited {
             inherited.umask = Some(umask());
             let checkout = grants.workspace.as_deref().and_then(git::Checkout::around);
             let git_directory = checkout.as_ref().and_then(git::Checkout::own_directory);
-            let (git, packages) = tokio::join!(
-                GitSettings::read(machine, git_directory.as_deref()),
-                Packages::read(machine)
-            );
+            let git = GitSettings::read(machine, git_directory.as_deref()).await;
             inherited.add_git(machine, &git);
-            inherited.packages = packages;
             inherited.notices.extend(advice::on_checkout(machine, checkout.as_ref(), &git));
         }
         inherited.notices.extend(advice::on_workspace(machine));
@@ -96,7 +93,7 @@ impl Inherited {
         // Variables that are in `setup` already come from our own settings, so they win.
         setup.env = self.env.clone().into_iter().chain(std::mem::take(&mut setup.env)).collect();
         let obstacle = self.network.apply_to(setup, is_native);
-        self.packages.apply_to(setup, self.network.is_on && obstacle.is_none(), is_native);
+        self.packages.apply_to(setup);
         self.notices.iter().chain(&self.packages.notices).cloned().chain(obstacle).collect()
     }
 

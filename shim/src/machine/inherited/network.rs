@@ -21,13 +21,12 @@ const AUTHORITIES: &[&str] = &[
 
 #[derive(Default)]
 pub struct Network {
-    pub is_on: bool,
     proxies: Vec<(String, Address)>,
     authorities: Vec<GivenFile>,
 }
 
-/// A setting of the user's that names a server.
-pub struct Address {
+/// The address of one of the user's proxies.
+struct Address {
     /// The address without any user, password or query.
     pub public: String,
     pub has_secret: bool,
@@ -72,11 +71,7 @@ impl Network {
                 variables,
             })
         };
-        Self {
-            is_on: true,
-            proxies,
-            authorities: files.into_iter().enumerate().filter_map(given).collect(),
-        }
+        Self { proxies, authorities: files.into_iter().enumerate().filter_map(given).collect() }
     }
 
     /// Adds the proxies and certificates to `setup`. Returns a notice if a proxy may not work for the code.

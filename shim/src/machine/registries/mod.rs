@@ -3,6 +3,7 @@
 //! Their files are read here rather than by the tools, which would follow a link into a place that
 //! code can write. A tool is asked only for its built-in registry.
 
+mod cargo;
 mod files;
 mod go;
 mod limits;
@@ -11,6 +12,7 @@ mod npm;
 mod pip;
 mod reader;
 mod uv;
+pub mod yarn;
 
 use std::rc::Rc;
 
@@ -21,16 +23,17 @@ use tokio::sync::OnceCell;
 use super::Machine;
 use super::toolchain::trusted_python;
 use crate::settings::Audience;
+pub use cargo::{CargoSettings, cargo_home};
 pub use files::PackageSettings;
 pub use go::variables as go_variables;
 pub use limits::version_limits;
-pub use npm::built_in as built_in_npm_registry;
+pub use pip::PipSettings;
 pub use reader::Reader;
 pub use uv::UvSettings;
 
 /// The user's sources for each kind of registry. Each is read once, when a sandbox first wants a package from it.
 #[derive(Default)]
-pub struct UserRegistries([OnceCell<Rc<Sources>>; 5]);
+pub struct UserRegistries([OnceCell<Rc<Sources>>; Registry::ALL.len()]);
 
 impl UserRegistries {
     pub async fn sources(
@@ -46,6 +49,9 @@ impl UserRegistries {
                 _ if machine.config.audience == Audience::Team => {
                     read_flag(&mut reader, registry, chosen).await;
                 }
+                Registry::Poetry => read_flag(&mut reader, registry, chosen).await,
+                Registry::Yarn => yarn::read(&mut reader, chosen).await,
+                Registry::Cargo => cargo::read(&mut reader, chosen).await,
                 Registry::Pip => pip::read(&mut reader, chosen).await,
                 Registry::Uv => uv::read(&mut reader, chosen).await,
                 Registry::Npm => npm::read(&mut reader, chosen).await,
@@ -61,26 +67,27 @@ impl UserRegistries {
     }
 }
 
-/// Reads a registry for `serve`, from its flag or else the tool's built-in default.
-/// A bridge serves other people, so it uses none of its own user's settings.
+/// Reads a registry from its flag, or else from the tool's built-in default.
+/// That is all for `serve`, since a bridge serves other people, and so uses none of its own user's settings.
 async fn read_flag(reader: &mut Reader<'_>, registry: Registry, chosen: Option<String>) {
     let machine = reader.machine;
     let setting = match (chosen, registry) {
         (Some(chosen), _) => Some(chosen),
-        (None, Registry::Pip | Registry::Uv) => {
+        (None, Registry::Pip | Registry::Uv | Registry::Poetry) => {
             pip::built_in(machine, trusted_python(machine).await.as_deref()).await
         }
-        (None, Registry::Npm) => npm::built_in(machine).await,
+        (None, Registry::Npm | Registry::Yarn) => npm::built_in(machine).await,
+        (None, Registry::Cargo) => cargo::built_in(machine).await,
         (None, Registry::Go) => go::built_in(machine, "GOPROXY").await,
         (None, Registry::Sumdb) => go::built_in(machine, "GOSUMDB").await,
     };
     let Some(setting) = setting.or_else(|| reader.miss_built_in()) else { return };
     let tiers = match registry {
-        Registry::Pip | Registry::Uv | Registry::Npm => vec![vec![setting]],
         Registry::Go => go::tiers(&setting),
         Registry::Sumdb => {
             go::sumdb_address(&setting).into_iter().map(|address| vec![address]).collect()
         }
+        _ => vec![vec![setting]],
     };
     for tier in tiers {
         let tier =

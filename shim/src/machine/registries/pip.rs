@@ -33,6 +33,11 @@ impl PipSettings {
     /// Reads pip's settings, and gives `reader` the proxy, certificates and trusted hosts that they name.
     pub async fn read(reader: &mut Reader<'_>) -> Self {
         let python = trusted_python(reader.machine).await;
+        Self::read_for(reader, python)
+    }
+
+    /// The same for one Python. With none, the file in a Python's own directory is not read.
+    pub fn read_for(reader: &mut Reader<'_>, python: Option<PathBuf>) -> Self {
         let mut settings = Self { entries: Entries::new(), python };
         for file in files(settings.python.as_deref()) {
             let text = reader.text(&file);
@@ -79,6 +84,18 @@ impl PipSettings {
             reader.source(&address, name == "find-links", &format!("{name} for pip"))
         };
         wanted.into_iter().filter_map(source).collect()
+    }
+
+    /// The addresses of the indexes that the user has set.
+    pub fn indexes(&self) -> Vec<String> {
+        [self.list("index-url"), self.list("extra-index-url")].concat()
+    }
+
+    /// Whether the user has told pip where packages are.
+    pub fn names_sources(&self) -> bool {
+        ["index-url", "extra-index-url", "find-links", "no-index"]
+            .iter()
+            .any(|name| self.get(name).is_some())
     }
 
     fn get(&self, name: &str) -> Option<String> {

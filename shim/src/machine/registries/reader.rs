@@ -58,6 +58,7 @@ impl<'a> Reader<'a> {
         if self.faults.has_lost_registry {
             self.sources.tiers.clear();
             self.sources.scopes.clear();
+            self.sources.named_only.clear();
             self.sources.lacks_built_in = false;
         }
     }

@@ -28,8 +28,12 @@ pub async fn read(reader: &mut Reader<'_>, chosen: Option<String>) {
         let (others, default) = settings.indexes();
         let uses_indexes = settings.all.get("no-index") != Some(&true.into());
         let pips = pip.sources(reader, uses_indexes && default.is_none()).await;
-        let implicit = others.iter().filter(|index| index.get("explicit") != Some(&true.into()));
+        let (explicit, implicit): (Vec<_>, Vec<_>) =
+            others.iter().partition(|index| index.get("explicit") == Some(&true.into()));
+        reader.sources.named_only =
+            explicit.into_iter().filter_map(|it| source(reader, it)).collect();
         let mut tiers: Vec<Vec<_>> = implicit
+            .into_iter()
             .chain(&default)
             .filter_map(|it| source(reader, it))
             .map(|it| vec![it])
@@ -109,6 +113,14 @@ impl UvSettings {
             .chain(self.all.get("index-url").and_then(Value::as_str).map(|url| index_at(url, true)))
             .partition(|index| index.get("default") == Some(&true.into()));
         (others, defaults.into_iter().next())
+    }
+
+    /// Whether the user has told uv where packages are.
+    pub fn names_sources(&self) -> bool {
+        let settings = self.for_pip();
+        settings.indexes() != (Vec::new(), None)
+            || settings.all.contains_key("no-index")
+            || !settings.words("UV_FIND_LINKS", "find-links").is_empty()
     }
 
     /// The words of the variable `name`, followed by the list `key` from the files.

@@ -6,6 +6,7 @@ use std::{fs, io};
 use toml::{Table, Value};
 
 use super::{Machine, Toolchain, is_wrapper};
+use crate::machine::registries::cargo_home;
 use crate::settings::{home, variable};
 
 const PROGRAMS: [&str; 8] = [
@@ -20,9 +21,9 @@ const PROGRAMS: [&str; 8] = [
 ];
 /// The directory, among the links to programs, that is rustup's home in a sandbox.
 pub const RUSTUP_HOME: &str = "rustup-home";
-/// What cargo writes in its home.
-const IN_CARGO_HOME: [&str; 5] =
-    ["registry", "git", ".package-cache", ".package-cache-mutate", ".global-cache"];
+/// What cargo reads and writes in its home.
+const IN_CARGO_HOME: [&str; 6] =
+    ["config.toml", "registry", "git", ".package-cache", ".package-cache-mutate", ".global-cache"];
 
 impl Toolchain {
     pub(super) fn add_rust(&mut self, machine: &Machine) -> io::Result<()> {
@@ -38,7 +39,7 @@ impl Toolchain {
             }
         }
         // cargo builds a dependency again if the path of its source has changed, and the user shares `target`.
-        if let Some(home) = home_of("CARGO_HOME", ".cargo").filter(|it| !machine.grants.exposes(it))
+        if let Some(home) = cargo_home().filter(|it| !machine.grants.exposes(it))
             && machine.grants.workspace.is_some()
         {
             self.stores
@@ -50,7 +51,10 @@ impl Toolchain {
 
     /// Gives rustup a home with the user's toolchains, so that a project's `rust-toolchain.toml` selects among them.
     fn add_rustup(&mut self, machine: &Machine, rustup: &Path) -> io::Result<()> {
-        let Some(users) = home_of("RUSTUP_HOME", ".rustup") else { return Ok(()) };
+        let usual = || Some(home()?.join(".rustup"));
+        let Some(users) = variable("RUSTUP_HOME").map(PathBuf::from).or_else(usual) else {
+            return Ok(());
+        };
         let toolchains = users.join("toolchains");
         let is_safe = |_: &PathBuf| machine.is_users_own(&toolchains);
         let Some(toolchains) = toolchains.canonicalize().ok().filter(is_safe) else {
@@ -84,11 +88,4 @@ fn choice_of_toolchain(machine: &Machine, settings: &str) -> Table {
         });
     }
     settings
-}
-
-fn home_of(name: &str, usual: &str) -> Option<PathBuf> {
-    variable(name)
-        .map(PathBuf::from)
-        .or_else(|| Some(home()?.join(usual)))
-        .filter(|it| it.is_absolute())
 }

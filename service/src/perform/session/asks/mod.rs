@@ -17,6 +17,7 @@ use super::guest::{AskChannel, Fault, Guest};
 use super::pending::Pending;
 use super::services::Services;
 use crate::backend::SandboxBackend;
+use crate::egress::Policy;
 use crate::mirror::{Asker, Consultations};
 use crate::registries::NameBudget;
 use crate::{Body, Caller, notices};
@@ -46,7 +47,7 @@ impl Asks {
 
     /// Answers asks between calls, until the guest says that no process is left to make one.
     pub fn keep_answering(self: &Rc<Self>, guest: &Rc<Guest>) {
-        let may_ask = guest.has_opened_mirror.get() || self.services.settings.has_allowed_hosts();
+        let may_ask = guest.has_opened_mirror.get() || guest.may_have_hosts;
         if !may_ask || guest.ask_channel.replace(AskChannel::Wanted) != AskChannel::Closed {
             return;
         }
@@ -70,18 +71,25 @@ impl Asks {
         });
     }
 
+    fn asker<'a>(&'a self, caller: &'a Caller) -> Asker<'a> {
+        Asker {
+            sandbox: &*self.backend,
+            caller,
+            budget: &self.name_budget,
+            consultations: self.consultations.as_ref(),
+        }
+    }
+
+    fn policy(&self) -> Policy<'_> {
+        Policy::of(&self.services.settings, &*self.backend)
+    }
+
     /// Answers the ask `id` with a download, which may outlast the request that carried the ask.
     async fn download(&self, guest: &Guest, caller: &Caller, id: u64, request: &PackageRequest) {
         let Services { runtime, settings, mirror, .. } = &*self.services;
         let downloading = async {
             let _room = guest.downloads.acquire().await;
-            let asker = Asker {
-                sandbox: &*self.backend,
-                caller,
-                budget: &self.name_budget,
-                consultations: self.consultations.as_ref(),
-            };
-            let (head, body) = mirror.respond(request, asker).await;
+            let (head, body) = mirror.respond(request, self.asker(caller)).await;
             self.pending.take_late_notices(caller);
             guest.answer_with_response(id, &head, body).await;
         };
@@ -145,12 +153,18 @@ impl Answerer {
                 let name = asks.backend.lend(&spec, &caller, Rc::clone(&asks.name_budget)).await;
                 let _ = guest.call::<()>(Endpoint::Answer(id), Body::json(&name)).await;
             }),
-            Ask::Http(head, has_body) => {
+            Ask::Ports(name) => self.begin(true, size, async move {
+                let ports = Body::json(&asks.policy().ports_of(&name));
+                let _ = guest.call::<()>(Endpoint::Answer(id), ports).await;
+            }),
+            Ask::Http(mut request) => {
+                // A layer is built only through the mirror's own address, where what it reads is recorded.
+                request.may_download &= may_download && asks.consultations.is_none();
                 let abandoned = CancellationToken::new();
                 let wanted = abandoned.clone().drop_guard();
                 self.begin(true, size, async move {
                     let Services { runtime, settings, .. } = &*asks.services;
-                    let sending = asks.send_request(&guest, &caller, id, &head, has_body);
+                    let sending = Box::pin(asks.answer_request(&guest, &caller, id, &request));
                     let longest_run = settings.job_time().max(settings.max_timeout);
                     abandoned.run_until_cancelled(runtime.timeout(longest_run, sending)).await;
                     guest.wanted.borrow_mut().remove(&id);
@@ -175,8 +189,10 @@ impl Answerer {
             // A refusal is reported at once, so that it appears in the result of the run that it caused to fail.
             Ask::Blocked(place) => {
                 let place = place.parse::<Authority>().ok();
-                let notice =
-                    place.and_then(|it| Some(notices::host_not_allowed(it.host(), it.port_u16()?)));
+                let policy = asks.policy();
+                let place = place.as_ref().and_then(|it| Some((it.host(), it.port_u16()?)));
+                let refused = place.filter(|(host, port)| policy.rule_for(host, *port).is_none());
+                let notice = refused.map(|(host, port)| policy.not_allowed(host, port));
                 asks.pending.report(&caller, notice);
                 Ok(())
             }

@@ -1,4 +1,4 @@
-//! Makes the code's requests to allowed hosts.
+//! Answers the code's requests. Each goes to the package mirror or to an allowed host, or is refused.
 
 use std::io;
 use std::rc::Rc;
@@ -6,39 +6,63 @@ use std::rc::Rc;
 use futures::{TryStreamExt, stream};
 use http::Response;
 use http::header::CONTENT_LENGTH;
-use sandbridge_protocol::guest::{Endpoint, RequestHead, ResponseHead};
+use sandbridge_protocol::guest::{Endpoint, Outbound, ResponseHead};
 use sandbridge_protocol::{Failure, Notice};
+use url::Url;
 
 use super::Asks;
-use crate::egress::{self, Permit};
+use crate::egress::{self, Permit, Policy};
+use crate::mirror::installers_registries;
 use crate::session::guest::Guest;
 use crate::{Body, Caller, notices};
 
 impl Asks {
     /// Answers the ask `id` by sending its request, which may outlast the call that carried the ask.
-    pub(super) async fn send_request(
+    pub(super) async fn answer_request(
         &self,
         guest: &Rc<Guest>,
         caller: &Rc<Caller>,
         id: u64,
-        head: &RequestHead,
-        has_body: bool,
+        request: &Outbound,
     ) {
         let _room = guest.requests.acquire().await;
         if !guest.link.is_alive() {
             return;
         }
-        let (head, body) = match egress::permit(head, has_body, &self.services.settings) {
-            Ok(Permit { host, request, reach, notices }) => {
+        let policy = Policy::of(&self.services.settings, &*self.backend);
+        let url = Url::parse(&request.head.target).ok();
+        let place = url.as_ref().and_then(|url| url.host_str().zip(url.port_or_known_default()));
+        let is_allowed = place.is_some_and(|(host, port)| policy.rule_for(host, port).is_some());
+        // Even at an allowed host, an installer goes through the mirror, which has the registry's credentials.
+        if request.may_download && (!is_allowed || installers_registries(&request.head).is_some()) {
+            let _room = guest.downloads.acquire().await;
+            let answer =
+                self.services.mirror.respond_by_name(&request.head, self.asker(caller)).await;
+            self.pending.take_late_notices(caller);
+            if let Some((head, body)) = answer {
+                return guest.answer_with_response(id, &head, body).await;
+            }
+        }
+        let is_open = place
+            .is_some_and(|(host, port)| guest.open_hosts.iter().any(|it| it.covers(host, port)));
+        let (head, body) = match egress::permit(request, &policy, is_open) {
+            Ok(Permit { host, request: sent, reach, notices }) => {
                 self.pending.report(caller, notices);
                 self.pending.count_request(&host);
-                let length = request
+                let length = sent
                     .headers()
                     .get(CONTENT_LENGTH)
                     .and_then(|it| it.to_str().ok()?.parse().ok());
-                let body =
-                    if has_body { body_of(Rc::clone(guest), id, length) } else { Body::empty() };
-                let response = self.services.web.send(request.map(|()| body), reach).await;
+                let body = if request.head.upgrades {
+                    // A WebSocket's messages are asked for now, since the guest gives a body only until it is answered.
+                    let messages = guest.request(Endpoint::AskBody(id), Body::empty()).await;
+                    messages.map_or_else(|_| Body::empty(), Response::into_body)
+                } else if request.has_body {
+                    body_of(Rc::clone(guest), id, length)
+                } else {
+                    Body::empty()
+                };
+                let response = self.services.web.send(sent.map(|()| body), reach).await;
                 let response = response.unwrap_or_else(|error| {
                     let (response, notice) = egress::failed(&host, &error);
                     self.pending.report(caller, notice);

@@ -10,7 +10,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use sandbridge_protocol::guest::{self as wire, Expected, GivenFile, Setup};
+use sandbridge_protocol::guest::{self as wire, Expected, GivenFile, Registry, Setup};
 use sandbridge_protocol::{Failure, Language};
 use tokio::sync::Mutex;
 
@@ -19,6 +19,8 @@ use super::pending::Pending;
 use super::saves::Saves;
 use super::services::Services;
 use crate::backend::SandboxBackend;
+use crate::egress::Policy;
+use crate::registries::{cargo_replacement, host_of, public_address};
 use crate::{Caller, notices, settings};
 pub use closing::EndReport;
 pub use waking::{StartFrom, fork_key};
@@ -161,7 +163,7 @@ impl Guests {
     async fn start(&self, start: Start, caller: &Caller) -> Result<Guest, Failure> {
         let mut setup = self.setup(start);
         let link = self.backend.start(start.image, &mut setup, caller).await?;
-        let guest = Guest::new(link, Rc::clone(&self.services));
+        let guest = Guest::new(link, Rc::clone(&self.services), &setup);
         let Err(failure) = self.greet(&guest, &setup).await else { return Ok(guest) };
         let last_words = guest.destroy().await;
         let cause = if last_words.is_empty() { failure.message } else { last_words };
@@ -172,6 +174,10 @@ impl Guests {
     fn setup(&self, start: Start) -> Setup {
         let settings = &self.services.settings;
         let abilities = self.backend.backend().abilities();
+        let policy = Policy::of(settings, &*self.backend);
+        let chosen = settings.registries();
+        let cargo = chosen.cargo.as_deref().and_then(public_address);
+        let has_network = settings.allow_network || !abilities.confined;
         let mut setup = Setup {
             version: wire::VERSION,
             workspace: wire::WORKSPACE.to_owned(),
@@ -183,12 +189,21 @@ impl Guests {
             expect: start.expect,
             files: vec![GivenFile::new(GivenFile::GIT_CONFIG, NOBODYS_GIT_CONFIG)],
             proxy: Some(wire::Proxy {
-                hosts: settings.allowed_hosts().map(|host| host.pattern.clone()).collect(),
-                has_network: settings.allow_network || !abilities.confined,
+                hosts: policy.hosts().map(|host| host.pattern.clone()).collect(),
+                registries: cargo.iter().filter_map(host_of).collect(),
+                has_network,
+                may_gain_hosts: policy.permissions.is_some() && !has_network,
             }),
             env: settings.secret.iter().map(|it| (it.variable.clone(), it.placeholder())).collect(),
+            at_mirrors_address: [Registry::Uv, Registry::Npm]
+                .into_iter()
+                .filter(|it| chosen.get(*it).is_some())
+                .collect(),
             ..Setup::default()
         };
+        setup.files.extend(
+            cargo.map(|index| GivenFile::new(GivenFile::CARGO_CONFIG, cargo_replacement(&index))),
+        );
         if settings.go_sumdb.as_deref() == Some("off") {
             setup.env.insert("GOSUMDB".to_owned(), "off".to_owned());
         }

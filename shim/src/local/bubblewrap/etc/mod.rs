@@ -10,7 +10,7 @@
 
 mod packages;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
@@ -22,7 +22,7 @@ use sandbridge_guest::dir_tree;
 use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
 
-use super::system::{PROGRAMS, System};
+use super::system::{Entry, PROGRAMS, System};
 use crate::machine::Machine;
 use packages::Packages;
 
@@ -33,18 +33,13 @@ const OF_CREDENTIALS: [&str; 9] =
 /// How long a copy is kept after a sandbox last started with it.
 const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
 
-/// The places in the copy that something is mounted over, each with whether that is a directory.
-type MountPoints = BTreeSet<(PathBuf, bool)>;
+/// What the sandbox has in `/etc` in place of the user's, by path.
+type Own = BTreeMap<PathBuf, Entry>;
 
 /// The directory of the copy. It is made again only after packages have been installed.
 pub async fn public_copy(machine: &Machine, system: &System) -> Result<PathBuf> {
-    let given = machine.grants.directories().map(|mount| (mount.path.clone(), mount.path));
-    let mounts = system.readable.iter().cloned().chain(given);
-    let mount_points: MountPoints = mounts
-        .filter(|(_, path)| path.starts_with(ETC))
-        .map(|(source, path)| (path, source.is_dir()))
-        .collect();
-    let name = format!("{:x}", Sha256::digest(format!("{} {mount_points:?}", packages::stamp())));
+    let own = system.etc.clone();
+    let name = format!("{:x}", Sha256::digest(format!("{} {own:?}", packages::stamp())));
     let cached = machine.cache.as_ref().and_then(|open| open.cache.directory("etc").ok());
     let copy = cached.unwrap_or_else(|| machine.root.join("etc")).join(name);
     if File::open(&copy).and_then(|it| it.set_modified(SystemTime::now())).is_ok() {
@@ -54,13 +49,13 @@ pub async fn public_copy(machine: &Machine, system: &System) -> Result<PathBuf> 
     let making = spawn_blocking(move || {
         let mut lists = packages::read_lists();
         lists.extend(of_rpm);
-        store(&copy, &Packages::new(&lists), &mount_points).map(|()| copy)
+        store(&copy, &Packages::new(&lists), &own).map(|()| copy)
     });
     Ok(making.await??)
 }
 
 /// Makes the copy beside its place and renames it, so that no other shim sees half of one.
-fn store(copy: &Path, packages: &Packages, mount_points: &MountPoints) -> io::Result<()> {
+fn store(copy: &Path, packages: &Packages, own: &Own) -> io::Result<()> {
     let parent = copy.parent().unwrap_or(copy);
     fs::create_dir_all(parent)?;
     for other in parent.read_dir()?.flatten() {
@@ -71,16 +66,11 @@ fn store(copy: &Path, packages: &Packages, mount_points: &MountPoints) -> io::Re
         }
     }
     let draft = tempfile::tempdir_in(parent)?;
-    fill(draft.path(), ETC.as_ref(), packages, mount_points)?;
+    fill(draft.path(), ETC.as_ref(), packages, own)?;
     fs::rename(draft.path(), copy).or_else(|error| if copy.exists() { Ok(()) } else { Err(error) })
 }
 
-fn fill(
-    copy: &Path,
-    etc: &Path,
-    packages: &Packages,
-    mount_points: &MountPoints,
-) -> io::Result<()> {
+fn fill(copy: &Path, etc: &Path, packages: &Packages, own: &Own) -> io::Result<()> {
     let name_of = |path: &Path| path.strip_prefix(etc).unwrap_or(path).to_owned();
     let place_of = |path: &Path| {
         let place = copy.join(name_of(path));
@@ -88,18 +78,20 @@ fn fill(
     };
     fs::set_permissions(copy, Permissions::from_mode(0o755))?;
     let mut shown: Vec<_> = PROGRAMS.map(PathBuf::from).into();
-    for (path, is_directory) in mount_points {
+    for (path, entry) in own {
         let place = place_of(path)?;
-        if *is_directory { make_directory(&place) } else { fs::write(place, "") }?;
+        match entry {
+            Entry::File(text) => write(&place, text.as_bytes(), 0o644),
+            Entry::Link(target) => symlink(target, place),
+            Entry::Directory => make_directory(&place),
+        }?;
         shown.push(path.clone());
     }
     let (links, files): (Vec<_>, Vec<_>) =
         open_to_all(etc, &shown).into_iter().partition(|path| path.is_symlink());
     for file in files {
         if let Some(bytes) = public_contents(&file, &name_of(&file), packages) {
-            let place = place_of(&file)?;
-            fs::write(&place, bytes)?;
-            fs::set_permissions(place, Permissions::from_mode(file.metadata()?.mode() & 0o755))?;
+            write(&place_of(&file)?, &bytes, file.metadata()?.mode() & 0o755)?;
             shown.push(file);
         }
     }
@@ -151,6 +143,10 @@ fn public_contents(file: &Path, name: &Path, packages: &Packages) -> Option<Vec<
     (is_harmless && packages.links_to(file)).then(|| settings.into())
 }
 
+fn write(file: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
+    fs::write(file, bytes).and_then(|()| fs::set_permissions(file, Permissions::from_mode(mode)))
+}
+
 /// Makes `directory` and its parents open to all, whatever the umask, since root's sandboxes run as another user.
 fn make_directory(directory: &Path) -> io::Result<()> {
     if directory.exists() {
@@ -191,8 +187,9 @@ fn only_what_is_no_secret_is_copied() {
         symlink(etc.join(name), program.join(name)).unwrap();
         lists.push(program.join(name).display().to_string());
     }
-    fill(&copy, &etc, &Packages::new(&lists), &BTreeSet::new()).unwrap();
-    let copied: BTreeSet<_> = copy.read_dir().unwrap().map(|it| it.unwrap().file_name()).collect();
+    fill(&copy, &etc, &Packages::new(&lists), &BTreeMap::new()).unwrap();
+    let copied: std::collections::BTreeSet<_> =
+        copy.read_dir().unwrap().map(|it| it.unwrap().file_name()).collect();
     let expected = public.iter().flat_map(|name| [name.into(), format!("to-{name}").into()]);
     assert_eq!(copied, expected.chain(["programs".into()]).collect());
     assert_eq!(fs::read_to_string(copy.join("part")).unwrap(), "host = inner.test\n");

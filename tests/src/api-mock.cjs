@@ -1,10 +1,12 @@
-// An API on loopback. It lists its requests at /seen. It ends with its stdin.
+// Usage: api-mock.cjs PEM. An API on loopback, with and without TLS. It lists its requests at /seen, and ends with its stdin.
 "use strict";
 
 const { createHash } = require("crypto");
 const { EventEmitter, once } = require("events");
+const { readFileSync } = require("fs");
 const { setTimeout: sleep } = require("timers/promises");
 const zlib = require("zlib");
+const { WebSocketServer } = require("ws");
 
 const seen = [];
 const gates = new EventEmitter();
@@ -60,6 +62,21 @@ async function answer(request, response) {
   return response.end("hello");
 }
 
-const server = require("http").createServer(answer);
-server.listen(0, "127.0.0.1", () => console.log(`http://127.0.0.1:${server.address().port}`));
+// A WebSocket that greets with the key that it was given, if any, and then echoes.
+function converse(socket, request) {
+  seen.push({ url: request.url, headers: request.headers });
+  socket.send(request.headers["x-api-key"] ?? "hello");
+  socket.on("message", (data, binary) => (String(data) === "bye" ? socket.close(4000, "bye") : socket.send(data, { binary })));
+  socket.on("error", () => {});
+}
+
+async function listen(server) {
+  new WebSocketServer({ server, perMessageDeflate: true }).on("connection", converse);
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  return server.address().port;
+}
+
+const pem = readFileSync(process.argv[2]);
+const servers = [require("http").createServer(answer), require("https").createServer({ key: pem, cert: pem }, answer)];
+Promise.all(servers.map(listen)).then((ports) => console.log(ports.join(" ")));
 process.stdin.resume().on("end", () => process.exit());
