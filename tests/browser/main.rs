@@ -1,5 +1,6 @@
 //! Previews and the sign-in page, in a real browser.
 
+mod apps;
 mod hostile;
 
 use sandbridge_tests::{
@@ -23,7 +24,7 @@ fn open(machine: &Machine, url: &str) -> Process {
         --disable-component-update --remote-debugging-port=0";
     // It refuses to start as root otherwise.
     let as_root = rustix::process::geteuid().is_root().then_some("--no-sandbox");
-    let no_names = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost, EXCLUDE *.localhost";
+    let no_names = "--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost, EXCLUDE *.localhost";
     Process::logged(
         machine
             .program("chromium")

@@ -57,8 +57,10 @@ fn try_each_client(session: &Session) {
     session.call("execute_python", json!({"code": "", "libraries": ["aiohttp", "requests"]})).ok();
     let mark = unique();
     for (number, (language, code)) in CLIENTS.into_iter().enumerate() {
-        let get =
-            |place: &str| session.code(language, &code.replace("URL", &format!("https://{place}")));
+        let get = |place: &str| {
+            let code = code.replace("URL", &format!("https://{place}"));
+            if language == "shell" { session.sh(&code) } else { session.code(language, &code) }
+        };
         for host in ["secure.test", "plain.test:8443"] {
             assert_eq!(get(host).quiet().ok().trim_end(), "hello", "{code}");
         }
