@@ -1,9 +1,11 @@
 //! A WebSocket to an allowed host, through the runtime's own.
 
+use std::cell::Cell;
 use std::pin::pin;
+use std::rc::Rc;
 
 use futures::channel::mpsc;
-use futures::{FutureExt, SinkExt, StreamExt, stream};
+use futures::{FutureExt, StreamExt, stream};
 use sandbridge_protocol::guest::{Message, MessageKind};
 use sandbridge_service::Body;
 use web_sys::BinaryType;
@@ -15,11 +17,17 @@ const BROKEN: u16 = 1006;
 
 /// Sends the encoded messages in `to_send` on `socket`, and gives those that come from it, for as long as they are read.
 pub fn relay(socket: WebSocket, to_send: Body) -> Body {
-    let (sender, received) = mpsc::channel(0);
+    let (sender, received) = mpsc::unbounded::<Vec<u8>>();
+    let unread = Rc::new(Cell::new(0));
+    let counted = Rc::clone(&unread);
+    let received = received.map(move |message| {
+        counted.update(|bytes| bytes - message.len());
+        Ok(message.into())
+    });
     let relaying = async move {
         socket.as_ref().set_binary_type(BinaryType::Arraybuffer);
         tokio::select! {
-            _ = receive(&socket, sender) => {}
+            _ = receive(&socket, sender, &unread) => {}
             _ = send(&socket, to_send) => {}
         }
         let _ = socket.close::<&str>(None, None);
@@ -27,9 +35,11 @@ pub fn relay(socket: WebSocket, to_send: Body) -> Body {
     Body::streamed(stream::select(received, relaying.into_stream().filter_map(async |()| None)))
 }
 
+/// The runtime cannot slow a server down, so the connection is closed if the sandbox falls too far behind.
 async fn receive(
     socket: &WebSocket,
-    mut sender: mpsc::Sender<std::io::Result<bytes::Bytes>>,
+    sender: mpsc::UnboundedSender<Vec<u8>>,
+    unread: &Cell<usize>,
 ) -> Option<()> {
     let mut events = socket.events().ok()?;
     socket.accept().ok()?;
@@ -45,7 +55,9 @@ async fn receive(
                 code => Message::close(code, &event.reason()),
             },
         };
-        sender.send(Ok(message.encoded().into())).await.ok()?;
+        let encoded = message.encoded();
+        unread.update(|bytes| bytes + encoded.len());
+        (unread.get() <= 2 * Message::MAX_BYTES).then(|| sender.unbounded_send(encoded))?.ok()?;
     }
 }
 

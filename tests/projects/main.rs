@@ -5,6 +5,7 @@ mod environments;
 mod installed;
 mod openings;
 mod plugin;
+mod real_names;
 
 use sandbridge_tests::{Host, Machine, NATIVE, Registries, Session, provided};
 

@@ -31,7 +31,7 @@ fn a_preview_reaches_its_server_is_held_to_itself_and_ends_with_its_session() {
     let (session, url) = previewed();
     let response = http()
         .post(format!("{url}a/b?c"))
-        .header("cookie", "flavour=plain")
+        .header("cookie", "users=secret")
         .body("sent")
         .send()
         .unwrap();
@@ -40,10 +40,7 @@ fn a_preview_reaches_its_server_is_held_to_itself_and_ends_with_its_session() {
     assert_eq!(policy.contains("allow-same-origin"), target().has_shim());
     assert_eq!(response.headers().contains_key("set-cookie"), target().has_shim());
     assert!(!response.headers().contains_key("report-to"));
-    let seen: Value = response.json().unwrap();
-    assert_eq!((&seen["url"], &seen["body"]), (&json!("/a/b?c"), &json!("sent")));
-    // Only a preview that has a name of its own has cookies of its own.
-    assert_eq!(seen["cookie"].is_string(), target().has_shim());
+    assert_eq!(response.json::<Value>().unwrap(), json!({"url": "/a/b?c", "body": "sent"}));
 
     let moved = http().get(format!("{url}old")).send().unwrap();
     assert_eq!(
@@ -59,7 +56,7 @@ fn a_preview_reaches_its_server_is_held_to_itself_and_ends_with_its_session() {
 }
 
 #[test]
-fn a_shims_preview_has_websockets_and_admits_no_other_site() {
+fn a_shims_preview_has_websockets_and_its_own_cookies_and_admits_no_other_site() {
     let (_session, url) = previewed();
     let status =
         |name: &str, value: &str| http().get(&url).header(name, value).send().unwrap().status();
@@ -83,6 +80,9 @@ fn a_shims_preview_has_websockets_and_admits_no_other_site() {
             "{policy}"
         );
     }
+    let seen: Value =
+        http().get(&url).header("cookie", "users=secret; own=1").send().unwrap().json().unwrap();
+    assert_eq!(seen["cookie"], "own=1");
 
     let mut socket = TcpStream::connect(format!("127.0.0.1:{port}")).unwrap();
     socket.set_read_timeout(Some(std::time::Duration::from_mins(1))).unwrap();

@@ -24,7 +24,7 @@ pub enum MessageKind {
 }
 
 impl Message {
-    pub const MAX_BYTES: usize = 16 << 20;
+    pub const MAX_BYTES: usize = 4 << 20;
 
     pub fn close(code: u16, reason: &str) -> Self {
         Self { kind: MessageKind::Close, data: [&code.to_be_bytes(), reason.as_bytes()].concat() }

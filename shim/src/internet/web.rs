@@ -77,12 +77,19 @@ async fn open_websocket(client: &Client, request: Request<Body>) -> io::Result<R
     if reply.headers().get(SEC_WEBSOCKET_ACCEPT).is_none_or(|given| *given != accepted) {
         return Err(io::Error::other("its answer is not a WebSocket's"));
     }
-    let (sender, received) = mpsc::channel(0);
-    let mut response = Response::new(Body::streamed(received));
-    *response.status_mut() = reply.status();
-    *response.headers_mut() = reply.headers().clone();
+    let (status, headers) = (reply.status(), reply.headers().clone());
     let socket = reply.upgrade().await.map_err(without_address)?;
-    spawn_local(websocket::relay(socket, Role::Client, to_send, sender));
+    let (sender, received) = mpsc::channel(0);
+    // The connection lasts only as long as its response, to which the limits on requests apply.
+    let relay = AbortOnDropHandle::new(spawn_local(websocket::relay(
+        socket,
+        Role::Client,
+        to_send,
+        sender,
+    )));
+    let mut response = Response::new(Body::streamed(received.inspect(move |_| _ = &relay)));
+    *response.status_mut() = status;
+    *response.headers_mut() = headers;
     Ok(response)
 }
 

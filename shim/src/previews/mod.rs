@@ -1,5 +1,6 @@
 //! Gives each preview a name and a loopback port of its own, wherever its sandbox is.
 
+mod cookies;
 mod site;
 mod sources;
 

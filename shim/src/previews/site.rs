@@ -21,6 +21,7 @@ use tokio::task::spawn_local;
 use tokio_util::io::ReaderStream;
 use tokio_util::sync::CancellationToken;
 
+use super::cookies::Cookies;
 use super::sources::{REPORT_PATH, SessionSources};
 use crate::router::Router;
 use crate::server::{self, Handler};
@@ -45,6 +46,7 @@ pub struct Site {
     pub sources: Rc<SessionSources>,
     /// The hosts that a bridge allows, if the sandbox is on one.
     bridges_hosts: Option<Vec<String>>,
+    cookies: Cookies,
     ended: CancellationToken,
 }
 
@@ -70,14 +72,13 @@ impl Handler for Site {
         } else {
             reply::text(StatusCode::FORBIDDEN, "Only this preview's own pages may use it.")
         };
-        let allowed =
-            self.bridges_hosts.clone().unwrap_or_else(|| self.router.conditions().allowed_hosts);
+        let allowed = self.bridges_hosts.clone().unwrap_or_else(|| local_hosts(&self.router));
         let [policy, connections] = self.sources.policy(&allowed);
         let headers = [
             (policy.0, &*policy.1),
             (connections.0, &*connections.1),
             ("referrer-policy", "strict-origin-when-cross-origin"),
-            // A file from an allowed host is then fetched without the user's cookies.
+            // A file from an allowed host is then fetched without the user's cookies, unless the page asks for them.
             ("cross-origin-embedder-policy", "credentialless"),
             ("cross-origin-resource-policy", "cross-origin"),
             ("x-dns-prefetch-control", "off"),
@@ -109,6 +110,7 @@ impl Site {
             host,
             sources,
             bridges_hosts,
+            cookies: Cookies::default(),
             ended: CancellationToken::default(),
         }
     }
@@ -158,7 +160,7 @@ impl Site {
         let request = RequestHead {
             method: head.method.to_string(),
             target: head.uri.path_and_query().map_or("/", |path| path.as_str()).to_owned(),
-            headers: Headers::of(&head.headers),
+            headers: self.cookies.filter(Headers::of(&head.headers)),
             upgrades: upgrade.is_some(),
         };
         let answer = self.visit(Step::Request(request), upload, &rest).await?;
@@ -171,7 +173,7 @@ impl Site {
                 "A preview may not lead to another site, as to {place}"
             )));
         }
-        confine_cookies(&mut head.headers);
+        self.cookies.note(&mut head.headers);
         let Some((upgrade, connection)) = upgrade.zip(head.connection) else {
             return head
                 .with(answer.into_body())
@@ -266,21 +268,15 @@ impl Drop for Site {
     }
 }
 
+/// The hosts that the user has allowed by name. One that is routed elsewhere is left out, since the browser would ask
+/// the real one. So is one that only a key implies, where the user is likely to be signed in.
+fn local_hosts(router: &Router) -> Vec<String> {
+    let later = router.machine.permissions().map(|it| it.hosts).unwrap_or_default();
+    let hosts = later.iter().chain(&router.machine.config.shared.allow_host);
+    hosts.filter(|host| host.destination.is_none()).map(|host| host.pattern.to_string()).collect()
+}
+
 async fn hosts_of_bridge(router: &Router) -> Option<Vec<String>> {
     let info = router.remote.connection.client().ok()?.info().await.ok()?;
     Some(info.conditions.allowed_hosts)
-}
-
-/// Removes the `Domain` of each cookie that a response sets, so that it applies only to this preview.
-fn confine_cookies(headers: &mut Headers) {
-    let is_domain = |part: &str| {
-        part.split('=').next().is_some_and(|it| it.trim().eq_ignore_ascii_case("domain"))
-    };
-    for (_, cookie) in
-        headers.0.iter_mut().filter(|(name, _)| name.eq_ignore_ascii_case("set-cookie"))
-    {
-        let parts =
-            cookie.split(';').enumerate().filter(|(index, part)| *index == 0 || !is_domain(part));
-        *cookie = parts.map(|(_, part)| part).collect::<Vec<_>>().join(";");
-    }
 }

@@ -180,7 +180,7 @@ declare_settings! {
         pip_index: Option<String>, "URL" = "";
         /// The npm registry. The default is npm's own.
         npm_registry: Option<String>, "URL" = "";
-        /// cargo's sparse index. The default is cargo's own.
+        /// cargo's sparse index. The default is cargo's own. Code sees the address, less any `:token@`.
         cargo_registry: Option<String>, "URL" = "";
         /// The Go module proxy. The default is Go's own.
         go_proxy: Option<String>, "URL" = "";

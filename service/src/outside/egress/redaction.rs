@@ -54,7 +54,14 @@ enum Match {
 
 impl Redactor {
     pub fn new(secrets: &[Secret]) -> Self {
-        let spellings: Vec<_> = secrets.iter().flat_map(spellings_of).collect();
+        Self::of(secrets.iter().map(|secret| (&*secret.value, secret.placeholder())))
+    }
+
+    /// Makes one for `keys`, each with the text that stands for it.
+    pub fn of<'a>(keys: impl IntoIterator<Item = (&'a str, String)>) -> Self {
+        let keys: Vec<_> = keys.into_iter().collect();
+        let spellings: Vec<_> =
+            keys.iter().flat_map(|(key, placeholder)| spellings_of(key, placeholder)).collect();
         let mut may_start = vec![false; 1 << 16];
         for spelling in &spellings {
             for pair in spelling.first_pairs() {
@@ -67,7 +74,7 @@ impl Redactor {
         }
         let longest =
             spellings.iter().map(|it| it.characters.len() * LONGEST_ESCAPE).max().unwrap_or(0);
-        let has_spaces = secrets.iter().any(|secret| secret.value.contains([' ', '\t']));
+        let has_spaces = keys.iter().any(|(key, _)| key.contains([' ', '\t']));
         Self { spellings, may_start, longest, has_spaces }
     }
 
@@ -163,11 +170,14 @@ impl Redactor {
 
 impl Spelling {
     /// Makes the spelling of `text`. `alike` gives any other character that may stand for a given one.
-    fn new(text: &[u8], alike: fn(u8) -> Option<u8>, secret: &Secret) -> Self {
+    fn new(text: &[u8], alike: fn(u8) -> Option<u8>, placeholder: &str) -> Self {
         let texts_for = |byte: &u8| {
             [Some(*byte), alike(*byte)].into_iter().flatten().flat_map(escapes_of).collect()
         };
-        Self { characters: text.iter().map(texts_for).collect(), placeholder: secret.placeholder() }
+        Self {
+            characters: text.iter().map(texts_for).collect(),
+            placeholder: placeholder.to_owned(),
+        }
     }
 
     fn opening(&self) -> &[Vec<Vec<u8>>] {
@@ -187,9 +197,10 @@ impl Spelling {
     }
 }
 
-fn spellings_of(secret: &Secret) -> Vec<Spelling> {
-    let key = secret.value.as_bytes();
-    let mut spellings = vec![Spelling::new(key, |byte| (byte == b' ').then_some(b'+'), secret)];
+fn spellings_of(key: &str, placeholder: &str) -> Vec<Spelling> {
+    let key = key.as_bytes();
+    let mut spellings =
+        vec![Spelling::new(key, |byte| (byte == b' ').then_some(b'+'), placeholder)];
     let hexadecimal: Vec<_> = key.iter().map(|byte| format!("{byte:02x}")).collect();
     // Within a longer text, such as a Basic pair, a key can start at any of three offsets in a base64 group.
     let base64 = (0..3).map(|before| {
@@ -207,7 +218,8 @@ fn spellings_of(secret: &Secret) -> Vec<Spelling> {
     };
     let encodings =
         base64.chain([hexadecimal.concat()]).filter(|text| text.len() >= SHORTEST_ENCODING);
-    spellings.extend(encodings.map(|text| Spelling::new(text.as_bytes(), in_addresses, secret)));
+    spellings
+        .extend(encodings.map(|text| Spelling::new(text.as_bytes(), in_addresses, placeholder)));
     spellings
 }
 

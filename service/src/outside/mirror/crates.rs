@@ -22,7 +22,7 @@ pub fn pattern_in(config: &[u8]) -> Option<String> {
     Some(format!("{pattern}{rest}"))
 }
 
-/// The crate and version, as `NAME/VERSION`, whose archive `pattern` puts at `url`.
+/// All that `url` says, as `NAME/VERSION/CHECKSUM`, if `pattern` puts an archive there.
 pub fn archive_at(pattern: &str, url: &Url) -> Option<String> {
     let words = url[url::Position::BeforePath..].rsplit(['/', '?', '&', '=']).take(MAX_WORDS);
     let words: Vec<_> = words
@@ -46,7 +46,7 @@ pub fn archive_at(pattern: &str, url: &Url) -> Option<String> {
             values.iter().fold(pattern.to_owned(), |text, (mark, value)| text.replace(mark, value));
         Url::parse(&filled).is_ok_and(|filled| filled == *url)
     };
-    apart.chain(joined).find(fits).map(|(name, version)| format!("{name}/{version}"))
+    apart.chain(joined).find(fits).map(|(name, version)| format!("{name}/{version}/{checksum}"))
 }
 
 #[test]

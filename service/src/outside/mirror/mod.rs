@@ -117,6 +117,19 @@ enum Found {
     Nothing,
 }
 
+/// Counts a name as missed when it is dropped, so that hanging up before the answer does not make a name free.
+struct Miss<'a> {
+    budget: &'a NameBudget,
+    path: &'a str,
+    now: u64,
+}
+
+impl Drop for Miss<'_> {
+    fn drop(&mut self) {
+        self.budget.record_miss(self.path, self.now);
+    }
+}
+
 impl Mirror {
     pub fn new(
         fetch: Rc<dyn RegistryClient>,
@@ -289,13 +302,13 @@ impl Mirror {
         fetching: impl Future<Output = Result<T, DownloadError>>,
     ) -> Result<T, DownloadError> {
         self.check_name(registry, path, sources, asker)?;
-        let result = fetching.await;
-        match &result {
-            Err(_) => asker.budget.record_miss(path, self.downloads.runtime.now()),
-            Ok(_) if registry == Registry::Go => asker.budget.record_module(path),
-            Ok(_) => {}
+        let miss = Miss { budget: asker.budget, path, now: self.downloads.runtime.now() };
+        let found = fetching.await?;
+        std::mem::forget(miss);
+        if registry == Registry::Go {
+            asker.budget.record_module(path);
         }
-        result
+        Ok(found)
     }
 
     /// Fails unless `path` may be sent to the registry.

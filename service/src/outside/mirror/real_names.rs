@@ -11,6 +11,7 @@ use std::rc::Rc;
 use futures::TryStreamExt;
 use futures::future::join_all;
 use http::header::LOCATION;
+use percent_encoding::percent_decode_str;
 use sandbridge_protocol::guest::{PackageRequest, Registry, RequestHead, ResponseHead};
 use url::Url;
 
@@ -20,6 +21,7 @@ use super::search::Search;
 use super::upstream::{Fetched, Kind};
 use super::{Asker, DownloadError, Mirror, crates, head_of_file};
 use crate::Body;
+use crate::egress::Redactor;
 use crate::registries::{Source, Sources, is_web};
 
 /// The registries that each installer uses, by the start of its `User-Agent`. Finding a tool's registries can mean
@@ -90,10 +92,11 @@ struct Lookup<'a> {
 }
 
 impl Mirror {
-    /// Answers `head`, or gives `None` if it is not for a package.
+    /// Answers `head`, or gives `None` if it is not for a package. `is_allowed` is whether its host is an allowed one.
     pub async fn respond_by_name(
         &self,
         head: &RequestHead,
+        is_allowed: bool,
         asker: Asker<'_>,
     ) -> Option<(ResponseHead, Body)> {
         let url = Url::parse(&head.target).ok().filter(is_web)?;
@@ -109,13 +112,13 @@ impl Mirror {
             range: header("range"),
         };
         let lookup = Lookup { mirror: self, url, request, asker };
-        let answer = lookup.answer(installers_registries(head)).await?;
+        let answer = lookup.answer(installers_registries(head), is_allowed).await?;
         Some(answer.unwrap_or_else(|error| Self::refuse(error, &lookup.request, asker)))
     }
 }
 
 impl Lookup<'_> {
-    async fn answer(&self, installers: Option<&[Registry]>) -> Option<Answer> {
+    async fn answer(&self, installers: Option<&[Registry]>, is_allowed: bool) -> Option<Answer> {
         if let Some(link) = self.mirror.links.get(&self.url) {
             return Some(self.follow(link).await);
         }
@@ -124,24 +127,38 @@ impl Lookup<'_> {
         }
         for &registry in installers.unwrap_or(&Registry::ALL) {
             let sources = self.sources(registry).await;
-            if let Some(wanted) = sources.all().find_map(|source| self.wanted_of(registry, source))
-            {
+            let mut served = sources.all().filter(|source| self.serves(registry, source, &sources));
+            if let Some(wanted) = served.find_map(|source| self.wanted_of(registry, source)) {
                 return Some(self.fetch(registry, &sources, wanted).await);
             }
         }
         // An installer that has a lockfile asks for a file without reading the page that links to it.
         for &registry in installers? {
             let sources = self.sources(registry).await;
-            for source in sources.all().filter(|source| is_web(&source.root)) {
-                if let Some(path) = self.archive_of(registry, source, &sources).await {
-                    return Some(self.fetch(registry, &sources, Wanted::Archive(path)).await);
-                }
-                if let Some(link) = self.mirror.links.get(&self.url) {
-                    return Some(self.follow(link).await);
-                }
+            let is_at_registry = sources.all().any(|it| it.root.origin() == self.url.origin());
+            if is_allowed && !is_at_registry {
+                continue;
+            }
+            if registry == Registry::Cargo {
+                let path = self.crate_of(&sources).await?;
+                return Some(self.fetch(registry, &sources, Wanted::Archive(path)).await);
+            }
+            let learnt = self.learn_links(registry, &sources).await;
+            match (self.mirror.links.get(&self.url), learnt) {
+                (Some(link), _) => return Some(self.follow(link).await),
+                (None, Err(refusal @ DownloadError::Blocked(_))) => return Some(Err(refusal)),
+                (None, _) => {}
             }
         }
         None
+    }
+
+    /// Whether `source` is served under its real name. Outside a project a private one is not, since its pages can
+    /// give away addresses that are as good as a credential. cargo has no other way to it.
+    fn serves(&self, registry: Registry, source: &Source, sources: &Sources) -> bool {
+        registry == Registry::Cargo
+            || self.asker.sandbox.has_users_workspace()
+            || sources.credential_for(&source.root).is_none()
     }
 
     async fn sources(&self, registry: Registry) -> Rc<Sources> {
@@ -185,16 +202,32 @@ impl Lookup<'_> {
         let kind = if matches!(link, Link::Page(_)) { Kind::Listing } else { Kind::Archive };
         let download = self.search(&sources).download(self.url.clone(), kind);
         let fetched = self.mirror.downloads.get(&download, &sources, self.asker.caller).await?;
-        Ok(if kind == Kind::Listing { self.page(registry, "", fetched) } else { file(fetched) })
+        Ok(if kind == Kind::Listing {
+            self.page(registry, "", fetched, &sources)
+        } else {
+            file(fetched)
+        })
     }
 
     async fn fetch(&self, registry: Registry, sources: &Sources, wanted: Wanted) -> Answer {
         let (path, kind, is_index) =
             wanted.under_registry(registry).ok_or(DownloadError::NOT_FOUND)?;
         sources.remarks.iter().for_each(|remark| self.asker.caller.notice(remark.clone()));
-        let download = self.search(sources).download(self.url.clone(), kind);
-        let fetching = self.mirror.downloads.get(&download, sources, self.asker.caller);
-        let fetched = self.mirror.budgeted(registry, &path, sources, self.asker, fetching).await?;
+        let search = self.search(sources);
+        let download = search.download(spelt_plainly(&self.url), kind);
+        let fetching = async {
+            match self.mirror.downloads.get(&download, sources, self.asker.caller).await {
+                // An installer tries each index in turn, and a name that one of them has is no miss.
+                Err(absent @ DownloadError::Absent(..))
+                    if is_index && is_one_of_several(&self.url, sources) =>
+                {
+                    search.under(&path, kind, false).await.map(|_| Err(absent))
+                }
+                fetched => fetched.map(Ok),
+            }
+        };
+        let fetched =
+            self.mirror.budgeted(registry, &path, sources, self.asker, fetching).await??;
         if registry == Registry::Cargo && path == "config.json" {
             let config = fetched.response.into_body().read(MAX_CONFIG).await.ok();
             let config = config
@@ -202,61 +235,111 @@ impl Lookup<'_> {
                 .ok_or(DownloadError::NOT_FOUND)?;
             return Ok((ResponseHead::new(200, Vec::new()), Body::Whole(config.into())));
         }
-        Ok(if is_index { self.page(registry, &path, fetched) } else { file(fetched) })
+        Ok(if is_index { self.page(registry, &path, fetched, sources) } else { file(fetched) })
     }
 
-    /// Passes an index page on, and learns its links meanwhile.
-    fn page(&self, registry: Registry, path: &str, fetched: Fetched) -> (ResponseHead, Body) {
+    /// Passes an index page on without the user's tokens, and learns its links meanwhile.
+    fn page(
+        &self,
+        registry: Registry,
+        path: &str,
+        fetched: Fetched,
+        sources: &Sources,
+    ) -> (ResponseHead, Body) {
+        let is_npms = matches!(registry, Registry::Npm | Registry::Yarn);
+        let redactor = Rc::new(Redactor::of(sources.tokens().map(|it| (it, String::new()))));
         // A Python page's links may be relative, so the client must know where the page really is.
-        if fetched.url != self.url && !matches!(registry, Registry::Npm | Registry::Yarn) {
+        if fetched.url != spelt_plainly(&self.url) && !is_npms {
             self.mirror.links.add(&fetched.url, Link::Page(registry));
-            return (
-                ResponseHead::new(302, vec![(LOCATION.to_string(), fetched.url.into())]),
-                Body::empty(),
-            );
+            let place = redactor.in_header(fetched.url.as_str());
+            return (ResponseHead::new(302, vec![(LOCATION.to_string(), place)]), Body::empty());
         }
         let links = Rc::clone(&self.mirror.links);
         let mut reader = rewriter_for(registry, path, &fetched, "", move |link| {
-            links.add(&link, Link::File(registry));
+            // A page of `--find-links` can link to anything.
+            if is_npms || project_of(&link).is_some() {
+                links.add(&link, Link::File(registry));
+            }
             None
         });
         let (head, body) = file(fetched);
-        (head, Body::streamed(body.inspect_ok(move |chunk| drop(reader.rewrite(chunk)))))
+        let body = Body::streamed(body.inspect_ok(move |chunk| drop(reader.rewrite(chunk))));
+        (head, if sources.tokens().next().is_some() { redactor.in_body(body, || ()) } else { body })
     }
 
-    /// Reads what `source` says of the file that is asked for. That either teaches us its link or, for a crate, gives
-    /// the path that names it.
-    async fn archive_of(
-        &self,
-        registry: Registry,
-        source: &Source,
-        sources: &Sources,
-    ) -> Option<String> {
-        let request = PackageRequest { method: "GET".to_owned(), ..PackageRequest::default() };
+    /// The crate and version whose archive is asked for, if one of `sources` keeps it at that address.
+    async fn crate_of(&self, sources: &Sources) -> Option<String> {
+        let request = whole_page();
         let search = Search { request: &request, ..self.search(sources) };
-        if registry == Registry::Cargo {
-            let patterns = &self.mirror.links.patterns;
+        let patterns = &self.mirror.links.patterns;
+        let at = async |source: &Source| {
             if !patterns.borrow().contains_key(&source.root) {
                 let config = search.at(source, "config.json", Kind::Listing, false).await.ok()?;
                 let config = config.fetched.response.into_body().read(MAX_CONFIG).await.ok()?;
                 patterns.borrow_mut().insert(source.root.clone(), crates::pattern_in(&config)?);
             }
-            return crates::archive_at(patterns.borrow().get(&source.root)?, &self.url);
-        }
-        let Wanted::Index(path) = paths::under(registry, &project_of(&self.url)?)? else {
-            return None;
+            crates::archive_at(patterns.borrow().get(&source.root)?, &self.url)
         };
-        let fetching = search.at(source, &path, Kind::Listing, false);
-        let page = self
-            .mirror
-            .budgeted(registry, &path, sources, self.asker, fetching)
-            .await
-            .ok()?
-            .fetched;
-        let lookup = Lookup { url: page.url.clone(), request: request.clone(), ..*self };
-        lookup.page(registry, &path, page).1.try_for_each(async |_| Ok(())).await.ok();
+        for source in sources.all() {
+            if let Some(path) = at(source).await {
+                return Some(path);
+            }
+        }
         None
     }
+
+    /// Reads the pages of the project whose file is asked for, until one links to that file.
+    async fn learn_links(
+        &self,
+        registry: Registry,
+        sources: &Sources,
+    ) -> Result<(), DownloadError> {
+        let wanted = project_of(&self.url).and_then(|name| paths::under(registry, &name));
+        let Some(Wanted::Index(path)) = wanted else { return Ok(()) };
+        let request = whole_page();
+        let search = Search { request: &request, ..self.search(sources) };
+        let reading = async {
+            let mut found = Err(DownloadError::NOT_FOUND);
+            let candidates: Vec<_> =
+                sources.tiers_for(&path).into_iter().flatten().chain(&sources.named_only).collect();
+            for source in candidates
+                .into_iter()
+                .filter(|it| is_web(&it.root) && self.serves(registry, it, sources))
+            {
+                let Ok(page) = search.at(source, &path, Kind::Listing, false).await else {
+                    continue;
+                };
+                let lookup =
+                    Lookup { url: page.fetched.url.clone(), request: whole_page(), ..*self };
+                let (_, body) = lookup.page(registry, &path, page.fetched, sources);
+                found = Ok(body.try_for_each(async |_| Ok(())).await);
+                if self.mirror.links.get(&self.url).is_some() {
+                    break;
+                }
+            }
+            found
+        };
+        self.mirror.budgeted(registry, &path, sources, self.asker, reading).await.map(drop)
+    }
+}
+
+fn whole_page() -> PackageRequest {
+    PackageRequest { method: "GET".to_owned(), ..PackageRequest::default() }
+}
+
+/// Whether `url` is under one of several registries that are searched in turn.
+fn is_one_of_several(url: &Url, sources: &Sources) -> bool {
+    let searched = || sources.tiers.iter().flatten();
+    searched().count() > 1 && searched().any(|it| url.as_str().starts_with(it.root.as_str()))
+}
+
+/// `url` with no escape that it does not need, since the choice of which letters to escape could carry data.
+fn spelt_plainly(url: &Url) -> Url {
+    let decoded =
+        |part| percent_decode_str(part).decode_utf8_lossy().replace('%', "%25").replace('/', "%2f");
+    let mut plain = url.clone();
+    plain.set_path(&url.path().split('/').map(decoded).collect::<Vec<_>>().join("/"));
+    plain
 }
 
 fn file(fetched: Fetched) -> (ResponseHead, Body) {

@@ -152,6 +152,11 @@ impl Sources {
         Some(&self.credentials.iter().rev().filter(is_at_server).max_by_key(nearness)?.1)
     }
 
+    /// The secrets that are too long to appear in a page by chance.
+    pub(crate) fn tokens(&self) -> impl Iterator<Item = &str> {
+        self.credentials.iter().map(|(_, it)| &*it.secret).filter(|secret| secret.len() >= 16)
+    }
+
     /// The tiers to search for `path`, which is relative to a registry's root and begins with a package's name.
     pub(crate) fn tiers_for(&self, path: &str) -> Vec<&[Source]> {
         match path.split(['/', '%']).next().and_then(|scope| self.scopes.get(scope)) {

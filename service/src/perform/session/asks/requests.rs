@@ -33,11 +33,19 @@ impl Asks {
         let url = Url::parse(&request.head.target).ok();
         let place = url.as_ref().and_then(|url| url.host_str().zip(url.port_or_known_default()));
         let is_allowed = place.is_some_and(|(host, port)| policy.rule_for(host, port).is_some());
-        // Even at an allowed host, an installer goes through the mirror, which has the registry's credentials.
-        if request.may_download && (!is_allowed || installers_registries(&request.head).is_some()) {
+        let keys = &self.services.settings.secret;
+        let has_key = place
+            .is_some_and(|(host, port)| keys.iter().any(|it| it.host.pattern.covers(host, port)));
+        // Even at an allowed host an installer goes through the mirror, for its credentials, unless it has a key there.
+        let is_for_mirror =
+            !is_allowed || !has_key && installers_registries(&request.head).is_some();
+        if request.may_download && is_for_mirror {
             let _room = guest.downloads.acquire().await;
-            let answer =
-                self.services.mirror.respond_by_name(&request.head, self.asker(caller)).await;
+            let answer = self
+                .services
+                .mirror
+                .respond_by_name(&request.head, is_allowed, self.asker(caller))
+                .await;
             self.pending.take_late_notices(caller);
             if let Some((head, body)) = answer {
                 return guest.answer_with_response(id, &head, body).await;
