@@ -22,6 +22,9 @@ pub struct Part {
 
 pub const PERSISTENT: Part = Part { name: "persistent", format: "1", upgrades: None };
 pub const ALLOWED: Part = Part { name: "allowed", format: "1", upgrades: None };
+#[cfg(target_os = "linux")]
+pub const ETC: Part = Part { name: "etc", format: "1", upgrades: None };
+pub const HISTORY: Part = Part { name: "history", format: "1", upgrades: None };
 pub const TEAM: Part = Part { name: "team", format: "2", upgrades: Some("1") };
 pub const SESSIONS: Part = Part { name: "sessions", format: "3", upgrades: Some("2") };
 

@@ -148,7 +148,7 @@ fn the_full_doctor_finds_a_sandbox_that_leaks() {
         "{}",
         report.stdout
     );
-    assert_mentions(&report.stdout, &["packages are turned off", "failed, 1 untried"]);
+    assert_mentions(&report.stdout, &["packages are turned off", "failed, 3 untried"]);
 
     let report = breaking(machine, &["bwrap"]).sandbridge(&["doctor", "--full"]);
     report.exited(125, &["no backend starts", "AppArmor"]);

@@ -1,17 +1,24 @@
 //! The limits of the mirror under a registry's real name.
 
-use sandbridge_tests::{Depot, Package, Registries, mock, plugin_flags, requests, unique};
+use sandbridge_tests::{Registries, mock, plugin_flags, requests, unique};
 use wiremock::{Request, ResponseTemplate};
 
 use crate::{SECRET, session, user};
 
 #[test]
 fn names_that_only_the_second_index_has_are_no_misses() {
-    let private = Depot::start(None, [Package::new("ours", "1.0.0")]);
+    let private = mock(|request: &Request| {
+        let link = format!(
+            "<a href='{}/files/ours-1.0.0-py3-none-any.whl'>ours</a>",
+            Registries::public().uri()
+        );
+        ResponseTemplate::new(if request.url.path() == "/ours/" { 200 } else { 404 })
+            .set_body_raw(link, "text/html")
+    });
     let machine = user();
     let indexes = format!(
         "[[index]]\nurl = '{}'\n[[index]]\nurl = '{}/pip/simple/'\ndefault = true\n",
-        private.pip(),
+        private.uri(),
         Registries::public().uri()
     );
     machine.write("home/.config/uv/uv.toml", indexes);
@@ -24,7 +31,6 @@ fn names_that_only_the_second_index_has_are_no_misses() {
     session(&machine, &plugin_flags()).sh("uv lock").quiet().ok();
     session(&machine, &plugin_flags())
         .sh("uv sync --frozen && uv run python -c 'import ours, theirs69'")
-        .quiet()
         .ok();
 }
 

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use crate::{Finished, Settings};
 
 const NOBODY: u32 = 65534;
-const SHARED_IN_CACHE: [&str; 2] = ["go", "etc"];
+const SHARED: [(&str, &str); 2] = [("cache/packages-v1", "go"), ("data/sandbridge", "etc")];
 
 /// The only variables of ours that the product sees, by how their names start.
 const INHERITED: &[&str] = &[
@@ -113,24 +113,22 @@ impl Machine {
         )
     }
 
-    /// Links parts of its cache to one place for all tests, or each would compile Go's library and copy `/etc`.
+    /// Links two directories to one place for all tests, or each would compile Go's library and copy `/etc`.
     fn share_what_is_slow_to_make(&self) {
         let Ok(all) = std::env::var("SANDBRIDGE_TEST_SHARED_CACHE") else { return };
         let user = self.user.unwrap_or(rustix::process::geteuid().as_raw());
-        for part in SHARED_IN_CACHE {
+        for (directory, part) in SHARED {
             let shared = format!("{all}/{user}-{part}");
             fs::create_dir_all(&shared).expect("a shared directory");
             chown(&shared, self.user, self.user).expect("its owner");
-            let link = format!("{}/{part}", self.directory("cache/packages-v1"));
+            let link = format!("{}/{part}", self.directory(directory));
             std::os::unix::fs::symlink(shared, link).expect("a link");
         }
     }
 
     /// The same machine, with a cache that shares nothing with other tests.
     pub fn with_own_cache(self) -> Self {
-        for part in SHARED_IN_CACHE {
-            let _ = fs::remove_file(self.path(&format!("cache/packages-v1/{part}")));
-        }
+        let _ = fs::remove_file(self.path("cache/packages-v1/go"));
         self
     }
 

@@ -1,7 +1,7 @@
 //! The host's side of the package mirror, through which a sandbox with no network downloads packages.
 //!
 //! It serves GET and HEAD of package paths under the configured registries, and of the downloads that their pages link
-//! to. A tool asks either under those registries' [real names](real_names), or at the mirror's own address, where they
+//! to. A tool asks either under those registries' real names, or at the mirror's own address, where they
 //! all appear as one.
 
 mod cached;

@@ -23,6 +23,7 @@ use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
 
 use super::system::{Entry, PROGRAMS, System};
+use crate::data_dir;
 use crate::machine::Machine;
 use packages::Packages;
 
@@ -40,8 +41,9 @@ type Own = BTreeMap<PathBuf, Entry>;
 pub async fn public_copy(machine: &Machine, system: &System) -> Result<PathBuf> {
     let own = system.etc.clone();
     let name = format!("{:x}", Sha256::digest(format!("{} {own:?}", packages::stamp())));
-    let cached = machine.cache.as_ref().and_then(|open| open.cache.directory("etc").ok());
-    let copy = cached.unwrap_or_else(|| machine.root.join("etc")).join(name);
+    // It is not in the package cache, which may be emptied under a running sandbox.
+    let lasting = data_dir::ETC.open(&machine.config, &machine.grants);
+    let copy = lasting.unwrap_or_else(|_| machine.root.join("etc")).join(name);
     if File::open(&copy).and_then(|it| it.set_modified(SystemTime::now())).is_ok() {
         return Ok(copy);
     }
@@ -61,7 +63,7 @@ fn store(copy: &Path, packages: &Packages, own: &Own) -> io::Result<()> {
     for other in parent.read_dir()?.flatten() {
         let age =
             other.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
-        if age > Some(KEPT_FOR) {
+        if age > Some(KEPT_FOR) && other.path().is_dir() {
             let _ = dir_tree::remove(&other.path());
         }
     }
