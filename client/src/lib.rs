@@ -49,7 +49,7 @@ use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, RequestBuilder};
 use sandbridge_protocol::guest::Visit;
 pub use sandbridge_protocol::{
-    Abilities, Action, Activity, Allowance, AnswerJob, Backend, BridgeInfo, Budget, Call,
+    Abilities, Action, Activity, Allowance, AnswerJob, Backend, BridgeInfo, Budget, Call, Changes,
     Conditions, EditFile, Event, Export, Failure, FailureKind, Image, InlineFile, Job, Language,
     LiveSandbox, ManageJob, ManageSession, Mode, NamedSession, Notice, NoticeKind, Outcome,
     Preview, ReadFile, Rules, Run, SandboxId, SandboxState, SessionId, Signal, Sleep, Stream,

@@ -88,6 +88,16 @@ impl Session {
         Ok(copy)
     }
 
+    /// Marks the session's files, packages and Python variables, in place of any earlier mark.
+    pub async fn checkpoint(&self) -> Result<(), Error> {
+        self.0.call(ManageSession::Checkpoint).await.map(drop)
+    }
+
+    /// Goes back to the mark, which stays. Every process in the session ends.
+    pub async fn restore(&self) -> Result<(), Error> {
+        self.0.call(ManageSession::Restore).await.map(drop)
+    }
+
     /// Clears both interpreters. Files and packages stay.
     pub async fn restart(&self) -> Result<(), Error> {
         self.0.call(ManageSession::Restart).await.map(drop)

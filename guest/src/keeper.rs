@@ -1,4 +1,4 @@
-//! What happens to a session as a whole: it sleeps, wakes, forks or restarts.
+//! What happens to a session as a whole: it sleeps, wakes, forks, goes back to a checkpoint or restarts.
 
 use std::cell::Cell;
 use std::fs::{self, File};
@@ -84,7 +84,7 @@ impl Keeper {
         let trees = self.processes.trees();
         join_all(trees.iter().filter(|tree| tree.has_run_code.get()).map(|tree| tree.terminate()))
             .await;
-        join_all(trees.iter().map(|tree| tree.kill())).await;
+        self.kill_all().await;
         self.note(left_behind, self.jobs.unread());
         saved
     }
@@ -116,13 +116,51 @@ impl Keeper {
         })
     }
 
-    /// Takes a snapshot of the whole session, with Python's variables.
-    /// The future must not be dropped early, or a cell could begin while Python is still saving.
     pub async fn fork(
         &self,
         ours: &Workspace,
         left_behind: LeftBehind,
     ) -> Result<Response<Body>, Failure> {
+        self.with_variables(
+            left_behind,
+            self.snapshots.copy(ours, self.setup.limits.disk.saturating_mul(2)),
+        )
+        .await
+    }
+
+    pub async fn checkpoint(
+        &self,
+        ours: &Workspace,
+        left_behind: LeftBehind,
+    ) -> Result<(), Failure> {
+        let marking = async {
+            let room = self.disk.room().map_err(|error| Failure::refused(error.to_string()))?;
+            self.snapshots.checkpoint(ours, room).await
+        };
+        self.with_variables(left_behind, marking).await
+    }
+
+    pub async fn restore(&self, ours: &Workspace) -> Result<Woken, Failure> {
+        let checkpoint = self.snapshots.open_checkpoint().await?;
+        self.runs.stop(|_| true);
+        self.kill_all().await;
+        self.executor.kernels.restart().await;
+        let _python = self.executor.kernels.turn(Language::Python).await;
+        self.snapshots.go_back(checkpoint).await?;
+        self.wake(ours, true).await
+    }
+
+    pub async fn kill_all(&self) {
+        join_all(self.processes.trees().iter().map(|tree| tree.kill())).await;
+    }
+
+    /// Does `copying` while Python's variables are saved among the session's files.
+    /// The future must not be dropped early, or a cell could begin while Python is still saving.
+    async fn with_variables<T>(
+        &self,
+        left_behind: LeftBehind,
+        copying: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
         let job = self.runs.find(|run| run.is_python_cell() && run.job().is_some());
         let wait = if job.is_some() { Duration::ZERO } else { CELL_END_TIMEOUT };
         let turn = timeout(wait, self.executor.kernels.turn(Language::Python)).await;
@@ -131,7 +169,7 @@ impl Keeper {
         let mut python = turn.map_err(|_| Failure::refused(busy))?;
         self.save_variables(&mut python, false).await?;
         self.note(left_behind, Vec::new());
-        let copy = self.snapshots.copy(ours, self.setup.limits.disk.saturating_mul(2)).await;
+        let copy = copying.await;
         // The interpreter keeps running, so the variables that were saved for the copy would go stale here.
         if matches!(*python, Slot::Live(_)) {
             self.executor.kernels.discard_variables();

@@ -4,7 +4,7 @@ use std::io;
 use std::rc::Rc;
 
 use rustix::fs::{Mode, RawMode};
-use sandbridge_protocol::guest::{LeftBehind, RefusedWrite, Setup, Survey, trust};
+use sandbridge_protocol::guest::{LeftBehind, RefusedWrite, Setup, Survey, Writes, trust};
 use sandbridge_protocol::{Language, millis};
 use tokio::task::spawn_local;
 
@@ -73,7 +73,8 @@ impl Sandbox {
         let jobs = Rc::new(Jobs::new(setup.limits.jobs));
         let workspace = Workspace::new(&setup, Rc::clone(&layout), Rc::clone(&watchdog.disk));
         let disk = Rc::clone(&watchdog.disk);
-        let snapshots = Snapshots::new(Rc::clone(&layout), Rc::clone(&processes));
+        let snapshots =
+            Snapshots::new(Rc::clone(&layout), Rc::clone(&processes), setup.workspace_is_users);
         let launcher =
             Launcher::new(setup.clone(), layout, Rc::clone(&processes), &loopback.mirror)?;
         let executor =
@@ -109,6 +110,15 @@ impl Sandbox {
             target_os = "linux" => self.guard.as_ref()?.take_own_refusal(),
             _ => None,
         }
+    }
+
+    pub fn take_writes(&self) -> Writes {
+        let is_busy = !self.runs.is_empty() || !self.runs.leftovers(|_| true).is_empty();
+        let writes = cfg_select! {
+            target_os = "linux" => self.guard.as_ref().map(Guard::take_writes),
+            _ => None,
+        };
+        Writes { is_busy, ..writes.unwrap_or(Writes { has_others: true, ..Writes::default() }) }
     }
 
     /// What the sandbox has now that no snapshot would hold.

@@ -88,7 +88,8 @@ impl Action {
             | Self::Upload(_)
             | Self::Export(_)
             | Self::ReadFile(_)
-            | Self::EditFile(_) => true,
+            | Self::EditFile(_)
+            | Self::ManageSession(ManageSession::Checkpoint) => true,
             Self::ManageJob(_) | Self::AnswerJob(_) | Self::ManageSession(_) | Self::Preview(_) => {
                 false
             }

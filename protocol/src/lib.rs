@@ -48,7 +48,7 @@ pub use language::Language;
 pub use loopback::is_loopback;
 pub use mode::{Mode, Rules};
 pub use notice::{Notice, NoticeKind};
-pub use outcome::Outcome;
+pub use outcome::{Changes, Outcome};
 pub use preview::Preview;
 pub use session::{Activity, LiveSandbox, ManageSession, NamedSession, SandboxState, Sleep};
 pub use user::{SandboxKey, TokenHolder, User};

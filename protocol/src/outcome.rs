@@ -44,6 +44,9 @@ pub struct Outcome {
     /// The paths that an upload or an edit wrote.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<Vec<String>>,
+    /// What code has changed in the user's directories since the last result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Changes>,
     /// A download link, an upload link or a preview.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
@@ -81,6 +84,15 @@ pub struct Outcome {
     pub notices: Vec<Notice>,
 }
 
+/// Paths that have changed. A directory's ends in `/`. A list that is too long ends with the count of the rest.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Changes {
+    pub added: Vec<String>,
+    pub modified: Vec<String>,
+    pub deleted: Vec<String>,
+}
+
 impl Default for Outcome {
     fn default() -> Self {
         Self {
@@ -98,6 +110,7 @@ impl Default for Outcome {
             value: None,
             content: None,
             files: None,
+            changes: None,
             url: None,
             link: None,
             path: None,

@@ -17,6 +17,10 @@ pub enum ManageSession {
     End,
     /// Begins the session `to`, which must not exist yet, as a copy of this one.
     Fork { to: SandboxId },
+    /// Marks the session's files, packages and Python variables.
+    Checkpoint,
+    /// Goes back to the latest mark. Every process ends.
+    Restore,
 }
 
 /// A session in a list.

@@ -5,6 +5,7 @@
 
 mod background;
 mod bystanders;
+mod checkpoints;
 mod confinement;
 mod deadlines;
 mod directories;

@@ -144,6 +144,13 @@ async fn perform(
             json(&files::edit(workspace, &read_json(request.into_body()).await?).await?)
         }
 
+        Endpoint::TakeWrites => {
+            if read_json(request.into_body()).await? {
+                keeper.kill_all().await;
+            }
+            json(&sandbox.take_writes())
+        }
+
         Endpoint::TakeSnapshot => {
             keeper.snapshots.take(workspace, read_json(request.into_body()).await?).await?
         }
@@ -156,16 +163,31 @@ async fn perform(
         }
         Endpoint::Sleep => json(&keeper.sleep(sandbox.left_behind()).await?),
         Endpoint::Fork => {
-            // The fork runs in its own task, so that it finishes even if the host hangs up.
-            // Otherwise a cell could begin while Python was still saving.
-            let sandbox = Rc::clone(sandbox);
-            let forking = spawn_local(async move {
-                sandbox.keeper.fork(&sandbox.workspace, sandbox.left_behind()).await
-            });
-            forking.await.map_err(|error| Failure::unknown(error.to_string()))??
+            to_the_end(sandbox, async |it| it.keeper.fork(&it.workspace, it.left_behind()).await)
+                .await?
+        }
+        Endpoint::Checkpoint => json(
+            &to_the_end(sandbox, async |it| {
+                it.keeper.checkpoint(&it.workspace, it.left_behind()).await
+            })
+            .await?,
+        ),
+        Endpoint::RestoreCheckpoint => {
+            json(&to_the_end(sandbox, async |it| it.keeper.restore(&it.workspace).await).await?)
         }
         Endpoint::EndInterpreters => json(&keeper.restart().await),
     })
+}
+
+/// Does `work` in its own task, so that it finishes even if the host hangs up.
+/// Otherwise a cell could begin while Python was still saving, or the files were half restored.
+async fn to_the_end<T: 'static>(
+    sandbox: &Rc<Sandbox>,
+    work: impl AsyncFnOnce(&Sandbox) -> Result<T, Failure> + 'static,
+) -> Result<T, Failure> {
+    let sandbox = Rc::clone(sandbox);
+    let working = spawn_local(async move { work(&sandbox).await });
+    working.await.map_err(|error| Failure::unknown(error.to_string()))?
 }
 
 fn start_run(sandbox: &Sandbox, id: Uuid, request: RunRequest) -> Result<Response<Body>, Refusal> {

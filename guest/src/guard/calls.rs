@@ -1,8 +1,10 @@
 //! Makes a system call on behalf of the calling thread, if the rules allow it.
 
+use std::cell::RefCell;
 use std::ffi::OsStr;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
@@ -12,6 +14,7 @@ use super::change::{Change, Failed};
 use super::filter::{SYS_FCHMODAT2, SYS_RENAMEAT};
 use super::listener::Notification;
 use super::rules::WriteRules;
+use super::written::{Way, Written};
 use crate::limits::free_space;
 
 /// Git commands that only read.
@@ -37,6 +40,7 @@ pub struct Performer {
     rules: WriteRules,
     /// The guest's own umask, which all its threads share.
     umask: Mode,
+    written: Written,
 }
 
 /// One call that is being made.
@@ -44,18 +48,33 @@ struct SystemCall<'a> {
     rules: &'a WriteRules,
     guests_umask: Mode,
     caller: &'a CallingThread,
+    /// What it writes in the user's directories, if it succeeds.
+    writes: RefCell<Vec<(PathBuf, Way)>>,
 }
 
 impl Performer {
-    pub fn new(rules: WriteRules) -> Self {
+    pub fn new(rules: WriteRules, written: Written) -> Self {
         let umask = rustix::process::umask(Mode::empty());
         rustix::process::umask(umask);
-        Self { rules, umask }
+        Self { rules, umask, written }
+    }
+
+    pub fn perform(&self, caller: &CallingThread, notification: &Notification) -> Performed {
+        let call = SystemCall {
+            rules: &self.rules,
+            guests_umask: self.umask,
+            caller,
+            writes: RefCell::default(),
+        };
+        let mut written = self.written.lock();
+        let done = Self::dispatch(&call, notification)?;
+        written.extend(call.writes.take());
+        Ok(done)
     }
 
     #[expect(clippy::many_single_char_names, reason = "each call gives them another meaning")]
-    pub fn perform(&self, caller: &CallingThread, notification: &Notification) -> Performed {
-        let call = SystemCall { rules: &self.rules, guests_umask: self.umask, caller };
+    fn dispatch(call: &SystemCall, notification: &Notification) -> Performed {
+        let caller = call.caller;
         let [a, b, c, d, e, _] = notification.arguments;
         let at =
             |directory, address| PathArgument { directory: low(directory).cast_signed(), address };
@@ -100,6 +119,12 @@ impl Performer {
 }
 
 impl SystemCall<'_> {
+    fn note(&self, path: PathBuf, way: Way) {
+        if self.rules.is_users(&path) {
+            self.writes.borrow_mut().push((path, way));
+        }
+    }
+
     fn open(&self, path: PathArgument, flags: u32, mode: u32) -> Performed {
         let flags = OFlags::from_bits_retain(flags);
         let mode = Mode::from_raw_mode(mode);
@@ -123,6 +148,7 @@ impl SystemCall<'_> {
                 }
                 Target::Missing(entry) => {
                     self.check_new_file(&entry)?;
+                    self.note(entry.path()?, Way::Opened);
                     self.with_umask(|| {
                         fs::openat(&entry.directory, &entry.name, ours | OFlags::NOFOLLOW, mode)
                     })?
@@ -148,6 +174,7 @@ impl SystemCall<'_> {
             && flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::TRUNC)
         {
             self.rules.check_file(found, Change::Edit)?;
+            self.note(path.clone(), Way::Opened);
         }
         let is_own_terminal = kind == FileType::CharacterDevice && path.as_os_str() == "/dev/tty";
         let link = if is_own_terminal { self.caller.terminal()? } else { link_to(found) };
@@ -206,6 +233,7 @@ impl SystemCall<'_> {
         )?;
         // A hard link to a protected file would be a way to write it. `EXDEV` makes programs copy the file instead.
         self.rules.check_file(&original, Change::Edit).map_err(|_| Errno::XDEV)?;
+        self.note(path_of(&original)?, Way::Linked);
         let kind = FileType::from_raw_mode(fs::fstat(&original)?.st_mode);
         let Entry { directory, name } = self.new_entry(to, kind)?;
         fs::linkat(CWD, link_to(&original), directory, name, AtFlags::SYMLINK_FOLLOW)?;
@@ -231,6 +259,8 @@ impl SystemCall<'_> {
             self.rules.check_move(&to, &from)?;
         }
         fs::renameat_with(from.directory, from.name, to.directory, to.name, flags)?;
+        self.note(from_path, Way::Tree);
+        self.note(to_path, Way::Tree);
         Ok(Done::Nothing)
     }
 
@@ -249,6 +279,7 @@ impl SystemCall<'_> {
                 Some(_) => refused,
             });
         }
+        self.note(entry.path()?, Way::Name);
         fs::unlinkat(entry.directory, entry.name, flags)?;
         Ok(Done::Nothing)
     }
@@ -273,6 +304,10 @@ impl SystemCall<'_> {
             _ => Change::Edit,
         };
         self.rules.check_file(file, change)?;
+        let was_closed =
+            fs::fstat(file)?.st_mode & (libc::S_IFDIR | 0o500) != libc::S_IFDIR | 0o500;
+        let bears_on_contents = was_closed || matches!(change, Change::CloseDirectory);
+        self.note(path_of(file)?, if bears_on_contents { Way::Tree } else { Way::Name });
         fs::chmod(link_to(file), mode)?;
         Ok(Done::Nothing)
     }
@@ -328,7 +363,10 @@ impl SystemCall<'_> {
     fn new_entry(&self, path: PathArgument, kind: FileType) -> Result<Entry, Failed> {
         let entry = self.caller.entry(path)?;
         match self.rules.check(&entry, Change::Add(kind)) {
-            Ok(()) => Ok(entry),
+            Ok(()) => {
+                self.note(entry.path()?, Way::Name);
+                Ok(entry)
+            }
             Err(_) if entry.kind().is_some() => Err(Errno::EXIST.into()),
             Err(refused) => Err(refused),
         }

@@ -16,6 +16,7 @@ mod git;
 mod listener;
 mod names;
 mod rules;
+mod written;
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -24,7 +25,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use rustix::io::Errno;
-use sandbridge_protocol::guest::{Ask, Protected, Protection, RefusedWrite};
+use sandbridge_protocol::guest::{Ask, Protected, Protection, RefusedWrite, Writes};
 use tokio::sync::mpsc;
 use tokio::task::spawn_local;
 
@@ -35,6 +36,7 @@ use calls::{Done, Performer};
 use change::Failed;
 use listener::{Listener, Notification};
 use rules::WriteRules;
+use written::Written;
 
 /// How often a call that would block, such as the opening of a pipe with no reader, is tried again.
 const RETRY_INTERVAL: Duration = Duration::from_millis(2);
@@ -43,6 +45,7 @@ const MAX_REMEMBERED: usize = 64;
 
 pub struct Guard {
     own_refusals: RefCell<mpsc::Receiver<RefusedWrite>>,
+    written: Written,
 }
 
 impl Guard {
@@ -50,7 +53,8 @@ impl Guard {
     pub fn start(protection: &Protection, asks: Rc<Asks>) -> io::Result<Self> {
         let (of_code, mut codes_refusals) = mpsc::channel(MAX_REMEMBERED);
         let (of_guest, own_refusals) = mpsc::channel(MAX_REMEMBERED);
-        let performer = Performer::new(WriteRules::new(protection));
+        let written = Written::default();
+        let performer = Performer::new(WriteRules::new(protection), written.clone());
         let (give_listener, listener) = std::sync::mpsc::channel();
         // The guard's thread starts before the filter is installed, so that it is the one thread that is not filtered.
         std::thread::Builder::new().name("guard".into()).spawn(move || {
@@ -66,7 +70,11 @@ impl Guard {
                 asks.tell(Ask::Protected(refused));
             }
         });
-        Ok(Self { own_refusals: own_refusals.into() })
+        Ok(Self { own_refusals: own_refusals.into(), written })
+    }
+
+    pub fn take_writes(&self) -> Writes {
+        self.written.take()
     }
 
     /// Takes the latest change that was refused to the guest itself, as in `edit_file`, and clears any earlier ones.

@@ -41,6 +41,10 @@ impl WriteRules {
         Err(refused(within, Protected::FreeSpace))
     }
 
+    pub fn is_users(&self, path: &Path) -> bool {
+        self.locate(path).is_some()
+    }
+
     /// Whether a directory of the user's is at `path` or below it.
     /// If that were moved, the rules would not recognise it.
     pub fn holds_directory(&self, path: &Path) -> bool {

@@ -51,6 +51,9 @@ pub enum Endpoint {
     /// Takes an [`EditFile`](crate::EditFile). Gives the path that was written.
     EditFile,
 
+    /// Takes a boolean: whether to end every process first, so that nothing is written afterwards. Gives [`Writes`].
+    TakeWrites,
+
     /// Takes a [`Capture`]. Gives a snapshot, with [`CHANGES`] and perhaps [`PARENT`].
     TakeSnapshot,
     /// Takes and applies the snapshot with this id, whose parent must have been sent first.
@@ -64,6 +67,10 @@ pub enum Endpoint {
     Sleep,
     /// Gives a snapshot of the whole session, with Python's variables.
     Fork,
+    /// Keeps such a snapshot in the sandbox, in place of any earlier one.
+    Checkpoint,
+    /// Ends every process, and goes back to that snapshot. Gives [`Woken`].
+    RestoreCheckpoint,
     /// Ends the interpreters, and discards saved variables.
     EndInterpreters,
 }

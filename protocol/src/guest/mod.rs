@@ -15,6 +15,7 @@ mod run;
 pub mod trust;
 mod web;
 mod websocket;
+mod writes;
 
 use std::collections::BTreeMap;
 
@@ -35,6 +36,7 @@ pub use web::{
     Headers, HostPattern, Outbound, Proxy, RESPONSE_HEAD, RequestHead, ResponseHead, Step, Visit,
 };
 pub use websocket::{Message, MessageKind};
+pub use writes::Writes;
 
 /// The version of this API, which a guest and its host must share.
 /// Raise it with any change to the API, or to behaviour that the host relies on.

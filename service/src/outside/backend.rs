@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use http::{Request, Response};
 use sandbridge_protocol::guest::{LayerSpec, Registries, Registry, Setup};
 use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, SandboxKey, Uuid};
+use url::Url;
 
 use crate::registries::{NameBudget, Sources};
 use crate::settings::Permissions;
@@ -75,6 +76,9 @@ pub trait SandboxBackend {
     fn permissions(&self) -> Option<Permissions> {
         None
     }
+
+    /// Learns of a request that is being sent to an allowed host.
+    fn note_request(&self, _method: &str, _url: &Url) {}
 
     /// Whether the workspace is a directory of the user's.
     fn has_users_workspace(&self) -> bool {

@@ -1,14 +1,16 @@
-//! Snapshots of a sandbox's files, for forks and for hosts whose disks do not last.
+//! Snapshots of a sandbox's files, for forks, checkpoints and hosts whose disks do not last.
 //!
 //! A snapshot holds the changes since its parent, or everything. The host stores them without reading them.
 
 mod capture;
+mod checkpoint;
 mod format;
 mod restore;
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -35,6 +37,7 @@ type Index = Arc<[format::Contents]>;
 pub struct Snapshots {
     layout: Rc<Layout>,
     processes: Rc<Processes>,
+    workspace_is_users: bool,
     memory: Mutex<Memory>,
 }
 
@@ -49,8 +52,8 @@ struct Memory {
 }
 
 impl Snapshots {
-    pub fn new(layout: Rc<Layout>, processes: Rc<Processes>) -> Self {
-        Self { layout, processes, memory: Mutex::default() }
+    pub fn new(layout: Rc<Layout>, processes: Rc<Processes>, workspace_is_users: bool) -> Self {
+        Self { layout, processes, workspace_is_users, memory: Mutex::default() }
     }
 
     pub async fn take(
@@ -69,7 +72,10 @@ impl Snapshots {
             latest: Arc::clone(&memory.latest),
             ..self.plan(request.is_whole_session, request.limit)
         };
-        let (mut response, index) = self.capture(ours, capture).await.map_err(failure)?;
+        let (Captured { index, changes, .. }, file) =
+            self.capture(ours, capture).await.map_err(failure)?;
+        let mut response = file_response(file);
+        response.headers_mut().insert(CHANGES, changes.into());
         response.headers_mut().extend(parent_id.map(|id| (name(PARENT), id.into())));
         memory.known.retain(|id, _| *id == first || Some(*id) == parent_id);
         memory.known.insert(request.id, (first, Arc::clone(&index)));
@@ -79,7 +85,7 @@ impl Snapshots {
 
     /// Takes a snapshot of the whole session, for a fork. It is not remembered, so no other can build on it.
     pub async fn copy(&self, ours: &Workspace, limit: u64) -> Result<Response<Body>, Failure> {
-        Ok(self.capture(ours, self.plan(true, limit)).await.map_err(failure)?.0)
+        Ok(file_response(self.capture(ours, self.plan(true, limit)).await.map_err(failure)?.1))
     }
 
     pub async fn restore(
@@ -149,30 +155,27 @@ impl Snapshots {
         &self,
         ours: &Workspace,
         capture: Capture,
-    ) -> io::Result<(Response<Body>, Index)> {
+    ) -> io::Result<(Captured, (File, u64))> {
         let capture = Arc::new(capture);
         let attempt = async || {
             let spool = Spool::new(ours, capture.limit)?;
             let capture = Arc::clone(&capture);
             in_thread(move || Ok((capture.write(&spool.file)?, spool.into_file()?))).await
         };
-        let (Captured { index, changes, .. }, file) = match attempt().await {
-            Err(error) if error.kind() == io::ErrorKind::FileTooLarge => return Err(error),
-            Ok(sharp @ (Captured { is_blurred: false, .. }, _)) => sharp,
+        match attempt().await {
+            Err(error) if error.kind() == io::ErrorKind::FileTooLarge => Err(error),
+            sharp @ Ok((Captured { is_blurred: false, .. }, _)) => sharp,
             _ => {
                 let _paused = self.processes.pause();
-                attempt().await?
+                attempt().await
             }
-        };
-        let mut response = file_response(file);
-        response.headers_mut().insert(CHANGES, changes.into());
-        Ok((response, index))
+        }
     }
 
     fn roots(&self) -> Vec<Root> {
         vec![
-            Root { path: self.layout.workspace.clone(), left_out: &[] },
-            Root { path: self.layout.state.clone(), left_out: REMADE },
+            Root { path: self.layout.workspace.clone(), left_out: Vec::new() },
+            Root { path: self.layout.state.clone(), left_out: REMADE.into() },
         ]
     }
 
@@ -188,7 +191,7 @@ fn name(header: &'static str) -> http::HeaderName {
 /// A directory that snapshots cover, with the names in it that they leave out.
 struct Root {
     path: PathBuf,
-    left_out: &'static [&'static str],
+    left_out: Vec<&'static str>,
 }
 
 impl Root {
@@ -202,7 +205,7 @@ impl Root {
     }
 
     fn empty(&self) {
-        empty(&self.path, self.left_out);
+        empty(&self.path, &self.left_out);
     }
 }
 

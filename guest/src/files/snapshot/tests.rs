@@ -75,7 +75,7 @@ fn describe(root: &Path) -> BTreeMap<PathBuf, String> {
 }
 
 fn roots(path: &Path) -> Vec<Root> {
-    vec![Root { path: path.to_owned(), left_out: &[] }]
+    vec![Root { path: path.to_owned(), left_out: vec![] }]
 }
 
 fn save(root: &Path, parent: Option<Index>) -> (File, Captured) {

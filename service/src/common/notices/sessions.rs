@@ -180,6 +180,26 @@ pub(crate) fn forked(to: &SandboxId, woken: &Woken, settings: &Settings) -> Noti
     Notice::new(NoticeKind::NewSession, message)
 }
 
+pub(crate) fn restored(woken: &Woken, settings: &Settings) -> Notice {
+    let python = woken
+        .variables
+        .as_ref()
+        .map(|it| format!(" {}", variables::sentences(it, "restored", settings)));
+    let message = format!(
+        "The session's files and packages are as they were at its checkpoint, which stays.{} \
+         Every job and background process has ended, and JavaScript's variables are gone.",
+        python.unwrap_or_default(),
+    );
+    Notice::new(NoticeKind::Resumed, message)
+}
+
+pub(crate) fn no_room_for_checkpoint() -> Failure {
+    Failure::too_large(format!(
+        "a copy of the session's files does not fit beside them in {}",
+        name("max_disk")
+    ))
+}
+
 fn name_of(sandbox: &SandboxId) -> String {
     match sandbox {
         SandboxId::Session(name) => name.as_str().to_owned(),

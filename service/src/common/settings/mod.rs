@@ -144,7 +144,7 @@ declare_settings! {
         idle_timeout: Duration, "SECONDS" = "600";
         /// How long a session is kept asleep once it is idle or Sandbridge exits; 0 deletes it then.
         keep_for: Duration, "SECONDS" = "0";
-        /// Storage for one user's sessions that are kept. At the limit, new ones are not.
+        /// Storage for one user's sessions that are kept. At the limit, new ones are not. History may take as much again.
         max_kept_size: Size, "SIZE" = "20GiB";
         /// The most of Python's variables that sleep or a fork saves.
         max_variables_size: Size, "SIZE" = "1GiB";

@@ -25,7 +25,7 @@ use crate::settings::Secret;
 use crate::text::shortened;
 use crate::{Body, notices, reply};
 pub(crate) use policy::Policy;
-pub(crate) use redaction::Redactor;
+pub use redaction::Redactor;
 
 /// Sends requests to hosts that a sandbox or an unauthenticated client has named. It follows no redirect.
 ///

@@ -66,8 +66,8 @@ pub fn of(tool: Tool, server: &Server) -> String {
             and pictures come with the last page. A running job keeps its session from going idle."
             .to_owned(),
         Tool::ManageSession => "`list` gives the named sessions. `restart` clears the interpreters; files and packages \
-            stay. `end` deletes the session. `fork` copies its files, packages and Python variables to a new one, \
-            to try something risky there."
+            stay. `end` deletes the session. `fork` copies its files, packages and Python variables to a new one. \
+            `checkpoint` marks the same before something risky, and `restore` goes back to the mark."
             .to_owned(),
         Tool::PreviewPort => format!(
             "Gives a `url` at which the user can open a web server that runs in the sandbox. Start the server \

@@ -262,12 +262,17 @@ impl Reader<'_, '_> {
     }
 
     fn management(&mut self) -> ManageSession {
-        let parameter =
-            Parameter::choice("action", &["list", "restart", "end", "fork"], "What to do.");
+        let parameter = Parameter::choice(
+            "action",
+            &["list", "restart", "end", "fork", "checkpoint", "restore"],
+            "What to do.",
+        );
         let read = |action: String| match &*action {
             "list" => Some(Some(ManageSession::List)),
             "restart" => Some(Some(ManageSession::Restart)),
             "end" => Some(Some(ManageSession::End)),
+            "checkpoint" => Some(Some(ManageSession::Checkpoint)),
+            "restore" => Some(Some(ManageSession::Restore)),
             _ => (action == "fork").then_some(None),
         };
         let action = self.arguments.converted(parameter.listed_as_required(), read);

@@ -1,9 +1,11 @@
-//! Restarts a session's interpreters, or copies it to another by way of a snapshot in the store.
+//! Restarts a session's interpreters, takes it back to a checkpoint, or copies it to another by way of a snapshot in the store.
 
 use std::time::Duration;
 
 use sandbridge_protocol::guest::Endpoint;
-use sandbridge_protocol::{Failure, ManageSession, Outcome, SandboxId, SandboxKey, Uuid};
+use sandbridge_protocol::{
+    Failure, FailureKind, ManageSession, Outcome, SandboxId, SandboxKey, Uuid,
+};
 
 use super::Context;
 use crate::session::guest::{Fault, file_body};
@@ -18,6 +20,8 @@ pub async fn manage(context: &Context<'_>, request: &ManageSession) -> Result<Ou
     match request {
         ManageSession::Restart => restart(context).await,
         ManageSession::Fork { to } => fork(context, to).await,
+        ManageSession::Checkpoint => checkpoint(context).await,
+        ManageSession::Restore => restore(context).await,
         ManageSession::List | ManageSession::End => {
             Err(Failure::invalid("that is the lifecycle's to do"))
         }
@@ -35,6 +39,37 @@ async fn restart(context: &Context<'_>) -> Result<Outcome, Failure> {
         }
     }
     Ok(Outcome::succeeded())
+}
+
+async fn checkpoint(context: &Context<'_>) -> Result<Outcome, Failure> {
+    let Context { guests, caller, .. } = *context;
+    let guest = context.guest().await?;
+    let marking =
+        guests.transfer(&guest, caller, guest.request(Endpoint::Checkpoint, Body::empty()));
+    marking.await.map_err(|failure| {
+        match failure.kind {
+            FailureKind::TooLarge => notices::no_room_for_checkpoint(),
+            _ => failure,
+        }
+        .about("no checkpoint was taken")
+    })?;
+    Ok(Outcome::succeeded())
+}
+
+async fn restore(context: &Context<'_>) -> Result<Outcome, Failure> {
+    let Context { guests, caller, .. } = *context;
+    let guest = guests
+        .existing(caller)
+        .await?
+        .ok_or_else(|| Failure::not_found("this session has no checkpoint"))?;
+    let restoring = guest.call(Endpoint::RestoreCheckpoint, Body::empty());
+    let woken = guests.transfer(&guest, caller, restoring).await?;
+    // A report of waking would describe what has just been replaced.
+    guests.pending.restore_report.take();
+    Ok(Outcome {
+        notices: vec![notices::restored(&woken, &context.services.settings)],
+        ..Outcome::succeeded()
+    })
 }
 
 async fn fork(context: &Context<'_>, to: &SandboxId) -> Result<Outcome, Failure> {

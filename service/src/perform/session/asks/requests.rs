@@ -57,6 +57,7 @@ impl Asks {
             Ok(Permit { host, request: sent, reach, notices }) => {
                 self.pending.report(caller, notices);
                 self.pending.count_request(&host);
+                url.inspect(|url| self.backend.note_request(&request.head.method, url));
                 let length = sent
                     .headers()
                     .get(CONTENT_LENGTH)
