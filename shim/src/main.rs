@@ -15,6 +15,7 @@
 //! | [`roster`] | The personal tokens of `serve` |
 //! | [`machine`] | The user's programs, and their tools' settings |
 //! | [`kept`], [`cache`], [`allowed`] | Kept sessions; downloaded packages; the hosts that are allowed for a directory |
+//! | [`history`] | The record of calls, and what is needed to undo their changes |
 //! | [`data_dir`], [`private_dir`] | The directory that outlasts a shim, and the one that does not |
 //! | [`settings`] | Flags and variables, and what they grant |
 //! | [`git`] | Reading a checkout that code may have written |
@@ -30,6 +31,7 @@ mod cache;
 mod commands;
 mod data_dir;
 mod git;
+mod history;
 mod internet;
 mod kept;
 mod local;

@@ -60,13 +60,13 @@ fn applies(field: &str, command: &str) -> bool {
     let is_in = |lists: &[&[&str]]| lists.iter().any(|list| list.contains(&field));
     match command {
         "mcp" => !is_in(&[TO_BE_A_BRIDGE]),
-        "serve" => !is_in(&[TO_REACH_A_BRIDGE]),
+        "serve" => !is_in(&[TO_REACH_A_BRIDGE, &["no_history"]]),
         "run" => !is_in(&[TO_BE_A_BRIDGE, FOR_TOOLS]),
-        "doctor" => !is_in(&[TO_BE_A_BRIDGE, FOR_TOOLS, FOR_SLEEP]),
+        "doctor" => !is_in(&[TO_BE_A_BRIDGE, FOR_TOOLS, FOR_SLEEP, &["no_history"]]),
         "upload" => is_in(&[TO_REACH_A_BRIDGE, &["max_file_size"]]),
         "sessions" => is_in(&[TO_REACH_A_BRIDGE, &["data_dir", "scope"]]),
         "tokens" => is_in(&[TO_REACH_A_BRIDGE]),
-        "allow" => field == "data_dir",
+        "allow" | "log" | "diff" | "undo" => field == "data_dir",
         "cache" => field == "cache_dir",
         _ => false,
     }

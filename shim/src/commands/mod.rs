@@ -5,6 +5,7 @@ mod cache;
 pub mod cli;
 mod default_session;
 mod doctor;
+mod history;
 mod install;
 mod mcp;
 mod run;
@@ -31,6 +32,21 @@ pub enum Command {
     Mcp,
     /// Add Sandbridge to an MCP host's settings, or list the hosts that are here
     Install(install::Arguments),
+    /// Show the calls that were made from this directory, and what each changed
+    Log(history::log::Arguments),
+    /// Print what code has changed in this directory, as a patch
+    Diff {
+        /// Only what this entry of the log changed
+        id: Option<i64>,
+    },
+    /// Take back the last call that changed files in this directory. Your own changes stay
+    Undo {
+        /// Take back this entry of the log, and all since
+        id: Option<i64>,
+        /// Take back your own changes since then too
+        #[arg(long)]
+        all: bool,
+    },
     /// Let code that is run from this directory reach a host, at once
     Allow(allow::Arguments),
     /// Serve a bridge's HTTP routes over a local backend (needs a secret in the variable `BRIDGE_SECRET`)
@@ -83,6 +99,9 @@ impl Command {
             Self::Sessions(command) => command.perform(config).await?,
             Self::Tokens(command) => command.perform(config).await?,
             Self::Install(arguments) => install::install(arguments, &config).await?,
+            Self::Log(arguments) => history::log::log(arguments, &config)?,
+            Self::Diff { id } => history::diff(id, &config)?,
+            Self::Undo { id, all } => history::undo(id, all, &config)?,
             Self::Allow(arguments) => allow::allow(arguments, &config)?,
             Self::Cache(command) => command.perform(&config)?,
             Self::Completions { shell } => {

@@ -50,6 +50,9 @@ struct Listed {
     /// For a session on this machine, the directory or the `--scope` that it belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     scope: Option<String>,
+    /// The user's directory that it works on, or else the one that it belongs to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    directory: Option<String>,
 }
 
 impl Sessions {
@@ -90,19 +93,26 @@ async fn list(router: &Router, has_bridge: bool, as_json: bool) -> Result<()> {
     }
     let mut all = Vec::new();
     // If a bridge is set, only the operator's local sessions are listed. Its users' sessions are for it to list.
-    for SessionFile { kept, scope, .. } in kept_here(router)?
+    for SessionFile { kept, scope, workspace, .. } in kept_here(router)?
         .into_iter()
         .filter(|it| it.kept.sandbox.user.is_operator() || !has_bridge)
     {
         let mut sandbox = kept.listed(!kept.is_in_use());
         sandbox.owner = sandbox.owner.without_id();
-        all.push(Listed { sandbox, local: true, scope });
+        let started_in = || scope.clone().filter(|scope| scope.starts_with('/'));
+        let directory = workspace.map(|path| path.display().to_string()).or_else(started_in);
+        all.push(Listed { sandbox, local: true, scope, directory });
     }
     all.sort_by_key(|listed| listed.sandbox.started_at);
     if has_bridge {
         let bridge = &router.remote.connection;
         let theirs = bridge.client()?.sessions().await.map_err(|error| bridge.failure(error))?;
-        all.extend(theirs.into_iter().map(|sandbox| Listed { sandbox, local: false, scope: None }));
+        all.extend(theirs.into_iter().map(|sandbox| Listed {
+            sandbox,
+            local: false,
+            scope: None,
+            directory: None,
+        }));
     }
     if as_json {
         return Ok(print(serde_json::to_string_pretty(&all)?)?);
@@ -159,26 +169,38 @@ impl Listed {
     fn line(&self) -> String {
         let LiveSandbox { sandbox_id, started_at, owner, activity, asleep, .. } = &self.sandbox;
         let now = Tokio.now();
-        let ago = |time: u64| now.saturating_sub(time) / 1000;
+        let ago = |time: u64| roughly(now.saturating_sub(time));
         let sleep = asleep.map(|sleep| {
-            let left = sleep.expires_at.saturating_sub(now) / 1000;
-            format!(", {}, expires in {left} s", ByteSize(sleep.size_bytes))
+            let left = roughly(sleep.expires_at.saturating_sub(now));
+            format!(", {}, expires in {left}", ByteSize(sleep.size_bytes))
         });
         let jobs = activity.running_jobs.filter(|_| asleep.is_none());
         let columns = [
             // The id is escaped, since anyone with a token can put terminal escapes in a session's name.
             Some(sandbox_id.to_string().escape_debug().to_string()),
-            Some(format!("started {} s ago", ago(*started_at))),
+            Some(format!("started {} ago", ago(*started_at))),
             Some(format!("{}{}", activity.state, sleep.unwrap_or_default())),
             Some(if self.local && owner.is_operator() {
                 "on this machine".to_owned()
             } else {
                 format!("owner {owner}")
             }),
-            self.scope.as_ref().map(|scope| format!("scope {}", scope.escape_debug())),
-            activity.last_used_at.map(|time| format!("last used {} s ago", ago(time))),
+            self.directory.as_ref().map(|directory| format!("in {}", directory.escape_debug())),
+            self.scope
+                .as_ref()
+                .filter(|_| self.scope != self.directory)
+                .map(|scope| format!("scope {}", scope.escape_debug())),
+            activity.last_used_at.map(|time| format!("last used {} ago", ago(time))),
             jobs.map(|jobs| format!("{jobs} running job{}", if jobs == 1 { "" } else { "s" })),
         ];
         columns.into_iter().flatten().collect::<Vec<_>>().join("\t")
     }
+}
+
+/// A length of time in the largest unit that fits it twice.
+fn roughly(milliseconds: u64) -> String {
+    let seconds = milliseconds / 1000;
+    let units = [(86_400, "days"), (3600, "hours"), (60, "minutes")];
+    let (size, unit) = units.into_iter().find(|(size, _)| seconds >= 2 * size).unwrap_or((1, "s"));
+    format!("{} {unit}", (seconds + size / 2) / size)
 }

@@ -160,6 +160,9 @@ impl Pool {
         let known: Vec<_> = self.known.borrow().values().filter_map(Weak::upgrade).collect();
         join_all(known.iter().map(|lifecycle| lifecycle.sleep_if_kept())).await;
         drop(known);
+        if let Some(reports) = &self.machine.reports {
+            reports.close().await;
+        }
         self.machine.closing.cancel();
         self.machine.tasks.close();
         self.live.take();

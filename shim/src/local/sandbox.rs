@@ -6,6 +6,7 @@ use std::rc::{Rc, Weak};
 
 use anyhow::{Context, bail};
 use async_trait::async_trait;
+use reqwest::Url;
 use sandbridge_protocol::guest::{LAYERS, LayerSpec, Registries, Registry, Setup};
 use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, SandboxKey, Uuid};
 use sandbridge_service::backend::{Link, SandboxBackend};
@@ -134,7 +135,11 @@ impl SandboxBackend for LocalSandbox {
         };
         let (link, layers) = tokio::join!(starting, self.inherit_layers());
         let link = layers.context("its packages could not be copied").and(link);
-        Ok(Rc::new(link.map_err(|error| unavailable(&error))?))
+        let link = Rc::new(link.map_err(|error| unavailable(&error))?);
+        Ok(match self.machine.reports.as_ref().filter(|_| grants.writable().next().is_some()) {
+            Some(reports) => reports.follow(link),
+            None => link,
+        })
     }
 
     async fn prepare(&self, language: Language, caller: &Caller) {
@@ -193,6 +198,16 @@ impl SandboxBackend for LocalSandbox {
 
     fn permissions(&self) -> Option<Permissions> {
         self.machine.permissions().filter(|_| !self.is_clean)
+    }
+
+    fn note_request(&self, method: &str, url: &Url) {
+        if let Some(reports) = &self.machine.reports {
+            reports.note_request(
+                method,
+                url.authority().rsplit('@').next().unwrap_or_default(),
+                url.path(),
+            );
+        }
     }
 
     fn has_users_workspace(&self) -> bool {

@@ -22,6 +22,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::cache::{Cache, OpenCache};
+use crate::history::reports::Reports;
 use crate::kept::KeptOnDisk;
 use crate::private_dir::PrivateDir;
 use crate::settings::planted::{active_environment, is_dependencies_bin, passes_through, steps};
@@ -48,6 +49,8 @@ pub struct Machine {
     /// The user that confined code runs as.
     pub user: User,
     pub registries: UserRegistries,
+    /// What sandboxes have written and requested. It is `None` if no history is kept.
+    pub reports: Option<Rc<Reports>>,
     /// The package cache. It is `None` if caching is off, or if code could see the cache's directory.
     pub cache: Option<Rc<OpenCache>>,
     /// A token that is cancelled when the shim begins to exit. The shim then waits for `tasks`.
@@ -84,6 +87,9 @@ impl Machine {
             path: std::env::join_paths(trusted)?,
             cache: cache.map(|cache| OpenCache::new(cache, tasks.clone(), closing.clone())),
             user: User::for_code(&grants),
+            // A bridge's callers are other people, so it keeps none of their code.
+            reports: (!config.shim.no_history && config.audience != Audience::Team)
+                .then(Rc::default),
             config,
             grants,
             root: private.path().to_owned(),

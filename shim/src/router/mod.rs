@@ -1,6 +1,7 @@
 //! Sends each call to a backend: the first in the chain that starts it, or the one its session began on.
 
 mod home;
+mod recorder;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -25,6 +26,7 @@ use crate::recent::Recent;
 use crate::remote::Remote;
 use crate::settings::{Chain, Config};
 use home::Home;
+use recorder::Recorder;
 
 /// Sends each call to a backend. Clones of a router share its sandboxes.
 #[derive(Clone)]
@@ -33,6 +35,7 @@ pub struct Router {
     pub store: Store,
     pub pool: Rc<Pool>,
     pub remote: Rc<Remote>,
+    recorder: Rc<Recorder>,
     choice: Rc<BackendChoice>,
 }
 
@@ -75,11 +78,14 @@ impl Router {
             Uuid::random(),
         );
         let pool = Pool::new(services, Rc::clone(&machine));
-        let router = Self { machine, store, pool, remote, choice: BackendChoice::new(chain) };
+        let recorder = Recorder::new(Rc::clone(&machine));
+        let router =
+            Self { machine, store, pool, remote, recorder, choice: BackendChoice::new(chain) };
         let sweeping = AbortOnDropHandle::new(spawn_local(Rc::clone(&router.pool).keep_sweeping()));
         let result = work(&router).await;
         drop(sweeping);
         router.pool.close().await;
+        router.recorder.close().await;
         result
     }
 
@@ -243,7 +249,9 @@ impl Router {
         let result = if backend == Backend::Bridge {
             self.remote.call(received.call, emitter).await
         } else {
-            async { emitter.relay(self.pool.call(backend, received).await?).await }.await
+            self.recorder
+                .call(received, emitter, async |received| self.pool.call(backend, received).await)
+                .await
         };
         result.map_err(|failure| failure.on(backend))
     }

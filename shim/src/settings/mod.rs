@@ -50,9 +50,11 @@ declare_settings! {
         env: Vec<String>, "NAME" = "";
         /// The Python for native backends, such as a virtual environment's.
         python: Option<PathBuf>, "PATH" = "";
-        /// Where the persistent workspace, sleeping sessions and `serve`'s tokens are kept. The default is `sandbridge` in
+        /// Where history, the persistent workspace, sleeping sessions and `serve`'s tokens are kept. The default is `sandbridge` in
         /// your data directory.
         data_dir: Option<PathBuf>, "DIR" = "";
+        /// Keep no record of calls, and nothing with which to undo their changes.
+        no_history: bool, "" = "false";
         /// Share kept sessions with every `sandbridge` of this scope. The default is the directory that it is started in.
         scope: Option<String>, "NAME" = "";
         /// Where packages are kept between sandboxes. The default is `sandbridge` in your cache directory.
