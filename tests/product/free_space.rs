@@ -7,10 +7,10 @@ use sandbridge_tests::{Finished, Host, Machine, NATIVE, Session, plugin_flags};
 const MIB: u64 = 1 << 20;
 
 /// A disk of 600 MiB, whose floor is a tenth of that.
-struct SmallDisk(String);
+pub struct SmallDisk(String);
 
 impl SmallDisk {
-    fn at(directory: String) -> Self {
+    pub fn at(directory: String) -> Self {
         as_root(&["mount", "-t", "tmpfs", "-o", "size=600m,mode=755", "tmpfs", &directory]);
         let user = rustix::process::geteuid().as_raw().to_string();
         as_root(&["chown", &user, &directory]);

@@ -13,12 +13,12 @@ use serde_json::json;
 
 use crate::native;
 
-fn kills() -> u32 {
+pub fn kills() -> u32 {
     std::env::var("SANDBRIDGE_TEST_KILLS").map_or(4, |count| count.parse().unwrap())
 }
 
 /// Up to a little after the end of a save that takes `whole`.
-fn moment(round: u32, whole: Duration) -> Duration {
+pub fn moment(round: u32, whole: Duration) -> Duration {
     let random = BuildHasherDefault::<DefaultHasher>::default().hash_one(round) % 1200;
     whole * u32::try_from(random).unwrap() / 1000
 }

@@ -23,6 +23,7 @@ mod containers;
 mod durability;
 mod exec_route;
 mod free_space;
+mod history;
 mod install;
 mod jobs;
 mod kills;
