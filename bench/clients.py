@@ -23,7 +23,8 @@ SECRET = os.urandom(16).hex()
 # Everyone gets the Python that the peers were installed for, and the same Node.
 _CHOSEN = tempfile.TemporaryDirectory()
 Path(_CHOSEN.name, "python3").symlink_to(Path(sys.executable).resolve())
-ENVIRONMENT = {**os.environ, "PATH": f"{_CHOSEN.name}:{os.environ['PATH']}"}
+_DATA = tempfile.TemporaryDirectory()
+ENVIRONMENT = {**os.environ, "PATH": f"{_CHOSEN.name}:{os.environ['PATH']}", "SANDBRIDGE_DATA_DIR": _DATA.name}
 
 
 def expect(got: object, wanted: object) -> None:

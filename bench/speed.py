@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 
-from . import contenders, guard, installs, network, processes, sleep, transfers
+from . import contenders, guard, history, installs, network, processes, sleep, transfers
 from .clients import IMAGE, expect, shim
 from .contenders import CODE, NODE_CODE, Contender, command, from_cold, tool
 
@@ -116,6 +116,8 @@ def run(is_wanted: Callable[[str], bool], plot_file: str | None) -> None:
         transfers.print_upload()
     if is_wanted("The guard"):
         guard.print_guard()
+    if is_wanted("History"):
+        history.print_history()
     sleep.print_sleep(is_wanted)
     if is_wanted("The network"):
         network.print_network()
