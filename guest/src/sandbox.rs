@@ -115,7 +115,7 @@ impl Sandbox {
     pub fn take_writes(&self) -> Writes {
         let is_busy = !self.runs.is_empty() || !self.runs.leftovers(|_| true).is_empty();
         let writes = cfg_select! {
-            target_os = "linux" => self.guard.as_ref().map(Guard::take_writes),
+            target_os = "linux" => self.guard.as_ref().map(|guard| guard.take_writes(self.runs.has_any_process())),
             _ => None,
         };
         Writes { is_busy, ..writes.unwrap_or(Writes { has_others: true, ..Writes::default() }) }

@@ -14,7 +14,7 @@ use super::change::{Change, Failed};
 use super::filter::{SYS_FCHMODAT2, SYS_RENAMEAT};
 use super::listener::Notification;
 use super::rules::WriteRules;
-use super::written::{Way, Written};
+use super::written::{Write, Written};
 use crate::limits::free_space;
 
 /// Git commands that only read.
@@ -49,7 +49,7 @@ struct SystemCall<'a> {
     guests_umask: Mode,
     caller: &'a CallingThread,
     /// What it writes in the user's directories, if it succeeds.
-    writes: RefCell<Vec<(PathBuf, Way)>>,
+    writes: RefCell<Vec<Write>>,
 }
 
 impl Performer {
@@ -68,7 +68,7 @@ impl Performer {
         };
         let mut written = self.written.lock();
         let done = Self::dispatch(&call, notification)?;
-        written.extend(call.writes.take());
+        call.writes.take().into_iter().for_each(|write| written.add(write));
         Ok(done)
     }
 
@@ -119,9 +119,9 @@ impl Performer {
 }
 
 impl SystemCall<'_> {
-    fn note(&self, path: PathBuf, way: Way) {
+    fn note(&self, path: PathBuf, write: impl FnOnce(PathBuf) -> Write) {
         if self.rules.is_users(&path) {
-            self.writes.borrow_mut().push((path, way));
+            self.writes.borrow_mut().push(write(path));
         }
     }
 
@@ -148,7 +148,7 @@ impl SystemCall<'_> {
                 }
                 Target::Missing(entry) => {
                     self.check_new_file(&entry)?;
-                    self.note(entry.path()?, Way::Opened);
+                    self.note(entry.path()?, Write::Opened);
                     self.with_umask(|| {
                         fs::openat(&entry.directory, &entry.name, ours | OFlags::NOFOLLOW, mode)
                     })?
@@ -174,7 +174,11 @@ impl SystemCall<'_> {
             && flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::TRUNC)
         {
             self.rules.check_file(found, Change::Edit)?;
-            self.note(path.clone(), Way::Opened);
+            self.note(path.clone(), Write::Opened);
+            let stat = fs::fstat(found)?;
+            self.writes
+                .borrow_mut()
+                .extend((stat.st_nlink > 1).then_some(Write::OpenedShared(stat.st_ino)));
         }
         let is_own_terminal = kind == FileType::CharacterDevice && path.as_os_str() == "/dev/tty";
         let link = if is_own_terminal { self.caller.terminal()? } else { link_to(found) };
@@ -233,8 +237,9 @@ impl SystemCall<'_> {
         )?;
         // A hard link to a protected file would be a way to write it. `EXDEV` makes programs copy the file instead.
         self.rules.check_file(&original, Change::Edit).map_err(|_| Errno::XDEV)?;
-        self.note(path_of(&original)?, Way::Linked);
-        let kind = FileType::from_raw_mode(fs::fstat(&original)?.st_mode);
+        let stat = fs::fstat(&original)?;
+        self.note(path_of(&original)?, |path| Write::Linked(path, stat.st_ino));
+        let kind = FileType::from_raw_mode(stat.st_mode);
         let Entry { directory, name } = self.new_entry(to, kind)?;
         fs::linkat(CWD, link_to(&original), directory, name, AtFlags::SYMLINK_FOLLOW)?;
         Ok(Done::Nothing)
@@ -259,8 +264,8 @@ impl SystemCall<'_> {
             self.rules.check_move(&to, &from)?;
         }
         fs::renameat_with(from.directory, from.name, to.directory, to.name, flags)?;
-        self.note(from_path, Way::Tree);
-        self.note(to_path, Way::Tree);
+        self.note(to_path.clone(), Write::Tree);
+        self.note(from_path, |from| Write::Moved { from, to: to_path });
         Ok(Done::Nothing)
     }
 
@@ -279,7 +284,7 @@ impl SystemCall<'_> {
                 Some(_) => refused,
             });
         }
-        self.note(entry.path()?, Way::Name);
+        self.note(entry.path()?, Write::Name);
         fs::unlinkat(entry.directory, entry.name, flags)?;
         Ok(Done::Nothing)
     }
@@ -304,10 +309,11 @@ impl SystemCall<'_> {
             _ => Change::Edit,
         };
         self.rules.check_file(file, change)?;
+        let before = fs::fstat(file)?.st_mode;
         let was_closed =
-            fs::fstat(file)?.st_mode & (libc::S_IFDIR | 0o500) != libc::S_IFDIR | 0o500;
+            FileType::from_raw_mode(before) == FileType::Directory && before & 0o500 != 0o500;
         let bears_on_contents = was_closed || matches!(change, Change::CloseDirectory);
-        self.note(path_of(file)?, if bears_on_contents { Way::Tree } else { Way::Name });
+        self.note(path_of(file)?, if bears_on_contents { Write::Tree } else { Write::Name });
         fs::chmod(link_to(file), mode)?;
         Ok(Done::Nothing)
     }
@@ -364,7 +370,7 @@ impl SystemCall<'_> {
         let entry = self.caller.entry(path)?;
         match self.rules.check(&entry, Change::Add(kind)) {
             Ok(()) => {
-                self.note(entry.path()?, Way::Name);
+                self.note(entry.path()?, Write::Name);
                 Ok(entry)
             }
             Err(_) if entry.kind().is_some() => Err(Errno::EXIST.into()),

@@ -73,8 +73,8 @@ impl Guard {
         Ok(Self { own_refusals: own_refusals.into(), written })
     }
 
-    pub fn take_writes(&self) -> Writes {
-        self.written.take()
+    pub fn take_writes(&self, has_processes: bool) -> Writes {
+        self.written.take(has_processes)
     }
 
     /// Takes the latest change that was refused to the guest itself, as in `edit_file`, and clears any earlier ones.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use async_trait::async_trait;
 use http::{Request, Response};
 use sandbridge_protocol::guest::{LayerSpec, Registries, Registry, Setup};
-use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, SandboxKey, Uuid};
+use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, SandboxId, SandboxKey, Uuid};
 use url::Url;
 
 use crate::registries::{NameBudget, Sources};
@@ -76,6 +76,9 @@ pub trait SandboxBackend {
     fn permissions(&self) -> Option<Permissions> {
         None
     }
+
+    /// Learns of a call to this sandbox, and so which it is.
+    fn note_call(&self, _sandbox: &SandboxId) {}
 
     /// Learns of a request that is being sent to an allowed host.
     fn note_request(&self, _method: &str, _url: &Url) {}

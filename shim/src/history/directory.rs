@@ -1,6 +1,6 @@
 //! Keeps one directory's history up to date, and gives each change to its entry.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -54,9 +54,11 @@ pub struct History {
     suspects: Suspects,
     /// The latest change whose owner this process has decided.
     decided: Id,
-    /// The large files that code has written and that are not stored yet.
-    put_off: Vec<PathBuf>,
+    /// The large files that each session has written and that are not stored yet.
+    put_off: HashMap<String, Vec<PathBuf>>,
     tidied_at: i64,
+    /// Whether all history had reached its limit then.
+    pub is_full: bool,
     /// The files that could not be stored, for want of room.
     pub without_room: BTreeSet<PathBuf>,
     /// The left-out directories in which something has changed.
@@ -88,8 +90,9 @@ impl History {
             _in_use: in_use,
             watcher: watches.then(Watcher::new).flatten(),
             suspects: Suspects::everything(),
-            put_off: Vec::new(),
+            put_off: HashMap::new(),
             tidied_at: 0,
+            is_full: false,
             without_room: BTreeSet::new(),
             left_out: BTreeSet::new(),
             claimed: Vec::new(),
@@ -138,37 +141,53 @@ impl History {
         Ok(self.store.latest_change()? > self.decided)
     }
 
-    /// Stores what sandboxes have `written`, and decides who owns each change since the last time.
-    /// `was_busy` is whether a job or a background process may have been running meanwhile.
-    pub fn settle(
-        &mut self,
-        mut written: Written,
-        doing: &Doing,
-        was_busy: bool,
-        urgency: Urgency,
-    ) -> Result<()> {
+    /// Stores what sandboxes have written, and decides who owns each change since the last time. Each of `authors` has
+    /// what one session wrote, and whether a job or a background process may have been running meanwhile.
+    pub fn settle(&mut self, mut authors: Vec<(Written, Doing)>, urgency: Urgency) -> Result<()> {
+        let seen_before = self.store.latest_change()?;
         let mut suspects = Suspects::default();
-        written.add(&self.put_off);
-        suspects.extend(written.suspects());
+        for (written, doing) in &mut authors {
+            written.add(&self.put_off.remove(&doing.session).unwrap_or_default());
+            suspects.extend(written.suspects());
+        }
         let put_off = self.scan(&suspects, urgency)?;
-        // Code's file that has been put off may not be reported again.
-        self.put_off = put_off.into_iter().filter(|path| written.covers(path)).collect();
-        if written.has_others {
+        let is_all_reported = authors.iter().all(|(written, _)| !written.has_others);
+        if !is_all_reported {
             self.update(urgency)?;
         }
-        let (claimed, latest) = self.store.atomically(|| {
-            let owner = |tool| {
-                doing.entry.map_or_else(|| self.entry_between_calls(tool, &doing.session), Ok)
-            };
-            let is_codes = |it: &Recorded| {
-                written.covers(&it.change.path) || written.has_others && doing.entry.is_some()
-            };
-            let claimed = self.claim(self.decided, is_codes, || owner(BACKGROUND))?;
-            self.claim(self.decided, |_| written.has_others && was_busy, || owner(UNCERTAIN))?;
-            Ok((claimed, self.store.latest_change()?))
+        // A change that no guard has explained goes to a call if there is one, and only otherwise is uncertain.
+        authors.sort_by_key(|(written, doing)| (written.has_others, doing.entry.is_none()));
+        let mut claimed = Vec::new();
+        self.store.atomically(|| {
+            authors.iter().try_for_each(|(written, doing)| {
+                let owner = |tool| {
+                    doing.entry.map_or_else(|| self.entry_between_calls(tool, &doing.session), Ok)
+                };
+                let is_its = |it: &Recorded| {
+                    written.covers(&it.change.path) || written.has_others && doing.entry.is_some()
+                };
+                claimed.extend(self.claim(self.decided, is_its, || owner(BACKGROUND))?);
+                self.claim(
+                    self.decided,
+                    |_| written.has_others && doing.is_busy,
+                    || owner(UNCERTAIN),
+                )
+                .map(drop)
+            })
         })?;
         self.claimed.extend(claimed);
-        self.decided = latest;
+        // Code's file that has been put off may not be reported again.
+        for (written, doing) in authors {
+            self.put_off.insert(
+                doing.session,
+                put_off.iter().filter(|path| written.covers(path)).cloned().collect(),
+            );
+        }
+        self.put_off.retain(|_, paths| !paths.is_empty());
+        // What this scan has found unreported may have been written since the report, and so be in the next.
+        let found = self.store.changes_after(seen_before)?;
+        let decided = found.iter().take_while(|it| it.entry.is_some() || !is_all_reported).last();
+        self.decided = decided.map_or(seen_before, |it| it.id);
         Ok(())
     }
 
@@ -207,10 +226,9 @@ impl History {
         }
         self.tidied_at = now();
         self.folder.sweep();
-        self.store.atomically(|| {
-            self.store.forget_before(now() - millis(LIFE).cast_signed())?;
-            if self.folder.room_within_limit() == 0 { self.store.thin_out() } else { Ok(()) }
-        })
+        self.store.atomically(|| self.store.forget_before(now() - millis(LIFE).cast_signed()))?;
+        self.is_full = self.folder.room_within_limit() == 0;
+        Ok(())
     }
 
     /// Takes all changes so far for the user's, does `work`, and gives `entry` the changes that `plan` explains.

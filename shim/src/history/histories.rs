@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use sandbridge_protocol::guest::{WORKSPACE, Writes};
+use sandbridge_protocol::guest::WORKSPACE;
 use sandbridge_protocol::{Changes, Notice, NoticeKind, Uuid};
 use sandbridge_service::settings::name;
 
@@ -13,6 +13,7 @@ use super::claims::Written;
 use super::directory::{Doing, History, Urgency};
 use super::folder::Folder;
 use super::record::Record;
+use super::reports::BySession;
 use super::state::{State, joined};
 use super::store::Id;
 use super::summary::summary;
@@ -27,15 +28,21 @@ struct InUse {
     /// Whether code can write the directory. Otherwise only calls are recorded there.
     is_writable: bool,
     is_workspace: bool,
-    /// The calls that are under way, oldest first, each with its entry.
-    calls: Vec<(Uuid, Id)>,
+    /// The calls that are under way, oldest first.
+    calls: Vec<OpenCall>,
     /// The paths that are not stored, and that the model has been told of.
     told: HashSet<PathBuf>,
 }
 
+struct OpenCall {
+    id: Uuid,
+    session: String,
+    entry: Id,
+}
+
 pub struct Histories {
     all: Vec<InUse>,
-    /// The session of the latest call, to which what happens in the background is put down.
+    /// The session of the latest call.
     session: String,
     /// Whether a job or a background process was running, when sandboxes last reported.
     is_busy: bool,
@@ -95,15 +102,33 @@ impl Histories {
         Ok(has_undecided)
     }
 
-    /// Stores what sandboxes have reported, and gives it to the latest call that is under way, if any is.
-    pub fn settle(&mut self, writes: &Writes, urgency: Urgency) -> Result<()> {
-        let was_busy = std::mem::replace(&mut self.is_busy, writes.is_busy);
-        self.with_each_writable(|used, doing| {
-            let names =
-                [Some(&*used.history.root), used.is_workspace.then_some(Path::new(WORKSPACE))];
-            let written = Written::of(writes, &names.into_iter().flatten().collect::<Vec<_>>());
-            used.history.settle(written, doing, was_busy, urgency)
-        })
+    /// Stores what each session has reported. That goes to its latest call that is under way, if it has one.
+    pub fn settle(&mut self, writes: &BySession, urgency: Urgency) -> Result<()> {
+        let was_busy = std::mem::replace(&mut self.is_busy, writes.values().any(|it| it.is_busy));
+        for InUse { history, is_workspace, calls, .. } in
+            self.all.iter_mut().filter(|it| it.is_writable)
+        {
+            let names: Vec<_> = std::iter::once(&*history.root)
+                .chain(is_workspace.then_some(Path::new(WORKSPACE)))
+                .collect();
+            let authors = writes.iter().map(|(session, writes)| {
+                let entry =
+                    calls.iter().rfind(|call| call.session == *session).map(|call| call.entry);
+                (
+                    Written::of(writes, &names),
+                    Doing {
+                        entry,
+                        session: session.clone(),
+                        is_busy: was_busy,
+                        ..Doing::default()
+                    },
+                )
+            });
+            history
+                .settle(authors.collect(), urgency)
+                .with_context(|| history.root.display().to_string())?;
+        }
+        Ok(())
     }
 
     /// Adds the entry of a call. The first time that a file cannot be stored, it fails instead, so that nothing runs unawares.
@@ -124,7 +149,11 @@ impl Histories {
         self.session.clone_from(&record.session);
         for InUse { history, calls, .. } in &mut self.all {
             history.tidy()?;
-            calls.push((call, history.begin(record)?));
+            calls.push(OpenCall {
+                id: call,
+                session: record.session.clone(),
+                entry: history.begin(record)?,
+            });
         }
         self.announce()
     }
@@ -135,24 +164,24 @@ impl Histories {
         &mut self,
         call: Uuid,
         record: &Record,
-        writes: &Writes,
+        writes: &BySession,
         restores: bool,
     ) -> Result<Report> {
         for InUse { calls, .. } in &mut self.all {
-            calls.sort_by_key(|(other, _)| *other == call);
+            calls.sort_by_key(|it| it.id == call);
         }
         let settled = self.settle(writes, Urgency::Usual);
         let entries: Vec<_> =
-            self.all.iter_mut().map(|it| it.calls.pop_if(|(other, _)| *other == call)).collect();
+            self.all.iter_mut().map(|it| it.calls.pop_if(|it| it.id == call)).collect();
         settled?;
         let mut report = Report::default();
-        for (used, (_, entry)) in
+        for (used, OpenCall { entry, .. }) in
             self.all.iter_mut().zip(entries).filter_map(|(used, call)| Some((used, call?)))
         {
             if restores && used.is_writable {
                 report.notices.extend(used.restore(&record.session, entry)?);
             }
-            used.history.store.end_entry(entry, record, None)?;
+            used.history.store.end_entry(entry, &record.shortened(used.history.is_full), None)?;
             used.add_to(&mut report);
         }
         self.announce().map(|()| report)
@@ -160,24 +189,20 @@ impl Histories {
 
     /// Stores what is running, in case this process is killed.
     pub fn announce(&mut self) -> Result<()> {
-        self.with_each_writable(|used, doing| used.history.announce(doing, None))
-    }
-
-    fn with_each_writable(
-        &mut self,
-        mut work: impl FnMut(&mut InUse, &Doing) -> Result<()>,
-    ) -> Result<()> {
-        for used in self.all.iter_mut().filter(|it| it.is_writable) {
-            let entry = used.calls.last().map(|(_, entry)| *entry);
-            let doing = Doing {
-                entry,
-                session: self.session.clone(),
-                is_busy: self.is_busy,
-                next_look: self.next_look,
-            };
-            work(used, &doing).with_context(|| used.history.root.display().to_string())?;
-        }
-        Ok(())
+        self.all.iter().filter(|it| it.is_writable).try_for_each(
+            |InUse { history, calls, .. }| {
+                let entry = calls.last().map(|call| call.entry);
+                history.announce(
+                    &Doing {
+                        entry,
+                        session: self.session.clone(),
+                        is_busy: self.is_busy,
+                        next_look: self.next_look,
+                    },
+                    None,
+                )
+            },
+        )
     }
 }
 

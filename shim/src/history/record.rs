@@ -1,6 +1,6 @@
 //! What is kept of one call. It is stored as JSON.
 
-use sandbridge_protocol::{Action, Call, Image, Language, ManageSession, Outcome};
+use sandbridge_protocol::{Action, Call, Image, Language, ManageSession, Outcome, SandboxId};
 use sandbridge_service::egress::Redactor;
 use serde::{Deserialize, Serialize};
 
@@ -42,10 +42,7 @@ pub struct Request {
 
 impl Record {
     pub fn of(call: &Call) -> Self {
-        let session = call
-            .sandbox
-            .session_id()
-            .map_or_else(|| call.sandbox.to_string(), |it| it.as_str().to_owned());
+        let session = session_name(&call.sandbox);
         let mut record = Self { session, tool: call.action.tool().to_owned(), ..Self::default() };
         record.code = match &call.action {
             Action::Run(run) => {
@@ -90,16 +87,24 @@ impl Record {
 
     /// Keeps what is worth keeping of `outcome`. Links are credentials, and a file that was read is no news.
     pub fn end(&mut self, outcome: &Outcome) {
-        let mut kept =
-            Outcome { content: None, url: None, link: None, changes: None, ..outcome.clone() };
-        for stream in
-            [&mut kept.stdout, &mut kept.stderr].into_iter().filter(|it| it.len() > MAX_OUTPUT)
-        {
-            let middle = stream.floor_char_boundary(MAX_OUTPUT / 2)
-                ..stream.ceil_char_boundary(stream.len() - MAX_OUTPUT / 2);
-            stream.replace_range(middle, "\n[...]\n");
+        let [content, url, link] = [None, None, None];
+        self.outcome =
+            Some(Outcome { content, url, link, changes: None, jobs: None, ..outcome.clone() });
+    }
+
+    /// The record as it is stored. If history `is_full`, it has no output.
+    pub fn shortened(&self, is_full: bool) -> Self {
+        let mut record = self.clone();
+        let kept = if is_full { 0 } else { MAX_OUTPUT / 2 };
+        record.images.retain(|_| !is_full);
+        let streams = record.outcome.iter_mut().flat_map(|it| [&mut it.stdout, &mut it.stderr]);
+        for stream in streams.filter(|it| it.len() > 2 * kept) {
+            stream.replace_range(
+                stream.floor_char_boundary(kept)..stream.ceil_char_boundary(stream.len() - kept),
+                "\n[...]\n",
+            );
         }
-        self.outcome = Some(kept);
+        record
     }
 
     pub fn remove_keys(&mut self, redactor: &Redactor) {
@@ -122,4 +127,8 @@ impl Record {
     pub fn has_succeeded(&self) -> bool {
         self.outcome.as_ref().is_some_and(|outcome| outcome.success)
     }
+}
+
+pub fn session_name(sandbox: &SandboxId) -> String {
+    sandbox.session_id().map_or_else(|| sandbox.to_string(), |it| it.as_str().to_owned())
 }

@@ -1,6 +1,7 @@
 //! Gathers what this process's sandboxes have written and requested, until a call's entry takes it.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::io;
 use std::rc::{Rc, Weak};
 use std::time::Duration;
@@ -21,27 +22,33 @@ const MAX_ANSWER: u64 = 64 << 20;
 const MAX_REQUESTS: usize = 200;
 const MAX_REQUEST_TEXT: usize = 500;
 
+/// What each session has written, by its name.
+pub type BySession = BTreeMap<String, Writes>;
+/// The name of a sandbox's session. A spare has none until it is given its first call.
+pub type SessionName = Rc<OnceCell<String>>;
+
 #[derive(Default)]
 pub struct Reports {
     /// The guests that have been given work, and have yet to make their last report.
     guests: RefCell<Vec<Weak<Reporting>>>,
-    writes: RefCell<Writes>,
+    writes: RefCell<BySession>,
     requests: RefCell<Vec<record::Request>>,
 }
 
 impl Reports {
     /// Wraps the link of a guest that can write in the user's directories.
-    pub fn follow(self: &Rc<Self>, link: Rc<dyn Link>) -> Rc<dyn Link> {
+    pub fn follow(self: &Rc<Self>, link: Rc<dyn Link>, session: SessionName) -> Rc<dyn Link> {
         Rc::new_cyclic(|this| Reporting {
             this: Weak::clone(this).into(),
             link,
+            session,
             reports: Rc::clone(self),
             has_ended: false.into(),
         })
     }
 
     /// Takes what has been written since the last time.
-    pub async fn take_writes(&self) -> Writes {
+    pub async fn take_writes(&self) -> BySession {
         self.ask_all(false).await;
         self.writes.take()
     }
@@ -66,9 +73,6 @@ impl Reports {
     }
 
     async fn ask_all(&self, is_last: bool) {
-        let has_lost_one =
-            self.guests.borrow_mut().extract_if(.., |it| it.strong_count() == 0).count() > 0;
-        self.writes.borrow_mut().has_others |= has_lost_one;
         let guests: Vec<_> = self.guests.borrow().iter().filter_map(Weak::upgrade).collect();
         join_all(guests.iter().map(|guest| guest.report(is_last))).await;
     }
@@ -79,6 +83,7 @@ struct Reporting {
     /// It is handed to `reports` with the guest's first work, so that a spare is never asked.
     this: Cell<Weak<Self>>,
     link: Rc<dyn Link>,
+    session: SessionName,
     reports: Rc<Reports>,
     /// Whether it has made its last report. It is locked during each, so that none is still on its way when wanted.
     has_ended: Mutex<bool>,
@@ -105,7 +110,25 @@ impl Reporting {
         let mut writes =
             answer.unwrap_or(Writes { has_others: true, is_busy: true, ..Writes::default() });
         writes.is_busy &= !*has_ended;
-        self.reports.writes.borrow_mut().add(writes);
+        self.add(writes);
+    }
+
+    fn add(&self, writes: Writes) {
+        self.reports
+            .writes
+            .borrow_mut()
+            .entry(self.session.get().cloned().unwrap_or_default())
+            .or_default()
+            .add(writes);
+    }
+}
+
+impl Drop for Reporting {
+    fn drop(&mut self) {
+        let is_this = |guest: &mut Weak<Self>| std::ptr::eq(guest.as_ptr(), self);
+        if self.reports.guests.borrow_mut().extract_if(.., is_this).count() > 0 {
+            self.add(Writes { has_others: true, ..Writes::default() });
+        }
     }
 }
 

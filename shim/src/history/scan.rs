@@ -218,6 +218,7 @@ impl<'a> Scan<'a> {
                 let state = self.read(directory, name, path, found)?;
                 // A file that could not be stored before has not changed by being stored now.
                 if was == Some(&unstored(found)) && state.is_stored() {
+                    self.store.complete_change(path, &unstored(found), &state)?;
                     return self.store.set_known(path, Some(&Known { state, stamp }));
                 }
                 state

@@ -24,6 +24,7 @@ const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS changes (
         id INTEGER PRIMARY KEY AUTOINCREMENT, entry INTEGER, time INTEGER, made_at INTEGER, path BLOB, states BLOB);
     CREATE INDEX IF NOT EXISTS changes_by_entry ON changes (entry);
+    CREATE INDEX IF NOT EXISTS changes_by_path ON changes (path);
     CREATE TABLE IF NOT EXISTS files (directory BLOB, name BLOB, known BLOB, PRIMARY KEY (directory, name)) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS contents (hash BLOB UNIQUE, data BLOB);
     CREATE TABLE IF NOT EXISTS writers (process INTEGER PRIMARY KEY, writer BLOB);
@@ -155,6 +156,21 @@ impl Store {
         self.run(sql, params![now(), made_at, bytes(&change.path), states])
     }
 
+    /// If the latest change to `path` ended in `unstored`, makes it end in `stored`, which is the same file.
+    pub fn complete_change(&self, path: &Path, unstored: &State, stored: &State) -> Result<()> {
+        let sql = "SELECT id, entry, made_at, path, states FROM changes WHERE path = ? ORDER BY id DESC LIMIT 1";
+        let latest = self.rows(sql, [bytes(path)], recorded)?.pop();
+        let Some(Recorded { id, change, .. }) =
+            latest.filter(|it| it.change.after.as_ref() == Some(unstored))
+        else {
+            return Ok(());
+        };
+        self.run(
+            "UPDATE changes SET states = ? WHERE id = ?",
+            params![borsh::to_vec(&(change.before, Some(stored)))?, id],
+        )
+    }
+
     pub fn latest_change(&self) -> Result<Id> {
         Ok(self
             .rows("SELECT max(id) FROM changes", [], |row| Ok(row.get::<_, Option<Id>>(0)?))?
@@ -245,13 +261,6 @@ impl Store {
             self.rows("SELECT hash FROM contents", [], |row| Ok(row.get::<_, Hash>(0)?))?;
         let mut unneeded = stored.iter().filter(|hash| !needed.contains(hash));
         unneeded.try_for_each(|hash| self.run("DELETE FROM contents WHERE hash = ?", [hash]))
-    }
-
-    /// Deletes the older half of the entries that changed nothing.
-    pub fn thin_out(&self) -> Result<()> {
-        let sql = "DELETE FROM entries WHERE id < (SELECT avg(id) FROM entries) AND undoes IS NULL
-            AND NOT EXISTS (SELECT 1 FROM changes WHERE entry = entries.id)";
-        self.run(sql, [])
     }
 
     fn run(&self, sql: &str, values: impl Params) -> Result<()> {

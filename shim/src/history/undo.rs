@@ -42,7 +42,7 @@ pub fn last_checkpoint(store: &Store, session: &str) -> Result<Option<Id>> {
     let mut up_to = Id::MAX;
     while let Some(Entry { id, record, .. }) = store.entry_up_to(up_to)? {
         if record.session == session
-            && record.language.is_none()
+            && record.tool == "manage_session"
             && record.code == CHECKPOINT
             && record.has_succeeded()
         {

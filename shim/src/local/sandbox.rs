@@ -8,7 +8,7 @@ use anyhow::{Context, bail};
 use async_trait::async_trait;
 use reqwest::Url;
 use sandbridge_protocol::guest::{LAYERS, LayerSpec, Registries, Registry, Setup};
-use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, SandboxKey, Uuid};
+use sandbridge_protocol::{Backend, Failure, Language, Notice, Run, SandboxId, SandboxKey, Uuid};
 use sandbridge_service::backend::{Link, SandboxBackend};
 use sandbridge_service::registries::{NameBudget, Sources};
 use sandbridge_service::settings::Permissions;
@@ -18,6 +18,8 @@ use tokio::sync::Mutex;
 use super::link::ChildLink;
 use super::protection::protection;
 use super::{Directories, Launcher, Pool};
+use crate::history::record::session_name;
+use crate::history::reports::SessionName;
 use crate::machine::Machine;
 
 pub struct LocalSandbox {
@@ -36,6 +38,7 @@ pub struct LocalSandbox {
     pub(super) pool: Weak<Pool>,
     image_registries: RefCell<Registries>,
     notices: RefCell<Vec<Notice>>,
+    session: SessionName,
 }
 
 impl LocalSandbox {
@@ -47,7 +50,8 @@ impl LocalSandbox {
         directories: Directories,
     ) -> Self {
         let directories = directories.into();
-        let (borrowing, original_layers, pool, image_registries, notices) = Default::default();
+        let (borrowing, original_layers, pool, image_registries, notices, session) =
+            Default::default();
         Self {
             backend,
             launcher,
@@ -60,6 +64,7 @@ impl LocalSandbox {
             pool,
             image_registries,
             notices,
+            session,
         }
     }
 
@@ -137,7 +142,7 @@ impl SandboxBackend for LocalSandbox {
         let link = layers.context("its packages could not be copied").and(link);
         let link = Rc::new(link.map_err(|error| unavailable(&error))?);
         Ok(match self.machine.reports.as_ref().filter(|_| grants.writable().next().is_some()) {
-            Some(reports) => reports.follow(link),
+            Some(reports) => reports.follow(link, Rc::clone(&self.session)),
             None => link,
         })
     }
@@ -198,6 +203,10 @@ impl SandboxBackend for LocalSandbox {
 
     fn permissions(&self) -> Option<Permissions> {
         self.machine.permissions().filter(|_| !self.is_clean)
+    }
+
+    fn note_call(&self, sandbox: &SandboxId) {
+        self.session.get_or_init(|| session_name(sandbox));
     }
 
     fn note_request(&self, method: &str, url: &Url) {

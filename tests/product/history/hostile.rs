@@ -66,6 +66,9 @@ fn it_cannot_hide_a_change_or_block_its_undoing() {
         machine.sandbridge(&["undo"]).ok();
         assert_eq!(tree(&machine), before, "{trick}");
     }
+    session.launch("mv src t; exec 3>> t/main.py; mv t src; until [ -e go ]; do sleep 0.05; done; echo late >&3; sleep 100");
+    session.sh("sleep 1.5; touch go; sleep 0.3").ok();
+    assert!(machine.sandbridge(&["diff"]).ok().contains("+late"));
     session.sh("seq 1000 > notes/a.md").ok();
     assert_mentions(
         machine.sandbridge(&["undo", "--max-file-size", "1000"]).ok(),

@@ -145,6 +145,16 @@ fn a_jobs_changes_are_told_from_the_users_and_seen_before_the_next_call() {
 }
 
 #[test]
+fn all_that_a_long_call_writes_is_its_own() {
+    let machine = project(NATIVE.name());
+    let before = tree(&machine);
+    let writing = "import os, time\nend, n = time.time() + 3, 0\nwhile time.time() < end:\n    n += 1; os.makedirs(f'many/{n // 3000}', exist_ok=True); open(f'many/{n // 3000}/{n}', 'w').close()";
+    agent(&machine).py(writing).ok();
+    machine.sandbridge(&["undo"]).ok();
+    assert_eq!(tree(&machine), before);
+}
+
+#[test]
 fn with_no_guard_what_changes_beside_a_job_is_undone_only_by_its_id() {
     let machine = project("host");
     let session = agent(&machine);
@@ -200,7 +210,9 @@ fn with_no_room_nothing_runs_unawares() {
     let session = agent(&machine);
     session.sh("rm data.bin").refused(&["nothing was run", "no room", "--no-history"]);
     assert!(std::path::Path::new(&machine.path("work/data.bin")).exists());
-    session.sh("rm data.bin").noticed("not_saved", &["data.bin"]).ok();
+    session.sh("cat data.bin >> small; rm data.bin").noticed("not_saved", &["data.bin"]).ok();
+    machine.sandbridge(&["undo"]).ok();
+    assert_eq!(machine.read("work/small").unwrap(), "\n");
 
     machine.outside("cat /dev/zero >> ../data/filler || true").ok();
     machine.sh(&["--project"], "rm small").failed(&["nothing was run", "full"]);
@@ -214,8 +226,11 @@ fn restore_takes_back_the_sessions_changes_with_its_variables() {
     session.py("x = 1; open('kept', 'w').close()").ok();
     session.manage("checkpoint").ok();
     session.py("x = 2; import shutil; shutil.rmtree('notes')").ok();
-    session.neighbour().sh("touch others").ok();
+    let neighbour = session.neighbour();
+    neighbour.launch("until [ -e mine ]; do sleep 0.05; done; touch others; sleep 100");
+    session.write("checkpoint", "").ok();
     machine.outside("touch mine").ok();
+    session.sh("until [ -e others ]; do sleep 0.05; done").ok();
     assert_eq!(
         session.manage("restore")["changes"]["added"],
         json!(["notes/a.md", "notes/empty/", "notes/link"])

@@ -89,6 +89,7 @@ impl Session {
     ) -> impl Future<Output = Result<Outcome, Failure>> + use<> {
         let session = Rc::clone(self);
         let busy = self.usage.begin();
+        self.guests.backend.note_call(&received.call.sandbox);
         self.is_unclaimed.set(received.session_is_made_up);
         async move {
             let _busy = busy;
