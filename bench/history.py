@@ -57,7 +57,9 @@ def print_rows(files: int, project: str, data: str) -> None:
     def row(title: str, added: float, peer: str, theirs: float, target: float) -> None:
         ratio = added / theirs
         verdict = "met" if ratio <= target else "missed"
-        print(f"| {title}, {files:,} files | {added:.1f} | `{peer}` | {theirs:.0f} | {ratio:.3f} | {target}: {verdict} |")
+        print(
+            f"| {title}, {files:,} files | {added:.1f} | `{peer}` | {theirs:.0f} | {ratio:.3f} | {target}: {verdict} |"
+        )
 
     git("init")
     adding = timed(partial(git, "add", "-A"))
@@ -76,4 +78,6 @@ def print_rows(files: int, project: str, data: str) -> None:
             ours, without, status = (statistics.median(times) for times in zip(*rounds))
             row(title, ours - without, "git status", status, target)
         growth = (size_of(data) - first_size) / 1e6
-        print(f"| Stored at first, and added by {2 * ROUNDS} calls | {first_size / 1e6:.0f} MB, {growth:.1f} MB | | | | |")
+        print(
+            f"| Stored at first, and added by {2 * ROUNDS} calls | {first_size / 1e6:.0f} MB, {growth:.1f} MB | | | | |"
+        )

@@ -19,7 +19,7 @@ fn a_fault_is_found_and_mended_and_is_committed_only_with_allow_git() {
             .ok();
 
         let agent = session(&machine, &plugin_flags());
-        agent.sh("npm install").noticed("not_saved", &["node_modules"]).ok();
+        agent.sh("npm install").quiet().ok();
         agent.sh("npm test").failed(&["-1 == 5"]);
         agent.edit("sum.js", "a - b", "a + b").quiet().ok();
         agent.sh("npm test").quiet().ok();

@@ -32,6 +32,8 @@ struct InUse {
     calls: Vec<OpenCall>,
     /// The paths that are not stored, and that the model has been told of.
     told: HashSet<PathBuf>,
+    /// Those that code has made itself, so that nothing of the user's is lost with them.
+    made_by_code: HashSet<PathBuf>,
 }
 
 struct OpenCall {
@@ -77,6 +79,7 @@ impl Histories {
                 is_workspace: Some(&**root) == workspace,
                 calls: Vec::new(),
                 told: HashSet::new(),
+                made_by_code: HashSet::new(),
             })
         };
         let all = writable.iter().chain(&own).map(open).collect::<Result<_>>()?;
@@ -234,12 +237,14 @@ impl InUse {
             all.modified.extend(modified);
             all.deleted.extend(deleted);
         }
-        // A loss is always told. The rest is told once, since installs and builds go on all the time.
-        let mut paths = std::mem::take(&mut self.history.left_out);
+        // A loss is always told, and a change within is told once, since installs and builds go on all the time.
         let is_unstored = |state: &Option<State>| state.as_ref().is_some_and(|it| !it.is_stored());
-        paths.extend(claimed.iter().filter(|it| is_unstored(&it.after)).map(|it| it.path.clone()));
+        let made = claimed.iter().filter(|it| it.before.is_none() && is_unstored(&it.after));
+        self.made_by_code.extend(made.map(|it| it.path.clone()));
+        let mut paths = std::mem::take(&mut self.history.left_out);
         paths.retain(|path| self.told.insert(path.clone()));
         paths.extend(claimed.into_iter().filter(|it| is_unstored(&it.before)).map(|it| it.path));
+        paths.retain(|path| !self.made_by_code.contains(path));
         if !paths.is_empty() {
             let message = format!(
                 "The changes to {} cannot be undone. History leaves out dependencies, build output, files past {}, and \
