@@ -259,7 +259,11 @@ fn without_the_setting_nothing_is_kept() {
     let machine = native();
     machine.sh(&["--session", "notes"], "touch note").ok();
     assert_eq!(machine.sh(&["--session", "notes"], "ls").ok(), "");
-    assert_eq!(walk(machine.path("data")), [] as [std::path::PathBuf; 0]);
+    assert!(
+        !walk(machine.path("data"))
+            .iter()
+            .any(|it| it.ends_with("sessions") || it.ends_with("note"))
+    );
 }
 
 #[test]

@@ -201,6 +201,7 @@ fn the_users_proxy_is_used_for_all_but_the_mirror() {
 fn with_no_project_the_workspace_is_an_empty_one() {
     let machine = user();
     machine.write("work/diary", "private");
+    assert_eq!(session(&machine, &["--project"]).sh("ls -A").quiet().ok(), "diary\n");
     let at_home = machine.clone().env("HOME", machine.path("work"));
     assert_eq!(
         session(&at_home, &["--project"])
@@ -209,7 +210,6 @@ fn with_no_project_the_workspace_is_an_empty_one() {
             .ok(),
         ""
     );
-    assert_eq!(session(&machine, &["--project"]).sh("ls -A").quiet().ok(), "diary\n");
 }
 
 #[test]

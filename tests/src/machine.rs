@@ -128,7 +128,9 @@ impl Machine {
 
     /// The same machine, with a cache that shares nothing with other tests.
     pub fn with_own_cache(self) -> Self {
-        let _ = fs::remove_file(self.path("cache/packages-v1/go"));
+        for (directory, part) in SHARED {
+            let _ = fs::remove_file(self.path(&format!("{directory}/{part}")));
+        }
         self
     }
 

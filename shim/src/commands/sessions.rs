@@ -185,11 +185,11 @@ impl Listed {
             } else {
                 format!("owner {owner}")
             }),
-            self.directory.as_ref().map(|directory| format!("in {}", directory.escape_debug())),
-            self.scope
+            self.scope.as_ref().map(|scope| format!("scope {}", scope.escape_debug())),
+            self.directory
                 .as_ref()
-                .filter(|_| self.scope != self.directory)
-                .map(|scope| format!("scope {}", scope.escape_debug())),
+                .filter(|_| self.directory != self.scope)
+                .map(|it| format!("in {}", it.escape_debug())),
             activity.last_used_at.map(|time| format!("last used {} ago", ago(time))),
             jobs.map(|jobs| format!("{jobs} running job{}", if jobs == 1 { "" } else { "s" })),
         ];
