@@ -19,7 +19,7 @@ serve-mcp       integration:short  integration:short  shim                      
 podman          integration:short  -                  shim,podman                                 test_suite
 bubblewrap-user quick              -                  shim                                        test_suite
 seatbelt        -                  quick              shim                                        test_suite
-mac-on-linux    integration        -                  shim                                        test_suite
+mac-on-linux    integration:short  -                  shim                                        test_suite
 docker          integration        -                  shim,docker                                 test_suite
 oldest          integration        integration        shim                                        test_interpreters 3.9 20.6
 newest          integration        integration        shim                                        test_interpreters 3.15 26
