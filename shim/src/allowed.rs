@@ -9,10 +9,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use sandbridge_service::settings::{AllowedHost, Value};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use crate::atomic;
-use crate::data_dir::ALLOWED;
+use crate::data_dir::{ALLOWED, name_for};
 use crate::settings::{Config, Grants};
 
 /// The contents of one directory's file.
@@ -31,8 +30,7 @@ pub struct AllowList {
 impl AllowList {
     /// The list of the directory that this process was started in.
     pub fn open(config: &Config, grants: &Grants) -> Result<Self> {
-        let name =
-            format!("{:x}.json", Sha256::digest(config.directory.as_os_str().as_encoded_bytes()));
+        let name = format!("{}.json", name_for(&config.directory));
         Ok(Self {
             directory: config.directory.display().to_string(),
             file: ALLOWED.open(config, grants)?.join(name),

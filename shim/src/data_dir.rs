@@ -2,10 +2,11 @@
 
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use sandbridge_service::settings::name;
+use sha2::{Digest, Sha256};
 
 use crate::atomic;
 use crate::settings::planted::DATA_MARKER;
@@ -69,4 +70,9 @@ impl Part {
             data.with_context(|| format!("there is no home directory; set {}", name("data_dir")))?;
         Ok(std::path::absolute(data)?.join(self.name))
     }
+}
+
+/// The name under which a part keeps what belongs to the user's `directory`.
+pub fn name_for(directory: &Path) -> String {
+    format!("{:x}", Sha256::digest(directory.as_os_str().as_encoded_bytes()))
 }

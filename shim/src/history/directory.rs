@@ -40,7 +40,7 @@ pub struct Doing {
     pub session: String,
     /// Whether a job or a background process is running.
     pub is_busy: bool,
-    /// How soon this will be said again, at the latest.
+    /// How soon the process will store this again, at the latest.
     pub next_look: Duration,
 }
 
@@ -57,7 +57,7 @@ pub struct History {
     /// The large files that each session has written and that are not stored yet.
     put_off: HashMap<String, Vec<PathBuf>>,
     tidied_at: i64,
-    /// Whether all history had reached its limit then.
+    /// Whether all history had reached its limit when it was last tidied.
     pub is_full: bool,
     /// The files that could not be stored, for want of room.
     pub without_room: BTreeSet<PathBuf>,
@@ -99,7 +99,7 @@ impl History {
         })
     }
 
-    /// Opens the history of `directory`, or of the nearest one above it that has one, and brings it up to date.
+    /// Opens the history of `directory`, or of the nearest one above it that has one.
     pub fn find(folder: Folder, directory: &Path) -> Result<Option<Self>> {
         let mut places = directory.ancestors();
         let Some(root) = places.find(|it| folder.place_of(it).join(DATABASE).exists()) else {
@@ -107,7 +107,7 @@ impl History {
         };
         let mut history = Self::open(folder, root.to_owned(), false)?;
         history.tidy()?;
-        // Otherwise only a killed process can have left anything that belongs to an entry.
+        // A live process records its own changes, so the files are looked at only if one has been killed.
         if !history.dead_writers()?.is_empty() {
             history.update(Urgency::Usual)?;
         }
@@ -232,22 +232,22 @@ impl History {
     }
 
     /// Takes all changes so far for the user's, does `work`, and gives `entry` the changes that `plan` explains.
-    pub(super) fn carry_out<T>(
+    pub(super) fn carry_out(
         &mut self,
         plan: &Plan,
         entry: Id,
-        work: impl FnOnce(&Self) -> Result<T>,
-    ) -> Result<T> {
+        work: impl FnOnce(&Self),
+    ) -> Result<()> {
         self.decided = self.store.latest_change()?;
         self.announce(&Doing { entry: Some(entry), ..Doing::default() }, Some(plan.clone()))?;
-        let done = work(self);
+        work(self);
         self.update(Urgency::BeforeUndo)?;
         let claimed = self.store.atomically(|| {
             self.claim(self.decided, |it| plan.explains(&it.change), || Ok(entry))
         })?;
         self.claimed.extend(claimed);
         self.decided = self.store.latest_change()?;
-        done
+        Ok(())
     }
 
     /// Stores what has changed among `suspects`, and returns the files that it has put off.

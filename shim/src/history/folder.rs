@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use sha2::{Digest, Sha256};
 
-use crate::data_dir::HISTORY;
+use crate::data_dir::{HISTORY, name_for};
 use crate::settings::{Config, Grants};
 
 /// How long history lasts.
@@ -37,7 +36,7 @@ impl Folder {
 
     /// The folder of the history of `directory`.
     pub fn place_of(&self, directory: &Path) -> PathBuf {
-        self.path.join(format!("{:x}", Sha256::digest(directory.as_os_str().as_encoded_bytes())))
+        self.path.join(name_for(directory))
     }
 
     /// How many more bytes may be stored.

@@ -23,32 +23,32 @@ use super::undo::{Selection, last_checkpoint, take_back};
 const MAX_LISTED: usize = 15;
 
 /// One directory's history, as a shim uses it.
-struct InUse {
+struct Directory {
     history: History,
     /// Whether code can write the directory. Otherwise only calls are recorded there.
     is_writable: bool,
     is_workspace: bool,
     /// The calls that are under way, oldest first.
-    calls: Vec<OpenCall>,
+    calls: Vec<RunningCall>,
     /// The paths that are not stored, and that the model has been told of.
     told: HashSet<PathBuf>,
-    /// Those that code has made itself, so that nothing of the user's is lost with them.
+    /// The unstored paths that code has made itself, so that nothing of the user's is lost with them.
     made_by_code: HashSet<PathBuf>,
 }
 
-struct OpenCall {
+struct RunningCall {
     id: Uuid,
     session: String,
     entry: Id,
 }
 
 pub struct Histories {
-    all: Vec<InUse>,
+    all: Vec<Directory>,
     /// The session of the latest call.
     session: String,
     /// Whether a job or a background process was running, when sandboxes last reported.
     is_busy: bool,
-    /// How soon they will be asked again, while anything is running.
+    /// How soon the sandboxes will be asked again, while anything is running.
     pub next_look: Duration,
 }
 
@@ -73,7 +73,7 @@ impl Histories {
         let open = |root: &PathBuf| {
             let is_writable = writable.contains(root);
             let history = History::open(folder.clone(), root.clone(), watches && is_writable)?;
-            Ok(InUse {
+            Ok(Directory {
                 history,
                 is_writable,
                 is_workspace: Some(&**root) == workspace,
@@ -93,11 +93,11 @@ impl Histories {
     /// Stores all that has changed. Returns whether the sandboxes must be asked which of it is theirs.
     pub fn update(&mut self, urgency: Urgency) -> Result<bool> {
         let mut has_undecided = false;
-        for InUse { history, calls, .. } in self.all.iter_mut().filter(|it| it.is_writable) {
+        for Directory { history, calls, .. } in self.all.iter_mut().filter(|it| it.is_writable) {
             let earlier = history.left_out.clone();
             has_undecided |=
                 history.update(urgency).with_context(|| history.root.display().to_string())?;
-            // Between calls that is the user's doing, unless a sandbox reports it.
+            // Between calls, a change in a left-out directory is the user's, unless a sandbox reports it.
             if calls.is_empty() {
                 history.left_out = earlier;
             }
@@ -108,7 +108,7 @@ impl Histories {
     /// Stores what each session has reported. That goes to its latest call that is under way, if it has one.
     pub fn settle(&mut self, writes: &BySession, urgency: Urgency) -> Result<()> {
         let was_busy = std::mem::replace(&mut self.is_busy, writes.values().any(|it| it.is_busy));
-        for InUse { history, is_workspace, calls, .. } in
+        for Directory { history, is_workspace, calls, .. } in
             self.all.iter_mut().filter(|it| it.is_writable)
         {
             let names: Vec<_> = std::iter::once(&*history.root)
@@ -136,7 +136,7 @@ impl Histories {
 
     /// Adds the entry of a call. The first time that a file cannot be stored, it fails instead, so that nothing runs unawares.
     pub fn begin(&mut self, call: Uuid, record: &Record) -> Result<()> {
-        for InUse { history, told, .. } in &mut self.all {
+        for Directory { history, told, .. } in &mut self.all {
             let untold =
                 history.without_room.iter().filter(|path| told.insert((*path).clone())).count();
             if untold > 0 {
@@ -150,9 +150,9 @@ impl Histories {
             }
         }
         self.session.clone_from(&record.session);
-        for InUse { history, calls, .. } in &mut self.all {
+        for Directory { history, calls, .. } in &mut self.all {
             history.tidy()?;
-            calls.push(OpenCall {
+            calls.push(RunningCall {
                 id: call,
                 session: record.session.clone(),
                 entry: history.begin(record)?,
@@ -170,7 +170,7 @@ impl Histories {
         writes: &BySession,
         restores: bool,
     ) -> Result<Report> {
-        for InUse { calls, .. } in &mut self.all {
+        for Directory { calls, .. } in &mut self.all {
             calls.sort_by_key(|it| it.id == call);
         }
         let settled = self.settle(writes, Urgency::Usual);
@@ -178,14 +178,21 @@ impl Histories {
             self.all.iter_mut().map(|it| it.calls.pop_if(|it| it.id == call)).collect();
         settled?;
         let mut report = Report::default();
-        for (used, OpenCall { entry, .. }) in
-            self.all.iter_mut().zip(entries).filter_map(|(used, call)| Some((used, call?)))
+        for (directory, RunningCall { entry, .. }) in self
+            .all
+            .iter_mut()
+            .zip(entries)
+            .filter_map(|(directory, call)| Some((directory, call?)))
         {
-            if restores && used.is_writable {
-                report.notices.extend(used.restore(&record.session, entry)?);
+            if restores && directory.is_writable {
+                report.notices.extend(directory.restore(&record.session, entry)?);
             }
-            used.history.store.end_entry(entry, &record.shortened(used.history.is_full), None)?;
-            used.add_to(&mut report);
+            directory.history.store.end_entry(
+                entry,
+                &record.shortened(directory.history.is_full),
+                None,
+            )?;
+            directory.add_to(&mut report);
         }
         self.announce().map(|()| report)
     }
@@ -193,7 +200,7 @@ impl Histories {
     /// Stores what is running, in case this process is killed.
     pub fn announce(&mut self) -> Result<()> {
         self.all.iter().filter(|it| it.is_writable).try_for_each(
-            |InUse { history, calls, .. }| {
+            |Directory { history, calls, .. }| {
                 let entry = calls.last().map(|call| call.entry);
                 history.announce(
                     &Doing {
@@ -209,7 +216,7 @@ impl Histories {
     }
 }
 
-impl InUse {
+impl Directory {
     fn restore(&mut self, session: &str, entry: Id) -> Result<Option<Notice>> {
         let root = self.history.root.display().to_string();
         let Some(first) = last_checkpoint(&self.history.store, session)? else {

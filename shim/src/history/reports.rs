@@ -80,7 +80,7 @@ impl Reports {
 
 /// A link whose guest is asked what it has written, the last time just before it is destroyed.
 struct Reporting {
-    /// It is handed to `reports` with the guest's first work, so that a spare is never asked.
+    /// A pointer to this link. It is handed to `reports` with the guest's first work, so that a spare is never asked.
     this: Cell<Weak<Self>>,
     link: Rc<dyn Link>,
     session: SessionName,

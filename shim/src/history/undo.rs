@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::File;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
@@ -12,7 +11,7 @@ use super::directory::{History, Urgency};
 use super::record::{CHECKPOINT, UNCERTAIN, UNDO};
 use super::restore::{OWNERS_RIGHTS, Remarks, Undoing, set_mode};
 use super::state::{Change, State, joined};
-use super::store::{Entry, Id, Known, Store};
+use super::store::{Entry, Id, Known, Store, bytes};
 use super::tree::Tree;
 
 /// Which changes to take back.
@@ -75,7 +74,7 @@ pub fn take_back(history: &mut History, selection: &Selection, entry: Id) -> Res
             break (targets, remarks);
         }
         let plan = Plan {
-            opened: closed.iter().map(|(path, _)| bytes(path)).collect(),
+            opened: closed.iter().map(|(path, _)| bytes(path).to_vec()).collect(),
             ..Plan::default()
         };
         history.carry_out(&plan, entry, |_| {
@@ -83,16 +82,14 @@ pub fn take_back(history: &mut History, selection: &Selection, entry: Id) -> Res
             for (path, mode) in &closed {
                 let _ = set_mode(&tree, path, *mode);
             }
-            Ok(())
         })?;
     };
     let plan = Plan {
-        targets: targets.iter().map(|(path, it)| (bytes(path), it.clone())).collect(),
+        targets: targets.iter().map(|(path, it)| (bytes(path).to_vec(), it.clone())).collect(),
         ..Plan::default()
     };
     history.carry_out(&plan, entry, |history| {
         Undoing { store: &history.store, tree: &tree, remarks: &mut remarks }.apply(&targets);
-        Ok(())
     })?;
     Ok(remarks)
 }
@@ -168,8 +165,4 @@ fn opened_mode(known: &Known) -> Option<u32> {
         State::Unstored { mode, .. } if mode & 0o400 == 0 => Some(mode | 0o400),
         _ => None,
     }
-}
-
-fn bytes(path: &Path) -> Vec<u8> {
-    path.as_os_str().as_bytes().to_vec()
 }

@@ -38,7 +38,7 @@ pub struct Recorder {
     /// The user's directories that code can write.
     writable: Vec<PathBuf>,
     redactor: Option<Redactor>,
-    /// They are opened on first use. Calls acquire the lock in the order in which they arrived.
+    /// The histories, which are opened on first use. Calls acquire the lock in the order in which they arrived.
     histories: Arc<Mutex<Option<Histories>>>,
     is_looking: Cell<bool>,
     has_complained: Cell<bool>,
