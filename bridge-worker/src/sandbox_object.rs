@@ -75,7 +75,8 @@ impl Object {
                 Ok(reply::ok(&self.lifecycle.activity().await))
             }
             SandboxRequest::Signal { call, signal } => {
-                platform.services.callers.signal(None, call, &signal);
+                drop(gate);
+                platform.services.callers.signal(None, call, &signal).await;
                 Ok(reply::ok(&()))
             }
             SandboxRequest::Visit(visit) => {

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use sandbridge_protocol::{Failure, describe_error};
+use sandbridge_protocol::{Errno, Failure, describe_error};
 
 /// What went wrong with a connection. It is usually a [`reqwest::Error`].
 pub type Cause = Box<dyn std::error::Error + Send + Sync>;
@@ -38,6 +38,9 @@ pub enum Error {
     NotJson { status: u16, excerpt: String },
     #[error("the bridge's reply is longer than {0} bytes")]
     ReplyTooLarge(usize),
+    /// The code ran, but its output passed a limit, so a part is missing.
+    #[error("{0}")]
+    OutputNotWhole(String),
     /// The client's own deadline passed.
     #[error("Timed out after {}ms", .0.as_millis())]
     Deadline(Duration),
@@ -47,6 +50,12 @@ pub enum Error {
 }
 
 impl Error {
+    /// The sandbox's own error, if a file could not be used or a program could not be started.
+    pub fn errno(&self) -> Option<Errno> {
+        let Self::Failed(failure) = self else { return None };
+        failure.system_error.as_ref().map(|error| error.errno)
+    }
+
     /// Whether the call provably did not run, and so may be sent again.
     pub fn never_started(&self) -> bool {
         match self {
@@ -60,6 +69,7 @@ impl Error {
             Self::Status { .. }
             | Self::NotJson { .. }
             | Self::ReplyTooLarge(_)
+            | Self::OutputNotWhole(_)
             | Self::Deadline(_)
             | Self::Interrupted(_) => false,
         }

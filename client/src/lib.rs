@@ -34,6 +34,7 @@ mod builder;
 mod error;
 mod ids;
 mod job;
+mod process;
 mod reply;
 mod results;
 mod runs;
@@ -45,15 +46,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use bytes::Bytes;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, RequestBuilder};
 use sandbridge_protocol::guest::Visit;
 pub use sandbridge_protocol::{
     Abilities, Action, Activity, Allowance, AnswerJob, Backend, BridgeInfo, Budget, Call, Changes,
-    Conditions, EditFile, Event, Export, Failure, FailureKind, Image, InlineFile, Job, Language,
-    LiveSandbox, ManageJob, ManageSession, Mode, NamedSession, Notice, NoticeKind, Outcome,
-    Preview, ReadFile, Rules, Run, SandboxId, SandboxState, SessionId, Signal, Sleep, Stream,
-    TokenHolder, Upload, User, Uuid,
+    Conditions, EditFile, Errno, Event, Exception, Export, Failure, FailureKind, Image, InlineFile,
+    Job, Language, LiveSandbox, ManageJob, ManageSession, Mode, NamedSession, Notice, NoticeKind,
+    Outcome, Preview, ReadBytes, ReadFile, Rules, Run, SandboxId, SandboxState, SessionId, Signal,
+    Sleep, Stream, SystemError, TokenHolder, Upload, Usage, User, Uuid, WriteBytes,
 };
 use sandbridge_protocol::{PROTOCOL, PROTOCOL_HEADER, protocol_mismatch, sse};
 use secrecy::{ExposeSecret, SecretString};
@@ -67,8 +69,10 @@ pub use builder::{Builder, http_client};
 pub use error::{Cause, Error};
 use ids::IdsInUse;
 pub use job::{JobEvent, RunningJob};
-pub use results::{CellResult, CommandResult, Exit};
+pub use process::Process;
+pub use results::{CellResult, CommandResult, Exit, ProcessResult};
 pub use runs::{Cell, Command};
+pub use sandbridge_protocol::Program;
 pub use session::Session;
 pub use stream::CallStream;
 
@@ -140,8 +144,10 @@ impl Client {
         call: Uuid,
         signal: Signal,
     ) -> Result<(), Error> {
+        // Input waits for as long as the run leaves it unread.
+        let limit = if matches!(signal, Signal::Input { .. }) { Duration::MAX } else { QUERY };
         let body = json!({"sandbox": sandbox, "signal": signal});
-        self.query::<Value>(self.post(&format!("v1/calls/{call}/signal"), &body)?, QUERY)
+        self.query::<Value>(self.post(&format!("v1/calls/{call}/signal"), &body)?, limit)
             .await
             .map(drop)
     }
@@ -246,14 +252,24 @@ impl Client {
         }
         body["timeoutMs"] = json!(u64::try_from(run.requested_timeout().as_millis()).ok());
         // A ClawQL bridge enforces no timeout, so the client enforces it.
-        let outcome = self.query(self.post("exec", &body)?, run.requested_timeout()).await?;
+        let mut outcome: Outcome =
+            self.query(self.post("exec", &body)?, run.requested_timeout()).await?;
+        if run.stdin_follows {
+            outcome.notices.push(Notice::new(
+                NoticeKind::Hint,
+                "A ClawQL bridge takes no input, so the code was given none.",
+            ));
+        }
         Ok(Opened::Finished(Box::new(outcome)))
     }
 
     fn allowance(&self, call: &Call) -> Duration {
         let work = match &call.action {
-            // Only the bridge knows how long a job may run.
-            Action::Run(Run { may_keep_waiting: true, timeout_ms: None, .. }) => Duration::MAX,
+            // Only the bridge knows the longest that a run may take.
+            Action::Run(
+                Run { may_keep_waiting: true, timeout_ms: None, .. }
+                | Run { whole_output: true, wait_ms: None, timeout_ms: None, .. },
+            ) => Duration::MAX,
             Action::Run(Run { wait_ms: Some(wait), may_keep_waiting: false, .. })
             | Action::AnswerJob(AnswerJob { wait_ms: wait, .. })
             | Action::ManageJob(ManageJob { wait_ms: Some(wait), .. }) => {
@@ -315,6 +331,29 @@ impl Sandbox {
 
     async fn stream(&self, action: impl Into<Action>) -> Result<CallStream, Error> {
         self.client.stream(Call::new(self.id.clone(), action)).await
+    }
+
+    /// Performs a call whose output comes as bytes, and passes each piece to `take`. Fails unless the output is whole.
+    async fn gather(
+        &self,
+        action: impl Into<Action>,
+        input: Bytes,
+        mut take: impl FnMut(Stream, &[u8]),
+    ) -> Result<(Outcome, Vec<Image>), Error> {
+        let mut events = self.stream(action).await?.with_input(input);
+        let mut images = Vec::new();
+        while let Some(event) = events.next().await? {
+            match event {
+                Event::Bytes { stream, data } => take(stream, &data),
+                Event::Image(image) => images.push(image),
+                Event::Done(outcome) => {
+                    return results::check_whole(&outcome).map(|()| (*outcome, images));
+                }
+                Event::Failed(failure) => return Err(Error::Failed(failure)),
+                _ => {}
+            }
+        }
+        Err(Error::Interrupted("it ended before its result".into()))
     }
 }
 

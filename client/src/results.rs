@@ -1,6 +1,10 @@
-//! The results of commands and cells.
+//! The results of commands, processes and cells.
 
-use sandbridge_protocol::{Image, Notice, Outcome};
+use std::time::Duration;
+
+use sandbridge_protocol::{Exception, Failure, Image, Notice, NoticeKind, Outcome};
+
+use crate::Error;
 
 /// How a run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +51,47 @@ impl CommandResult {
     }
 }
 
+/// The result of a [`Process`](crate::Process).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ProcessResult {
+    pub exit: Exit,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    /// The processor time of the process, and of those of its descendants that ended before it.
+    pub cpu_time: Duration,
+    /// The most bytes that any one of them had in memory.
+    pub peak_memory: u64,
+    /// What the sandbox observed beside the output, such as a limit that was reached.
+    pub notices: Vec<Notice>,
+}
+
+impl ProcessResult {
+    pub(crate) fn of(outcome: Outcome) -> Self {
+        let usage = outcome.usage.unwrap_or_default();
+        Self {
+            exit: Exit::of(&outcome),
+            stdout: Vec::new(),
+            stderr: Vec::new(),
+            cpu_time: Duration::from_micros(usage.cpu_micros),
+            peak_memory: usage.peak_memory,
+            notices: outcome.notices,
+        }
+    }
+}
+
+/// Fails if a call that was to give its whole output has not: it passed its limit, or its sandbox stopped.
+pub(crate) fn check_whole(outcome: &Outcome) -> Result<(), Error> {
+    let cut = outcome.notices.iter().find(|notice| notice.kind == NoticeKind::Truncated);
+    match (&outcome.error, cut) {
+        (Some(_), Some(cut)) => Err(Error::OutputNotWhole(cut.message.clone())),
+        (Some(error), None) if !outcome.has_notice(NoticeKind::Timeout) => {
+            Err(Error::Failed(Failure::unknown(error)))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// The result of a [`Cell`](crate::Cell).
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -54,6 +99,8 @@ pub struct CellResult {
     pub exit: Exit,
     /// The last expression, as the language would show it.
     pub value: Option<String>,
+    /// What it raised, or threw.
+    pub exception: Option<Exception>,
     /// The charts and other pictures that it drew.
     pub images: Vec<Image>,
     pub stdout: String,
@@ -64,13 +111,15 @@ pub struct CellResult {
 }
 
 impl CellResult {
-    pub(crate) fn of(outcome: Outcome, images: Vec<Image>) -> Self {
+    pub(crate) fn of(outcome: Outcome, images: Vec<Image>, output: [Vec<u8>; 2]) -> Self {
+        let [stdout, stderr] = output.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Self {
             exit: Exit::of(&outcome),
             value: outcome.value,
+            exception: outcome.exception,
             images,
-            stdout: outcome.stdout,
-            stderr: outcome.stderr,
+            stdout,
+            stderr,
             notices: outcome.notices,
         }
     }

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures::future::BoxFuture;
-use sandbridge_protocol::{Event, Language, Mode, Run};
+use sandbridge_protocol::{Language, Mode, Run};
 
 use crate::job::RunningJob;
 use crate::results::{CellResult, CommandResult};
@@ -19,7 +20,13 @@ pub struct Cell {
 
 impl Cell {
     pub(crate) fn new(sandbox: Sandbox, language: Language, code: String) -> Self {
-        Self { sandbox, run: Run::new(Mode::Cell { reset: false }, language, code) }
+        Self {
+            sandbox,
+            run: Run {
+                whole_output: true,
+                ..Run::new(Mode::Cell { reset: false }, language, code)
+            },
+        }
     }
 
     /// Installs these pip or npm packages first, unless the session has them.
@@ -27,23 +34,16 @@ impl Cell {
         Self { run: self.run.libraries(libraries), ..self }
     }
 
-    /// Interrupts the cell after this long, and keeps the variables. The default is two minutes.
+    /// Interrupts the cell after this long, and keeps the variables. The default is the longest that the bridge allows.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { run: self.run.timeout(timeout), ..self }
     }
 
     async fn finish(self) -> Result<CellResult, Error> {
-        let mut events = self.sandbox.stream(self.run).await?;
-        let mut images = Vec::new();
-        while let Some(event) = events.next().await? {
-            match event {
-                Event::Image(image) => images.push(image),
-                Event::Done(outcome) => return Ok(CellResult::of(*outcome, images)),
-                Event::Failed(failure) => return Err(Error::Failed(failure)),
-                _ => {}
-            }
-        }
-        Err(Error::Interrupted("it ended before its result".into()))
+        let mut output = [Vec::new(), Vec::new()];
+        let keep = |stream, bytes: &[u8]| output[stream as usize].extend_from_slice(bytes);
+        let (outcome, images) = self.sandbox.gather(self.run, Bytes::new(), keep).await?;
+        Ok(CellResult::of(outcome, images, output))
     }
 }
 

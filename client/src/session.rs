@@ -1,11 +1,13 @@
 //! One named sandbox, with its files and its live interpreters.
 
+use bytes::Bytes;
 use sandbridge_protocol::{
-    EditFile, Export, Failure, Language, ManageSession, Preview, SandboxId, Upload,
+    EditFile, Export, Failure, Language, ManageSession, Preview, Program, ReadBytes, SandboxId,
+    Upload, WriteBytes,
 };
 
 use crate::runs::{Cell, Command};
-use crate::{Client, Error, Sandbox};
+use crate::{Client, Error, Process, Sandbox};
 
 /// A sandbox on a bridge, from [`Client::session`]. All its runs share one `/workspace`.
 ///
@@ -42,6 +44,28 @@ impl Session {
     /// Prepares a whole program, to run as a fresh process.
     pub fn program(&self, language: Language, code: impl Into<String>) -> Command {
         Command::new(self.0.clone(), language, code.into())
+    }
+
+    /// Prepares a process from an argument list, which no shell reads. The first is looked up on `PATH`.
+    pub fn run(&self, argv: impl IntoIterator<Item = impl Into<String>>) -> Process {
+        Process::new(self.0.clone(), Program::new(argv))
+    }
+
+    /// The bytes of any file that the session's code could read. [`Error::errno`] says why there are none.
+    pub async fn read(&self, path: &str) -> Result<Vec<u8>, Error> {
+        let mut content = Vec::new();
+        let keep = |_, bytes: &[u8]| content.extend_from_slice(bytes);
+        self.0
+            .gather(ReadBytes { path: path.to_owned(), max_size: None }, Bytes::new(), keep)
+            .await?;
+        Ok(content)
+    }
+
+    /// Writes any file that the session's code could write, and makes the directories on the way to it.
+    pub async fn write(&self, path: &str, content: impl Into<Bytes>) -> Result<(), Error> {
+        let content = content.into();
+        let file = WriteBytes { path: path.to_owned(), size: content.len() as u64 };
+        self.0.gather(file, content, |_, _| ()).await.map(drop)
     }
 
     /// Puts a file called `name` in `/workspace/files`, and returns its path there.

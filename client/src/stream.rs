@@ -3,8 +3,10 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use bytes::Bytes;
 use sandbridge_protocol::sse::{DecodeError, Decoder};
 use sandbridge_protocol::{Call, Event, Outcome, SandboxId, Signal, Stream, Uuid};
+use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use crate::ids::HeldId;
@@ -29,6 +31,9 @@ pub struct CallStream {
     replayed: VecDeque<Event>,
     /// Whether the bridge may still be working on the call.
     is_open: bool,
+    /// The input to send once the call asks for it, and then the task that sends it.
+    input: Option<Bytes>,
+    sending: JoinSet<Result<(), Error>>,
 }
 
 impl CallStream {
@@ -44,6 +49,8 @@ impl CallStream {
             response: None,
             replayed: VecDeque::new(),
             is_open: true,
+            input: None,
+            sending: JoinSet::new(),
         }
     }
 
@@ -52,15 +59,36 @@ impl CallStream {
         self.id
     }
 
+    /// Has the stream answer [`Event::WantsInput`] with `input`.
+    #[must_use]
+    pub fn with_input(mut self, input: impl Into<Bytes>) -> Self {
+        self.input = Some(input.into());
+        self
+    }
+
     /// The next event. [`Event::Done`] or [`Event::Failed`] is the last, and `None` follows it.
     pub async fn next(&mut self) -> Result<Option<Event>, Error> {
         let Some(response) = &mut self.response else { return Ok(self.replayed.pop_front()) };
-        let reading = read_event(response, &mut self.decoder);
+        let reading = async {
+            tokio::select! {
+                biased;
+                event = read_event(response, &mut self.decoder) => event,
+                Some(Ok(Err(error))) = self.sending.join_next() => Err(Error::Interrupted(error.into())),
+            }
+        };
         let event =
             before(self.deadline, reading).await.unwrap_or(Err(Error::Deadline(self.allowance)))?;
-        if matches!(event, Event::Progress { .. }) {
-            // The deadline starts again, since the code may not have started yet and so still has its full time.
+        if matches!(event, Event::Progress { .. } | Event::Bytes { .. }) {
+            // The deadline starts again. The code may not have started yet, or its output may take long to arrive.
             self.deadline = deadline_after(self.allowance);
+        }
+        if let Some(input) = self.input.take_if(|_| event == Event::WantsInput) {
+            self.sending.spawn(send_input(
+                self.client.clone(),
+                self.sandbox.clone(),
+                self.id,
+                input,
+            ));
         }
         if event.is_last() {
             self.is_open = false;
@@ -119,6 +147,24 @@ impl CallStream {
     pub(crate) fn abandon(mut self, error: Error) -> Error {
         self.is_open = matches!(error, Error::Interrupted(_));
         error
+    }
+}
+
+async fn send_input(
+    client: Client,
+    sandbox: SandboxId,
+    call: Uuid,
+    mut input: Bytes,
+) -> Result<(), Error> {
+    let mut offset = 0;
+    loop {
+        let data = input.split_to(input.len().min(Signal::PIECE));
+        let size = data.len() as u64;
+        client.signal(&sandbox, call, Signal::Input { offset, data }).await?;
+        if size == 0 {
+            return Ok(());
+        }
+        offset += size;
     }
 }
 

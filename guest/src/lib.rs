@@ -20,7 +20,7 @@
 //! | `pictures`, `budget` | Scaling pictures; sharing a result's room among its parts |
 //! | `process` | Starting, finding and ending trees of processes |
 //! | `layout` | The private directory, and each language's programs |
-//! | `web`, `fatal`, `thread` | Bodies and servers of HTTP; ending the sandbox on a panic; blocking work |
+//! | `web`, `fatal`, `thread`, `system_error` | Bodies and servers of HTTP; ending the sandbox on a panic; blocking work; errors by name |
 //! | [`locked`], [`dir_tree`], [`websocket`] | Locked directories; removing and measuring directories; relaying a WebSocket. The shim uses these too. |
 
 mod api;
@@ -43,6 +43,7 @@ mod previews;
 mod process;
 mod runs;
 mod sandbox;
+mod system_error;
 mod thread;
 mod web;
 pub mod websocket;

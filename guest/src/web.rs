@@ -77,9 +77,13 @@ pub fn wants_websocket(headers: &HeaderMap) -> bool {
     headers.get(UPGRADE).is_some_and(|kind| kind.as_bytes().eq_ignore_ascii_case(b"websocket"))
 }
 
+pub async fn read_bytes(body: Incoming) -> Result<Bytes, Failure> {
+    Ok(body.collect().await.map_err(|error| Failure::unknown(error.to_string()))?.to_bytes())
+}
+
 pub async fn read_json<T: DeserializeOwned>(body: Incoming) -> Result<T, Failure> {
-    let bytes = body.collect().await.map_err(|error| Failure::unknown(error.to_string()))?;
-    serde_json::from_slice(&bytes.to_bytes()).map_err(|error| Failure::invalid(error.to_string()))
+    serde_json::from_slice(&read_bytes(body).await?)
+        .map_err(|error| Failure::invalid(error.to_string()))
 }
 
 pub fn json(value: &impl Serialize) -> Response<Body> {

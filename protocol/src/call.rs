@@ -1,12 +1,11 @@
 //! The one call path: a [`Call`] goes in, and [`Event`]s come out until one ends it.
 
-use std::time::Duration;
-
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AnswerJob, Budget, EditFile, Export, Failure, Image, Language, ManageJob, ManageSession, Mode,
-    Outcome, Preview, ReadFile, SandboxId, Upload, Uuid, millis,
+    AnswerJob, Budget, EditFile, Export, Failure, Image, ManageJob, ManageSession, Outcome,
+    Preview, ReadBytes, ReadFile, Run, SandboxId, Upload, Uuid, WriteBytes, base64_text,
 };
 
 /// One thing to do in one sandbox.
@@ -22,6 +21,9 @@ pub struct Call {
     pub answers_asks: bool,
     #[serde(default)]
     pub budget: Budget,
+    /// Whether the call fails if its session has ended, rather than begin a new one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub must_exist: bool,
 }
 
 impl Call {
@@ -32,6 +34,7 @@ impl Call {
             action: action.into(),
             answers_asks: false,
             budget: Budget::default(),
+            must_exist: false,
         }
     }
 }
@@ -60,6 +63,8 @@ actions! {
     Export,
     ReadFile,
     EditFile,
+    ReadBytes,
+    WriteBytes,
     ManageJob,
     AnswerJob,
     ManageSession,
@@ -75,6 +80,8 @@ impl Action {
             Self::Export(_) => "export_file",
             Self::ReadFile(_) => "read_file",
             Self::EditFile(_) => "edit_file",
+            Self::ReadBytes(_) => "read",
+            Self::WriteBytes(_) => "write",
             Self::ManageJob(_) | Self::AnswerJob(_) => "manage_job",
             Self::ManageSession(_) => "manage_session",
             Self::Preview(_) => "preview_port",
@@ -89,107 +96,13 @@ impl Action {
             | Self::Export(_)
             | Self::ReadFile(_)
             | Self::EditFile(_)
+            | Self::ReadBytes(_)
+            | Self::WriteBytes(_)
             | Self::ManageSession(ManageSession::Checkpoint) => true,
             Self::ManageJob(_) | Self::AnswerJob(_) | Self::ManageSession(_) | Self::Preview(_) => {
                 false
             }
         }
-    }
-}
-
-/// Code to run.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Run {
-    pub mode: Mode,
-    pub language: Language,
-    pub code: String,
-    /// How long the code may run. If `None`, the mode's default applies.
-    #[serde(default)]
-    pub timeout_ms: Option<u64>,
-    /// Packages to install first.
-    #[serde(default)]
-    pub libraries: Vec<String>,
-    /// If the run is still going after this long, the call returns and the run goes on as a job.
-    /// The default timeout is then the longest that a job may have.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub wait_ms: Option<u64>,
-    /// Whether the call goes on waiting past `wait_ms` if the session has no room for another job.
-    /// Otherwise the run is stopped then.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub may_keep_waiting: bool,
-    /// Whether output that is too long for the result is kept as a job, which [`ManageJob`] can read.
-    /// It always is for a run that [asks for a job](Self::asks_for_job).
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub keeps_output: bool,
-    /// Text for the run's standard input, followed by end of file.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stdin: Option<String>,
-    /// Whether the run's input stays open. If so, the call returns a job once the run goes quiet.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub interactive: bool,
-}
-
-impl Run {
-    pub fn new(mode: Mode, language: Language, code: impl Into<String>) -> Self {
-        Self {
-            mode,
-            language,
-            code: code.into(),
-            timeout_ms: None,
-            libraries: Vec::new(),
-            wait_ms: None,
-            may_keep_waiting: false,
-            keeps_output: false,
-            stdin: None,
-            interactive: false,
-        }
-    }
-
-    #[must_use]
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout_ms = Some(millis(timeout));
-        self
-    }
-
-    #[must_use]
-    pub fn libraries(mut self, libraries: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.libraries = libraries.into_iter().map(Into::into).collect();
-        self
-    }
-
-    #[must_use]
-    pub fn wait(self, wait: Duration) -> Self {
-        Self { wait_ms: Some(millis(wait)), ..self }
-    }
-
-    #[must_use]
-    pub fn stdin(self, text: impl Into<String>) -> Self {
-        Self { stdin: Some(text.into()), ..self }
-    }
-
-    #[must_use]
-    pub fn interactive(self) -> Self {
-        Self { interactive: true, ..self }
-    }
-
-    /// Whether the caller has allowed this run to outlast its call, as a job.
-    pub fn asks_for_job(&self) -> bool {
-        self.wait_ms.is_some() || self.interactive
-    }
-
-    /// Whether this run uses only features that ClawQL has.
-    pub fn suits_clawql(&self) -> bool {
-        matches!(self.mode, Mode::Exec | Mode::Raw)
-            && self.language != Language::Go
-            && self.libraries.is_empty()
-            && !self.asks_for_job()
-            && self.stdin.is_none()
-    }
-
-    /// The timeout that the caller asked for, or the mode's default, before any limit is applied.
-    pub fn requested_timeout(&self) -> Duration {
-        self.timeout_ms.map_or(self.mode.default_timeout(), Duration::from_millis)
     }
 }
 
@@ -217,6 +130,14 @@ pub enum Event {
         stream: Stream,
         text: String,
     },
+    /// A piece of a run's [whole output](Run::whole_output) or, on stdout, of a file that is being read.
+    Bytes {
+        stream: Stream,
+        #[serde(with = "base64_text")]
+        data: Bytes,
+    },
+    /// The call is ready for its input, which the caller sends as [`Signal::Input`]s.
+    WantsInput,
     /// A step of slow preparation, such as an install, or a line that is still being drawn.
     Progress {
         message: String,
@@ -266,4 +187,16 @@ pub enum Signal {
         ask: u64,
         result: Result<String, String>,
     },
+    /// The next piece of the call's input, which begins `offset` bytes into it. An empty piece is the last.
+    /// Sending one waits until the sandbox has room for it.
+    Input {
+        offset: u64,
+        #[serde(with = "base64_text")]
+        data: Bytes,
+    },
+}
+
+impl Signal {
+    /// A good size for a piece of input: few requests are needed, and a bridge holds little at a time.
+    pub const PIECE: usize = 1 << 20;
 }

@@ -2,6 +2,7 @@
 
 use std::error::Error;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Backend, Notice};
@@ -20,9 +21,43 @@ pub struct Failure {
     /// Whether the call began a new session, even though it failed.
     #[serde(default, rename = "newSession", skip_serializing_if = "std::ops::Not::not")]
     pub new_session: bool,
+    /// The sandbox's own error, if a file could not be used or a program could not be started.
+    #[serde(default, rename = "systemError", skip_serializing_if = "Option::is_none")]
+    pub system_error: Option<Box<SystemError>>,
     /// The backend that the call was sent to, if the caller chose among several.
     #[serde(skip)]
     pub backend: Option<Backend>,
+}
+
+/// An error of the sandbox's operating system, and the path that it is about.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SystemError {
+    pub errno: Errno,
+    pub path: String,
+}
+
+/// An error's name in C. The names are the same on every system, and the numbers are not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum Errno {
+    E2BIG,
+    EACCES,
+    EEXIST,
+    EFBIG,
+    EINVAL,
+    EISDIR,
+    ELOOP,
+    ENAMETOOLONG,
+    ENOENT,
+    ENOEXEC,
+    ENOSPC,
+    ENOTDIR,
+    EPERM,
+    EROFS,
+    ETXTBSY,
+    /// Any other error. The message has its words.
+    #[serde(other)]
+    EIO,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,6 +70,8 @@ pub enum FailureKind {
     TooLarge,
     /// A file, link or sandbox does not exist.
     NotFound,
+    /// The call was for a session that [must exist](crate::Call::must_exist), and that has ended. Nothing ran.
+    Gone,
     /// The request is valid but the sandbox cannot carry it out, as when a runtime is missing or an install fails.
     Refused,
     /// Too many sandboxes are live. Nothing ran; try again later.
@@ -56,6 +93,7 @@ impl FailureKind {
         match self {
             Self::Invalid => 400,
             Self::NotFound => 404,
+            Self::Gone => 410,
             Self::TooLarge => 413,
             Self::Refused => 422,
             Self::Busy => 429,
@@ -72,6 +110,7 @@ impl Failure {
             kind,
             notices: Vec::new(),
             new_session: false,
+            system_error: None,
             backend: None,
         }
     }

@@ -116,3 +116,20 @@ impl EditFile {
         Self { old_text: Some(old_text.into()), ..Self::write(path, new_text) }
     }
 }
+
+/// Gives any file that code could read, as [`Event::Bytes`](crate::Event::Bytes). A relative path starts from the workspace.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ReadBytes {
+    pub path: String,
+    /// A file of more bytes than this is refused, with `EFBIG`.
+    pub max_size: Option<u64>,
+}
+
+/// Writes any file that code could write, and makes the directories on the way to it.
+/// The content is the call's [input](crate::Event::WantsInput).
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WriteBytes {
+    pub path: String,
+    pub size: u64,
+}

@@ -20,6 +20,10 @@ pub struct ManageJob {
     pub stop: bool,
     /// Where to read from: an earlier [`Outcome::cursor`](crate::Outcome::cursor), `start` or `end`.
     pub cursor: Option<String>,
+    /// Whether the page comes as [`Event::Bytes`](crate::Event::Bytes), for a job that has
+    /// [whole output](crate::Run::whole_output). A wait then ends as soon as there is output to read.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub as_bytes: bool,
 }
 
 impl ManageJob {

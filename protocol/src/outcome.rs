@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Backend, Failure, Job, NamedSession, Notice, NoticeKind};
+use crate::{Backend, Exception, Failure, Job, NamedSession, Notice, NoticeKind, Usage};
 
 /// The result object of every tool and of `POST /exec`. The first fields are ClawQL's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -38,6 +38,12 @@ pub struct Outcome {
     /// The value of a cell's last expression.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
+    /// What a cell raised. It is not given over MCP, where `stderr` says the same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exception: Option<Exception>,
+    /// What a run from an argument list used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
     /// The text of a file that was read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub content: Option<String>,
@@ -108,6 +114,8 @@ impl Default for Outcome {
             duration_ms: None,
             signal: None,
             value: None,
+            exception: None,
+            usage: None,
             content: None,
             files: None,
             changes: None,

@@ -37,7 +37,9 @@ mod receive;
 
 pub use common::body::Body;
 pub use common::caller::Caller;
-pub use common::calls::{Emitter, Events, ReceivedCall, detached, events_from, final_result};
+pub use common::calls::{
+    Emitter, Events, ReceivedCall, detached, events_from, final_result, with_input,
+};
 pub use common::check::check;
 pub use common::settings::Settings;
 pub use common::{addresses, kept, notices, platform, reply, settings};

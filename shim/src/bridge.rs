@@ -63,11 +63,10 @@ impl Sandboxes for LocalSandboxes {
     }
 
     async fn signal(&self, user: &User, sandbox: Option<&SandboxId>, call: Uuid, signal: Signal) {
-        self.router.pool.signal(
-            sandbox.map(|id| SandboxKey::new(user, id)).as_ref(),
-            call,
-            &signal,
-        );
+        self.router
+            .pool
+            .signal(sandbox.map(|id| SandboxKey::new(user, id)).as_ref(), call, &signal)
+            .await;
     }
 
     async fn list(&self) -> Result<Vec<LiveSandbox>, Failure> {

@@ -171,11 +171,14 @@ impl Remote {
         Ok(outcome)
     }
 
-    pub async fn signal(&self, sandbox: &SandboxId, call: Uuid, signal: Signal) {
-        if let Some(client) = self.client_in_use() {
-            // A failure is ignored, since the call's own deadline ends it if the signal is lost.
-            let _ = client.signal(sandbox, call, signal).await;
-        }
+    pub async fn signal(
+        &self,
+        sandbox: &SandboxId,
+        call: Uuid,
+        signal: Signal,
+    ) -> Result<(), Failure> {
+        let Some(client) = self.client_in_use() else { return Ok(()) };
+        client.signal(sandbox, call, signal).await.map_err(|error| self.connection.failure(error))
     }
 
     pub async fn visit(
@@ -239,7 +242,7 @@ impl Remote {
             match stream.next().await? {
                 Some(Event::Done(outcome)) => return Ok(*outcome),
                 Some(Event::Failed(failure)) => return Err(Error::Failed(failure)),
-                Some(event) => emitter.emit(event),
+                Some(event) => emitter.send(event).await,
                 None => return Err(Error::Interrupted("it ended before its result".into())),
             }
         }

@@ -24,7 +24,7 @@ use crate::files::archive;
 use crate::process::Processes;
 use crate::runs::Events;
 use crate::sandbox::Sandbox;
-use crate::web::{Body, json, read_json, reply, streamed};
+use crate::web::{Body, json, read_bytes, read_json, reply, streamed};
 use crate::{fatal, files, jobs, layout};
 
 pub struct Api {
@@ -100,6 +100,9 @@ async fn perform(
     Ok(match endpoint {
         Endpoint::Run(id) => start_run(sandbox, id, read_json(request.into_body()).await?)?,
         Endpoint::CancelRun(id) => json(&sandbox.runs.cancel(id)),
+        Endpoint::Input(id) => {
+            json(&sandbox.runs.feed(id, &read_bytes(request.into_body()).await?).await)
+        }
 
         Endpoint::Survey => json(&sandbox.survey()),
         Endpoint::SteerJob(id) => {
@@ -108,7 +111,7 @@ async fn perform(
         Endpoint::ReadPage(id) => {
             let job = jobs.find(id)?;
             let wanted: PageRequest = read_json(request.into_body()).await?;
-            job.check(wanted.position)?;
+            job.check_page(wanted)?;
             // The page is sent before any await, so that another reader cannot move the position after the seek.
             events(|events| {
                 job.send_page(wanted, &events);
@@ -143,6 +146,10 @@ async fn perform(
         Endpoint::EditFile => {
             json(&files::edit(workspace, &read_json(request.into_body()).await?).await?)
         }
+        Endpoint::ReadBytes => {
+            files::read_bytes(workspace, &read_json(request.into_body()).await?)?
+        }
+        Endpoint::WriteBytes(path) => json(&files::write_bytes(workspace, &path, request).await?),
 
         Endpoint::TakeWrites => {
             if read_json(request.into_body()).await? {

@@ -72,9 +72,13 @@ impl Launcher {
     }
 
     pub fn spawn(&self, launch: Launch) -> Result<Child, Refusal> {
+        self.try_spawn(launch).map_err(cannot_start)
+    }
+
+    pub fn try_spawn(&self, launch: Launch) -> io::Result<Child> {
         // The workspace is made again if need be: unless it is a mount point, earlier code may have removed it.
         let _ = fs::create_dir(&self.layout.workspace);
-        self.processes.spawn(launch).map_err(cannot_start)
+        self.processes.spawn(launch)
     }
 }
 

@@ -5,6 +5,7 @@ mod install;
 mod kernel;
 mod launcher;
 mod manifests;
+mod program;
 mod script;
 mod spare;
 
@@ -137,10 +138,13 @@ impl Executor {
                 run.tree().inspect(|tree| self.watchdog.tmp.keep_for(tree));
                 Ok(exit)
             }
+            Task::Program(program) => {
+                let Some(()) = self.get_room(run).await? else { return Ok(Exit::default()) };
+                self.spare.discard();
+                program::run(&self.launcher, run, program).await
+            }
             Task::Code { code, .. } => {
-                let turn = run.queue(Arc::clone(&self.room).acquire_owned(), || Obstacle::Room);
-                let turn = turn.map_ok(|room| room.map(|room| run.hold_room(room)));
-                let Some(_) = self.get_ready(run, turn).await? else { return Ok(Exit::default()) };
+                let Some(()) = self.get_room(run).await? else { return Ok(Exit::default()) };
                 let exit = script::run(&self.launcher, run, code, self.spare.take(request)).await?;
                 if request.packages
                     && request.language == Language::Shell
@@ -151,6 +155,16 @@ impl Executor {
                 Ok(exit)
             }
         }
+    }
+
+    /// Gets a run ready whose turn comes when there is room for a fresh process.
+    async fn get_room(self: &Rc<Self>, run: &Run) -> Result<Option<()>, Refusal> {
+        let turn = run.queue(Arc::clone(&self.room).acquire_owned(), || Obstacle::Room);
+        self.get_ready(
+            run,
+            turn.map_ok(|room| room.into_iter().for_each(|room| run.hold_room(room))),
+        )
+        .await
     }
 
     /// Waits for the run's `turn`, and installs its libraries. Gives `None` if the run is stopped first.

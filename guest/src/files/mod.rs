@@ -1,5 +1,6 @@
-//! Moves files into and out of the workspace and the sandbox's other directories, and nowhere else.
+//! Moves files into and out of the sandbox. Except in `anywhere`, a path must stay in one of the sandbox's own directories.
 
+mod anywhere;
 pub mod archive;
 mod edit;
 mod export;
@@ -28,6 +29,7 @@ use crate::layout::{Layout, Scratch};
 use crate::limits::{Disk, Reservation};
 use crate::thread::in_thread;
 use crate::web::{self, Body};
+pub use anywhere::{read_bytes, write_bytes};
 pub use edit::edit;
 pub use export::send;
 pub use read::read;
@@ -103,16 +105,25 @@ impl Workspace {
     }
 
     /// Reserves disk space for `size` bytes that will replace what is at `path`.
-    /// A user's workspace is only checked for room, and gives `None`.
     fn reserve(&self, size: u64, path: &Path) -> Result<Option<Reservation<'_>>, Refusal> {
+        let replaced = self.open().and_then(|root| root.symlink_metadata(path));
+        self.reserve_in(self.is_users, size, replaced.map_or(0, |file| file.len()))
+    }
+
+    /// Reserves space for `size` bytes in place of `replaced`. A user's workspace is only checked for room, and gives `None`.
+    fn reserve_in(
+        &self,
+        is_users: bool,
+        size: u64,
+        replaced: u64,
+    ) -> Result<Option<Reservation<'_>>, Refusal> {
         let disk = &self.disk;
-        if self.is_users {
+        if is_users {
             let full =
                 || Refusal::because(Cause::UsersDiskFull, "the user's disk has no room for it");
             return disk.fits_users_workspace(size).then_some(None).ok_or_else(full);
         }
-        let replaced = self.open().and_then(|root| root.symlink_metadata(path));
-        let room = disk.reserve(size, replaced.map_or(0, |file| file.len())).map_err(failure)?;
+        let room = disk.reserve(size, replaced).map_err(failure)?;
         let full = || Refusal::because(Cause::DiskFull, "the sandbox's disk has no room for it");
         room.map(Some).ok_or_else(full)
     }
@@ -229,6 +240,16 @@ impl Spool {
     fn is_overfull(file: &File, limit: u64) -> bool {
         file.metadata().is_ok_and(|file| file.len() > limit)
     }
+}
+
+fn declared_size(headers: &HeaderMap) -> u64 {
+    headers.get(FILE_SIZE).and_then(|size| size.to_str().ok()?.parse().ok()).unwrap_or(0)
+}
+
+/// Reads `body` to its end, or a host that is still sending would see a broken connection and not the `refusal`.
+async fn refuse_body(mut body: Incoming, refusal: Refusal) -> Refusal {
+    while let Some(Ok(_)) = body.frame().await {}
+    refusal
 }
 
 /// Copies a request's body to `file`, and checks that all of it came.

@@ -10,11 +10,11 @@ use std::time::{Duration, SystemTime};
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use http::Request;
 use hyper::body::Incoming;
-use sandbridge_protocol::guest::{FILE_SIZE, Refusal};
+use sandbridge_protocol::guest::Refusal;
 use tar::{Archive, EntryType};
 
 use super::staging::Staging;
-use super::{Spool, Workspace, at, copy_body, failure, in_thread};
+use super::{Spool, Workspace, at, copy_body, declared_size, failure, in_thread, refuse_body};
 
 /// The least disk space that a filesystem gives a file.
 const BLOCK: u64 = 4096;
@@ -26,15 +26,9 @@ pub async fn receive(
 ) -> Result<String, Refusal> {
     let path = Path::new("files").join(name);
     let (head, body) = request.into_parts();
-    let size = head.headers.get(FILE_SIZE).and_then(|size| size.to_str().ok()?.parse().ok());
-    let _room = match ours.reserve(size.unwrap_or(0), &path) {
+    let _room = match ours.reserve(declared_size(&head.headers), &path) {
         Ok(room) => room,
-        Err(refusal) => {
-            // The body is read to its end, or a host that is still sending would see a broken
-            // connection, not our refusal.
-            let _ = copy_body(&head.headers, body, &mut io::sink()).await;
-            return Err(refusal);
-        }
+        Err(refusal) => return Err(refuse_body(body, refusal).await),
     };
     let writing = async {
         let staging = Staging::new(ours)?;

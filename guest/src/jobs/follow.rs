@@ -11,7 +11,7 @@ use sandbridge_protocol::guest::{GuestEvent, Observation};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::reply::Reply;
-use super::{Jobs, quiet};
+use super::{Jobs, quiet, whole};
 use crate::runs::{Events, Run};
 
 /// Output is gathered for this long, so that many small writes make few events.
@@ -23,13 +23,14 @@ const DRAFTS: Duration = Duration::from_millis(500);
 const ROOM_POLL: Duration = Duration::from_millis(500);
 
 pub async fn follow(run: Rc<Run>, jobs: Rc<Jobs>, events: Events) {
+    let is_whole = run.request.whole_limit.is_some();
     let mut reply = Reply::new(&run, &events, run.request.budget, [0, 0]);
     tokio::select! {
         biased;
         _ = run.ended() => {}
         () = outlasts_call(&run, &jobs) => {
             if !jobs.is_full() {
-                return jobs.adopt(&run).send_rest_of_page(reply, &events);
+                return jobs.adopt(&run).send_rest_of_page(reply, is_whole, &events);
             }
             run.stop(Observation::TooManyJobs);
         }
@@ -39,8 +40,13 @@ pub async fn follow(run: Rc<Run>, jobs: Rc<Jobs>, events: Events) {
         Ok(exit) => exit.clone(),
         Err(refusal) => return events.send(GuestEvent::Failed(refusal.clone())),
     };
-    reply.send_start();
-    let is_cut = reply.send_ends(&mut exit);
+    let is_cut = if is_whole {
+        whole::send_written(&run, &mut reply.position, &events).await;
+        false
+    } else {
+        reply.send_start();
+        reply.send_ends(&mut exit)
+    };
     reply.send_pictures();
     if is_cut && run.request.keeps_output {
         let job = jobs.adopt(&run);
@@ -73,7 +79,11 @@ async fn stream_start(run: &Run, reply: &mut Reply<'_>, events: &Events) {
         // The wait is bounded because a draft may be owed for the last write.
         let _ = timeout(DRAFTS, writes.changed()).await;
         sleep(BATCH).await;
-        reply.send_start();
+        if run.request.whole_limit.is_some() {
+            whole::send_written(run, &mut reply.position, events).await;
+        } else {
+            reply.send_start();
+        }
         if Instant::now() >= next_draft {
             next_draft = Instant::now() + DRAFTS;
             for text in

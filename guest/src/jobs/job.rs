@@ -13,7 +13,7 @@ use sandbridge_protocol::{Failure, Stream};
 use tokio::time::timeout;
 
 use super::reply::Reply;
-use super::{quiet, title_of};
+use super::{quiet, title_of, whole};
 use crate::runs::{Events, Run};
 
 const CTRL_C: char = '\u{3}';
@@ -83,7 +83,7 @@ impl Job {
         events.send(GuestEvent::Ready { is_running: self.is_running() });
     }
 
-    /// Sends the page that `request` asks for, whose position must have been [checked](Self::check).
+    /// Sends the page that `request` asks for, which must have been [checked](Self::check_page).
     pub fn send_page(&self, request: PageRequest, events: &Events) {
         let from = match request.position {
             None => self.read_to.get(),
@@ -95,7 +95,7 @@ impl Job {
             reply.skip_to_last_page();
         }
         self.read_to.set(reply.position);
-        self.send_rest_of_page(reply, events);
+        self.send_rest_of_page(reply, request.as_bytes, events);
     }
 
     /// Marks the most recently read page as unread, because it never reached the caller.
@@ -112,12 +112,18 @@ impl Job {
     }
 
     /// Completes a page that began where the last one ended. `reply` may have sent its start.
-    pub(super) fn send_rest_of_page(&self, mut reply: Reply, events: &Events) {
-        let (lost, ending) = reply.send_page();
+    pub(super) fn send_rest_of_page(&self, mut reply: Reply, as_bytes: bool, events: &Events) {
+        let (lost, ending) = if as_bytes {
+            whole::send_page(&self.run, &mut reply.position, events);
+            ([0, 0], self.run.ending().cloned())
+        } else {
+            reply.send_page()
+        };
         let start = self.read_to.replace(reply.position);
         self.read_from.set(start);
         let is_exit_left = ending.is_none() && !self.is_running();
-        let has_more = self.has_more() || is_exit_left;
+        let has_more =
+            if as_bytes { self.has_more_bytes() } else { self.has_more() || is_exit_left };
         let end = ending.filter(|_| !has_more);
         if end.is_some() {
             self.is_read_out.set(true);
@@ -162,12 +168,27 @@ impl Job {
         Stream::BOTH.into_iter().any(|stream| self.is_unread(stream))
     }
 
+    fn has_more_bytes(&self) -> bool {
+        whole::has_more(&self.run, self.read_to.get())
+    }
+
     fn is_unread(&self, stream: Stream) -> bool {
         self.run.transcript.has_more(stream, self.read_to.get()[stream as usize])
     }
 
+    /// Refuses a page that this job cannot give.
+    pub fn check_page(&self, request: PageRequest) -> Result<(), Failure> {
+        if request.as_bytes && self.run.request.whole_limit.is_none() {
+            return Err(Failure::refused(format!(
+                "{} has only text to give: it was not started for its whole output, or its session has slept since",
+                self.id
+            )));
+        }
+        self.check(request.position)
+    }
+
     /// Refuses a position that is past the end of the output.
-    pub fn check(&self, position: Option<Position>) -> Result<(), Failure> {
+    fn check(&self, position: Option<Position>) -> Result<(), Failure> {
         let Some(Position::At(offsets)) = position else { return Ok(()) };
         let is_written =
             |stream| offsets[stream as usize] <= self.run.transcript.settled(stream).len();
@@ -184,6 +205,7 @@ impl Job {
         let is_prompt = |stream| self.is_unread(stream) && self.run.transcript.is_mid_line(stream);
         match until {
             Until::End => pending().await,
+            Until::Output => self.run.transcript.until(|| self.has_more_bytes()).await,
             Until::Quiet => quiet::quiet(&self.run).await,
             Until::Prompt => loop {
                 quiet::quiet(&self.run).await;

@@ -93,6 +93,7 @@ impl KeptJob {
             task: Task::Code { mode: self.mode, code: self.title },
             timeout_ms: self.timeout_ms,
             output_limit: self.output_limit.min(16 * MAX_OUTPUT),
+            whole_limit: None,
             value_limit: 0,
             budget: Budget::default(),
             keeps_output: true,

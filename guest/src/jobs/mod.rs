@@ -5,6 +5,7 @@ mod job;
 mod kept;
 mod quiet;
 mod reply;
+mod whole;
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -81,6 +82,7 @@ impl Jobs {
 pub fn title_of(run: &Run) -> String {
     match &run.request.task {
         Task::Code { code, .. } => title(code),
+        Task::Program(program) => title(&program.argv.join(" ")),
         Task::Install { libraries } => title(&libraries.join(" ")),
         Task::Layer => String::new(),
     }

@@ -151,10 +151,26 @@ impl Watchdog {
         let oom_killed = self.oom_kills.as_ref().is_some_and(Counter::has_risen);
         let sample = ProcessSample::take(&self.processes)?;
         self.check_processes(&sample, oom_killed);
+        self.check_own_memory(&sample);
         self.warn_large_interpreter(&sample);
         self.check_disk(&sample, overflow);
         self.last_sample.replace(sample);
         Ok(())
+    }
+
+    /// Stops each run that holds more memory than its own limit.
+    fn check_own_memory(&self, sample: &ProcessSample) {
+        for Family { tree, members, .. } in &sample.families {
+            let Some(run) = self.runs.owner_of(tree) else { continue };
+            let Some(limit) = run.request.max_memory() else { continue };
+            let exceeds =
+                |measure: fn(&Process) -> u64| members.iter().map(measure).sum::<u64>() > limit;
+            if members.iter().any(|member| member.resident > limit)
+                || exceeds(|member| member.resident) && exceeds(Process::owned_memory)
+            {
+                run.stop(Observation::OverOwnMemory { limit });
+            }
+        }
     }
 
     /// Gives Python the chance to stop a cell itself, once it holds over half of the memory.

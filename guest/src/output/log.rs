@@ -1,6 +1,6 @@
 //! A bounded log of one stream's output. It keeps the start, and a ring buffer of the end. The middle may be lost.
 //!
-//! It holds bytes, and is read as text by offset.
+//! It holds bytes, and is read by offset.
 
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
@@ -50,6 +50,11 @@ impl Log {
         )
     }
 
+    /// Makes a log that keeps the first `limit` bytes, and nothing after them.
+    pub fn whole(limit: u64, directory: &Path) -> Self {
+        Self { start_size: limit, ring_size: 0, ..Self::long(0, directory) }
+    }
+
     fn new(store: SpooledTempFile, start_size: usize, ring_size: usize) -> Self {
         let start_size = start_size as u64;
         let ring_size = ring_size.max(WIDEST_CHARACTER) as u64;
@@ -64,8 +69,8 @@ impl Log {
         while !bytes.is_empty() {
             let (piece, rest) = bytes.split_at(self.seek(self.len, bytes.len()));
             match self.store.write_all(piece) {
-                Ok(()) => self.len += piece.len() as u64,
-                Err(_) => return self.skip(bytes.len() as u64),
+                Ok(()) if !piece.is_empty() => self.len += piece.len() as u64,
+                _ => return self.skip(bytes.len() as u64),
             }
             bytes = rest;
         }
@@ -83,6 +88,15 @@ impl Log {
 
     pub fn close(&mut self) {
         self.is_closed = true;
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.gap().is_none()
+    }
+
+    /// How many bytes there are before the first that was lost.
+    pub fn unbroken_len(&self) -> u64 {
+        self.gap().map_or(self.len, |gap| gap.start)
     }
 
     /// Reads the text from `from` that fits in `room` bytes. It stops where bytes have been lost.
@@ -154,7 +168,7 @@ impl Log {
     }
 
     /// Reads the bytes in `range`, which must not overlap the lost bytes.
-    fn bytes(&mut self, range: Range<u64>) -> Vec<u8> {
+    pub fn bytes(&mut self, range: Range<u64>) -> Vec<u8> {
         let mut bytes = vec![0; range.end.saturating_sub(range.start).try_into().unwrap_or(0)];
         let mut filled = 0;
         while filled < bytes.len() {
@@ -168,7 +182,8 @@ impl Log {
 
     /// Seeks to where `offset` is stored, and returns how many of `wanted` bytes fit there before the ring wraps.
     fn seek(&mut self, offset: u64, wanted: usize) -> usize {
-        let into_ring = offset.checked_sub(self.start_size).map(|beyond| beyond % self.ring_size);
+        let into_ring =
+            offset.checked_sub(self.start_size).map(|beyond| beyond % self.ring_size.max(1));
         let place = into_ring.map_or(offset, |into_ring| self.start_size + into_ring);
         let _ = self.store.seek(SeekFrom::Start(place));
         let together = self.start_size.saturating_add(self.ring_size) - place;

@@ -27,14 +27,16 @@ struct Written {
 }
 
 impl Transcript {
-    /// Makes an empty transcript. With a `directory`, it has a job's larger logs, which can move to files there.
-    pub fn new(request: &RunRequest, directory: Option<&Path>) -> Self {
-        let limit = request.output_limit;
+    /// Makes an empty transcript, whose larger logs move to files in `directory`. `is_kept` is whether it may be a job's.
+    pub fn new(request: &RunRequest, directory: &Path, is_kept: bool) -> Self {
         let written = |_| {
             RefCell::new(Written {
                 screen: request.as_on_terminal.then(Screen::default),
-                log: directory
-                    .map_or_else(|| Log::short(limit), |directory| Log::long(limit, directory)),
+                log: match request.whole_limit {
+                    Some(limit) => Log::whole(limit, directory),
+                    None if is_kept => Log::long(request.output_limit, directory),
+                    None => Log::short(request.output_limit),
+                },
                 has_new_draft: false,
                 is_mid_line: false,
             })
@@ -60,7 +62,10 @@ impl Transcript {
             let mut theirs = earlier.of(stream);
             if theirs.has_new_draft {
                 ours.log.append(mem::replace(&mut theirs.log, Log::short(0)));
-                mem::swap(&mut ours.screen, &mut theirs.screen);
+                match (ours.screen.is_some(), theirs.screen.take()) {
+                    (true, Some(screen)) => ours.screen = Some(screen),
+                    (_, screen) => ours.log.push(&screen.map(Screen::finish).unwrap_or_default()),
+                }
                 self.last_write.send_replace(Instant::now());
             }
         }
@@ -99,6 +104,15 @@ impl Transcript {
     pub fn has_more(&self, stream: Stream, offset: u64) -> bool {
         let written = &mut *self.of(stream);
         written.log.has_more(offset) || written.screen.as_ref().is_some_and(Screen::has_more)
+    }
+
+    pub fn has_lost_bytes(&self) -> bool {
+        Stream::BOTH.into_iter().any(|stream| !self.of(stream).log.is_whole())
+    }
+
+    /// Waits until `holds`, which is asked again after each write. Safe to cancel.
+    pub async fn until(&self, holds: impl Fn() -> bool) {
+        let _ = self.writes().wait_for(|_| holds()).await;
     }
 
     pub fn is_mid_line(&self, stream: Stream) -> bool {

@@ -17,7 +17,6 @@ use std::time::Duration;
 
 use rustix::fs::Mode;
 use rustix::process::WaitOptions;
-use tokio::io::AsyncReadExt;
 use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
 use tokio::sync::SetOnce;
@@ -26,6 +25,7 @@ use tokio::time::sleep;
 
 use crate::layout::Scratch;
 pub use bystanders::Bystanders;
+use supervisor::Report;
 pub use supervisor::become_user;
 pub use table::{Process, Table};
 pub use tree::ProcessTree;
@@ -115,6 +115,7 @@ impl Processes {
             supervisor,
             leader: i32::from_ne_bytes(leader),
             status: SetOnce::new(),
+            usage: Cell::default(),
             supervised: Cell::new(true),
             may_download,
             has_run_code: Cell::new(false),
@@ -147,12 +148,12 @@ impl Processes {
         mut reports: pipe::Receiver,
         scratch: Scratch,
     ) {
-        let mut status = [0; 4];
+        while let Some((status, usage)) = Report::read(&mut reports).await {
+            tree.usage.set(usage);
+            let _ = tree.status.set(status);
+        }
         // The supervisor always reports a status, unless the code has killed it.
-        let reported = reports.read_exact(&mut status).await.is_ok();
-        let status = if reported { i32::from_ne_bytes(status) } else { libc::SIGKILL };
-        let _ = tree.status.set(ExitStatus::from_raw(status));
-        let _ = reports.read_u8().await;
+        let _ = tree.status.set(ExitStatus::from_raw(libc::SIGKILL));
         tree.supervised.set(false);
         while !table::ORPHANS_ARE_ADOPTED && !tree.living().is_empty() {
             sleep(Duration::from_secs(1)).await;

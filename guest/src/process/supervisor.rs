@@ -1,19 +1,22 @@
 //! The supervisor: a fork of the guest that stands between it and each process that it starts.
 //!
 //! On Linux it is a subreaper, so whatever the process leaves behind, however detached, stays its
-//! descendant. It reports the process's id and then its wait status on a pipe, and exits, closing
-//! the pipe, when its last descendant has.
+//! descendant. It writes the process's id to a pipe, then a [`Report`] when the process ends, and
+//! another as it exits itself, which it does when its last descendant has.
 #![expect(unsafe_code, reason = "there is no safe fork")]
 
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
-use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
 use std::ptr::null_mut;
 
 use rustix::fs::Mode;
 use rustix::process::{Resource, Rlimit, WaitOptions};
+use sandbridge_protocol::Usage;
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
 
 const CONTROL: RawFd = 3;
 
@@ -81,20 +84,50 @@ fn supervise(leader: i32, reporter: RawFd) -> ! {
         libc::dup2(reporter, 0);
         close_from(1);
     }
-    let report = |number: i32| {
-        // SAFETY: the buffer is four bytes long.
-        unsafe { libc::write(0, number.to_ne_bytes().as_ptr().cast(), 4) };
+    let write = |bytes: &[u8]| {
+        // SAFETY: the length is the buffer's own.
+        unsafe { libc::write(0, bytes.as_ptr().cast(), bytes.len()) };
     };
-    report(leader);
+    write(&leader.to_ne_bytes());
+    let mut leaders_status = 0;
     while let Ok(Some((child, status))) =
         rustix::io::retry_on_intr(|| rustix::process::wait(WaitOptions::empty()))
     {
         if child.as_raw_pid() == leader {
-            report(status.as_raw());
+            leaders_status = status.as_raw();
+            write(Report::now(leaders_status).0.as_flattened());
         }
     }
+    write(Report::now(leaders_status).0.as_flattened());
     // SAFETY: always safe.
     unsafe { libc::_exit(0) }
+}
+
+/// The program's wait status, and what the processes that have ended so far have used.
+#[derive(Default)]
+pub struct Report([[u8; 8]; 3]);
+
+impl Report {
+    #[allow(clippy::useless_conversion, reason = "the fields' widths differ by platform")]
+    fn now(status: i32) -> Self {
+        const UNIT: i64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
+        let mut used = libc::rusage::default();
+        // SAFETY: the call writes one value, of the type that it is given.
+        unsafe { libc::getrusage(libc::RUSAGE_CHILDREN, &raw mut used) };
+        let micros = |time: libc::timeval| time.tv_sec * 1_000_000 + i64::from(time.tv_usec);
+        Self(
+            [status.into(), micros(used.ru_utime) + micros(used.ru_stime), used.ru_maxrss * UNIT]
+                .map(i64::to_ne_bytes),
+        )
+    }
+
+    /// Reads the next report. Gives `None` once the supervisor has gone.
+    pub async fn read(pipe: &mut pipe::Receiver) -> Option<(ExitStatus, Usage)> {
+        let mut report = Self::default();
+        pipe.read_exact(report.0.as_flattened_mut()).await.ok()?;
+        let [status, cpu_micros, peak_memory] = report.0.map(u64::from_ne_bytes);
+        Some((ExitStatus::from_raw(status.try_into().ok()?), Usage { cpu_micros, peak_memory }))
+    }
 }
 
 /// Closes every descriptor from `first` up.

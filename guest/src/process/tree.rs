@@ -5,6 +5,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal};
+use sandbridge_protocol::Usage;
 use tokio::sync::SetOnce;
 use tokio::time::{Instant, sleep};
 
@@ -18,6 +19,8 @@ pub struct ProcessTree {
     pub(super) supervisor: i32,
     pub(super) leader: i32,
     pub(super) status: SetOnce<ExitStatus>,
+    /// What the tree has used, as of the leader's end or its own.
+    pub usage: Cell<Usage>,
     /// Whether the supervisor is still alive. Once it is not, its id may be reused by another process.
     pub(super) supervised: Cell<bool>,
     /// Whether the tree was given the package mirror's address.
@@ -106,6 +109,14 @@ impl ProcessTree {
         if self.supervised.get() {
             // The code may have paused the supervisor, which must run to report the exit.
             signal(self.supervisor, Signal::CONT);
+        }
+    }
+
+    /// Waits a moment for the supervisor of a tree that has been killed, whose last report has all its usage.
+    pub async fn await_last_report(&self) {
+        let give_up = Instant::now() + KILL_TIMEOUT;
+        while self.supervised.get() && Instant::now() < give_up {
+            sleep(Duration::from_millis(1)).await;
         }
     }
 

@@ -1,8 +1,8 @@
-//! What a run reads: nothing, a text, or a terminal that a later call types into.
+//! What a run reads: nothing, a text, a pipe that its call fills, or a terminal that a later call types into.
 
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
@@ -15,6 +15,7 @@ use rustix::termios::{self, LocalModes, OptionalActions, OutputModes, Winsize};
 use sandbridge_protocol::Failure;
 use sandbridge_protocol::guest::{self as wire, RunRequest};
 use tokio::net::unix::pipe;
+use tokio::sync::Mutex;
 use tokio::task::yield_now;
 use tokio::time::{Instant, timeout_at};
 
@@ -33,6 +34,10 @@ pub enum Input {
     #[default]
     Empty,
     Text(Scratch),
+    Pipe {
+        reader: Option<OwnedFd>,
+        writer: Option<Rc<Mutex<pipe::Sender>>>,
+    },
     Terminal {
         terminal: Rc<Terminal>,
         path: PathBuf,
@@ -52,6 +57,11 @@ impl Input {
                 fs::write(scratch.join(Self::FILE), text)?;
                 Self::Text(scratch)
             }
+            wire::Input::Pipe => {
+                let (reader, writer) = io::pipe()?;
+                let writer = Mutex::new(pipe::Sender::from_owned_fd(writer.into())?);
+                Self::Pipe { reader: Some(reader.into()), writer: Some(writer.into()) }
+            }
             // A cell's terminal does not echo: the cell's output has its own pipes, so nothing would read the echo.
             wire::Input::Terminal => Self::terminal(!request.rules().is_cell)?,
         })
@@ -62,6 +72,9 @@ impl Input {
         Ok(match self {
             Self::Empty => Stdin::Empty,
             Self::Text(scratch) => Stdin::File(File::open(scratch.join(Self::FILE))?),
+            Self::Pipe { reader, .. } => {
+                Stdin::File(reader.take().ok_or(io::ErrorKind::ResourceBusy)?.into())
+            }
             Self::Terminal { terminal, far, .. } => Stdin::Terminal {
                 near: terminal.0.as_fd().try_clone_to_owned()?,
                 far: far.take().ok_or(io::ErrorKind::ResourceBusy)?,
@@ -69,10 +82,16 @@ impl Input {
         })
     }
 
+    /// Our end of the pipe, unless it is closed. With `is_last`, it closes once the result is dropped.
+    pub fn writer(&mut self, is_last: bool) -> Option<Rc<Mutex<pipe::Sender>>> {
+        let Self::Pipe { writer, .. } = self else { return None };
+        if is_last { writer.take() } else { writer.clone() }
+    }
+
     /// The path of this input, for a live interpreter, which opens it itself.
     pub fn path(&self) -> Option<PathBuf> {
         match self {
-            Self::Empty => None,
+            Self::Empty | Self::Pipe { .. } => None,
             Self::Text(scratch) => Some(scratch.join(Self::FILE)),
             Self::Terminal { path, .. } => Some(path.clone()),
         }

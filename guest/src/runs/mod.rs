@@ -91,6 +91,13 @@ impl Runs {
         }
     }
 
+    /// Gives `bytes` to the run's pipe, unless the run has ended.
+    pub async fn feed(&self, id: Uuid, bytes: &[u8]) {
+        if let Some(run) = self.find(|run| run.id == id) {
+            run.feed(bytes).await;
+        }
+    }
+
     /// The processes that have outlived their runs, in the trees that `wanted` accepts.
     pub fn leftovers(&self, wanted: impl Fn(&ProcessTree) -> bool) -> Vec<Process> {
         let mut trees = self.processes.trees();

@@ -12,6 +12,7 @@ use sandbridge_protocol::guest::{
     Cause, Exit, GuestEvent, Hint, JobId, Observation, Obstacle, Refusal, RunRequest,
 };
 use sandbridge_protocol::{Image, Language, Uuid, millis};
+use tokio::io::AsyncWriteExt;
 use tokio::sync::{OwnedSemaphorePermit, SetOnce};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
@@ -55,10 +56,7 @@ impl Run {
     pub fn new(id: Uuid, request: RunRequest, layout: &Layout) -> io::Result<Self> {
         Ok(Self {
             id,
-            transcript: Rc::new(Transcript::new(
-                &request,
-                request.keeps_output.then_some(&layout.state),
-            )),
+            transcript: Rc::new(Transcript::new(&request, &layout.state, request.keeps_output)),
             input: Input::new(&request, layout)?.into(),
             request,
             images: RefCell::default(),
@@ -164,6 +162,15 @@ impl Run {
         Some(Rc::clone(terminal))
     }
 
+    /// Writes `bytes` to the run's pipe or, if there are none, closes it. What the run will never read is dropped.
+    pub async fn feed(&self, bytes: &[u8]) {
+        let Some(writer) = self.input.borrow_mut().writer(bytes.is_empty()) else { return };
+        tokio::select! {
+            _ = async { writer.lock().await.write_all(bytes).await } => {}
+            _ = self.ended() => {}
+        }
+    }
+
     /// Adds a picture to the run's result, scaled down if need be.
     pub async fn show(&self, image: Image) {
         if self.images.borrow().len() >= Image::MAX_PER_CALL {
@@ -209,13 +216,22 @@ impl Run {
         self.stop.is_cancelled()
     }
 
-    /// Waits until the run is stopped by a cancellation, a limit or, if it has begun, its timeout. Safe to cancel.
+    /// Waits until the run is stopped by a cancellation, a limit or, if it has begun, its timeout or its output. Safe to cancel.
     pub async fn stopped(&self) {
         let Some(started) = self.started.get() else { return self.stop.cancelled().await };
         tokio::select! {
             () = self.stop.cancelled() => {}
             () = sleep_until(*started + self.timeout()) => self.stop(Observation::TimedOut),
+            () = self.transcript.until(|| self.output_fault().is_some()), if self.request.whole_limit.is_some() => {
+                self.output_fault().into_iter().for_each(|fault| self.stop(fault));
+            }
         }
+    }
+
+    /// What is wrong with output that must be whole, if anything is.
+    fn output_fault(&self) -> Option<Observation> {
+        let limit = self.request.whole_limit.filter(|_| self.transcript.has_lost_bytes())?;
+        Some(Observation::OutputNotWhole { limit })
     }
 
     pub fn duration_ms(&self) -> u64 {
@@ -227,6 +243,7 @@ impl Run {
 
     pub fn end(&self, result: Result<Exit, Refusal>) {
         self.transcript.close();
+        self.output_fault().into_iter().for_each(|fault| self.observe(fault));
         self.input.take();
         self.room.take();
         self.obstacle.take();

@@ -16,6 +16,8 @@ pub enum Endpoint {
     /// Takes a [`RunRequest`]. Gives events, up to `Exit`, `Failed` or `Page`.
     Run(Uuid),
     CancelRun(Uuid),
+    /// Takes the next bytes for a run's [`Input::Pipe`], and answers once the pipe has taken them. An empty body closes it.
+    Input(Uuid),
 
     /// Gives a [`Survey`].
     Survey,
@@ -50,6 +52,10 @@ pub enum Endpoint {
     ReadFile,
     /// Takes an [`EditFile`](crate::EditFile). Gives the path that was written.
     EditFile,
+    /// Takes a [`ReadBytes`](crate::ReadBytes), and gives the file.
+    ReadBytes,
+    /// Takes the bytes for the file at this path, which may be anywhere that code could write.
+    WriteBytes(String),
 
     /// Takes a boolean: whether to end every process first, so that nothing is written afterwards. Gives [`Writes`].
     TakeWrites,

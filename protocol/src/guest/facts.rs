@@ -69,6 +69,14 @@ pub enum Observation {
     ValueCut {
         bytes: u64,
     },
+    /// Output that had to be whole is not, because it passed this limit or the disk had no room for it.
+    OutputNotWhole {
+        limit: u64,
+    },
+    /// The run passed its own limit on memory.
+    OverOwnMemory {
+        limit: u64,
+    },
     /// There were more pictures than a result may hold.
     ImagesDropped,
     /// A picture was cut short or damaged, or too large to decode.

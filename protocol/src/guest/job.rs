@@ -91,6 +91,8 @@ pub enum Until {
     /// The job has gone quiet after writing an unfinished line that has not been read yet.
     Prompt,
     Quiet,
+    /// The job has bytes that have not been read.
+    Output,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -118,6 +120,12 @@ pub struct PageRequest {
     /// Where the page starts. Without it, that is where the last one ended.
     pub position: Option<Position>,
     pub budget: Budget,
+    pub as_bytes: bool,
+}
+
+impl PageRequest {
+    /// The most of each stream in a page of bytes.
+    pub const MAX_BYTES: usize = 2 << 20;
 }
 
 /// What is known of a job after one page of its output.

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{Ask, Hint, JobId, Observation, Obstacle, Page, Refusal, Variables};
-use crate::{Budget, Image, Language, Mode, Rules, Stream};
+use crate::{Budget, Exception, Image, Language, Mode, Program, Rules, Stream, Usage, base64_text};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(clippy::struct_excessive_bools, reason = "independent switches")]
@@ -16,6 +17,10 @@ pub struct RunRequest {
     pub timeout_ms: u64,
     /// The most bytes to return of each stream.
     pub output_limit: usize,
+    /// If this is set, the output is sent whole, as bytes. The run is stopped once a stream is longer than this.
+    #[serde(default)]
+    pub whole_limit: Option<u64>,
+    /// The most bytes of a cell's value, and of each part of its exception.
     pub value_limit: usize,
     pub budget: Budget,
     /// Whether output that is cut is kept as a job.
@@ -41,12 +46,18 @@ impl RunRequest {
     pub fn mode(&self) -> Mode {
         match self.task {
             Task::Code { mode, .. } => mode,
+            Task::Program(_) => Mode::Raw,
             Task::Install { .. } | Task::Layer => Mode::Script,
         }
     }
 
     pub fn rules(&self) -> Rules {
         self.mode().rules()
+    }
+
+    /// The run's own limit on memory, if it has one.
+    pub fn max_memory(&self) -> Option<u64> {
+        if let Task::Program(program) = &self.task { program.max_memory } else { None }
     }
 
     /// The run that installs this one's libraries.
@@ -60,6 +71,8 @@ impl RunRequest {
             wait_ms: None,
             budget: Budget::default(),
             keeps_output: false,
+            whole_limit: None,
+            as_on_terminal: self.rules().as_on_terminal,
             ..*self
         }
     }
@@ -72,6 +85,7 @@ pub enum Task {
         mode: Mode,
         code: String,
     },
+    Program(Program),
     Install {
         libraries: Vec<String>,
     },
@@ -86,6 +100,8 @@ pub enum Input {
     Empty,
     /// This text, followed by end of file.
     Text(String),
+    /// A pipe, which [`Endpoint::Input`](super::Endpoint::Input) fills.
+    Pipe,
     /// A terminal that stays open. The run becomes a job as soon as it goes quiet.
     Terminal,
 }
@@ -98,6 +114,11 @@ pub enum GuestEvent {
     Output {
         stream: Stream,
         text: String,
+    },
+    Bytes {
+        stream: Stream,
+        #[serde(with = "base64_text")]
+        data: Bytes,
     },
     /// Rows that may still be drawn over, or an installer's latest lines. They show progress, and are not output.
     Draft {
@@ -124,6 +145,8 @@ pub enum GuestEvent {
 
 impl GuestEvent {
     pub const MAX_DRAFT: usize = 1000;
+    /// The size of the `Bytes` events in which a long output is sent.
+    pub const MAX_BYTES: usize = 256 << 10;
 }
 
 /// How a run ended.
@@ -134,6 +157,8 @@ pub struct Exit {
     pub signal: Option<i32>,
     pub duration_ms: u64,
     pub value: Option<String>,
+    pub exception: Option<Box<Exception>>,
+    pub usage: Option<Usage>,
     pub observed: Vec<Observation>,
     pub hints: BTreeSet<Hint>,
     /// The workspace's modules whose files have changed since the interpreter loaded them.

@@ -61,6 +61,20 @@ impl Body {
         ))
     }
 
+    /// Joins small chunks, so that each but the last has at least `size` bytes.
+    #[must_use]
+    pub fn in_pieces(self, size: usize) -> Self {
+        Self::streamed(stream::try_unfold(self.fuse(), move |mut body| async move {
+            let mut piece = Vec::new();
+            while piece.len() < size
+                && let Some(chunk) = body.try_next().await?
+            {
+                piece.extend_from_slice(&chunk);
+            }
+            Ok((!piece.is_empty()).then(|| (piece.into(), body)))
+        }))
+    }
+
     /// Decompresses a gzip body as it arrives. An empty body, as in the reply to HEAD, stays empty.
     #[must_use]
     pub fn gunzipped(self) -> Self {

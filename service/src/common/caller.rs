@@ -2,19 +2,22 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::hash_map::{Entry, HashMap};
+use std::io;
 use std::rc::Rc;
 
+use bytes::Bytes;
+use futures::stream;
 use sandbridge_protocol::guest::{Cause, Refusal};
 use sandbridge_protocol::{Event, Failure, Notice, Outcome, Signal};
 use serde_json::value::RawValue;
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::Emitter;
+use crate::{Body, Emitter};
 
 type Answer = Result<Box<RawValue>, String>;
 
-/// A session's handle on one call: it sends events, collects notices, and receives cancellation and answers.
+/// A session's handle on one call: it sends events, collects notices, and receives signals.
 pub struct Caller {
     pub events: Emitter,
     pub(crate) cancellation: CancellationToken,
@@ -22,6 +25,8 @@ pub struct Caller {
     /// The reason for the call's first failed download.
     download_failure: OnceCell<String>,
     has_finished: Cell<bool>,
+    /// Where pieces of input go, each with its offset, once the call has asked for them.
+    input: OnceCell<mpsc::Sender<(u64, Bytes)>>,
     /// The `mcp.call`s that await the caller's answer, by id. `None` if the caller has no MCP servers to offer.
     asks: Option<RefCell<HashMap<u64, oneshot::Sender<Answer>>>>,
 }
@@ -39,6 +44,7 @@ impl Caller {
             notices: RefCell::default(),
             download_failure: OnceCell::new(),
             has_finished: Cell::new(false),
+            input: OnceCell::new(),
             asks,
         }
     }
@@ -98,9 +104,32 @@ impl Caller {
         self.cancellation.run_until_cancelled(work).await
     }
 
-    pub(crate) fn signal(&self, signal: Signal) {
+    /// Asks the caller for the call's input. Reading it fails if a piece has been lost on the way.
+    pub(crate) fn input(&self) -> Body {
+        let (sender, pieces) = mpsc::channel(1);
+        self.input.get_or_init(|| sender);
+        self.events.emit(Event::WantsInput);
+        Body::streamed(stream::try_unfold((pieces, 0), async |(mut pieces, expected)| match pieces
+            .recv()
+            .await
+        {
+            Some((offset, data)) if offset == expected => {
+                let next = offset + data.len() as u64;
+                Ok((!data.is_empty()).then_some((data, (pieces, next))))
+            }
+            _ => Err(io::Error::other("a piece of the input was lost")),
+        }))
+    }
+
+    pub(crate) async fn signal(&self, signal: Signal) {
         match signal {
             Signal::Cancel => self.cancellation.cancel(),
+            Signal::Input { offset, data } => {
+                if let Some(input) = self.input.get() {
+                    // This fails once the call has no more use for its input.
+                    let _ = input.send((offset, data)).await;
+                }
+            }
             Signal::Answer { ask, result } => {
                 if let Some(asker) =
                     self.asks.as_ref().and_then(|asks| asks.borrow_mut().remove(&ask))

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use sandbridge_protocol::guest::{JobId, Position};
 use sandbridge_protocol::{
-    Action, Call, Export, Failure, Language, ManageJob, ManageSession, Run, SandboxId, Upload,
-    millis,
+    Action, Call, Export, Failure, Language, ManageJob, ManageSession, Mode, Program, ReadBytes,
+    Run, SandboxId, Upload, WriteBytes, millis,
 };
 
 use crate::notices;
@@ -24,6 +24,7 @@ pub fn check(call: &mut Call, settings: &Settings) -> Result<(), Failure> {
     match &mut call.action {
         Action::Run(run) => {
             check_input(run, call.sandbox.is_ephemeral(), settings)?;
+            check_for_programs(run, settings)?;
             check_run(run, settings)
         }
         Action::Upload(upload) => check_upload(upload),
@@ -33,6 +34,13 @@ pub fn check(call: &mut Call, settings: &Settings) -> Result<(), Failure> {
             "old_text is empty. Give the text to replace, or give content to write the whole file",
         )),
         Action::EditFile(edit) => check_path(&edit.path),
+        Action::WriteBytes(file) if file.size > settings.max_file_size.0 => {
+            Err(notices::file_too_large(settings)
+                .about(format!("{:?} cannot be written", shortened(&file.path))))
+        }
+        Action::ReadBytes(ReadBytes { path, .. }) | Action::WriteBytes(WriteBytes { path, .. }) => {
+            check_path(path)
+        }
         Action::ManageJob(request) => {
             check_size("input", request.input.as_deref(), settings)?;
             job_and_position(request).map(drop)
@@ -68,7 +76,9 @@ fn check_export(Export { path, exclude }: &Export) -> Result<(), Failure> {
 
 fn check_path(path: &str) -> Result<(), Failure> {
     if path.is_empty() || path.len() > MAX_PATH || path.contains('\0') {
-        return Err(Failure::invalid(format!("file_path must be a path of 1 to {MAX_PATH} bytes")));
+        return Err(Failure::invalid(format!(
+            "file_path must be a path of 1 to {MAX_PATH} bytes, none of them zero"
+        )));
     }
     Ok(())
 }
@@ -96,6 +106,53 @@ fn check_input(run: &Run, is_ephemeral: bool, settings: &Settings) -> Result<(),
         ));
     }
     check_size("stdin", run.stdin.as_deref(), settings)
+}
+
+/// Checks the parts of `run` that only programs use.
+fn check_for_programs(run: &Run, settings: &Settings) -> Result<(), Failure> {
+    let has_other_input = run.stdin.is_some() || run.asks_for_job() || run.mode.rules().is_cell;
+    if run.stdin_follows && has_other_input {
+        return Err(Failure::invalid(
+            "input that follows its call is only for a fresh process that has no other, and is no job",
+        ));
+    }
+    if run.max_output.is_some_and(|limit| !run.whole_output || limit > settings.max_file_size.0) {
+        return Err(Failure::invalid(format!(
+            "the limit on whole output may be at most {}, which is set by {}",
+            settings.max_file_size,
+            settings::name("max_file_size")
+        )));
+    }
+    match &run.program {
+        Some(_) if (run.mode, run.language, &*run.code) != (Mode::Raw, Language::Shell, "") => {
+            Err(Failure::invalid("a run has either code or an argument list"))
+        }
+        Some(program) => check_program(program, settings),
+        None => Ok(()),
+    }
+}
+
+fn check_program(
+    Program { argv, cwd, env, max_memory }: &Program,
+    settings: &Settings,
+) -> Result<(), Failure> {
+    let mut texts = argv.iter().chain(cwd).chain(env.keys()).chain(env.values());
+    let problem = if argv.is_empty() {
+        "argv is empty: it must name a program".to_owned()
+    } else if let Some(text) = texts.find(|text| text.contains('\0')) {
+        format!("{:?} has a zero byte, which no argument, path or variable can", shortened(text))
+    } else if let Some(name) = env.keys().find(|name| name.is_empty() || name.contains('=')) {
+        format!("{:?} cannot be the name of a variable", shortened(name))
+    } else if max_memory.is_some_and(|limit| limit == 0 || limit > settings.max_memory.0) {
+        let setting = settings::name("max_memory");
+        format!(
+            "a run's memory must be above 0 and at most {}, the limit set by {setting}",
+            settings.max_memory
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Failure::invalid(problem))
 }
 
 /// Parses the job and the cursor that `request` names. `None` means that it asks for the list of jobs.
@@ -126,7 +183,11 @@ fn check_run(run: &mut Run, settings: &Settings) -> Result<(), Failure> {
         (settings.max_timeout, "max_timeout")
     };
     if !clamps && run.timeout_ms.is_some() && (requested.is_zero() || requested > cap) {
-        let advice = if setting == "max_timeout" { notices::pointer_to_wait(run.mode) } else { "" };
+        let advice = if setting == "max_timeout" && !run.whole_output {
+            notices::pointer_to_wait(run.mode)
+        } else {
+            ""
+        };
         return Err(Failure::invalid(format!(
             "timeout must be above 0 and at most {} seconds, the limit set by {}.{advice}",
             cap.as_secs_f64(),
@@ -135,8 +196,8 @@ fn check_run(run: &mut Run, settings: &Settings) -> Result<(), Failure> {
     }
     let floor = if clamps { Duration::from_secs(1) } else { Duration::ZERO };
     // A default timeout that is within the limit stays unset, so that a bridge with a lower limit can still lower it.
-    let is_jobs_default = run.asks_for_job() && run.timeout_ms.is_none();
-    if !(floor..=cap).contains(&requested) && !is_jobs_default {
+    let wants_longest = (run.asks_for_job() || run.whole_output) && run.timeout_ms.is_none();
+    if !(floor..=cap).contains(&requested) && !wants_longest {
         run.timeout_ms = Some(millis(requested.max(floor).min(cap)));
     }
     check_libraries(run, settings)

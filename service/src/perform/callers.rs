@@ -51,7 +51,7 @@ impl Callers {
         emitter.emit(Event::Accepted);
         let caller = Rc::new(Caller::new(emitter, call.answers_asks));
         if self.take_early_cancellation(call.id) {
-            caller.signal(Signal::Cancel);
+            caller.cancellation.cancel();
         }
         let mut known = self.known.borrow_mut();
         let mut finished = 0;
@@ -68,9 +68,11 @@ impl Callers {
     }
 
     /// Delivers `signal` to the call with the id `call`. If `sandbox` is `None`, the call may be in any sandbox.
-    pub fn signal(&self, sandbox: Option<&SandboxKey>, call: Uuid, signal: &Signal) {
+    pub async fn signal(&self, sandbox: Option<&SandboxKey>, call: Uuid, signal: &Signal) {
         let found = self.find(sandbox, call);
-        found.iter().flatten().for_each(|caller| caller.signal(signal.clone()));
+        for caller in found.iter().flatten() {
+            caller.signal(signal.clone()).await;
+        }
         if found.is_empty() && *signal == Signal::Cancel {
             let mut early = self.cancelled_early.borrow_mut();
             early.truncate(REMEMBERED);
@@ -83,7 +85,7 @@ impl Callers {
         let callers = known.iter().filter(|call| call.sandbox == *sandbox);
         callers
             .filter_map(|call| call.caller.upgrade())
-            .for_each(|caller| caller.signal(Signal::Cancel));
+            .for_each(|caller| caller.cancellation.cancel());
     }
 
     /// Finds the known calls with this id. An entry is `None` if its call is over.

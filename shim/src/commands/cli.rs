@@ -80,6 +80,7 @@ pub fn parse() -> (Command, Config) {
     let audience = match command {
         Command::Mcp => Audience::Model,
         Command::Serve { .. } => Audience::Team,
+        Command::ServeParent => Audience::Parent,
         _ => Audience::User,
     };
     match Config::read(audience, |setting| values(flags, setting)) {

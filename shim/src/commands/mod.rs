@@ -10,6 +10,7 @@ mod install;
 mod mcp;
 mod run;
 mod serve;
+mod serve_parent;
 mod sessions;
 mod stand_in;
 mod tokens;
@@ -60,6 +61,9 @@ pub enum Command {
         )]
         listen: String,
     },
+    /// Serve the Python package, which starts this with a socket as its stdin
+    #[command(hide = true)]
+    ServeParent,
     /// Store files on a bridge, and print their ids
     Upload {
         #[arg(value_name = "FILE", required = true)]
@@ -95,6 +99,7 @@ impl Command {
             Self::Mcp if stand_in::is_needed(&config) => return stand_in::stand_in().await,
             Self::Mcp => mcp::mcp(config).await?,
             Self::Serve { listen } => serve::serve(config, &listen).await?,
+            Self::ServeParent => serve_parent::serve_parent(config).await?,
             Self::Upload { files } => upload::upload(config, &files).await?,
             Self::Sessions(command) => command.perform(config).await?,
             Self::Tokens(command) => command.perform(config).await?,

@@ -10,11 +10,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures::StreamExt;
+use rustix::fs::FileType;
 use sandbridge_protocol::{
     Call, Event, Language, Mode, NoticeKind, Outcome, Run, SandboxId, Signal, Stream,
 };
-use sandbridge_service::check;
 use sandbridge_service::settings::Value;
+use sandbridge_service::{Body, check};
+use tokio_util::io::ReaderStream;
 
 use super::print;
 use crate::COULD_NOT_RUN;
@@ -105,7 +107,8 @@ impl Arguments {
             _ => read_code(io::stdin()).context("stdin")?,
         };
         let language = self.language.or_else(|| language_of(self.file.as_ref()?, &code));
-        let run = Run::new(Mode::Raw, language.unwrap_or(Language::Python), code);
+        let mut run = Run::new(Mode::Raw, language.unwrap_or(Language::Python), code);
+        run.stdin_follows = self.file.as_ref().is_none_or(|file| file != "-") && has_input();
         let sandbox = self
             .session
             .as_deref()
@@ -115,6 +118,12 @@ impl Arguments {
             self.timeout.into_iter().fold(run, Run::timeout).libraries(&self.library),
         ))
     }
+}
+
+/// Whether our standard input is a file, a pipe or a socket, rather than a terminal or `/dev/null`.
+fn has_input() -> bool {
+    rustix::fs::fstat(io::stdin())
+        .is_ok_and(|it| FileType::from_raw_mode(it.st_mode) != FileType::CharacterDevice)
 }
 
 /// Reads code and converts its line endings to `\n`. A shell would take carriage returns for parts of words.
@@ -132,7 +141,10 @@ fn language_of(file: &Path, code: &str) -> Option<Language> {
 }
 
 async fn follow(router: &Router, call: Call, shows_output: bool) -> Result<Outcome> {
-    let mut events = router.call(call);
+    let mut events = router.call_with(
+        call,
+        Body::streamed(ReaderStream::with_capacity(tokio::io::stdin(), Signal::PIECE)),
+    );
     loop {
         match events.next().await.context("the call ended without a result")? {
             Event::Output { stream: Stream::Stdout, text } if shows_output => {

@@ -1,8 +1,12 @@
 //! What is kept of one call. It is stored as JSON.
 
-use sandbridge_protocol::{Action, Call, Image, Language, ManageSession, Outcome, SandboxId};
+use sandbridge_protocol::{
+    Action, Call, Event, Image, Language, ManageSession, Outcome, Run, SandboxId,
+};
 use sandbridge_service::egress::Redactor;
 use serde::{Deserialize, Serialize};
+
+use crate::shell::quoted;
 
 /// The most bytes that are kept of each stream.
 const MAX_OUTPUT: usize = 100_000;
@@ -30,6 +34,9 @@ pub struct Record {
     pub requests: Vec<Request>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
+    /// The start of each stream, if the output comes as bytes and so is not in the outcome.
+    #[serde(skip)]
+    pub bytes: [Vec<u8>; 2],
 }
 
 /// A request to an allowed host. Its query and headers are left out, since they may hold keys.
@@ -45,6 +52,10 @@ impl Record {
         let session = session_name(&call.sandbox);
         let mut record = Self { session, tool: call.action.tool().to_owned(), ..Self::default() };
         record.code = match &call.action {
+            Action::Run(Run { program: Some(program), .. }) => {
+                record.language = Some(Language::Shell);
+                program.argv.iter().map(quoted).collect::<Vec<_>>().join(" ")
+            }
             Action::Run(run) => {
                 record.language = Some(run.language);
                 record.libraries.clone_from(&run.libraries);
@@ -56,6 +67,8 @@ impl Record {
             Action::Export(export) => export.path.clone(),
             Action::ReadFile(file) => file.path.clone(),
             Action::EditFile(edit) => edit.path.clone(),
+            Action::ReadBytes(file) => file.path.clone(),
+            Action::WriteBytes(file) => file.path.clone(),
             Action::ManageJob(job) => {
                 let parts =
                     [job.job_id.as_deref(), job.stop.then_some("stop"), job.input.as_deref()];
@@ -85,11 +98,36 @@ impl Record {
         }
     }
 
-    /// Keeps what is worth keeping of `outcome`. Links are credentials, and a file that was read is no news.
+    /// Keeps what is worth keeping of `event`. A file that was read is no news.
+    pub fn note(&mut self, event: &Event) {
+        match event {
+            _ if ["read_file", "read"].contains(&&*self.tool) => {}
+            Event::Image(image) => self.images.push(image.clone()),
+            Event::Bytes { stream, data } if self.bytes[*stream as usize].len() <= MAX_OUTPUT => {
+                self.bytes[*stream as usize].extend_from_slice(data);
+            }
+            _ => {}
+        }
+    }
+
+    /// Keeps what is worth keeping of `outcome`. Links are credentials, and `stderr` has the exception.
     pub fn end(&mut self, outcome: &Outcome) {
         let [content, url, link] = [None, None, None];
-        self.outcome =
-            Some(Outcome { content, url, link, changes: None, jobs: None, ..outcome.clone() });
+        let mut kept = Outcome {
+            content,
+            url,
+            link,
+            changes: None,
+            jobs: None,
+            exception: None,
+            ..outcome.clone()
+        };
+        for (text, bytes) in
+            [&mut kept.stdout, &mut kept.stderr].into_iter().zip(std::mem::take(&mut self.bytes))
+        {
+            text.push_str(&String::from_utf8_lossy(&bytes));
+        }
+        self.outcome = Some(kept);
     }
 
     /// The record as it is stored. If history `is_full`, it has no output.

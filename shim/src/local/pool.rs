@@ -124,8 +124,8 @@ impl Pool {
         self.find(sandbox).ok_or_else(preview_ended)?.visit(visit).await
     }
 
-    pub fn signal(&self, sandbox: Option<&SandboxKey>, call: Uuid, signal: &Signal) {
-        self.services.callers.signal(sandbox, call, signal);
+    pub async fn signal(&self, sandbox: Option<&SandboxKey>, call: Uuid, signal: &Signal) {
+        self.services.callers.signal(sandbox, call, signal).await;
     }
 
     /// Lists the live sandboxes, and the kept sessions that are asleep or awake in another shim.

@@ -83,13 +83,18 @@ impl Machine {
             !grants.exposes(&cache.root) && grants.overlapping(&cache.root).next().is_none()
         };
         let cache = Cache::of(&config).filter(|cache| !config.shim.no_cache && is_safe(cache));
+        let is_recorded = match config.audience {
+            Audience::User | Audience::Model => true,
+            // A program may make millions of calls, so they are recorded only where there is something to undo.
+            Audience::Parent => grants.writable().next().is_some(),
+            // A bridge's callers are other people, so it keeps none of their code.
+            Audience::Team => false,
+        };
         Ok(Self {
             path: std::env::join_paths(trusted)?,
             cache: cache.map(|cache| OpenCache::new(cache, tasks.clone(), closing.clone())),
             user: User::for_code(&grants),
-            // A bridge's callers are other people, so it keeps none of their code.
-            reports: (!config.shim.no_history && config.audience != Audience::Team)
-                .then(Rc::default),
+            reports: (is_recorded && !config.shim.no_history).then(Rc::default),
             config,
             grants,
             root: private.path().to_owned(),
@@ -154,11 +159,11 @@ impl Machine {
         KeptOnDisk::open(&self.config, &self.grants)
     }
 
-    /// What the user has allowed for this shim's directory. A bridge's callers get none of it.
+    /// What the user has allowed for this shim's directory. A bridge's callers get none of it, and nor does a program.
     pub fn permissions(&self) -> Option<Permissions> {
         let Self { config, grants, .. } = self;
         let data_dir = config.shim.data_dir.as_ref().and_then(|it| std::path::absolute(it).ok());
-        (config.audience != Audience::Team).then(|| Permissions {
+        matches!(config.audience, Audience::User | Audience::Model).then(|| Permissions {
             hosts: allowed::hosts(config, grants),
             directory: config.directory.display().to_string(),
             flags: data_dir

@@ -77,7 +77,8 @@ impl McpCallRelay {
         let call = self.call;
         spawn_local(self.over.token().clone().run_until_cancelled_owned(async move {
             let result = servers.answer(&request).await.map(|value| value.to_string());
-            router.signal(&sandbox, call, Signal::Answer { ask, result }).await;
+            // A failure is ignored, since the call's own deadline ends it if the answer is lost.
+            let _ = router.signal(&sandbox, call, Signal::Answer { ask, result }).await;
         }));
     }
 

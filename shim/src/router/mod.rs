@@ -11,7 +11,9 @@ use sandbridge_protocol::{
     Abilities, Action, Backend, Call, Conditions, Failure, FailureKind, ManageSession, Notice,
     NoticeKind, Outcome, SandboxId, SandboxKey, Signal, Uuid,
 };
-use sandbridge_service::{Emitter, Events, ReceivedCall, Services, Store, events_from};
+use sandbridge_service::{
+    Body, Emitter, Events, ReceivedCall, Services, Store, events_from, with_input,
+};
 use tokio::task::spawn_local;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -136,13 +138,25 @@ impl Router {
         events_from(|emitter| async move { router.route(received, &emitter).await })
     }
 
+    /// Like `call`, for a call that will ask for `input`.
+    pub fn call_with(&self, call: Call, input: Body) -> Events {
+        let (router, sandbox, id) = (self.clone(), call.sandbox.clone(), call.id);
+        with_input(&Tokio, self.call(call), input, async move |signal| {
+            router.signal(&sandbox, id, signal).await
+        })
+    }
+
     /// Sends `signal` to one of the user's own calls that is under way, here or on the bridge.
-    pub async fn signal(&self, sandbox: &SandboxId, call: Uuid, signal: Signal) {
+    pub async fn signal(
+        &self,
+        sandbox: &SandboxId,
+        call: Uuid,
+        signal: Signal,
+    ) -> Result<(), Failure> {
         let key = SandboxKey::of_operator(sandbox);
-        self.pool.signal(Some(&key), call, &signal);
-        if !self.pool.has(&key) {
-            self.remote.signal(sandbox, call, signal).await;
-        }
+        let is_local = self.pool.has(&key);
+        self.pool.signal(Some(&key), call, &signal).await;
+        if is_local { Ok(()) } else { self.remote.signal(sandbox, call, signal).await }
     }
 
     async fn route(&self, received: ReceivedCall, emitter: &Emitter) -> Result<Outcome, Failure> {

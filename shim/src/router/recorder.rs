@@ -148,14 +148,11 @@ impl Recorder {
             self.in_background(beginning);
         }
         let shown = Rc::clone(&call.record);
-        let keep_image = move |event: &Event| {
-            if let (Event::Image(image), Some(record)) = (event, &mut *shown.borrow_mut()) {
-                record.images.extend((record.tool != "read_file").then(|| image.clone()));
-            }
+        let note = move |event: &Event| {
+            shown.borrow_mut().iter_mut().for_each(|record| record.note(event));
         };
         let mut result =
-            async { emitter.relay(start(received).await?.inspect(keep_image).boxed_local()).await }
-                .await;
+            async { emitter.relay(start(received).await?.inspect(note).boxed_local()).await }.await;
         if let Some(record) = &mut *call.record.borrow_mut() {
             record.requests = self.reports().take_requests();
             record.end(&result.clone().unwrap_or_else(Outcome::from));

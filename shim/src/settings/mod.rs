@@ -115,6 +115,8 @@ pub enum Audience {
     User,
     /// A model, through `mcp`.
     Model,
+    /// The program that started this one, through the Python package.
+    Parent,
     /// A team's members, through `serve`.
     Team,
 }
@@ -132,7 +134,7 @@ impl Config {
         audience: Audience,
         flags: impl Fn(&Declaration) -> Vec<String>,
     ) -> Result<Self, String> {
-        let clawql = Clawql::read(variable);
+        let clawql = Clawql::read(variable).filter(|_| audience != Audience::Parent);
         let layered = |setting: &Declaration, preset: Option<&str>| {
             let inherited = clawql.as_ref().and_then(|clawql| clawql.setting(setting.field));
             let text = variable(&setting.variable()).or(preset.map(str::to_owned)).or(inherited);
@@ -141,7 +143,8 @@ impl Config {
         };
         let is_project = ShimSettings::read(|setting| layered(setting, None))?.project;
         let given = |setting: &Declaration| {
-            layered(setting, project_preset(setting.field).filter(|_| is_project))
+            let of_parent = parent_preset(setting.field).filter(|_| audience == Audience::Parent);
+            layered(setting, project_preset(setting.field).filter(|_| is_project).or(of_parent))
         };
         let mut shared = Settings::read(given)?;
         shared.load_secrets(variable)?;
@@ -204,7 +207,9 @@ impl Config {
         match (&self.shim.scope, self.audience) {
             (Some(scope), _) => scope.clone(),
             (None, Audience::Team) => BRIDGE_SCOPE.to_owned(),
-            (None, Audience::User | Audience::Model) => self.directory.display().to_string(),
+            (None, Audience::User | Audience::Model | Audience::Parent) => {
+                self.directory.display().to_string()
+            }
         }
     }
 
@@ -265,6 +270,16 @@ fn project_preset(field: &str) -> Option<&'static str> {
             Path::new(".").canonicalize().is_ok_and(|here| !is_too_wide(&here)).then_some(".")
         }
         "idle_timeout" => Some("0"),
+        _ => None,
+    }
+}
+
+/// A program owns its sandboxes, so they have none of the limits that guard against a model or a forgetful caller.
+fn parent_preset(field: &str) -> Option<&'static str> {
+    match field {
+        "idle_timeout" => Some("0"),
+        "max_timeout" => Some("86400"),
+        "max_file_size" => Some("2GiB"),
         _ => None,
     }
 }

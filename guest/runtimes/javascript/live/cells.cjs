@@ -73,7 +73,8 @@ class Cell {
       if (!this.stopped) this.end(Number(process.exitCode ?? 0), values.fields(value, valueLimit));
     } catch (error) {
       if (this.stopped) return;
-      report.error(error);
+      const [[name], [message, omitted], [traceback]] = report.error(error).map((it) => values.shortened(it, valueLimit));
+      channel.send({ type: "raised", exception: { name, message, traceback }, omitted });
       if (report.isOfMissingPackage(error)) channel.send({ type: "hint", hint: "missingModule" });
       this.end(1);
     }

@@ -31,15 +31,21 @@ function describe(thrown) {
   return `${quoted ? `${place}\n${quoted}\n\n` : ""}${thrown instanceof Error ? "" : "Uncaught "}${text}`;
 }
 
-/** @param {unknown} thrown */
+/**
+ * Writes the report of what was thrown to stderr, and returns its name, its message and that report.
+ * @param {unknown} thrown
+ */
 function error(thrown) {
-  let text = "Uncaught a value that cannot be printed";
+  let parts = ["Uncaught", "", "Uncaught a value that cannot be printed\n"];
   try {
-    text = describe(thrown);
+    parts[2] = `${describe(thrown)}\n`;
+    const isError = thrown instanceof Error;
+    parts = [isError ? String(thrown.name) : parts[0], String(isError ? thrown.message : thrown), parts[2]];
   } catch {
     // Printing can throw, since it runs the user's getters and inspectors. The fallback text is used then.
   }
-  writeAll(2, Buffer.from(`${text}\n`));
+  writeAll(2, Buffer.from(parts[2]));
+  return parts;
 }
 
 /** @param {unknown} thrown */

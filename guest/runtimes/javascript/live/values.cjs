@@ -36,8 +36,20 @@ function fields(value, limit) {
   if (value === undefined) return {};
   const [ends, leastSize] = withoutMiddle(value, limit);
   const maxStringLength = typeof ends === "string" ? null : limit;
-  const bytes = Buffer.from(inspect(ends, { depth: 4, maxStringLength }));
-  if (bytes.length <= limit) return { value: bytes.toString() };
+  const [text, valueOmitted] = shortened(inspect(ends, { depth: 4, maxStringLength }), limit, leastSize);
+  return { value: text, valueOmitted };
+}
+
+/**
+ * Cuts the middle out of a text that is over the limit.
+ * @param {string} whole
+ * @param {number} limit In bytes.
+ * @param {number} [leastSize] How long the text would be at least, if some is already left out.
+ * @returns {[text: string, omitted: number]}
+ */
+function shortened(whole, limit, leastSize) {
+  const bytes = Buffer.from(whole);
+  if (bytes.length <= limit) return [bytes.toString(), 0];
 
   const size = leastSize ?? bytes.length;
   const gap = (/** @type {number} */ count) => marker(leastSize ? `at least ${count}` : count);
@@ -46,9 +58,9 @@ function fields(value, limit) {
   let tail = bytes.length - head;
   while (isInsideCharacter(head)) head--;
   while (isInsideCharacter(tail)) tail++;
-  const valueOmitted = size - head - (bytes.length - tail);
-  const text = bytes.toString("utf8", 0, head) + gap(valueOmitted) + bytes.toString("utf8", tail);
-  return { value: text.slice(0, limit), valueOmitted };
+  const omitted = size - head - (bytes.length - tail);
+  const text = bytes.toString("utf8", 0, head) + gap(omitted) + bytes.toString("utf8", tail);
+  return [text.slice(0, limit), omitted];
 }
 
-module.exports = { fields };
+module.exports = { fields, shortened };

@@ -108,7 +108,7 @@ def serve_cell(
         exit_code = 1
         flush_streams()
         own("tracebacks").remember(error)
-        own("tracebacks").report(error)
+        send_exception(error, own("tracebacks").report(error), value_limit)
         own("stdin").note_failure(error)
         if isinstance(error, ModuleNotFoundError):
             channel.send('{"type":"hint","hint":"missingModule"}')
@@ -147,6 +147,18 @@ def evaluate(notebook: Notebook, code: str, value_limit: int) -> str:
         if pictures := loaded("pictures"):
             # An interrupted cell's figures are not drawn: that could outlast its grace period, and lose its variables.
             pictures.show_open_figures(draw=not interrupted)
+
+
+def send_exception(error: BaseException, traceback: str, limit: int) -> None:
+    try:
+        message = str(error)
+    except Exception:  # an exception's `__str__` is the user's code
+        message = ""
+    shortened = own("values").shortened
+    message, omitted = shortened(message, limit)
+    name, traceback = (shortened(text, limit)[0] for text in (type(error).__name__, traceback))
+    fields = f'"name":{channel.quote(name)},"message":{channel.quote(message)},"traceback":{channel.quote(traceback)}'
+    channel.send(f'{{"type":"raised","exception":{{{fields}}},"omitted":{omitted}}}')
 
 
 def exit_status(code: object) -> int:

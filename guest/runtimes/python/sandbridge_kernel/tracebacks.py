@@ -39,16 +39,19 @@ def report_from_thread(failure: Any) -> None:
         report(failure.exc_value, f"Exception in thread {getattr(failure.thread, 'name', '')}:\n")
 
 
-def report(error: BaseException, heading: str = "") -> None:
+def report(error: BaseException, heading: str = "") -> str:
+    """Writes the report of `error`, and returns it."""
     cells.share_sources(linecache)
     if isinstance(error, SyntaxError) and error.text is None and error.filename in cells.sources:
         error.text = linecache.getline(error.filename, error.lineno or 0)
     try:
         summary = traceback.TracebackException.from_exception(error)
         _remove_our_frames(summary)
-        write_error(heading + "".join(summary.format()))
+        text = heading + "".join(summary.format())
     except Exception:  # an exception's attributes can run code of the user's
-        write_error(f"{type(error).__name__} (its traceback could not be printed)\n")
+        text = f"{type(error).__name__} (its traceback could not be printed)\n"
+    write_error(text)
+    return text
 
 
 def _remove_our_frames(summary: traceback.TracebackException) -> None:

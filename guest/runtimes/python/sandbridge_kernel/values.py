@@ -31,13 +31,18 @@ def text(value: object, limit: int) -> tuple[str, int]:
     except (RecursionError, TypeError):  # `repr` can go deeper, and show counts that have no order
         size = 0
     if size <= WHOLE * limit:
-        start = end = _encode(repr(value))
-        size, marker = len(start), MARKER
-        if size <= limit:
-            return start.decode(), 0
-    else:
-        start, end = (_encode(_one_end(value, limit, step)) for step in (1, -1))
-        marker = MARKER.format("at least {}")
+        return shortened(repr(value), limit)
+    start, end = (_encode(_one_end(value, limit, step)) for step in (1, -1))
+    return _joined(start, end, size, limit, MARKER.format("at least {}"))
+
+
+def shortened(text: str, limit: int) -> tuple[str, int]:
+    """Cuts the middle out of a `text` of over `limit` bytes. Also returns how many were left out."""
+    whole = _encode(text)
+    return (whole.decode(), 0) if len(whole) <= limit else _joined(whole, whole, len(whole), limit, MARKER)
+
+
+def _joined(start: bytes, end: bytes, size: int, limit: int, marker: str) -> tuple[str, int]:
     half = max(limit - len(marker.format(size)), 0) // 2
     first, last = (part.decode(errors="ignore") for part in (start[:half], end[len(end) - half :]))
     omitted = size - len((first + last).encode())

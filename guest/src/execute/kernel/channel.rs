@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use futures::StreamExt;
-use sandbridge_protocol::Image;
 use sandbridge_protocol::guest::{Hint, Loss, Lost};
+use sandbridge_protocol::{Exception, Image};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
@@ -36,6 +36,11 @@ pub enum Message {
     /// The files of these modules of the workspace have changed since they were loaded.
     StaleModules {
         names: Vec<String>,
+    },
+    /// The cell is ending with this exception, whose message lacks `omitted` bytes.
+    Raised {
+        exception: Box<Exception>,
+        omitted: u64,
     },
     /// The cell has failed because an allocation was refused.
     OutOfMemory,

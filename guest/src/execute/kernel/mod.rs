@@ -97,7 +97,8 @@ impl Kernels {
                     exit.code = None;
                 }
                 // What is printed between cells is kept for the next one.
-                kernel.output.redirect(Some(Rc::new(Transcript::new(&run.request, None))));
+                let between = Transcript::new(&run.request, &self.launcher.layout.state, false);
+                kernel.output.redirect(Some(Rc::new(between)));
                 *slot = Slot::Live(kernel);
                 exit
             }
@@ -225,7 +226,7 @@ impl Kernel {
             }
         });
         let mut answers = FuturesUnordered::new();
-        let mut stale_modules = Vec::new();
+        let mut exit = Exit::default();
         loop {
             let message = tokio::select! {
                 message = self.channel.receive() => message,
@@ -240,7 +241,13 @@ impl Kernel {
                 Message::Hello { version } => check_version(run, version)?,
                 Message::Started => drop(started.take().map(|started| started.send(()))),
                 Message::Image(image) => run.show(image).await,
-                Message::StaleModules { names } => stale_modules = names,
+                Message::StaleModules { names } => exit.stale_modules = names,
+                Message::Raised { exception, omitted } => {
+                    if omitted > 0 && run.request.whole_limit.is_some() {
+                        run.observe(Observation::ValueCut { bytes: omitted });
+                    }
+                    exit.exception = Some(exception);
+                }
                 Message::OutOfMemory => run.observe(Observation::MemoryRefused),
                 Message::Hint { hint } => run.hint(hint),
                 Message::Ask { id, request } => {
@@ -252,12 +259,7 @@ impl Kernel {
                     if value_omitted > 0 {
                         run.observe(Observation::ValueCut { bytes: value_omitted });
                     }
-                    return Ok(Some(Exit {
-                        code: Some(exit_code),
-                        value,
-                        stale_modules,
-                        ..Exit::default()
-                    }));
+                    return Ok(Some(Exit { code: Some(exit_code), value, ..exit }));
                 }
             }
         }

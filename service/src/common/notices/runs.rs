@@ -9,7 +9,7 @@ use sandbridge_protocol::{
 
 use super::jobs;
 use super::protection::why_protected;
-use crate::settings::{Settings, name};
+use crate::settings::{Settings, Size, name};
 use crate::text::shortened;
 
 pub(super) const USERS_DISK_FULL: &str = "the machine's disk is nearly full, and the last of its free \
@@ -67,6 +67,11 @@ pub(crate) fn observed(
                 name("max_output"),
                 name("max_value"),
             ),
+        ),
+        Observation::OutputNotWhole { limit } => (NoticeKind::Truncated, not_whole(limit)),
+Observation::OverOwnMemory { limit } => (
+            NoticeKind::OutOfMemory,
+            format!("The run passed its own limit of {} of memory.", Size(limit)),
         ),
         Observation::ImagesDropped => (
             NoticeKind::Truncated,
@@ -186,10 +191,26 @@ pub(crate) fn stale_modules(names: &[String], language: Language) -> Option<Noti
     (!names.is_empty()).then(|| Notice::new(NoticeKind::Hint, message))
 }
 
+fn not_whole(limit: u64) -> String {
+    format!(
+        "The output is not whole: stdout or stderr passed the run's limit of {}, or the disk had no room for it. \
+         Write it to a file, or give the run a higher limit, up to {}.",
+        Size(limit),
+        name("max_file_size"),
+    )
+}
+
 fn state_lost(when: &str) -> String {
     format!(
         "The interpreter ended {when}, and its variables and imports are gone; files and packages \
          remain. Define again what you need."
+    )
+}
+
+pub(crate) fn input_lost(cause: &Failure) -> Notice {
+    Notice::new(
+        NoticeKind::Cancelled,
+        format!("The run was stopped, because its input broke off: {cause}."),
     )
 }
 
@@ -226,9 +247,12 @@ pub(crate) fn refusal(Refusal { failure, cause }: Refusal, settings: &Settings) 
             kind @ (FailureKind::NotFound | FailureKind::TooLarge | FailureKind::Invalid) => kind,
             _ => FailureKind::Refused,
         };
-        return Failure::new(kind, shortened(&failure.message));
+        return Failure {
+            system_error: failure.system_error,
+            ..Failure::new(kind, shortened(&failure.message))
+        };
     };
-    Failure::refused(match *cause {
+    let message = match *cause {
         Cause::DiskFull => format!(
             "it would take the sandbox past its {} of disk. Delete some files, or raise {}",
             settings.max_disk,
@@ -236,7 +260,10 @@ pub(crate) fn refusal(Refusal { failure, cause }: Refusal, settings: &Settings) 
         ),
         Cause::UsersDiskFull => USERS_DISK_FULL.to_owned(),
         Cause::Protected(refused) => {
-            let mut failure = Failure::refused(why_protected(&refused));
+            let mut failure = Failure {
+                system_error: failure.system_error,
+                ..Failure::refused(why_protected(&refused))
+            };
             failure.notices.push(super::write_refused(&refused));
             return failure;
         }
@@ -262,7 +289,8 @@ pub(crate) fn refusal(Refusal { failure, cause }: Refusal, settings: &Settings) 
             );
             return failed_install(&observed, &said, settings).about(context);
         }
-    })
+    };
+    Failure { system_error: failure.system_error, ..Failure::refused(message) }
 }
 
 fn failed_install(observations: &[Observation], said: &str, settings: &Settings) -> Failure {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use sandbridge_protocol::guest::{LeftBehind, Survey, Woken};
-use sandbridge_protocol::{Failure, Notice, NoticeKind, SandboxId};
+use sandbridge_protocol::{Failure, FailureKind, Notice, NoticeKind, SandboxId};
 
 use super::{jobs, variables};
 use crate::kept::{KeptSession, State};
@@ -278,4 +278,12 @@ pub(crate) struct RestoreReport {
     pub woken: Woken,
     pub files: Files,
     pub was_interrupted: bool,
+}
+
+/// The failure of a call whose session had to exist. `why` says how it ended, if that is known.
+pub(crate) fn session_gone(why: Vec<Notice>) -> Failure {
+    Failure {
+        notices: why,
+        ..Failure::new(FailureKind::Gone, "nothing was run: the session has ended, or never began")
+    }
 }

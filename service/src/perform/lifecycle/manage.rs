@@ -117,10 +117,17 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
         live.map(|_| self.current().map_or(last_used, of_session))
     }
 
-    pub(super) async fn end_session(&self, sandbox: &SandboxKey) -> Result<Outcome, Failure> {
+    pub(super) async fn end_session(
+        &self,
+        sandbox: &SandboxKey,
+        must_exist: bool,
+    ) -> Result<Outcome, Failure> {
         let mut outcome = Outcome::succeeded();
         outcome.sandbox_id = Some(sandbox.id.to_string());
-        self.end_on_request(sandbox).await?.then_some(outcome).ok_or_else(notices::no_such_session)
+        let missing = || {
+            if must_exist { notices::session_gone(Vec::new()) } else { notices::no_such_session() }
+        };
+        self.end_on_request(sandbox).await?.then_some(outcome).ok_or_else(missing)
     }
 
     pub(super) async fn list_sessions(&self, user: &User) -> Result<Outcome, Failure> {

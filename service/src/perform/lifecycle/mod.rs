@@ -150,9 +150,10 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
             Action::ManageSession(ManageSession::List) => {
                 async move { caller.finish(this.list_sessions(&sandbox.user).await) }.boxed_local()
             }
-            Action::ManageSession(ManageSession::End) => {
-                async move { caller.finish(this.end_session(&sandbox).await) }.boxed_local()
+            Action::ManageSession(ManageSession::End) => async move {
+                caller.finish(this.end_session(&sandbox, received.call.must_exist).await);
             }
+            .boxed_local(),
             _ => this.give_to_session(received, caller).await?,
         };
         Ok((events, work))
@@ -252,6 +253,9 @@ impl<S: LifecyclePlatform + 'static> Lifecycle<S> {
             Some(kept) => (Vec::from_iter(kept.unsaved.clone()), StartFrom::Sleeping(kept)),
             None => (self.platform.record().why_ended, StartFrom::New),
         };
+        if call.must_exist && matches!(start_from, StartFrom::New) {
+            return Err(notices::session_gone(news));
+        }
         let session = self.open(sandbox, Some(call), start_from, found.is_some()).await?;
         session.pending.tell(news);
         Ok(session)

@@ -301,7 +301,7 @@ fn an_early_cancellation_counts_once_and_a_late_one_never() {
         let early = call();
         let stale = call();
         let cancel = |call: &Call| {
-            trial.lifecycle.services.callers.signal(None, call.id, &Signal::Cancel);
+            trial.lifecycle.services.callers.signal(None, call.id, &Signal::Cancel).now_or_never();
         };
         cancel(&early);
         cancel(&stale);

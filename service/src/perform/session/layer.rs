@@ -38,6 +38,7 @@ pub async fn build(
         input: Input::Text(spec.terms.clone()),
         timeout_ms,
         output_limit: MAX_OUTPUT,
+        whole_limit: None,
         value_limit: 0,
         budget: Budget::default(),
         keeps_output: false,

@@ -45,7 +45,7 @@ impl Services {
         Rc::new(Self { runtime, settings, store, callers, mirror, web, redactor })
     }
 
-    /// Limits `transfer` to [`TRANSFER_TIMEOUT`]. This is for transfers that no caller can cancel.
+    /// Limits `transfer` to [`TRANSFER_TIMEOUT`].
     pub(super) async fn in_time<T, E: Into<Failure>>(
         &self,
         transfer: impl Future<Output = Result<T, E>>,

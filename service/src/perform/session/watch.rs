@@ -7,12 +7,15 @@ use std::time::Duration;
 
 use futures::TryStreamExt;
 use futures::stream::LocalBoxStream;
-use sandbridge_protocol::guest::{Ask, Endpoint, Exit, GuestEvent, Obstacle, Page, RunRequest};
-use sandbridge_protocol::{Event, Image, Outcome, Stream, Uuid, millis};
+use sandbridge_protocol::guest::{
+    Ask, Endpoint, Exit, GuestEvent, Input, Obstacle, Page, RunRequest,
+};
+use sandbridge_protocol::{Event, Failure, Image, Outcome, Stream, Uuid, millis};
 use serde::Serialize;
 
 use super::asks::{AllowedAsks, Answerer, Asks};
 use super::guest::{Fault, Guest, MARGIN};
+use super::services::TRANSFER_TIMEOUT;
 use crate::{Body, Caller, notices};
 
 /// How often a waiting call reports progress, so that a client does not mistake the wait for a hang.
@@ -30,6 +33,8 @@ type GuestEvents = LocalBoxStream<'static, std::io::Result<GuestEvent>>;
 /// The limits that a guest must keep to in answering one request.
 pub struct WatchLimits {
     pub output_limit: usize,
+    /// The most of each stream that may come as bytes.
+    pub byte_limit: u64,
     pub value_limit: usize,
     pub allowed_asks: AllowedAsks,
     /// How long the work may take.
@@ -48,6 +53,7 @@ impl WatchLimits {
         let within_wait = |ms: u64| Duration::from_millis(ms.min(wait_ms.unwrap_or(ms)));
         Self {
             output_limit: request.output_limit,
+            byte_limit: request.whole_limit.unwrap_or(0),
             value_limit: request.value_limit,
             allowed_asks: AllowedAsks { packages: request.packages, mcp: request.rules().is_cell },
             time: within_wait(request.timeout_ms),
@@ -86,6 +92,16 @@ pub struct Watch<'a> {
     /// How many more output and progress events the guest may send. An honest guest batches them.
     pieces: u64,
     images: usize,
+    /// How much of each stream has come as bytes.
+    bytes: [u64; 2],
+}
+
+/// Where the reading of events pauses.
+enum Step {
+    End(End),
+    NextPhase,
+    /// These bytes must be passed on, which takes as long as the caller does.
+    Bytes(Event),
 }
 
 impl<'a> Watch<'a> {
@@ -103,6 +119,7 @@ impl<'a> Watch<'a> {
             phase: Phase::Sent,
             pieces: millis(limits.time) / WORKING_MS_PER_PIECE + FIRST_PIECES,
             images: 0,
+            bytes: [0; 2],
             limits,
         }
     }
@@ -125,8 +142,12 @@ impl<'a> Watch<'a> {
             .runtime
             .deadline(self.limits.time.saturating_add(MARGIN), posting)
             .await;
-        // JSON escapes can turn one byte into six.
-        let longest_text = self.limits.output_limit.max(self.limits.value_limit).saturating_mul(6);
+        // An exception has three texts, and JSON escapes can turn one byte into six.
+        let longest_text = self
+            .limits
+            .output_limit
+            .max(self.limits.value_limit.saturating_mul(3))
+            .saturating_mul(6);
         let longest_event = longest_text.max(Ask::MAX_BYTES).saturating_add(4096);
         Ok(response.ok_or_else(too_slow)??.into_body().events(longest_event))
     }
@@ -151,9 +172,19 @@ impl<'a> Watch<'a> {
             };
             guest.services.runtime.deadline(MARGIN, asking).await
         };
+        let feeding = async {
+            if request.input == Input::Pipe
+                && let Err(failure) = feed(guest, id, caller.input()).await
+            {
+                caller.notice(notices::input_lost(&failure));
+                caller.cancellation.cancel();
+            }
+            pending().await
+        };
         tokio::select! {
             biased;
             end = self.read(events) => end,
+            never = feeding => never,
             _ = cancelling => Err(too_slow()),
         }
     }
@@ -162,9 +193,10 @@ impl<'a> Watch<'a> {
         let runtime = &self.guest.services.runtime;
         let caller = self.caller;
         let status = RefCell::new(None::<String>);
+        let mut give_up = runtime.after(self.allowance());
         let end = loop {
             let is_waiting = self.phase == Phase::Waiting;
-            let time = if is_waiting { self.limits.waiting_time } else { self.limits.time };
+            let left = Duration::from_millis(give_up.saturating_sub(runtime.now()));
             let reminding = async {
                 loop {
                     runtime.sleep(STILL_WAITING).await;
@@ -173,14 +205,20 @@ impl<'a> Watch<'a> {
                     }
                 }
             };
-            tokio::select! {
+            let step = tokio::select! {
                 biased;
-                step = runtime.deadline(time.saturating_add(MARGIN), self.read_phase(&mut events, &status)) => {
-                    if let Some(end) = step.ok_or_else(too_slow)?? {
-                        break end;
-                    }
+                step = runtime.deadline(left, self.read_step(&mut events, &status)) => step.ok_or_else(too_slow)??,
+                never = reminding, if is_waiting => never,
+            };
+            match step {
+                Step::End(end) => break end,
+                Step::NextPhase => give_up = runtime.after(self.allowance()),
+                Step::Bytes(event) => {
+                    // The time that the caller takes is not held against the guest.
+                    let began = runtime.now();
+                    caller.unless_cancelled(caller.events.send(event)).await;
+                    give_up = give_up.saturating_add(runtime.now().saturating_sub(began));
                 }
-                () = reminding, if is_waiting => {}
             }
         };
         // The reply is read to its end in the background, since only then can its connection be reused.
@@ -189,12 +227,19 @@ impl<'a> Watch<'a> {
         self.accept(end)
     }
 
-    /// Reads up to the last event, or returns `None` when the next phase begins.
-    async fn read_phase(
+    /// How long the guest has for the phase that is beginning.
+    fn allowance(&self) -> Duration {
+        let time =
+            if self.phase == Phase::Waiting { self.limits.waiting_time } else { self.limits.time };
+        let for_bytes = if self.limits.byte_limit > 0 { TRANSFER_TIMEOUT } else { Duration::ZERO };
+        time.saturating_add(MARGIN + for_bytes)
+    }
+
+    async fn read_step(
         &mut self,
         events: &mut GuestEvents,
         status: &RefCell<Option<String>>,
-    ) -> Result<Option<End>, Fault> {
+    ) -> Result<Step, Fault> {
         let phase = self.phase;
         while self.phase == phase {
             match events.try_next().await?.ok_or_else(|| Fault::broken("its connection closed"))? {
@@ -206,6 +251,10 @@ impl<'a> Watch<'a> {
                     self.phase = Phase::Started;
                 }
                 GuestEvent::Output { stream, text } => self.take_output(stream, text)?,
+                GuestEvent::Bytes { stream, data } => {
+                    self.count_bytes(stream, data.len())?;
+                    return Ok(Step::Bytes(Event::Bytes { stream, data }));
+                }
                 GuestEvent::Draft { text } => {
                     self.count_piece(text.len() <= GuestEvent::MAX_DRAFT)?;
                     self.caller.events.progress(text);
@@ -216,12 +265,14 @@ impl<'a> Watch<'a> {
                     return Err(self.guest.refusal(self.caller.with_real_cause(refusal)));
                 }
                 GuestEvent::Ending { cause } => return Err(Fault::broken(&cause)),
-                GuestEvent::Exit(exit) => return Ok(Some(End::Exit(exit))),
-                GuestEvent::Page(page) => return Ok(Some(End::Page(page))),
-                GuestEvent::Ready { is_running } => return Ok(Some(End::Ready { is_running })),
+                GuestEvent::Exit(exit) => return Ok(Step::End(End::Exit(exit))),
+                GuestEvent::Page(page) => return Ok(Step::End(End::Page(page))),
+                GuestEvent::Ready { is_running } => {
+                    return Ok(Step::End(End::Ready { is_running }));
+                }
             }
         }
-        Ok(None)
+        Ok(Step::NextPhase)
     }
 
     fn accept(&mut self, end: End) -> Result<End, Fault> {
@@ -233,8 +284,12 @@ impl<'a> Watch<'a> {
             End::Ready { is_running } => (None, *is_running),
         };
         let is_past_limits = |exit: &Exit| {
-            exit.value.as_ref().map_or(0, String::len)
-                > self.limits.value_limit.saturating_add(MARKER)
+            let of_exception =
+                exit.exception.iter().flat_map(|it| [&it.name, &it.message, &it.traceback]);
+            exit.value
+                .iter()
+                .chain(of_exception)
+                .any(|text| text.len() > self.limits.value_limit.saturating_add(MARKER))
                 || exit.observed.len() > MAX_OBSERVATIONS
         };
         if exit.is_some_and(is_past_limits) {
@@ -250,6 +305,13 @@ impl<'a> Watch<'a> {
         let left = self.pieces.checked_sub(1).filter(|_| fits);
         self.pieces = left.ok_or_else(|| Fault::broken("it sent more output than the limit"))?;
         Ok(())
+    }
+
+    fn count_bytes(&mut self, stream: Stream, count: usize) -> Result<(), Fault> {
+        self.bytes[stream as usize] += count as u64;
+        // Full pieces are bounded by the limit alone.
+        self.pieces += u64::from(count >= GuestEvent::MAX_BYTES);
+        self.count_piece(self.bytes[stream as usize] <= self.limits.byte_limit)
     }
 
     fn take_wait(&mut self, obstacle: Obstacle) -> Result<String, Fault> {
@@ -291,6 +353,18 @@ impl<'a> Watch<'a> {
             self.caller.events.emit(Event::Image(image));
         }
         Ok(())
+    }
+}
+
+/// Passes `input` to the pipe of the run `id`, and then closes that.
+async fn feed(guest: &Guest, id: Uuid, mut input: Body) -> Result<(), Failure> {
+    loop {
+        let piece = input.try_next().await.map_err(|error| Failure::unknown(error.to_string()))?;
+        let is_last = piece.is_none();
+        guest.call::<()>(Endpoint::Input(id), Body::Whole(piece.unwrap_or_default())).await?;
+        if is_last {
+            return Ok(());
+        }
     }
 }
 

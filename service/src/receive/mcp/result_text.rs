@@ -50,6 +50,10 @@ impl Style {
     }
 
     pub fn write(self, outcome: &Outcome) -> String {
+        if outcome.exception.is_some() {
+            // A model has the same in `stderr`.
+            return self.write(&Outcome { exception: None, ..outcome.clone() });
+        }
         if self == Self::Clawql {
             return serde_json::to_string_pretty(outcome).unwrap_or_default();
         }

@@ -258,7 +258,7 @@ impl Reader<'_, '_> {
         let help =
             "Read from here instead: a result's cursor, `start`, or `end` for the last page.";
         let cursor = self.unless_blank("cursor", help);
-        ManageJob { job_id, wait_ms, input, stop, cursor }
+        ManageJob { job_id, wait_ms, input, stop, cursor, as_bytes: false }
     }
 
     fn management(&mut self) -> ManageSession {
@@ -401,6 +401,17 @@ impl Reader<'_, '_> {
                 .arguments
                 .optional(parameter)
                 .unwrap_or(self.server.exec_defaults.persistence);
+        }
+        if matches!(
+            tool,
+            Tool::ExecuteCode
+                | Tool::ExecuteCommand
+                | Tool::ExecutePython
+                | Tool::ExecuteJavascript
+        ) {
+            let help = "`ephemeral` is a new sandbox for this call alone.";
+            let parameter = Parameter::choice(NAME, &["ephemeral", "session", "persistent"], help);
+            return self.arguments.optional(parameter).unwrap_or_default();
         }
         let help = "`persistent` reaches sandbox_exec's persistent workspace.";
         let moves_files = matches!(tool, Tool::UploadFiles | Tool::ExportFile);

@@ -16,7 +16,8 @@ use crate::{Body, ReceivedCall, final_result, notices, reply};
 impl Exchange {
     pub(super) async fn store_file(&self, body: Body) -> Handled {
         let name = self
-            .name_in_query()
+            .request
+            .query("name")
             .ok_or_else(|| Failure::invalid("the address must end in ?name=NAME"))?;
         Ok(reply::ok(&json!({"id": self.store(&name, body).await?})))
     }
@@ -28,7 +29,7 @@ impl Exchange {
         name: &str,
         body: Body,
     ) -> Handled {
-        let name = self.name_in_query().unwrap_or_else(|| decoded(name));
+        let name = self.request.query("name").unwrap_or_else(|| decoded(name));
         if name.is_empty() {
             return Err(Failure::invalid(
                 "add the file's name to the link, as `curl -T FILE LINK` does",
@@ -45,11 +46,6 @@ impl Exchange {
         let handled = uploading.await;
         self.view.user_store.delete_file(id).await;
         handled
-    }
-
-    fn name_in_query(&self) -> Option<String> {
-        let mut pairs = url::form_urlencoded::parse(self.request.head.uri.query()?.as_bytes());
-        pairs.find(|(key, _)| key == "name").map(|(_, name)| name.into_owned())
     }
 
     async fn store(&self, name: &str, body: Body) -> Result<Uuid, Failure> {

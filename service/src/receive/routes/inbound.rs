@@ -29,6 +29,12 @@ impl Inbound {
         self.head.headers.get(name)?.to_str().ok()
     }
 
+    /// The value of `name` in the address's query.
+    pub fn query(&self, name: &str) -> Option<String> {
+        let mut pairs = url::form_urlencoded::parse(self.head.uri.query()?.as_bytes());
+        pairs.find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+    }
+
     pub fn declared_length(&self) -> u64 {
         self.header("content-length").and_then(|length| length.parse().ok()).unwrap_or(0)
     }

@@ -9,6 +9,7 @@ mod oauth;
 mod openapi;
 mod origins;
 mod previews;
+mod programs;
 mod sandboxes;
 mod start;
 mod table;
@@ -186,6 +187,9 @@ impl Exchange {
             Guarded::Exec => self.exec(body).await,
             Guarded::Mcp => self.mcp(body).await,
             Guarded::Tool => self.tool(parameter, body).await,
+            Guarded::Run => self.run(body).await,
+            Guarded::File if self.request.head.method == Method::GET => self.read_file().await,
+            Guarded::File => self.write_file(body).await,
             Guarded::StoreFile => self.store_file(body).await,
             Guarded::DeleteFile => {
                 self.view.user_store.delete_file(parameter.parse()?).await;

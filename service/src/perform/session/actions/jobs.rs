@@ -8,6 +8,7 @@ use sandbridge_protocol::guest::{
 };
 use sandbridge_protocol::{AnswerJob, Failure, Job, ManageJob, Outcome, millis};
 
+use super::run::WHOLE_VALUE;
 use super::{Context, results};
 use crate::check::job_and_position;
 use crate::session::asks::AllowedAsks;
@@ -32,8 +33,12 @@ pub async fn manage(context: &Context<'_>, request: &ManageJob) -> Result<Outcom
         if steering.wait_ms > 0 || steering.input.is_some() {
             steer(&mut watch, caller, job, &steering).await?;
         }
-        let page =
-            read_page(&mut watch, job, PageRequest { position, budget: context.budget }).await?;
+        let page = read_page(
+            &mut watch,
+            job,
+            PageRequest { position, budget: context.budget, as_bytes: request.as_bytes },
+        )
+        .await?;
         if caller.is_cancelled() {
             guest.query::<()>(Endpoint::UnreadPage(job)).await?;
             return Err(cancelled());
@@ -124,7 +129,9 @@ fn steering(request: &ManageJob, position: Option<Position>) -> Steering {
     let (wait_ms, until) = match request.wait_ms {
         wait_ms if request.stop => (wait_ms.unwrap_or(0).max(millis(BRIEF_WAIT)), Until::End),
         None if request.input.is_some() => (millis(BRIEF_WAIT), Until::Quiet),
-        wait_ms => (wait_ms.unwrap_or(0), Until::Prompt),
+        wait_ms => {
+            (wait_ms.unwrap_or(0), if request.as_bytes { Until::Output } else { Until::Prompt })
+        }
     };
     Steering {
         input: request.input.clone(),
@@ -140,7 +147,8 @@ fn watch<'a>(context: &Context<'a>, guest: &'a Rc<Guest>, steering: &Steering) -
     let settings = &context.services.settings;
     let limits = WatchLimits {
         output_limit: settings.max_output().bytes().max(settings.max_exec_output.bytes()),
-        value_limit: settings.max_value.bytes(),
+        byte_limit: PageRequest::MAX_BYTES as u64,
+        value_limit: settings.max_value.bytes().max(WHOLE_VALUE),
         allowed_asks: AllowedAsks { packages: false, mcp: steering.carries_asks },
         time: Duration::from_millis(steering.wait_ms),
         waiting_time: Duration::ZERO,

@@ -1,5 +1,6 @@
 //! Performs each kind of [`Action`] on a guest.
 
+mod bytes;
 mod export;
 mod jobs;
 mod preview;
@@ -50,6 +51,8 @@ pub async fn perform(context: &Context<'_>, action: &Action) -> Result<Outcome, 
         Action::Export(export) => export::export(context, export).await,
         Action::ReadFile(file) => text::read(context, file).await,
         Action::EditFile(edit) => then_save(context, text::edit(context, edit).await).await,
+        Action::ReadBytes(file) => bytes::read(context, file).await,
+        Action::WriteBytes(file) => then_save(context, bytes::write(context, file).await).await,
         Action::ManageJob(request) => {
             then_save(context, jobs::manage(context, request).await).await
         }

@@ -25,6 +25,16 @@ pub fn of_exit(
     outcome.signal = exit.signal;
     outcome.duration_ms = Some(exit.duration_ms);
     outcome.value = exit.value;
+    outcome.exception = exit.exception.map(|exception| *exception);
+    outcome.usage = exit.usage;
+    if let (Some(signal), Some(_)) = (exit.signal, exit.usage) {
+        // A run from an argument list ends as it would in a shell.
+        outcome.exit_code = signal.saturating_add(128);
+    }
+    if exit.observed.iter().any(|it| matches!(it, Observation::OutputNotWhole { .. })) {
+        outcome.success = false;
+        outcome.error = Some("The output is not whole".to_owned());
+    }
     if exit.observed.contains(&Observation::TimedOut) {
         outcome.error = Some(format!("Timed out after {}ms", subject.timeout.as_millis()));
     }

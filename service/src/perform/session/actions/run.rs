@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use sandbridge_protocol::guest::{Exit, Expected, Input, Obstacle, RunRequest, Task};
-use sandbridge_protocol::{Budget, Failure, Language, Outcome, Run, millis};
+use sandbridge_protocol::{Budget, Failure, Language, Outcome, Program, Run, millis};
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::{Context, results};
@@ -18,6 +18,9 @@ use crate::session::watch::{End, STILL_WAITING, Watch, WatchLimits, out_of_turn}
 const QUEUE_TIMEOUT: Duration = Duration::from_hours(1);
 /// The default wait for an interactive run. One that has not gone quiet by then becomes a job anyway.
 const INTERACTIVE_WAIT: Duration = Duration::from_secs(10);
+
+/// The limit on a cell's value, and on each part of its exception, if its output is whole.
+pub const WHOLE_VALUE: usize = 2 << 20;
 
 /// Keeps each interpreter's cells in the order of their calls. A cell holds its lock until the guest has queued it.
 #[derive(Default)]
@@ -106,19 +109,26 @@ fn request(run: &Run, budget: Budget, settings: &Settings) -> RunRequest {
     let queue_timeout = if run.asks_for_job() { settings.job_time() } else { QUEUE_TIMEOUT };
     let input = match &run.stdin {
         _ if run.interactive => Input::Terminal,
+        _ if run.stdin_follows => Input::Pipe,
         Some(text) => Input::Text(text.clone()),
         None => Input::Empty,
     };
     RunRequest {
         language,
-        task: Task::Code { mode, code: run.code.clone() },
+        task: match &run.program {
+            Some(program) => Task::Program(Program::clone(program)),
+            None => Task::Code { mode, code: run.code.clone() },
+        },
         timeout_ms: millis(timeout(run, settings)),
         output_limit: settings.output_limit(mode).0.bytes(),
-        value_limit: settings.max_value.bytes(),
+        whole_limit: run
+            .whole_output
+            .then(|| run.max_output.unwrap_or(settings.usual_whole_output())),
+        value_limit: if run.whole_output { WHOLE_VALUE } else { settings.max_value.bytes() },
         budget,
         keeps_output: run.keeps_output || run.asks_for_job(),
         packages,
-        as_on_terminal: mode.rules().as_on_terminal,
+        as_on_terminal: mode.rules().as_on_terminal && !run.whole_output,
         queue_timeout_ms: millis(queue_timeout),
         libraries: run.libraries.clone(),
         install_timeout_ms: millis(settings.install_timeout),
@@ -129,9 +139,9 @@ fn request(run: &Run, budget: Budget, settings: &Settings) -> RunRequest {
 }
 
 fn timeout(run: &Run, settings: &Settings) -> Duration {
-    if run.asks_for_job() && run.timeout_ms.is_none() {
-        settings.job_time()
-    } else {
-        run.requested_timeout()
+    match run.timeout_ms {
+        None if run.asks_for_job() => settings.job_time(),
+        None if run.whole_output => settings.max_timeout,
+        _ => run.requested_timeout(),
     }
 }

@@ -123,6 +123,17 @@ fn guarded(route: Guarded, method: &str, bytes: &Value) -> Operation {
             .gives("200", "The reply.", EVENTS, &text)
             .ends("202", "There is no reply.")
             .gives("default", "Why it was not done.", JSON, &plain("object")),
+        Guarded::Run => Operation::new("Runs a program from an argument list, and gives all its output")
+            .takes(JSON, &named("RunArguments"))
+            .runs()
+            .gives("200", "It ran. `stdout` and `stderr` are in base64. If `Accept` asks for events, they are `bytes`, and then `done` or `failed`.", EVENTS, &text),
+        Guarded::File => {
+            let file = |summary| Operation::new(summary).parameter("query", "sessionId", true).parameter("query", "path", true);
+            match method {
+                "GET" => file("Reads any file that the session's code could").gives("200", "The file.", BYTES, bytes),
+                _ => file("Writes any file that the session's code could").takes(BYTES, bytes).ok(&named("Result")),
+            }
+        }
         Guarded::StoreFile => Operation::new("Stores a file, for the file_ids of upload_files")
             .parameter("query", "name", true)
             .takes(BYTES, bytes)
@@ -132,8 +143,8 @@ fn guarded(route: Guarded, method: &str, bytes: &Value) -> Operation {
         Guarded::Call => Operation::new("Streams a call of the Rust client's")
             .takes(JSON, &object(&[("id", json!({"type": "string", "format": "uuid"})), sandbox, ("action", plain("object"))], 3))
             .gives("200", "Its events, of which the last is `done` or `failed`.", EVENTS, &text),
-        Guarded::Signal => Operation::new("Cancels such a call, or answers its question")
-            .takes(JSON, &object(&[sandbox, ("signal", json!({"oneOf": [choice(&["cancel"]), object(&[("answer", plain("object"))], 1)]}))], 2))
+        Guarded::Signal => Operation::new("Cancels such a call, answers its question, or gives it a piece of input")
+            .takes(JSON, &object(&[sandbox, ("signal", json!({"oneOf": [choice(&["cancel"]), object(&[("answer", plain("object"))], 1), object(&[("input", plain("object"))], 1)]}))], 2))
             .ok(&plain("object")),
         Guarded::Visit => Operation::new("Carries a shim's request to a preview")
             .takes(JSON, &object(&[sandbox, ("visit", plain("object"))], 2))

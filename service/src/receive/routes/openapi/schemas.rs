@@ -1,8 +1,10 @@
 //! JSON schemas for the OpenAPI document. Those of our own types are derived, with doc comments as descriptions.
 
-use sandbridge_protocol::{BridgeInfo, Image, LiveSandbox, Outcome, TokenHolder};
+use sandbridge_protocol::{BridgeInfo, Image, LiveSandbox, Outcome, SystemError, TokenHolder};
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
+
+use crate::routes::programs::RunArguments;
 
 pub fn plain(kind: &str) -> Value {
     json!({"type": kind})
@@ -26,12 +28,15 @@ pub fn object(fields: &[(&str, Value)], required: usize) -> Value {
 
 /// The schemas that [`named`] refers to.
 pub fn all() -> Value {
-    let settings = SchemaSettings::draft2020_12().for_serialize().with(|settings| {
+    let settings = SchemaSettings::draft2020_12().with(|settings| {
         settings.definitions_path = "/components/schemas".into();
     });
-    let mut generator = settings.into_generator();
-    generator.subschema_for::<(Outcome, Image, LiveSandbox, BridgeInfo, TokenHolder)>();
-    let mut all = Value::from(generator.take_definitions(true));
+    let mut given = settings.clone().for_serialize().into_generator();
+    given.subschema_for::<(Outcome, Image, LiveSandbox, BridgeInfo, TokenHolder, SystemError)>();
+    let mut taken = settings.into_generator();
+    taken.subschema_for::<RunArguments>();
+    let mut all: Value =
+        given.take_definitions(true).into_iter().chain(taken.take_definitions(true)).collect();
 
     // A tool's result is an outcome with its pictures. A job's has an exit code only on its last page.
     all["Result"] = all["Outcome"].take();
@@ -42,6 +47,7 @@ pub fn all() -> Value {
     let fields = [
         ("error", plain("string")),
         ("kind", plain("string")),
+        ("systemError", named("SystemError")),
         ("notices", list(&named("Notice"))),
     ];
     all["Error"] = object(&fields, 1);
