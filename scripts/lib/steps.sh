@@ -1,6 +1,7 @@
 # The steps of scripts/test. Each runs in a subshell, at the root of the checkout.
 
 source "$ROOT/scripts/lib/vm.sh"
+source "$ROOT/scripts/lib/wheel.sh"
 
 # Every step, in the order in which they run. LINUX and MACOS give the set that it belongs to there, and any
 # part of it that is enough for that set. NEEDS is what to `provide` first.
@@ -29,6 +30,9 @@ product         integration        -                  shim,docker,podman,worker,
 projects        integration:short  -                  shim,docker,project_tools,browser           test_projects
 browser         integration        -                  shim,docker,worker,browser                  test_black_box browser
 mcp-hosts       integration        -                  shim,worker,mcp_hosts                       test_mcp_hosts
+python          integration        integration        shim                                        test_python auto
+python-docker   integration:short  -                  shim,docker                                 test_python docker
+python-worker   integration:short  -                  shim,worker                                 test_python worker
 kills           -                  -                  shim,docker,worker                          test_kills
 ship            -                  -                  tools,docker                                check_shipping
 wheel           -                  integration        tools                                       check_wheel
@@ -75,6 +79,23 @@ test_projects() {
 test_mcp_hosts() {
   export SANDBRIDGE_TEST_BIN=${SANDBRIDGE_TEST_BIN:-$TARGET_DIR/debug/sandbridge}
   node --test --test-name-pattern="${1:-.}" tests/mcp-hosts/hosts.test.mjs
+}
+
+# test_python TARGET [FILTER]: the package, as its wheel installs it. The short part leaves out the frameworks' suites.
+test_python() {
+  use_python_package
+  local home tests=tests/python as_user=()
+  [[ $PART != short ]] || tests+=/test_calls.py
+  home=$(temporary_directory)
+  at_exit rm -rf "$home"
+  if [[ $EUID == 0 && $1 == auto ]] && is_linux; then
+    cp -R --parents pyproject.toml examples tests/python "$home"
+    chown -R 65534:65534 "$home"
+    cd "$home" || exit
+    as_user=(setpriv --reuid 65534 --regid 65534 --clear-groups env HOME="$home")
+  fi
+  SANDBRIDGE_TEST_TARGET=$1 SANDBRIDGE_DATA_DIR=$home/data SANDBRIDGE_CACHE_DIR=$home/cache \
+    ${as_user[@]+"${as_user[@]}"} "$PYTHON_PACKAGE/bin/python" -B -m pytest --quiet $tests -k "${2:-}"
 }
 
 test_kills() { SANDBRIDGE_TEST_KILLS=100 test_black_box product kills:: --nocapture --test-threads 1; }
