@@ -12,6 +12,8 @@ from importlib import import_module
 from pathlib import Path
 from urllib.parse import quote
 
+from sandbridge import Sandbox
+
 from .clients import ENVIRONMENT, IMAGE, ROOT, Http, shim, stdio, worker
 
 Once = Callable[[], str]
@@ -25,6 +27,12 @@ NODE_CODE = "console.log(2+2)"
 def tool(backend: str, flags: tuple[str, ...], name: str, **arguments: str) -> Iterator[Once]:
     with shim(backend, *flags) as server:
         yield lambda: str(server.call(name, **arguments)["stdout"])
+
+
+@contextmanager
+def package() -> Iterator[Once]:
+    with Sandbox(backend="bubblewrap") as box:
+        yield lambda: box.python(CODE).stdout
 
 
 @contextmanager

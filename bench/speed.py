@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 
-from . import contenders, guard, history, installs, network, processes, sleep, transfers
+from . import contenders, guard, history, installs, load, network, processes, sleep, transfers
 from .clients import IMAGE, expect, shim
 from .contenders import CODE, NODE_CODE, Contender, command, from_cold, tool
 
@@ -66,6 +66,7 @@ PASS_THROUGH = Peer("a pass-through", contenders.pass_through)
 ROWS = [
     Row("Warm execute_python, bubblewrap", cell, IPYKERNEL, 1 / 8, 1000, uses_spares=False),
     Row("Warm execute_python, bubblewrap", cell, POSIT, None, 100, uses_spares=False),
+    Row("A warm cell from the Python package", lambda _: contenders.package, IPYKERNEL, 1 / 4, 1000, uses_spares=False),
     Row("Ephemeral Python, bubblewrap, 0.3 s apart", fresh(), PYTHON, 0.6, 50, 0.3),
     Row("Ephemeral JavaScript, bubblewrap, 0.3 s apart", fresh(language="javascript"), NODE, 0.25, 50, 0.3),
     Row("Ephemeral Python, bubblewrap, back to back", fresh(), PYTHON, 2, 300),
@@ -110,6 +111,7 @@ def run(is_wanted: Callable[[str], bool], plot_file: str | None) -> None:
         verdict = f"{in_words(row.target)}: {'met' if ratio <= row.target else 'missed'}" if row.target else ""
         cells = row.title, row.count, summary(ours), unaided, row.peer.name, summary(theirs), in_words(ratio), verdict
         print("|", " | ".join(map(str, cells)), "|", flush=True)
+    load.print_load(is_wanted)
     if is_wanted("A job's end"):
         print_job_latency()
     if is_wanted("Uploading a directory"):

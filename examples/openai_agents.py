@@ -14,7 +14,7 @@ async def solve(task: str, model: "Model | None" = None) -> str:
     )
     async with shim:
         # The SDK does not pass a server's instructions on, and these say what the sandbox can reach.
-        instructions = shim.server_initialize_result.instructions
+        instructions = shim.session.instructions
         agent = Agent(name="Analyst", instructions=instructions, model=model, mcp_servers=[shim])
         return str((await Runner.run(agent, task)).final_output)
 

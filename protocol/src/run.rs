@@ -49,12 +49,15 @@ pub struct Run {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub whole_output: bool,
     /// With `whole_output`, the run is stopped once either stream is longer than this.
-    /// The default is 100 MB, or the limit on a file if that is less.
+    /// It may be no more than the limit on a file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_output: Option<u64>,
 }
 
 impl Run {
+    /// The default of [`Self::max_output`].
+    pub const USUAL_MAX_OUTPUT: u64 = 100_000_000;
+
     pub fn new(mode: Mode, language: Language, code: impl Into<String>) -> Self {
         Self {
             mode,

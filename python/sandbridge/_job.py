@@ -19,6 +19,7 @@ class AsyncJob:
         self._call = call
         self._unread: deque[Output] = deque()
         self._notices: list[Json] = []
+        self._received = 0, 0
         self._take_in(first_page)
 
     async def read(self) -> Output | None:
@@ -55,11 +56,17 @@ class AsyncJob:
         return "exitCode" in self._page.outcome
 
     async def _next_page(self, stop: bool = False) -> None:
-        request = {"jobId": self._page.outcome["jobId"], "waitMs": _WAIT_MS, "asBytes": True, "stop": stop}
-        self._take_in(await self._call({"manageJob": request}))
+        # The position is ours, so that a page is neither lost if this is cancelled, nor taken twice by two readers.
+        job, start = self._page.outcome["jobId"], self._received
+        cursor = f"{job.removeprefix('job-')}.{start[0]}.{start[1]}"
+        request = {"jobId": job, "cursor": cursor, "waitMs": _WAIT_MS, "asBytes": True, "stop": stop}
+        page = await self._call({"manageJob": request})
+        if start == self._received and not self._has_ended():
+            self._take_in(page)
 
     def _take_in(self, page: Reply) -> None:
         self._page = page
+        self._received = self._received[0] + len(page.stdout), self._received[1] + len(page.stderr)
         self._notices += page.outcome.get("notices", ())
         self._unread += (it for it in (Output("stdout", page.stdout), Output("stderr", page.stderr)) if it.data)
 
@@ -67,5 +74,6 @@ class AsyncJob:
         stdout, stderr = (
             b"".join(it.data for it in self._unread if it.stream == name) for name in ("stdout", "stderr")
         )
+        self._unread.clear()
         outcome = {**self._page.outcome, "notices": self._notices}
         return checked(Reply(stdout, stderr, [], outcome).completed(), outcome)

@@ -84,18 +84,18 @@ test_mcp_hosts() {
 # test_python TARGET [FILTER]: the package, as its wheel installs it. The short part leaves out the frameworks' suites.
 test_python() {
   use_python_package
-  local home tests=tests/python as_user=()
+  local home tests=tests/python
   [[ $PART != short ]] || tests+=/test_calls.py
   home=$(temporary_directory)
   at_exit rm -rf "$home"
-  if [[ $EUID == 0 && $1 == auto ]] && is_linux; then
-    cp -R --parents pyproject.toml examples tests/python "$home"
-    chown -R 65534:65534 "$home"
-    cd "$home" || exit
-    as_user=(setpriv --reuid 65534 --regid 65534 --clear-groups env HOME="$home")
+  tar -c pyproject.toml examples tests/python | tar -x -C "$home"
+  cd "$home" || exit
+  local pytest=(env SANDBRIDGE_TEST_TARGET="$1" "$PYTHON_PACKAGE/bin/python" -m pytest --quiet "$tests" -k "${2:-}")
+  if [[ $1 == auto ]]; then
+    as_plain_user "$home" "${pytest[@]}"
+  else
+    SANDBRIDGE_DATA_DIR=$home/data SANDBRIDGE_CACHE_DIR=$home/cache "${pytest[@]}"
   fi
-  SANDBRIDGE_TEST_TARGET=$1 SANDBRIDGE_DATA_DIR=$home/data SANDBRIDGE_CACHE_DIR=$home/cache \
-    ${as_user[@]+"${as_user[@]}"} "$PYTHON_PACKAGE/bin/python" -B -m pytest --quiet $tests -k "${2:-}"
 }
 
 test_kills() { SANDBRIDGE_TEST_KILLS=100 test_black_box product kills:: --nocapture --test-threads 1; }
@@ -203,6 +203,33 @@ check_shipping() {
   check_shim "$scratch/cargo/bin/sandbridge"
   check_shim "$scratch/archive/sandbridge"
   UV_CACHE_DIR=$scratch/uv check_shim uvx --offline --from "$scratch"/*.whl sandbridge
+  check_python "$scratch"/*.whl
+  CARGO_TARGET_DIR=$TARGET_DIR/install check_python "git+file://$ROOT"
+}
+
+# check_python REQUIREMENT: installs it with pip, and runs the README's example in an empty directory.
+check_python() {
+  local home example answer
+  home=$(temporary_directory)
+  at_exit rm -rf "$home"
+  uv venv --quiet --seed --python /usr/bin/python3 "$home/venv"
+  "$home/venv/bin/pip" install --quiet "$1"
+  # shellcheck disable=SC2016 # They are Markdown's backticks.
+  example=$(sed -n '/^```python/,/^```$/{ /^```/d; s/^    \(box[^#]*\).*/    print(\1)/; p; }' "$ROOT/README.md")
+  mkdir "$home/empty"
+  answer=$(cd "$home/empty" && as_plain_user "$home" "$home/venv/bin/python" -c "$example")
+  [[ $answer == "42"$'\n'"b'a\nb\n'" ]] || die "the README's Python printed '$answer' from $1"
+  say "ok: the README's Python, from $1"
+}
+
+# as_plain_user HOME COMMAND...: root gives HOME to nobody, and runs COMMAND as that user.
+as_plain_user() {
+  local command=(env HOME="$1" SANDBRIDGE_DATA_DIR="$1/data" SANDBRIDGE_CACHE_DIR="$1/cache" "${@:2}")
+  if [[ $EUID == 0 ]] && is_linux; then
+    chown -R 65534:65534 "$1"
+    command=(setpriv --reuid 65534 --regid 65534 --clear-groups "${command[@]}")
+  fi
+  "${command[@]}"
 }
 
 # Runs `doctor --full` from a wheel of the checkout, as a new user would.

@@ -13,17 +13,23 @@ build_wheel() {
   (cd "$ROOT" && maturin build --out "$@" >&2)
 }
 
-# Sets PYTHON_PACKAGE to a virtual environment that has the frameworks and a debug build of this checkout's wheel.
+# install_wheel ENVIRONMENT [FLAG...]: builds the wheel, and installs it in that virtual environment.
+install_wheel() {
+  local wheels
+  wheels=$(temporary_directory)
+  at_exit rm -rf "$wheels"
+  quietly build_wheel "$wheels" --auditwheel skip --compression-method stored "${@:2}"
+  uv pip install --quiet --no-cache --reinstall --python "$1" "$wheels"/*.whl
+}
+
+# Sets PYTHON_PACKAGE to a virtual environment that has the frameworks, and a debug build of the wheel.
 use_python_package() {
-  local name wheels
+  local name
   name=frameworks-$(digest <<<"${FRAMEWORKS[*]}")
   cached "$name" install_frameworks
   PYTHON_PACKAGE=$CACHE/$name
   PATH=$PATH:$PYTHON_PACKAGE/bin
-  wheels=$(temporary_directory)
-  at_exit rm -rf "$wheels"
-  quietly build_wheel "$wheels" --profile dev --auditwheel skip --compression-method stored
-  uv pip install --quiet --no-cache --reinstall --python "$PYTHON_PACKAGE" "$wheels"/*.whl
+  install_wheel "$PYTHON_PACKAGE" --profile dev
 }
 
 install_frameworks() {

@@ -38,6 +38,23 @@ fn run_passes_on_both_streams_and_the_status() {
 }
 
 #[test]
+fn run_passes_its_input_on_as_it_comes() {
+    for machine in [native(), Bridge::shared(Server::Serve, &[]).client()] {
+        let input = "line\n".repeat(500_000);
+        let counting =
+            &mut machine.command(&["run", "-c", "import sys; print(len(sys.stdin.read()))"]);
+        assert_eq!(Finished::run(counting, &input).ok(), "2500000\n");
+
+        // The input is never closed, and the run must not wait for that.
+        let (mut process, mut stdin, stdout) =
+            Process::piped(&mut machine.command(&["run", "-c", "print(input())"]));
+        stdin.write_all(b"first\n").unwrap();
+        assert_eq!(std::io::read_to_string(stdout).unwrap(), "first\n");
+        assert!(process.wait().success());
+    }
+}
+
+#[test]
 fn run_has_statuses_of_its_own() {
     let machine = native();
     machine.sh(&["--timeout", "1"], "sleep 100").exited(124, &["timeout"]);

@@ -15,7 +15,7 @@ on_both_servers!(
     a_job_is_a_stream_of_all_its_output
 );
 
-fn in_session(server: Server, work: impl AsyncFnOnce(&Session) -> Result<(), Error>) {
+pub fn in_session(server: Server, work: impl AsyncFnOnce(&Session) -> Result<(), Error>) {
     let bridge = Bridge::shared(server, &[]);
     let session =
         Client::builder(&bridge.url, &bridge.secret).build().unwrap().session(&unique()).unwrap();

@@ -35,6 +35,7 @@ mod network;
 mod oauth;
 mod overload;
 mod planted;
+mod programs;
 mod project;
 mod promises;
 mod secrets;

@@ -207,6 +207,20 @@ def test_a_job_gives_every_byte_and_can_be_stopped(box):
         box.spawn(["no-such-program"]).wait()
 
 
+def test_output_that_passes_through_a_child_is_whole_or_has_a_notice(box):
+    assert box.run(["bash", "-c", "exec > >(sort -n); seq 300000"]).stdout.split()[-1] == b"300000"
+    [notice] = sh(box, "sleep 5 & echo left").notices
+    assert "not kept" in notice.message
+
+
+def test_many_unread_jobs_are_all_kept(box):
+    jobs = []
+    for number in range(40):
+        jobs.append(box.spawn(["sh", "-c", f"sleep 0.02; echo {number}"]))
+        box.run(["sleep", "0.01"])
+    assert [int(job.wait().stdout) for job in jobs] == list(range(40))
+
+
 def test_only_a_name_shares_state(settings):
     with Sandbox(**settings) as first, Sandbox(**settings) as second:
         first.python("x = 1; open('mine', 'w').close()")
@@ -234,6 +248,18 @@ async def test_async_calls_overlap_and_can_be_cancelled(settings):
         heard, _ = await asyncio.gather(box.run(["cat", "meeting"]), box.run(["tee", "meeting"], stdin=NOISE))
         assert heard.stdout == NOISE
         assert [output async for output in await box.spawn(["echo", "job"])] == [("stdout", b"job\n")]
+
+        await asyncio.gather(box.write("both", b"a" * 3 * MIB), box.write("both", b"b" * 2 * MIB))
+        assert await box.read("both") in (b"a" * 3 * MIB, b"b" * 2 * MIB)
+
+        job, read, patience = await box.spawn(["seq", "900000"]), [], 0.001
+        while read[-1:] != [None]:
+            try:
+                read.append(await asyncio.wait_for(job.read(), patience))
+                patience = 0.001
+            except asyncio.TimeoutError:
+                patience *= 2
+        assert b"".join(output.data for output in read[:-1]) == subprocess.check_output(["seq", "900000"])
 
         begun = asyncio.Event()
         script = "echo $$ > pid; echo; exec sleep 600"

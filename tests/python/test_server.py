@@ -106,7 +106,8 @@ def test_an_allowed_host_gets_a_key_that_code_never_sees(settings, monkeypatch):
     code = """
 import os, urllib.request as r
 print(os.environ.get("API_KEY"))
-r.urlopen(r.Request("https://api.example.test/", headers={"Authorization": f"Bearer {os.environ.get('API_KEY')}"})).status"""
+headers = {"Authorization": f"Bearer {os.environ.get('API_KEY')}"}
+r.urlopen(r.Request("https://api.example.test/", headers=headers)).status"""
     monkeypatch.setenv("API_KEY", "the-real-key-of-this-test")
     with http.server.HTTPServer(("127.0.0.1", 0), Api) as api:
         threading.Thread(target=api.serve_forever, daemon=True).start()

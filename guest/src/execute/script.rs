@@ -7,10 +7,10 @@ use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sandbridge_protocol::Language;
-use sandbridge_protocol::guest::{Exit, Expected, Observation, Refusal, RunRequest, Task};
+use sandbridge_protocol::guest::{Exit, Expected, Hint, Observation, Refusal, RunRequest, Task};
 use tokio::time::timeout;
 
 use super::launcher::{Launcher, cannot_start};
@@ -22,6 +22,9 @@ use crate::runs::Run;
 /// How long to keep reading output after the process exits, as `> >(tee log)` needs.
 /// What a background process writes later is not kept.
 const TRAILING_OUTPUT: Duration = Duration::from_millis(100);
+
+/// The same for output that must be whole, for as long as a process that is left is at work.
+const TRAILING_WHOLE_OUTPUT: Duration = Duration::from_secs(2);
 
 /// What kind of fresh process `request` needs, if it needs one.
 pub fn kind_of(request: &RunRequest) -> Option<Expected> {
@@ -71,7 +74,17 @@ pub async fn attend(run: &Run, Child { tree, outputs, control }: Child) -> Resul
         tree.kill().await;
     }
     let output = output.map_err(cannot_start)?;
-    let _ = timeout(TRAILING_OUTPUT, output.closed()).await;
+    let exited = Instant::now();
+    while timeout(TRAILING_OUTPUT, output.closed()).await.is_err()
+        && run.request.whole_limit.is_some()
+    {
+        let is_at_work = run.transcript.writes().borrow().elapsed() < TRAILING_OUTPUT
+            || tree.living().iter().any(|process| process.resting_at.is_none());
+        if !is_at_work || exited.elapsed() > TRAILING_WHOLE_OUTPUT {
+            run.hint(Hint::OutputLeftOpen);
+            break;
+        }
+    }
     output.redirect(None);
     let (code, signal) = status.map_or((None, None), |status| (status.code(), status.signal()));
     Ok(Exit { code, signal, ..Exit::default() })

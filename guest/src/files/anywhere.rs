@@ -5,11 +5,13 @@ use std::io::{self, Read};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
+use std::rc::Rc;
 
 use http::{Request, Response};
 use hyper::body::Incoming;
 use sandbridge_protocol::guest::{FILE_SIZE, Refusal};
 use sandbridge_protocol::{Failure, ReadBytes};
+use tokio::sync::Mutex;
 
 use super::{Workspace, copy_body, declared_size, failure, file_response, refuse_body};
 use crate::system_error::system_error;
@@ -70,9 +72,20 @@ pub async fn write_bytes(
         Ok(opened) => opened,
         Err(refusal) => return Err(refuse_body(body, refusal).await),
     };
+    let lock = ours.lock_for(&file).map_err(of_system)?;
+    let _turn = lock.lock().await;
     // It is emptied first, so that a transfer which is cut short cannot leave a mixture of old and new.
     file.set_len(0).map_err(of_system)?;
     Ok(copy_body(&head.headers, body, &mut file).await.map(drop).map_err(of_system)?)
+}
+
+impl Workspace {
+    /// The lock by which writes to one file take turns, so that they are not mixed.
+    fn lock_for(&self, file: &File) -> io::Result<Rc<Mutex<()>>> {
+        let mut writing = self.writing.borrow_mut();
+        writing.retain(|_, lock| Rc::strong_count(lock) > 1);
+        Ok(Rc::clone(writing.entry(file.metadata()?.ino()).or_default()))
+    }
 }
 
 fn create(path: &Path) -> io::Result<File> {

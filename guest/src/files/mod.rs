@@ -10,7 +10,8 @@ mod staging;
 mod text;
 mod upload;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::path::{Component, Path, PathBuf};
@@ -24,6 +25,7 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use sandbridge_protocol::Failure;
 use sandbridge_protocol::guest::{Cause, FILE_SIZE, Refusal, Setup, WORKSPACE};
+use tokio::sync::Mutex;
 
 use crate::layout::{Layout, Scratch};
 use crate::limits::{Disk, Reservation};
@@ -49,6 +51,8 @@ pub struct Workspace {
     has_usual_path: bool,
     /// Whether everything that the host had stored for this workspace has been restored.
     pub is_restored: Cell<bool>,
+    /// A lock for each file that is being written whole, by its inode.
+    writing: RefCell<HashMap<u64, Rc<Mutex<()>>>>,
 }
 
 impl Workspace {
@@ -62,6 +66,7 @@ impl Workspace {
             max_file_size: setup.limits.file,
             has_usual_path: setup.own_tmp,
             is_restored: Cell::new(false),
+            writing: RefCell::default(),
         }
     }
 

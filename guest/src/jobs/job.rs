@@ -73,7 +73,7 @@ impl Job {
         let waiting = async {
             tokio::select! {
                 _ = self.run.ended() => {}
-                () = self.reaches(steering.until) => {}
+                () = self.reaches(&steering) => {}
                 () = events.abandoned() => {}
             }
         };
@@ -85,11 +85,7 @@ impl Job {
 
     /// Sends the page that `request` asks for, which must have been [checked](Self::check_page).
     pub fn send_page(&self, request: PageRequest, events: &Events) {
-        let from = match request.position {
-            None => self.read_to.get(),
-            Some(Position::At(offsets)) => offsets,
-            Some(Position::End) => [0, 0],
-        };
+        let from = self.start_of(request.position);
         let mut reply = Reply::new(&self.run, events, request.budget, from);
         if request.position == Some(Position::End) {
             reply.skip_to_last_page();
@@ -122,8 +118,11 @@ impl Job {
         let start = self.read_to.replace(reply.position);
         self.read_from.set(start);
         let is_exit_left = ending.is_none() && !self.is_running();
-        let has_more =
-            if as_bytes { self.has_more_bytes() } else { self.has_more() || is_exit_left };
+        let has_more = if as_bytes {
+            whole::has_more(&self.run, reply.position)
+        } else {
+            self.has_more() || is_exit_left
+        };
         let end = ending.filter(|_| !has_more);
         if end.is_some() {
             self.is_read_out.set(true);
@@ -159,6 +158,11 @@ impl Job {
         !self.is_running() && !self.is_reported.replace(true)
     }
 
+    /// Whether this job has ended, and may be forgotten. A program is owed all of its job's output.
+    pub(super) fn is_expendable(&self) -> bool {
+        !self.is_running() && (self.is_read_out.get() || self.run.request.whole_limit.is_none())
+    }
+
     /// Ranks an ended job by how much is still unread or unreported. The lowest is dropped first.
     pub(super) fn worth(&self) -> impl Ord + use<> {
         (!self.is_read_out.get(), !self.is_reported.get())
@@ -168,8 +172,12 @@ impl Job {
         Stream::BOTH.into_iter().any(|stream| self.is_unread(stream))
     }
 
-    fn has_more_bytes(&self) -> bool {
-        whole::has_more(&self.run, self.read_to.get())
+    fn start_of(&self, position: Option<Position>) -> Offsets {
+        match position {
+            None => self.read_to.get(),
+            Some(Position::At(offsets)) => offsets,
+            Some(Position::End) => [0, 0],
+        }
     }
 
     fn is_unread(&self, stream: Stream) -> bool {
@@ -201,11 +209,14 @@ impl Job {
         Ok(())
     }
 
-    async fn reaches(&self, until: Until) {
+    async fn reaches(&self, steering: &Steering) {
         let is_prompt = |stream| self.is_unread(stream) && self.run.transcript.is_mid_line(stream);
-        match until {
+        match steering.until {
             Until::End => pending().await,
-            Until::Output => self.run.transcript.until(|| self.has_more_bytes()).await,
+            Until::Output => {
+                let from = self.start_of(steering.position);
+                self.run.transcript.until(|| whole::has_more(&self.run, from)).await;
+            }
             Until::Quiet => quiet::quiet(&self.run).await,
             Until::Prompt => loop {
                 quiet::quiet(&self.run).await;

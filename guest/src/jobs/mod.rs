@@ -21,6 +21,8 @@ pub use kept::KeptJob;
 
 /// How many ended jobs are kept. Those that have been read are dropped first.
 const KEPT: usize = 32;
+/// The most jobs of any kind, since those whose output must be whole are kept until they have been read.
+const MOST: usize = 1000;
 
 pub struct Jobs {
     /// The most jobs that may be running at once.
@@ -52,23 +54,29 @@ impl Jobs {
         self.all.borrow().iter().map(|job| job.info()).collect()
     }
 
+    /// Lists the jobs whose end a model should be told of. A program asks for its own.
     pub fn take_endings(&self) -> Endings {
         let all = self.all.borrow();
         Endings {
-            ended: all.iter().filter(|job| job.report_end()).map(|job| job.info()).collect(),
+            ended: all
+                .iter()
+                .filter(|job| job.report_end() && job.run.request.whole_limit.is_none())
+                .map(|job| job.info())
+                .collect(),
             any_running: all.iter().any(|job| job.is_running()),
         }
     }
 
     fn is_full(&self) -> bool {
-        self.all.borrow().iter().filter(|job| job.is_running()).count() as u64 >= self.limit
+        let all = self.all.borrow();
+        all.len() >= MOST || all.iter().filter(|job| job.is_running()).count() as u64 >= self.limit
     }
 
     fn adopt(&self, run: &Rc<Run>) -> Rc<Job> {
         let mut all = self.all.borrow_mut();
-        let ended = |all: &[Rc<Job>]| all.iter().filter(|job| !job.is_running()).count();
+        let ended = |all: &[Rc<Job>]| all.iter().filter(|job| job.is_expendable()).count();
         while ended(&all) >= KEPT {
-            let ended = all.iter().enumerate().filter(|(_, job)| !job.is_running());
+            let ended = all.iter().enumerate().filter(|(_, job)| job.is_expendable());
             let Some((index, _)) = ended.min_by_key(|(_, job)| job.worth()) else { break };
             all.remove(index);
         }

@@ -4,8 +4,8 @@ use std::cell::{RefCell, RefMut};
 use std::mem;
 use std::path::Path;
 
-use sandbridge_protocol::Stream;
 use sandbridge_protocol::guest::{GuestEvent, RunRequest};
+use sandbridge_protocol::{Run, Stream};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
@@ -27,19 +27,28 @@ struct Written {
 }
 
 impl Transcript {
-    /// Makes an empty transcript, whose larger logs move to files in `directory`. `is_kept` is whether it may be a job's.
-    pub fn new(request: &RunRequest, directory: &Path, is_kept: bool) -> Self {
+    /// Makes the transcript of a run. Its larger logs move to files in `directory`.
+    pub fn new(request: &RunRequest, directory: &Path) -> Self {
+        Self::of_logs(request, || match request.whole_limit {
+            Some(limit) => Log::whole(limit, directory),
+            None if request.keeps_output => Log::long(request.output_limit, directory),
+            None => Log::short(request.output_limit),
+        })
+    }
+
+    /// Makes the transcript of what an interpreter writes after the cell `last`, which the next cell takes over.
+    pub fn between_cells(last: &RunRequest, directory: &Path) -> Self {
+        Self::of_logs(last, || match last.whole_limit {
+            // The next cell may have a higher limit.
+            Some(limit) => Log::whole(limit.max(Run::USUAL_MAX_OUTPUT), directory),
+            None => Log::short(last.output_limit),
+        })
+    }
+
+    fn of_logs(request: &RunRequest, log: impl Fn() -> Log) -> Self {
         let written = |_| {
-            RefCell::new(Written {
-                screen: request.as_on_terminal.then(Screen::default),
-                log: match request.whole_limit {
-                    Some(limit) => Log::whole(limit, directory),
-                    None if is_kept => Log::long(request.output_limit, directory),
-                    None => Log::short(request.output_limit),
-                },
-                has_new_draft: false,
-                is_mid_line: false,
-            })
+            let screen = request.as_on_terminal.then(Screen::default);
+            RefCell::new(Written { screen, log: log(), has_new_draft: false, is_mid_line: false })
         };
         Self { streams: Stream::BOTH.map(written), last_write: watch::Sender::new(Instant::now()) }
     }

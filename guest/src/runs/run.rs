@@ -56,7 +56,7 @@ impl Run {
     pub fn new(id: Uuid, request: RunRequest, layout: &Layout) -> io::Result<Self> {
         Ok(Self {
             id,
-            transcript: Rc::new(Transcript::new(&request, &layout.state, request.keeps_output)),
+            transcript: Rc::new(Transcript::new(&request, &layout.state)),
             input: Input::new(&request, layout)?.into(),
             request,
             images: RefCell::default(),

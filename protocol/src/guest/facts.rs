@@ -26,6 +26,8 @@ pub enum Hint {
     TypeScript,
     /// An install command, or its project's settings, names a package registry of its own.
     OwnRegistry,
+    /// A process that a run left behind can still write to output that was to be whole.
+    OutputLeftOpen,
 }
 
 /// The versions of a live interpreter that are supported, and tested.

@@ -122,8 +122,8 @@ impl Arguments {
 
 /// Whether our standard input is a file, a pipe or a socket, rather than a terminal or `/dev/null`.
 fn has_input() -> bool {
-    rustix::fs::fstat(io::stdin())
-        .is_ok_and(|it| FileType::from_raw_mode(it.st_mode) != FileType::CharacterDevice)
+    let kind = rustix::fs::fstat(io::stdin()).map(|it| FileType::from_raw_mode(it.st_mode));
+    matches!(kind, Ok(FileType::RegularFile | FileType::Fifo | FileType::Socket))
 }
 
 /// Reads code and converts its line endings to `\n`. A shell would take carriage returns for parts of words.

@@ -1,10 +1,23 @@
 import pytest
 from deepagents import create_deep_agent
+from deepagents.backends import LocalShellBackend
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 from langchain_tests.integration_tests import SandboxIntegrationTests
 
 from sandbridge.adapters.deepagents import SandbridgeBackend
+
+
+# The suite wants globs to give relative paths, and a write never to replace a file. Deep Agents itself does neither.
+SHARED_FAILURES = {
+    "test_glob",
+    "test_glob_basic_pattern",
+    "test_glob_hidden_files_explicitly",
+    "test_glob_with_character_class",
+    "test_glob_with_directories",
+    "test_glob_with_question_mark",
+    "test_write_existing_file_fails",
+}
 
 
 class TestConformance(SandboxIntegrationTests):
@@ -13,6 +26,21 @@ class TestConformance(SandboxIntegrationTests):
     @pytest.fixture(scope="class")
     def sandbox(self, box):
         return SandbridgeBackend(box)
+
+    @pytest.fixture(autouse=True)
+    def excuse(self, request):
+        if request.node.name in SHARED_FAILURES:
+            reason = "the framework's own LocalShellBackend fails it too"
+            request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
+
+
+@pytest.mark.local
+def test_the_frameworks_own_backend_shares_each_failure(tmp_path):
+    reference = LocalShellBackend(tmp_path, virtual_mode=False, inherit_env=True)
+    TestConformance().test_write_new_file(reference, str(tmp_path))
+    for name in SHARED_FAILURES:
+        with pytest.raises(AssertionError):
+            getattr(TestConformance(), name)(reference, str(tmp_path / name))
 
 
 class Scripted(GenericFakeChatModel):

@@ -97,7 +97,7 @@ impl Kernels {
                     exit.code = None;
                 }
                 // What is printed between cells is kept for the next one.
-                let between = Transcript::new(&run.request, &self.launcher.layout.state, false);
+                let between = Transcript::between_cells(&run.request, &self.launcher.layout.state);
                 kernel.output.redirect(Some(Rc::new(between)));
                 *slot = Slot::Live(kernel);
                 exit

@@ -69,7 +69,7 @@ pub(crate) fn observed(
             ),
         ),
         Observation::OutputNotWhole { limit } => (NoticeKind::Truncated, not_whole(limit)),
-Observation::OverOwnMemory { limit } => (
+        Observation::OverOwnMemory { limit } => (
             NoticeKind::OutOfMemory,
             format!("The run passed its own limit of {} of memory.", Size(limit)),
         ),
@@ -158,6 +158,10 @@ pub(crate) fn hint(hint: Hint, language: Language, settings: &Settings) -> Optio
         Hint::TypeScript => {
             "This looks like TypeScript. A cell may have types only on Node 22.13 or later, and never an enum. \
             Write plain JavaScript, or save it to a file and run `npx tsx FILE`."
+                .to_owned()
+        }
+        Hint::OutputLeftOpen => {
+            "A process that was left running still has the run's output open. What it writes from now on is not kept."
                 .to_owned()
         }
         Hint::MissingModule if settings.no_packages && !settings.allow_network => return None,

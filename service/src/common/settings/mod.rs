@@ -280,11 +280,6 @@ impl Settings {
         }
     }
 
-    /// The limit on each stream of a run whose output is whole, if the run sets none.
-    pub fn usual_whole_output(&self) -> u64 {
-        self.max_file_size.0.min(100_000_000)
-    }
-
     pub fn max_output(&self) -> Size {
         self.max_output.unwrap_or(Size(50_000))
     }

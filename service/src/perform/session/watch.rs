@@ -164,13 +164,14 @@ impl<'a> Watch<'a> {
         let events = self.post(Endpoint::Run(id), request).await?;
         on_queued();
         // A cancellation is sent only after the run has been accepted, so that it cannot arrive first.
+        let margin = self.margin();
         let cancelling = async {
             caller.cancellation.cancelled().await;
             let asking = async {
                 let _ = guest.request(Endpoint::CancelRun(id), Body::empty()).await;
                 pending::<()>().await;
             };
-            guest.services.runtime.deadline(MARGIN, asking).await
+            guest.services.runtime.deadline(margin, asking).await
         };
         let feeding = async {
             if request.input == Input::Pipe
@@ -231,8 +232,12 @@ impl<'a> Watch<'a> {
     fn allowance(&self) -> Duration {
         let time =
             if self.phase == Phase::Waiting { self.limits.waiting_time } else { self.limits.time };
-        let for_bytes = if self.limits.byte_limit > 0 { TRANSFER_TIMEOUT } else { Duration::ZERO };
-        time.saturating_add(MARGIN + for_bytes)
+        time.saturating_add(self.margin())
+    }
+
+    /// How long the guest may take once its work should have ended. It may have much output left to send.
+    fn margin(&self) -> Duration {
+        if self.limits.byte_limit > 0 { TRANSFER_TIMEOUT } else { MARGIN }
     }
 
     async fn read_step(

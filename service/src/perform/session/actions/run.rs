@@ -123,7 +123,7 @@ fn request(run: &Run, budget: Budget, settings: &Settings) -> RunRequest {
         output_limit: settings.output_limit(mode).0.bytes(),
         whole_limit: run
             .whole_output
-            .then(|| run.max_output.unwrap_or(settings.usual_whole_output())),
+            .then(|| run.max_output.unwrap_or(Run::USUAL_MAX_OUTPUT.min(settings.max_file_size.0))),
         value_limit: if run.whole_output { WHOLE_VALUE } else { settings.max_value.bytes() },
         budget,
         keeps_output: run.keeps_output || run.asks_for_job(),
