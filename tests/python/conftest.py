@@ -34,5 +34,11 @@ def box(settings):
 
 
 @pytest.fixture(scope="session")
+def is_root():
+    """Whether code runs as root, and so may open any file."""
+    return TARGET == "worker"
+
+
+@pytest.fixture(scope="session")
 def anyio_backend():
     return "asyncio"

@@ -133,7 +133,7 @@ def test_files_are_bytes_anywhere(box):
     assert box.read("/proc/meminfo").startswith(b"MemTotal")
 
 
-def test_files_fail_with_the_systems_errors(box):
+def test_files_fail_with_the_systems_errors(box, is_root):
     sh(box, "echo kept > plain; echo > closed; chmod 0 closed; mkfifo pipe; ln -s loop loop")
     for path, number in [("/tmp", errno.EISDIR), ("plain/below", errno.ENOTDIR), ("loop", errno.ELOOP)]:
         for use in box.read, lambda it: box.write(it, NOISE):
@@ -142,12 +142,15 @@ def test_files_fail_with_the_systems_errors(box):
             assert (raised.value.errno, raised.value.filename) == (number, path)
     with pytest.raises(FileNotFoundError):
         box.read("absent")
-    with pytest.raises(PermissionError):
-        box.read("closed")
+    if is_root:
+        assert box.read("closed") == b"\n"
+    else:
+        with pytest.raises(PermissionError):
+            box.read("closed")
+        with pytest.raises(OSError, match=r"Read-only|denied"):
+            box.write("/usr/new", b"")
     with pytest.raises(OSError, match="Invalid argument"):
         box.read("pipe")
-    with pytest.raises(OSError, match=r"Read-only|denied"):
-        box.write("/usr/new", b"")
     with pytest.raises(OSError, match="too large"):
         box.read("plain", max_size=4)
     assert box.read("plain", max_size=5) == b"kept\n"

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
-    KeyPair, KeyUsagePurpose,
+    KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::ring;
@@ -22,9 +22,11 @@ impl Authority {
         own.distinguished_name.push(DnType::CommonName, "Sandbridge sandbox");
         own.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         own.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+        // Every sandbox makes two keys as it starts. With the library's default curve, P-384, that takes 4 ms.
+        let new_key = || KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256);
         let make = || {
-            let issuer = CertifiedIssuer::self_signed(own, KeyPair::generate()?)?;
-            Ok::<_, rcgen::Error>(Self { issuer, servers_key: KeyPair::generate()? })
+            let issuer = CertifiedIssuer::self_signed(own, new_key()?)?;
+            Ok::<_, rcgen::Error>(Self { issuer, servers_key: new_key()? })
         };
         make().map_err(io::Error::other)
     }

@@ -65,6 +65,25 @@ pub const ON_TERMINAL: [(&str, &str); 5] = [
     ("PROMPT_TOOLKIT_NO_CPR", "1"),
 ];
 
+/// The state of the project's virtual environments. It is all that can change the variables within one guest's life.
+#[derive(PartialEq, Eq)]
+pub struct Project {
+    /// The first environment that works.
+    active: Option<String>,
+    /// Whether `.venv` was made for a Python that the sandbox lacks.
+    pub is_foreign: bool,
+}
+
+impl Project {
+    pub fn now(setup: &Setup, layout: &Layout) -> Self {
+        Self {
+            active: setup.environments.iter().find(|root| python::works(root.as_ref())).cloned(),
+            is_foreign: setup.workspace_is_users
+                && python::has_foreign_environment(&layout.workspace),
+        }
+    }
+}
+
 /// Sets `command` to run in the workspace, and replaces its environment with the one that all code gets.
 pub fn reset(command: &mut Command, setup: &Setup, layout: &Layout, scratch: &Scratch) {
     let given = setup
@@ -91,10 +110,11 @@ pub fn reset(command: &mut Command, setup: &Setup, layout: &Layout, scratch: &Sc
     }
     // uv cannot hard-link packages into the user's workspace, since its cache is on another mount.
     command.env("UV_LINK_MODE", "copy");
-    if let Some(active) = setup.environments.iter().find(|root| python::works(root.as_ref())) {
-        command.env("VIRTUAL_ENV", active).env("PATH", format!("{active}/bin:{}", layout.path));
+    let Project { active, is_foreign } = Project::now(setup, layout);
+    if let Some(active) = active {
+        command.env("VIRTUAL_ENV", &active).env("PATH", format!("{active}/bin:{}", layout.path));
     }
-    if python::has_foreign_environment(&layout.workspace) {
+    if is_foreign {
         // uv and Poetry would otherwise delete the user's `.venv`, and make one that works only in the sandbox.
         command.env("UV_PROJECT_ENVIRONMENT", layout.state.join("uv-project"));
         command.env("POETRY_VIRTUALENVS_IN_PROJECT", "false");

@@ -78,8 +78,9 @@ async fn install(launcher: &Launcher, run: &Run, arguments: &[&str]) -> Result<E
     let installer = Recipe::of(language).installer;
     let installer =
         installer.ok_or_else(|| Failure::invalid(format!("{language} has no libraries")))?;
-    let stdin = run.input.borrow_mut().take_stdin().map_err(cannot_start)?;
-    let mut launch = launcher.prepare(layout.runtime(language)?, run.request.packages, stdin)?;
+    let program = layout.runtime(language)?;
+    let mut launch =
+        launcher.prepare(program, run.request.packages, &mut run.input.borrow_mut())?;
     launch.command.args(installer.arguments);
     if let Some(file) = installer.file {
         launch.command.arg(layout.runtime_file(language, file).map_err(cannot_start)?);

@@ -12,6 +12,7 @@ use super::environment;
 use crate::asks::Mirror;
 use crate::layout::{Layout, Scratch, image_registries};
 use crate::process::{Child, Launch, Processes, Stdin};
+use crate::runs::Input;
 
 pub struct Launcher {
     pub setup: Setup,
@@ -48,9 +49,10 @@ impl Launcher {
         &self,
         program: impl AsRef<OsStr>,
         packages: bool,
-        stdin: Stdin,
+        input: &mut Input,
     ) -> Result<Launch, Refusal> {
         let scratch = Scratch::create(&self.layout).map_err(cannot_start)?;
+        let stdin = input.take_stdin(&scratch).map_err(cannot_start)?;
         let mut command = Command::new(program);
         environment::reset(&mut command, &self.setup, &self.layout, &scratch);
         if packages {

@@ -21,10 +21,10 @@ use tokio::task::spawn_local;
 use tokio::time::sleep;
 
 use crate::asks::Asks;
-use crate::layout::python;
 use crate::limits::Watchdog;
 use crate::process::AFTER_REPLY;
 use crate::runs::{Run, Runs};
+use environment::Project;
 use install::Installer;
 pub use kernel::{Kernels, Slot};
 pub use launcher::Launcher;
@@ -59,8 +59,7 @@ impl Executor {
     ) -> Rc<Self> {
         let launcher = Rc::new(launcher);
         let room = (launcher.setup.limits.processes / PROCESSES_PER_RUN).clamp(1, u16::MAX.into());
-        let is_foreign = launcher.setup.workspace_is_users
-            && python::has_foreign_environment(&launcher.layout.workspace);
+        let Project { is_foreign, .. } = Project::now(&launcher.setup, &launcher.layout);
         let executor = Self {
             first_hint: is_foreign.then_some(Hint::ForeignEnvironment).into(),
             kernels: Kernels::new(Rc::clone(&launcher), Rc::clone(&asks), Rc::clone(&watchdog)),
@@ -145,7 +144,8 @@ impl Executor {
             }
             Task::Code { code, .. } => {
                 let Some(()) = self.get_room(run).await? else { return Ok(Exit::default()) };
-                let exit = script::run(&self.launcher, run, code, self.spare.take(request)).await?;
+                let child = script::start(&self.launcher, run, code, self.spare.take(request))?;
+                let exit = script::attend(run, child).await?;
                 if request.packages
                     && request.language == Language::Shell
                     && self.launcher.overrides_projects

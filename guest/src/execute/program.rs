@@ -13,8 +13,7 @@ use crate::system_error::system_error;
 
 pub async fn run(launcher: &Launcher, run: &Run, program: &Program) -> Result<Exit, Refusal> {
     let name = program.argv.first().map_or("", String::as_str);
-    let stdin = run.input.borrow_mut().take_stdin().map_err(cannot_start)?;
-    let mut launch = launcher.prepare(name, run.request.packages, stdin)?;
+    let mut launch = launcher.prepare(name, run.request.packages, &mut run.input.borrow_mut())?;
     if let Some(cwd) = &program.cwd {
         let directory = launcher.layout.workspace.join(cwd);
         // It is tried first, since the error of a failed start would not say which path it is about.
@@ -23,6 +22,7 @@ pub async fn run(launcher: &Launcher, run: &Run, program: &Program) -> Result<Ex
         launch.command.current_dir(&directory).env("PWD", &directory);
     }
     launch.command.args(program.argv.iter().skip(1)).envs(&program.env);
+    release_freed_memory();
     let child = launcher.try_spawn(launch).map_err(|error| match error.kind() {
         io::ErrorKind::WouldBlock => cannot_start(error),
         _ => system_error(&error, name).into(),
@@ -42,4 +42,14 @@ pub async fn run(launcher: &Launcher, run: &Run, program: &Program) -> Result<Ex
         (exit.code, exit.signal) = (None, Some(libc::SIGKILL));
     }
     Ok(exit)
+}
+
+/// The kernel counts the guest's memory at the fork toward a program's peak, and glibc holds on to what has been freed.
+#[cfg_attr(target_env = "gnu", expect(unsafe_code, reason = "there is no safe way to ask for it"))]
+fn release_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: the call takes only a number, and touches no memory that is in use.
+    unsafe {
+        libc::malloc_trim(0);
+    }
 }

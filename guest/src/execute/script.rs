@@ -1,23 +1,26 @@
 //! Runs code as a fresh process.
 //!
-//! Python and Node start behind a gate: they load, then wait for a byte before opening their
+//! Python, Node and bash can start behind a gate: they load, then wait for a byte before opening their
 //! source. That lets one be started before its code is known, as a spare.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use sandbridge_protocol::Language;
-use sandbridge_protocol::guest::{Exit, Expected, Hint, Observation, Refusal, RunRequest, Task};
+use sandbridge_protocol::guest::{
+    self as wire, Exit, Expected, Hint, Observation, Refusal, RunRequest, Task,
+};
+use sandbridge_protocol::{Failure, Language};
 use tokio::time::timeout;
 
 use super::launcher::{Launcher, cannot_start};
-use crate::layout::{Gate, Recipe};
+use crate::layout::{Gate, Layout, Recipe};
 use crate::output::Output;
-use crate::process::{Child, Launch, Stdin};
-use crate::runs::Run;
+use crate::process::{Child, Launch};
+use crate::runs::{Input, Run};
 
 /// How long to keep reading output after the process exits, as `> >(tee log)` needs.
 /// What a background process writes later is not kept.
@@ -26,32 +29,42 @@ const TRAILING_OUTPUT: Duration = Duration::from_millis(100);
 /// The same for output that must be whole, for as long as a process that is left is at work.
 const TRAILING_WHOLE_OUTPUT: Duration = Duration::from_secs(2);
 
-/// What kind of fresh process `request` needs, if it needs one.
+/// The variables that make bash ignore its gate, or let the gate show in the output.
+const AFFECT_BASH_ENV: [&str; 3] = ["BASH_ENV", "POSIXLY_CORRECT", "SHELLOPTS"];
+
+/// The kind of spare that could serve `request`, if any could.
 pub fn kind_of(request: &RunRequest) -> Option<Expected> {
     let is_script = matches!(request.task, Task::Code { .. }) && !request.rules().is_cell;
-    is_script.then(|| expected(request))
+    let is_input_known = matches!(request.input, wire::Input::Empty | wire::Input::Text(_));
+    (is_script && is_input_known).then(|| expected(request))
 }
 
 fn expected(request: &RunRequest) -> Expected {
-    Expected { mode: request.mode(), language: request.language, packages: request.packages }
+    Expected {
+        mode: request.mode(),
+        language: request.language,
+        packages: request.packages,
+        has_input: request.input != wire::Input::Empty,
+    }
 }
 
-pub async fn run(
+/// Starts `code` in `spare` if there is one, and otherwise in a new process. It waits at its gate, if it has one.
+pub fn start(
     launcher: &Launcher,
     run: &Run,
     code: &str,
     spare: Option<Gated>,
-) -> Result<Exit, Refusal> {
-    let child = if let Some(spare) = spare {
-        fs::write(&spare.source, code).map_err(cannot_start)?;
-        spare.child
-    } else {
-        let stdin = run.input.borrow_mut().take_stdin().map_err(cannot_start)?;
-        let (launch, source) = prepare(launcher, expected(&run.request), stdin)?;
-        fs::write(source, code).map_err(cannot_start)?;
-        launcher.spawn(launch)?
-    };
-    attend(run, child).await
+) -> Result<Child, Refusal> {
+    // A spare cannot be given its files if earlier code has removed its directory.
+    if let Some(child) = spare.and_then(|spare| spare.give(code, &run.request.input).ok()) {
+        return Ok(child);
+    }
+    let kind = expected(&run.request);
+    // The other gates also set up their interpreters, so they are needed even when nothing is waited for.
+    let gate = Recipe::of(kind.language).gate.filter(|gate| !matches!(gate, Gate::BashEnv(_)));
+    let (launch, source) = prepare(launcher, kind, gate, &mut run.input.borrow_mut())?;
+    fs::write(source, code).map_err(cannot_start)?;
+    launcher.spawn(launch)
 }
 
 /// Opens the gate of `child`, if it has one, and keeps its output until it exits or `run` is stopped.
@@ -90,22 +103,27 @@ pub async fn attend(run: &Run, Child { tree, outputs, control }: Child) -> Resul
     Ok(Exit { code, signal, ..Exit::default() })
 }
 
+/// The program that runs a script of this `kind`.
+pub fn interpreter(layout: &Layout, kind: Expected) -> Result<PathBuf, Failure> {
+    let wants_bash = kind.language == Language::Shell && kind.mode.rules().prefers_bash;
+    let bash = wants_bash.then(|| layout.find("bash")).flatten();
+    bash.map_or_else(|| layout.runtime(kind.language), Ok)
+}
+
 /// Prepares a fresh process of this `kind`. Also returns the path to which its source must be written.
 fn prepare(
     launcher: &Launcher,
     kind: Expected,
-    stdin: Stdin,
+    gate: Option<Gate>,
+    input: &mut Input,
 ) -> Result<(Launch, PathBuf), Refusal> {
     let layout = &launcher.layout;
-    let language = kind.language;
     let recipe = Recipe::of(kind.language);
-    let wants_bash = language == Language::Shell && kind.mode.rules().prefers_bash;
-    let bash = wants_bash.then(|| layout.find("bash")).flatten();
-    let program = bash.map_or_else(|| layout.runtime(language), Ok)?;
-    let mut launch = launcher.prepare(program, kind.packages, stdin)?;
+    let mut launch = launcher.prepare(interpreter(layout, kind)?, kind.packages, input)?;
     launch.command.args(recipe.arguments);
-    let ours = |name| layout.runtime_file(language, name).map_err(cannot_start);
-    match recipe.gate {
+
+    let ours = |name| layout.runtime_file(kind.language, name).map_err(cannot_start);
+    match gate {
         Some(Gate::Site(file)) => {
             let mut path = ours(file)?.with_file_name("").into_os_string();
             if let Some(users) = launcher.setup.env.get("PYTHONPATH") {
@@ -114,11 +132,15 @@ fn prepare(
             launch.command.env("PYTHONPATH", path);
         }
         Some(Gate::Launcher(file)) => _ = launch.command.arg(ours(file)?),
+        // bash expands this value, so it must not hold the path itself, which the user may have chosen.
+        Some(Gate::BashEnv(file)) => {
+            launch.command.env("SANDBRIDGE_GATE", ours(file)?).env("BASH_ENV", "$SANDBRIDGE_GATE");
+        }
         None => {}
     }
     let source = launch.scratch.join(recipe.source);
     launch.command.arg(&source);
-    launch.has_control = recipe.gate.is_some();
+    launch.has_control = gate.is_some();
     Ok((launch, source))
 }
 
@@ -129,10 +151,25 @@ pub struct Gated {
 }
 
 impl Gated {
-    /// Starts an interpreter that waits at the gate. Gives `None` if the language has no gate, or if starting fails.
+    /// Starts an interpreter that waits at the gate. Gives `None` if it has no gate, or if starting fails.
     pub fn start(launcher: &Launcher, kind: Expected) -> Option<Self> {
-        Recipe::of(kind.language).gate?;
-        let (launch, source) = prepare(launcher, kind, Stdin::Empty).ok()?;
+        let gate = Recipe::of(kind.language).gate?;
+        if let Gate::BashEnv(_) = gate {
+            let is_bash = interpreter(&launcher.layout, kind).ok()?.ends_with("bash");
+            let is_affected = AFFECT_BASH_ENV.iter().any(|it| launcher.setup.env.contains_key(*it));
+            (is_bash && !is_affected).then_some(())?;
+        }
+        let mut input = if kind.has_input { Input::Text(String::new()) } else { Input::Empty };
+        let (launch, source) = prepare(launcher, kind, Some(gate), &mut input).ok()?;
         Some(Self { child: launcher.spawn(launch).ok()?, source })
+    }
+
+    /// Writes the source, and fills the file that is the interpreter's stdin already.
+    fn give(self, code: &str, input: &wire::Input) -> io::Result<Child> {
+        if let wire::Input::Text(text) = input {
+            let stdin = self.source.with_file_name(Input::FILE);
+            File::options().write(true).open(stdin)?.write_all(text.as_bytes())?;
+        }
+        fs::write(self.source, code).map(|()| self.child)
     }
 }

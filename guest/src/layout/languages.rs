@@ -32,6 +32,8 @@ pub enum Gate {
     Site(&'static str),
     /// A script that is run in place of the source, and is given the source's path.
     Launcher(&'static str),
+    /// A script that bash reads before the source, since `BASH_ENV` names it. Any other shell has no gate.
+    BashEnv(&'static str),
 }
 
 /// Where a language's installed packages are. The paths are relative to the private directory.
@@ -84,7 +86,7 @@ impl Recipe {
                 arguments: &[],
                 needs: "sh",
                 source: "main.sh",
-                gate: None,
+                gate: Some(Gate::BashEnv("gate.bash")),
                 kernel: None,
                 installer: None,
                 packages: Packages::None,

@@ -49,6 +49,8 @@ pub struct Layout {
     /// Where Node is installed, if its headers are there.
     pub node_prefix: Option<PathBuf>,
     site_packages: Option<PathBuf>,
+    /// The package directories of the environments whose packages the session's can import too.
+    other_sites: Vec<PathBuf>,
 }
 
 impl Layout {
@@ -92,6 +94,7 @@ impl Layout {
             path: inherited.unwrap_or_else(|| DEFAULT_PATH.to_owned()),
             node_prefix: None,
             site_packages: None,
+            other_sites: Vec::new(),
         };
         for directory in ["bin", "real", "node_modules"] {
             fs::create_dir_all(layout.state.join(directory))?;
@@ -158,11 +161,13 @@ impl Layout {
         program.ok_or_else(|| missing(recipe.needs, language))
     }
 
-    /// The path of one of our launchers or kernels, written on first use.
+    /// The path of one of our launchers, gates or kernels. It is written on first use, with the rest of its directory.
     pub fn runtime_file(&self, language: Language, name: &str) -> io::Result<PathBuf> {
         let root = self.state.join("runtimes");
-        let path = root.join(language.name()).join(name);
-        if let Some(sources) = RUNTIMES.get_dir(language.name()).filter(|_| !path.exists()) {
+        let file = Path::new(language.name()).join(name);
+        let sources = file.parent().and_then(|directory| RUNTIMES.get_dir(directory));
+        let path = root.join(file);
+        if let Some(sources) = sources.filter(|_| !path.exists()) {
             extract(sources, &root)?;
         }
         Ok(path)
@@ -223,6 +228,8 @@ fn extract(sources: &Dir, root: &Path) -> io::Result<()> {
     fs::create_dir_all(root.join(sources.path()))?;
     sources.entries().iter().try_for_each(|entry| match entry {
         DirEntry::Dir(inner) if inner.path().ends_with("__pycache__") => Ok(()),
+        // A gate is written by itself, and an interpreter may be reading it now.
+        DirEntry::Dir(inner) if inner.path().ends_with("gate") => Ok(()),
         DirEntry::Dir(inner) => extract(inner, root),
         DirEntry::File(file) => fs::write(root.join(file.path()), file.contents()),
     })

@@ -3,10 +3,11 @@
 //! Cells and programs run in the session's environment, which holds `libraries` and can also import the project's
 //! packages. Shell commands get the project's environment itself.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 use std::{fs, io};
 
 use super::Layout;
@@ -48,8 +49,9 @@ impl Layout {
             .filter(|usual| usual.canonicalize().is_ok_and(|it| it == real));
         let base = serde_json::to_string(usual.as_ref().unwrap_or(&real))?;
         let mut start_up = format!("import sys; sys._base_executable = {base}\n");
-        for environment in beneath {
-            let literal = serde_json::to_string(&environment.join(&library))?;
+        self.other_sites = beneath.iter().map(|environment| environment.join(&library)).collect();
+        for site in &self.other_sites {
+            let literal = serde_json::to_string(site)?;
             let _ = writeln!(start_up, "import site; site.addsitedir({literal})");
         }
         fs::write(site_packages.join("project.pth"), start_up + EDITABLE_FIRST)?;
@@ -64,6 +66,19 @@ impl Layout {
         }
         self.site_packages = Some(site_packages);
         Ok(())
+    }
+
+    /// The files in the package directories that Python reads as it starts, each with the time of its last change.
+    pub fn python_start_up_files(&self) -> Vec<(OsString, Option<SystemTime>)> {
+        let is_read = |name: &OsStr| {
+            Path::new(name).extension().is_some_and(|it| it == "pth") || name == "sitecustomize.py"
+        };
+        let sites = self.site_packages.iter().chain(&self.other_sites);
+        let files = sites.flat_map(fs::read_dir).flatten().flatten();
+        files
+            .filter(|file| is_read(&file.file_name()))
+            .map(|file| (file.file_name(), file.metadata().and_then(|it| it.modified()).ok()))
+            .collect()
     }
 
     /// Removes the packages that were installed for another Python or another backend, and returns their names.

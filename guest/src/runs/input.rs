@@ -33,7 +33,10 @@ const SIZE: Winsize = Winsize { ws_row: ROWS, ws_col: COLUMNS, ws_xpixel: 0, ws_
 pub enum Input {
     #[default]
     Empty,
-    Text(Scratch),
+    /// Text for a process, which reads it from a file in its own directory.
+    Text(String),
+    /// Text for a cell, in a file in this directory.
+    Stored(Scratch),
     Pipe {
         reader: Option<OwnedFd>,
         writer: Option<Rc<Mutex<pipe::Sender>>>,
@@ -47,16 +50,18 @@ pub enum Input {
 }
 
 impl Input {
-    const FILE: &str = "stdin";
+    /// The name of the file that holds a text.
+    pub const FILE: &str = "stdin";
 
     pub fn new(request: &RunRequest, layout: &Layout) -> io::Result<Self> {
         Ok(match &request.input {
             wire::Input::Empty => Self::Empty,
-            wire::Input::Text(text) => {
+            wire::Input::Text(text) if request.rules().is_cell => {
                 let scratch = Scratch::create(layout)?;
                 fs::write(scratch.join(Self::FILE), text)?;
-                Self::Text(scratch)
+                Self::Stored(scratch)
             }
+            wire::Input::Text(text) => Self::Text(text.clone()),
             wire::Input::Pipe => {
                 let (reader, writer) = io::pipe()?;
                 let writer = Mutex::new(pipe::Sender::from_owned_fd(writer.into())?);
@@ -67,11 +72,15 @@ impl Input {
         })
     }
 
-    /// Takes this input as the stdin of a process that is about to be started.
-    pub fn take_stdin(&mut self) -> io::Result<Stdin> {
+    /// Takes this input as the stdin of a process that is about to be started, and whose directory is `scratch`.
+    pub fn take_stdin(&mut self, scratch: &Scratch) -> io::Result<Stdin> {
         Ok(match self {
-            Self::Empty => Stdin::Empty,
-            Self::Text(scratch) => Stdin::File(File::open(scratch.join(Self::FILE))?),
+            Self::Empty | Self::Stored(_) => Stdin::Empty,
+            Self::Text(text) => {
+                let path = scratch.join(Self::FILE);
+                fs::write(&path, std::mem::take(text))?;
+                Stdin::File(File::open(path)?)
+            }
             Self::Pipe { reader, .. } => {
                 Stdin::File(reader.take().ok_or(io::ErrorKind::ResourceBusy)?.into())
             }
@@ -91,8 +100,8 @@ impl Input {
     /// The path of this input, for a live interpreter, which opens it itself.
     pub fn path(&self) -> Option<PathBuf> {
         match self {
-            Self::Empty | Self::Pipe { .. } => None,
-            Self::Text(scratch) => Some(scratch.join(Self::FILE)),
+            Self::Empty | Self::Text(_) | Self::Pipe { .. } => None,
+            Self::Stored(scratch) => Some(scratch.join(Self::FILE)),
             Self::Terminal { path, .. } => Some(path.clone()),
         }
     }

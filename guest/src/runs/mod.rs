@@ -14,7 +14,7 @@ use tokio::time::Instant;
 
 use crate::process::{Process, ProcessTree, Processes};
 pub use events::{Events, Listener};
-use input::Input;
+pub use input::Input;
 pub use run::Run;
 
 pub struct Runs {

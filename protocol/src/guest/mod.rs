@@ -174,6 +174,8 @@ pub struct Expected {
     pub mode: Mode,
     pub language: Language,
     pub packages: bool,
+    /// Whether the run is given a text to read.
+    pub has_input: bool,
 }
 
 /// The guest's reply to a `Setup`.

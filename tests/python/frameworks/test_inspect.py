@@ -11,6 +11,11 @@ from sandbridge.adapters.inspect_ai import SandbridgeConfig, SandbridgeEnvironme
 pytestmark = pytest.mark.anyio
 
 NEED_A_SECOND_USER = {"test_exec_as_user", "test_read_file_as_user", "test_write_file_as_user"}
+NEED_PERMISSIONS = {
+    "test_read_file_not_allowed",
+    "test_write_binary_file_without_permissions",
+    "test_write_text_file_without_permissions",
+}
 
 # It runs in a process that does not import the adapter, so that Inspect has to find it.
 EVALUATION = """
@@ -47,10 +52,12 @@ async def shared_environment(settings):
 
 
 @pytest.fixture
-def sandbox_env(request, shared_environment):
+def sandbox_env(request, shared_environment, is_root):
     if request.node.originalname in NEED_A_SECOND_USER:
         mark = pytest.mark.xfail(reason="it needs a second user", raises=SandboxUserUnsupportedError, strict=True)
         request.applymarker(mark)
+    if request.node.originalname in NEED_PERMISSIONS and is_root:
+        request.applymarker(pytest.mark.xfail(reason="Inspect's own sandbox fails it too as root", strict=True))
     return shared_environment
 
 

@@ -1,6 +1,6 @@
 """Holds a started interpreter until the guest sends a byte on descriptor 3, then leaves no trace.
 
-Start-up has already read the .pth files, so the guest discards a waiting interpreter when packages change.
+Start-up has already read the .pth files, so the guest discards a waiting interpreter when those change.
 """
 
 import os
@@ -31,5 +31,8 @@ finally:
     if not os.read(GUEST, 1):
         os._exit(0)
     os.close(GUEST)
+    # A directory on the path that was missing at start-up may exist by now.
+    for missing in [path for path, finder in sys.path_importer_cache.items() if finder is None]:
+        del sys.path_importer_cache[missing]
     if not getattr(sys.flags, "safe_path", False):
         sys.setprofile(enter_workspace)

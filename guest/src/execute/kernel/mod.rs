@@ -24,8 +24,8 @@ use crate::asks::Asks;
 use crate::layout::Recipe;
 use crate::limits::Watchdog;
 use crate::output::{Output, Transcript};
-use crate::process::{Bystanders, Child, ProcessTree, Stdin};
-use crate::runs::Run;
+use crate::process::{Bystanders, Child, ProcessTree};
+use crate::runs::{Input, Run};
 use channel::{Channel, Message};
 
 /// How long an interrupted cell has to end before its interpreter is killed.
@@ -174,7 +174,7 @@ impl Kernels {
             .ok_or_else(|| Failure::invalid(format!("{language} has no live interpreter")))?;
         let layout = &self.launcher.layout;
         let mut launch =
-            self.launcher.prepare(layout.runtime(language)?, packages, Stdin::Empty)?;
+            self.launcher.prepare(layout.runtime(language)?, packages, &mut Input::Empty)?;
         launch.command.args(Recipe::of(language).arguments);
         launch.command.arg(layout.runtime_file(language, source).map_err(cannot_start)?);
         if language == Language::Python && !self.launcher.setup.env.contains_key(HASH_SEED) {

@@ -137,8 +137,8 @@ impl Snapshots {
     fn plan(&self, is_whole_session: bool, limit: u64) -> Capture {
         let mut roots = self.roots();
         roots.truncate(if is_whole_session { 2 } else { 1 });
-        let processes =
-            self.processes.trees().iter().flat_map(|tree| tree.living()).map(|it| it.id).collect();
+        let trees = self.processes.trees().into_iter().filter(|tree| tree.has_run_code.get());
+        let processes = trees.flat_map(|tree| tree.living()).map(|it| it.id).collect();
         Capture {
             roots,
             origin: self.origin(),

@@ -76,7 +76,7 @@ pub async fn run(context: &Context<'_>, run: &Run) -> Result<Outcome, Failure> {
 /// Describes the spare that could serve `run`.
 pub fn expectation(settings: &Settings, run: &Run) -> Expected {
     let packages = run.mode.rules().packages && !settings.no_packages;
-    Expected { mode: run.mode, language: run.language, packages }
+    Expected { mode: run.mode, language: run.language, packages, has_input: run.stdin.is_some() }
 }
 
 /// Waits until the earlier cells of `language` have reached the guest.
@@ -105,7 +105,7 @@ fn describe(context: &Context<'_>, output: Outcome, exit: Exit, run: &Run) -> Ou
 }
 
 fn request(run: &Run, budget: Budget, settings: &Settings) -> RunRequest {
-    let Expected { mode, language, packages } = expectation(settings, run);
+    let Expected { mode, language, packages, .. } = expectation(settings, run);
     let queue_timeout = if run.asks_for_job() { settings.job_time() } else { QUEUE_TIMEOUT };
     let input = match &run.stdin {
         _ if run.interactive => Input::Terminal,

@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# Holds a started bash until the guest sends a byte on descriptor 3, then leaves no trace. BASH_ENV names this file.
+read -r -n 1 -u 3 _ || exit
+exec 3<&-
+unset BASH_ENV SANDBRIDGE_GATE
+SECONDS=0
