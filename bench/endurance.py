@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from . import processes
+from . import grading, processes
 from .clients import ROOT, Http, Json, Stdio, expect, shim, worker
 
 CALLERS = 8
@@ -121,6 +121,14 @@ def guest_megabytes(call: Callable[..., Json]) -> float:
     return int(status["stdout"].split()[1]) / 1000
 
 
+def check_flat(looks: list[tuple[float, int]]) -> str:
+    """Each look has the shim's megabytes and its descriptors, after one more fifth of the work."""
+    (early, opened), (late, still_open) = looks[0], looks[-1]
+    figures = f"shim {early:.1f} MB and {opened} descriptors after a fifth; {late:.1f} MB and {still_open} at the end"
+    expect((figures, late < early + FLAT_MEGABYTES, still_open <= opened), (figures, True, True))
+    return figures
+
+
 def mixed(backend: str, calls: int) -> str:
     with tidy_shim(backend) as server, ThreadPoolExecutor(CALLERS) as pool:
         callers, looks = [Caller(server, seed) for seed in range(CALLERS)], []
@@ -133,12 +141,24 @@ def mixed(backend: str, calls: int) -> str:
         for caller in callers:
             sleepers = caller.call("execute_command", command="cat /proc/[0-9]*/comm | grep -c '^sleep$'")
             expect(sleepers["stdout"], "0\n")
-    (early, opened), (late, still_open) = looks[0], looks[-1]
-    figures = f"shim {early:.1f} MB and {opened} descriptors after a fifth; {late:.1f} MB and {still_open} at the end"
-    figures += f". Largest guest, unshared: {guests[0]:.1f} MB, then {guests[-1]:.1f} MB"
-    is_flat = late < early + FLAT_MEGABYTES and guests[-1] < guests[0] + FLAT_MEGABYTES
-    expect((figures, is_flat, still_open <= opened), (figures, True, True))
+    figures = f"{check_flat(looks)}. Largest guest, unshared: {guests[0]:.1f} MB, then {guests[-1]:.1f} MB"
+    expect((figures, guests[-1] < guests[0] + FLAT_MEGABYTES), (figures, True))
     return figures
+
+
+def ephemeral_runs(count: int) -> str:
+    def run_one(number: int) -> None:
+        command = 'read word; echo "$word" $(ls -A . /tmp /dev/shm); touch mark /tmp/mark /dev/shm/mark'
+        result = server.call("execute_command", command=command, stdin=str(number), persistenceMode="ephemeral")
+        expect(result["stdout"], f"{number} .: /dev/shm: /tmp:\n")
+
+    with tidy_shim("bubblewrap") as server, ThreadPoolExecutor(4) as pool:
+        looks = []
+        for _ in range(5):
+            list(pool.map(run_one, range(count // 5)))
+            time.sleep(4)
+            looks.append((processes.megabytes(server.pid), processes.descriptors(server.pid)))
+    return check_flat(looks)
 
 
 def tenfold(work: Callable[[int], None], usual: int, unit: str) -> str:
@@ -262,6 +282,8 @@ def long_jobs() -> str:
 TRIALS: dict[str, Callable[[], str]] = {
     "10,000 mixed calls, bubblewrap": partial(mixed, "bubblewrap", 10_000),
     "1,000 mixed calls, Docker": partial(mixed, "docker", 1000),
+    "100,000 ephemeral runs, four at once": partial(ephemeral_runs, 100_000),
+    "500 programs graded on a quiet and a busy machine": grading.grade_twice,
     "A job that prints 100,000 lines": long_jobs,
     "200 live sessions": sessions,
     "1 GB of output": output,

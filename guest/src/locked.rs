@@ -23,7 +23,7 @@ impl LockedDir {
                 _ => {}
             }
             // Until we have the lock, its last holder or a sweep may remove the directory. We then start again.
-            let directory = match open(path) {
+            let directory = match open(path, OFlags::DIRECTORY) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 opened => opened?,
             };
@@ -50,14 +50,14 @@ impl LockedDir {
         }
     }
 
-    /// Locks and gives, one at a time, the directories in `parent` that nobody holds and whose paths are `wanted`.
+    /// Locks and gives, one at a time, the entries of `parent` that nobody holds and whose paths are `wanted`.
     pub fn abandoned_in(
         parent: &Path,
         wanted: impl Fn(&Path) -> bool,
     ) -> impl Iterator<Item = Self> {
         let entries = parent.read_dir().into_iter().flatten().flatten();
         entries.map(|entry| entry.path()).filter(move |path| wanted(path)).filter_map(|path| {
-            let directory = open(&path).ok()?;
+            let directory = open(&path, OFlags::NONBLOCK).ok()?;
             let is_ours = directory.try_lock().is_ok() && is_still_at(&directory, &path);
             is_ours.then_some(Self { path, _lock: directory })
         })
@@ -68,8 +68,8 @@ impl LockedDir {
     }
 }
 
-fn open(path: &Path) -> io::Result<File> {
-    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+fn open(path: &Path, kind: OFlags) -> io::Result<File> {
+    let flags = kind | OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
 }
 

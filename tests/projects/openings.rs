@@ -224,11 +224,12 @@ fn what_a_killed_upload_left_is_swept_and_one_under_way_is_not() {
     for digit in ['1', '2'] {
         machine.write(&format!("{}/.gitignore", partial(digit)), "*");
     }
+    machine.write(&partial('3'), "the start of a small file");
     let writer = std::fs::File::open(machine.path(&partial('2'))).unwrap();
     writer.lock().unwrap();
     machine.sh(&["--workspace", "."], "true").ok();
     assert_eq!(
-        ['1', '2'].map(|digit| std::fs::exists(machine.path(&partial(digit))).unwrap()),
-        [false, true]
+        ['1', '2', '3'].map(|digit| std::fs::exists(machine.path(&partial(digit))).unwrap()),
+        [false, true, false]
     );
 }

@@ -222,3 +222,32 @@ fn the_list_has_named_sessions_until_they_end_and_never_a_made_up_one() {
     session.manage("end").refused(&["no session"]);
     assert_eq!(session.sh("ls").noticed("session_expired", &["on request"]).ok(), "");
 }
+
+#[test]
+fn thousands_of_small_files_arrive_as_they_were() {
+    let original = Session::start();
+    let fill = r#"
+import os, random
+random.seed(1)
+for n in range(3000):
+    os.makedirs(str(n // 300), exist_ok=True)
+    path, size = f"{n // 300}/{n}", random.choice([0, 1, 900, 900, 900, 5000] * 9 + [65536, 65537])
+    with open(path, "wb") as file:
+        file.write(random.randbytes(size) if n % 7 else bytes(size))
+    os.chmod(path, random.choice([0o644, 0o444, 0o755]))
+    os.utime(path, (n, n))
+    if n % 200 == 0:
+        os.link(path, path + "-again")
+        os.symlink(str(n), path + "-link")"#;
+    let survey = r#"
+import hashlib, pathlib
+digest = hashlib.sha256()
+for path in sorted(pathlib.Path().rglob("*")):
+    found = path.lstat()
+    digest.update(repr((path, found.st_mode, found.st_nlink, found.st_mtime_ns)).encode())
+    digest.update(path.read_bytes() if path.is_file() else b"")
+print(digest.hexdigest())"#;
+    original.code("python", fill).ok();
+    let (fork, _) = original.fork();
+    assert_eq!(fork.code("python", survey).ok(), original.code("python", survey).ok());
+}

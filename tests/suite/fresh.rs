@@ -184,6 +184,41 @@ fn tmp_is_emptied_only_when_no_run_is_going_if_it_must_be_fresh() {
 }
 
 #[test]
+fn the_next_program_starts_with_all_that_the_last_one_changed() {
+    let session = Session::start();
+    // Python reads a `.pth` file only as it starts, which a spare has done already.
+    let code = r#"
+import builtins, site, time
+print(getattr(builtins, "last", None), input())
+time.sleep(0.01)
+with open(site.getsitepackages()[0] + "/last.pth", "w") as file:
+    file.write(f"import builtins; builtins.last = {NUMBER}")"#;
+    let mut last = "None".to_owned();
+    for number in (0..12).map(|number| number.to_string()) {
+        let code = code.replace("NUMBER", &number);
+        let arguments = json!({"language": "python", "code": code, "stdin": number});
+        assert_eq!(session.call("execute_code", arguments).ok(), format!("{last} {number}\n"));
+        last = number;
+    }
+}
+
+#[test]
+fn the_shell_that_was_started_early_is_like_a_fresh_one() {
+    let session = Session::start();
+    let command = r#"cat; test -f /dev/stdin && echo " from a file"; echo "$((SECONDS / 2)) $# $- $LINENO"
+        compgen -v | grep -v '^_$' | cksum; (: <&3) 2>/dev/null || echo closed"#;
+    for stdin in [json!(null), json!("text")] {
+        let run = || session.call("execute_command", json!({"command": command, "stdin": stdin}));
+        // A spare is of the last command's kind, so only this one starts afresh.
+        let fresh = run().ok().to_owned();
+        for pause in [2100, 0, 0, 0] {
+            std::thread::sleep(std::time::Duration::from_millis(pause));
+            assert_eq!(run().ok(), fresh);
+        }
+    }
+}
+
+#[test]
 fn go_runs_and_reports_its_failures() {
     let session = Session::start();
     let program = |body: &str| format!("package main\nimport \"os\"\nfunc main() {{ {body} }}");

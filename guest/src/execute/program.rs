@@ -33,10 +33,11 @@ pub async fn run(launcher: &Launcher, run: &Run, program: &Program) -> Result<Ex
     if run.is_stopped() {
         tree.await_last_report().await;
     }
-    let usage = *exit.usage.insert(tree.usage.get());
+    let report = tree.report.get();
+    exit.usage = Some(report.usage());
     // The peak is checked too, so that the verdict does not depend on when the watchdog happened to look.
     if let Some(limit) = program.max_memory
-        && (usage.peak_memory > limit || run.has_observed(Observation::OverOwnMemory { limit }))
+        && (report.has_exceeded(limit) || run.has_observed(Observation::OverOwnMemory { limit }))
     {
         run.observe(Observation::OverOwnMemory { limit });
         (exit.code, exit.signal) = (None, Some(libc::SIGKILL));

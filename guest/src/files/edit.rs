@@ -4,7 +4,7 @@
 //! It is locked meanwhile, so that two sandboxes which share it cannot undo each other's edits.
 
 use std::fs::{File, Metadata, TryLockError};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -15,7 +15,7 @@ use sandbridge_protocol::{EditFile, Failure};
 use tokio::time::sleep;
 
 use super::read::load;
-use super::staging::Staging;
+use super::staging;
 use super::text::Text;
 use super::{Workspace, failure, open_file};
 
@@ -48,7 +48,7 @@ fn try_edit(ours: &Workspace, path: &Path, edit: &EditFile) -> Result<bool, Refu
     let file = match open_file(&root, path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound && edit.old_text.is_none() => {
             let _room = reserve(ours, path, edit.new_text.as_bytes())?;
-            return Ok(create(ours, path, edit.new_text.as_bytes())
+            return Ok(staging::put(ours, path, edit.new_text.as_bytes())
                 .map(|()| true)
                 .map_err(failure)?);
         }
@@ -87,15 +87,6 @@ fn reserve<'a>(
         return Err(failure(io::ErrorKind::FileTooLarge.into()).into());
     }
     ours.reserve(bytes.len() as u64, path)
-}
-
-fn create(ours: &Workspace, path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let staging = Staging::new(ours)?;
-    staging
-        .directory
-        .open_with(Staging::NEW, OpenOptions::new().write(true).create_new(true))?
-        .write_all(bytes)?;
-    staging.commit(path)
 }
 
 fn open_to_write(root: &Dir, path: &Path) -> io::Result<File> {

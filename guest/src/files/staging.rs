@@ -1,12 +1,12 @@
-//! A temporary directory in which files are written until they are complete.
+//! Where files are written until they are complete: a temporary directory or, for bytes that are all at hand, a file.
 //!
 //! It is in the workspace, since a rename cannot cross filesystems.
 //! It is locked while in use, so that a later guest can tell an abandoned one from one that another sandbox is using.
 
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use cap_std::fs::Dir;
+use cap_std::fs::{Dir, OpenOptions};
 use sandbridge_protocol::Uuid;
 
 use super::Workspace;
@@ -28,7 +28,7 @@ impl Staging {
 
     pub fn new(ours: &Workspace) -> io::Result<Self> {
         let workspace = ours.open()?;
-        let locked = LockedDir::create_in(ours.root(), || format!("{PREFIX}{}", Uuid::random()))?;
+        let locked = LockedDir::create_in(ours.root(), new_name)?;
         let directory = workspace.open_dir(locked.path().file_name().unwrap_or_default())?;
         let staging = Self { directory, workspace, locked };
         staging.directory.write(".gitignore", "*")?;
@@ -58,8 +58,7 @@ impl Staging {
                 self.plan(from.join(&name), to.join(&name), moves)
             }),
             Ok(is_there) if is_there != is_directory => {
-                let kind = if is_there { "a directory" } else { "a file" };
-                Err(io::Error::other(format!("{kind} is in the way, at {}", to.display())))
+                Err(in_the_way(if is_there { "a directory" } else { "a file" }, &to))
             }
             _ => {
                 moves.push((from, to));
@@ -75,14 +74,41 @@ impl Drop for Staging {
     }
 }
 
-/// Whether `path`, which is relative to the workspace, is that of a staging directory.
+/// Replaces whatever file or link is at `path` with a new file that holds `bytes`.
+/// This is over too soon for Git to need a `.gitignore`, and so it saves making and removing a directory.
+pub fn put(ours: &Workspace, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let (workspace, name) = (ours.open()?, new_name());
+    let file = workspace.open_with(&name, OpenOptions::new().write(true).create_new(true))?;
+    let mut file = file.into_std();
+    // The error is ignored, since nothing is swept on a filesystem that has no locks.
+    let _ = file.try_lock();
+    let mut write = || {
+        file.write_all(bytes)?;
+        workspace.create_dir_all(path.parent().unwrap_or(path))?;
+        workspace.rename(&name, &workspace, path).map_err(|error| match error.kind() {
+            io::ErrorKind::IsADirectory => in_the_way("a directory", path),
+            _ => error,
+        })
+    };
+    write().inspect_err(|_| drop(workspace.remove_file(&name)))
+}
+
+fn new_name() -> String {
+    format!("{PREFIX}{}", Uuid::random())
+}
+
+fn in_the_way(what: &str, path: &Path) -> io::Error {
+    io::Error::other(format!("{what} is in the way, at {}", path.display()))
+}
+
+/// Whether `path`, which is relative to the workspace, is that of a staging directory or file.
 pub fn is_ours(path: &Path) -> bool {
     path.to_str()
         .and_then(|name| name.strip_prefix(PREFIX))
         .is_some_and(|rest| rest.parse::<Uuid>().is_ok())
 }
 
-/// Removes the staging directories that killed guests have left in `workspace`.
+/// Removes the staging directories and files that killed guests have left in `workspace`.
 pub fn sweep(workspace: &Path) {
     let is_staging = |path: &Path| path.strip_prefix(workspace).is_ok_and(is_ours);
     for abandoned in LockedDir::abandoned_in(workspace, is_staging) {

@@ -13,11 +13,13 @@ use hyper::body::Incoming;
 use sandbridge_protocol::guest::Refusal;
 use tar::{Archive, EntryType};
 
-use super::staging::Staging;
+use super::staging::{self, Staging};
 use super::{Spool, Workspace, at, copy_body, declared_size, failure, in_thread, refuse_body};
 
 /// The least disk space that a filesystem gives a file.
 const BLOCK: u64 = 4096;
+/// The largest file that is gathered in memory before it is written.
+const HELD_IN_MEMORY: u64 = 256 << 10;
 
 pub async fn receive(
     ours: &Workspace,
@@ -26,11 +28,17 @@ pub async fn receive(
 ) -> Result<String, Refusal> {
     let path = Path::new("files").join(name);
     let (head, body) = request.into_parts();
-    let _room = match ours.reserve(declared_size(&head.headers), &path) {
+    let size = declared_size(&head.headers);
+    let _room = match ours.reserve(size, &path) {
         Ok(room) => room,
         Err(refusal) => return Err(refuse_body(body, refusal).await),
     };
     let writing = async {
+        if size <= HELD_IN_MEMORY {
+            let mut bytes = Vec::new();
+            copy_body(&head.headers, body, &mut bytes).await?;
+            return staging::put(ours, &path, &bytes);
+        }
         let staging = Staging::new(ours)?;
         let mut file = staging.directory.open_with(Staging::NEW, &new_file(0o666))?;
         copy_body(&head.headers, body, &mut file).await?;

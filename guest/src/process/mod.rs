@@ -115,7 +115,7 @@ impl Processes {
             supervisor,
             leader: i32::from_ne_bytes(leader),
             status: SetOnce::new(),
-            usage: Cell::default(),
+            report: Cell::default(),
             supervised: Cell::new(true),
             may_download,
             has_run_code: Cell::new(false),
@@ -148,9 +148,9 @@ impl Processes {
         mut reports: pipe::Receiver,
         scratch: Scratch,
     ) {
-        while let Some((status, usage)) = Report::read(&mut reports).await {
-            tree.usage.set(usage);
-            let _ = tree.status.set(status);
+        while let Some(report) = Report::read(&mut reports).await {
+            tree.report.set(report);
+            let _ = tree.status.set(report.status());
         }
         // The supervisor always reports a status, unless the code has killed it.
         let _ = tree.status.set(ExitStatus::from_raw(libc::SIGKILL));

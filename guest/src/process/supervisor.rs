@@ -95,38 +95,61 @@ fn supervise(leader: i32, reporter: RawFd) -> ! {
     {
         if child.as_raw_pid() == leader {
             leaders_status = status.as_raw();
-            write(Report::now(leaders_status).0.as_flattened());
+            write(Report::now(leaders_status).as_flattened());
         }
     }
-    write(Report::now(leaders_status).0.as_flattened());
+    write(Report::now(leaders_status).as_flattened());
     // SAFETY: always safe.
     unsafe { libc::_exit(0) }
 }
 
 /// The program's wait status, and what the processes that have ended so far have used.
-#[derive(Default)]
-pub struct Report([[u8; 8]; 3]);
+#[derive(Clone, Copy, Default)]
+pub struct Report {
+    status: u64,
+    cpu_micros: u64,
+    peak_memory: u64,
+    /// The supervisor's own peak. The kernel counts about as much toward the program's, which began as its copy.
+    inherited_memory: u64,
+}
 
 impl Report {
     #[allow(clippy::useless_conversion, reason = "the fields' widths differ by platform")]
-    fn now(status: i32) -> Self {
+    fn now(status: i32) -> [[u8; 8]; 4] {
         const UNIT: i64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
-        let mut used = libc::rusage::default();
-        // SAFETY: the call writes one value, of the type that it is given.
-        unsafe { libc::getrusage(libc::RUSAGE_CHILDREN, &raw mut used) };
+        let [used, own] = [libc::RUSAGE_CHILDREN, libc::RUSAGE_SELF].map(|whose| {
+            let mut usage = libc::rusage::default();
+            // SAFETY: the call writes one value, of the type that it is given.
+            unsafe { libc::getrusage(whose, &raw mut usage) };
+            usage
+        });
         let micros = |time: libc::timeval| time.tv_sec * 1_000_000 + i64::from(time.tv_usec);
-        Self(
-            [status.into(), micros(used.ru_utime) + micros(used.ru_stime), used.ru_maxrss * UNIT]
-                .map(i64::to_ne_bytes),
-        )
+        let cpu_micros = micros(used.ru_utime) + micros(used.ru_stime);
+        [status.into(), cpu_micros, used.ru_maxrss * UNIT, own.ru_maxrss * UNIT]
+            .map(i64::to_ne_bytes)
     }
 
     /// Reads the next report. Gives `None` once the supervisor has gone.
-    pub async fn read(pipe: &mut pipe::Receiver) -> Option<(ExitStatus, Usage)> {
-        let mut report = Self::default();
-        pipe.read_exact(report.0.as_flattened_mut()).await.ok()?;
-        let [status, cpu_micros, peak_memory] = report.0.map(u64::from_ne_bytes);
-        Some((ExitStatus::from_raw(status.try_into().ok()?), Usage { cpu_micros, peak_memory }))
+    pub async fn read(pipe: &mut pipe::Receiver) -> Option<Self> {
+        let mut fields = [[0; 8]; 4];
+        pipe.read_exact(fields.as_flattened_mut()).await.ok()?;
+        let [status, cpu_micros, peak_memory, inherited_memory] = fields.map(u64::from_ne_bytes);
+        Some(Self { status, cpu_micros, peak_memory, inherited_memory })
+    }
+
+    pub fn status(self) -> ExitStatus {
+        ExitStatus::from_raw(self.status.try_into().unwrap_or(libc::SIGKILL))
+    }
+
+    pub fn usage(self) -> Usage {
+        Usage { cpu_micros: self.cpu_micros, peak_memory: self.peak_memory }
+    }
+
+    /// Whether the program itself has held more than `limit` bytes, rather than the guest before it.
+    pub fn has_exceeded(self, limit: u64) -> bool {
+        /// What the copy may touch before it becomes the program.
+        const SLACK: u64 = 2 << 20;
+        self.peak_memory > limit.max(self.inherited_memory.saturating_add(SLACK))
     }
 }
 

@@ -5,11 +5,10 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal};
-use sandbridge_protocol::Usage;
 use tokio::sync::SetOnce;
 use tokio::time::{Instant, sleep};
 
-use super::{Bystanders, Process, Table, table};
+use super::{Bystanders, Process, Report, Table, table};
 
 /// How long to keep trying to kill. A process stuck in the kernel cannot be killed, and must not hold up the reply.
 const KILL_TIMEOUT: Duration = Duration::from_secs(3);
@@ -20,7 +19,7 @@ pub struct ProcessTree {
     pub(super) leader: i32,
     pub(super) status: SetOnce<ExitStatus>,
     /// What the tree has used, as of the leader's end or its own.
-    pub usage: Cell<Usage>,
+    pub report: Cell<Report>,
     /// Whether the supervisor is still alive. Once it is not, its id may be reused by another process.
     pub(super) supervised: Cell<bool>,
     /// Whether the tree was given the package mirror's address.

@@ -189,6 +189,24 @@ fn what_is_left_out_is_named_when_it_changes() {
 }
 
 #[test]
+fn what_was_moved_out_of_a_left_out_directory_is_not_deleted() {
+    let machine = project(NATIVE.name());
+    let install = "mkdir -p node_modules/a node_modules/b; echo a > node_modules/a/index.js
+        echo b > node_modules/b/index.js; sleep 2.1";
+    machine.outside(install).ok();
+    agent(&machine)
+        .sh("mkdir new vendor; echo > new/file; mv node_modules/a vendor; mv node_modules old; mv src moved")
+        .ok();
+    assert_mentions(
+        machine.sandbridge(&["undo"]).ok(),
+        &["old: it holds older", "vendor: it holds older"],
+    );
+    let left = machine
+        .outside("cat vendor/a/index.js old/b/index.js; ls -d moved new src 2>/dev/null; true");
+    assert_eq!(left.ok(), "a\nb\nsrc\n");
+}
+
+#[test]
 fn a_writable_mount_has_a_history_of_its_own() {
     let machine = project(NATIVE.name());
     let elsewhere = machine.clone().in_directory("elsewhere");

@@ -22,6 +22,7 @@ use crate::process::Bystanders;
 use crate::runs::Run;
 
 const MAX_MESSAGE: usize = 32 << 20;
+const LARGE_MESSAGE: usize = 256 << 10;
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -151,7 +152,12 @@ async fn read(
 ) -> Option<()> {
     let mut lines = FramedRead::new(socket, LinesCodec::new_with_max_length(MAX_MESSAGE));
     loop {
-        match serde_json::from_str(&lines.next().await?.ok()?).ok()? {
+        let line = lines.next().await?.ok()?;
+        if line.len() > LARGE_MESSAGE {
+            // The buffer would otherwise keep its size, which counts toward the sandbox's memory.
+            *lines.read_buffer_mut() = lines.read_buffer()[..].into();
+        }
+        match serde_json::from_str(&line).ok()? {
             Line::BystanderStarting => bystanders.expect_one(),
             Line::BystanderStarted { pid } => bystanders.add(pid),
             Line::Message(message) => received.send(message).await.ok()?,

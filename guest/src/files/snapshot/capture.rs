@@ -17,9 +17,13 @@ use super::format::{
 };
 use super::{Index, Root};
 use crate::files::{at, open_file, unless_gone, walk};
+use crate::thread::in_parallel;
 
 /// The precision of file times. A file can change again within this long and keep the same `FileVersion`.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
+
+/// How many paths' small files are read at once. That holds up to 8 MB, which counts toward the sandbox's memory.
+const READ_AHEAD: usize = 128;
 
 type Listing = Vec<(PathBuf, Metadata)>;
 
@@ -94,6 +98,40 @@ struct Writer<'a> {
     has_mapped_change: bool,
 }
 
+/// A block's number, and its bytes.
+type Block = (u64, Vec<u8>);
+
+/// One path of a listing, with what is known of it.
+struct Candidate<'a> {
+    path: &'a Path,
+    found: &'a Metadata,
+    /// What the parent snapshot has at this path.
+    before: Option<&'a Item>,
+    /// Whether it is a file whose content is known to be as in the parent.
+    is_unchanged: bool,
+    /// The content of a small file, if that has been read ahead.
+    content: Option<Vec<Block>>,
+}
+
+impl Candidate<'_> {
+    fn read_ahead(&mut self, root: &Dir) {
+        if self.found.is_file() && self.found.len() <= BLOCK && !self.is_unchanged {
+            // After an error the file is read again in its turn, which reports it.
+            self.content = self.blocks(root).and_then(Iterator::collect).ok();
+        }
+    }
+
+    /// Opens the file, and gives its blocks that are not holes.
+    fn blocks(&self, root: &Dir) -> io::Result<impl Iterator<Item = io::Result<Block>> + use<>> {
+        let (mut file, _) = open_file(root, self.path)?;
+        let (mut next, size) = (0, self.found.len());
+        Ok(std::iter::from_fn(move || {
+            let block = next_block(&mut file, next, size).transpose()?;
+            Some(block.inspect(|(number, _)| next = number + 1))
+        }))
+    }
+}
+
 impl Writer<'_> {
     fn tree(
         &mut self,
@@ -102,36 +140,26 @@ impl Writer<'_> {
         parent: &Contents,
         latest: &Contents,
     ) -> io::Result<Contents> {
-        let mut tree = Contents::new();
-        let mut first_names = HashMap::<u64, &Path>::new();
-        for (path, found) in listing {
-            let kind = if found.is_dir() {
-                Kind::Directory
-            } else if found.is_symlink() {
-                let Ok(target) = root.read_link_contents(path) else { continue };
-                Kind::Symlink { target: bytes(&target) }
-            } else if !found.is_file() {
-                continue;
-            } else if let Some(first) = first_names.get(&found.ino()) {
-                Kind::HardLink { first: bytes(first) }
-            } else {
-                Kind::File { size: found.len() }
-            };
-            let modified = (found.mtime(), found.mtime_nsec());
-            let entry = Entry { kind, mode: found.mode() & 0o7777, modified };
-            let mut item = Item { entry, blocks: Arc::default(), stamp: None };
-            let before = parent.get(path);
-            if let Kind::File { .. } = item.entry.kind {
-                let read = self.file(root, (path, found), &mut item, before, latest.get(path));
-                if unless_gone(read).map_err(at(path))?.is_none() {
-                    continue;
-                }
-                first_names.extend((found.nlink() > 1).then(|| (found.ino(), &**path)));
-            } else {
-                self.put(path, &item, before)?;
+        let mut items = Vec::new();
+        let mut first_names = HashMap::new();
+        for part in listing.chunks(READ_AHEAD) {
+            let mut candidates: Vec<_> = part
+                .iter()
+                .map(|(path, found)| {
+                    self.candidate(path, found, parent.get(path), latest.get(path))
+                })
+                .collect();
+            in_parallel(&mut candidates, |candidate| {
+                candidate.read_ahead(root);
+                Ok(())
+            })?;
+            for candidate in candidates {
+                let path = candidate.path;
+                let item = self.item(root, candidate, &mut first_names).map_err(at(path))?;
+                items.extend(item.map(|item| (path.to_owned(), item)));
             }
-            tree.insert(path.clone(), item);
         }
+        let tree = Contents::from_iter(items);
         for path in parent.keys().filter(|path| !tree.contains_key(*path)) {
             self.change(&Change::Remove(bytes(path)))?;
         }
@@ -139,32 +167,77 @@ impl Writer<'_> {
         Ok(tree)
     }
 
-    /// Writes the changes to one regular file, and fills in the `blocks` and `stamp` of `item`.
-    fn file(
+    fn candidate<'a>(
+        &self,
+        path: &'a Path,
+        found: &'a Metadata,
+        before: Option<&'a Item>,
+        latest: Option<&Item>,
+    ) -> Candidate<'a> {
+        let is_unchanged = before.zip(latest).is_some_and(|(before, latest)| {
+            latest.stamp == Some(FileVersion::of(found))
+                && latest.blocks == before.blocks
+                && !self.mapped.contains(&found.ino())
+        });
+        Candidate { path, found, before, is_unchanged, content: None }
+    }
+
+    /// Writes the changes to one path. Gives `None` if it has gone, or is of a kind that is not kept.
+    /// `first_names` has the first path of each file with several, by inode.
+    fn item<'a>(
         &mut self,
         root: &Dir,
-        (path, found): (&Path, &Metadata),
-        item: &mut Item,
-        before: Option<&Item>,
-        latest: Option<&Item>,
-    ) -> io::Result<()> {
+        candidate: Candidate<'a>,
+        first_names: &mut HashMap<u64, &'a Path>,
+    ) -> io::Result<Option<Item>> {
+        let Candidate { path, found, before, .. } = candidate;
+        let kind = if found.is_dir() {
+            Kind::Directory
+        } else if found.is_symlink() {
+            let Ok(target) = root.read_link_contents(path) else { return Ok(None) };
+            Kind::Symlink { target: bytes(&target) }
+        } else if !found.is_file() {
+            return Ok(None);
+        } else if let Some(first) = first_names.get(&found.ino()) {
+            Kind::HardLink { first: bytes(first) }
+        } else {
+            Kind::File { size: found.len() }
+        };
+        let modified = (found.mtime(), found.mtime_nsec());
+        let entry = Entry { kind, mode: found.mode() & 0o7777, modified };
+        let mut item = Item { entry, blocks: Arc::default(), stamp: None };
+        if let Kind::File { .. } = item.entry.kind {
+            if unless_gone(self.file(root, candidate, &mut item))?.is_none() {
+                return Ok(None);
+            }
+            first_names.extend((found.nlink() > 1).then(|| (found.ino(), path)));
+        } else {
+            self.put(path, &item, before)?;
+        }
+        Ok(Some(item))
+    }
+
+    /// Writes the changes to one regular file, and fills in the `blocks` and `stamp` of `item`.
+    fn file(&mut self, root: &Dir, candidate: Candidate, item: &mut Item) -> io::Result<()> {
+        let Candidate { path, found, before, .. } = candidate;
         let stamp = FileVersion::of(found);
         let is_mapped = self.mapped.contains(&found.ino());
         item.stamp = (stamp.changed < self.recent && !is_mapped).then_some(stamp);
         let stored = before.map(|before| Arc::clone(&before.blocks)).unwrap_or_default();
-        if latest.is_some_and(|it| it.stamp == Some(stamp) && it.blocks == stored) && !is_mapped {
+        if candidate.is_unchanged {
             item.blocks = stored;
             return self.put(path, item, before);
         }
-        let (mut file, _) = open_file(root, path)?;
+
+        let unread = candidate.content.is_none().then(|| candidate.blocks(root)).transpose()?;
+        let read = candidate.content.into_iter().flatten().map(Ok);
         self.put(path, item, before)?;
         let mut blocks = Blocks::default();
-        let mut next = 0;
-        while let Some((number, block)) = next_block(&mut file, next, found.len())? {
+        for block in read.chain(unread.into_iter().flatten()) {
+            let (number, block) = block?;
             if blocks.set(number, &block).is_some_and(|hash| stored.get(number) != Some(hash)) {
                 self.change(&Change::Write(bytes(path), number, block))?;
             }
-            next = number + 1;
         }
         let is_zeroed =
             |number: &u64| number * BLOCK < found.len() && blocks.get(*number).is_none();
@@ -190,7 +263,7 @@ impl Writer<'_> {
 }
 
 /// Reads the first block from `number` on that is not a hole, and returns it with its number. It stops at `size`.
-fn next_block(file: &mut File, number: u64, size: u64) -> io::Result<Option<(u64, Vec<u8>)>> {
+fn next_block(file: &mut File, number: u64, size: u64) -> io::Result<Option<Block>> {
     if number * BLOCK >= size {
         return Ok(None);
     }

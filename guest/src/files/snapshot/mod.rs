@@ -2,6 +2,7 @@
 //!
 //! A snapshot holds the changes since its parent, or everything. The host stores them without reading them.
 
+mod batch;
 mod capture;
 mod checkpoint;
 mod format;
@@ -215,6 +216,14 @@ pub(super) fn empty(directory: &Path, spared: &[&str]) {
         if spared.iter().all(|name| entry.file_name() != *name) {
             let _ = dir_tree::remove(&entry.path());
         }
+    }
+}
+
+fn remove_any(root: &Dir, name: &Path) -> io::Result<()> {
+    if root.symlink_metadata(name)?.is_dir() {
+        root.remove_dir_all(name)
+    } else {
+        root.remove_file(name)
     }
 }
 

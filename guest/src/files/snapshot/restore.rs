@@ -7,15 +7,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use borsh::BorshDeserialize;
-use cap_std::fs::{Dir, OpenOptions, Permissions};
+use cap_std::fs::{Dir, MetadataExt, OpenOptions, Permissions};
 use lz4_flex::frame::FrameDecoder;
 use rustix::fs::{AtFlags, Timespec, Timestamps, utimensat};
 
+use super::batch::Batch;
 use super::format::{
     BLOCK, Change, Contents, Entry, FileVersion, Header, Item, Kind, VERSION, bytes, path,
 };
-use super::{Root, damaged};
+use super::{Root, damaged, remove_any};
 use crate::files::at;
+use crate::thread::in_parallel;
 
 /// What has been restored so far. Modes and times are set last, since modes could block writes and writes change times.
 #[derive(Default)]
@@ -45,20 +47,7 @@ impl Restoration {
         }
         self.origin = path(&header.origin).into();
         for (root, tree) in roots.iter().zip(&mut self.trees) {
-            let root = root.open()?;
-            loop {
-                match Change::deserialize_reader(file)? {
-                    Change::Put(name, entry) => put(&root, tree, path(&name), entry),
-                    Change::Write(name, number, block) => {
-                        write(&root, tree, path(&name), number, block)
-                    }
-                    // The path may already have been removed with its directory, whose name may
-                    // since have become a link.
-                    Change::Remove(name) if !tree.contains_key(path(&name)) => Ok(()),
-                    Change::Remove(name) => remove(&root, tree, path(&name)),
-                    Change::End => break,
-                }?;
-            }
+            apply_to_tree(&root.open()?, tree, file)?;
         }
         Ok(!header.has_parent)
     }
@@ -72,15 +61,38 @@ impl Restoration {
     pub fn finish(&mut self, roots: &[Root], origin: &Path) -> io::Result<()> {
         for (root, tree) in roots.iter().zip(&mut self.trees) {
             let root = root.open()?;
-            // In reverse order, each directory is handled after everything in it.
-            for (name, item) in tree.iter_mut().rev() {
+            let finish = |(name, item): &mut (&PathBuf, &mut Item)| {
                 if self.origin != origin {
                     relocate(&root, name, &item.entry, &self.origin, origin).map_err(at(name))?;
                 }
-                settle(&root, name, item).map_err(at(name))?;
-            }
+                settle(&root, name, item).map_err(at(name))
+            };
+            let (mut directories, mut others): (Vec<_>, Vec<_>) =
+                tree.iter_mut().partition(|(_, item)| item.entry.kind == Kind::Directory);
+            in_parallel(&mut others, finish)?;
+            // In reverse order, each directory is handled after everything in it.
+            directories.iter_mut().rev().try_for_each(finish)?;
         }
         Ok(())
+    }
+}
+
+fn apply_to_tree(root: &Dir, tree: &mut Contents, file: &mut impl Read) -> io::Result<()> {
+    let mut batch = Batch::default();
+    loop {
+        let Some(change) = batch.offer(Change::deserialize_reader(file)?, tree) else { continue };
+        // A later change may depend on the files that are held back, unless it only begins another directory.
+        if !matches!(change, Change::Put(_, Entry { kind: Kind::Directory, .. })) {
+            batch.create(root, tree)?;
+        }
+        match change {
+            Change::Put(name, entry) => put(root, tree, path(&name), entry),
+            Change::Write(name, number, block) => write(root, tree, path(&name), number, block),
+            // The path may already have been removed with its directory, whose name may since have become a link.
+            Change::Remove(name) if !tree.contains_key(path(&name)) => Ok(()),
+            Change::Remove(name) => remove(root, tree, path(&name)),
+            Change::End => return Ok(()),
+        }?;
     }
 }
 
@@ -140,11 +152,7 @@ fn remove(root: &Dir, tree: &mut Contents, name: &Path) -> io::Result<()> {
     for inner in within.take_while(|inner| inner.starts_with(name)).collect::<Vec<_>>() {
         tree.remove(&inner);
     }
-    if root.symlink_metadata(name)?.is_dir() {
-        root.remove_dir_all(name)
-    } else {
-        root.remove_file(name)
-    }
+    remove_any(root, name)
 }
 
 fn open(root: &Dir, name: &Path) -> io::Result<File> {
@@ -183,8 +191,12 @@ fn settle(root: &Dir, name: &Path, item: &mut Item) -> io::Result<()> {
     let times = Timestamps { last_access: time, last_modification: time };
     utimensat(root, name, &times, AtFlags::SYMLINK_NOFOLLOW)?;
     if !matches!(kind, Kind::Symlink { .. }) {
-        root.set_permissions(name, Permissions::from_std(PermissionsExt::from_mode(*mode)))?;
-        item.stamp = Some(FileVersion::of(&root.symlink_metadata(name)?));
+        let mut found = root.symlink_metadata(name)?;
+        if found.mode() & 0o7777 != *mode {
+            root.set_permissions(name, Permissions::from_std(PermissionsExt::from_mode(*mode)))?;
+            found = root.symlink_metadata(name)?;
+        }
+        item.stamp = Some(FileVersion::of(&found));
     }
     Ok(())
 }
