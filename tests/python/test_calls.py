@@ -106,7 +106,8 @@ print(time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)""
 
 
 def test_what_earlier_calls_needed_is_not_held_against_a_run(box):
-    box.python("raise ValueError('x' * 15_000_000)")
+    with pytest.raises(OutputLimitError, match="exception's message"):
+        box.python("raise ValueError('x' * 15_000_000)")
     done = box.run(["true"], max_memory=16 * MIB)
     assert (done.exit_code, done.out_of_memory) == (0, False)
     assert done.peak_memory < 16 * MIB

@@ -68,6 +68,9 @@ pub enum Observation {
         stream: Stream,
         bytes: u64,
     },
+    ExceptionCut {
+        bytes: u64,
+    },
     ValueCut {
         bytes: u64,
     },

@@ -17,6 +17,7 @@ mod claims;
 mod directory;
 mod folder;
 mod histories;
+mod moved_in;
 pub mod notebook;
 pub mod patch;
 pub mod record;

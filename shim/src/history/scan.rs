@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use rustix::fs::{Dir, FileType, readlinkat};
 
-use super::state::{Change, Stamp, State};
+use super::state::{Change, Stamp, State, milliseconds};
 use super::store::{Known, Store, now};
 use super::tree::{Found, Tree, is_ignored, open_file};
 use super::watch::Watcher;
@@ -310,8 +310,4 @@ fn unstored(Found { mode, stamp, .. }: Found) -> State {
 fn has_settled(stamp: &Stamp) -> bool {
     let tick = if stamp.changed.1 == 0 { 2000 } else { 20 };
     now() - milliseconds(stamp.changed) > tick
-}
-
-fn milliseconds((seconds, nanoseconds): (i64, i64)) -> i64 {
-    seconds.saturating_mul(1000).saturating_add(nanoseconds / 1_000_000)
 }

@@ -77,3 +77,8 @@ pub fn joined(changes: impl IntoIterator<Item = Change>) -> Vec<Change> {
     }
     runs.into_values().flatten().collect()
 }
+
+/// One of a [`Stamp`]'s times, in milliseconds since the Unix epoch.
+pub fn milliseconds((seconds, nanoseconds): (i64, i64)) -> i64 {
+    seconds.saturating_mul(1000).saturating_add(nanoseconds / 1_000_000)
+}

@@ -2,20 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
 use super::claims::Plan;
 use super::directory::{History, Urgency};
-use super::record::{BACKGROUND, CHECKPOINT, UNCERTAIN, UNDO};
+use super::moved_in::moved_in;
+use super::record::{CHECKPOINT, UNCERTAIN, UNDO};
 use super::restore::{OWNERS_RIGHTS, Remarks, Undoing, set_mode};
 use super::state::{Change, State, joined};
 use super::store::{Entry, Id, Known, Recorded, Store, bytes};
 use super::tree::Tree;
-
-/// How many milliseconds a file's time may lag behind the clock.
-const CLOCK_SLACK: i64 = 2000;
 
 /// Which changes to take back.
 pub struct Selection {
@@ -64,7 +62,7 @@ pub fn take_back(history: &mut History, selection: &Selection, entry: Id) -> Res
     let tree = Tree::open(&history.root)?;
     let mut opened = HashSet::new();
     let (targets, mut remarks) = loop {
-        let (targets, remarks) = targets(&history.store, selection)?;
+        let (targets, remarks) = targets(&history.store, &tree, selection)?;
         // What code has made unreadable has not been stored, so it is opened and stored first.
         let mut closed = Vec::new();
         for path in targets.keys() {
@@ -100,6 +98,7 @@ pub fn take_back(history: &mut History, selection: &Selection, entry: Id) -> Res
 /// The state that each path is to be given. That includes each read-only directory which holds one, with its own.
 fn targets(
     store: &Store,
+    tree: &Tree,
     selection: &Selection,
 ) -> Result<(BTreeMap<PathBuf, Option<State>>, Remarks)> {
     let mut entries = store.entries_from(selection.first)?;
@@ -112,7 +111,7 @@ fn targets(
     let mut selected = store.changes_after(since)?;
     selected
         .retain(|it| selection.includes_users || it.entry.is_some_and(|it| entries.contains(&it)));
-    let moved_in = moved_in(&selected, last_call_time(store, selection.first)?);
+    let moved_in = moved_in(store, tree, &selected, selection.first)?;
     let mut by_path = BTreeMap::<PathBuf, Vec<Change>>::new();
     for Recorded { change, .. } in selected {
         if !change.path.ancestors().any(|directory| moved_in.contains(directory)) {
@@ -120,7 +119,7 @@ fn targets(
         }
     }
 
-    let why = "it holds older files that were moved from a place which history leaves out, so it is not deleted";
+    let why = "it holds older files that seem to come from a place which history leaves out, so it is not deleted";
     let mut remarks: Remarks = moved_in.into_iter().map(|path| (path, why.to_owned())).collect();
     let mut targets = BTreeMap::new();
     for (path, changes) in by_path {
@@ -165,40 +164,6 @@ fn targets(
         }
     }
     Ok((targets, remarks))
-}
-
-/// When the latest call up to the entry `up_to` began. Every file had been looked at just before.
-fn last_call_time(store: &Store, mut up_to: Id) -> Result<i64> {
-    while let Some(entry) = store.entry_up_to(up_to)? {
-        if ![BACKGROUND, UNCERTAIN].contains(&&*entry.record.tool) {
-            return Ok(entry.time);
-        }
-        up_to = entry.id - 1;
-    }
-    Ok(0)
-}
-
-/// The directories that `changes` seem to have made, but that hold a file from before the time `began`, which they did
-/// not take from a recorded path. A renamed `node_modules` is one. An undo could not put it back, so it must not delete it.
-fn moved_in(changes: &[Recorded], began: i64) -> BTreeSet<PathBuf> {
-    let content = |state: &Option<State>| match state {
-        Some(State::File { content, .. }) => Some(*content),
-        _ => None,
-    };
-    let replaced: HashSet<_> = changes.iter().filter_map(|it| content(&it.change.before)).collect();
-    let added = || changes.iter().filter(|it| it.change.before.is_none());
-    let new_directories: HashSet<_> = added()
-        .filter(|it| it.change.after.as_ref().is_some_and(State::is_directory))
-        .map(|it| &*it.change.path)
-        .collect();
-    added()
-        .filter(|it| it.made_at < began - CLOCK_SLACK)
-        .filter(|it| content(&it.change.after).is_some_and(|content| !replaced.contains(&content)))
-        .filter_map(|it| {
-            it.change.path.ancestors().filter(|it| new_directories.contains(it)).last()
-        })
-        .map(Path::to_owned)
-        .collect()
 }
 
 /// The mode that would let `known` be read, if its own does not.

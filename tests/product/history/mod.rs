@@ -202,7 +202,7 @@ fn what_was_moved_out_of_a_left_out_directory_is_not_deleted() {
         &["old: it holds older", "vendor: it holds older"],
     );
     let left = machine
-        .outside("cat vendor/a/index.js old/b/index.js; ls -d moved new src 2>/dev/null; true");
+        .outside("cat vendor/a/index.js old/b/index.js; ls -d moved new src 2>/dev/null || true");
     assert_eq!(left.ok(), "a\nb\nsrc\n");
 }
 

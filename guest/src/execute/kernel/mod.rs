@@ -244,7 +244,7 @@ impl Kernel {
                 Message::StaleModules { names } => exit.stale_modules = names,
                 Message::Raised { exception, omitted } => {
                     if omitted > 0 && run.request.whole_limit.is_some() {
-                        run.observe(Observation::ValueCut { bytes: omitted });
+                        run.observe(Observation::ExceptionCut { bytes: omitted });
                     }
                     exit.exception = Some(exception);
                 }

@@ -59,15 +59,15 @@ pub(crate) fn observed(
                 name(settings.output_limit(mode).1),
             ),
         ),
-        Observation::ValueCut { bytes } => (
-            NoticeKind::Truncated,
-            format!(
-                "{bytes} bytes were left out of the middle of the value. Look at a part of it{}, or raise {} and {}.",
-                if language == Language::Python { " (it is in `_`)" } else { "" },
-                name("max_output"),
-                name("max_value"),
-            ),
-        ),
+        Observation::ExceptionCut { bytes } => {
+            (NoticeKind::Truncated, cut(bytes, "the exception's message", "`stderr` has all of it"))
+        }
+        Observation::ValueCut { bytes } => {
+            let place = if language == Language::Python { " (it is in `_`)" } else { "" };
+            let [output, value] = ["max_output", "max_value"].map(name);
+            let advice = format!("Look at a part of it{place}, or raise {output} and {value}");
+            (NoticeKind::Truncated, cut(bytes, "the value", &advice))
+        }
         Observation::OutputNotWhole { limit } => (NoticeKind::Truncated, not_whole(limit)),
         Observation::OverOwnMemory { limit } => (
             NoticeKind::OutOfMemory,
@@ -125,6 +125,10 @@ pub(crate) fn observed(
         Observation::InterpreterReplaced => (NoticeKind::StateLost, state_lost("before this cell")),
     };
     Notice::new(kind, message)
+}
+
+fn cut(bytes: u64, what: &str, advice: &str) -> String {
+    format!("{bytes} bytes were left out of the middle of {what}. {advice}.")
 }
 
 pub(crate) fn hint(hint: Hint, language: Language, settings: &Settings) -> Option<Notice> {

@@ -1,0 +1,68 @@
+//! Finds the directories that look new to history, but hold files from a place that it leaves out.
+//!
+//! A renamed `node_modules` is one. An undo could not put it back, so it must not delete it.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::record::{BACKGROUND, UNCERTAIN};
+use super::state::{Hash, State, milliseconds};
+use super::store::{Id, Recorded, Store};
+use super::tree::{Found, Tree};
+
+/// How many milliseconds a file's time may lag behind the clock.
+const CLOCK_SLACK: i64 = 2000;
+
+/// The outermost directories that `changes` made, and that hold a file which is older than the entry `first` and did not
+/// come from a recorded path.
+pub fn moved_in(
+    store: &Store,
+    tree: &Tree,
+    changes: &[Recorded],
+    first: Id,
+) -> Result<BTreeSet<PathBuf>> {
+    let began = last_call_time(store, first)? - CLOCK_SLACK;
+    // `mv` may copy and then delete. Such a copy keeps only its modification time, but so does a file from an archive.
+    let may_be_copies = changes.iter().any(|it| it.change.before == Some(State::LeftOut));
+    let modified = |path: &Path| {
+        let (directory, name) = tree.place(path).ok()?;
+        Some(milliseconds(Found::at(&directory, name).ok()??.stamp.modified))
+    };
+    let is_older = |it: &&Recorded| {
+        it.made_at < began
+            || may_be_copies && modified(&it.change.path).is_some_and(|time| time < began)
+    };
+
+    let replaced: HashSet<_> =
+        changes.iter().filter_map(|it| content(it.change.before.as_ref())).collect();
+    let added = || changes.iter().filter(|it| it.change.before.is_none());
+    let new_directories: HashSet<_> = added()
+        .filter(|it| it.change.after.as_ref().is_some_and(State::is_directory))
+        .map(|it| &*it.change.path)
+        .collect();
+    Ok(added()
+        .filter(|it| content(it.change.after.as_ref()).is_some_and(|it| !replaced.contains(it)))
+        .filter(is_older)
+        .filter_map(|it| {
+            it.change.path.ancestors().filter(|it| new_directories.contains(it)).last()
+        })
+        .map(Path::to_owned)
+        .collect())
+}
+
+/// When the latest call up to the entry `up_to` began. Every file had been looked at just before.
+fn last_call_time(store: &Store, mut up_to: Id) -> Result<i64> {
+    while let Some(entry) = store.entry_up_to(up_to)? {
+        if ![BACKGROUND, UNCERTAIN].contains(&&*entry.record.tool) {
+            return Ok(entry.time);
+        }
+        up_to = entry.id - 1;
+    }
+    Ok(0)
+}
+
+fn content(state: Option<&State>) -> Option<&Hash> {
+    if let Some(State::File { content, .. }) = state { Some(content) } else { None }
+}
