@@ -145,6 +145,9 @@ impl Executor {
             Task::Code { code, .. } => {
                 let Some(()) = self.get_room(run).await? else { return Ok(Exit::default()) };
                 let child = script::start(&self.launcher, run, code, self.spare.take(request))?;
+                if self.runs.find(|other| other.id != run.id && other.job().is_none()).is_none() {
+                    self.spare.overlap(run);
+                }
                 let exit = script::attend(run, child).await?;
                 if request.packages
                     && request.language == Language::Shell

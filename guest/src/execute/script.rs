@@ -29,8 +29,8 @@ const TRAILING_OUTPUT: Duration = Duration::from_millis(100);
 /// The same for output that must be whole, for as long as a process that is left is at work.
 const TRAILING_WHOLE_OUTPUT: Duration = Duration::from_secs(2);
 
-/// The variables that make bash ignore its gate, or let the gate show in the output.
-const AFFECT_BASH_ENV: [&str; 3] = ["BASH_ENV", "POSIXLY_CORRECT", "SHELLOPTS"];
+/// The variables that make bash ignore its gate or give up waiting there, or let the gate show in the output.
+const AFFECT_BASH_ENV: [&str; 4] = ["BASH_ENV", "POSIXLY_CORRECT", "SHELLOPTS", "TMOUT"];
 
 /// The kind of spare that could serve `request`, if any could.
 pub fn kind_of(request: &RunRequest) -> Option<Expected> {

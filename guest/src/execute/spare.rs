@@ -1,7 +1,6 @@
 //! At most one interpreter, started ahead of the script that it will run.
 
 use std::cell::{Cell, RefCell};
-use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -15,6 +14,7 @@ use tokio::time::timeout;
 use super::Launcher;
 use super::environment::Project;
 use super::script::{self, Gated};
+use crate::runs::Run;
 
 const LIFE: Duration = Duration::from_secs(90);
 /// Scripts that begin within this time of each other leave no pause in which a spare could start.
@@ -36,7 +36,7 @@ struct Conditions {
     workspace: Option<u64>,
     project: Project,
     packages_stamp: Option<SystemTime>,
-    start_up_files: Vec<(OsString, Option<SystemTime>)>,
+    start_up_files: Vec<(PathBuf, Option<SystemTime>)>,
 }
 
 impl Conditions {
@@ -75,22 +75,33 @@ impl Spare {
     }
 
     /// Takes the spare if it is as good as a fresh start for `request`, and otherwise discards it.
-    /// If scripts are coming back to back, the next spare starts while this one runs.
-    pub fn take(self: &Rc<Self>, request: &RunRequest) -> Option<Gated> {
-        let waiting = self.waiting.take();
+    pub fn take(&self, request: &RunRequest) -> Option<Gated> {
+        let (gated, conditions) = self.waiting.take()?;
         let kind = script::kind_of(request)?;
-        let last = self.last_script.replace(Some((Instant::now(), kind)));
-        // Node's start-up reads more of the workspace than `Conditions` covers, so it must follow the last script.
-        if self.launcher.setup.spares
-            && kind.language != Language::JavaScript
-            && last.is_some_and(|(began, last)| last == kind && began.elapsed() < BACK_TO_BACK)
-        {
-            let spare = Rc::clone(self);
-            spawn_local(async move { spare.prepare(kind) });
-        }
-        let (gated, conditions) = waiting?;
         (gated.child.tree.is_running() && conditions == Conditions::now(&self.launcher, kind))
             .then_some(gated)
+    }
+
+    /// If scripts are coming back to back, starts the next one's spare while `run` is still going.
+    pub fn overlap(self: &Rc<Self>, run: &Rc<Run>) {
+        let Some(kind) = script::kind_of(&run.request) else { return };
+        let setup = &self.launcher.setup;
+        let last = self.last_script.replace(Some((Instant::now(), kind)));
+        let follows_closely =
+            last.is_some_and(|(began, last)| last == kind && began.elapsed() < BACK_TO_BACK);
+        // These start-ups read more of the workspace than `Conditions` covers, so they must follow `run`.
+        let reads_workspace = kind.language == Language::JavaScript
+            || kind.language == Language::Python && setup.env.contains_key("PYTHONPATH");
+        if setup.spares && follows_closely && !reads_workspace {
+            let (spare, run) = (Rc::clone(self), Rc::clone(run));
+            spawn_local(async move {
+                spare.prepare(kind);
+                // A script that turns out to be long must not share its memory and processes with a spare.
+                if timeout(BACK_TO_BACK, run.ended()).await.is_err() {
+                    spare.discard();
+                }
+            });
+        }
     }
 
     /// Drops the spare. Other kinds of run call this, so that it takes none of their memory or processes.

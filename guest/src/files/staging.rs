@@ -3,6 +3,7 @@
 //! It is in the workspace, since a rename cannot cross filesystems.
 //! It is locked while in use, so that a later guest can tell an abandoned one from one that another sandbox is using.
 
+use std::fs::TryLockError;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -77,11 +78,16 @@ impl Drop for Staging {
 /// Replaces whatever file or link is at `path` with a new file that holds `bytes`.
 /// This is over too soon for Git to need a `.gitignore`, and so it saves making and removing a directory.
 pub fn put(ours: &Workspace, path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let (workspace, name) = (ours.open()?, new_name());
-    let file = workspace.open_with(&name, OpenOptions::new().write(true).create_new(true))?;
-    let mut file = file.into_std();
-    // The error is ignored, since nothing is swept on a filesystem that has no locks.
-    let _ = file.try_lock();
+    let workspace = ours.open()?;
+    let (name, mut file) = loop {
+        let name = new_name();
+        let file = workspace.open_with(&name, OpenOptions::new().write(true).create_new(true))?;
+        let file = file.into_std();
+        // Until we have the lock, a sweep may take the file. Nothing is swept on a filesystem that has no locks.
+        if !matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && workspace.exists(&name) {
+            break (name, file);
+        }
+    };
     let mut write = || {
         file.write_all(bytes)?;
         workspace.create_dir_all(path.parent().unwrap_or(path))?;

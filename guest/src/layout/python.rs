@@ -3,7 +3,7 @@
 //! Cells and programs run in the session's environment, which holds `libraries` and can also import the project's
 //! packages. Shell commands get the project's environment itself.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -69,16 +69,26 @@ impl Layout {
     }
 
     /// The files in the package directories that Python reads as it starts, each with the time of its last change.
-    pub fn python_start_up_files(&self) -> Vec<(OsString, Option<SystemTime>)> {
-        let is_read = |name: &OsStr| {
-            Path::new(name).extension().is_some_and(|it| it == "pth") || name == "sitecustomize.py"
-        };
-        let sites = self.site_packages.iter().chain(&self.other_sites);
-        let files = sites.flat_map(fs::read_dir).flatten().flatten();
-        files
-            .filter(|file| is_read(&file.file_name()))
-            .map(|file| (file.file_name(), file.metadata().and_then(|it| it.modified()).ok()))
-            .collect()
+    /// A directory that one of them names is listed too while it is missing, since Python leaves it off the path.
+    pub fn python_start_up_files(&self) -> Vec<(PathBuf, Option<SystemTime>)> {
+        let mut found = Vec::new();
+        for site in self.site_packages.iter().chain(&self.other_sites) {
+            for file in site.read_dir().into_iter().flatten().flatten().map(|it| it.path()) {
+                let is_list = file.extension().is_some_and(|it| it == "pth");
+                // Code may have made it a pipe, or enormous.
+                if is_list && file.metadata().is_ok_and(|it| it.is_file() && it.len() < 1 << 20) {
+                    let text = fs::read_to_string(&file).unwrap_or_default();
+                    let named = text.lines().filter(|line| !line.starts_with("import"));
+                    let named = named.map(|line| site.join(line.trim_end()));
+                    found.extend(named.filter(|path| !path.exists()).map(|path| (path, None)));
+                }
+                if is_list || file.ends_with("sitecustomize.py") {
+                    let changed = file.metadata().and_then(|it| it.modified()).ok();
+                    found.push((file, changed));
+                }
+            }
+        }
+        found
     }
 
     /// Removes the packages that were installed for another Python or another backend, and returns their names.

@@ -40,7 +40,7 @@ pub use writes::Writes;
 
 /// The version of this API, which a guest and its host must share.
 /// Raise it with any change to the API, or to behaviour that the host relies on.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;
 pub const SETUP_PATH: &str = "/setup";
 
 /// The port on which the guest in a container image listens.

@@ -114,10 +114,13 @@ fn targets(
     let moved_in = moved_in(store, tree, &selected, selection.first)?;
     let mut by_path = BTreeMap::<PathBuf, Vec<Change>>::new();
     for Recorded { change, .. } in selected {
-        if !change.path.ancestors().any(|directory| moved_in.contains(directory)) {
-            by_path.entry(change.path.clone()).or_default().push(change);
-        }
+        by_path.entry(change.path.clone()).or_default().push(change);
     }
+    // What was in such a directory's place before is still put back.
+    by_path.retain(|path, changes| {
+        changes.first().is_some_and(|first| first.before.is_some())
+            || !path.ancestors().any(|directory| moved_in.contains(directory))
+    });
 
     let why = "it holds older files that seem to come from a place which history leaves out, so it is not deleted";
     let mut remarks: Remarks = moved_in.into_iter().map(|path| (path, why.to_owned())).collect();

@@ -194,16 +194,15 @@ fn what_was_moved_out_of_a_left_out_directory_is_not_deleted() {
     let install = "mkdir -p node_modules/a node_modules/b; echo a > node_modules/a/index.js
         echo b > node_modules/b/index.js; sleep 2.1";
     machine.outside(install).ok();
-    agent(&machine)
-        .sh("mkdir new vendor; echo > new/file; mv node_modules/a vendor; mv node_modules old; mv src moved")
-        .ok();
+    agent(&machine).sh("mkdir new; echo > new/file; mv src moved; rm -r notes").ok();
+    agent(&machine).sh("mkdir vendor; mv node_modules/a vendor; mv node_modules notes").ok();
     assert_mentions(
-        machine.sandbridge(&["undo"]).ok(),
-        &["old: it holds older", "vendor: it holds older"],
+        machine.sandbridge(&["undo", "1"]).ok(),
+        &["notes: it holds older", "vendor: it holds older"],
     );
     let left = machine
-        .outside("cat vendor/a/index.js old/b/index.js; ls -d moved new src 2>/dev/null || true");
-    assert_eq!(left.ok(), "a\nb\nsrc\n");
+        .outside("cat vendor/a/index.js notes/b/index.js notes/a.md; ls -d moved new src 2>/dev/null || true");
+    assert_eq!(left.ok(), "a\nb\nidea\nsrc\n");
 }
 
 #[test]
