@@ -26,7 +26,7 @@ from .transfers import milliseconds
 Work = Callable[[str], str]
 Side = Callable[[], AbstractContextManager[Work]]
 
-ROUNDS = int(os.environ.get("R", 5))
+ROUNDS = 5
 SUM = "print(sum(map(int, input().split())))"
 SHELL_SUM = "read a b; echo $((a + b))"
 BWRAP = "bwrap", "--ro-bind", "/", "/", "--unshare-all"
@@ -123,7 +123,10 @@ def measure(row: Row) -> list[float]:
 def show(title: str, ours: float, peers: dict[str, float], target: float) -> None:
     ratio = ours / next(iter(peers.values()))
     beside = "; ".join(f"{name}, {theirs:.3g}" for name, theirs in peers.items())
-    print(f"| {title} | {ours:.3g} | {beside} | {ratio:.2f} | {target}: {'met' if ratio <= target else 'missed'} |", flush=True)
+    print(
+        f"| {title} | {ours:.3g} | {beside} | {ratio:.2f} | {target}: {'met' if ratio <= target else 'missed'} |",
+        flush=True,
+    )
 
 
 def print_fork() -> None:
@@ -178,6 +181,10 @@ def print_load(is_wanted: Callable[[str], bool]) -> None:
         if is_wanted(f"Load: {row.title}"):
             ours, *theirs = measure(row)
             show(row.title, ours, dict(zip(row.peers, theirs)), row.target)
-    for title, print_row in ("a fork", print_fork), ("inline uploads", print_inline_uploads), ("100 MB", print_large_file):
+    for title, print_row in (
+        ("a fork", print_fork),
+        ("inline uploads", print_inline_uploads),
+        ("100 MB", print_large_file),
+    ):
         if is_wanted(f"Load: {title}"):
             print_row()
