@@ -80,12 +80,16 @@ class Row:
     at_once: int = 1
 
 
-PLAIN_PYTHON = {"plain bubblewrap": partial(command, *BWRAP, "python3", "-c", SUM), "sandlock": sandlock}
+PLAIN_PYTHON: dict[str, Side] = {
+    "plain bubblewrap": partial(command, *BWRAP, "python3", "-c", SUM),
+    "sandlock": sandlock,
+}
 PLAIN_SHELL: dict[str, Side] = {"plain bubblewrap": partial(command, *BWRAP, "bash", "-c", SHELL_SUM)}
 PROGRAM = partial(tool, "execute_code", language="python", code=SUM)
+NEW_PROGRAM = partial(PROGRAM, persistenceMode="ephemeral")
 SHELL = partial(tool, "execute_command", command=SHELL_SUM)
 ROWS = [
-    Row("Python in new sandboxes, four at once, MCP", partial(PROGRAM, persistenceMode="ephemeral"), PLAIN_PYTHON, 0.5, 160, 4),
+    Row("Python in new sandboxes, four at once, MCP", NEW_PROGRAM, PLAIN_PYTHON, 0.5, 160, 4),
     Row("Python in new sandboxes, four at once, the package", package, PLAIN_PYTHON, 0.5, 160, 4),
     Row("A shell in a new sandbox", partial(SHELL, persistenceMode="ephemeral"), PLAIN_SHELL, 1),
     Row("`sandbridge run`, whole process", whole_process, PLAIN_PYTHON, 1.5, 20),

@@ -31,7 +31,7 @@ pub struct Run {
     /// Otherwise the run is stopped then.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_keep_waiting: bool,
-    /// Whether output that is too long for the result is kept as a job, which [`ManageJob`] can read.
+    /// Whether output that is too long for the result is kept as a job, which [`ManageJob`](crate::ManageJob) can read.
     /// It always is for a run that [asks for a job](Self::asks_for_job).
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub keeps_output: bool,

@@ -16,7 +16,7 @@ from inspect_ai.util import (
     SandboxUserUnsupportedError,
     sandboxenv,
 )
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from .. import AsyncSandbox, OutputLimitError, RunTimeoutError, SandboxError
 
@@ -24,8 +24,10 @@ from .. import AsyncSandbox, OutputLimitError, RunTimeoutError, SandboxError
 NOT_FOUND = 127
 
 
-class SandbridgeConfig(BaseModel, frozen=True, extra="allow"):
+class SandbridgeConfig(BaseModel):
     """The arguments of `Sandbox`. Inspect writes them in its logs, so a bridge's token goes in `SANDBRIDGE_TOKEN`."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())

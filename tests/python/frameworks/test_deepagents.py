@@ -7,7 +7,6 @@ from langchain_tests.integration_tests import SandboxIntegrationTests
 
 from sandbridge.adapters.deepagents import SandbridgeBackend
 
-
 # The suite wants globs to give relative paths, and a write never to replace a file. Deep Agents itself does neither.
 SHARED_FAILURES = {
     "test_glob",
