@@ -129,10 +129,10 @@ fn assert_plain(schema: &Value) {
 fn every_tool_has_its_arguments_in_a_schema_that_hosts_accept() {
     let expected = json!({
         "sandbox_exec": "code! language! persistenceMode sessionId timeoutMs",
-        "execute_code": "code! interactive language! libraries sessionId stdin timeout wait",
-        "execute_command": "command! interactive sessionId stdin timeout wait",
-        "execute_python": "code! interactive libraries reset sessionId stdin timeout wait",
-        "execute_javascript": "code! interactive libraries reset sessionId stdin timeout wait",
+        "execute_code": "code! interactive language! libraries persistenceMode sessionId stdin timeout wait",
+        "execute_command": "command! interactive persistenceMode sessionId stdin timeout wait",
+        "execute_python": "code! interactive libraries persistenceMode reset sessionId stdin timeout wait",
+        "execute_javascript": "code! interactive libraries persistenceMode reset sessionId stdin timeout wait",
         "upload_files": "file_ids files paths persistenceMode sessionId",
         "export_file": "exclude file_path! persistenceMode sessionId",
         "manage_job": "cursor input jobId sessionId stop wait",
