@@ -31,12 +31,12 @@ pub fn in_parallel<T: Send>(
     let shares = items.chunks_mut(items.len().div_ceil(*THREADS).max(LEAST_SHARE));
     let count = shares.len();
     let shares = Mutex::new(shares);
-    let work_off =
+    let take_shares =
         || std::iter::from_fn(|| shares.lock().ok()?.next()).flatten().try_for_each(&work);
     thread::scope(|scope| {
         let helpers: Vec<_> =
-            (1..count).flat_map(|_| Builder::new().spawn_scoped(scope, work_off)).collect();
-        work_off()?;
+            (1..count).flat_map(|_| Builder::new().spawn_scoped(scope, take_shares)).collect();
+        take_shares()?;
         helpers.into_iter().try_for_each(|it| it.join().unwrap_or(Err(io::ErrorKind::Other.into())))
     })
 }

@@ -145,7 +145,7 @@ impl Executor {
             Task::Code { code, .. } => {
                 let Some(()) = self.get_room(run).await? else { return Ok(Exit::default()) };
                 let child = script::start(&self.launcher, run, code, self.spare.take(request))?;
-                if self.runs.find(|other| other.id != run.id && other.job().is_none()).is_none() {
+                if self.runs.are_others_all_jobs(run) {
                     self.spare.overlap(run);
                 }
                 let exit = script::attend(run, child).await?;

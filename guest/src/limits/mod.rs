@@ -137,7 +137,7 @@ impl Watchdog {
         if refused_forks {
             self.leave_unclaimed(Observation::TooManyProcesses);
         }
-        if failed || self.runs.find(|other| other.id != run.id && other.job().is_none()).is_none() {
+        if failed || self.runs.are_others_all_jobs(run) {
             self.unclaimed.take().into_iter().for_each(|observation| run.observe(observation));
         }
         if run.is_stopped() {

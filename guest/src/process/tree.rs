@@ -18,7 +18,7 @@ pub struct ProcessTree {
     pub(super) supervisor: i32,
     pub(super) leader: i32,
     pub(super) status: SetOnce<ExitStatus>,
-    /// What the tree has used, as of the leader's end or its own.
+    /// The supervisor's latest report, which has what the tree had used at the leader's end or its own.
     pub report: Cell<Report>,
     /// Whether the supervisor is still alive. Once it is not, its id may be reused by another process.
     pub(super) supervised: Cell<bool>,

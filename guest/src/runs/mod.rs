@@ -75,6 +75,11 @@ impl Runs {
         self.open.borrow().iter().find(|run| wanted(run)).cloned()
     }
 
+    /// Whether every open run but `run` has become a job. That holds too if there is no other.
+    pub fn are_others_all_jobs(&self, run: &Run) -> bool {
+        self.find(|other| other.id != run.id && other.job().is_none()).is_none()
+    }
+
     pub fn owner_of(&self, tree: &Rc<ProcessTree>) -> Option<Rc<Run>> {
         self.find(|run| run.tree().is_some_and(|own| Rc::ptr_eq(&own, tree)))
     }

@@ -13,7 +13,7 @@ use crate::thread::in_parallel;
 
 /// How much a batch holds. It counts toward the sandbox's memory.
 const MAX_BYTES: u64 = 4 << 20;
-/// The least that a file counts for.
+/// The least that a file counts toward that, since even an empty one takes memory for its name.
 const LEAST_SIZE: u64 = 2 << 10;
 
 #[derive(Default)]
