@@ -5,8 +5,10 @@ async function openTab(devtools) {
   const socket = new WebSocket(devtools);
   await once(socket, "open");
   const waiting = new Map();
+  const failures = [];
   socket.addEventListener("message", ({ data }) => {
     const message = JSON.parse(data);
+    if (message.method === "Network.loadingFailed") failures.push(message.params.errorText);
     waiting.get(message.id ?? message.method)?.(message.result);
   });
   const next = (key) => new Promise((resolve) => waiting.set(key, resolve));
@@ -18,6 +20,7 @@ async function openTab(devtools) {
   const { targetId } = await send("Target.createTarget", { url: "about:blank" });
   ({ sessionId } = await send("Target.attachToTarget", { targetId, flatten: true }));
   await send("Page.enable");
+  await send("Network.enable");
   const evaluate = async (expression) => (await send("Runtime.evaluate", { expression, awaitPromise: true })).result.value;
   const load = async (cause) => {
     await Promise.all([next("Page.loadEventFired"), cause()]);
@@ -28,7 +31,7 @@ async function openTab(devtools) {
     await send("Input.insertText", { text });
     return load(() => evaluate("document.querySelector('button').click()"));
   };
-  return { send, evaluate, submit, visit: (url) => load(() => send("Page.navigate", { url })) };
+  return { send, failures, evaluate, submit, visit: (url) => load(() => send("Page.navigate", { url })) };
 }
 
 module.exports = { openTab };
