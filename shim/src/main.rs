@@ -64,6 +64,10 @@ fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|first| first == "--stdio") {
         return sandbridge_guest::main(std::env::args_os().skip(1));
     }
+    #[cfg(target_os = "linux")]
+    if std::env::args_os().nth(1).is_some_and(|first| first == local::template::FLAG) {
+        return local::template::main();
+    }
     let (command, config) = commands::cli::parse();
     let result = platform::block_on(command.perform(config));
     platform::finish_log();

@@ -39,6 +39,12 @@ pub struct Directories {
     pub grants: Grants,
     /// Where the sandbox's layers are put. Code can read there, but never write.
     pub layers: Option<PathBuf>,
+    /// Whether the sandbox is like most: it has the shim's grants, and all else of its own is in `root`.
+    #[cfg_attr(
+        not(target_os = "linux"),
+        expect(dead_code, reason = "only bubblewrap has templates")
+    )]
+    pub is_usual: bool,
     tasks: TaskTracker,
 }
 
@@ -51,6 +57,7 @@ impl Directories {
             (users, _) => users.clone(),
         };
         let mut directories = Self::new(machine, life, workspace, machine.grants.clone())?;
+        directories.is_usual = matches!(life, Life::Brief);
         // Layers that a session already has must stay visible, even if it would be lent no new ones.
         let layers = directories.own.join("layers");
         if machine.cache.is_some() && !machine.config.shared.no_packages || layers.exists() {
@@ -80,7 +87,15 @@ impl Directories {
         let workspace = workspace.unwrap_or_else(|| own.join("workspace"));
         fs::create_dir(&root).with_context(|| root.display().to_string())?;
         fs::create_dir_all(&workspace).with_context(|| workspace.display().to_string())?;
-        Ok(Self { root, own, workspace, grants, layers: None, tasks: machine.tasks.clone() })
+        Ok(Self {
+            root,
+            own,
+            workspace,
+            grants,
+            layers: None,
+            is_usual: false,
+            tasks: machine.tasks.clone(),
+        })
     }
 
     /// The private directory of the guest for `image`, with what an earlier guest put there.

@@ -1,27 +1,27 @@
 //! A guest as a child process, with HTTP/2 on its stdin and stdout.
 
 use std::io;
-use std::process::Stdio;
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use async_trait::async_trait;
 use http::{Request, Response};
 use hyper::client::conn::http2;
 use hyper::rt::Executor;
 use hyper_util::rt::TokioIo;
-use rustix::process::{Pid, Signal, kill_process_group};
 use sandbridge_protocol::describe_error;
 use sandbridge_service::Body;
 use sandbridge_service::backend::Link;
 use tokio::io::AsyncReadExt;
-use tokio::process::{Child, ChildStderr, Command};
-use tokio::sync::SetOnce;
+use tokio::net::unix::pipe;
+use tokio::process::Command;
+use tokio::sync::{SetOnce, oneshot};
 use tokio::task::spawn_local;
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::process::{Pipes, Process, Started};
 use super::{Directories, Launch};
 use crate::body::{Outgoing, incoming};
 use crate::machine::Machine;
@@ -44,28 +44,22 @@ impl ChildLink {
         directories: Rc<Directories>,
         launch: Launch,
     ) -> Result<Self> {
-        let Launch { command, advice, prepare, force, cleanup } = launch;
-        let mut child = match spawn(command) {
-            Ok(child) => child,
-            Err(error) => {
-                futures::future::OptionFuture::from(cleanup).await;
-                return Err(error);
-            }
-        };
-        let pipes = child.stdout.take().zip(child.stdin.take()).zip(child.stderr.take());
-        let ((stdout, stdin), stderr) = pipes.context("the launcher has no pipes")?;
-
+        let Launch { start, advice, force, cleanup } = launch;
         let stop = machine.closing.child_token();
         let last_words = Rc::new(SetOnce::new());
+        let (give_pipes, pipes) = oneshot::channel();
         let stopped = stop.clone();
         let words = Rc::clone(&last_words);
+        // One task both starts the guest and clears up after it, so nothing is left if our caller goes away.
         machine.tasks.spawn_local(async move {
-            let complaints = spawn_local(read_complaints(stderr));
-            stopped.run_until_cancelled(child.wait()).await;
-            end(&mut child, force).await;
-            // The wait is short, since a process that the guest left running may hold the pipe open.
-            let said = timeout(Duration::from_millis(200), complaints).await;
-            let said = said.ok().and_then(Result::ok).unwrap_or_default();
+            let said = match stopped.run_until_cancelled(start).await {
+                Some(Ok(Started { process, pipes: Pipes { stdin, stdout, stderr } })) => {
+                    let _ = give_pipes.send(tokio::io::join(stdout, stdin));
+                    see_out(process, stderr, force, &stopped).await
+                }
+                Some(Err(error)) => format!("{error:#}"),
+                None => "Sandbridge is exiting".to_owned(),
+            };
             stopped.cancel();
             futures::future::OptionFuture::from(cleanup).await;
             let _ = words
@@ -75,14 +69,14 @@ impl ChildLink {
 
         let executor = Until(stop.clone());
         let stop = stop.drop_guard();
-        futures::future::OptionFuture::from(prepare).await;
+        let Ok(pipes) = pipes.await else { bail!("{}", last_words.wait().await) };
         let handshake = http2::Builder::new(executor.clone())
             // One stalled download must not use up the window that every request shares.
             .initial_stream_window_size(512 << 10)
             .initial_connection_window_size(64 << 20)
             // This limit is high because one header can carry all the headers of a proxied response.
             .max_header_list_size(256 << 10)
-            .handshake(TokioIo::new(tokio::io::join(stdout, stdin)));
+            .handshake(TokioIo::new(pipes));
         let Ok((sender, connection)) = handshake.await else {
             drop(stop);
             return Err(anyhow!(
@@ -121,37 +115,28 @@ impl Link for ChildLink {
     }
 }
 
-/// Starts `command` in a new Unix session, so that it has no terminal to type into and can be killed as a group.
-/// It ignores SIGTERM, which some MCP hosts send to every descendant, so that it lasts until its session has been saved.
-#[expect(unsafe_code, reason = "there is no safe way to start a session")]
-fn spawn(mut command: Command) -> Result<Child> {
-    // SAFETY: the closure makes only system calls.
-    unsafe {
-        command.pre_exec(|| {
-            libc::signal(libc::SIGTERM, libc::SIG_IGN);
-            Ok(rustix::process::setsid().map(drop)?)
-        })
-    };
-    let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    child.with_context(|| {
-        format!("{} could not be started", command.as_std().get_program().display())
-    })
+/// Waits until the guest has ended or `stop` is cancelled, and makes sure that it ends. Returns what it wrote to stderr.
+async fn see_out(
+    mut process: Box<dyn Process>,
+    stderr: pipe::Receiver,
+    force: Option<Command>,
+    stop: &CancellationToken,
+) -> String {
+    let complaints = spawn_local(read_complaints(stderr));
+    stop.run_until_cancelled(process.ended()).await;
+    if timeout(EXIT_GRACE, process.ended()).await.is_err() {
+        if let Some(mut force) = force {
+            let _ = timeout(EXIT_GRACE, force.output()).await;
+        }
+        process.kill();
+        let _ = timeout(EXIT_GRACE, process.ended()).await;
+    }
+    // The wait is short, since a process that the guest left running may hold the pipe open.
+    let said = timeout(Duration::from_millis(200), complaints).await;
+    said.ok().and_then(Result::ok).unwrap_or_default()
 }
 
-async fn end(child: &mut Child, force: Option<Command>) {
-    if timeout(EXIT_GRACE, child.wait()).await.is_ok() {
-        return;
-    }
-    if let Some(mut force) = force {
-        let _ = timeout(EXIT_GRACE, force.output()).await;
-    }
-    if let Some(group) = child.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
-        let _ = kill_process_group(group, Signal::KILL);
-    }
-    let _ = timeout(EXIT_GRACE, child.wait()).await;
-}
-
-async fn read_complaints(mut stderr: ChildStderr) -> String {
+async fn read_complaints(mut stderr: pipe::Receiver) -> String {
     let mut start = Vec::new();
     let _ = (&mut stderr).take(MAX_LAST_WORDS).read_to_end(&mut start).await;
     let _ = tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await;

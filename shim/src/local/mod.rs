@@ -8,6 +8,7 @@ mod layers;
 mod lifecycle;
 mod link;
 mod pool;
+mod process;
 mod protection;
 mod sandbox;
 mod seatbelt;
@@ -25,13 +26,16 @@ use sandbridge_protocol::{Backend, Language, Run};
 use sandbridge_service::Emitter;
 use tokio::process::Command;
 
+#[cfg(target_os = "linux")]
+pub use bubblewrap::template;
 use directories::Directories;
 pub use pool::Pool;
+use process::Started;
 
 use crate::mac;
 use crate::machine::Machine;
 
-/// One local backend's way of making the command that starts a guest.
+/// One local backend's way of starting a guest.
 #[async_trait(?Send)]
 trait Launcher {
     fn image_for(&self, _run: &Run) -> Option<Language> {
@@ -48,22 +52,21 @@ trait Launcher {
     ) -> Result<Launch>;
 }
 
-/// A command that becomes a guest, speaking on its stdin and stdout.
+/// How one guest is started, and what is done when it ends.
 struct Launch {
-    command: Command,
-    /// Given the stderr of a command that failed, returns the fix if one is known.
+    start: LocalBoxFuture<'static, Result<Started>>,
+    /// Given the stderr of a guest that failed, returns the fix if one is known.
     advice: fn(&str) -> Option<&'static str>,
-    /// Work to do once the command has started, before the guest is set up.
-    prepare: Option<LocalBoxFuture<'static, ()>>,
-    /// A command to run if the guest has to be killed, for backends where killing `command` is not enough.
+    /// A command to run if the guest has to be killed, for backends where killing its process is not enough.
     force: Option<Command>,
-    /// Work to do once the command has ended.
+    /// Work to do once the process has ended.
     cleanup: Option<LocalBoxFuture<'static, ()>>,
 }
 
 impl From<Command> for Launch {
     fn from(command: Command) -> Self {
-        Self { command, advice: |_| None, prepare: None, force: None, cleanup: None }
+        let start = Box::pin(async { Started::by(command) });
+        Self { start, advice: |_| None, force: None, cleanup: None }
     }
 }
 

@@ -139,9 +139,14 @@ impl Drop for Cgroup {
     }
 }
 
+/// The directories in which sandboxes' groups are made.
+pub fn directories() -> impl Iterator<Item = &'static Path> {
+    PARENTS.iter().map(|parent| parent.path.as_path())
+}
+
 /// Removes the groups of the killed shim called `owner`.
 pub fn sweep(owner: &str) {
-    let groups = PARENTS.iter().flat_map(|parent| fs::read_dir(&parent.path)).flatten().flatten();
+    let groups = directories().flat_map(fs::read_dir).flatten().flatten();
     for group in
         groups.filter(|group| group.file_name().to_string_lossy().starts_with(&format!("{owner}-")))
     {

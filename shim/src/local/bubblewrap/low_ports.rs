@@ -13,7 +13,7 @@ use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 
-/// Opens the ports for the sandbox that bubblewrap describes on `report`. If this fails, the guest does without names.
+/// Opens the ports for the sandbox that bubblewrap describes on `report`.
 pub async fn open(report: io::PipeReader) -> io::Result<()> {
     let mut report = pipe::Receiver::from_owned_fd(report.into())?;
     let mut text = Vec::new();
@@ -31,6 +31,13 @@ pub async fn open(report: io::PipeReader) -> io::Result<()> {
     if is_sandboxs { lift_restriction(network) } else { Err(io::ErrorKind::NotFound.into()) }
 }
 
+/// Opens the ports in this process's network. It makes only system calls.
+pub fn open_in_own_network() -> io::Result<()> {
+    let setting = c"/proc/sys/net/ipv4/ip_unprivileged_port_start";
+    rustix::io::write(rustix::fs::open(setting, OFlags::WRONLY, Mode::empty())?, b"0")?;
+    Ok(())
+}
+
 #[expect(unsafe_code, reason = "only a process with one thread can enter a user namespace")]
 fn lift_restriction(network: File) -> io::Result<()> {
     // SAFETY: the request takes no argument, and returns a new descriptor that nothing else owns.
@@ -44,8 +51,7 @@ fn lift_restriction(network: File) -> io::Result<()> {
         // This fails for root, whose sandboxes are in the user namespace that it is in already.
         let _ = move_into_link_name_space(owner.as_fd(), Some(LinkNameSpaceType::User));
         move_into_link_name_space(network.as_fd(), Some(LinkNameSpaceType::Network))?;
-        let setting = c"/proc/sys/net/ipv4/ip_unprivileged_port_start";
-        rustix::io::write(rustix::fs::open(setting, OFlags::WRONLY, Mode::empty())?, b"0")?;
+        open_in_own_network()?;
         // SAFETY: the child has done its work, and ends without running anything of its parent's.
         unsafe { libc::_exit(0) }
     };

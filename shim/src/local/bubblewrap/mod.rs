@@ -1,35 +1,35 @@
 //! bubblewrap: new namespaces around an empty root, a system-call filter and a control group.
 
 mod cgroup;
+mod direct;
 mod etc;
 mod low_ports;
+mod mounts;
 mod policy;
 mod seccomp;
 mod system;
+pub mod template;
 
-use std::fs;
-use std::io::{self, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use futures::FutureExt;
-use rustix::io::{FdFlags, fcntl_setfd};
 use sandbridge_protocol::Language;
 use sandbridge_protocol::guest::{Setup, WORKSPACE};
 use sandbridge_service::Emitter;
-use tokio::process::Command;
 
 use super::directories::{check_mount_points, is_reserved, short_name};
 use super::{Directories, Launch, Launcher};
 use crate::machine::{Machine, User};
 use cgroup::Cgroup;
 pub use cgroup::sweep;
-use policy::{Policy, TOOLS};
+use policy::{Files, Policy, TOOLS};
 use system::System;
+use template::Templates;
 
 const NO_NAMESPACES: &str = "This system forbids new namespaces, as ordinary containers and WSL 1 do, so bubblewrap \
     cannot work here. Run Sandbridge outside, or give it a bridge with --bridge-url. If the container holds nothing that \
@@ -39,7 +39,7 @@ pub struct Bubblewrap {
     machine: Rc<Machine>,
     program: PathBuf,
     system: System,
-    filter: Vec<u8>,
+    templates: Rc<Templates>,
 }
 
 impl Bubblewrap {
@@ -51,7 +51,8 @@ impl Bubblewrap {
         })?;
         check_mount_points(&machine.grants)?;
         let system = System::survey(&machine);
-        Ok(Self { machine, program, system, filter: seccomp::filter()? })
+        let templates = Rc::new(Templates::new(Rc::clone(&machine), program.clone()));
+        Ok(Self { machine, program, system, templates })
     }
 }
 
@@ -80,63 +81,42 @@ impl Launcher for Bubblewrap {
         for (name, path) in &toolchain.store_variables {
             setup.env.entry((*name).to_owned()).or_insert(path.display().to_string());
         }
-        let (filter, mut writer) = io::pipe()?;
-        writer.write_all(&self.filter)?;
-        let (report, reporter) = io::pipe()?;
-        let mut policy = Policy {
-            system: &self.system,
-            etc,
-            toolchain,
-            grants: &directories.grants,
-            layers: directories.layers.as_deref(),
-            guest: machine.guest()?,
-            workspace: directories.workspace_for(user)?,
-            state: directories.state(None, user)?,
-            shm: directories.fresh_directory("shm", user)?,
-            tmp: directories.fresh_directory("tmp", user)?,
-            cgroup: Vec::new(),
-            filter: filter.as_raw_fd(),
-            report: reporter.as_raw_fd(),
-            drop_to: User::current().is_root().then_some(user),
-            max_processes: None,
-        };
         let mut cgroup =
             Cgroup::create(&format!("{}-{}", machine.owner, short_name()), &setup.limits);
         setup.in_cgroup = cgroup.is_some();
-        match &cgroup {
-            Some(cgroup) => policy.cgroup = cgroup.views(),
+        let files = Files {
+            system: &self.system,
+            etc: &etc,
+            toolchain,
+            guest: &machine.guest()?,
+            directories,
+            cgroup: cgroup.as_ref().map(Cgroup::views).unwrap_or_default(),
+        };
+        let policy = Policy {
+            mounts: files.mounts(user)?,
+            has_network: directories.grants.network,
+            user,
+            is_roots: User::current().is_root(),
             // With no cgroup the guest polls the process count. This limit stops a fork bomb between two polls.
-            None => {
-                policy.max_processes =
-                    counts_by_namespace().then(|| setup.limits.hard_processes() * 4);
+            max_processes: (cgroup.is_none() && counts_by_namespace())
+                .then(|| setup.limits.hard_processes() * 4),
+        };
+        let member_lists = cgroup.as_mut().map(Cgroup::take_member_lists).unwrap_or_default();
+        let has_template = directories.is_usual && machine.config.shared.spares > Some(0);
+        let templates = has_template.then(|| Rc::clone(&self.templates));
+        let mut bwrap = machine.command(&self.program);
+        bwrap.env_clear();
+        let start = async move {
+            if let Some(templates) = templates
+                && let Some(started) = templates.start_guest(&policy, &member_lists).await
+            {
+                return Ok(started);
             }
-        }
-        let mut command = machine.command(&self.program);
-        command.env_clear().args(policy.arguments().0);
-        inherit(
-            &mut command,
-            [filter.into()]
-                .into_iter()
-                .chain((!directories.grants.network).then(|| reporter.into()))
-                .collect(),
-            cgroup.as_mut().map(Cgroup::take_member_lists).unwrap_or_default(),
-        );
+            direct::start(bwrap, &policy, member_lists).await
+        };
         let cleanup = cgroup.map(|cgroup| cgroup.remove().boxed_local());
-        let prepare =
-            (!directories.grants.network).then(|| low_ports::open(report).map(drop).boxed_local());
-        Ok(Launch { advice, prepare, cleanup, ..command.into() })
+        Ok(Launch { start: start.boxed_local(), advice, force: None, cleanup })
     }
-}
-
-/// Has the command keep `descriptors` open, and join a control group through `member_lists`.
-#[expect(unsafe_code, reason = "both must happen between fork and exec")]
-fn inherit(command: &mut Command, descriptors: Vec<OwnedFd>, member_lists: Vec<fs::File>) {
-    let prepare = move || {
-        descriptors.iter().try_for_each(|it| fcntl_setfd(it, FdFlags::empty()))?;
-        member_lists.iter().try_for_each(|mut members| members.write_all(b"0"))
-    };
-    // SAFETY: the closure makes only system calls.
-    unsafe { command.pre_exec(prepare) };
 }
 
 /// Whether a process limit would count only the sandbox's processes.

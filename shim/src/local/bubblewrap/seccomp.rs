@@ -32,7 +32,7 @@ const DENIED: [libc::c_long; 16] = [
 const X32: libc::c_long = 0x4000_0000;
 
 /// The compiled filter. A denied call fails as if the kernel did not have it.
-pub fn filter() -> Result<Vec<u8>> {
+pub fn filter() -> Result<BpfProgram> {
     let first_argument = |comparison, value: libc::c_int| {
         let value = value.cast_unsigned().into();
         SeccompRule::new(vec![SeccompCondition::new(
@@ -58,8 +58,13 @@ pub fn filter() -> Result<Vec<u8>> {
         denial,
         std::env::consts::ARCH.try_into()?,
     )?;
+    Ok(filter.try_into()?)
+}
+
+/// `filter` as bubblewrap reads it.
+pub fn encoded(filter: &BpfProgram) -> Vec<u8> {
     let encode = |step: &seccompiler::sock_filter| {
         [&step.code.to_ne_bytes()[..], &[step.jt, step.jf], &step.k.to_ne_bytes()].concat()
     };
-    Ok(BpfProgram::try_from(filter)?.iter().flat_map(encode).collect())
+    filter.iter().flat_map(encode).collect()
 }
