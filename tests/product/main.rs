@@ -45,6 +45,8 @@ mod sleep;
 mod snapshots;
 mod stalls;
 mod team;
+#[cfg(target_os = "linux")]
+mod template;
 mod tools_route;
 mod versions;
 

@@ -11,7 +11,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use rustix::fs::Mode;
 use rustix::io::Errno;
 use rustix::mount::{self, MountFlags, UnmountFlags};
@@ -29,7 +29,7 @@ use crate::machine::User;
 /// The parts of `/proc` where root could change the machine, even with no capabilities.
 const READ_ONLY_IN_PROC: [&str; 4] = ["/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus"];
 
-/// `given` is a socket to the shim, the guest's three streams, and the member lists of any control groups.
+/// Returns only if it fails. `given` is a socket to the shim, the guest's three streams, and the member lists of any control groups.
 pub fn become_guest(given: Vec<OwnedFd>, filter: &BpfProgram) -> Result<Infallible> {
     let mut given = given.into_iter();
     let [Some(shim), Some(stdin), Some(stdout), Some(stderr)] = [(); 4].map(|()| given.next())
@@ -46,7 +46,7 @@ pub fn become_guest(given: Vec<OwnedFd>, filter: &BpfProgram) -> Result<Infallib
         UnshareFlags::NEWNS | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS | UnshareFlags::NEWCGROUP,
     )?;
     let system = MountFlags::NOSUID | MountFlags::NOEXEC;
-    mount::mount("proc", "/proc", "proc", system | MountFlags::NODEV, None).context("/proc")?;
+    mount::mount("proc", "/proc", "proc", system | MountFlags::NODEV, None)?;
     mount::mount("devpts", "/dev/pts", "devpts", system, c"newinstance,ptmxmode=0666,mode=620")?;
     if !policy.has_network {
         unshare(UnshareFlags::NEWNET)?;
@@ -55,9 +55,7 @@ pub fn become_guest(given: Vec<OwnedFd>, filter: &BpfProgram) -> Result<Infallib
     }
     protect_proc()?;
     let users_mask = umask(Mode::WGRP | Mode::WOTH);
-    for mount in &policy.mounts {
-        put(mount).with_context(|| mount.path.display().to_string())?;
-    }
+    policy.mounts.iter().try_for_each(put)?;
     umask(users_mask);
     mount::unmount(SOURCES, UnmountFlags::DETACH)?;
 
@@ -73,9 +71,9 @@ pub fn become_guest(given: Vec<OwnedFd>, filter: &BpfProgram) -> Result<Infallib
     Err(guest.args(policy.guests_arguments()).stdin(stdin).stdout(stdout).exec().into())
 }
 
-fn unshare(namespaces: UnshareFlags) -> Result<()> {
+fn unshare(namespaces: UnshareFlags) -> Result<(), Errno> {
     // SAFETY: only unsharing the table of descriptors is unsafe, and that is not a namespace.
-    unsafe { thread::unshare_unsafe(namespaces) }.with_context(|| format!("{namespaces:?}"))
+    unsafe { thread::unshare_unsafe(namespaces) }
 }
 
 fn bring_up_loopback() -> io::Result<()> {
@@ -95,14 +93,14 @@ fn bring_up_loopback() -> io::Result<()> {
     }
 }
 
-fn protect_proc() -> Result<()> {
+fn protect_proc() -> Result<(), Errno> {
     let flags = MountFlags::RDONLY | MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
     for path in READ_ONLY_IN_PROC {
         match mount::mount_bind(path, path) {
             Err(Errno::NOENT) => {}
-            bound => bound
-                .and_then(|()| mount::mount_remount(path, MountFlags::BIND | flags, ""))
-                .context(path)?,
+            bound => {
+                bound.and_then(|()| mount::mount_remount(path, MountFlags::BIND | flags, ""))?;
+            }
         }
     }
     Ok(())
@@ -124,10 +122,10 @@ fn put(Mount { kind, source, path, .. }: &Mount) -> io::Result<()> {
 }
 
 /// The template is root in its user namespace. A sandbox has one of its own below that, in which it is `user` again.
-fn enter_user_namespace(user: User) -> Result<()> {
+fn enter_user_namespace(user: User) -> io::Result<()> {
     unshare(UnshareFlags::NEWUSER)?;
-    fs::write("/proc/self/uid_map", format!("{} 0 1", user.uid)).context("uid_map")?;
-    fs::write("/proc/self/gid_map", format!("{} 0 1", user.gid)).context("gid_map")
+    fs::write("/proc/self/uid_map", format!("{} 0 1", user.uid))?;
+    fs::write("/proc/self/gid_map", format!("{} 0 1", user.gid))
 }
 
 /// Gives up every capability but `kept`, for this process and all that it becomes or starts.

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
 
@@ -22,7 +22,7 @@ pub fn send(socket: impl AsFd, descriptors: &[BorrowedFd]) -> io::Result<()> {
     Ok(())
 }
 
-/// Receives what one [`send`] sent. Gives `None` once the other side has closed the socket.
+/// Receives all that one [`send`] sent, or none of it if there is no room. Gives `None` once the socket has been closed.
 pub fn receive(socket: impl AsFd) -> io::Result<Option<Vec<OwnedFd>>> {
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut control = RecvAncillaryBuffer::new(&mut space);
@@ -33,6 +33,10 @@ pub fn receive(socket: impl AsFd) -> io::Result<Option<Vec<OwnedFd>>> {
         if let RecvAncillaryMessage::ScmRights(some) = message {
             descriptors.extend(some);
         }
+    }
+    // A part of them could be taken for the whole.
+    if received.flags.contains(ReturnFlags::CTRUNC) {
+        descriptors.clear();
     }
     Ok((received.bytes > 0).then_some(descriptors))
 }

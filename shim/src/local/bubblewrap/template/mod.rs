@@ -24,11 +24,11 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::rc::Rc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use async_trait::async_trait;
 use rustix::process::{Signal, pidfd_send_signal};
 use tokio::io::unix::AsyncFd;
-use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
+use tokio::io::{AsyncWriteExt, Interest};
 use tokio::net::UnixStream;
 use tokio::time::timeout;
 
@@ -64,14 +64,7 @@ impl Templates {
         let socket = self.socket_for(shared, policy)?;
         let forking = fork(&socket, &own, member_lists);
         let started = timeout(self.machine.config.shared.start_timeout, forking).await;
-        let started = started.ok().and_then(|it| {
-            it.inspect_err(|e| {
-                if std::env::var_os("SBDEBUG").is_some() {
-                    eprintln!("{e:#}")
-                }
-            })
-            .ok()
-        });
+        let started = started.ok().and_then(Result::ok);
         if started.is_none()
             && let Some(template) = &mut *self.current.borrow_mut()
         {
@@ -112,7 +105,7 @@ impl Templates {
 ///
 /// The template only passes descriptors on. The fork reads its policy on a socket of its own, and answers there.
 async fn fork(socket: &UnixStream, policy: &Policy, member_lists: &[File]) -> Result<Started> {
-    let (mut pipes, streams) = Pipes::new()?;
+    let (pipes, streams) = Pipes::new()?;
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
     let given = [theirs.as_fd()].into_iter().chain(streams.iter().map(AsFd::as_fd));
     let given: Vec<_> = given.chain(member_lists.iter().map(AsFd::as_fd)).collect();
@@ -123,14 +116,8 @@ async fn fork(socket: &UnixStream, policy: &Policy, member_lists: &[File]) -> Re
     let mut ours = UnixStream::from_std(ours)?;
     ours.write_all(&serde_json::to_vec(policy)?).await?;
     ours.shutdown().await?;
-    let Some(mut answer) =
-        ours.async_io(Interest::READABLE, || descriptors::receive(&ours)).await?
-    else {
-        let mut complaint = String::new();
-        pipes.stderr.read_to_string(&mut complaint).await?;
-        bail!("{complaint}");
-    };
-    let process = answer.pop().context("the fork did not identify itself")?;
+    let answer = ours.async_io(Interest::READABLE, || descriptors::receive(&ours)).await?;
+    let process = answer.and_then(|mut it| it.pop()).context("the fork has failed")?;
     Ok(Started { process: Box::new(Fork::new(process)?), pipes })
 }
 

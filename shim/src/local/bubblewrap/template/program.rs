@@ -10,13 +10,14 @@ use anyhow::Result;
 
 use super::super::seccomp;
 use super::{confine, descriptors};
+use crate::platform::say;
 
 /// The argument that makes this program a template.
 pub const FLAG: &str = "--template";
 
 pub fn main() -> ExitCode {
     let Err(error) = serve() else { return ExitCode::SUCCESS };
-    eprintln!("{error:#}");
+    say(format_args!("the guest could not be started: {error}"));
     ExitCode::FAILURE
 }
 
@@ -30,7 +31,8 @@ fn serve() -> Result<()> {
         if is_new_fork() {
             // SAFETY: the default action runs no code of ours.
             unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
-            return Err(confine::become_guest(descriptors, &filter).unwrap_err());
+            let Err(error) = confine::become_guest(descriptors, &filter);
+            return Err(error);
         }
     }
     // The forks would be killed if the first process of their parent namespace ended.
