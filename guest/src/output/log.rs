@@ -2,7 +2,7 @@
 //!
 //! It holds bytes, and is read by offset.
 
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::Path;
 
@@ -10,6 +10,7 @@ use tempfile::SpooledTempFile;
 
 use super::text;
 use crate::budget::marker;
+use crate::fatal;
 
 const WIDEST_CHARACTER: usize = 4;
 
@@ -173,8 +174,10 @@ impl Log {
         let mut filled = 0;
         while filled < bytes.len() {
             let count = self.seek(range.start + filled as u64, bytes.len() - filled);
-            // Only a failing disk leaves these as zeros.
-            let _: io::Result<()> = self.store.read_exact(&mut bytes[filled..][..count]);
+            if let Err(error) = self.store.read_exact(&mut bytes[filled..][..count]) {
+                // The reply then ends with this cause, before it can pass on the zeros.
+                fatal::end_sandbox(format!("a run's output could not be read back: {error}"));
+            }
             filled += count;
         }
         bytes
