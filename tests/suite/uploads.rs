@@ -175,3 +175,11 @@ fn paths_reach_only_what_the_user_allowed() {
         json!({"files/absolute.txt": "one", "files/relative.txt": "two"})
     );
 }
+
+#[test]
+fn a_file_where_a_directory_is_needed_is_named() {
+    let session = Session::start();
+    session.upload("notes", "kept").ok();
+    session.upload("notes/more/today", "new").refused(&["a file is in the way, at files/notes"]);
+    assert_eq!(session.sh("cat files/notes").ok(), "kept");
+}

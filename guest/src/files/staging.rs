@@ -38,7 +38,7 @@ impl Staging {
 
     /// Moves what was written to `path`. Renaming replaces a link or a pipe instead of writing through it.
     pub fn commit(self, path: &Path) -> io::Result<()> {
-        self.workspace.create_dir_all(path.parent().unwrap_or(path))?;
+        make_parents(&self.workspace, path)?;
         let mut moves = Vec::new();
         self.plan(Self::NEW.into(), path.to_owned(), &mut moves)?;
         moves.iter().try_for_each(|(from, to)| self.directory.rename(from, &self.workspace, to))
@@ -90,13 +90,20 @@ pub fn put(ours: &Workspace, path: &Path, bytes: &[u8]) -> io::Result<()> {
     };
     let mut write = || {
         file.write_all(bytes)?;
-        workspace.create_dir_all(path.parent().unwrap_or(path))?;
+        make_parents(&workspace, path)?;
         workspace.rename(&name, &workspace, path).map_err(|error| match error.kind() {
             io::ErrorKind::IsADirectory => in_the_way("a directory", path),
             _ => error,
         })
     };
     write().inspect_err(|_| drop(workspace.remove_file(&name)))
+}
+
+fn make_parents(workspace: &Dir, path: &Path) -> io::Result<()> {
+    workspace.create_dir_all(path.parent().unwrap_or(path)).map_err(|error| {
+        let file = path.ancestors().skip(1).find(|it| workspace.is_file(it));
+        file.map_or(error, |file| in_the_way("a file", file))
+    })
 }
 
 fn new_name() -> String {
