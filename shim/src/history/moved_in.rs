@@ -1,11 +1,13 @@
-//! Finds the directories that look new to history, but hold files from a place that it leaves out.
+//! Finds the files and directories that look new to history, but come from a place that it leaves out.
 //!
 //! A renamed `node_modules` is one. An undo could not put it back, so it must not delete it.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use anyhow::Result;
+use cap_std::fs::{Dir, MetadataExt};
 
 use super::record::{BACKGROUND, UNCERTAIN};
 use super::state::{Hash, State, milliseconds};
@@ -15,8 +17,8 @@ use super::tree::{Found, Tree};
 /// How many milliseconds a file's time may lag behind the clock.
 const CLOCK_SLACK: i64 = 2000;
 
-/// The outermost directories that `changes` made, and that hold a file which is older than the entry `first` and did not
-/// come from a recorded path.
+/// Finds each file that `changes` added, but that is older than the entry `first` and did not come from a recorded path.
+/// Gives the outermost directory around it that they made, or else the file itself.
 pub fn moved_in(
     store: &Store,
     tree: &Tree,
@@ -30,11 +32,19 @@ pub fn moved_in(
         let (directory, name) = tree.place(path).ok()?;
         Some(milliseconds(Found::at(&directory, name).ok()??.stamp.modified))
     };
-    let is_older = |it: &&Recorded| {
+    let is_older = |it: &Recorded| {
         it.made_at < began
             || may_be_copies && modified(&it.change.path).is_some_and(|time| time < began)
     };
 
+    // Renaming a file renews its time of change, but not of its birth. One with a second name is safe to delete.
+    let was_renamed = |path: &Path| {
+        let (directory, name) = tree.place(path).ok()?;
+        let file = Dir::from(directory).symlink_metadata(name).ok()?;
+        let latest = file.created().ok()?.max(file.modified().ok()?).into_std();
+        let latest = i64::try_from(latest.duration_since(UNIX_EPOCH).ok()?.as_millis()).ok()?;
+        Some(latest < began && file.nlink() == 1)
+    };
     let replaced: HashSet<_> =
         changes.iter().filter_map(|it| content(it.change.before.as_ref())).collect();
     let added = || changes.iter().filter(|it| it.change.before.is_none());
@@ -44,9 +54,13 @@ pub fn moved_in(
         .collect();
     Ok(added()
         .filter(|it| content(it.change.after.as_ref()).is_some_and(|it| !replaced.contains(it)))
-        .filter(is_older)
         .filter_map(|it| {
-            it.change.path.ancestors().filter(|it| new_directories.contains(it)).last()
+            let path = &*it.change.path;
+            let around = path.ancestors().filter(|it| new_directories.contains(it)).last();
+            if was_renamed(path) == Some(true) {
+                return around.or(Some(path));
+            }
+            around.filter(|_| is_older(it))
         })
         .map(Path::to_owned)
         .collect())

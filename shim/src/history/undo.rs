@@ -122,7 +122,8 @@ fn targets(
             || !path.ancestors().any(|directory| moved_in.contains(directory))
     });
 
-    let why = "it holds older files that seem to come from a place which history leaves out, so it is not deleted";
+    let why =
+        "it seems to have been moved from a place that history leaves out, so it is not deleted";
     let mut remarks: Remarks = moved_in.into_iter().map(|path| (path, why.to_owned())).collect();
     let mut targets = BTreeMap::new();
     for (path, changes) in by_path {

@@ -192,17 +192,18 @@ fn what_is_left_out_is_named_when_it_changes() {
 fn what_was_moved_out_of_a_left_out_directory_is_not_deleted() {
     let machine = project(NATIVE.name());
     let install = "mkdir -p node_modules/a node_modules/b; echo a > node_modules/a/index.js
-        echo b > node_modules/b/index.js; sleep 2.1";
+        echo b > node_modules/b/index.js; echo c > node_modules/c.js; echo d > d; echo e > e; sleep 2.1";
     machine.outside(install).ok();
     agent(&machine).sh("mkdir new; echo > new/file; mv src moved; rm -r notes").ok();
+    agent(&machine).sh("mv node_modules/c.js .; mv d edited; echo >> edited; ln e linked").ok();
     agent(&machine).sh("mkdir vendor; mv node_modules/a vendor; mv node_modules notes").ok();
     assert_mentions(
         machine.sandbridge(&["undo", "1"]).ok(),
-        &["notes: it holds older", "vendor: it holds older"],
+        &["notes: it seems", "vendor: it seems", "c.js: it seems"],
     );
     let left = machine
-        .outside("cat vendor/a/index.js notes/b/index.js notes/a.md; ls -d moved new src 2>/dev/null || true");
-    assert_eq!(left.ok(), "a\nb\nidea\nsrc\n");
+        .outside("cat vendor/a/index.js notes/b/index.js notes/a.md c.js d; ls -d moved new edited linked src 2>/dev/null || true");
+    assert_eq!(left.ok(), "a\nb\nidea\nc\nd\nsrc\n");
 }
 
 #[test]
