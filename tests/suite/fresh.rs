@@ -186,19 +186,23 @@ fn tmp_is_emptied_only_when_no_run_is_going_if_it_must_be_fresh() {
 #[test]
 fn the_next_program_starts_with_all_that_the_last_one_changed() {
     let session = Session::start();
-    // Python reads a `.pth` file only as it starts, which a spare has done already.
+    // Python reads a `.pth` file, and what that imports, only as it starts, which a spare has done already.
     let code = r#"
 import builtins, site, time
 print(getattr(builtins, "last", None), input())
 time.sleep(0.01)
-with open(site.getsitepackages()[0] + "/last.pth", "w") as file:
+with open(site.getsitepackages()[0] + "/FILE", "w") as file:
     file.write(f"import builtins; builtins.last = {NUMBER}")"#;
     let mut last = "None".to_owned();
-    for number in (0..12).map(|number| number.to_string()) {
-        let code = code.replace("NUMBER", &number);
-        let arguments = json!({"language": "python", "code": code, "stdin": number});
-        assert_eq!(session.call("execute_code", arguments).ok(), format!("{last} {number}\n"));
-        last = number;
+    for file in ["last.pth", "last.py"] {
+        for number in (10..22).map(|number| number.to_string()) {
+            let code = code.replace("NUMBER", &number).replace("FILE", file);
+            let arguments = json!({"language": "python", "code": code, "stdin": number});
+            assert_eq!(session.call("execute_code", arguments).ok(), format!("{last} {number}\n"));
+            last = number;
+        }
+        let site = r#"cd "$VIRTUAL_ENV"/lib/*/site-packages"#;
+        session.sh(&format!("{site}; mv last.pth last.py; echo import last > last.pth")).ok();
     }
 }
 

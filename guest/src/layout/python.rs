@@ -68,10 +68,14 @@ impl Layout {
         Ok(())
     }
 
-    /// The files in the package directories that Python reads as it starts, each with the time of its last change.
+    /// The files of the environments that Python reads as it starts, each with the time of its last change.
     /// A directory that one of them names is listed too while it is missing, since Python leaves it off the path.
     pub fn python_start_up_files(&self) -> Vec<(PathBuf, Option<SystemTime>)> {
-        let mut found = Vec::new();
+        let with_time = |file: PathBuf| {
+            let changed = file.metadata().and_then(|it| it.modified()).ok();
+            (file, changed)
+        };
+        let mut found = vec![with_time(self.state.join("python/pyvenv.cfg"))];
         for site in self.site_packages.iter().chain(&self.other_sites) {
             for file in site.read_dir().into_iter().flatten().flatten().map(|it| it.path()) {
                 let is_list = file.extension().is_some_and(|it| it == "pth");
@@ -83,8 +87,7 @@ impl Layout {
                     found.extend(named.filter(|path| !path.exists()).map(|path| (path, None)));
                 }
                 if is_list || file.ends_with("sitecustomize.py") {
-                    let changed = file.metadata().and_then(|it| it.modified()).ok();
-                    found.push((file, changed));
+                    found.push(with_time(file));
                 }
             }
         }
