@@ -7,8 +7,9 @@ use bytes::Bytes;
 use futures::stream::{self, Stream, StreamExt};
 use http::header::{self, IntoHeaderName};
 use http::{Response, StatusCode};
-use sandbridge_protocol::{Failure, FailureKind, sse};
+use sandbridge_protocol::{Event, Failure, FailureKind, sse};
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::Body;
 use crate::platform::Runtime;
@@ -78,23 +79,46 @@ pub fn failure_as(kind: FailureKind, body: &impl Serialize) -> Response<Body> {
     }
 }
 
-/// Responds with server-sent events. If the call ends quickly they are sent in one piece, which costs a Worker far less
-/// than a stream. Otherwise streaming starts at once, with a keep-alive comment during each silence.
-pub async fn events<T: Serialize + 'static>(
+/// Responds with a call's events.
+pub async fn events(
+    runtime: Rc<dyn Runtime>,
+    events: impl Stream<Item = Event> + 'static,
+) -> Response<Body> {
+    let needs_answer = |event: &Event| matches!(event, Event::WantsInput | Event::Ask { .. });
+    server_sent(runtime, events, needs_answer).await
+}
+
+/// Responds with MCP's messages.
+pub async fn messages(
+    runtime: Rc<dyn Runtime>,
+    messages: impl Stream<Item = Value> + 'static,
+) -> Response<Body> {
+    server_sent(runtime, messages, |_| false).await
+}
+
+/// If the events end quickly they are sent in one piece, which costs a Worker far less than a stream. Otherwise, or as
+/// soon as one needs the caller's answer, streaming starts, with a keep-alive comment during each silence.
+async fn server_sent<T: Serialize + 'static>(
     runtime: Rc<dyn Runtime>,
     events: impl Stream<Item = T> + 'static,
+    needs_answer: fn(&T) -> bool,
 ) -> Response<Body> {
-    let mut frames = events.map(|event| sse::encode(&event)).boxed_local();
+    let mut events = events.boxed_local();
     let mut start = Vec::new();
-    let gathering = async {
-        while let Some(frame) = frames.next().await {
-            start.extend(frame);
+    let has_ended = async {
+        while let Some(event) = events.next().await {
+            start.extend(sse::encode(&event));
+            if needs_answer(&event) {
+                return false;
+            }
         }
+        true
     };
-    let body = if runtime.timeout(QUICK, gathering).await.is_some() {
+    let body = if runtime.timeout(QUICK, has_ended).await == Some(true) {
         Body::Whole(start.into())
     } else {
         start.extend(sse::KEEP_ALIVE);
+        let frames = events.map(|event| sse::encode(&event));
         let rest =
             stream::unfold((frames.ready_chunks(16), runtime), async |(mut batches, runtime)| {
                 let frame = match runtime.timeout(KEEP_ALIVE, batches.next()).await {
@@ -107,4 +131,17 @@ pub async fn events<T: Serialize + 'static>(
     };
     let response = typed(StatusCode::OK, sse::CONTENT_TYPE, body);
     with_header(response, header::CACHE_CONTROL, "no-store, no-transform")
+}
+
+#[test]
+fn an_event_that_needs_an_answer_is_not_held_back() {
+    use crate::fake::{Fake, saying, simulate};
+    simulate(async {
+        let runtime: Rc<dyn Runtime> = Fake::new(saying(Vec::new()));
+        for (event, delay) in [(Event::WantsInput, Duration::ZERO), (Event::Accepted, QUICK)] {
+            let began = runtime.now();
+            events(Rc::clone(&runtime), stream::iter([event]).chain(stream::pending())).await;
+            assert_eq!(Duration::from_millis(runtime.now() - began), delay);
+        }
+    });
 }

@@ -84,7 +84,7 @@ impl Exchange {
             Answer::Reject(error) => rejection(&error),
             Answer::Busy(error) => reply::failure_as(FailureKind::Busy, &error),
             Answer::Messages(messages) => {
-                reply::events(Rc::clone(&request.runtime), messages).await
+                reply::messages(Rc::clone(&request.runtime), messages).await
             }
         })
     }
@@ -110,7 +110,7 @@ impl Exchange {
             (false, true) => reply::ok(&replies),
             (_, false) => {
                 let messages = stream::iter(replies).chain(stream::select_all(calls));
-                reply::events(Rc::clone(&self.request.runtime), messages).await
+                reply::messages(Rc::clone(&self.request.runtime), messages).await
             }
         })
     }
