@@ -1,6 +1,7 @@
 //! Session ids and persistence modes decide who shares a workspace.
 
-use sandbridge_tests::{Era, Host, Reply, Session, unique};
+use sandbridge_protocol::Backend;
+use sandbridge_tests::{Era, Host, Reply, Session, target, unique};
 use serde_json::json;
 
 use crate::AWAIT_GO;
@@ -100,4 +101,12 @@ fn sessions_run_at_the_same_time() {
         sessions[n].sh("touch go").ok();
         assert_eq!(run.reply().ok(), format!("waiting\n{n}\n"));
     }
+}
+
+#[test]
+fn a_new_sandbox_on_bubblewrap_is_a_fork_of_its_template() {
+    let arguments =
+        json!({"command": "test -d /sandbridge/sources", "persistenceMode": "ephemeral"});
+    let reply = Session::start().call("execute_command", arguments);
+    assert_eq!(reply["success"], target().backend == Backend::Bubblewrap, "{reply}");
 }
