@@ -194,7 +194,8 @@ time.sleep(0.01)
 with open(site.getsitepackages()[0] + "/FILE", "w") as file:
     file.write(f"import builtins; builtins.last = {NUMBER}")"#;
     let mut last = "None".to_owned();
-    for file in ["last.pth", "last.py"] {
+    // A file with the first name is taken for an installer's, which leaves spares in use.
+    for file in ["__editable__.last.pth", "last.py"] {
         for number in (10..22).map(|number| number.to_string()) {
             let code = code.replace("NUMBER", &number).replace("FILE", file);
             let arguments = json!({"language": "python", "code": code, "stdin": number});
@@ -202,7 +203,9 @@ with open(site.getsitepackages()[0] + "/FILE", "w") as file:
             last = number;
         }
         let site = r#"cd "$VIRTUAL_ENV"/lib/*/site-packages"#;
-        session.sh(&format!("{site}; mv last.pth last.py; echo import last > last.pth")).ok();
+        session
+            .sh(&format!("{site}; mv __editable__.last.pth last.py; echo import last > last.pth"))
+            .ok();
     }
 }
 

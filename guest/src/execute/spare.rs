@@ -40,16 +40,21 @@ struct Conditions {
 }
 
 impl Conditions {
-    fn now(Launcher { setup, layout, .. }: &Launcher, kind: Expected) -> Self {
-        let is_python = kind.language == Language::Python;
-        Self {
+    /// Gives `None` if the start-up could depend on any file, so that no spare is certain to be as good.
+    fn now(Launcher { setup, layout, .. }: &Launcher, kind: Expected) -> Option<Self> {
+        let start_up_files = match kind.language {
+            Language::Python if setup.env.contains_key("PYTHONPATH") => return None,
+            Language::Python => layout.python_start_up_files()?,
+            _ => Vec::new(),
+        };
+        Some(Self {
             kind,
             interpreter: script::interpreter(layout, kind).ok(),
             workspace: layout.workspace.metadata().ok().map(|directory| directory.ino()),
             project: Project::now(setup, layout),
             packages_stamp: layout.packages_stamp(kind.language),
-            start_up_files: if is_python { layout.python_start_up_files() } else { Vec::new() },
-        }
+            start_up_files,
+        })
     }
 }
 
@@ -63,7 +68,7 @@ impl Spare {
         if self.waiting.borrow().is_some() {
             return;
         }
-        let conditions = Conditions::now(&self.launcher, kind);
+        let Some(conditions) = Conditions::now(&self.launcher, kind) else { return };
         let Some(gated) = Gated::start(&self.launcher, kind) else { return };
         let spare = Rc::clone(self);
         let tree = Rc::clone(&gated.child.tree);
@@ -78,21 +83,19 @@ impl Spare {
     pub fn take(&self, request: &RunRequest) -> Option<Gated> {
         let (gated, conditions) = self.waiting.take()?;
         let kind = script::kind_of(request)?;
-        (gated.child.tree.is_running() && conditions == Conditions::now(&self.launcher, kind))
+        (gated.child.tree.is_running() && conditions == Conditions::now(&self.launcher, kind)?)
             .then_some(gated)
     }
 
     /// If scripts are coming back to back, starts the next one's spare while `run` is still going.
     pub fn overlap(self: &Rc<Self>, run: &Rc<Run>) {
         let Some(kind) = script::kind_of(&run.request) else { return };
-        let setup = &self.launcher.setup;
         let last = self.last_script.replace(Some((Instant::now(), kind)));
         let follows_closely =
             last.is_some_and(|(began, last)| last == kind && began.elapsed() < BACK_TO_BACK);
-        // These start-ups read more of the workspace than `Conditions` covers, so they must follow `run`.
-        let reads_workspace = kind.language == Language::JavaScript
-            || kind.language == Language::Python && setup.env.contains_key("PYTHONPATH");
-        if setup.spares && follows_closely && !reads_workspace {
+        // Node's start-up reads more of the workspace than `Conditions` covers, so it must follow `run`.
+        let reads_workspace = kind.language == Language::JavaScript;
+        if self.launcher.setup.spares && follows_closely && !reads_workspace {
             let (spare, run) = (Rc::clone(self), Rc::clone(run));
             spawn_local(async move {
                 spare.prepare(kind);

@@ -18,6 +18,10 @@ use crate::dir_tree;
 const EDITABLE_FIRST: &str = "import sys; sys.meta_path.sort(key=lambda finder: \
     not getattr(finder, '__module__', '').startswith('__editable__'))\n";
 
+/// How the names start of the `.pth` files whose code only an installer changes, and then along with the file.
+const INSTALLERS_LISTS: [&str; 4] =
+    ["project.pth", "_virtualenv.pth", "distutils-precedence.pth", "__editable__"];
+
 impl Layout {
     /// Makes a virtual environment by hand, which takes microseconds where `venv` takes seconds.
     pub(super) fn add_python(&mut self, python: &Path, projects: &[String]) -> io::Result<()> {
@@ -70,28 +74,36 @@ impl Layout {
 
     /// The files of the environments that Python reads as it starts, each with the time of its last change.
     /// A directory that one of them names is listed too while it is missing, since Python leaves it off the path.
-    pub fn python_start_up_files(&self) -> Vec<(PathBuf, Option<SystemTime>)> {
+    ///
+    /// Gives `None` if one of them has Python run code that may be edited, since that could read any file.
+    pub fn python_start_up_files(&self) -> Option<Vec<(PathBuf, Option<SystemTime>)>> {
         let with_time = |file: PathBuf| {
             let changed = file.metadata().and_then(|it| it.modified()).ok();
             (file, changed)
         };
+        let has_own_code = |directory: &Path| directory.join("sitecustomize.py").exists();
         let mut found = vec![with_time(self.state.join("python/pyvenv.cfg"))];
         for site in self.site_packages.iter().chain(&self.other_sites) {
-            for file in site.read_dir().into_iter().flatten().flatten().map(|it| it.path()) {
-                let is_list = file.extension().is_some_and(|it| it == "pth");
+            (!has_own_code(site)).then_some(())?;
+            let files = site.read_dir().into_iter().flatten().flatten().map(|it| it.path());
+            for file in files.filter(|file| file.extension().is_some_and(|it| it == "pth")) {
                 // Code may have made it a pipe, or enormous.
-                if is_list && file.metadata().is_ok_and(|it| it.is_file() && it.len() < 1 << 20) {
-                    let text = fs::read_to_string(&file).unwrap_or_default();
-                    let named = text.lines().filter(|line| !line.starts_with("import"));
-                    let named = named.map(|line| site.join(line.trim_end()));
-                    found.extend(named.filter(|path| !path.exists()).map(|path| (path, None)));
+                file.metadata().ok().filter(|it| it.is_file() && it.len() < 1 << 20)?;
+                let name = file.file_name()?.to_str()?;
+                let is_installers = INSTALLERS_LISTS.iter().any(|it| name.starts_with(it));
+                for line in fs::read_to_string(&file).ok()?.lines() {
+                    let named = site.join(line.trim_end());
+                    match line.split([' ', '\t']).next() {
+                        Some("import") if is_installers => {}
+                        Some("import") => return None,
+                        _ if has_own_code(&named) => return None,
+                        _ => found.extend((!named.exists()).then_some((named, None))),
+                    }
                 }
-                if is_list || file.ends_with("sitecustomize.py") {
-                    found.push(with_time(file));
-                }
+                found.push(with_time(file));
             }
         }
-        found
+        Some(found)
     }
 
     /// Removes the packages that were installed for another Python or another backend, and returns their names.
