@@ -39,6 +39,8 @@ pub fn moved_in(
 
     // Renaming a file renews its time of change, but not of its birth. One with a second name is safe to delete.
     let was_renamed = |path: &Path| {
+        // macOS also backdates the birth of a file from an archive.
+        cfg!(target_os = "linux").then_some(())?;
         let (directory, name) = tree.place(path).ok()?;
         let file = Dir::from(directory).symlink_metadata(name).ok()?;
         let latest = file.created().ok()?.max(file.modified().ok()?).into_std();
