@@ -1,7 +1,7 @@
 //! Bubblewrap's sandboxes that are forked from a template.
 
 use rustix::process::{Pid, Signal, kill_process};
-use sandbridge_tests::{Host, Machine, Session, eventually};
+use sandbridge_tests::{Finished, Host, Machine, Session, assert_mentions, binary, eventually};
 use serde_json::json;
 
 /// All of a sandbox's confinement that should not depend on how it was started.
@@ -104,4 +104,26 @@ fn a_session_goes_on_with_its_files_once_its_template_has_been_killed() {
     eventually("it has a new sandbox", || {
         session.sh("cat file; ls /sandbridge")["stdout"] == "kept\nbin\nguest\n"
     });
+}
+
+#[test]
+fn a_disk_that_is_mounted_later_in_a_read_only_directory_is_read_only_too() {
+    let machine = noting_starts(Machine::of_plain_user(), "");
+    let place = machine.directory("shown here/disk");
+    // The shim gets a table of mounts that passes changes on, as systemd's does.
+    let script = r#"mount --make-rshared /; mkfifo in out
+        setpriv --inh-caps=-all --ambient-caps=-all "$0" mcp --mount "${1%/*}" < in > out & exec 3> in 4< out
+        try() {
+            echo '{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "execute_command", "arguments":
+                {"command": "cd \"'"$1"'\"; ls; touch new", "sessionId": "'$2'"}}}' | tr -d '\n' >&3
+            echo >&3; head -n 1 <&4
+        }
+        try "$1" before > /dev/null
+        mount -t tmpfs disk "$1"; touch "$1/control"
+        try "$1" after; ls "$1"; exec 3>&-; wait"#;
+    let mut command = machine.program("unshare");
+    command.args(["-cm", "--keep-caps", "bash", "-ec", script]).arg(binary()).arg(place);
+    let finished = Finished::run(&mut command, "");
+    assert_mentions(finished.ok(), &["control\\\\n", "Read-only file system", "}\ncontrol\n"]);
+    assert!(!finished.ok().ends_with("new\n"));
 }

@@ -40,10 +40,6 @@ pub struct Directories {
     /// Where the sandbox's layers are put. Code can read there, but never write.
     pub layers: Option<PathBuf>,
     /// Whether the sandbox is like most: it has the shim's grants, and all else of its own is in `root`.
-    #[cfg_attr(
-        not(target_os = "linux"),
-        expect(dead_code, reason = "only bubblewrap has templates")
-    )]
     pub is_usual: bool,
     tasks: TaskTracker,
 }

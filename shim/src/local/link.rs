@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use async_trait::async_trait;
+use futures::future::OptionFuture;
 use http::{Request, Response};
 use hyper::client::conn::http2;
 use hyper::rt::Executor;
@@ -53,7 +54,8 @@ impl ChildLink {
         // One task both starts the guest and clears up after it, so nothing is left if our caller goes away.
         machine.tasks.spawn_local(async move {
             let said = match stopped.run_until_cancelled(start).await {
-                Some(Ok(Started { process, pipes: Pipes { stdin, stdout, stderr } })) => {
+                Some(Ok(Started { process, pipes: Pipes { stdin, stdout, stderr }, prepare })) => {
+                    stopped.run_until_cancelled(OptionFuture::from(prepare)).await;
                     let _ = give_pipes.send(tokio::io::join(stdout, stdin));
                     see_out(process, stderr, force, &stopped).await
                 }
@@ -61,7 +63,7 @@ impl ChildLink {
                 None => "Sandbridge is exiting".to_owned(),
             };
             stopped.cancel();
-            futures::future::OptionFuture::from(cleanup).await;
+            OptionFuture::from(cleanup).await;
             let _ = words
                 .set(advice(&said).map_or_else(|| said.clone(), |fix| format!("{said}. {fix}")));
             drop(directories);

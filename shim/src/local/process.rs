@@ -5,6 +5,7 @@ use std::os::fd::OwnedFd;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
+use futures::future::LocalBoxFuture;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
@@ -42,13 +43,15 @@ impl Pipes {
 pub struct Started {
     pub process: Box<dyn Process>,
     pub pipes: Pipes,
+    /// Work to do before the guest is set up.
+    pub prepare: Option<LocalBoxFuture<'static, ()>>,
 }
 
 impl Started {
     pub fn by(mut command: Command) -> Result<Self> {
         let (pipes, [stdin, stdout, stderr]) = Pipes::new()?;
         command.stdin(stdin).stdout(stdout).stderr(stderr);
-        Ok(Self { process: Box::new(spawn(command)?), pipes })
+        Ok(Self { process: Box::new(spawn(command)?), pipes, prepare: None })
     }
 }
 

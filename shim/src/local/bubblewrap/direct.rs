@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 
 use anyhow::Result;
+use futures::FutureExt;
 use rustix::io::{FdFlags, fcntl_setfd};
 use tokio::process::Command;
 
@@ -13,11 +14,7 @@ use super::{low_ports, mounts, seccomp};
 use crate::local::Started;
 
 /// Gives `bwrap` its arguments and starts it. It joins a control group through `member_lists`.
-pub async fn start(
-    mut bwrap: Command,
-    policy: &Policy,
-    member_lists: Vec<File>,
-) -> Result<Started> {
+pub fn start(mut bwrap: Command, policy: &Policy, member_lists: Vec<File>) -> Result<Started> {
     let (filter, mut writer) = io::pipe()?;
     writer.write_all(&seccomp::encoded(&seccomp::filter()?))?;
     drop(writer);
@@ -36,12 +33,9 @@ pub async fn start(
     mounts::add_to(&mut arguments, &policy.mounts);
     bwrap.args(arguments.0).args(["--", GUEST]).args(policy.guests_arguments());
     inherit(&mut bwrap, kept, member_lists);
-    let started = Started::by(bwrap)?;
-    if let Some(report) = report {
-        // If this fails, the guest does without names.
-        let _ = low_ports::open(report).await;
-    }
-    Ok(started)
+    // If the ports cannot be opened, the guest does without names.
+    let prepare = report.map(|report| low_ports::open(report).map(drop).boxed_local());
+    Ok(Started { prepare, ..Started::by(bwrap)? })
 }
 
 /// Has the command keep `descriptors` open, and join a control group through `member_lists`.

@@ -112,7 +112,7 @@ impl Launcher for Bubblewrap {
             {
                 return Ok(started);
             }
-            direct::start(bwrap, &policy, member_lists).await
+            direct::start(bwrap, &policy, member_lists)
         };
         let cleanup = cgroup.map(|cgroup| cgroup.remove().boxed_local());
         Ok(Launch { start: start.boxed_local(), advice, force: None, cleanup })

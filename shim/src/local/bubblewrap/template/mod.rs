@@ -23,6 +23,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
@@ -38,6 +39,9 @@ use crate::machine::Machine;
 use plan::Shared;
 pub use program::{FLAG, main};
 
+/// How long sandboxes do without a template once one has failed. The cause may have been a passing shortage.
+const RETRY_AFTER: Duration = Duration::from_mins(5);
+
 /// The current template. It is replaced when a sandbox needs other mounts, or when a mount's source has been replaced.
 pub struct Templates {
     machine: Rc<Machine>,
@@ -47,9 +51,9 @@ pub struct Templates {
 
 struct Template {
     shared: Shared,
-    /// The socket on which it is asked for forks. It is `None` once the template has failed.
+    /// The socket on which it is asked for forks, or the time when it failed.
     /// When the socket closes, the template waits for its last sandbox and ends.
-    socket: Option<Rc<UnixStream>>,
+    socket: Result<Rc<UnixStream>, Instant>,
 }
 
 impl Templates {
@@ -67,17 +71,24 @@ impl Templates {
         let started = started.ok().and_then(Result::ok);
         if started.is_none()
             && let Some(template) = &mut *self.current.borrow_mut()
+            && template.socket.as_ref().is_ok_and(|current| Rc::ptr_eq(current, &socket))
         {
-            template.socket.take_if(|current| Rc::ptr_eq(current, &socket));
+            template.socket = Err(Instant::now());
         }
         started
     }
 
     fn socket_for(&self, shared: Shared, policy: &Policy) -> Option<Rc<UnixStream>> {
         let mut current = self.current.borrow_mut();
-        current.take_if(|template| template.shared != shared);
-        let start = || Template { socket: self.start_template(&shared, policy).ok(), shared };
-        current.get_or_insert_with(start).socket.clone()
+        current.take_if(|template| {
+            let may_retry = template.socket.as_ref().is_err_and(|it| it.elapsed() > RETRY_AFTER);
+            may_retry || template.shared != shared
+        });
+        let template = current.get_or_insert_with(|| {
+            let socket = self.start_template(&shared, policy).map_err(|_| Instant::now());
+            Template { shared, socket }
+        });
+        template.socket.clone().ok()
     }
 
     fn start_template(&self, shared: &Shared, policy: &Policy) -> Result<Rc<UnixStream>> {
@@ -118,7 +129,7 @@ async fn fork(socket: &UnixStream, policy: &Policy, member_lists: &[File]) -> Re
     ours.shutdown().await?;
     let answer = ours.async_io(Interest::READABLE, || descriptors::receive(&ours)).await?;
     let process = answer.and_then(|mut it| it.pop()).context("the fork has failed")?;
-    Ok(Started { process: Box::new(Fork::new(process)?), pipes })
+    Ok(Started { process: Box::new(Fork::new(process)?), pipes, prepare: None })
 }
 
 /// A guest that is the template's child, known to us by its process descriptor.

@@ -1,7 +1,9 @@
 //! Divides a sandbox's mounts into those that a template can have, and those that its fork must add.
 
+use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::super::cgroup;
 use super::super::mounts::{self, Kind, Mount};
@@ -11,7 +13,7 @@ use crate::local::Arguments;
 /// Where the template has the sources of its forks' mounts. Each fork unmounts this.
 pub const SOURCES: &str = "/sandbridge/sources";
 
-/// What root's template may do. Anyone else's has capabilities only within its own user namespace.
+/// What a template may do. Unless root starts it, these hold only within its own user namespace.
 const CAPABILITIES: [&str; 7] = [
     "CAP_SYS_ADMIN",
     "CAP_NET_ADMIN",
@@ -28,8 +30,40 @@ pub struct Shared {
     mounts: Vec<Mount>,
     /// The directories that each fork mounts over.
     mount_points: Vec<PathBuf>,
-    /// The device and inode of each mount's source. A mount stays on a file that an upgrade or the user has replaced.
-    identities: Vec<Option<(u64, u64)>>,
+    sources: Sources,
+}
+
+/// What the mounts' sources are at one moment. A template keeps those that it started with.
+#[derive(PartialEq, Eq)]
+struct Sources {
+    /// The device, inode and birth of each. A mount stays on a file that an upgrade or the user has replaced.
+    identities: Vec<(u64, u64, Option<SystemTime>)>,
+    /// The machine's own mounts within them. One that is added later would reach a template without becoming read-only.
+    inner_mounts: Vec<String>,
+}
+
+impl Sources {
+    fn of(mounts: &[Mount]) -> Self {
+        let sources = || mounts.iter().filter(|it| it.kind != Kind::Link).map(|it| &it.source);
+        let identity = |file: Metadata| (file.dev(), file.ino(), file.created().ok());
+        // The table writes these four characters in octal.
+        let as_in_table = |source: &PathBuf| {
+            let escape =
+                |text: String, it: char| text.replace(it, &format!("\\{:03o}", u32::from(it)));
+            ['\\', ' ', '\t', '\n'].into_iter().fold(source.display().to_string(), escape)
+        };
+        let places: Vec<_> = sources().map(as_in_table).collect();
+        let is_within = |line: &&str| {
+            let point = Path::new(line.split(' ').nth(4).unwrap_or_default());
+            places.iter().any(|place| point.starts_with(place))
+        };
+        let table = fs::read("/proc/self/mountinfo").unwrap_or_default();
+        let table = String::from_utf8_lossy(&table);
+        Self {
+            identities: sources().flat_map(fs::metadata).map(identity).collect(),
+            inner_mounts: table.lines().filter(is_within).map(str::to_owned).collect(),
+        }
+    }
 }
 
 /// Returns the template's part of `policy`, and the fork's. `private` holds every sandbox's own directories.
@@ -55,12 +89,8 @@ pub fn divide(policy: &Policy, private: &Path) -> (Shared, Policy) {
         }
         own.push(mount);
     }
-    let identity = |mount: &Mount| {
-        let source = (mount.kind != Kind::Link).then(|| mount.source.metadata().ok())??;
-        Some((source.dev(), source.ino()))
-    };
-    let identities = shared.iter().map(identity).collect();
-    (Shared { mounts: shared, mount_points, identities }, Policy { mounts: own, ..policy.clone() })
+    let sources = Sources::of(&shared);
+    (Shared { mounts: shared, mount_points, sources }, Policy { mounts: own, ..policy.clone() })
 }
 
 /// Shows the template `parent`, which holds the source of `mount`, and returns the path of that source there.
