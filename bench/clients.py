@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -95,15 +96,19 @@ def shim(backend: str, *flags: str, **variables: str) -> Iterator[Stdio]:
 
 
 class Http:
-    """One connection to a Worker, kept open."""
+    """One connection to a bridge, kept open."""
 
     def __init__(self, address: str) -> None:
         self.connection = http.client.HTTPConnection(address, timeout=300)
+        self.last_used = time.monotonic()
 
     def request(self, method: str, path: str, body: object, headers: Mapping[str, str] = {}) -> str:
+        # The server may have closed an idle connection.
+        if time.monotonic() - self.last_used > 10:
+            self.connection.close()
         self.connection.request(method, path, json.dumps(body), {"Authorization": f"Bearer {SECRET}", **headers})
         response = self.connection.getresponse()
-        text = response.read().decode()
+        text, self.last_used = response.read().decode(), time.monotonic()
         expect((response.status, text), (200, text))
         return text
 

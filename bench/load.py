@@ -10,16 +10,17 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from itertools import count
 from pathlib import Path
+from queue import SimpleQueue
 
 from sandbridge import Sandbox
 
-from .clients import ENVIRONMENT, expect, shim
+from .clients import ENVIRONMENT, ROOT, expect, shim
 from .transfers import milliseconds
 
 #: Does the work once, on this text, and returns what it printed.
@@ -69,6 +70,26 @@ def sandlock() -> Iterator[Work]:
     yield lambda text: str(make().run(["/usr/bin/python3", "-c", SUM.replace("input()", repr(text))]).stdout.decode())
 
 
+@contextmanager
+def forked(*flags: str) -> Iterator[Work]:
+    words = "unshare", "-rpf", "--mount-proc", "python3", str(ROOT / "bench/forked.py"), SUM, *flags
+    start = partial(subprocess.Popen, words, env=ENVIRONMENT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    idle: SimpleQueue[subprocess.Popen[str]] = SimpleQueue()
+
+    def work(text: str) -> str:
+        server = stack.enter_context(start()) if idle.empty() else idle.get()
+        assert server.stdin and server.stdout
+        print(text, end="", file=server.stdin, flush=True)
+        printed: str = server.stdout.readline()
+        # An empty line follows once the fork has ended.
+        expect(server.stdout.readline(), "\n")
+        idle.put(server)
+        return printed
+
+    with ExitStack() as stack:
+        yield work
+
+
 @dataclass
 class Row:
     title: str
@@ -84,17 +105,19 @@ PLAIN_PYTHON: dict[str, Side] = {
     "plain bubblewrap": partial(command, *BWRAP, "python3", "-c", SUM),
     "sandlock": sandlock,
 }
+WITH_FORK: dict[str, Side] = {**PLAIN_PYTHON, "a bare fork": partial(forked, "--namespaces")}
+BARE_PYTHON: dict[str, Side] = {"bare python3": partial(command, "python3", "-c", SUM), "a bare fork": forked}
 PLAIN_SHELL: dict[str, Side] = {"plain bubblewrap": partial(command, *BWRAP, "bash", "-c", SHELL_SUM)}
 PROGRAM = partial(tool, "execute_code", language="python", code=SUM)
 NEW_PROGRAM = partial(PROGRAM, persistenceMode="ephemeral")
 SHELL = partial(tool, "execute_command", command=SHELL_SUM)
 ROWS = [
-    Row("Python in new sandboxes, four at once, MCP", NEW_PROGRAM, PLAIN_PYTHON, 0.5, 160, 4),
+    Row("Python in new sandboxes, four at once, MCP", NEW_PROGRAM, WITH_FORK, 0.5, 160, 4),
     Row("Python in new sandboxes, four at once, the package", package, PLAIN_PYTHON, 0.5, 160, 4),
     Row("A shell in a new sandbox", partial(SHELL, persistenceMode="ephemeral"), PLAIN_SHELL, 1),
     Row("`sandbridge run`, whole process", whole_process, PLAIN_PYTHON, 1.5, 20),
     Row("A command in a live session", SHELL, {"bash -c": partial(command, "bash", "-c", SHELL_SUM)}, 1.3, 200),
-    Row("`execute_code` in a live session", PROGRAM, {"bare python3": partial(command, "python3", "-c", SUM)}, 0.5, 60),
+    Row("`execute_code` in a live session", PROGRAM, BARE_PYTHON, 0.5, 60),
 ]  # fmt: skip
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 
-from . import contenders, guard, history, installs, load, network, processes, sleep, transfers
+from . import contenders, guard, history, installs, load, network, processes, sleep, tools, transfers
 from .clients import IMAGE, expect, shim
 from .contenders import CODE, NODE_CODE, Contender, command, from_cold, tool
 
@@ -112,6 +112,7 @@ def run(is_wanted: Callable[[str], bool], plot_file: str | None) -> None:
         cells = row.title, row.count, summary(ours), unaided, row.peer.name, summary(theirs), in_words(ratio), verdict
         print("|", " | ".join(map(str, cells)), "|", flush=True)
     load.print_load(is_wanted)
+    tools.print_tools(is_wanted)
     if is_wanted("A job's end"):
         print_job_latency()
     if is_wanted("Uploading a directory"):
@@ -157,8 +158,9 @@ def print_idle_memory() -> None:
             expect(server.call("execute_python", code=CODE)["stdout"], "4\n")
         time.sleep(1)
         show("Shim", native.pid, 15)
-        [launcher] = processes.children(native.pid)
-        show("Guest, bubblewrap", processes.children(launcher)[0], 5)
+        [bwrap] = processes.children(native.pid)
+        [template] = processes.children(bwrap)
+        show("Guest, bubblewrap", processes.children(template)[0], 5)
         container = docker.call("execute_command", command="cat /proc/sys/kernel/hostname")["stdout"].strip()
         show("Guest, Docker", int(subprocess.check_output(["docker", "inspect", "-f", "{{.State.Pid}}", container])), 5)
 
