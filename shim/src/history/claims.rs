@@ -87,10 +87,15 @@ impl Writer {
         !is_there || now() > self.until + Self::LONGEST_SILENCE
     }
 
-    pub fn may_have_made(&self, recorded: &Recorded) -> bool {
+    pub fn has_made(&self, recorded: &Recorded) -> bool {
         self.plan
             .as_ref()
             .map_or(recorded.made_at <= self.until, |plan| plan.explains(&recorded.change))
+    }
+
+    /// This includes every deletion, since one may be older than the time that is stored for it.
+    pub fn may_have_made(&self, recorded: &Recorded) -> bool {
+        self.has_made(recorded) || self.plan.is_none() && recorded.change.after.is_none()
     }
 }
 

@@ -131,10 +131,12 @@ impl History {
         self.scan(&suspects, urgency)?;
         for (process, writer) in dead {
             self.store.atomically(|| {
+                if let Some(entry) = writer.entry {
+                    self.claim(writer.since, |it| writer.has_made(it), || Ok(entry))?;
+                }
                 let record = Record::between_calls(UNCERTAIN, &writer.session);
-                let owner =
-                    || writer.entry.map_or_else(|| self.store.add_entry(&record, writer.since), Ok);
-                self.claim(writer.since, |it| writer.may_have_made(it), owner)?;
+                let uncertain = || self.store.add_entry(&record, writer.since);
+                self.claim(writer.since, |it| writer.may_have_made(it), uncertain)?;
                 self.store.set_writer(process, None::<&Writer>)
             })?;
         }

@@ -12,7 +12,7 @@ use cap_std::fs::{Dir, MetadataExt};
 use super::record::{BACKGROUND, UNCERTAIN};
 use super::state::{Hash, State, milliseconds};
 use super::store::{Id, Recorded, Store};
-use super::tree::{Found, Tree};
+use super::tree::Tree;
 
 /// How many milliseconds a file's time may lag behind the clock.
 const CLOCK_SLACK: i64 = 2000;
@@ -28,10 +28,7 @@ pub fn moved_in(
     let began = last_call_time(store, first)? - CLOCK_SLACK;
     // `mv` may copy and then delete. Such a copy keeps only its modification time, but so does a file from an archive.
     let may_be_copies = changes.iter().any(|it| it.change.before == Some(State::LeftOut));
-    let modified = |path: &Path| {
-        let (directory, name) = tree.place(path).ok()?;
-        Some(milliseconds(Found::at(&directory, name).ok()??.stamp.modified))
-    };
+    let modified = |path: &Path| Some(milliseconds(tree.find(path)?.stamp.modified));
     let is_older = |it: &Recorded| {
         it.made_at < began
             || may_be_copies && modified(&it.change.path).is_some_and(|time| time < began)

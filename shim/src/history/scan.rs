@@ -158,7 +158,7 @@ impl<'a> Scan<'a> {
                 }
             }
             for (name, known) in known {
-                self.record(&path.join(name), Some(known), None, 0)?;
+                self.record_absent(&path.join(name), Some(known))?;
             }
             if self.is_first && self.uncommitted > BATCH {
                 self.uncommitted = 0;
@@ -178,7 +178,7 @@ impl<'a> Scan<'a> {
         is_deep: bool,
     ) -> Result<()> {
         let Some(found) = Found::at(directory, name)? else {
-            return self.record(path, known, None, 0);
+            return self.record_absent(path, known);
         };
         let was = known.as_ref().map(|known| &known.state);
         let has_same_stamp = known.as_ref().is_some_and(|known| known.stamp == Some(found.stamp));
@@ -201,7 +201,7 @@ impl<'a> Scan<'a> {
             }
             FileType::Symlink => match readlinkat(directory, name, Vec::new()) {
                 Ok(target) => State::Link { target: target.into_bytes() },
-                Err(_) => return self.record(path, known, None, 0),
+                Err(_) => return self.record_absent(path, known),
             },
             FileType::RegularFile if has_same_stamp && was.is_some_and(State::is_stored) => {
                 return Ok(());
@@ -223,7 +223,7 @@ impl<'a> Scan<'a> {
                 }
                 state
             }
-            _ => return self.record(path, known, None, 0),
+            _ => return self.record_absent(path, known),
         };
         self.record(path, known, Some(Known { state, stamp }), milliseconds(found.stamp.changed))
     }
@@ -267,6 +267,12 @@ impl<'a> Scan<'a> {
         Ok(State::File { mode: found.mode, content: self.store.add_content(&content)? })
     }
 
+    /// A deletion leaves no time of its own, so it gets its directory's. That may be later, but is never earlier.
+    fn record_absent(&mut self, path: &Path, known: Option<Known>) -> Result<()> {
+        let directory = path.parent().and_then(|parent| self.tree.find(parent));
+        self.record(path, known, None, directory.map_or(0, |it| milliseconds(it.stamp.changed)))
+    }
+
     fn record(
         &mut self,
         path: &Path,
@@ -286,7 +292,7 @@ impl<'a> Scan<'a> {
         let is_directory = |state: &Option<State>| state.as_ref().is_some_and(State::is_directory);
         if is_directory(&change.before) && !is_directory(&change.after) {
             for (name, known) in self.store.known_in(path)? {
-                self.record(&path.join(name), Some(known), None, 0)?;
+                self.record(&path.join(name), Some(known), None, made_at)?;
             }
         }
         if self.is_first || change.before == change.after {

@@ -50,6 +50,11 @@ impl Tree {
             path.file_name().unwrap_or(".".as_ref()),
         ))
     }
+
+    pub fn find(&self, path: &Path) -> Option<Found> {
+        let (directory, name) = self.place(path).ok()?;
+        Found::at(&directory, name).ok()?
+    }
 }
 
 pub fn open_file(directory: &OwnedFd, name: &OsStr) -> io::Result<File> {

@@ -4,9 +4,9 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
-use sandbridge_tests::{Machine, NATIVE, Process};
+use sandbridge_tests::{Machine, NATIVE, Process, eventually};
 
-use super::{log, project, tree};
+use super::{last_id, log, project, tree};
 use crate::kills::{kills, moment};
 
 const DESTROY: &str = "rm -r many/[0-4]; sed -i s/1/one/ many/[5-9]/*; rm -r notes; touch notes";
@@ -47,4 +47,24 @@ fn the_history_opens_and_the_undo_can_be_finished() {
         );
         assert!(tree(&machine) == before, "round {round}: {}", machine.sandbridge(&["log"]).ok());
     }
+}
+
+#[test]
+fn what_the_user_deletes_after_a_kill_is_not_the_calls() {
+    let machine = project(NATIVE.name());
+    let run = ["run", "--project", "-l", "shell", "-c", "rm src/main.py; sleep 60"];
+    let mut process = Process::logged(&mut machine.command(&run));
+    eventually("the call has deleted it", || machine.read("work/src/main.py").is_none());
+    process.signal(Signal::KILL);
+    process.wait();
+    // The call is taken to have lasted until its next look at the files was due.
+    sleep(Duration::from_secs(4));
+    machine.outside("rm notes/a.md").ok();
+
+    let uncertain = last_id(&machine);
+    machine.sandbridge(&["undo"]).ok();
+    assert_eq!(machine.read("work/src/main.py").unwrap(), "one\ntwo\n");
+    assert_eq!(machine.read("work/notes/a.md"), None);
+    machine.sandbridge(&["undo", &uncertain]).ok();
+    assert_eq!(machine.read("work/notes/a.md").unwrap(), "idea\n");
 }
