@@ -122,9 +122,11 @@ fn doctor_starts_each_backend_and_gives_the_fix_for_the_rest() {
         names
     };
     assert_eq!(working(&machine), ["bridge", "bubblewrap", "docker", "host", "podman"]);
+    let machine = breaking(machine, &["docker"]);
+    assert_eq!(working(&machine.clone().set(&[("backend", "docker,bubblewrap")])), ["bubblewrap"]);
+    machine.sandbridge(&["doctor", "--backend", "docker"]).failed(&[]);
 
-    let machine =
-        breaking(machine, &["bwrap", "docker", "podman"]).set(&[("token", "wrong-token")]);
+    let machine = breaking(machine, &["bwrap", "podman"]).set(&[("token", "wrong-token")]);
     assert_eq!(working(&machine), ["host"]);
     let report = machine.sandbridge(&["doctor"]);
     report.failed(&[]);

@@ -55,10 +55,14 @@ pub async fn doctor(config: Config, is_full: bool, as_json: bool) -> Result<Exit
     .await
 }
 
-/// Tries each backend and prints the findings. The exit status is a failure unless one that confines code works.
+/// Tries each backend, or those that `--backend` names, and prints the findings.
+/// The exit status is a failure unless one that confines code works.
 async fn start_each(router: &Router, as_json: bool) -> Result<ExitCode> {
+    let config = &router.machine.config;
+    let chain = config.chain();
+    let names_none = config.shim.backend.is_empty() || chain.is_auto;
     let mut findings = Vec::new();
-    for &backend in Backend::ALL {
+    for &backend in if names_none { Backend::ALL } else { &chain.backends } {
         let finding = examine(router, backend).await;
         if !as_json {
             print(&finding)?;
