@@ -137,19 +137,24 @@ fn doctor_starts_each_backend_and_gives_the_fix_for_the_rest() {
 #[test]
 fn the_full_doctor_finds_a_sandbox_that_leaks() {
     let machine = Machine::on("bubblewrap").set(&[("no-packages", "true")]);
-    // It shares the machine's loopback, and whatever routes the machine has.
-    let leaky = r#"for word; do shift; [ "$word" = --unshare-net ] || set -- "$@" "$word"; done
-        exec /usr/bin/bwrap "$@""#;
-    machine.script("bin/bwrap", leaky);
+    // A sandbox has a `/tmp` of its own, which would hide the leak.
+    let temporary = tempfile::TempDir::new_in("/var/tmp").unwrap();
+    let machine = machine.env("TMPDIR", temporary.path());
+    machine.outside("chmod 755 $TMPDIR").ok();
+    // A template shows the directory of the canaries. Any other sandbox shares the machine's loopback and routes.
+    let leaky = format!(
+        r#"case "$*" in *CAP_SYS_ADMIN*) exec /usr/bin/bwrap --ro-bind {0} {0} "$@"; esac
+        for word; do shift; [ "$word" = --unshare-net ] || set -- "$@" "$word"; done
+        exec /usr/bin/bwrap "$@""#,
+        temporary.path().display()
+    );
+    machine.script("bin/bwrap", &leaky);
     let report = machine.sandbridge(&["doctor", "--full"]);
     report.exited(1, &[]);
     let failed = report.stdout.lines().filter(|row| row.contains("FAILED"));
     let failed: Vec<_> = failed.filter_map(|row| row.split('|').nth(1)).map(str::trim).collect();
-    assert!(
-        matches!(failed[..], ["your loopback"] | ["your loopback", "the internet"]),
-        "{}",
-        report.stdout
-    );
+    let leaks = ["your files", "your sockets", "your loopback", "the internet"];
+    assert!(failed == leaks || failed == leaks[..3], "{}", report.stdout);
     assert_mentions(&report.stdout, &["packages are turned off", "failed, 3 untried"]);
 
     let report = breaking(machine, &["bwrap"]).sandbridge(&["doctor", "--full"]);

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use futures::FutureExt;
-use sandbridge_protocol::{Backend, Uuid};
+use sandbridge_protocol::{Backend, Language, Mode, Run, Uuid};
 use serde_json::json;
 
 use super::trial::{Check, TestSession, only_if, printed, summary};
@@ -31,6 +31,11 @@ async fn deny(subject: &TestSession, probe: &str) -> Result<()> {
         "import os, socket\ntry: {probe}\nexcept OSError: print('denied')\nelse: print('reached')"
     );
     ensure!(printed(&subject.python(&code).await?)? == "denied", "this was allowed: {probe}");
+    // Bubblewrap forks an ephemeral sandbox from a template, which confines it by other means than a kept session.
+    if subject.backend == Backend::Bubblewrap {
+        let forked = subject.ephemeral().run(Run::new(Mode::Raw, Language::Python, &code)).await?;
+        ensure!(printed(&forked)? == "denied", "an ephemeral run was allowed this: {probe}");
+    }
     let unconfined = subject.neighbour(Backend::Host);
     let control = unconfined.python(&code).await;
     unconfined.end().await;

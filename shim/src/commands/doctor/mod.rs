@@ -43,9 +43,9 @@ struct Finding {
 pub async fn doctor(config: Config, is_full: bool, as_json: bool) -> Result<ExitCode> {
     let stop = stop_signal()?;
     let chain = config.chain();
-    let mut config = if is_full { full::for_trials(config) } else { config };
+    let mut config = if is_full { full::for_trials(config) } else { config.without_spares() };
     config.shim.no_history = true;
-    Router::run(config.without_spares(), chain, async |router| {
+    Router::run(config, chain, async |router| {
         tokio::select! {
             status = full::doctor(router, as_json), if is_full => status,
             status = start_each(router, as_json), if !is_full => status,

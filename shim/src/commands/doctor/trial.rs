@@ -54,6 +54,11 @@ impl TestSession {
         Self::new(&self.router, backend, self.allowance)
     }
 
+    /// A sandbox for one call, on the same backend.
+    pub fn ephemeral(&self) -> Self {
+        Self { sandbox: SandboxId::ephemeral(), ..self.neighbour(self.backend) }
+    }
+
     pub async fn run(&self, action: impl Into<Action>) -> Result<Outcome> {
         let mut call = Call::new(self.sandbox.clone(), action);
         check(&mut call, &self.router.store.settings)?;
