@@ -159,7 +159,8 @@ declare_settings! {
         /// How long a bridge keeps a stored file.
         upload_ttl: Duration, "SECONDS" = "86400";
         /// Ephemeral sandboxes started ahead of their calls; 0 also stops sessions from starting
-        /// their next interpreter early. The default is 2 locally and 0 on the Worker.
+        /// their next interpreter early, and bubblewrap from using a template. The default is 2
+        /// locally and 0 on the Worker.
         spares: Option<u32>, "COUNT" = "";
         /// Empty `/tmp` whenever no run is going.
         fresh_tmp: bool, "" = "false";
