@@ -207,19 +207,17 @@ check_shipping() {
   CARGO_TARGET_DIR=$TARGET_DIR/install check_python "git+file://$ROOT"
 }
 
-# check_python REQUIREMENT: installs it with pip, and runs the README's example in an empty directory.
+# check_python REQUIREMENT: installs it with pip, and runs the first example of two pages in an empty directory.
 check_python() {
-  local home example answer
+  local home
   home=$(temporary_directory)
   at_exit rm -rf "$home"
   uv venv --quiet --seed --python /usr/bin/python3 "$home/venv"
   "$home/venv/bin/pip" install --quiet "$1"
-  # shellcheck disable=SC2016 # They are Markdown's backticks.
-  example=$(sed -n '/^```python/,/^```$/{ /^```/d; s/^    \(box[^#]*\).*/    print(\1)/; p; }' "$ROOT/README.md")
+  cp "$ROOT"/{README.md,docs/python.md,tests/python/first_example.py} "$home"
   mkdir "$home/empty"
-  answer=$(cd "$home/empty" && as_plain_user "$home" "$home/venv/bin/python" -c "$example")
-  [[ $answer == "42"$'\n'"b'a\nb\n'" ]] || die "the README's Python printed '$answer' from $1"
-  say "ok: the README's Python, from $1"
+  (cd "$home/empty" && as_plain_user "$home" "$home/venv/bin/python" ../first_example.py ../README.md ../python.md)
+  say "ok: the Python examples, from $1"
 }
 
 # as_plain_user HOME COMMAND...: root gives HOME to nobody, and runs COMMAND as that user.
