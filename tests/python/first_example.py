@@ -1,4 +1,4 @@
-"""Runs the first Python example of each page that is named. An expression must have the value that its comment gives."""
+"""Runs the first Python example of each named page. An expression must have the value that its comment gives."""
 
 import re
 import sys
