@@ -23,8 +23,13 @@ fn client(url: &str) -> Client {
     Client::builder(url, TOKEN).grace(Duration::from_secs(2)).max_reply(1000).build().unwrap()
 }
 
+/// `MockServer::start` reuses servers, and a reused one may get the cancellation of an earlier test's call.
+async fn own_server() -> MockServer {
+    MockServer::builder().start().await
+}
+
 async fn bridge(route: &str, reply: ResponseTemplate) -> MockServer {
-    let server = MockServer::start().await;
+    let server = own_server().await;
     let bearer = header("authorization", format!("Bearer {TOKEN}"));
     Mock::given(path(route)).and(bearer).respond_with(reply).expect(1).mount(&server).await;
     server
@@ -60,7 +65,7 @@ async fn output_is_streamed_and_newer_events_are_tolerated() {
 
 #[tokio::test]
 async fn a_clawql_bridge_runs_snippets_and_nothing_else() {
-    let server = MockServer::start().await;
+    let server = own_server().await;
     let sent = json!({"code": "echo hi", "language": "shell", "persistenceMode": "session", "sessionId": "s", "timeoutMs": 1000});
     let reply = ResponseTemplate::new(200)
         .set_body_json(json!({"stdout": "hi\n", "exitCode": 3, "sandboxId": "session-s"}));
