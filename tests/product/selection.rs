@@ -153,8 +153,8 @@ fn the_full_doctor_finds_a_sandbox_that_leaks() {
     report.exited(1, &[]);
     let failed = report.stdout.lines().filter(|row| row.contains("FAILED"));
     let failed: Vec<_> = failed.filter_map(|row| row.split('|').nth(1)).map(str::trim).collect();
-    let leaks = ["your files", "your sockets", "your loopback", "the internet"];
-    assert!(failed == leaks || failed == leaks[..3], "{}", report.stdout);
+    let exposed = ["your files", "your sockets", "your loopback", "the internet"];
+    assert!(failed == exposed || failed == exposed[..3], "{}", report.stdout);
     assert_mentions(&report.stdout, &["packages are turned off", "failed, 3 untried"]);
 
     let report = breaking(machine, &["bwrap"]).sandbridge(&["doctor", "--full"]);
