@@ -107,23 +107,31 @@ fn a_session_goes_on_with_its_files_once_its_template_has_been_killed() {
 }
 
 #[test]
-fn a_disk_that_is_mounted_later_in_a_read_only_directory_is_read_only_too() {
-    let machine = noting_starts(Machine::of_plain_user(), "");
-    let place = machine.directory("shown here/disk");
+fn a_disk_that_is_mounted_later_in_a_read_only_directory_cannot_be_written() {
     // The shim gets a table of mounts that passes changes on, as systemd's does.
     let script = r#"mount --make-rshared /; mkfifo in out
-        setpriv --inh-caps=-all --ambient-caps=-all "$0" mcp --mount "${1%/*}" < in > out & exec 3> in 4< out
+        setpriv --inh-caps=-all --ambient-caps=-all "$0" mcp --mount "${1%/*}" --spares $2 < in > out & exec 3> in 4< out
         try() {
             echo '{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "execute_command", "arguments":
-                {"command": "cd \"'"$1"'\"; ls; touch new", "sessionId": "'$2'"}}}' | tr -d '\n' >&3
+                {"command": "cd \"'"$1"'\"; echo '$2' sees $(ls).; touch new", "sessionId": "'$2'"}}}' | tr -d '\n' >&3
             echo >&3; head -n 1 <&4
         }
-        try "$1" before > /dev/null
+        try "$1" earlier > /dev/null
         mount -t tmpfs disk "$1"; touch "$1/control"
-        try "$1" after; ls "$1"; exec 3>&-; wait"#;
-    let mut command = machine.program("unshare");
-    command.args(["-cm", "--keep-caps", "bash", "-ec", script]).arg(binary()).arg(place);
-    let finished = Finished::run(&mut command, "");
-    assert_mentions(finished.ok(), &["control\\\\n", "Read-only file system", "}\ncontrol\n"]);
-    assert!(!finished.ok().ends_with("new\n"));
+        try "$1" earlier; try "$1" later; ls "$1"; exec 3>&-; wait"#;
+    // Without spares there is no template, and each sandbox has a bubblewrap of its own.
+    for spares in ["1", "0"] {
+        let machine = Machine::of_plain_user().set(&[("backend", "bubblewrap")]);
+        let place = machine.directory("shown here/disk");
+        let mut command = machine.program("unshare");
+        command.args(["-cm", "--keep-caps", "bash", "-ec", script]).arg(binary());
+        command.args([&place, spares]);
+        let finished = Finished::run(&mut command, "");
+        let (answers, on_disk) = finished.ok().rsplit_once("}\n").unwrap();
+        assert_eq!(on_disk, "control\n", "{answers}");
+        assert_mentions(
+            answers,
+            &["earlier sees .", "later sees control.", "Read-only file system"],
+        );
+    }
 }

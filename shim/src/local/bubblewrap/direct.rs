@@ -10,7 +10,7 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use tokio::process::Command;
 
 use super::policy::{GUEST, Policy};
-use super::{low_ports, mounts, seccomp};
+use super::{adjustments, mounts, seccomp};
 use crate::local::Started;
 
 /// Gives `bwrap` its arguments and starts it. It joins a control group through `member_lists`.
@@ -21,11 +21,7 @@ pub fn start(mut bwrap: Command, policy: &Policy, member_lists: Vec<File>) -> Re
     let mut arguments = policy.namespaces();
     arguments.add("--unshare-cgroup-try").set("--seccomp", filter.as_raw_fd().to_string());
     let mut kept = vec![filter.into()];
-    let (report, reporter) = (!policy.has_network).then(io::pipe).transpose()?.unzip();
-    if let Some(reporter) = reporter {
-        arguments.set("--info-fd", reporter.as_raw_fd().to_string());
-        kept.push(reporter.into());
-    }
+    let adjustments = adjustments::Pending::new(&mut arguments, &mut kept)?;
     if policy.is_roots {
         arguments.set("--cap-add", "CAP_SETUID").set("--cap-add", "CAP_SETGID");
     }
@@ -33,8 +29,8 @@ pub fn start(mut bwrap: Command, policy: &Policy, member_lists: Vec<File>) -> Re
     mounts::add_to(&mut arguments, &policy.mounts);
     bwrap.args(arguments.0).args(["--", GUEST]).args(policy.guests_arguments());
     inherit(&mut bwrap, kept, member_lists);
-    // If the ports cannot be opened, the guest does without names.
-    let prepare = report.map(|report| low_ports::open(report).map(drop).boxed_local());
+    // A setuid bubblewrap makes namespaces that are not ours to enter, and its sandbox runs as it is.
+    let prepare = Some(adjustments.make(!policy.has_network).map(drop).boxed_local());
     Ok(Started { prepare, ..Started::by(bwrap)? })
 }
 

@@ -1,9 +1,9 @@
 //! bubblewrap: new namespaces around an empty root, a system-call filter and a control group.
 
+mod adjustments;
 mod cgroup;
 mod direct;
 mod etc;
-mod low_ports;
 mod mounts;
 mod policy;
 mod seccomp;

@@ -19,7 +19,7 @@ use rustix::process::{PidfdFlags, getpid, pidfd_open, setsid, umask};
 use rustix::thread::{self, CapabilitySet, CapabilitySets, UnshareFlags};
 use seccompiler::BpfProgram;
 
-use super::super::low_ports;
+use super::super::adjustments;
 use super::super::mounts::{Kind, Mount};
 use super::super::policy::{GUEST, Policy};
 use super::descriptors;
@@ -51,7 +51,7 @@ pub fn become_guest(given: Vec<OwnedFd>, filter: &BpfProgram) -> Result<Infallib
     if !policy.has_network {
         unshare(UnshareFlags::NEWNET)?;
         bring_up_loopback()?;
-        low_ports::open_in_own_network()?;
+        adjustments::open_low_ports()?;
     }
     protect_proc()?;
     let users_mask = umask(Mode::WGRP | Mode::WOTH);

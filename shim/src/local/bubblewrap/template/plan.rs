@@ -38,7 +38,7 @@ pub struct Shared {
 struct Sources {
     /// The device, inode and birth of each. A mount stays on a file that an upgrade or the user has replaced.
     identities: Vec<(u64, u64, Option<SystemTime>)>,
-    /// The machine's own mounts within them. One that is added later would reach a template without becoming read-only.
+    /// The machine's own mounts within them. One that is added later does not reach a template.
     inner_mounts: Vec<String>,
 }
 

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::super::seccomp;
+use super::super::{adjustments, seccomp};
 use super::{confine, descriptors};
 use crate::platform::say;
 
@@ -23,6 +23,7 @@ pub fn main() -> ExitCode {
 
 /// Returns in the template once its last fork has ended, and in a fork only if that fails.
 fn serve() -> Result<()> {
+    adjustments::shut_out_later_mounts()?;
     let filter = seccomp::filter()?;
     // The kernel then clears away each fork that ends.
     // SAFETY: ignoring a signal runs no code of ours.
