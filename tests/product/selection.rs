@@ -143,7 +143,7 @@ fn the_full_doctor_finds_a_sandbox_that_leaks() {
     machine.outside("chmod 755 $TMPDIR").ok();
     // A template shows the directory of the canaries. Any other sandbox shares the machine's loopback and routes.
     let leaky = format!(
-        r#"case "$*" in *CAP_SYS_ADMIN*) exec /usr/bin/bwrap --ro-bind {0} {0} "$@"; esac
+        r#"case "$*" in *CAP_SYS_ADMIN*) exec /usr/bin/bwrap --dir /var/tmp --ro-bind {0} {0} "$@"; esac
         for word; do shift; [ "$word" = --unshare-net ] || set -- "$@" "$word"; done
         exec /usr/bin/bwrap "$@""#,
         temporary.path().display()
