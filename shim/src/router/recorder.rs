@@ -7,14 +7,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use sandbridge_protocol::{
     Action, Event, Failure, ManageSession, Notice, NoticeKind, Outcome, Uuid,
 };
 use sandbridge_service::egress::Redactor;
 use sandbridge_service::settings::name;
 use sandbridge_service::{Emitter, Events, ReceivedCall};
-use tokio::sync::{Mutex, OwnedMutexGuard};
+use tokio::sync::{Mutex, OwnedMutexGuard, Semaphore};
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 use tokio_util::task::TaskTracker;
@@ -30,6 +30,8 @@ use crate::settings::{Audience, variable};
 const PAUSE: Duration = Duration::from_secs(1);
 /// How many times as long as the last look took that pause is at least.
 const PAUSE_FACTOR: u32 = 20;
+/// The most calls that may be ahead of their entries. Each holds memory until its entry is stored.
+const MAX_BACKLOG: usize = 256;
 /// Variables of `--env` whose values are kept out of the record, by a part of their name.
 const SIGNS_OF_KEY: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL", "AUTH"];
 
@@ -40,6 +42,8 @@ pub struct Recorder {
     redactor: Option<Redactor>,
     /// The histories, which are opened on first use. Calls acquire the lock in the order in which they arrived.
     histories: Arc<Mutex<Option<Histories>>>,
+    /// Each call holds one of these permits until its entry has been added.
+    backlog: Arc<Semaphore>,
     is_looking: Cell<bool>,
     has_complained: Cell<bool>,
     tasks: TaskTracker,
@@ -107,7 +111,17 @@ impl Recorder {
         let redactor = (!keys.is_empty())
             .then(|| Redactor::of(keys.iter().map(|(key, name)| (&**key, format!("${name}")))));
         let (histories, is_looking, has_complained, tasks) = Default::default();
-        Rc::new(Self { machine, writable, redactor, histories, is_looking, has_complained, tasks })
+        let backlog = Arc::new(Semaphore::new(MAX_BACKLOG));
+        Rc::new(Self {
+            machine,
+            writable,
+            redactor,
+            histories,
+            backlog,
+            is_looking,
+            has_complained,
+            tasks,
+        })
     }
 
     /// Makes the call `received` with `start`, and relays its events.
@@ -132,6 +146,7 @@ impl Recorder {
             return emitter.relay(start(received).await?).await;
         }
 
+        let permit = Arc::clone(&self.backlog).acquire_owned().await;
         let mut record = Record::of(&received.call);
         self.redactor.iter().for_each(|redactor| record.remove_keys(redactor));
         let id = Uuid::random();
@@ -140,7 +155,7 @@ impl Recorder {
             id,
             record: Rc::new(Some(record.clone()).into()),
         };
-        let beginning = Rc::clone(self).begin(id, record);
+        let beginning = Rc::clone(self).begin(id, record).inspect(|_| drop(permit));
         if has_files {
             with_progress(beginning, emitter).await.map_err(|error| unrecorded(&error))?;
         } else {

@@ -1,5 +1,7 @@
 //! The record of calls, with or without a directory of the user's.
 
+use std::path::Path;
+
 use sandbridge_tests::{Api, Host, Session, assert_mentions, eventually, unique};
 use serde_json::json;
 
@@ -32,6 +34,29 @@ fn it_has_each_call_and_request_and_no_key() {
     assert!(!shown.ok().contains("6 * 7"));
     machine.sandbridge(&["log", "--session", "absent"]).failed(&["absent"]);
     machine.sandbridge(&["undo"]).failed(&["nothing to undo"]);
+}
+
+#[test]
+fn calls_do_not_get_far_ahead_of_their_entries() {
+    let machine = native();
+    let session = Session::on(Host::stdio(&machine, &[]));
+    session.py("0").ok();
+    eventually("the history is open", || log(&machine).len() == 1);
+    let hold_lock = "import glob, sqlite3, time
+db = sqlite3.connect(*glob.glob('../data/sandbridge/history/*/history.sqlite'))
+db.execute('BEGIN IMMEDIATE'); open('locked', 'x'); time.sleep(8); open('released', 'x')";
+    let exists = |name: &str| Path::new(&machine.path("work")).join(name).exists();
+    std::thread::scope(|scope| {
+        scope.spawn(|| machine.outside(&format!("python3 -c \"{hold_lock}\"")).ok().to_owned());
+        eventually("another program has locked the history", || exists("locked"));
+        for number in 1..300 {
+            session.py(&number.to_string()).ok();
+        }
+        assert!(exists("released"), "every call ran while none could be recorded");
+    });
+    eventually("all are logged", || log(&machine).len() == 300);
+    let logged: Vec<_> = log(&machine).iter().map(|it| it["code"].clone()).collect();
+    assert_eq!(logged, (0..300).map(|it| it.to_string()).collect::<Vec<_>>());
 }
 
 #[test]
