@@ -7,6 +7,7 @@ import statistics
 from collections.abc import Callable
 from unittest.mock import patch
 
+from . import contenders
 from .clients import expect
 from .speed import ROWS, Row, measure, summary
 
@@ -38,5 +39,6 @@ def compare(row: Row) -> float:
 
 def run(is_wanted: Callable[[str], bool]) -> None:
     print("| Work | Earlier | Now | Ratio |\n|---|---|---|---|")
-    rows = [row for row in ROWS if row.target and is_wanted(row.title)]
+    # The Python package always starts the program of its own wheel, so its row would be compared with itself.
+    rows = [row for row in ROWS if row.target and row.ours(()) is not contenders.package and is_wanted(row.title)]
     expect([row.title for row in rows if compare(row) > TOLERANCE], [])
