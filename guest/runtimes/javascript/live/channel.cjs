@@ -20,17 +20,24 @@ function send(message) {
  */
 function listen(onCell) {
   const socket = new Socket({ fd: GUEST });
-  let unread = Buffer.alloc(0);
+  /** @type {Buffer[]} */
+  const chunks = [];
+  let missing = 0;
   // The guest sends nothing but cells, and each only once the last has ended.
   socket.on("data", (chunk) => {
-    unread = Buffer.concat([unread, /** @type {Buffer} */ (chunk)]);
+    chunks.push(/** @type {Buffer} */ (chunk));
+    missing -= chunk.length;
+    // Joining the chunks as each one came would take quadratic time for a long cell.
+    if (missing > 0) return;
+    const unread = Buffer.concat(chunks);
     const start = unread.indexOf("\n") + 1;
     const [, length, reset, valueLimit, interrupts] = unread.toString("utf8", 0, start).split(" ").map(Number);
-    if (start === 0 || unread.length < start + length) return;
+    missing = start === 0 ? 1 : start + length - unread.length;
+    if (missing > 0) return;
     const pathEnd = unread.indexOf(0, start);
     const [inputPath, code] = [unread.toString("utf8", start, pathEnd), unread.toString("utf8", pathEnd + 1)];
     const request = { code, inputPath, reset: reset === 1, valueLimit, interrupts };
-    unread = Buffer.alloc(0);
+    chunks.length = 0;
     // The cell starts outside this handler: stopping a cell unwinds the whole stack, which would
     // break the socket's read.
     Promise.resolve(request).then(onCell);
