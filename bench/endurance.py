@@ -188,7 +188,7 @@ def sessions() -> str:
 def output() -> str:
     def flood(megabytes: int) -> None:
         result = server.call("execute_command", command=f"yes | head -c {megabytes}000000; echo end", timeout=300)
-        expect((result["stdout"][-6:], notices(result)), ("y\nend\n", ["truncated"]))
+        expect((result["stdout"][-6:], notices(result)), ("y\nend\n", ["truncated", "hint"]))
         peaks.append(processes.megabytes(server.pid, "VmHWM"))
 
     peaks: list[float] = []
@@ -217,7 +217,7 @@ def file_count() -> str:
         contents = {Path(name).name: archive.read(name).decode() for name in archive.namelist() if name[-1] != "/"}
         expect(contents, {str(index): str(index) for index in range(count)})
 
-    with tidy_shim("bubblewrap") as server:
+    with tidy_shim("bubblewrap", "--max-output", "1MB") as server:
         round_trip(1)
         return tenfold(round_trip, 1000, "files")
 
